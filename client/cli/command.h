@@ -1,0 +1,13 @@
+/* symctl's sub-commands. Each lives in a file of its own and is listed in main.c. */
+#pragma once
+
+#include <argp.h>
+
+enum exit_status {
+    EXIT_USAGE = 2,
+    EXIT_NO_DAEMON = 3,
+};
+
+/* Each takes its own arguments, with "symctl NAME" in argv[0] for argp, and returns the exit
+ * status. main() checks that standard output was written. */
+int command_status(int argc, char **argv);

@@ -1,0 +1,74 @@
+/* symctl: finds the sub-command and runs it. */
+#include <stdio.h>
+
+#include "client/cli/command.h"
+#include "daemon/base/buffer.h"
+#include "daemon/base/cleanup.h"
+#include "daemon/base/log.h"
+#include "proto/places.h"
+
+struct command {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *summary;
+};
+
+static const struct command commands[] = {
+    {"status", command_status, "show the daemon's health, queue, cache and counters"},
+};
+
+struct choice {
+    const struct command *command;
+    int position;
+};
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+    struct choice *choice = state->input;
+    if (key == ARGP_KEY_NO_ARGS)
+        argp_state_help(state, stderr, ARGP_HELP_SHORT_USAGE | ARGP_HELP_DOC | ARGP_HELP_EXIT_ERR);
+    if (key != ARGP_KEY_ARG)
+        return ARGP_ERR_UNKNOWN;
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (strcmp(commands[i].name, argument) == 0)
+            choice->command = &commands[i];
+    if (!choice->command)
+        argp_error(state, "there is no command '%s'", argument);
+    choice->position = state->next - 1;
+    state->next = state->argc;
+    return 0;
+}
+
+static void describe(struct buffer *help)
+{
+    buffer_add_text(help, "Run programs under symd, and read their reports.\vCommands:\n");
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        buffer_printf(help, "  %-9s%s\n", commands[i].name, commands[i].summary);
+    buffer_add_text(help, "\nExamples:\n"
+                          "  symctl run -- ctest -j8\n"
+                          "  symctl groups\n"
+                          "  symctl show --help");
+}
+
+int main(int argc, char **argv)
+{
+    argp_program_version = "symctl (symd) " SYMD_VERSION;
+    argp_err_exit_status = EXIT_USAGE;
+    AUTO_BUFFER struct buffer help = {0};
+    describe(&help);
+    struct argp parser = {
+        .parser = parse_option, .args_doc = "COMMAND [ARGUMENT...]", .doc = buffer_text(&help)};
+    struct choice choice = {0};
+    if (argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &choice) || !choice.command)
+        return EXIT_USAGE;
+
+    char name[32];
+    snprintf(name, sizeof name, "symctl %s", choice.command->name);
+    argv[choice.position] = name;
+    int status = choice.command->run(argc - choice.position, argv + choice.position);
+    if (fflush(stdout) == EOF || ferror(stdout)) {
+        log_error(negative_errno(), "cannot write to standard output");
+        return status ? status : EXIT_FAILURE;
+    }
+    return status;
+}

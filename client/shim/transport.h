@@ -1,0 +1,42 @@
+/* The client's end of the socket, and the spool. Internal to the shim, the preload and symctl.
+ *
+ * Everything here is async-signal-safe, leaves errno alone, raises no signal, and makes raw system
+ * calls, so that it also works inside a sanitizer's runtime. Errors are negative errno values. */
+#pragma once
+
+#include "proto/wire.h"
+
+/* A message in pieces, with its header at the start of the first. */
+struct outgoing {
+    const struct bytes *pieces;
+    size_t piece_count;
+    const int *fds;
+    size_t fd_count;
+};
+
+struct reply {
+    enum wire_result result;
+    struct bytes text;
+    struct cursor records; /* those after the RESULT */
+};
+
+#define TRANSPORT_NO_DEADLINE UINT64_MAX
+
+/* The moment `milliseconds` from now. */
+uint64_t transport_deadline(unsigned milliseconds);
+
+void transport_make_id(uint8_t id[WIRE_ID_SIZE]);
+
+/* Connects to `path`, of any length. NULL stands for SYMD_SOCKET, or else SYMD_DIR's socket, or
+ * else the user's and then the system's. Returns a descriptor. */
+int transport_connect(const char *path, uint64_t deadline);
+
+/* Sends a request and reads its reply into `memory`, where `reply` then points. A refusal that the
+ * daemon sent before it closed the connection counts as the reply. -ETIMEDOUT at the deadline,
+ * -EMSGSIZE if the reply does not fit. */
+int transport_exchange(int connection, const struct outgoing *request, uint64_t deadline,
+                       void *memory, size_t capacity, struct reply *reply);
+
+/* Writes a SUBMIT message to the spool: SYMD_DIR's, or else the service's if it is installed, or
+ * else the user's. */
+int transport_spool(const struct outgoing *message);

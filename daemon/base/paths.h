@@ -1,0 +1,28 @@
+/* Where one uid's socket, cache, reports and spools are. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "daemon/base/arena.h"
+
+enum paths_layout {
+    PATHS_USER,    /* SYMD_DIR if it is set, or else the XDG folders */
+    PATHS_SERVICE, /* the service's folders for this uid */
+    PATHS_CLIENT,  /* those of the daemon that a client would reach: the user's, or the service's */
+};
+
+enum {
+    PATHS_SPOOLS_MAX = 2
+};
+
+struct paths {
+    const char *socket;
+    const char *cache;
+    const char *state;                    /* holds reports/, journal/ and set-aside/ */
+    const char *spools[PATHS_SPOOLS_MAX]; /* the second may be NULL */
+    struct arena arena;
+};
+
+/* All paths are absolute. No folder is made. Logs its errors. */
+int paths_init(struct paths *paths, enum paths_layout layout);
+void paths_deinit(struct paths *paths);

@@ -1,0 +1,35 @@
+/* A counted reference to one module's mapped index, or to the reason why it has none. */
+#pragma once
+
+#include "daemon/base/buffer.h"
+#include "daemon/index/index.h"
+
+struct symbols;
+
+/* Accepts NULL. */
+void symbols_release(struct symbols *symbols);
+
+/* NULL if there is none. */
+struct index *symbols_index(const struct symbols *symbols);
+
+/* Why names or lines are missing, in one line, or NULL. Never NULL if there is no index. The text
+ * depends on the module alone, not on the state of the cache. */
+const char *symbols_problem(const struct symbols *symbols);
+
+/* The readable form of `name`, which came from this index; `name` itself if it is not mangled or
+ * is NULL. The result is remembered, and lives as long as the reference. */
+const char *symbols_demangle(struct symbols *symbols, const char *name);
+
+struct answer_style {
+    bool no_inlines;
+    bool no_demangle;
+    size_t capacity; /* the answer is shorter than this; 0 for no limit */
+};
+
+/* Append llvm-symbolizer's reply to a CODE or DATA request, with its closing empty line. A code
+ * answer that would be too long loses inlined frames from its middle, then the ends of names.
+ * Return 0 or -EBADMSG. */
+int symbols_answer_code(struct symbols *symbols, uint64_t address, const struct answer_style *style,
+                        struct buffer *out);
+int symbols_answer_data(struct symbols *symbols, uint64_t address, const struct answer_style *style,
+                        struct buffer *out);

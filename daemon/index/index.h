@@ -1,0 +1,88 @@
+/* Reading an index: one module's functions, lines and variables, flattened for mmap.
+ *
+ * Addresses are link-time addresses. Names are as stored, so mangled if the module's are. Strings
+ * point into the mapping and live as long as the index. The reader trusts nothing in the file:
+ * each look-up can return -EBADMSG, after which the index should be built again. */
+#pragma once
+
+#include "proto/cursor.h"
+#include "proto/identity.h"
+
+struct index;
+
+enum {
+    INDEX_INLINE_DEPTH_MAX = 1024
+};
+
+struct source_frame {
+    const char *function;                 /* NULL if unknown */
+    const char *file;                     /* the full path; NULL if unknown */
+    uint32_t line, column, discriminator; /* 0 if unknown */
+    uint32_t directory_length; /* how much of `file` is the compilation directory and its slash */
+};
+
+struct source_variable {
+    const char *name;
+    uint64_t start, size;
+    const char *file; /* of the definition; NULL if unknown */
+    uint32_t line;
+};
+
+/* A local variable or a parameter. */
+struct source_local {
+    const char *function, *name, *file; /* each NULL if unknown */
+    uint32_t line;
+    bool has_frame_offset, has_size, has_tag_offset;
+    int64_t frame_offset;
+    uint64_t size, tag_offset;
+};
+
+struct index_info {
+    uint16_t machine; /* ELF e_machine; 0 if the module could not be read */
+    bool is_64_bit;
+    bool has_lines, has_symbols;
+    struct build_id build_id;
+    uint64_t code_checksum;        /* of the machine code; 0 for a file of debug info alone */
+    uint64_t load_start, load_end; /* the span of the loadable segments */
+    const char *problem; /* why names or lines are missing, in one line with no path of the module
+                            itself; NULL if nothing is */
+};
+
+enum index_search_outcome {
+    SEARCH_USED,
+    SEARCH_MISSING,
+    SEARCH_REJECTED,
+};
+
+/* One place where the indexer looked for debug info. The index is stale once the file at `path`
+ * no longer has `stamp`. */
+struct index_search {
+    const char *what; /* "debug link", "dwz file" and so on */
+    const char *path;
+    enum index_search_outcome outcome;
+    const char *detail;     /* why it was rejected, or NULL */
+    struct build_id wanted; /* the build-id that was looked for, if any */
+    struct file_stamp stamp;
+};
+
+/* Maps the file; `fd` can be closed afterwards. -EBADMSG if it is damaged or of another version. */
+int index_open(int fd, struct index **index);
+void index_close(struct index *index);
+
+const struct index_info *index_info(const struct index *index);
+
+/* Frames at `address`, innermost first. Returns how many there are, which may exceed `capacity`
+ * but not INDEX_INLINE_DEPTH_MAX, and is 0 if nothing is known. */
+int index_find_code(struct index *index, uint64_t address, struct source_frame *frames,
+                    size_t capacity);
+
+/* The variable that covers `address`. Returns 1, or 0 if there is none. */
+int index_find_data(struct index *index, uint64_t address, struct source_variable *variable);
+
+/* Local `number` of the function at `address`, counting those of its inlined calls. Returns 1, or
+ * 0 after the last. Only an index built with locals has any. */
+int index_find_local(struct index *index, uint64_t address, size_t number,
+                     struct source_local *local);
+
+/* Step `number` of the search for debug info. Returns 1, or 0 after the last. */
+int index_get_search(struct index *index, size_t number, struct index_search *search);

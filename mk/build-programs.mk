@@ -1,0 +1,32 @@
+# The programs. All code but their main files is in one archive, from which each takes what it
+# uses; --as-needed then keeps only the libraries that this code calls, since start-up time counts.
+
+CORE_FOLDERS := proto $(wildcard daemon/* daemon/*/* client/cli client/cli/*)
+CORE_SOURCES := $(filter-out %main.c,$(call sources,$(CORE_FOLDERS))) \
+	$(wildcard client/shim/transport*.c client/shim/spool.c)
+CORE := $(BUILD)/obj/core.a
+LIBRARIES := -lev -ljansson -liberty -ldw -lelf -lisal -ldeflate -lzstd -llzma -lseccomp \
+	-ldebuginfod -lsystemd -l:libxxhash.a -pthread
+
+define link_program
+	@mkdir -p $(@D)
+	$(CC) $(PROGRAM_FLAGS) $(LDFLAGS) -Wl,--gc-sections,--as-needed $(filter %.o %.a,$^) \
+		$(1) $(LIBRARIES) -o $@
+endef
+
+$(CORE): $(call objects,$(CORE_SOURCES))
+	@rm -f $@
+	$(AR) qcs $@ $^
+
+# program(path under the build folder, main file)
+define program
+PROGRAMS += $(BUILD)/$(1)
+$(BUILD)/$(1): $(call objects,$(2)) $(CORE)
+	$$(link_program)
+endef
+
+$(eval $(call program,bin/symctl,client/cli/main.c))
+
+.PHONY: programs
+programs: $(PROGRAMS)
+all: programs ## build the programs and the libraries

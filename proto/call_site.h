@@ -1,0 +1,18 @@
+/* The rule that moves a return address back into its call instruction. */
+#pragma once
+
+#include <stdint.h>
+
+/* The values are those on the wire and in the C API. */
+enum frame_kind {
+    FRAME_RETURN = 0,   /* a return address: moved back before the look-up */
+    FRAME_EXACT = 1,    /* a faulting or interrupted instruction */
+    FRAME_ADJUSTED = 2, /* moved back already by its producer */
+    FRAME_KIND_COUNT,
+};
+
+/* The address to look up for `pc`. `machine` is the module's ELF e_machine. */
+uint64_t call_site(uint16_t machine, enum frame_kind kind, uint64_t pc);
+
+/* The ELF e_machine that this code was compiled for. */
+uint16_t native_machine(void);

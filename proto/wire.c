@@ -1,0 +1,145 @@
+#include "proto/wire.h"
+
+/* Sanitizer hooks use this file from inside the runtime, where libc's string functions are
+ * intercepted, so it copies and measures with plain loops. */
+
+enum {
+    MAGIC = 0x444d5953, /* "SYMD" */
+    HEADER_SIZE_OFFSET = 8,
+};
+
+static void copy(uint8_t *to, const uint8_t *from, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        to[i] = from[i];
+}
+
+bool wire_get_header(struct bytes message, struct wire_header *header)
+{
+    struct cursor cursor = cursor_over(message);
+    uint32_t magic = cursor_u32(&cursor);
+    header->version = cursor_u16(&cursor);
+    header->type = cursor_u16(&cursor);
+    header->size = cursor_u32(&cursor);
+    struct bytes id = cursor_bytes(&cursor, WIRE_ID_SIZE);
+    copy(header->id, id.data, id.size);
+    return !cursor.failed && magic == MAGIC;
+}
+
+bool wire_next_record(struct cursor *records, uint16_t *type, struct cursor *fields)
+{
+    if (!cursor_left(records))
+        return false;
+    *type = cursor_u16(records);
+    *fields = cursor_over(wire_get_string(records));
+    return !records->failed;
+}
+
+struct bytes wire_get_string(struct cursor *fields)
+{
+    return cursor_bytes(fields, cursor_u32(fields));
+}
+
+void wire_get_module(struct cursor *fields, struct wire_module *module)
+{
+    module->bias = cursor_u64(fields);
+    module->start = cursor_u64(fields);
+    module->end = cursor_u64(fields);
+    module->flags = cursor_u32(fields);
+    module->stamp.device = cursor_u64(fields);
+    module->stamp.inode = cursor_u64(fields);
+    module->stamp.size = cursor_u64(fields);
+    module->stamp.modified_ns = cursor_u64(fields);
+    module->stamp.changed_ns = cursor_u64(fields);
+    struct bytes build_id = wire_get_string(fields);
+    if (build_id.size > BUILD_ID_MAX) {
+        cursor_fail(fields);
+        build_id.size = 0;
+    }
+    module->build_id.size = (uint8_t)build_id.size;
+    copy(module->build_id.bytes, build_id.data, build_id.size);
+    module->path = wire_get_string(fields);
+}
+
+static bool fits(const struct wire_writer *writer, size_t offset, size_t size)
+{
+    return offset <= writer->capacity && size <= writer->capacity - offset;
+}
+
+static void store_integer(struct wire_writer *writer, size_t offset, uint64_t value, size_t width)
+{
+    if (fits(writer, offset, width))
+        for (size_t i = 0; i < width; i++)
+            writer->data[offset + i] = (uint8_t)(value >> (8 * i));
+}
+
+void wire_put_integer(struct wire_writer *writer, uint64_t value, size_t width)
+{
+    store_integer(writer, writer->size, value, width);
+    writer->size += width;
+}
+
+void wire_put_bytes(struct wire_writer *writer, const void *data, size_t size)
+{
+    if (size && fits(writer, writer->size, size))
+        copy(writer->data + writer->size, data, size);
+    writer->size += size;
+}
+
+void wire_put_string(struct wire_writer *writer, const void *data, size_t size)
+{
+    wire_put_integer(writer, size, 4);
+    wire_put_bytes(writer, data, size);
+}
+
+void wire_put_text(struct wire_writer *writer, const char *text)
+{
+    size_t size = 0;
+    while (text && size < WIRE_STRING_MAX && text[size])
+        size++;
+    wire_put_string(writer, text, size);
+}
+
+void wire_put_header(struct wire_writer *writer, enum wire_message_type type,
+                     const uint8_t id[WIRE_ID_SIZE])
+{
+    wire_put_integer(writer, MAGIC, 4);
+    wire_put_integer(writer, WIRE_VERSION, 2);
+    wire_put_integer(writer, type, 2);
+    wire_put_integer(writer, 0, 4);
+    wire_put_bytes(writer, id, WIRE_ID_SIZE);
+}
+
+void wire_end_message(struct wire_writer *writer)
+{
+    store_integer(writer, HEADER_SIZE_OFFSET, writer->size - WIRE_HEADER_SIZE, 4);
+}
+
+size_t wire_begin_record(struct wire_writer *writer, enum wire_record_type type)
+{
+    wire_put_integer(writer, type, 2);
+    wire_put_integer(writer, 0, 4);
+    return writer->size;
+}
+
+void wire_end_record(struct wire_writer *writer, size_t mark)
+{
+    store_integer(writer, mark - 4, writer->size - mark, 4);
+}
+
+void wire_put_module(struct wire_writer *writer, const struct wire_module *module)
+{
+    size_t mark = wire_begin_record(writer, WIRE_MODULE);
+    wire_put_integer(writer, module->bias, 8);
+    wire_put_integer(writer, module->start, 8);
+    wire_put_integer(writer, module->end, 8);
+    wire_put_integer(writer, module->flags, 4);
+    wire_put_integer(writer, module->stamp.device, 8);
+    wire_put_integer(writer, module->stamp.inode, 8);
+    wire_put_integer(writer, module->stamp.size, 8);
+    wire_put_integer(writer, module->stamp.modified_ns, 8);
+    wire_put_integer(writer, module->stamp.changed_ns, 8);
+    wire_put_string(writer, module->build_id.bytes, module->build_id.size);
+    wire_put_string(writer, module->path.data, module->path.size);
+    wire_end_record(writer, mark);
+}
