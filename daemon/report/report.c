@@ -61,6 +61,23 @@ int report_check(struct report *report)
     return report->error_number;
 }
 
+static void check_module_number(struct report *report, int number)
+{
+    if (number != REPORT_NO_MODULE && (size_t)number >= report->module_count)
+        report_fail(report, -EINVAL, "module %d is used, but there are only %zu", number,
+                    report->module_count);
+}
+
+int report_check_module_numbers(struct report *report)
+{
+    for (size_t i = 0; i < report->stack_count; i++)
+        for (size_t j = 0; j < report->stacks[i].frame_count; j++)
+            check_module_number(report, report->stacks[i].frames[j].module);
+    for (size_t i = 0; i < report->location_count; i++)
+        check_module_number(report, report->locations[i].module);
+    return report_check(report);
+}
+
 const char *report_copy_text(struct report *report, const void *text, size_t size)
 {
     if (size <= WIRE_STRING_MAX)
@@ -146,6 +163,12 @@ struct report_note *report_add_note(struct report *report)
     if (note)
         *note = (struct report_note){.key = "", .value = ""};
     return note;
+}
+
+void report_set_log(struct report *report, struct bytes log)
+{
+    const char *copy = arena_copy_text(&report->arena, log.data, log.size);
+    report->log = (struct bytes){(const uint8_t *)copy, report->arena.failed ? 0 : log.size};
 }
 
 void report_add_argument(struct report *report, const void *text, size_t size)

@@ -17,6 +17,7 @@ enum {
 struct report_module {
     struct module_file file;
     uint64_t bias, start, end;
+    bool referenced;         /* by a frame or a placeholder; only such a module needs symbols */
     struct symbols *symbols; /* NULL until it is looked for */
 };
 
@@ -111,6 +112,9 @@ int report_fail(struct report *report, int error, const char *format, ...)
 /* 0, or the first failure, lack of memory included. `error` then has the cause. */
 int report_check(struct report *report);
 
+/* The same, after checking that each frame and location names a module that the report has. */
+int report_check_module_numbers(struct report *report);
+
 /* A copy in the arena. More than WIRE_STRING_MAX bytes fail the report with -E2BIG. */
 const char *report_copy_text(struct report *report, const void *text, size_t size);
 
@@ -122,6 +126,7 @@ struct report_frame *report_add_frame(struct report *report, struct report_stack
 struct report_location *report_add_location(struct report *report, enum location_kind kind);
 struct report_thread *report_add_thread(struct report *report);
 struct report_note *report_add_note(struct report *report);
+void report_set_log(struct report *report, struct bytes log);
 void report_add_argument(struct report *report, const void *text, size_t size);
 
 extern const char *const frame_kind_names[FRAME_KIND_COUNT];

@@ -1,0 +1,146 @@
+#include "daemon/report/resolve.h"
+
+#include <errno.h>
+
+enum {
+    USUAL_INLINE_DEPTH = 16,
+    DAMAGE_ATTEMPTS_MAX = 3,
+    /* Bounds what a small report of deeply inlined frames can grow to. */
+    SOURCE_FRAMES_MAX = 4 * WIRE_FRAMES_MAX,
+};
+
+struct resolver {
+    struct report *report;
+    size_t source_frames;
+    struct report_module *current;
+};
+
+static struct index *select_module(struct resolver *resolver, int number)
+{
+    resolver->current = number == REPORT_NO_MODULE ? NULL : &resolver->report->modules[number];
+    struct symbols *symbols = resolver->current ? resolver->current->symbols : NULL;
+    return symbols ? symbols_index(symbols) : NULL;
+}
+
+static uint16_t machine_of(const struct report *report, const struct index *index)
+{
+    if (index && index_info(index)->machine)
+        return index_info(index)->machine;
+    return report->process.machine ? report->process.machine : native_machine();
+}
+
+static const char *reason_for_no_source(const struct report_module *module)
+{
+    if (!module)
+        return "the address is in no module of the report";
+    if (!module->symbols)
+        return "the module could not be indexed";
+    const char *problem = symbols_problem(module->symbols);
+    return problem ? problem : "no function covers the address";
+}
+
+static int look_up(struct resolver *resolver, struct index *index, struct report_frame *frame)
+{
+    struct report_module *module = resolver->current;
+    uint64_t address = frame->lookup_pc - module->bias;
+    struct source_frame usual[USUAL_INLINE_DEPTH];
+    int count = index_find_code(index, address, usual, USUAL_INLINE_DEPTH);
+    if (count <= 0)
+        return count;
+    if (resolver->source_frames > SOURCE_FRAMES_MAX) {
+        resolver->report->truncated = true;
+        count = 1;
+    }
+    struct source_frame *source =
+        arena_allocate(&resolver->report->arena, (size_t)count, sizeof *source);
+    if (!source)
+        return -ENOMEM;
+    if (count <= USUAL_INLINE_DEPTH)
+        memcpy(source, usual, (size_t)count * sizeof *source);
+    else if (index_find_code(index, address, source, (size_t)count) != count)
+        return -EBADMSG;
+    for (int i = 0; i < count; i++)
+        source[i].function = symbols_demangle(module->symbols, source[i].function);
+    frame->source = source;
+    frame->source_count = (size_t)count;
+    resolver->source_frames += (size_t)count;
+    return 0;
+}
+
+static int resolve_frame(struct resolver *resolver, struct report_frame *frame)
+{
+    struct index *index = select_module(resolver, frame->module);
+    frame->lookup_pc = call_site(machine_of(resolver->report, index), frame->kind, frame->pc);
+    frame->source_count = 0;
+    int error = index ? look_up(resolver, index, frame) : 0;
+    frame->reason = frame->source_count ? NULL : reason_for_no_source(resolver->current);
+    return error;
+}
+
+static int fill_placeholder(struct resolver *resolver, struct report_location *location)
+{
+    struct index *index = select_module(resolver, location->module);
+    uint64_t address = index ? location->address - resolver->current->bias : 0;
+    struct source_variable variable = {0};
+    int found = index ? index_find_data(index, address, &variable) : 0;
+    location->kind = found > 0 ? LOCATION_GLOBAL : LOCATION_UNRESOLVED;
+    location->name = found > 0 ? symbols_demangle(resolver->current->symbols, variable.name) : "";
+    location->size = variable.size;
+    location->offset = found > 0 ? address - variable.start : 0;
+    location->file = variable.file;
+    location->line = variable.line;
+    return found < 0 ? found : 0;
+}
+
+/* A report that gave no build-id gains one, so that it can be resolved again elsewhere. */
+static void learn_build_ids(struct resolver *resolver)
+{
+    for (size_t i = 0; i < resolver->report->module_count; i++) {
+        struct index *index = select_module(resolver, (int)i);
+        if (index && !resolver->current->file.build_id.size)
+            resolver->current->file.build_id = index_info(index)->build_id;
+    }
+}
+
+int report_resolve(struct report *report, struct cache *cache)
+{
+    struct resolver resolver = {.report = report};
+    learn_build_ids(&resolver);
+    int error = 0;
+    for (size_t i = 0; i < report->stack_count; i++)
+        for (size_t j = 0; j < report->stacks[i].frame_count && error == 0; j++)
+            error = resolve_frame(&resolver, &report->stacks[i].frames[j]);
+    for (size_t i = 0; i < report->location_count && error == 0; i++)
+        if (report->locations[i].placeholder)
+            error = fill_placeholder(&resolver, &report->locations[i]);
+
+    if (error == -EBADMSG) {
+        cache_discard(cache, resolver.current->symbols);
+        symbols_release(resolver.current->symbols);
+        resolver.current->symbols = NULL;
+    }
+    return error < 0 ? error : report_check(report);
+}
+
+static int get_symbols(struct report *report, struct cache *cache)
+{
+    int error = 0;
+    for (size_t i = 0; i < report->module_count && error == 0; i++) {
+        struct report_module *module = &report->modules[i];
+        if (module->referenced && !module->symbols)
+            error = cache_get(cache, &module->file, &module->symbols);
+    }
+    return error;
+}
+
+int report_resolve_now(struct report *report, struct cache *cache)
+{
+    report_bind_modules(report);
+    int error = -EBADMSG;
+    for (int attempt = 0; error == -EBADMSG; attempt++) {
+        error = attempt < DAMAGE_ATTEMPTS_MAX ? get_symbols(report, cache) : 0;
+        if (error == 0)
+            error = report_resolve(report, cache);
+    }
+    return error;
+}
