@@ -1,0 +1,98 @@
+#include "daemon/report/sanitizer/kind.h"
+
+#include "daemon/base/cleanup.h"
+
+struct kind_rule {
+    const char *start; /* of the message */
+    const char *later; /* more that it must have, or NULL */
+    const char *kind;
+};
+
+/* The errors whose message does not start with their name. */
+static const struct kind_rule error_rules[] = {
+    {"detected memory leaks", NULL, "memory leak"},
+    {"attempting double-free", NULL, "double-free"},
+    {"attempting free on", NULL, "bad-free"},
+    {"attempting to call malloc_usable_size", NULL, "bad-malloc_usable_size"},
+    {"attempting to call __sanitizer_get", NULL, "bad-__sanitizer_get_allocated_size"},
+    {"bad parameters to", NULL, "bad-__sanitizer_annotate_contiguous_container"},
+    {"requested allocation size", NULL, "allocation-size-too-big"},
+    {"calloc parameters overflow", NULL, "calloc-overflow"},
+    {"reallocarray parameters overflow", NULL, "reallocarray-overflow"},
+    {"pvalloc parameters overflow", NULL, "pvalloc-overflow"},
+    {"invalid allocation alignment", NULL, "invalid-allocation-alignment"},
+    {"invalid alignment", "aligned_alloc", "invalid-aligned-alloc-alignment"},
+    {"invalid alignment", "posix_memalign", "invalid-posix-memalign-alignment"},
+    {"allocator is out of memory", NULL, "out-of-memory"},
+    {"out of memory", NULL, "out-of-memory"},
+    {"specified RSS limit exceeded", NULL, "rss-limit-exceeded"},
+    {"deadly signal", NULL, "deadly signal"},
+    {"fuzz target exited", NULL, "fuzz target exited"},
+    {"fuzz target overwrites", NULL, "overwrites-const-input"},
+};
+
+/* The first that fits counts. */
+static const struct kind_rule undefined_rules[] = {
+    {"signed integer overflow", NULL, "signed-integer-overflow"},
+    {"unsigned integer overflow", NULL, "unsigned-integer-overflow"},
+    {"negation of", "cast to an unsigned type", "signed-integer-overflow"},
+    {"negation of", NULL, "unsigned-integer-overflow"},
+    {"division of", NULL, "signed-integer-overflow"},
+    {"division by zero", NULL, "integer-divide-by-zero"},
+    {"shift exponent", NULL, "invalid-shift-exponent"},
+    {"left shift of", NULL, "invalid-shift-base"},
+    {"index ", "out of bounds", "out-of-bounds-index"},
+    {"execution reached an unreachable", NULL, "unreachable-call"},
+    {"execution reached the end", NULL, "missing-return"},
+    {"variable length array bound", NULL, "non-positive-vla-index"},
+    {"load of value", "type 'bool'", "invalid-bool-load"},
+    {"load of value", "type '_Bool'", "invalid-bool-load"},
+    {"load of value", NULL, "invalid-enum-load"},
+    {"call to function", NULL, "function-type-mismatch"},
+    {"null pointer returned", NULL, "invalid-null-return"},
+    {"null pointer passed", NULL, "invalid-null-argument"},
+    {"passing zero to", NULL, "invalid-builtin-use"},
+    {"implicit conversion", NULL, "implicit-conversion"},
+    {"assumption of", NULL, "alignment-assumption"},
+    {"control flow integrity", NULL, "cfi-bad-type"},
+    {"applying zero offset", NULL, "nullptr-with-offset"},
+    {"applying non-zero offset", "produced null", "nullptr-after-nonzero-offset"},
+    {"applying non-zero offset", NULL, "nullptr-with-nonzero-offset"},
+    {"", " overflowed to ", "pointer-overflow"},
+    {"", "outside the range of representable", "float-cast-overflow"},
+    {"", " misaligned address ", "misaligned-pointer-use"},
+    {"", " with insufficient space ", "insufficient-object-size"},
+    {"", " does not point to an object", "dynamic-type-mismatch"},
+    {"", " null pointer of type", "null-pointer-use"},
+    {"", NULL, "undefined-behavior"},
+};
+
+static const char *apply_rules(const struct kind_rule *rules, size_t count, struct span message)
+{
+    for (const struct kind_rule *rule = rules; rule < rules + count; rule++)
+        if (span_starts(message, rule->start) && (!rule->later || span_find(message, rule->later)))
+            return rule->kind;
+    return NULL;
+}
+
+struct span kind_title(const struct header_line *header)
+{
+    struct span title = span_trim(header->message);
+    if (header->form == HEADER_UNDEFINED)
+        return title;
+    title = span_before(span_before(span_before(title, " at pc "), " (pc "), " (pid=");
+    if (span_ends(title, ":"))
+        title.end--;
+    return title;
+}
+
+struct span kind_of(const struct header_line *header)
+{
+    struct span title = kind_title(header);
+    if (header->form == HEADER_THREAD)
+        return span_before(title, " (");
+    const char *kind = header->form == HEADER_UNDEFINED
+                           ? apply_rules(undefined_rules, COUNT_OF(undefined_rules), title)
+                           : apply_rules(error_rules, COUNT_OF(error_rules), title);
+    return kind ? span_of(kind) : span_before(span_before(title, " "), ":");
+}

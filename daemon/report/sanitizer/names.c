@@ -1,0 +1,122 @@
+#include "daemon/report/sanitizer/names.h"
+
+#include <stdlib.h>
+
+#include "daemon/base/cleanup.h"
+#include "daemon/base/escape.h"
+
+void names_deinit(struct names *names)
+{
+    free(names->frames);
+    names->frames = NULL;
+    names->capacity = 0;
+}
+
+static struct index *find_index(struct names *names, const struct place *place,
+                                struct module_match *module)
+{
+    if (!names->find_module(names->context, place, module))
+        *module = (struct module_match){0};
+    return module->symbols ? symbols_index(module->symbols) : NULL;
+}
+
+/* A damaged index and a lack of memory leave the frame without names. */
+static size_t find_frames(struct names *names, struct index *index, uint64_t address)
+{
+    int count = index_find_code(index, address, names->frames, names->capacity);
+    if (count > 0 && (size_t)count > names->capacity) {
+        size_t capacity = 2 * (size_t)count;
+        struct source_frame *frames = reallocarray(names->frames, capacity, sizeof *frames);
+        if (!frames)
+            return 0;
+        names->frames = frames;
+        names->capacity = capacity;
+        count = index_find_code(index, address, frames, capacity);
+    }
+    return count > 0 && (size_t)count <= names->capacity ? (size_t)count : 0;
+}
+
+void names_find_code(struct names *names, const struct place *place, struct code *code)
+{
+    *code = (struct code){0};
+    struct index *index = find_index(names, place, &code->module);
+    if (!index)
+        return;
+    code->count = find_frames(names, index, code->module.offset);
+    code->frames = names->frames;
+    for (size_t i = 0; i < code->count; i++)
+        names->frames[i].function =
+            symbols_demangle(code->module.symbols, names->frames[i].function);
+    /* Only clang's runtimes print a build-id where there is one. */
+    const struct index_info *info = index_info(index);
+    code->clang_version = 0;
+    code->gcc_runtime =
+        span_is_empty(place->build_id) && (info->build_id.size || !code->clang_version);
+}
+
+bool names_find_data(struct names *names, const struct place *place, struct module_match *module,
+                     struct source_variable *variable)
+{
+    struct index *index = find_index(names, place, module);
+    if (!index || index_find_data(index, module->offset, variable) <= 0 || !variable->name)
+        return false;
+    variable->name = symbols_demangle(module->symbols, variable->name);
+    return true;
+}
+
+const char *names_without_interceptor(const char *function)
+{
+    static const char *const prefixes[] = {"___interceptor_", "__interceptor_trampoline_",
+                                           "__interceptor_"};
+    for (size_t i = 0; function[0] == '_' && i < COUNT_OF(prefixes); i++)
+        if (strncmp(function, prefixes[i], strlen(prefixes[i])) == 0)
+            return function + strlen(prefixes[i]);
+    return function;
+}
+
+void names_add_path(const struct names *names, const char *path, struct buffer *out)
+{
+    struct span text = span_of(path);
+    if (names->strip_path_prefix)
+        span_skip_past(&text, names->strip_path_prefix);
+    span_skip(&text, "./");
+    escape_bytes(out, ESCAPE_LINE, text.at, span_size(text));
+}
+
+void names_add_location(const struct names *names, const struct code *code,
+                        const struct source_frame *frame, struct buffer *out)
+{
+    /* gcc's symbolizer adds the compilation directory only to a bare file name. */
+    const char *path = frame->file;
+    if (code->gcc_runtime && frame->directory_length < strlen(path) &&
+        strchr(path + frame->directory_length, '/'))
+        path += frame->directory_length;
+    names_add_path(names, path, out);
+    if (!frame->line)
+        return;
+    buffer_add_char(out, ':');
+    buffer_add_decimal(out, frame->line);
+    if (frame->column && !code->gcc_runtime) {
+        buffer_add_char(out, ':');
+        buffer_add_decimal(out, frame->column);
+    }
+}
+
+void names_add_build_id(const struct place *place, struct buffer *out)
+{
+    if (span_is_empty(place->build_id))
+        return;
+    buffer_add_text(out, " (BuildId: ");
+    buffer_add_span(out, place->build_id);
+    buffer_add_char(out, ')');
+}
+
+void names_add_module(const struct place *place, struct buffer *out)
+{
+    buffer_add_char(out, '(');
+    buffer_add_span(out, place->module);
+    buffer_add_char(out, '+');
+    buffer_add_hex(out, place->offset);
+    buffer_add_char(out, ')');
+    names_add_build_id(place, out);
+}

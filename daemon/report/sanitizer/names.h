@@ -1,0 +1,52 @@
+/* Looks up a place, and prints what is there in the manner of the runtime that wrote the log. */
+#pragma once
+
+#include "daemon/cache/symbols.h"
+#include "daemon/report/sanitizer/line.h"
+
+struct module_match {
+    struct symbols *symbols; /* NULL if there are none */
+    const char *path;
+    uint64_t offset; /* the place's link-time address */
+};
+
+struct names {
+    /* False if the module is unknown. The match lives until the next call. */
+    bool (*find_module)(void *context, const struct place *place, struct module_match *match);
+    void *context;
+    const char *strip_path_prefix; /* as the runtimes' option; NULL for none */
+    struct source_frame *frames;   /* room for the last look-up */
+    size_t capacity;
+};
+
+/* It lives until the next look-up. */
+struct code {
+    struct module_match module;        /* its path is NULL if it is unknown */
+    const struct source_frame *frames; /* innermost first, demangled */
+    size_t count;                      /* 0 if nothing is known */
+    unsigned clang_version;            /* of the module's compiler; 0 for another */
+    bool gcc_runtime;
+};
+
+void names_deinit(struct names *names);
+
+void names_find_code(struct names *names, const struct place *place, struct code *code);
+
+/* The variable's name is demangled. */
+bool names_find_data(struct names *names, const struct place *place, struct module_match *module,
+                     struct source_variable *variable);
+
+/* The function without the prefix of an interceptor. */
+const char *names_without_interceptor(const char *function);
+
+/* "FILE:LINE:COLUMN", as far as it is known. The frame has a file. */
+void names_add_location(const struct names *names, const struct code *code,
+                        const struct source_frame *frame, struct buffer *out);
+
+void names_add_path(const struct names *names, const char *path, struct buffer *out);
+
+/* " (BuildId: HEX)", if the place has one. */
+void names_add_build_id(const struct place *place, struct buffer *out);
+
+/* "(MODULE+0xOFFSET)" and the build-id. */
+void names_add_module(const struct place *place, struct buffer *out);
