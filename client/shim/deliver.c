@@ -1,0 +1,151 @@
+#include "client/shim/deliver.h"
+
+#include "client/shim/isolate.h"
+#include "client/shim/module.h"
+#include "client/shim/process.h"
+#include "client/shim/system_call.h"
+#include "client/shim/transport.h"
+
+enum {
+    REPLY_SIZE = 1024,
+    SPOOL_SECONDS = 5,
+    SPARE_DESCRIPTORS = 2, /* the most that are open beside the modules' */
+};
+
+struct delivery {
+    struct wire_writer message;
+    struct bytes rest;
+    uint32_t pid;
+    uint64_t deadline;
+    bool may_give_up; /* with -EMFILE, rather than go without a file */
+    int result;
+};
+
+struct module_files {
+    int fds[WIRE_DESCRIPTORS_MAX];
+    size_t count;
+    uint8_t record[WIRE_RECORD_HEADER_SIZE + 2 * WIRE_DESCRIPTORS_MAX];
+    size_t record_size;
+};
+
+static struct cursor records_of(const struct wire_writer *message)
+{
+    return cursor_over(
+        (struct bytes){message->data + WIRE_HEADER_SIZE, message->size - WIRE_HEADER_SIZE});
+}
+
+static bool next_of_type(struct cursor *records, uint16_t wanted, struct cursor *fields)
+{
+    uint16_t type;
+    while (wire_next_record(records, &type, fields))
+        if (type == wanted)
+            return true;
+    return false;
+}
+
+/* False if the process ran out of descriptors. */
+static bool open_modules(const struct wire_writer *message, struct module_files *files)
+{
+    struct wire_writer numbers = {files->record, sizeof files->record, 0};
+    size_t mark = wire_begin_record(&numbers, WIRE_DESCRIPTORS);
+    struct cursor records = records_of(message), fields;
+    int fd = 0;
+    files->count = 0;
+    for (size_t number = 0; fd != -EMFILE && files->count < WIRE_DESCRIPTORS_MAX &&
+                            next_of_type(&records, WIRE_MODULE, &fields);
+         number++) {
+        struct wire_module module;
+        wire_get_module(&fields, &module);
+        if ((fd = module_open(&module)) >= 0) {
+            files->fds[files->count++] = fd;
+            wire_put_integer(&numbers, number, 2);
+        }
+    }
+    wire_end_record(&numbers, mark);
+    files->record_size = numbers.size;
+    return fd != -EMFILE;
+}
+
+static void set_size(struct wire_writer message, const struct outgoing *outgoing)
+{
+    message.size = 0;
+    for (size_t i = 0; i < outgoing->piece_count; i++)
+        message.size += outgoing->pieces[i].size;
+    wire_end_message(&message);
+}
+
+/* Returns the daemon's result, or a negative errno. */
+static int offer(const struct delivery *delivery, struct bytes pieces[4])
+{
+    int connection = transport_connect(NULL, delivery->deadline);
+    if (connection < 0)
+        return connection;
+    struct module_files files;
+    int result = -EMFILE;
+    if (open_modules(&delivery->message, &files) || !delivery->may_give_up) {
+        pieces[3] = (struct bytes){files.record, files.record_size};
+        struct outgoing request = {pieces, 4, files.fds, files.count};
+        set_size(delivery->message, &request);
+        uint8_t memory[REPLY_SIZE];
+        struct reply reply;
+        result = transport_exchange(connection, &request, delivery->deadline, memory, sizeof memory,
+                                    &reply);
+        if (result == 0)
+            result = (int)reply.result;
+        pieces[3] = (struct bytes){0};
+    }
+    for (size_t i = 0; i < files.count; i++)
+        system_close(files.fds[i]);
+    system_close(connection);
+    return result;
+}
+
+static int send_or_spool(const struct delivery *delivery)
+{
+    const struct wire_writer *message = &delivery->message;
+    struct wire_writer process = {message->data + message->size, message->capacity - message->size,
+                                  0};
+    struct cursor records = records_of(message), fields;
+    if (!next_of_type(&records, WIRE_PROCESS, &fields))
+        process_put_record(&process, delivery->pid);
+    struct bytes pieces[4] = {
+        {message->data, message->size}, delivery->rest, {process.data, process.size}};
+
+    int result = offer(delivery, pieces);
+    if (result == WIRE_OK)
+        return DELIVER_SENT;
+    if (result == WIRE_MALFORMED || result == WIRE_TOO_LARGE)
+        return result == WIRE_MALFORMED ? -EBADMSG : -E2BIG;
+    if (result == -EMFILE && delivery->may_give_up)
+        return result;
+    struct outgoing file = {.pieces = pieces, .piece_count = 3};
+    set_size(*message, &file);
+    result = transport_spool(&file);
+    return result < 0 ? result : DELIVER_SPOOLED;
+}
+
+/* The child closes its own copies. The host's descriptors stay open. */
+static void deliver_from_child(void *argument)
+{
+    struct delivery *delivery = argument;
+    for (int i = 1; i <= WIRE_DESCRIPTORS_MAX + SPARE_DESCRIPTORS; i++)
+        system_close(STDERR_FILENO + i);
+    delivery->result = send_or_spool(delivery);
+}
+
+int deliver_report(const struct wire_writer *message, struct bytes rest, uint32_t pid,
+                   unsigned deadline_ms)
+{
+    if (process_is_private())
+        return -EPERM;
+    if (message->size < WIRE_HEADER_SIZE || message->size > message->capacity)
+        return -EINVAL;
+    struct delivery delivery = {*message, rest, pid, transport_deadline(deadline_ms), true, 0};
+    delivery.result = send_or_spool(&delivery);
+    if (delivery.result != -EMFILE)
+        return delivery.result;
+    delivery.may_give_up = false;
+    return isolate_run(deliver_from_child, &delivery, deadline_ms / 1000 + SPOOL_SECONDS)
+               ? delivery.result
+               : send_or_spool(&delivery);
+}

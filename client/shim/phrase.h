@@ -1,0 +1,26 @@
+/* Paths and messages put together in the caller's memory, without libc. */
+#pragma once
+
+#include "proto/wire.h"
+
+/* `text` always ends with a NUL. What does not fit is left out, and sets `cut`. */
+struct phrase {
+    char *text;
+    size_t capacity;
+    size_t size;
+    bool cut;
+};
+
+struct phrase phrase_over(char *memory, size_t capacity);
+void phrase_add(struct phrase *phrase, const char *text);
+/* In `base` 10 or 16, with zeros in front up to `digits`. */
+void phrase_add_number(struct phrase *phrase, uint64_t number, unsigned base, unsigned digits);
+void phrase_add_id(struct phrase *phrase, const uint8_t id[WIRE_ID_SIZE]);
+/* Puts the working directory before a relative `path`. */
+void phrase_add_absolute(struct phrase *phrase, const char *path);
+
+/* What follows `prefix` in `text`, or NULL if `text` does not start with it. */
+const char *phrase_after(const char *text, const char *prefix);
+
+/* The size of a link's text from /proc, less the kernel's mark on a deleted file. */
+size_t phrase_without_deleted(const char *link, size_t size);

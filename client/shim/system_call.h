@@ -1,0 +1,110 @@
+/* System calls that bypass libc, and so the sanitizers' interceptors, thread cancellation and
+ * errno. Each returns its result or a negative errno. */
+#pragma once
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stddef.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#if defined(__x86_64__) && defined(__LP64__)
+#define NATIVE_X86_64 1
+#elif defined(__aarch64__)
+#define NATIVE_AARCH64 1
+#endif
+
+static inline long system_call_6(long number, long a, long b, long c, long d, long e, long f)
+{
+#if defined(__clang_analyzer__)
+    /* The analyzer cannot see what the kernel writes, unless this is an opaque call. */
+    return syscall(number, a, b, c, d, e, f);
+#elif NATIVE_X86_64
+    register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+                     : "rcx", "r11", "memory");
+    return number;
+#elif NATIVE_AARCH64
+    register long x8 __asm__("x8") = number, x0 __asm__("x0") = a, x1 __asm__("x1") = b;
+    register long x2 __asm__("x2") = c, x3 __asm__("x3") = d, x4 __asm__("x4") = e;
+    register long x5 __asm__("x5") = f;
+    __asm__ volatile("svc 0"
+                     : "+r"(x0)
+                     : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5)
+                     : "memory");
+    return x0;
+#else
+    int saved = errno;
+    long result = syscall(number, a, b, c, d, e, f);
+    if (result == -1)
+        result = -errno;
+    errno = saved;
+    return result;
+#endif
+}
+
+/* SYSTEM_CALL(read, fd, buffer, size) */
+#define SYSTEM_CALL(name, ...) SYSTEM_CALL_PADDED(SYS_##name, ##__VA_ARGS__, 0, 0, 0, 0, 0, 0)
+#define SYSTEM_CALL_PADDED(number, a, b, c, d, e, f, ...)                                          \
+    system_call_6(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+
+/* The time that the kernel's calls take, whatever libc's time_t is. */
+struct kernel_time {
+    long seconds, fraction;
+};
+
+static inline void system_close(int fd)
+{
+    if (fd >= 0)
+        SYSTEM_CALL(close, fd);
+}
+
+/* Moves a new descriptor off 0, 1 and 2, where a host that has closed them might write to it.
+ * Passes an error through. */
+static inline int system_avoid_standard(long fd)
+{
+    if (fd < 0 || fd > STDERR_FILENO)
+        return (int)fd;
+    int moved = (int)SYSTEM_CALL(fcntl, fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    system_close((int)fd);
+    return moved == -EINVAL ? -EMFILE : moved;
+}
+
+/* Never blocks on a FIFO. A file that it creates is private. */
+static inline int system_open(int directory, const char *path, int flags)
+{
+    flags |= O_CLOEXEC | O_NOCTTY | O_NONBLOCK | O_LARGEFILE;
+    return system_avoid_standard(SYSTEM_CALL(openat, directory, path, flags, 0600));
+}
+
+/* An empty `path` stands for `directory` itself, which can then be any descriptor. */
+static inline int system_stat(int directory, const char *path, struct stat *status)
+{
+#if (NATIVE_X86_64 || NATIVE_AARCH64) && !defined(__clang_analyzer__)
+    return (int)SYSTEM_CALL(newfstatat, directory, path, status, AT_EMPTY_PATH);
+#else
+    int saved = errno;
+    int result = fstatat(directory, path, status, AT_EMPTY_PATH) < 0 ? -errno : 0;
+    errno = saved;
+    return result;
+#endif
+}
+
+/* Fresh zeroed memory, or NULL. */
+static inline void *system_map(size_t size)
+{
+    int access = PROT_READ | PROT_WRITE, flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+#if NATIVE_X86_64 || NATIVE_AARCH64
+    long address = SYSTEM_CALL(mmap, NULL, size, access, flags, -1, 0);
+    return address < 0 ? NULL : (void *)address;
+#else
+    int saved = errno;
+    void *address = mmap(NULL, size, access, flags, -1, 0);
+    errno = saved;
+    return address == MAP_FAILED ? NULL : address;
+#endif
+}

@@ -1,0 +1,53 @@
+# The libraries. They run inside other programs, in signal handlers and in sanitizer runtimes.
+
+OBJCOPY ?= objcopy
+
+# These come after CFLAGS because the code relies on them: no call to libc that the source does
+# not show, unwind tables, and wrappers that leave no frame behind.
+LIBRARY_FLAGS = $(CFLAGS) -O2 -foptimize-sibling-calls -fPIC -fvisibility=hidden -ffreestanding \
+	-fasynchronous-unwind-tables -ffunction-sections -fdata-sections -fno-lto -U_FORTIFY_SOURCE
+# -z now: binding a symbol lazily in a handler would take much of its stack.
+SHARED_FLAGS = $(LIBRARY_FLAGS) $(LDFLAGS) -shared -static-libgcc \
+	-Wl,-z,now,-z,relro,-z,defs,-z,noexecstack,--gc-sections,--as-needed
+
+library_objects = $(patsubst %.c,$(BUILD)/library-obj/%.o,$(1))
+SHIM_OBJECTS := $(call library_objects,$(call sources,proto client/shim))
+PRELOAD_OBJECTS := $(call library_objects,$(call sources,client/preload client/preload/sanitizer))
+SONAME := libsymd.so.0
+
+$(BUILD)/library-obj/%.o: %.c | $(AFTER_DEPS)
+	@mkdir -p $(@D)
+	$(CC) $(SOURCE_FLAGS) $(CPPFLAGS) $(WARNINGS) $(WERROR) $(LIBRARY_FLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/lib/$(SONAME): $(SHIM_OBJECTS) client/shim/libsymd.map
+	@mkdir -p $(@D)
+	$(CC) $(SHARED_FLAGS) -Wl,-soname,$(SONAME),--version-script,client/shim/libsymd.map \
+		$(SHIM_OBJECTS) -o $@
+
+$(BUILD)/lib/libsymd.so: $(BUILD)/lib/$(SONAME)
+	ln -sf $(SONAME) $@
+
+$(BUILD)/library-obj/libsymd.o: $(SHIM_OBJECTS)
+	$(CC) -r -nostdlib $^ -o $@
+	$(OBJCOPY) --wildcard --keep-global-symbol='symd_*' $@
+
+$(BUILD)/lib/libsymd.a: $(BUILD)/library-obj/libsymd.o
+	@mkdir -p $(@D)
+	@rm -f $@
+	$(AR) qcsD $@ $^
+
+# It exports what its sources mark as visible, and nothing of the shim.
+$(BUILD)/lib/libsymd-preload.so: $(PRELOAD_OBJECTS) $(BUILD)/library-obj/shim.a
+	@mkdir -p $(@D)
+	$(CC) $(SHARED_FLAGS) -Wl,-soname,$(@F),-z,nodelete,--exclude-libs,ALL $^ -o $@
+
+$(BUILD)/library-obj/shim.a: $(SHIM_OBJECTS)
+	@rm -f $@
+	$(AR) qcsD $@ $^
+
+$(BUILD)/include/symd.h: client/shim/symd.h
+	install -D -m 644 $< $@
+
+.PHONY: libraries
+libraries: $(addprefix $(BUILD)/,lib/libsymd.so lib/libsymd.a lib/libsymd-preload.so include/symd.h)
+all: libraries
