@@ -39,9 +39,10 @@ struct cache_usage {
     uint64_t bytes, indexes;
 };
 
-/* Copies `options`, and makes the folder if need be. Logs its errors. */
+/* Copies `options`. The folder is made by the first build; if it cannot be written, indexes are
+ * kept in memory. Logs its errors. */
 int cache_create(const struct cache_options *options, struct cache **cache);
-/* Symbols that are still held stay valid. */
+/* Symbols that are still held stay valid. Jobs must be destroyed first. */
 void cache_destroy(struct cache *cache);
 
 /* Finds the module's symbols without waiting. Returns 0 and a reference in `symbols`, which has a

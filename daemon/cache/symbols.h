@@ -20,6 +20,16 @@ const char *symbols_problem(const struct symbols *symbols);
  * is NULL. The result is remembered, and lives as long as the reference. */
 const char *symbols_demangle(struct symbols *symbols, const char *name);
 
+/* `text`, which came from this index, made safe for one line of output, and demangled first if
+ * `demangled` is set; "??" for NULL. Remembered in the same way. */
+struct bytes symbols_printable(struct symbols *symbols, const char *text, bool demangled);
+
+/* The frames that llvm-symbolizer gives: at least one, which is empty if nothing is known. Without
+ * `inlines` that is the innermost place in the outermost function. Returns how many, or -EBADMSG.
+ */
+int symbols_find_code(struct symbols *symbols, uint64_t address, bool inlines,
+                      struct source_frame frames[INDEX_INLINE_DEPTH_MAX]);
+
 struct answer_style {
     bool no_inlines;
     bool no_demangle;

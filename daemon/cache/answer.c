@@ -1,0 +1,148 @@
+/* The replies of llvm-symbolizer's pipe protocol, for callers with a buffer of fixed size. */
+#include "daemon/base/cleanup.h"
+#include "daemon/cache/symbols.h"
+
+enum {
+    NUMBERS_SIZE_MAX = 48, /* all of one frame or variable but its two strings */
+};
+
+struct answer {
+    struct symbols *symbols;
+    const struct answer_style *style;
+    size_t text_limit;
+    struct buffer *out;
+};
+
+static void add_text(const struct answer *answer, const char *text, bool demangled)
+{
+    struct bytes printable = symbols_printable(answer->symbols, text, demangled);
+    if (printable.size > answer->text_limit) {
+        printable.size = answer->text_limit;
+        while (printable.size > 1 && (printable.data[printable.size] & 0xc0) == 0x80)
+            printable.size--; /* not inside a UTF-8 sequence */
+    }
+    buffer_add(answer->out, printable.data, printable.size);
+}
+
+static void add_name_line(const struct answer *answer, const char *name)
+{
+    add_text(answer, name, !answer->style->no_demangle);
+    buffer_add_char(answer->out, '\n');
+}
+
+static void add_frame(const struct answer *answer, const struct source_frame *frame)
+{
+    add_name_line(answer, frame->function);
+    add_text(answer, frame->file, false);
+    buffer_add_char(answer->out, ':');
+    buffer_add_decimal(answer->out, frame->line);
+    buffer_add_char(answer->out, ':');
+    buffer_add_decimal(answer->out, frame->column);
+    buffer_add_char(answer->out, '\n');
+}
+
+static size_t frame_size(const struct answer *answer, const struct source_frame *frame)
+{
+    size_t start = answer->out->size;
+    add_frame(answer, frame);
+    size_t size = answer->out->size - start;
+    answer->out->size = start;
+    return size;
+}
+
+/* The longest that each string of `count` frames may be, if all are to fit. */
+static size_t share_of(size_t capacity, size_t count)
+{
+    size_t each = capacity / count;
+    return each >= NUMBERS_SIZE_MAX + 2 ? (each - NUMBERS_SIZE_MAX) / 2 : 1;
+}
+
+/* Keeps the innermost and the outermost frame, and as many next to them as fit. */
+static void add_shortened(struct answer *answer, const struct source_frame *frames, size_t count)
+{
+    size_t capacity = answer->style->capacity, inner = 1, outer = count > 1;
+    size_t size = 1 + frame_size(answer, frames);
+    if (outer)
+        size += frame_size(answer, &frames[count - 1]);
+    if (size >= capacity)
+        answer->text_limit = share_of(capacity, inner + outer);
+    while (inner + outer < count) {
+        bool take_inner = inner <= outer;
+        size += frame_size(answer, &frames[take_inner ? inner : count - outer - 1]);
+        if (size >= capacity)
+            break;
+        inner += take_inner;
+        outer += !take_inner;
+    }
+    for (size_t i = 0; i < count; i++)
+        if (i < inner || i >= count - outer)
+            add_frame(answer, &frames[i]);
+}
+
+int symbols_find_code(struct symbols *symbols, uint64_t address, bool inlines,
+                      struct source_frame frames[INDEX_INLINE_DEPTH_MAX])
+{
+    struct index *index = symbols_index(symbols);
+    int count = index ? index_find_code(index, address, frames, INDEX_INLINE_DEPTH_MAX) : 0;
+    if (count <= 0)
+        frames[0] = (struct source_frame){0};
+    else if (!inlines)
+        frames[0].function = frames[count - 1].function;
+    return count < 0 ? count : count && inlines ? count : 1;
+}
+
+int symbols_answer_code(struct symbols *symbols, uint64_t address, const struct answer_style *style,
+                        struct buffer *out)
+{
+    struct source_frame frames[INDEX_INLINE_DEPTH_MAX];
+    int count = symbols_find_code(symbols, address, !style->no_inlines, frames);
+    if (count < 0)
+        return count;
+    struct answer answer = {symbols, style, SIZE_MAX, out};
+    size_t start = out->size;
+    for (int i = 0; i < count; i++)
+        add_frame(&answer, &frames[i]);
+    if (style->capacity && out->size - start + 1 >= style->capacity) {
+        out->size = start;
+        add_shortened(&answer, frames, (size_t)count);
+    }
+    buffer_add_char(out, '\n');
+    return 0;
+}
+
+static void add_variable(const struct answer *answer, const struct source_variable *variable)
+{
+    add_name_line(answer, variable->name);
+    buffer_add_decimal(answer->out, variable->start);
+    buffer_add_char(answer->out, ' ');
+    buffer_add_decimal(answer->out, variable->size);
+    buffer_add_char(answer->out, '\n');
+    add_text(answer, variable->file, false);
+    buffer_add_char(answer->out, ':');
+    if (variable->file)
+        buffer_add_decimal(answer->out, variable->line);
+    else
+        buffer_add_char(answer->out, '?');
+    buffer_add_text(answer->out, "\n\n");
+}
+
+int symbols_answer_data(struct symbols *symbols, uint64_t address, const struct answer_style *style,
+                        struct buffer *out)
+{
+    struct index *index = symbols_index(symbols);
+    struct source_variable variable;
+    int found = index ? index_find_data(index, address, &variable) : 0;
+    if (found < 0)
+        return found;
+    if (!found)
+        variable = (struct source_variable){0};
+    struct answer answer = {symbols, style, SIZE_MAX, out};
+    size_t start = out->size;
+    add_variable(&answer, &variable);
+    if (style->capacity && out->size - start >= style->capacity) {
+        out->size = start;
+        answer.text_limit = share_of(style->capacity / 2, 1);
+        add_variable(&answer, &variable);
+    }
+    return 0;
+}

@@ -1,0 +1,85 @@
+#include "daemon/cache/demangle.h"
+
+#include <libiberty/demangle.h>
+#include <pthread.h>
+#include <setjmp.h>
+
+enum {
+    /* libiberty keeps its tree on the stack, and recurses about once for each character. */
+    STACK_PER_CHARACTER = 512,
+    /* It also sets aside a slot for each pair of a template (I) and a reference (R or O). */
+    STACK_PER_PAIR = 64,
+    STACK_SPARE = 1024 * 1024,
+};
+
+struct demangling {
+    const char *name;
+    struct buffer *out;
+    size_t start;
+    bool done;
+    jmp_buf too_long;
+};
+
+static void add_piece(const char *piece, size_t size, void *context)
+{
+    struct demangling *work = context;
+    /* Back-references let a short name stand for an exponentially long one. */
+    if (work->out->failed || work->out->size - work->start + size > DEMANGLE_OUTPUT_MAX)
+        longjmp(work->too_long, 1);
+    buffer_add(work->out, piece, size);
+}
+
+static void *run_demanglers(void *context)
+{
+    struct demangling *work = context;
+    if (setjmp(work->too_long))
+        return NULL;
+    /* Rust goes first, as its older scheme is also valid C++. */
+    work->done = rust_demangle_callback(work->name, 0, add_piece, work);
+    if (!work->done && work->name[1] == 'Z') {
+        work->out->size = work->start;
+        work->done = cplus_demangle_v3_callback(
+            work->name, DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT, add_piece, work);
+    }
+    return NULL;
+}
+
+static size_t stack_needed(const char *name, size_t length)
+{
+    size_t templates = 0, references = 0;
+    for (size_t i = 0; i < length; i++) {
+        templates += name[i] == 'I';
+        references += name[i] == 'R' || name[i] == 'O';
+    }
+    return length * STACK_PER_CHARACTER + templates * references * STACK_PER_PAIR;
+}
+
+static void run_on_own_stack(struct demangling *work, size_t stack_size)
+{
+    pthread_attr_t attributes;
+    pthread_t thread;
+    if (pthread_attr_init(&attributes))
+        return;
+    if (!pthread_attr_setstacksize(&attributes, stack_size) &&
+        !pthread_create(&thread, &attributes, run_demanglers, work))
+        pthread_join(thread, NULL);
+    pthread_attr_destroy(&attributes);
+}
+
+bool demangle(const char *name, struct buffer *out)
+{
+    if (name[0] != '_' || (name[1] != 'Z' && name[1] != 'R'))
+        return false;
+    size_t length = strlen(name);
+    if (length > DEMANGLE_INPUT_MAX)
+        return false;
+    struct demangling work = {.name = name, .out = out, .start = out->size};
+    size_t stack_size = stack_needed(name, length);
+    if (stack_size <= STACK_SPARE)
+        run_demanglers(&work);
+    else
+        run_on_own_stack(&work, stack_size + STACK_SPARE);
+    if (!work.done)
+        out->size = work.start;
+    return work.done;
+}

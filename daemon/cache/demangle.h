@@ -1,0 +1,13 @@
+/* Readable forms of C++ and Rust symbol names. */
+#pragma once
+
+#include "daemon/base/buffer.h"
+
+enum {
+    DEMANGLE_INPUT_MAX = 16 * 1024,
+    DEMANGLE_OUTPUT_MAX = 256 * 1024,
+};
+
+/* Appends the readable form of `name`. Returns false, and appends nothing, if the name is not
+ * mangled or is past a limit. */
+bool demangle(const char *name, struct buffer *out);

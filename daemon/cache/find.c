@@ -1,0 +1,333 @@
+/* From what is known of a module to its index: by descriptor, stamp, path and build-id. */
+#include <limits.h>
+#include <stdio.h>
+
+#include "daemon/base/cleanup.h"
+#include "daemon/base/file.h"
+#include "daemon/cache/build_ids.h"
+#include "daemon/cache/internal.h"
+
+#define OTHER_BUILD "the file is of another build"
+
+/* Each way in returns FOUND, NOT_FOUND or a negative errno, which is -EAGAIN if it made a job. */
+enum {
+    NOT_FOUND,
+    FOUND,
+};
+
+struct search {
+    struct cache *cache;
+    const struct module_file *module;
+    struct symbols **symbols;
+    struct cache_job **job;
+    struct symbols *last_resort; /* right for the module, but perhaps not the best there is */
+    char problem[INDEXER_PROBLEM_SIZE];
+};
+
+/* The first reason is kept, as it is about the file nearest to the process. */
+__attribute__((format(printf, 2, 3))) static int miss(struct search *search, const char *format,
+                                                      ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    if (!search->problem[0])
+        vsnprintf(search->problem, sizeof search->problem, format, arguments);
+    va_end(arguments);
+    return NOT_FOUND;
+}
+
+static int found(struct search *search, struct symbols *symbols)
+{
+    *search->symbols = symbols;
+    return symbols ? FOUND : -ENOMEM;
+}
+
+static void keep_as_last_resort(struct search *search, struct symbols *symbols)
+{
+    if (search->last_resort)
+        symbols_release(symbols);
+    else
+        search->last_resort = symbols;
+}
+
+static struct cache_key hash_file(const struct cache *cache, const struct file_stamp *stamp,
+                                  const char *text)
+{
+    char input[sizeof cache->settings + sizeof *stamp + PATH_MAX];
+    char *end = mempcpy(input, &cache->settings, sizeof cache->settings);
+    end = mempcpy(end, stamp, sizeof *stamp);
+    end = mempcpy(end, text, strnlen(text, PATH_MAX));
+    return cache_key_of(input, (size_t)(end - input));
+}
+
+/* The folder is in the key because debug links and .dwo files are looked for in it. */
+static struct cache_key key_of(struct cache *cache, const struct file_stamp *stamp,
+                               const char *label)
+{
+    struct cache_key request = hash_file(cache, stamp, label);
+    struct key_alias *alias = &cache->aliases[hash_bytes(&request, sizeof request) % CACHE_ALIASES];
+    if (strcmp(alias->request.text, request.text) != 0) {
+        struct folder_path folder = folder_of_label(label);
+        *alias = (struct key_alias){request, hash_file(cache, stamp, folder.text)};
+    }
+    return alias->key;
+}
+
+/* Linking, renaming and removing a file change its ctime and nothing else. */
+static bool has_same_contents(const struct file_stamp *a, const struct file_stamp *b)
+{
+    struct file_stamp renamed = *a;
+    renamed.changed_ns = b->changed_ns;
+    return file_stamp_equal(&renamed, b);
+}
+
+static bool has_build_id(const struct search *search, const struct symbols *symbols)
+{
+    return symbols && symbols->index && search->module->build_id.size &&
+           build_id_equal(&index_info(symbols->index)->build_id, &search->module->build_id);
+}
+
+static bool has_lines(const struct symbols *symbols)
+{
+    return symbols->index && index_info(symbols->index)->has_lines;
+}
+
+/* Gives a reference to the index of an open file, or a job that builds it. */
+static int index_of_file(struct search *search, int fd, const struct file_stamp *stamp,
+                         const char *label, struct symbols **symbols)
+{
+    struct cache *cache = search->cache;
+    struct cache_job job = {.cache = cache, .module_fd = fd, .stamp = *stamp};
+    job.key = key_of(cache, stamp, label);
+    job.module = hash_bytes(label, strlen(label)) ^ stamp->inode;
+    int error = cache_load(cache, &job.key, CURRENT_ONLY, symbols);
+    if (error < 0)
+        return error;
+    if (*symbols) {
+        cache_forget_attempts(cache, job.module);
+        return 0;
+    }
+    if (!cache_has_given_up(cache, job.module))
+        return cache_job_create(&job, label, search->job);
+    *symbols = symbols_without_index("it, or its debug file, kept changing while it was indexed");
+    return *symbols ? 0 : -ENOMEM;
+}
+
+/* `is_certain` says that this is the file that the process loaded, whatever its build-id. */
+static int try_file(struct search *search, int fd, const struct file_stamp *stamp,
+                    const char *label, bool is_certain)
+{
+    bool knows_build_id = search->module->build_id.size;
+    if (!is_certain && !knows_build_id)
+        return miss(search, search->module->unverified
+                                ? "the file may be of another build, and has no build-id to tell"
+                                : "the file has changed, and has no build-id to match it by");
+    struct symbols *symbols;
+    int error = index_of_file(search, fd, stamp, label, &symbols);
+    if (error < 0)
+        return error;
+    if (!knows_build_id || has_build_id(search, symbols) || (is_certain && !symbols->index))
+        return found(search, symbols);
+    bool was_read = symbols->index && index_info(symbols->index)->machine;
+    miss(search, "%s", was_read ? OTHER_BUILD : symbols_problem(symbols) ?: OTHER_BUILD);
+    symbols_release(symbols);
+    return NOT_FOUND;
+}
+
+static int refuse_reused_build_id(struct search *search)
+{
+    search->problem[0] = '\0';
+    return miss(search, "its own file is gone, and different builds share its build-id");
+}
+
+/* The same for a file that is known not to be the one that the process loaded. */
+static int try_other_file(struct search *search, int fd, const struct file_stamp *stamp)
+{
+    const struct module_file *module = search->module;
+    int result = try_file(search, fd, stamp, module->path, false);
+    if (result != FOUND)
+        return result;
+    struct build_id_links links;
+    build_id_links_read(search->cache->options.directory, &module->build_id, &links);
+    if (!links.ambiguous)
+        return FOUND;
+    symbols_release(*search->symbols);
+    *search->symbols = NULL;
+    return refuse_reused_build_id(search);
+}
+
+/* A removed executable has a new ctime, and so a new key. Its old index is still right. */
+static int try_index_from_before_removal(struct search *search, const struct file_stamp *stamp)
+{
+    struct cache *cache = search->cache;
+    struct build_id_links links;
+    build_id_links_read(cache->options.directory, &search->module->build_id, &links);
+    for (size_t i = 0; i < links.count && !links.ambiguous; i++) {
+        if (!has_same_contents(&links.links[i].stamp, stamp))
+            continue;
+        struct cache_key key = key_of(cache, &links.links[i].stamp, search->module->path);
+        struct symbols *symbols;
+        int error = cache_load(cache, &key, CURRENT_ONLY, &symbols);
+        if (error < 0)
+            return error;
+        if (has_build_id(search, symbols))
+            return found(search, symbols);
+        symbols_release(symbols);
+    }
+    return NOT_FOUND;
+}
+
+static int try_descriptor(struct search *search)
+{
+    const struct module_file *module = search->module;
+    struct stat status;
+    if (module->fd < 0)
+        return NOT_FOUND;
+    if (fstat(module->fd, &status) < 0 || !S_ISREG(status.st_mode))
+        return miss(search, "its descriptor is not that of a regular file");
+    int flags = fcntl(module->fd, F_GETFL);
+    if (flags < 0 || (flags & O_PATH) || (flags & O_ACCMODE) == O_WRONLY)
+        return miss(search, "its descriptor is not open for reading");
+
+    struct file_stamp stamp = file_stamp_of(&status);
+    if (module->stamp.inode && !has_same_contents(&stamp, &module->stamp))
+        return NOT_FOUND; /* it was overwritten since the report */
+    int result = status.st_nlink ? NOT_FOUND : try_index_from_before_removal(search, &stamp);
+    return result ?: try_file(search, module->fd, &stamp, module->path, !module->unverified);
+}
+
+static int try_reported_stamp(struct search *search)
+{
+    const struct module_file *module = search->module;
+    if (!module->stamp.inode || (module->unverified && !module->build_id.size))
+        return NOT_FOUND;
+    struct cache_key key = key_of(search->cache, &module->stamp, module->path);
+    for (enum staleness staleness = CURRENT_ONLY; staleness <= STALE_TOO; staleness++) {
+        struct symbols *symbols;
+        int error = cache_load(search->cache, &key, staleness, &symbols);
+        if (error < 0)
+            return error;
+        if (!symbols || (module->build_id.size && !has_build_id(search, symbols)))
+            symbols_release(symbols);
+        else if (staleness == CURRENT_ONLY)
+            return found(search, symbols);
+        else
+            keep_as_last_resort(search, symbols);
+    }
+    return NOT_FOUND;
+}
+
+static int open_with_stamp(const char *path, struct file_stamp *stamp)
+{
+    AUTO_CLOSE int fd = file_open_regular(AT_FDCWD, path, 0);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return fd < 0 ? fd : negative_errno();
+    *stamp = file_stamp_of(&status);
+    return take_fd(&fd);
+}
+
+static int try_path(struct search *search)
+{
+    const struct module_file *module = search->module;
+    struct file_stamp stamp;
+    if (!*module->path)
+        return NOT_FOUND;
+    AUTO_CLOSE int fd = open_with_stamp(module->path, &stamp);
+    if (cache_is_shortage(fd))
+        return fd;
+    if (fd == -ENODEV || fd == -EISDIR)
+        return miss(search, "it is not a regular file");
+    if (fd < 0)
+        return miss(search, "the file cannot be opened: %s", strerror(-fd));
+    if (module->stamp.inode && !file_stamp_equal(&stamp, &module->stamp))
+        return try_other_file(search, fd, &stamp);
+    return try_file(search, fd, &stamp, module->path, !module->unverified);
+}
+
+static int try_linked_indexes(struct search *search, const struct build_id_links *links,
+                              enum staleness staleness)
+{
+    for (size_t i = 0; i < links->count; i++) {
+        struct symbols *symbols;
+        int error = cache_load(search->cache, &links->links[i].key, staleness, &symbols);
+        if (error < 0)
+            return error;
+        if (!has_build_id(search, symbols))
+            symbols_release(symbols);
+        else if (has_lines(symbols))
+            return found(search, symbols);
+        else
+            keep_as_last_resort(search, symbols);
+    }
+    return NOT_FOUND;
+}
+
+static int try_debug_roots(struct search *search)
+{
+    const struct cache *cache = search->cache;
+    for (size_t i = 0; i < cache->root_count; i++) {
+        struct folder_path path = folder_debug_path(cache->roots[i], &search->module->build_id);
+        struct file_stamp stamp;
+        AUTO_CLOSE int fd = open_with_stamp(path.text, &stamp);
+        if (cache_is_shortage(fd))
+            return fd;
+        int result = fd < 0 ? NOT_FOUND : try_file(search, fd, &stamp, path.text, false);
+        if (result != NOT_FOUND)
+            return result;
+        if (fd >= 0 && cache->roots[i] == cache->fetched_root)
+            unlink(path.text); /* the server sent another file than the one asked for */
+    }
+    return NOT_FOUND;
+}
+
+/* A download leaves a note in the table whatever came of it, so it is asked for only once. */
+static int try_download(struct search *search)
+{
+    const struct module_file *module = search->module;
+    if (!search->cache->fetched_root)
+        return NOT_FOUND;
+    struct cache_job job = {.cache = search->cache, .module_fd = -1, .wanted = module->build_id};
+    job.key = cache_key_of(module->build_id.bytes, module->build_id.size);
+    struct symbols *note;
+    int error = cache_load(search->cache, &job.key, CURRENT_ONLY, &note);
+    if (error == 0 && !note)
+        return cache_job_create(&job, module->path, search->job);
+    symbols_release(note);
+    return error;
+}
+
+static int try_build_id(struct search *search)
+{
+    if (!search->module->build_id.size)
+        return NOT_FOUND;
+    struct build_id_links links;
+    build_id_links_read(search->cache->options.directory, &search->module->build_id, &links);
+    if (links.ambiguous)
+        return refuse_reused_build_id(search);
+    int result = try_linked_indexes(search, &links, CURRENT_ONLY);
+    result = result ?: try_debug_roots(search);
+    result = result ?: try_linked_indexes(search, &links, STALE_TOO);
+    result = result ?: try_download(search);
+    return result ?: miss(search, "no index or debug file has its build-id");
+}
+
+int cache_find(struct cache *cache, const struct module_file *module, struct symbols **symbols,
+               struct cache_job **job)
+{
+    static int (*const ways[])(struct search *) = {try_descriptor, try_reported_stamp, try_path,
+                                                   try_build_id};
+    *symbols = NULL;
+    *job = NULL;
+    struct search search = {.cache = cache, .module = module, .symbols = symbols, .job = job};
+    int result = NOT_FOUND;
+    for (size_t i = 0; i < COUNT_OF(ways) && result == NOT_FOUND; i++)
+        result = ways[i](&search);
+    if (result == NOT_FOUND) {
+        miss(&search, "its file is not known");
+        result = found(&search, search.last_resort ?: symbols_without_index("%s", search.problem));
+    } else {
+        symbols_release(search.last_resort);
+    }
+    return result < 0 ? result : 0;
+}

@@ -1,0 +1,155 @@
+#include "daemon/cache/symbols.h"
+
+#include "daemon/base/cleanup.h"
+#include "daemon/base/escape.h"
+#include "daemon/cache/demangle.h"
+#include "daemon/cache/internal.h"
+
+enum {
+    FIRST_TEXT_CAPACITY = 128
+};
+
+/* The forms of one string of the index. Its address is the key, so a look-up reads no text. */
+struct known_text {
+    const char *stored; /* NULL in a free slot */
+    const char *demangled;
+    const char *printable; /* of `demangled` */
+    size_t printable_size;
+};
+
+int symbols_open(int fd, struct symbols **symbols)
+{
+    struct index *index;
+    int error = index_open(fd, &index);
+    if (error < 0)
+        return error;
+    *symbols = calloc(1, sizeof **symbols);
+    if (!*symbols) {
+        index_close(index);
+        return -ENOMEM;
+    }
+    (*symbols)->references = 1;
+    (*symbols)->index = index;
+    return 0;
+}
+
+struct symbols *symbols_without_index(const char *format, ...)
+{
+    struct symbols *symbols = calloc(1, sizeof *symbols);
+    if (!symbols)
+        return NULL;
+    symbols->references = 1;
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&symbols->scratch, format, arguments);
+    va_end(arguments);
+    symbols->problem = buffer_text(&symbols->scratch);
+    if (!symbols->scratch.failed)
+        return symbols;
+    symbols_release(symbols);
+    return NULL;
+}
+
+void symbols_release(struct symbols *symbols)
+{
+    if (!symbols || --symbols->references > 0)
+        return;
+    if (symbols->index)
+        index_close(symbols->index);
+    buffer_deinit(&symbols->scratch);
+    arena_deinit(&symbols->arena);
+    free(symbols->texts);
+    free(symbols);
+}
+
+struct index *symbols_index(const struct symbols *symbols)
+{
+    return symbols->index;
+}
+
+const char *symbols_problem(const struct symbols *symbols)
+{
+    return symbols->index ? index_info(symbols->index)->problem : symbols->problem;
+}
+
+static struct known_text *probe(struct known_text *texts, size_t capacity, const char *stored)
+{
+    size_t slot = (size_t)((uintptr_t)stored * UINT64_C(0x9e3779b97f4a7c15) >> 32) & (capacity - 1);
+    while (texts[slot].stored && texts[slot].stored != stored)
+        slot = (slot + 1) & (capacity - 1);
+    return &texts[slot];
+}
+
+static bool grow_texts(struct symbols *symbols)
+{
+    size_t capacity = symbols->text_capacity ? 4 * symbols->text_capacity : FIRST_TEXT_CAPACITY;
+    struct known_text *texts = calloc(capacity, sizeof *texts);
+    if (!texts)
+        return false;
+    for (size_t i = 0; i < symbols->text_capacity; i++)
+        if (symbols->texts[i].stored)
+            *probe(texts, capacity, symbols->texts[i].stored) = symbols->texts[i];
+    free(symbols->texts);
+    symbols->texts = texts;
+    symbols->text_capacity = capacity;
+    return true;
+}
+
+/* Copies the scratch buffer for as long as the symbols live; NULL without memory. */
+static const char *keep_scratch(struct symbols *symbols)
+{
+    const struct buffer *scratch = &symbols->scratch;
+    const char *copy = arena_copy_text(&symbols->arena, scratch->data, scratch->size);
+    symbols->text_bytes += scratch->size;
+    return *copy && !scratch->failed ? copy : NULL;
+}
+
+/* `text` itself if it needs no escaping, which is the rule. No data without memory. */
+static struct bytes make_printable(struct symbols *symbols, const char *text)
+{
+    size_t size = strlen(text);
+    buffer_clear(&symbols->scratch);
+    escape_bytes(&symbols->scratch, ESCAPE_LINE, text, size);
+    if (symbols->scratch.size != size || symbols->scratch.failed)
+        text = keep_scratch(symbols);
+    return (struct bytes){(const uint8_t *)text, symbols->scratch.size};
+}
+
+static const struct known_text *learn(struct symbols *symbols, const char *stored)
+{
+    if (2 * symbols->text_count >= symbols->text_capacity && !grow_texts(symbols))
+        return NULL;
+    struct known_text *known = probe(symbols->texts, symbols->text_capacity, stored);
+    if (known->stored)
+        return known;
+    buffer_clear(&symbols->scratch);
+    const char *demangled = demangle(stored, &symbols->scratch) ? keep_scratch(symbols) : stored;
+    if (!demangled || symbols->scratch.failed)
+        return NULL;
+    struct bytes printable = make_printable(symbols, demangled);
+    if (!printable.data)
+        return NULL;
+    symbols->text_count++;
+    *known = (struct known_text){stored, demangled, (const char *)printable.data, printable.size};
+    return known;
+}
+
+const char *symbols_demangle(struct symbols *symbols, const char *name)
+{
+    const struct known_text *known = name && name[0] == '_' ? learn(symbols, name) : NULL;
+    return known ? known->demangled : name;
+}
+
+struct bytes symbols_printable(struct symbols *symbols, const char *text, bool demangled)
+{
+    struct bytes printable = {0};
+    if (text && !demangled && text[0] == '_') {
+        printable = make_printable(symbols, text);
+    } else if (text) {
+        const struct known_text *known = learn(symbols, text);
+        if (known)
+            printable = (struct bytes){(const uint8_t *)known->printable, known->printable_size};
+    }
+    /* An empty line would end a reply early. */
+    return printable.data && printable.size ? printable : (struct bytes){(const uint8_t *)"??", 2};
+}
