@@ -3,6 +3,7 @@
 #include <argp.h>
 #include <elfutils/debuginfod.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <sys/resource.h>
 
