@@ -93,16 +93,25 @@ int file_make_directory(const char *path)
     return fd < 0 ? negative_errno() : fd;
 }
 
-int file_remove_directory(int directory, const char *path)
+int file_list_directory(int directory, const char *path, DIR **entries)
 {
     AUTO_CLOSE int fd = openat(directory, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW);
-    AUTO_DIRECTORY DIR *entries = fd < 0 ? NULL : fdopendir(fd);
-    if (!entries)
+    *entries = fd < 0 ? NULL : fdopendir(fd);
+    if (!*entries)
         return negative_errno();
-    int owned = take_fd(&fd);
+    take_fd(&fd);
+    return 0;
+}
+
+int file_remove_directory(int directory, const char *path)
+{
+    AUTO_DIRECTORY DIR *entries = NULL;
+    int error = file_list_directory(directory, path, &entries);
+    if (error < 0)
+        return error;
     for (struct dirent *entry; (entry = readdir(entries));)
         if (entry->d_type != DT_DIR)
-            unlinkat(owned, entry->d_name, 0);
+            unlinkat(dirfd(entries), entry->d_name, 0);
     return unlinkat(directory, path, AT_REMOVEDIR) < 0 ? negative_errno() : 0;
 }
 

@@ -1,6 +1,7 @@
 /* Files and folders. Errors are negative errno values. */
 #pragma once
 
+#include <dirent.h>
 #include <fcntl.h>
 
 #include "daemon/base/buffer.h"
@@ -23,6 +24,9 @@ int file_save(int directory, const char *path, const void *data, size_t size);
 
 /* Makes a private folder and any missing parents, and returns a descriptor for it. */
 int file_make_directory(const char *path);
+
+/* Opens a folder for readdir. `*entries` is NULL after an error. */
+int file_list_directory(int directory, const char *path, DIR **entries);
 
 /* Removes a folder and the files directly in it. */
 int file_remove_directory(int directory, const char *path);

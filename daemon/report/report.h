@@ -19,6 +19,8 @@ struct report_module {
     uint64_t bias, start, end;
     bool referenced;         /* by a frame or a placeholder; only such a module needs symbols */
     struct symbols *symbols; /* NULL until it is looked for */
+    const char
+        *problem; /* why it gave no names or no lines; NULL if it did. Set by report_resolve */
 };
 
 struct report_frame {

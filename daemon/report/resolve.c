@@ -33,10 +33,7 @@ static const char *reason_for_no_source(const struct report_module *module)
 {
     if (!module)
         return "the address is in no module of the report";
-    if (!module->symbols)
-        return "the module could not be indexed";
-    const char *problem = symbols_problem(module->symbols);
-    return problem ? problem : "no function covers the address";
+    return module->problem ? module->problem : "no function covers the address";
 }
 
 static int look_up(struct resolver *resolver, struct index *index, struct report_frame *frame)
@@ -92,20 +89,23 @@ static int fill_placeholder(struct resolver *resolver, struct report_location *l
     return found < 0 ? found : 0;
 }
 
-/* A report that gave no build-id gains one, so that it can be resolved again elsewhere. */
-static void learn_build_ids(struct resolver *resolver)
+static void describe_module(struct resolver *resolver, int number)
 {
-    for (size_t i = 0; i < resolver->report->module_count; i++) {
-        struct index *index = select_module(resolver, (int)i);
-        if (index && !resolver->current->file.build_id.size)
-            resolver->current->file.build_id = index_info(index)->build_id;
-    }
+    struct index *index = select_module(resolver, number);
+    struct report_module *module = resolver->current;
+    if (module->referenced)
+        module->problem =
+            module->symbols ? symbols_problem(module->symbols) : "the module could not be indexed";
+    /* With a build-id the report can be resolved again, later or elsewhere. */
+    if (index && !module->file.build_id.size)
+        module->file.build_id = index_info(index)->build_id;
 }
 
 int report_resolve(struct report *report, struct cache *cache)
 {
     struct resolver resolver = {.report = report};
-    learn_build_ids(&resolver);
+    for (size_t i = 0; i < report->module_count; i++)
+        describe_module(&resolver, (int)i);
     int error = 0;
     for (size_t i = 0; i < report->stack_count; i++)
         for (size_t j = 0; j < report->stacks[i].frame_count && error == 0; j++)

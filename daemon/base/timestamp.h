@@ -1,0 +1,12 @@
+/* Moments, in microseconds since the epoch, as text: 2026-01-31T23:59:59.123456Z. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    TIMESTAMP_SIZE = 40
+};
+
+char *timestamp_format(uint64_t microseconds, char text[TIMESTAMP_SIZE]);
+bool timestamp_parse(const char *text, uint64_t *microseconds);

@@ -1,0 +1,13 @@
+/* The steps of a report that come before and after its modules' symbols are found. */
+#pragma once
+
+#include "daemon/report/report.h"
+
+/* Parses a sanitizer's log if there is one, and finds the module of each address. Returns
+ * report_check(). */
+int report_prepare(struct report *report);
+
+/* Adjusts, looks up, fills and signs, then appends the text and the JSON. Returns what
+ * report_resolve does. */
+int report_finish(struct report *report, struct cache *cache, struct buffer *text,
+                  struct buffer *json);

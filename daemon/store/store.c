@@ -1,0 +1,215 @@
+#include "daemon/store/store.h"
+
+#include <stdio.h>
+#include <sys/file.h>
+
+#include "daemon/base/cleanup.h"
+#include "daemon/base/file.h"
+#include "daemon/base/hex.h"
+#include "daemon/base/log.h"
+
+#define REPORTS_NAME "reports"
+#define LOCK_NAME "store.lock"
+/* Only the holder of the lock uses these two. */
+#define INCOMING_NAME "incoming"
+#define NEW_CATALOG_NAME "catalog.new"
+
+enum {
+    DIRECTORY_FLAGS = O_RDONLY | O_DIRECTORY | O_CLOEXEC
+};
+
+int store_init(struct store *store, const char *state_directory, bool create)
+{
+    *store = (struct store){.directory = -1, .reports = -1, .lock = -1, .catalog = -1};
+    AUTO_CLOSE int directory = open(state_directory, DIRECTORY_FLAGS);
+    if (directory < 0)
+        directory = create ? file_make_directory(state_directory) : negative_errno();
+    int error = directory < 0 ? directory : 0;
+    if (error == 0 && create && mkdirat(directory, REPORTS_NAME, 0700) < 0 && errno != EEXIST)
+        error = negative_errno();
+    if (error == 0 && (store->reports = openat(directory, REPORTS_NAME, DIRECTORY_FLAGS)) < 0)
+        error = negative_errno();
+    if (error == 0)
+        store->directory = take_fd(&directory);
+    else if (create || error != -ENOENT)
+        return log_error(error, "cannot open the reports in %s", state_directory);
+    return 0;
+}
+
+void store_deinit(struct store *store)
+{
+    cleanup_close(&store->directory);
+    cleanup_close(&store->reports);
+    cleanup_close(&store->lock);
+    cleanup_close(&store->catalog);
+}
+
+static bool needs_rebuilding(int error)
+{
+    return error == -ENOENT || error == -EBADMSG;
+}
+
+int store_open_catalog(struct store *store, struct catalog *catalog)
+{
+    *catalog = (struct catalog){0};
+    if (store->directory < 0)
+        return 0;
+    int error = catalog_open(catalog, store->directory);
+    if (needs_rebuilding(error) && (error = store_lock(store)) == 0) {
+        error = catalog_open(catalog, store->directory);
+        store_unlock(store);
+    }
+    return error < 0 ? log_error(error, "cannot read the catalog of reports") : 0;
+}
+
+int store_read(const struct store *store, const char *id, const char *name, struct buffer *out)
+{
+    char path[REPORT_ID_TEXT_SIZE + 32];
+    snprintf(path, sizeof path, "%s/%s", id, name);
+    size_t before = out->size;
+    int error = file_load(store->reports, path, SIZE_MAX - 1, out);
+    /* A power cut can leave a file without the end that every report has. */
+    if (error == 0 && (out->size == before || out->data[out->size - 1] != '\n'))
+        error = -EBADMSG;
+    if (error == -EBADMSG)
+        log_message(REPORTS_NAME "/%s is damaged: it is cut short", path);
+    else if (error < 0)
+        log_error(error, "cannot read " REPORTS_NAME "/%s", path);
+    return error;
+}
+
+int store_load(const struct store *store, const char *id, enum report_form form,
+               struct report *report)
+{
+    AUTO_BUFFER struct buffer json = {0};
+    int error = store_read(store, id, STORE_JSON_NAME, &json);
+    if (error == 0 && (error = report_from_json(report, buffer_bytes(&json), form)) < 0)
+        log_message("cannot read report %s: %s", id, report->error);
+    return error;
+}
+
+bool store_has(const struct store *store, const char *id)
+{
+    return faccessat(store->reports, id, F_OK, 0) == 0;
+}
+
+int store_item_describe(struct store_item *item, const struct report *report)
+{
+    hex_encode(report->id, WIRE_ID_SIZE, item->id);
+    catalog_describe(&item->line, report, item->text.size + item->json.size);
+    return item->line.failed ? -ENOMEM : 0;
+}
+
+void store_item_deinit(struct store_item *item)
+{
+    buffer_deinit(&item->text);
+    buffer_deinit(&item->json);
+    buffer_deinit(&item->line);
+}
+
+/* Catches up with what other writers have done since this one last held the lock. */
+static int follow_catalog(struct store *store)
+{
+    struct stat status;
+    if (store->catalog >= 0 && fstatat(store->directory, CATALOG_NAME, &status, 0) == 0 &&
+        status.st_ino == store->catalog_stamp.inode &&
+        (uint64_t)status.st_size == store->catalog_stamp.size)
+        return 0;
+
+    cleanup_close(&store->catalog);
+    struct catalog catalog;
+    int error = catalog_open(&catalog, store->directory);
+    if (error < 0)
+        return error;
+    store->totals = catalog_totals(&catalog);
+    store->torn = catalog.end != catalog.map.size;
+    catalog_close(&catalog);
+    AUTO_CLOSE int fd = openat(store->directory, CATALOG_NAME, O_WRONLY | O_APPEND | O_CLOEXEC);
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return negative_errno();
+    store->catalog_stamp = file_stamp_of(&status);
+    store->catalog = take_fd(&fd);
+    return 0;
+}
+
+int store_lock(struct store *store)
+{
+    if (store->lock < 0)
+        store->lock = openat(store->directory, LOCK_NAME, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (store->lock < 0 || TEMP_FAILURE_RETRY(flock(store->lock, LOCK_EX)) < 0)
+        return negative_errno();
+    int error = follow_catalog(store);
+    if (needs_rebuilding(error))
+        error = store_rebuild_catalog(store);
+    if (error < 0)
+        store_unlock(store);
+    return error;
+}
+
+void store_unlock(struct store *store)
+{
+    flock(store->lock, LOCK_UN);
+}
+
+int store_replace_catalog(struct store *store, const struct buffer *content)
+{
+    int error = content->failed
+                    ? -ENOMEM
+                    : file_save(store->directory, NEW_CATALOG_NAME, content->data, content->size);
+    if (error == 0 &&
+        renameat(store->directory, NEW_CATALOG_NAME, store->directory, CATALOG_NAME) < 0)
+        error = negative_errno();
+    if (error == 0)
+        return follow_catalog(store);
+    unlinkat(store->directory, NEW_CATALOG_NAME, 0);
+    return error;
+}
+
+static int append_to_catalog(struct store *store, const struct store_item *item)
+{
+    AUTO_BUFFER struct buffer line = {0};
+    if (store->torn)
+        buffer_add_text(&line, "!\n");
+    struct catalog_totals totals = store->totals;
+    totals.sequence++;
+    catalog_append(&line, buffer_bytes(&item->line), item->text.size + item->json.size, &totals);
+    int error = line.failed ? -ENOMEM : file_write_all(store->catalog, line.data, line.size);
+    if (error < 0) {
+        store->torn = true;
+        return error;
+    }
+    store->torn = false;
+    store->totals = totals;
+    store->catalog_stamp.size += line.size;
+    return 1;
+}
+
+/* The folder is there, but a crash may have come between it and its line. */
+static int publish_again(struct store *store, const struct store_item *item)
+{
+    struct catalog catalog;
+    int error = catalog_open(&catalog, store->directory);
+    if (error < 0)
+        return error;
+    char id[REPORT_ID_TEXT_SIZE];
+    int found = catalog_find(&catalog, item->id, id);
+    catalog_close(&catalog);
+    return found ? 0 : append_to_catalog(store, item);
+}
+
+int store_publish(struct store *store, const struct store_item *item)
+{
+    if (mkdirat(store->directory, INCOMING_NAME, 0700) < 0 && errno != EEXIST)
+        return negative_errno();
+    int error = file_save(store->directory, INCOMING_NAME "/" STORE_TEXT_NAME, item->text.data,
+                          item->text.size);
+    if (error == 0)
+        error = file_save(store->directory, INCOMING_NAME "/" STORE_JSON_NAME, item->json.data,
+                          item->json.size);
+    if (error == 0 && renameat(store->directory, INCOMING_NAME, store->reports, item->id) < 0)
+        error = negative_errno();
+    if (error == 0)
+        return append_to_catalog(store, item);
+    file_remove_directory(store->directory, INCOMING_NAME);
+    return error == -ENOTEMPTY || error == -EEXIST ? publish_again(store, item) : error;
+}

@@ -1,0 +1,63 @@
+/* The store: a folder for each finished report, and the catalog of them.
+ *
+ *     reports/ID/report.txt, reports/ID/report.json, catalog
+ *
+ * A report's folder appears whole, by rename, and never changes. Writers in any number of
+ * processes take turns under one lock; readers need none. One thread at a time uses a store. */
+#pragma once
+
+#include "daemon/report/json.h"
+#include "daemon/store/catalog.h"
+
+#define STORE_TEXT_NAME "report.txt"
+#define STORE_JSON_NAME "report.json"
+
+struct store {
+    int directory, reports; /* both -1 in a store that does not exist yet */
+    int lock;
+    /* The catalog as this writer left it. */
+    int catalog;
+    struct file_stamp catalog_stamp;
+    struct catalog_totals totals;
+    bool torn; /* its last line lacks its end */
+};
+
+/* A report ready to be published. */
+struct store_item {
+    char id[REPORT_ID_TEXT_SIZE];
+    struct buffer text, json, line;
+};
+
+/* Without `create`, a store that does not exist opens as an empty one. Logs its errors. */
+int store_init(struct store *store, const char *state_directory, bool create);
+void store_deinit(struct store *store);
+
+/* Reading. These log their errors. */
+
+/* Rebuilds the catalog first if it is missing or damaged. */
+int store_open_catalog(struct store *store, struct catalog *catalog);
+/* Appends one of a report's files. */
+int store_read(const struct store *store, const char *id, const char *name, struct buffer *out);
+int store_load(const struct store *store, const char *id, enum report_form form,
+               struct report *report);
+
+bool store_has(const struct store *store, const char *id);
+
+/* Writing. */
+
+/* Completes an item that has the report's text and JSON. Returns 0 or -ENOMEM. */
+int store_item_describe(struct store_item *item, const struct report *report);
+void store_item_deinit(struct store_item *item);
+
+/* Takes the writers' lock, which the functions below need, and brings `totals` up to date. */
+int store_lock(struct store *store);
+void store_unlock(struct store *store);
+
+/* Returns 1, or 0 if a report with this id was there already. After an error, or a crash, the same
+ * item can be published again. */
+int store_publish(struct store *store, const struct store_item *item);
+
+/* Replaces the catalog with `content`. */
+int store_replace_catalog(struct store *store, const struct buffer *content);
+/* Makes the catalog anew from the reports. */
+int store_rebuild_catalog(struct store *store);
