@@ -39,7 +39,7 @@ $(BUILD)/lib/libsymd.a: $(BUILD)/library-obj/libsymd.o
 # It exports what its sources mark as visible, and nothing of the shim.
 $(BUILD)/lib/libsymd-preload.so: $(PRELOAD_OBJECTS) $(BUILD)/library-obj/shim.a
 	@mkdir -p $(@D)
-	$(CC) $(SHARED_FLAGS) -Wl,-soname,$(@F),-z,nodelete,--exclude-libs,ALL $^ -o $@
+	$(CC) $(SHARED_FLAGS) -Wl,-soname,$(@F),-z,nodelete,--exclude-libs,ALL $^ -liberty -o $@
 
 $(BUILD)/library-obj/shim.a: $(SHIM_OBJECTS)
 	@rm -f $@

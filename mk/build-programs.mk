@@ -3,6 +3,7 @@
 
 CORE_FOLDERS := proto $(wildcard daemon/* daemon/*/* client/cli client/cli/*)
 CORE_SOURCES := $(filter-out %main.c,$(call sources,$(CORE_FOLDERS))) \
+	client/preload/sanitizer/run_folder.c \
 	$(addprefix client/shim/,transport.c spool.c settings.c phrase.c)
 CORE := $(BUILD)/obj/core.a
 LIBRARIES := -lev -ljansson -liberty -ldw -lelf -lisal -ldeflate -lzstd -llzma -lseccomp \

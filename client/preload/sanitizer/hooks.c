@@ -1,0 +1,340 @@
+#include "client/preload/sanitizer/hooks.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <pthread.h>
+
+#include "client/preload/sanitizer/ask.h"
+#include "client/preload/sanitizer/decide.h"
+#include "client/preload/sanitizer/reported.h"
+#include "client/preload/sanitizer/runtime.h"
+#include "client/preload/sanitizer/transcript.h"
+#include "client/shim/phrase.h"
+#include "client/shim/system_call.h"
+#include "proto/places.h"
+
+enum {
+    MAIN,
+    SEPARATE_UNDEFINED, /* gcc's libubsan beside another sanitizer */
+    RUNTIME_COUNT,
+};
+
+enum {
+    LOCK_PAUSE_NS = 200 * 1000,
+    LOG_DESCRIPTOR_MAX = 4096, /* how far a range that is being closed is searched */
+};
+
+#define FOR_EACH_RUNTIME(runtime)                                                                  \
+    for (struct runtime *runtime = runtimes; runtime < runtimes + RUNTIME_COUNT; runtime++)
+
+static struct runtime runtimes[RUNTIME_COUNT];
+static enum defer_mode mode;
+static unsigned query_flags;
+static bool in_run, gets_printed_text, undefined_has_started;
+static long own_pid; /* not that of a vfork child, which must leave the state alone */
+static long dying_pid, lock_owner;
+
+/* False if this thread has the lock already: a signal, or the runtime's death, has interrupted it.
+ * A lock whose thread a fork has left behind is taken over. */
+static bool lock(void)
+{
+    long self = SYSTEM_CALL(gettid), owner = 0;
+    while (!__atomic_compare_exchange_n(&lock_owner, &owner, self, false, __ATOMIC_ACQUIRE,
+                                        __ATOMIC_RELAXED)) {
+        if (owner == self)
+            return false;
+        long pid = SYSTEM_CALL(getpid);
+        if (SYSTEM_CALL(tgkill, pid, owner, 0) != -ESRCH) {
+            SYSTEM_CALL(ppoll, NULL, 0, (&(struct kernel_time){0, LOCK_PAUSE_NS}));
+            owner = 0;
+        }
+    }
+    return true;
+}
+
+static void unlock(void)
+{
+    __atomic_store_n(&lock_owner, 0, __ATOMIC_RELEASE);
+}
+
+static bool holds(const struct runtime *runtime, uintptr_t address)
+{
+    return address >= runtime->start && address < runtime->end;
+}
+
+/* A runtime that came with a library loaded later is unknown, and so is not captured. */
+static struct runtime *runtime_at(uintptr_t caller)
+{
+    static struct runtime unknown;
+    FOR_EACH_RUNTIME (runtime)
+        if (holds(runtime, caller))
+            return runtime;
+    return &unknown;
+}
+
+static bool put_placeholder(const struct question *question, char *out, size_t capacity)
+{
+    struct phrase answer = phrase_over(out, capacity);
+    bool is_code = question->kind == WIRE_QUERY_CODE;
+    phrase_add(&answer, is_code ? PLACEHOLDER_CODE : PLACEHOLDER_DATA);
+    phrase_add_number(&answer, question->module->loaded.wire.bias + question->offset, 16, 0);
+    phrase_add(&answer, is_code ? "\n??:0:0\n\n" : "\n0 0\n??:0\n\n");
+    return !answer.cut;
+}
+
+/* gcc's runtimes print no columns of their own accord. */
+static void remove_columns(char *answer)
+{
+    char *out = answer, *colon = NULL;
+    bool is_place = false;
+    for (const char *at = answer; *at; at++) {
+        if (*at == ':' && is_place)
+            colon = out;
+        if (*at == '\n') {
+            out = colon ? colon : out;
+            colon = NULL;
+            is_place = !is_place;
+        }
+        *out++ = *at;
+    }
+    *out = '\0';
+}
+
+static bool put_names(const struct runtime *runtime, const struct question *question, char *out,
+                      size_t capacity)
+{
+    if (!ask_daemon(question, out, capacity))
+        return false;
+    if (runtime->is_gcc && question->kind == WIRE_QUERY_CODE)
+        remove_columns(out);
+    return true;
+}
+
+static bool answer_in_run(struct runtime *runtime, struct question *question,
+                          enum line_kind landmark, char *out, size_t capacity)
+{
+    bool may_defer = capture_describe(runtime, question->module) && !*runtime->options.log_path &&
+                     decide_may_defer(runtime, mode, landmark);
+    if (may_defer && mode != DEFER_NEVER) {
+        if (mode == DEFER_ALWAYS || capture_audience() != AUDIENCE_READER)
+            return put_placeholder(question, out, capacity);
+        if (!decide_is_death_test())
+            question->flags |= WIRE_QUERY_NO_WAIT;
+    }
+    return put_names(runtime, question, out, capacity) ||
+           (may_defer && put_placeholder(question, out, capacity));
+}
+
+static bool answer(struct runtime *runtime, struct question *question, char *out, size_t capacity)
+{
+    if (decide_is_dying(runtime))
+        ask_keep_connection();
+    if (!runtime->log_number || !capture_is_collected())
+        return put_names(runtime, question, out, capacity);
+    enum line_kind landmark;
+    int log = capture_hold_log(runtime, &landmark);
+    bool answered = answer_in_run(runtime, question, landmark, out, capacity);
+    capture_release_log(log);
+    return answered;
+}
+
+static bool symbolize(uintptr_t caller, enum wire_query_kind kind, const char *module,
+                      uint64_t offset, char *out, size_t capacity)
+{
+    if (!lock())
+        return false;
+    struct question question = {modules_find(module), kind, query_flags, offset};
+    bool answered = question.module && answer(runtime_at(caller), &question, out, capacity);
+    unlock();
+    return answered;
+}
+
+static void set_query_flag(enum wire_query_flag flag, bool on)
+{
+    query_flags = on ? query_flags | flag : query_flags & ~(unsigned)flag;
+}
+
+static void take_text(struct runtime *runtime, const char *text)
+{
+    if (!capture_is_in_use(runtime))
+        transcript_add(text, &runtime->options, capture_audience() == AUDIENCE_RUN);
+    else if (capture_describe(runtime, NULL) && capture_audience() != AUDIENCE_NOBODY)
+        capture_echo(runtime, 0);
+}
+
+static void on_print(uintptr_t caller, const char *text)
+{
+    if (!lock())
+        return;
+    gets_printed_text = true;
+    take_text(runtime_at(caller), text);
+    unlock();
+}
+
+static void on_asan_report(const char *text)
+{
+    if (!lock())
+        return;
+    if (!gets_printed_text)
+        take_text(&runtimes[MAIN], text);
+    transcript_finish();
+    unlock();
+}
+
+/* gcc's libubsan starts up at its first finding, and then resets the first runtime's path. */
+static void on_undefined_report(uintptr_t caller)
+{
+    if (!runtime_at(caller)->is_gcc || !lock())
+        return;
+    for (int i = RUNTIME_COUNT - 1; i >= 0 && !undefined_has_started; i--)
+        if (runtimes[i].log_number && !*runtimes[i].options.log_path)
+            capture_start(&runtimes[i]);
+    undefined_has_started = true;
+    unlock();
+}
+
+const struct hooks hooks = {symbolize, set_query_flag, on_print, on_undefined_report};
+
+/* Passes on all that was printed. Returns whether symd has a report from this process. It calls
+ * nothing in the runtime, which can be dying with its output locked. */
+static bool flush(void)
+{
+    if (!lock())
+        return false;
+    transcript_finish();
+    bool has_report = transcript_has_submitted();
+    FOR_EACH_RUNTIME (runtime) {
+        if (capture_has_text(runtime)) {
+            capture_describe(runtime, NULL);
+            capture_echo(runtime, ECHO_ALL);
+            has_report = true;
+        }
+    }
+    unlock();
+    return has_report;
+}
+
+static void on_death(void)
+{
+    dying_pid = SYSTEM_CALL(getpid);
+    flush();
+}
+
+bool sanitizer_has_reported(void)
+{
+    return own_pid && flush() &&
+           (dying_pid == SYSTEM_CALL(getpid) || decide_is_dying(&runtimes[MAIN]));
+}
+
+static bool is_own_process(void)
+{
+    return own_pid && own_pid == SYSTEM_CALL(getpid);
+}
+
+__attribute__((destructor)) void hooks_before_exit(void)
+{
+    if (is_own_process())
+        flush();
+}
+
+/* A runtime that lost its descriptor would write into whatever got the number next. */
+void hooks_before_close(unsigned first, unsigned last)
+{
+    if (!in_run)
+        return;
+    FOR_EACH_RUNTIME (runtime) {
+        for (unsigned fd = first; fd <= last && fd - first < LOG_DESCRIPTOR_MAX; fd++) {
+            if (capture_owns(runtime, (int)fd) && is_own_process() && lock()) {
+                capture_echo(runtime, ECHO_ALL);
+                capture_start(runtime);
+                unlock();
+            }
+        }
+    }
+}
+
+/* A runtime that cannot open its log dies. */
+void hooks_before_confinement(void)
+{
+    if (!in_run || !is_own_process() || !lock())
+        return;
+    FOR_EACH_RUNTIME (runtime) {
+        capture_echo(runtime, ECHO_ALL);
+        capture_stop(runtime);
+    }
+    unlock();
+}
+
+static void after_fork(void)
+{
+    own_pid = SYSTEM_CALL(getpid);
+    FOR_EACH_RUNTIME (runtime)
+        capture_after_fork(runtime);
+}
+
+/* Returns the name of the runtime's module. */
+static const char *locate(struct runtime *runtime, uintptr_t address)
+{
+    struct loaded_module module;
+    if (!module_find(address, &module))
+        return "";
+    runtime->start = module.wire.start;
+    runtime->end = module.wire.end;
+    /* clang's are in the program, or are called libclang_rt. */
+    for (const char *at = module.link_map->l_name; *at; at++)
+        runtime->is_gcc |= phrase_after(at, "san.so.") != NULL;
+    return module.link_map->l_name;
+}
+
+static void find_separate_undefined(struct runtime *runtime)
+{
+    void *library =
+        dlopen(locate(runtime, (uintptr_t)__ubsan_default_options), RTLD_LAZY | RTLD_NOLOAD);
+    if (!library || !runtime->is_gcc) {
+        *runtime = (struct runtime){0};
+        return;
+    }
+    runtime->set_report_path = dlsym(library, "__sanitizer_set_report_path");
+    runtime->get_report_path = dlsym(library, "__sanitizer_get_report_path");
+    void (*set_death_callback)(void (*)(void)) = dlsym(library, "__sanitizer_set_death_callback");
+    set_death_callback(on_death);
+    options_read(&runtime->options, false, true);
+}
+
+static void find_runtimes(void)
+{
+    struct runtime *first = &runtimes[MAIN];
+    locate(first, (uintptr_t)__sanitizer_set_report_path);
+    first->set_report_path = __sanitizer_set_report_path;
+    first->get_report_path = __sanitizer_get_report_path;
+    if (first->is_gcc && __ubsan_default_options &&
+        !holds(first, (uintptr_t)__ubsan_default_options))
+        find_separate_undefined(&runtimes[SEPARATE_UNDEFINED]);
+    options_read(&first->options, true, !runtimes[SEPARATE_UNDEFINED].set_report_path);
+    first->options.prints_undefined_summary = !first->is_gcc && !first->options.no_summary;
+}
+
+__attribute__((constructor(101))) static void start(void)
+{
+    if (&symd_preloaded_hooks_1 && symd_preloaded_hooks_1 != &hooks)
+        return;
+    capture_read_environment();
+    if (!__sanitizer_set_report_path || !__sanitizer_set_death_callback)
+        return;
+    int saved = errno;
+    if (__msan_init)
+        __msan_init(); /* it would start after this constructor, and reset the path */
+    modules_start();
+    find_runtimes();
+    mode = options_defer_mode();
+    own_pid = SYSTEM_CALL(getpid);
+    pthread_atfork(NULL, NULL, after_fork);
+    __sanitizer_set_death_callback(on_death);
+    if (__asan_set_error_report_callback)
+        __asan_set_error_report_callback(on_asan_report);
+    in_run = capture_join(&runtimes[MAIN].options);
+    FOR_EACH_RUNTIME (runtime)
+        if (in_run && runtime->set_report_path && !runtime->options.log_unknown)
+            capture_start(runtime);
+    errno = saved;
+}

@@ -1,0 +1,95 @@
+#include "client/preload/sanitizer/modules.h"
+
+#include <link.h>
+#include <sys/auxv.h>
+
+#include "client/shim/phrase.h"
+#include "client/shim/system_call.h"
+
+enum {
+    KNOWN_MAX = 64 /* past it, the oldest gives way */
+};
+
+/* Mapped, since a leak check reads all static memory. */
+static struct known_module *known;
+static uint32_t last_serial;
+static char program_name[PATH_MAX];
+
+void modules_start(void)
+{
+    long size =
+        SYSTEM_CALL(readlinkat, AT_FDCWD, "/proc/self/exe", program_name, sizeof program_name - 1);
+    program_name[size < 0 ? 0 : phrase_without_deleted(program_name, (size_t)size)] = '\0';
+}
+
+/* Runtimes call a library what the loader calls it. The loader's list is read without its lock,
+ * which a thread that the leak checker has stopped may hold. */
+static uintptr_t address_inside(const char *name)
+{
+    struct loaded_module program;
+    if (!module_find(getauxval(AT_ENTRY), &program))
+        return 0;
+    for (const struct link_map *map = program.link_map; map; map = map->l_next) {
+        const char *rest = phrase_after(name, map->l_name);
+        if (rest && !*rest && *name)
+            return (uintptr_t)map->l_ld;
+    }
+    if (!*program_name)
+        modules_start();
+    const char *rest = phrase_after(name, program_name);
+    return rest && (!*rest || phrase_after(rest, " (deleted)")) ? getauxval(AT_ENTRY) : 0;
+}
+
+static bool is_same(const struct known_module *entry, struct loaded_module *found)
+{
+    const struct wire_module *old = &entry->loaded.wire;
+    if (old->start != found->wire.start || old->end != found->wire.end ||
+        !build_id_equal(&old->build_id, &found->wire.build_id))
+        return false;
+    if (old->build_id.size || found->is_executable)
+        return true;
+    char path[PATH_MAX];
+    struct loaded_module fresh = *found;
+    module_identify_file(&fresh, path);
+    return file_stamp_equal(&old->stamp, &fresh.wire.stamp);
+}
+
+static size_t entries_used(void)
+{
+    return last_serial < KNOWN_MAX ? last_serial : KNOWN_MAX;
+}
+
+struct known_module *modules_find(const char *name)
+{
+    struct loaded_module found;
+    if (!module_find(address_inside(name), &found) ||
+        (!known && !(known = system_map(KNOWN_MAX * sizeof *known))))
+        return NULL;
+    for (struct known_module *entry = known; entry < known + entries_used(); entry++) {
+        const struct wire_module *old = &entry->loaded.wire;
+        if (!entry->serial || old->end <= found.wire.start || old->start >= found.wire.end)
+            continue;
+        if (is_same(entry, &found))
+            return entry;
+        entry->serial = 0; /* it was unloaded */
+    }
+    struct known_module *entry = &known[last_serial++ % KNOWN_MAX];
+    entry->loaded = found;
+    entry->serial = last_serial;
+    entry->described_in = 0;
+    entry->not_ready_until = 0;
+    module_identify_file(&entry->loaded, entry->path);
+    return entry;
+}
+
+void modules_put_records(struct wire_writer *writer)
+{
+    modules_find(program_name);
+    for (size_t i = 0; i < entries_used(); i++) {
+        size_t before = writer->size;
+        if (known[i].serial)
+            wire_put_module(writer, &known[i].loaded.wire);
+        if (writer->size > writer->capacity)
+            writer->size = before;
+    }
+}

@@ -1,0 +1,21 @@
+/* The modules that a runtime has asked about. The caller holds the hooks' lock. */
+#pragma once
+
+#include "client/shim/module.h"
+
+struct known_module {
+    struct loaded_module loaded;
+    uint32_t serial;       /* new for each entry; 0 in a free one */
+    uint32_t described_in; /* the capture's mark for the description that has it */
+    uint64_t not_ready_until;
+    char path[PATH_MAX];
+};
+
+/* Notes the program's name while it is still the one that the runtime read. */
+void modules_start(void);
+
+/* The module that a runtime calls `name`, or NULL if it is no longer loaded. */
+struct known_module *modules_find(const char *name);
+
+/* Writes a MODULE record for each that fits. */
+void modules_put_records(struct wire_writer *writer);

@@ -1,0 +1,129 @@
+/* The libc calls that the hooks must see coming. Only the preload has this file. A wrapper ends
+ * in a jump, so it leaves no frame in a sanitizer's stacks. */
+#include <dlfcn.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/fsuid.h>
+#include <unistd.h>
+
+#include "client/preload/sanitizer/hooks.h"
+#include "client/preload/sanitizer/options.h"
+#include "client/preload/sanitizer/runtime.h"
+
+EXPORTED const struct hooks *const symd_preloaded_hooks_1 = &hooks;
+
+#define WRAPPED(X)                                                                                 \
+    X(_exit)                                                                                       \
+    X(_Exit) X(close) X(closefrom) X(close_range) X(dup2) X(dup3) X(chroot) X(setuid) X(seteuid)   \
+        X(setreuid) X(setresuid) X(setfsuid) X(dlclose)
+
+#define DECLARE_NEXT(name) static void *next_##name;
+WRAPPED(DECLARE_NEXT)
+
+static void *find_next(void **next, const char *name)
+{
+    if (!*next) {
+        int saved = errno;
+        *next = dlsym(RTLD_NEXT, name);
+        errno = saved;
+    }
+    return *next;
+}
+
+#define NEXT(name) ((__typeof__(&(name)))find_next(&next_##name, #name))
+#define FIND_NEXT(name) (void)NEXT(name);
+
+/* Signal handlers and vfork children call these, and must not call dlsym. */
+__attribute__((constructor)) static void find_all(void){WRAPPED(FIND_NEXT)}
+
+EXPORTED void _exit(int status)
+{
+    hooks_before_exit();
+    NEXT(_exit)(status);
+    __builtin_unreachable();
+}
+
+EXPORTED void _Exit(int status)
+{
+    hooks_before_exit();
+    NEXT(_Exit)(status);
+    __builtin_unreachable();
+}
+
+EXPORTED int close(int fd)
+{
+    hooks_before_close((unsigned)fd, (unsigned)fd);
+    return NEXT(close)(fd);
+}
+
+EXPORTED void closefrom(int first)
+{
+    hooks_before_close(first < 0 ? 0 : (unsigned)first, UINT_MAX);
+    NEXT(closefrom)(first);
+}
+
+EXPORTED int close_range(unsigned first, unsigned last, int flags)
+{
+    hooks_before_close(first, last);
+    return NEXT(close_range)(first, last, flags);
+}
+
+EXPORTED int dup2(int from, int to)
+{
+    hooks_before_close((unsigned)to, (unsigned)to);
+    return NEXT(dup2)(from, to);
+}
+
+EXPORTED int dup3(int from, int to, int flags)
+{
+    hooks_before_close((unsigned)to, (unsigned)to);
+    return NEXT(dup3)(from, to, flags);
+}
+
+EXPORTED int chroot(const char *path)
+{
+    hooks_before_confinement();
+    return NEXT(chroot)(path);
+}
+
+static void before_becoming(uid_t user)
+{
+    if (user != (uid_t)-1 && user != geteuid())
+        hooks_before_confinement();
+}
+
+EXPORTED int setuid(uid_t user)
+{
+    before_becoming(user);
+    return NEXT(setuid)(user);
+}
+
+EXPORTED int seteuid(uid_t user)
+{
+    before_becoming(user);
+    return NEXT(seteuid)(user);
+}
+
+EXPORTED int setfsuid(uid_t user)
+{
+    before_becoming(user);
+    return NEXT(setfsuid)(user);
+}
+
+EXPORTED int setreuid(uid_t real, uid_t effective)
+{
+    before_becoming(effective);
+    return NEXT(setreuid)(real, effective);
+}
+
+EXPORTED int setresuid(uid_t real, uid_t effective, uid_t saved)
+{
+    before_becoming(effective);
+    return NEXT(setresuid)(real, effective, saved);
+}
+
+EXPORTED int dlclose(void *library)
+{
+    return *options_variable(ENV_KEEP_LIBRARIES) == '1' ? 0 : NEXT(dlclose)(library);
+}
