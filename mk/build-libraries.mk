@@ -2,9 +2,9 @@
 
 OBJCOPY ?= objcopy
 
-# These come after CFLAGS because the code relies on them: no call to libc that the source does
-# not show, unwind tables, and wrappers that leave no frame behind.
-LIBRARY_FLAGS = $(CFLAGS) -O2 -foptimize-sibling-calls -fPIC -fvisibility=hidden -ffreestanding \
+# These come after CFLAGS because the code relies on them: small size, no call to libc that the
+# source does not show, unwind tables, and wrappers that leave no frame behind.
+LIBRARY_FLAGS = $(CFLAGS) -Os -foptimize-sibling-calls -fPIC -fvisibility=hidden -ffreestanding \
 	-fasynchronous-unwind-tables -ffunction-sections -fdata-sections -fno-lto -U_FORTIFY_SOURCE
 # -z now: binding a symbol lazily in a handler would take much of its stack.
 SHARED_FLAGS = $(LIBRARY_FLAGS) $(LDFLAGS) -shared -static-libgcc \
@@ -15,7 +15,7 @@ SHIM_OBJECTS := $(call library_objects,$(call sources,proto client/shim))
 PRELOAD_OBJECTS := $(call library_objects,$(call sources,client/preload client/preload/sanitizer))
 SONAME := libsymd.so.0
 
-$(BUILD)/library-obj/%.o: %.c | $(AFTER_DEPS)
+$(BUILD)/library-obj/%.o: %.c mk/build-libraries.mk | $(AFTER_DEPS)
 	@mkdir -p $(@D)
 	$(CC) $(SOURCE_FLAGS) $(CPPFLAGS) $(WARNINGS) $(WERROR) $(LIBRARY_FLAGS) -MMD -MP -c $< -o $@
 

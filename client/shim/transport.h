@@ -33,7 +33,8 @@ int transport_connect(const char *path, uint64_t deadline);
 
 /* Sends a request and reads its reply into `memory`, where `reply` then points. A refusal that the
  * daemon sent before it closed the connection counts as the reply. -ETIMEDOUT at the deadline,
- * -EMSGSIZE if the reply does not fit. */
+ * -EMSGSIZE if the reply does not fit. If the kernel has too many descriptors in flight, the
+ * request goes without its own. */
 int transport_exchange(int connection, const struct outgoing *request, uint64_t deadline,
                        void *memory, size_t capacity, struct reply *reply);
 

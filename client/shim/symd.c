@@ -1,0 +1,133 @@
+/* The C API, but for its stacks. */
+#include "client/shim/symd.h"
+
+#include "client/shim/deliver.h"
+#include "client/shim/draft.h"
+#include "client/shim/module.h"
+#include "client/shim/phrase.h"
+#include "client/shim/settings.h"
+#include "client/shim/system_call.h"
+
+_Static_assert((int)SYMD_LOCATION_HEAP == LOCATION_HEAP &&
+                   (int)SYMD_LOCATION_STACK == LOCATION_STACK &&
+                   (int)SYMD_LOCATION_TLS == LOCATION_TLS &&
+                   (int)SYMD_LOCATION_GLOBAL == LOCATION_GLOBAL && (int)SYMD_SENT == DELIVER_SENT &&
+                   (int)SYMD_SPOOLED == DELIVER_SPOOLED,
+               "the API's values are passed on as they are");
+
+struct location {
+    enum location_kind kind;
+    int module, descriptor;
+    uint64_t address, size, thread;
+    const char *name;
+};
+
+struct symd_report *symd_begin(void *memory, size_t size, const char *title, const char *kind)
+{
+    return draft_begin(memory, size, title, kind, NULL);
+}
+
+const char *symd_id(const struct symd_report *report)
+{
+    return report ? report->id : "";
+}
+
+int symd_add_module(struct symd_report *report, const char *path, uint64_t bias, uint64_t start,
+                    uint64_t end, const void *build_id, size_t build_id_size)
+{
+    char memory[PATH_MAX];
+    struct phrase label = phrase_over(memory, sizeof memory);
+    if (path && *path)
+        phrase_add_absolute(&label, path);
+    if (!report || label.cut || start >= end || build_id_size > BUILD_ID_MAX ||
+        (build_id_size && !build_id))
+        return -EINVAL;
+    struct wire_module module = {.bias = bias,
+                                 .start = start,
+                                 .end = end,
+                                 .build_id.size = (uint8_t)build_id_size,
+                                 .path = {(const uint8_t *)label.text, label.size}};
+    struct wire_writer id = {module.build_id.bytes, BUILD_ID_MAX, 0};
+    wire_put_bytes(&id, build_id, build_id_size);
+    struct stat status;
+    if (label.size && system_stat(AT_FDCWD, label.text, &status) == 0)
+        module.stamp = file_stamp_of(&status);
+    return draft_add_module(report, &module, DRAFT_GIVEN) < 0 ? -ENOSPC : 0;
+}
+
+static int add_location(struct symd_report *report, const struct location *location)
+{
+    if (!report)
+        return -EINVAL;
+    struct wire_writer writer;
+    draft_open(report, WIRE_LOCATION, &writer);
+    wire_put_integer(&writer, location->kind, 1);
+    wire_put_integer(&writer, (uint64_t)location->module, 2);
+    wire_put_integer(&writer, location->address, 8);
+    wire_put_integer(&writer, location->size, 8);
+    wire_put_integer(&writer, location->thread, 8);
+    wire_put_integer(&writer, (uint32_t)location->descriptor, 4);
+    wire_put_text(&writer, location->name);
+    return draft_close(report, &writer, DRAFT_LOCATIONS);
+}
+
+int symd_add_placeholder(struct symd_report *report, uint64_t address)
+{
+    if (!report)
+        return -EINVAL;
+    report->call++;
+    struct location location = {.kind = LOCATION_PENDING,
+                                .module = draft_module_at(report, address),
+                                .address = address,
+                                .thread = WIRE_NO_THREAD};
+    return location.module < 0 ? location.module : add_location(report, &location);
+}
+
+int symd_add_location(struct symd_report *report, int kind, uint64_t address, uint64_t size,
+                      uint64_t thread, const char *name)
+{
+    if (kind < LOCATION_HEAP || kind > LOCATION_GLOBAL || kind == LOCATION_FD)
+        return -EINVAL;
+    return add_location(report, &(struct location){(enum location_kind)kind, WIRE_ANY_MODULE, 0,
+                                                   address, size, thread, name});
+}
+
+int symd_add_descriptor(struct symd_report *report, int descriptor, uint64_t thread,
+                        const char *name)
+{
+    if (descriptor < 0)
+        return -EINVAL;
+    return add_location(
+        report, &(struct location){LOCATION_FD, WIRE_ANY_MODULE, descriptor, 0, 0, thread, name});
+}
+
+int symd_add_thread(struct symd_report *report, uint64_t thread, uint64_t parent, const char *name)
+{
+    if (!report || thread == SYMD_NO_THREAD)
+        return -EINVAL;
+    struct wire_writer writer;
+    draft_open(report, WIRE_THREAD, &writer);
+    wire_put_integer(&writer, thread, 8);
+    wire_put_integer(&writer, parent, 8);
+    wire_put_text(&writer, name);
+    return draft_close(report, &writer, DRAFT_THREADS);
+}
+
+int symd_add_note(struct symd_report *report, const char *key, const char *value)
+{
+    if (!report)
+        return -EINVAL;
+    struct wire_writer writer;
+    draft_open(report, WIRE_NOTE, &writer);
+    wire_put_text(&writer, key);
+    wire_put_text(&writer, value);
+    return draft_close(report, &writer, DRAFT_NOTES);
+}
+
+int symd_submit(struct symd_report *report, int deadline_ms)
+{
+    if (!report)
+        return -EINVAL;
+    return deliver_report(&report->message, (struct bytes){0}, report->pid,
+                          deadline_ms < 0 ? settings_deadline_ms() : (unsigned)deadline_ms);
+}

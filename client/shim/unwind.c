@@ -1,0 +1,204 @@
+#include "client/shim/unwind.h"
+
+#include <dwarf.h>
+
+#include "client/shim/frame_rules.h"
+#include "client/shim/libc_direct.h"
+
+enum {
+    SMALLEST_PAGE = 4096,
+    OPERANDS_MAX = 16,
+};
+
+struct operands {
+    uintptr_t values[OPERANDS_MAX];
+    size_t count;
+};
+
+/* The kernel reads the new signal mask before it finds that the request makes no sense. So this
+ * tests an address, changes nothing, and passes any sandbox. */
+static bool is_readable(struct unwinder *unwinder, uintptr_t address)
+{
+    uintptr_t page = address & ~(uintptr_t)(SMALLEST_PAGE - 1);
+    if (!page || (page != unwinder->readable_page &&
+                  SYSTEM_CALL(rt_sigprocmask, -1, page, NULL, sizeof(kernel_signals)) != -EINVAL))
+        return false;
+    unwinder->readable_page = page;
+    return true;
+}
+
+/* Replaces an address with the word that it points to. */
+static bool load(struct unwinder *unwinder, uintptr_t *word)
+{
+    if (!is_readable(unwinder, *word) || !is_readable(unwinder, *word + sizeof *word - 1))
+        return false;
+    uintptr_t value;
+    __builtin_memcpy(&value, (const void *)*word, sizeof value);
+    *word = value;
+    return true;
+}
+
+/* False if `operation` is not one that pushes a constant or a register. */
+static bool read_operand(const struct unwinder *unwinder, uint8_t operation, struct cursor *code,
+                         uintptr_t *value)
+{
+    /* From DW_OP_const2u to DW_OP_consts. */
+    static const uint8_t encodings[] = {DW_EH_PE_udata2,  DW_EH_PE_sdata2, DW_EH_PE_udata4,
+                                        DW_EH_PE_sdata4,  DW_EH_PE_udata8, DW_EH_PE_sdata8,
+                                        DW_EH_PE_uleb128, DW_EH_PE_sleb128};
+    if (operation >= DW_OP_lit0 && operation <= DW_OP_lit31)
+        *value = (uintptr_t)operation - DW_OP_lit0;
+    else if (operation == DW_OP_const1u)
+        *value = cursor_u8(code);
+    else if (operation == DW_OP_const1s)
+        *value = (uintptr_t)(int8_t)cursor_u8(code);
+    else if (operation >= DW_OP_const2u && operation <= DW_OP_consts)
+        *value = frame_rules_read(code, encodings[operation - DW_OP_const2u]);
+    else if (operation >= DW_OP_breg0 && operation < DW_OP_breg0 + REGISTER_PC + 1 &&
+             operation <= DW_OP_breg31)
+        *value =
+            unwinder->registers[operation - DW_OP_breg0] + frame_rules_read(code, DW_EH_PE_sleb128);
+    else
+        return false;
+    return true;
+}
+
+static bool combine(uint8_t operation, uintptr_t *left, uintptr_t right)
+{
+    if (operation == DW_OP_plus)
+        *left += right;
+    else if (operation == DW_OP_minus)
+        *left -= right;
+    else if (operation == DW_OP_mul)
+        *left *= right;
+    else if (operation == DW_OP_and)
+        *left &= right;
+    else if (operation == DW_OP_shl && right < 8 * sizeof right)
+        *left <<= right;
+    else if (operation == DW_OP_ge)
+        *left = (intptr_t)*left >= (intptr_t)right;
+    else
+        return false;
+    return true;
+}
+
+/* Knows what compilers, linkers (for the PLT) and glibc's and OpenSSL's assembly put in tables. */
+static bool operate(struct unwinder *unwinder, struct cursor *code, struct operands *stack)
+{
+    uint8_t operation = cursor_u8(code);
+    if (stack->count < OPERANDS_MAX &&
+        read_operand(unwinder, operation, code, &stack->values[stack->count])) {
+        stack->count++;
+        return true;
+    }
+    if (!stack->count)
+        return false;
+    uintptr_t *top = &stack->values[stack->count - 1];
+    if (operation == DW_OP_deref)
+        return load(unwinder, top);
+    if (operation == DW_OP_plus_uconst)
+        return combine(DW_OP_plus, top, frame_rules_read(code, DW_EH_PE_uleb128));
+    stack->count--;
+    return operation == DW_OP_drop || (stack->count && combine(operation, top - 1, *top));
+}
+
+/* Leaves `value` alone if the rule does not change it. */
+static bool apply(struct unwinder *unwinder, const struct rule *rule, uintptr_t frame,
+                  uintptr_t *value)
+{
+    if (rule->kind == RULE_UNDEFINED) {
+        *value = 0;
+    } else if (rule->kind == RULE_OFFSET) {
+        *value = frame + rule->operand;
+    } else if (rule->kind == RULE_REGISTER) {
+        *value = rule->operand < REGISTER_COUNT ? unwinder->registers[rule->operand] : 0;
+    } else if (rule->kind == RULE_EXPRESSION) {
+        struct cursor code = cursor_over((struct bytes){(const void *)rule->operand, rule->size});
+        struct operands stack = {{frame}, 1};
+        while (cursor_left(&code))
+            if (!operate(unwinder, &code, &stack) || code.failed)
+                return false;
+        *value = stack.count ? stack.values[stack.count - 1] : 0;
+    }
+    return !rule->in_memory || load(unwinder, value);
+}
+
+static enum unwind_result follow_rules(struct unwinder *unwinder, const struct frame_rules *rules)
+{
+    uintptr_t frame = 0, caller[REGISTER_COUNT];
+    if (rules->registers[rules->return_register].kind == RULE_UNDEFINED)
+        return UNWIND_OUTERMOST;
+    if (!apply(unwinder, &rules->frame, 0, &frame))
+        return UNWIND_LOST;
+    if (rules->frame.kind == RULE_REGISTER)
+        frame += rules->frame_offset;
+    for (size_t i = 0; i < REGISTER_COUNT; i++) {
+        caller[i] = i == REGISTER_SP ? frame : unwinder->registers[i];
+        if (!apply(unwinder, &rules->registers[i], frame, &caller[i]))
+            return UNWIND_LOST;
+    }
+    caller[REGISTER_PC] = registers_plain_address(caller[rules->return_register]);
+    if (!caller[REGISTER_PC] || (caller[REGISTER_PC] == unwinder->registers[REGISTER_PC] &&
+                                 caller[REGISTER_SP] == unwinder->registers[REGISTER_SP]))
+        return UNWIND_LOST;
+    __builtin_memcpy(unwinder->registers, caller, sizeof caller);
+    unwinder->interrupted = rules->is_signal_frame;
+    unwinder->never_executed = false;
+    return UNWIND_MOVED;
+}
+
+/* After a call to a bad address, all is as on entry to a function. A return to one looks the same,
+ * so the supposed caller is believed only if it lies in known code. */
+static enum unwind_result undo_call(struct unwinder *unwinder, struct frame_rules *rules)
+{
+    *rules = (struct frame_rules){.frame = {.kind = RULE_REGISTER, .operand = REGISTER_SP},
+                                  .frame_offset = CALL_PUSHES,
+                                  .return_register = REGISTER_RETURN};
+    if (CALL_PUSHES != 0)
+        rules->registers[REGISTER_RETURN] =
+            (struct rule){RULE_OFFSET, true, 0, -(uintptr_t)CALL_PUSHES};
+    return follow_rules(unwinder, rules) == UNWIND_MOVED &&
+                   frame_rules_find(unwinder->registers[REGISTER_PC] - 1, rules)
+               ? UNWIND_MOVED
+               : UNWIND_LOST;
+}
+
+/* The context that the kernel saved, if the pc is the code that a signal handler returns to. */
+static const ucontext_t *signal_context(struct unwinder *unwinder)
+{
+    uintptr_t code = unwinder->registers[REGISTER_PC];
+    uintptr_t context = unwinder->registers[REGISTER_SP] + SIGNAL_CONTEXT_OFFSET;
+    uintptr_t last =
+        context + offsetof(ucontext_t, uc_mcontext) + (REGISTER_COUNT + 6) * sizeof code;
+    return load(unwinder, &code) && code == SIGNAL_RETURN_CODE && is_readable(unwinder, context) &&
+                   is_readable(unwinder, last)
+               ? (const ucontext_t *)context
+               : NULL;
+}
+
+void unwind_start_at(struct unwinder *unwinder, const ucontext_t *context)
+{
+    uintptr_t fault = registers_of_context(context, unwinder->registers);
+    unwinder->interrupted = true;
+    unwinder->never_executed = fault == unwinder->registers[REGISTER_PC];
+}
+
+enum unwind_result unwind_step(struct unwinder *unwinder, enum frame_kind *kind)
+{
+    struct frame_rules rules;
+    *kind = unwinder->interrupted ? FRAME_EXACT : FRAME_RETURN;
+    bool has_rules =
+        frame_rules_find(unwinder->registers[REGISTER_PC] - !unwinder->interrupted, &rules);
+    const ucontext_t *context =
+        !has_rules || rules.is_signal_frame ? signal_context(unwinder) : NULL;
+    if (context) {
+        /* No call precedes this return address, so it must not be moved back. */
+        if (*kind == FRAME_RETURN)
+            *kind = FRAME_ADJUSTED;
+        unwind_start_at(unwinder, context);
+        return UNWIND_MOVED;
+    }
+    if (has_rules)
+        return follow_rules(unwinder, &rules);
+    return unwinder->never_executed ? undo_call(unwinder, &rules) : UNWIND_LOST;
+}
