@@ -324,6 +324,13 @@ bool line_read_address_global(struct span line, struct address_global_line *glob
            span_skip(&line, ") of size ") && span_take_decimal(&line, &global->size);
 }
 
+bool line_read_diagnostic(struct span line, struct place *place, struct span *found)
+{
+    const char *end = span_find(line, "): note: ");
+    end = end ? end : span_find(line, "): runtime error: ");
+    return end && line_find_module(span_between(line.at, end + 1), place, found);
+}
+
 uint32_t line_split_location(struct span location, struct span *file)
 {
     uint64_t line = 0, number;

@@ -82,6 +82,9 @@ struct address_global_line {
 
 bool line_read_address_global(struct span line, struct address_global_line *global);
 
+/* (MODULE+0x11d6): note: f defined here          UBSan, where it has no source location */
+bool line_read_diagnostic(struct span line, struct place *place, struct span *found);
+
 struct placeholder {
     struct span text;
     bool is_data;

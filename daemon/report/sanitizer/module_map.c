@@ -95,7 +95,9 @@ static int find_by_name(const struct module_map *map, const struct place *place)
     int found = REPORT_NO_MODULE;
     for (; entry; entry = entry->next) {
         const struct report_module *module = &map->report->modules[entry->number];
-        bool named = name.at == place->module.at || span_is(place->module, module->file.path);
+        /* Either may be a base name: ThreadSanitizer's frames have no more. */
+        bool named = name.at == place->module.at || span_is(name, module->file.path) ||
+                     span_is(place->module, module->file.path);
         if (named && agrees(module, place))
             found = found == REPORT_NO_MODULE ? entry->number : MODULE_MAP_AMBIGUOUS;
     }

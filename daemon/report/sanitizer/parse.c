@@ -89,7 +89,10 @@ static int locate(struct parser *parser, const struct place *place, uint64_t *ad
     *address = place->has_address ? place->address
                : number >= 0      ? parser->report->modules[number].bias + place->offset
                                   : 0;
-    return number >= 0 ? number : REPORT_NO_MODULE;
+    if (number < 0)
+        return REPORT_NO_MODULE;
+    parser->report->modules[number].referenced = true;
+    return number;
 }
 
 static void start_stack(struct parser *parser)
@@ -367,10 +370,26 @@ static bool parse_summary(struct parser *parser, struct span line)
     return true;
 }
 
+/* The renderer needs the symbols for places outside stacks too, as in UBSan's notes. */
+static void refer_to_modules(struct parser *parser, struct span line)
+{
+    struct summary_line summary;
+    struct place place = {0};
+    struct span found;
+    uint64_t address;
+    if (line_read_summary(line, &summary))
+        locate(parser, &summary.place, &address);
+    else if (line_read_diagnostic(line, &place, &found))
+        locate(parser, &place, &address);
+    for (struct placeholder next; line_find_placeholder(line, &next); line.at = next.text.end)
+        locate(parser, &(struct place){.has_address = true, .address = next.address}, &address);
+}
+
 static void parse_line(struct parser *parser, struct span line)
 {
     if (parse_frame(parser, line))
         return;
+    refer_to_modules(parser, line);
     line = span_trim(line);
     bool understood = span_is_empty(line) || span_starts(line, "DEDUP_TOKEN: ") ||
                       parse_header(parser, line) || parse_summary(parser, line);

@@ -215,14 +215,11 @@ static void rebuild_definition(struct rebuilder *rebuilder, struct editor *edito
     buffer_printf(editor->out, ":%" PRIu32, variable.line);
 }
 
-/* UBSan's "(MODULE+0xOFFSET): note: f defined here". */
 static void rebuild_diagnostic(struct rebuilder *rebuilder, struct editor *editor)
 {
-    const char *end = span_find(editor->text, "): note: ");
-    end = end ? end : span_find(editor->text, "): runtime error: ");
     struct place place = {0};
     struct span found;
-    if (!end || !line_find_module(span_between(editor->text.at, end + 1), &place, &found))
+    if (!line_read_diagnostic(editor->text, &place, &found))
         return;
     struct code code;
     names_find_code(&rebuilder->names, &place, &code);

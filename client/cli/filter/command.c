@@ -1,0 +1,143 @@
+/* symctl filter. */
+#include "client/cli/command.h"
+#include "client/cli/daemon_link.h"
+#include "client/cli/filter/filter.h"
+#include "daemon/base/cleanup.h"
+#include "daemon/base/file.h"
+#include "daemon/base/hex.h"
+#include "daemon/base/log.h"
+
+enum {
+    OPTION_SYSROOT = 0x100,
+    OPTION_STORE,
+    OPTION_STRIP_PATH_PREFIX,
+};
+
+struct arguments {
+    struct filter_options options;
+    bool store;
+    char **files;
+    int file_count;
+};
+
+static const struct argp_option options[] = {
+    {"search-dir", 'd', "FOLDER", 0,
+     "Look for modules by name in FOLDER and below, and for debug files by build-id; may be "
+     "repeated",
+     0},
+    {"sysroot", OPTION_SYSROOT, "FOLDER", 0, "Look for the log's paths under FOLDER", 0},
+    {"store", OPTION_STORE, NULL, 0, "Also file each sanitizer report, for list, show and groups",
+     0},
+    {"strip-path-prefix", OPTION_STRIP_PATH_PREFIX, "TEXT", 0,
+     "Print source paths from the end of TEXT on", 0},
+    {0},
+};
+
+static const char help[] =
+    "Symbolize logs: sanitizer reports made with symbolize=0, and symbolizer markup. All else is "
+    "copied as it is. With no FILE, or with -, read standard input.\v"
+    "Examples:\n"
+    "  ASAN_OPTIONS=symbolize=0 ./app 2>&1 | symctl filter\n"
+    "  symctl filter --search-dir artifacts --store ci.log\n"
+    "  symctl filter --sysroot /mnt/device serial.log";
+
+static const char *checked_folder(struct argp_state *state, const char *path)
+{
+    AUTO_CLOSE int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        argp_failure(state, EXIT_USAGE, errno, "cannot use the folder %s", path);
+    return path;
+}
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+    struct arguments *arguments = state->input;
+    struct finder_options *search = &arguments->options.search;
+    switch (key) {
+    case 'd':
+        search->folders[search->folder_count++] = checked_folder(state, argument);
+        return 0;
+    case OPTION_SYSROOT:
+        search->sysroot = checked_folder(state, argument);
+        return 0;
+    case OPTION_STORE:
+        arguments->store = true;
+        return 0;
+    case OPTION_STRIP_PATH_PREFIX:
+        arguments->options.strip_path_prefix = argument;
+        return 0;
+    case ARGP_KEY_ARGS:
+        arguments->files = state->argv + state->next;
+        arguments->file_count = state->argc - state->next;
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+static int open_cache(const struct finder_options *search, struct cache **cache)
+{
+    AUTO_BUFFER struct buffer roots = {0};
+    if (search->sysroot)
+        buffer_printf(&roots, "%s/usr/lib/debug", search->sysroot);
+    for (size_t i = 0; i < search->folder_count; i++)
+        buffer_printf(&roots, "%s%s", roots.size ? ":" : "", search->folders[i]);
+    struct paths paths;
+    int error = paths_init(&paths, PATHS_CLIENT);
+    if (error < 0)
+        return error;
+    error = cache_create(
+        &(struct cache_options){.directory = paths.cache,
+                                .debug_roots = roots.size ? buffer_text(&roots) : NULL},
+        cache);
+    paths_deinit(&paths);
+    return error;
+}
+
+/* Waits, so that `symctl list` has the report as soon as the filter has ended. */
+static int store_report(void *link, struct report *report)
+{
+    int result = daemon_link_submit(link, report);
+    char id[REPORT_ID_TEXT_SIZE];
+    return result ? result
+                  : daemon_link_wait(link, WIRE_SELECT_ID,
+                                     hex_encode(report->id, sizeof report->id, id));
+}
+
+static int filter_file(const struct filter_options *filter, const char *path)
+{
+    if (strcmp(path, "-") == 0)
+        return filter_stream(filter, "standard input", STDIN_FILENO, STDOUT_FILENO);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    return fd < 0 ? log_error(negative_errno(), "cannot open %s", path)
+                  : filter_stream(filter, path, fd, STDOUT_FILENO);
+}
+
+static bool filter_files(const struct arguments *arguments)
+{
+    bool succeeded = arguments->file_count || filter_file(&arguments->options, "-") == 0;
+    for (int i = 0; i < arguments->file_count; i++)
+        succeeded &= filter_file(&arguments->options, arguments->files[i]) == 0;
+    return succeeded;
+}
+
+int command_filter(int argc, char **argv)
+{
+    AUTO_FREE const char **folders = calloc((size_t)argc, sizeof *folders);
+    struct arguments arguments = {.options.search.folders = folders};
+    struct argp parser = {options, parse_option, "[FILE...]", help, .children = NULL};
+    if (!folders || argp_parse(&parser, argc, argv, 0, NULL, &arguments))
+        return EXIT_USAGE;
+    if (open_cache(&arguments.options.search, &arguments.options.cache) < 0)
+        return EXIT_FAILURE;
+    struct daemon_link link;
+    if (arguments.store && daemon_link_init(&link) == 0) {
+        arguments.options.store = store_report;
+        arguments.options.store_context = &link;
+    }
+    bool succeeded = (!arguments.store || arguments.options.store) && filter_files(&arguments);
+    if (arguments.options.store)
+        daemon_link_deinit(&link);
+    cache_destroy(arguments.options.cache);
+    return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
+}

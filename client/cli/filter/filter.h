@@ -1,0 +1,37 @@
+/* Symbolizes a log as it streams by: raw and deferred sanitizer reports, and symbolizer markup. */
+#pragma once
+
+#include "client/cli/filter/finder.h"
+
+struct filter;
+struct report;
+
+struct filter_options {
+    struct cache *cache;
+    struct finder_options search;
+    const char *strip_path_prefix; /* NULL for none */
+    /* As llvm-symbolizer --filter-markup: only markup is replaced, and always in its layout. */
+    bool markup_only;
+    /* Is given each sanitizer report, raw, and logs its errors. NULL for none. */
+    int (*store)(void *context, struct report *report);
+    void *store_context;
+};
+
+/* What `options` points to must outlive the filter. NULL if memory ran out. */
+struct filter *filter_create(const struct filter_options *options);
+void filter_destroy(struct filter *filter);
+
+/* Takes whole lines, of which only the log's last may lack its ending. It stops early once `out`
+ * is large, and, unless it is `hurried`, at a report whose SUMMARY it needs and does not have.
+ * Returns how many bytes it took. A lack of memory sets `out->failed`. */
+size_t filter_feed(struct filter *filter, struct span lines, bool hurried, struct buffer *out);
+
+/* Ends the log. Returns 0, or a negative errno, logged, if a report could not be filed. */
+int filter_finish(struct filter *filter, struct buffer *out);
+
+/* Filters one log to its end. Logs its errors; `name` is the input's, for those. */
+int filter_stream(const struct filter_options *options, const char *name, int input_fd,
+                  int output_fd);
+
+/* The same with `markup_only`. */
+int filter_markup_stream(struct cache *cache, int input_fd, int output_fd);

@@ -1,0 +1,40 @@
+/* Finds the files of the modules that a log names, and remembers their symbols. */
+#pragma once
+
+#include "daemon/base/arena.h"
+#include "daemon/base/table.h"
+#include "daemon/cache/cache.h"
+#include "daemon/report/sanitizer/span.h"
+
+struct finder_options {
+    const char *sysroot; /* NULL for none */
+    const char **folders;
+    size_t folder_count;
+};
+
+struct found_module {
+    const char *name;        /* as the log has it */
+    const char *path;        /* of its file; NULL if there is none, or only an index */
+    struct symbols *symbols; /* NULL, or with an index */
+};
+
+/* Set `cache` and `options`, and leave the rest zero. */
+struct finder {
+    struct cache *cache;
+    struct finder_options options;
+    uint64_t log_modified_ns; /* of the log's file; 0 for a pipe */
+    uint64_t generation;      /* grows when the modules are forgotten */
+    struct table modules;
+    struct arena arena;
+    bool walked;
+    struct table files; /* of the search folders, by base name */
+    struct arena file_arena;
+};
+
+void finder_deinit(struct finder *finder);
+
+/* `name` is a path or a base name, and `build_id` is in hex, or empty. If there is one, only a
+ * file that has it counts. Logs, once, why a module has no symbols. Returns NULL if memory ran out;
+ * a module is valid until `generation` changes. */
+const struct found_module *finder_get(struct finder *finder, struct span name,
+                                      struct span build_id);

@@ -1,0 +1,329 @@
+/* What takes the place of each markup element. The layout is llvm-symbolizer's. */
+#include <inttypes.h>
+#include <libiberty/demangle.h>
+
+#include "client/cli/filter/state.h"
+#include "daemon/base/cleanup.h"
+#include "daemon/base/escape.h"
+#include "daemon/base/log.h"
+#include "proto/call_site.h"
+
+enum {
+    MANGLED_NAME_MAX = 16384
+};
+
+static void add_escaped(struct buffer *out, struct span text)
+{
+    escape_bytes(out, ESCAPE_LINE, text.at, span_size(text));
+}
+
+/* An element that has no answer is marked so that no later filter takes it for markup. */
+static void add_unanswered(const struct element *element, struct buffer *out)
+{
+    buffer_add_text(out, "[[[");
+    buffer_add_span(out, span_between(element->text.at + 3, element->text.end - 3));
+    buffer_add_text(out, "]]]");
+}
+
+static const char *ending_of(const struct editor *editor)
+{
+    return span_ends(editor->original, "\r\n") ? "\r\n" : "\n";
+}
+
+/* A sanitizer's markup becomes its own report again. */
+static bool converts(struct filter *filter)
+{
+    return !filter->options.markup_only && filter_process(filter)->open_reports;
+}
+
+static int compare_mappings(const void *left, const void *right)
+{
+    const struct markup_mapping *a = left, *b = right;
+    return a->address != b->address ? (a->address > b->address) - (a->address < b->address)
+           : a->size != b->size     ? (a->size > b->size) - (a->size < b->size)
+                                    : strcmp(a->mode, b->mode);
+}
+
+static void end_module_line(struct module_line *line, size_t mapping_end, struct buffer *out)
+{
+    if (!line->context)
+        return;
+    buffer_add_span(out, buffer_span(&line->start));
+    size_t count = mapping_end - line->first_mapping;
+    AUTO_FREE struct markup_mapping *sorted = count ? calloc(count, sizeof *sorted) : NULL;
+    out->failed |= line->start.failed || (count && !sorted);
+    if (sorted) {
+        memcpy(sorted, line->context->mappings + line->first_mapping, count * sizeof *sorted);
+        qsort(sorted, count, sizeof *sorted, compare_mappings);
+    }
+    for (size_t i = 0; sorted && i < count; i++)
+        buffer_printf(out, "%c[0x%" PRIx64 "-0x%" PRIx64 "](%s)", i ? ',' : ' ', sorted[i].address,
+                      sorted[i].address + sorted[i].size - 1, sorted[i].mode);
+    buffer_printf(out, "]]]%s", line->ending);
+    line->context = NULL;
+}
+
+void present_module_line(struct filter *filter, struct buffer *out)
+{
+    struct module_line *line = &filter->module_line;
+    if (line->context)
+        end_module_line(line, line->context->mapping_count, out);
+}
+
+/* `element` is the last that `context` took. */
+static void extend_module_line(struct filter *filter, const struct markup_context *context,
+                               const struct element *element, struct editor *editor)
+{
+    struct module_line *line = &filter->module_line;
+    bool is_mapping = element->tag == ELEMENT_MMAP;
+    size_t first = context->mapping_count - is_mapping;
+    size_t number = is_mapping ? context->mappings[first].module : context->module_count - 1;
+    if (line->context != context)
+        present_module_line(filter, editor->out);
+    else if (line->module == number)
+        return;
+    end_module_line(line, first, editor->out);
+    *line = (struct module_line){context, number, first, line->start, ending_of(editor)};
+
+    const struct markup_module *module = &context->modules[number];
+    buffer_clear(&line->start);
+    editor->out = &line->start;
+    editor_keep(editor, element->text.at);
+    buffer_printf(&line->start, "[[[ELF module #0x%" PRIx64 " \"", module->id);
+    add_escaped(&line->start, span_of(module->name));
+    buffer_printf(&line->start, "\"; %s%s",
+                  is_mapping ? "adds" : "BuildID=", is_mapping ? "" : module->build_id);
+}
+
+static void present_reset(struct filter *filter, const struct element *element,
+                          struct editor *editor)
+{
+    present_module_line(filter, editor->out);
+    struct process *process =
+        filter_enter_process(filter, span_between(filter->line.at, element->text.at));
+    /* A sanitizer resets before its first frame, so a later reset is another program's. */
+    if (process->has_frames)
+        process->open_reports--;
+    process->has_frames = false;
+    process->mapping_count = 0;
+    const struct markup_context *old = markup_current(&filter->contexts, &process->key);
+    bool shown = old && old->module_count && !converts(filter);
+    markup_reset(&filter->contexts, &process->key);
+    if (shown) {
+        editor_keep(editor, element->text.at);
+        buffer_printf(editor->out, "[[[reset]]]%s", ending_of(editor));
+    }
+}
+
+static void present_declaration(struct filter *filter, const struct element *element,
+                                struct editor *editor)
+{
+    const struct prefix_key *key = &filter_process(filter)->key;
+    struct markup_context *context = markup_current(&filter->contexts, key);
+    if (!context) {
+        present_module_line(filter, editor->out);
+        context = markup_reset(&filter->contexts, key);
+    }
+    bool converted = converts(filter);
+    if (converted)
+        present_module_line(filter, editor->out);
+    const char *problem = markup_declare(context, element);
+    if (!problem && !converted)
+        extend_module_line(filter, context, element, editor);
+    if (!problem)
+        return;
+    present_module_line(filter, editor->out);
+    if (!filter->warned_of_markup)
+        log_message("%.*s is left as it is: %s", (int)span_size(element->text), element->text.at,
+                    problem);
+    filter->warned_of_markup = true;
+    editor_finish(editor);
+}
+
+/* Without a suffix a frame is a return address. But the sanitizers have moved theirs back
+ * already, except in ThreadSanitizer's own reports. */
+static bool is_return_address(const struct process *process, const struct element *element)
+{
+    if (element->suffix != SUFFIX_NONE || element->tag != ELEMENT_BT)
+        return element->suffix == SUFFIX_RETURN;
+    return !process->open_reports || process->form == HEADER_THREAD;
+}
+
+static bool locate(struct filter *filter, const struct element *element, struct place *place)
+{
+    struct process *process = filter_process(filter);
+    bool returns = element->address && is_return_address(process, element);
+    /* A return address can lie just past its module. */
+    *place = (struct place){.has_address = true, .address = element->address - returns};
+    if (!markup_locate(&filter->contexts, &process->key, process->open_reports, place) ||
+        span_is_empty(place->module))
+        return false;
+    const struct found_module *module = returns ? filter_find_module(filter, process, place) : NULL;
+    if (module && module->symbols) {
+        uint16_t machine = index_info(symbols_index(module->symbols))->machine;
+        uint64_t call = call_site(machine, FRAME_RETURN, element->address);
+        place->offset -= place->address - call;
+        place->address = call;
+    }
+    return true;
+}
+
+static void add_raw_frame(struct filter *filter, const struct element *element, bool in_summary,
+                          struct buffer *out)
+{
+    struct place place;
+    bool located = locate(filter, element, &place);
+    bool threads = filter->process->thread_layout && !in_summary;
+    if (!in_summary)
+        buffer_printf(out, "    #%" PRIu64 " ", element->number);
+    if (threads)
+        buffer_add_text(out, "<null> <null> ");
+    else if (!in_summary)
+        buffer_printf(out, "0x%012" PRIx64 "  ", place.address);
+    if (threads && located)
+        place.module = span_base_name(place.module);
+    if (located)
+        names_add_module(&place, out);
+    else if (threads)
+        buffer_printf(out, "(0x%012" PRIx64 ")", place.address);
+    else
+        buffer_add_text(out, "(<unknown module>)");
+    if (in_summary)
+        buffer_add_char(out, ' ');
+}
+
+static void add_function(const struct source_frame *frame, struct buffer *out)
+{
+    escape_text(out, ESCAPE_LINE, frame->function ? frame->function : "??");
+}
+
+static void add_frame_line(const struct element *element, const struct place *place,
+                           const struct code *code, size_t depth, struct buffer *out)
+{
+    char number[24];
+    snprintf(number, sizeof number, "#%" PRIu64, element->number);
+    if (depth + 1 < code->count)
+        buffer_printf(out, "%6s.%-2zu", number, depth + 1);
+    else
+        buffer_printf(out, "%6s   ", number);
+    buffer_printf(out, " 0x%016" PRIx64 " ", place->address);
+    if (code->count) {
+        const struct source_frame *frame = &code->frames[depth];
+        add_function(frame, out);
+        buffer_add_char(out, ' ');
+        escape_text(out, ESCAPE_LINE, frame->file ? frame->file : "??");
+        buffer_printf(out, ":%" PRIu32 ":%" PRIu32 " ", frame->line, frame->column);
+    }
+    buffer_add_char(out, '(');
+    add_escaped(out, place->module);
+    buffer_printf(out, "+0x%" PRIx64 ")", place->offset);
+}
+
+/* `prefix` is repeated on the lines that inlined calls add. */
+static void add_frame(struct filter *filter, const struct element *element, struct span prefix,
+                      struct editor *editor)
+{
+    struct place place;
+    struct code code;
+    if (!locate(filter, element, &place)) {
+        add_unanswered(element, editor->out);
+        return;
+    }
+    names_find_code(&filter->rebuilder.names, &place, &code);
+    for (size_t depth = 0; !depth || depth < code.count; depth++) {
+        if (depth) {
+            buffer_add_text(editor->out, ending_of(editor));
+            buffer_add_span(editor->out, prefix);
+        }
+        add_frame_line(element, &place, &code, depth, editor->out);
+    }
+}
+
+static bool add_code(struct filter *filter, const struct element *element, struct buffer *out)
+{
+    struct place place;
+    struct code code = {0};
+    if (locate(filter, element, &place))
+        names_find_code(&filter->rebuilder.names, &place, &code);
+    if (!code.count)
+        return false;
+    add_function(code.frames, out);
+    buffer_add_char(out, '[');
+    escape_text(out, ESCAPE_LINE, code.frames->file ? code.frames->file : "??");
+    buffer_printf(out, ":%" PRIu32 "]", code.frames->line);
+    return true;
+}
+
+static bool add_data(struct filter *filter, const struct element *element, struct buffer *out)
+{
+    struct place place;
+    struct module_match module;
+    struct source_variable variable;
+    if (!locate(filter, element, &place) ||
+        !names_find_data(&filter->rebuilder.names, &place, &module, &variable))
+        return false;
+    escape_text(out, ESCAPE_LINE, variable.name);
+    return true;
+}
+
+static void add_symbol(struct span name, struct buffer *out)
+{
+    AUTO_FREE char *mangled =
+        span_size(name) <= MANGLED_NAME_MAX ? strndup(name.at, span_size(name)) : NULL;
+    AUTO_FREE char *readable =
+        mangled ? cplus_demangle(mangled, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI) : NULL;
+    add_escaped(out, readable ? span_of(readable) : name);
+}
+
+static void present_frame(struct filter *filter, const struct element *element, bool first,
+                          struct editor *editor)
+{
+    struct process *process = filter_process(filter);
+    struct span before = {filter->line.at, element->text.at};
+    process->has_frames = process->open_reports;
+    if (converts(filter) && first)
+        add_raw_frame(filter, element, span_find(before, "SUMMARY: "), editor->out);
+    else
+        add_frame(filter, element, first && !filter->options.markup_only ? before : span_of(""),
+                  editor);
+}
+
+static void present_element(struct filter *filter, const struct element *element, bool first,
+                            struct editor *editor)
+{
+    editor_cut(editor, element->text);
+    if (element->tag == ELEMENT_BT)
+        present_frame(filter, element, first, editor);
+    else if (element->tag == ELEMENT_SYMBOL)
+        add_symbol(element->name, editor->out);
+    else if (element->tag != ELEMENT_PC && element->tag != ELEMENT_DATA)
+        buffer_add_span(editor->out, element->text);
+    else if (!(element->tag == ELEMENT_PC ? add_code : add_data)(filter, element, editor->out))
+        add_unanswered(element, editor->out);
+}
+
+/* A line that is left out still ends the colour of the line before it. */
+static void add_colours(struct editor editor)
+{
+    editor_cut(&editor, editor.text);
+}
+
+void present_markup(struct filter *filter, struct editor *editor)
+{
+    struct element element;
+    bool found = markup_find_element(editor->text, &element);
+    if (found && element.tag <= ELEMENT_MMAP) {
+        struct editor whole = *editor;
+        (element.tag == ELEMENT_RESET ? present_reset : present_declaration)(filter, &element,
+                                                                             editor);
+        if (converts(filter) && !whole.out->size)
+            add_colours(whole);
+        return;
+    }
+    present_module_line(filter, editor->out);
+    for (bool first = true; found; first = false) {
+        present_element(filter, &element, first, editor);
+        found = markup_find_element(editor->text, &element);
+    }
+    editor_finish(editor);
+}

@@ -1,0 +1,116 @@
+#include "client/cli/filter/process.h"
+
+#include <stdlib.h>
+
+void process_deinit(struct process *process)
+{
+    process_forget_paths(process);
+    buffer_deinit(&process->collected.text);
+    *process = (struct process){0};
+}
+
+struct process *processes_find(struct processes *processes, struct span line, struct span *rest)
+{
+    struct process *best = NULL;
+    *rest = line;
+    for (size_t i = 0; i < processes->count; i++) {
+        struct process *process = &processes->slots[i];
+        struct span after = line;
+        if ((!best || process->key.size > best->key.size) && prefix_skip(&process->key, &after)) {
+            best = process;
+            *rest = after;
+        }
+    }
+    if (!best)
+        return NULL;
+    for (size_t i = 0; i < best->gap && !span_is_empty(*rest) && is_blank(*rest->at); i++)
+        rest->at++;
+    best->last_used = ++processes->clock;
+    return best;
+}
+
+struct process *processes_latest(struct processes *processes)
+{
+    struct process *latest = processes->slots;
+    if (!processes->count)
+        processes->count++;
+    for (size_t i = 1; i < processes->count; i++)
+        if (processes->slots[i].last_used > latest->last_used)
+            latest = &processes->slots[i];
+    return latest;
+}
+
+struct process *processes_slot(struct processes *processes, const struct prefix_key *key)
+{
+    struct process *chosen = NULL, *oldest = processes->slots;
+    for (size_t i = 0; i < processes->count && !chosen; i++) {
+        struct process *process = &processes->slots[i];
+        if (prefix_key_equal(&process->key, key))
+            chosen = process;
+        if (process->last_used < oldest->last_used)
+            oldest = process;
+    }
+    if (!chosen)
+        chosen = processes->count < PROCESSES_MAX ? &processes->slots[processes->count++] : oldest;
+    chosen->last_used = ++processes->clock;
+    return chosen;
+}
+
+void process_add_path(struct process *process, struct span path)
+{
+    size_t replaced = 0;
+    while (replaced < PROCESS_PATHS_MAX - 1 && process->paths[replaced] &&
+           !span_is(path, process->paths[replaced]))
+        replaced++;
+    char *copy = strndup(path.at, span_size(path));
+    if (!copy)
+        return;
+    free(process->paths[replaced]);
+    memmove(process->paths + 1, process->paths, replaced * sizeof *process->paths);
+    process->paths[0] = copy;
+}
+
+void process_forget_paths(struct process *process)
+{
+    for (size_t i = 0; i < PROCESS_PATHS_MAX; i++) {
+        free(process->paths[i]);
+        process->paths[i] = NULL;
+    }
+}
+
+const char *process_find_path(const struct process *process, struct span base_name)
+{
+    for (size_t i = 0; i < PROCESS_PATHS_MAX && process->paths[i]; i++)
+        if (span_equal(span_base_name(span_of(process->paths[i])), base_name))
+            return process->paths[i];
+    return NULL;
+}
+
+void process_add_mapping(struct process *process, const struct finder *finder,
+                         const struct found_module *module, uint64_t bias)
+{
+    if (process->finder_generation != finder->generation)
+        process->mapping_count = 0;
+    process->finder_generation = finder->generation;
+    struct process_mapping *mappings = process->mappings;
+    for (size_t i = 0; i < process->mapping_count; i++)
+        if (mappings[i].module == module && mappings[i].bias == bias)
+            return;
+    if (process->mapping_count == PROCESS_MAPPINGS_MAX)
+        memmove(mappings, mappings + 1, --process->mapping_count * sizeof *mappings);
+    mappings[process->mapping_count++] = (struct process_mapping){module, bias};
+}
+
+const struct process_mapping *process_find_mapping(const struct process *process,
+                                                   const struct finder *finder, uint64_t address)
+{
+    if (process->finder_generation != finder->generation)
+        return NULL;
+    for (size_t i = process->mapping_count; i--;) {
+        const struct process_mapping *mapping = &process->mappings[i];
+        const struct index_info *info = index_info(symbols_index(mapping->module->symbols));
+        if (address - mapping->bias >= info->load_start && address - mapping->bias < info->load_end)
+            return mapping;
+    }
+    return NULL;
+}
