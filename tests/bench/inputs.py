@@ -1,0 +1,79 @@
+"""Real modules from Debian's packages, and addresses to look up in them.
+
+    python3 tests/bench/inputs.py build/bench/inputs glibc librados
+"""
+import random
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+# The packages of each input, and where its module lies in them.
+SOURCES = {
+    "python3.11d": (["python3.11-dbg"], "usr/bin/python3.11d"),
+    "glibc": (["libc6", "libc6-dbg"], "lib/*/libc.so.6"),
+    "librados": (["librados2", "librados2-dbg"], "usr/lib/*/librados.so.2"),
+    "ceph-osd": (["ceph-osd", "ceph-osd-dbg"], "usr/bin/ceph-osd"),
+}
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    module: Path
+    debug_root: Path  # laid out like /usr/lib/debug
+    debug_file: Path  # the module itself if it is not stripped
+
+
+def output_of(*command: str | Path, cwd: Path | None = None) -> str:
+    result = subprocess.run(command, cwd=cwd, capture_output=True, text=True, errors="replace")
+    if result.returncode:
+        sys.exit(f"{' '.join(map(str, command))} failed:\n{result.stderr}")
+    return result.stdout
+
+
+def unpack(packages: list[str], root: Path) -> None:
+    """The folder gets its name only when it is whole."""
+    partial = root.with_name(root.name + ".partial")
+    shutil.rmtree(partial, ignore_errors=True)
+    partial.mkdir(parents=True)
+    print(f"downloading {' '.join(packages)}", file=sys.stderr)
+    output_of("apt-get", "download", *packages, cwd=partial)
+    for package in sorted(partial.glob("*.deb")):
+        output_of("dpkg", "--extract", package, partial)
+        package.unlink()
+    partial.rename(root)
+
+
+def describe(name: str, module: Path, debug_root: Path) -> Input:
+    notes = output_of("readelf", "--notes", module)
+    digits = "".join(re.findall(r"Build ID: (\w+)", notes)[:1])
+    debug_file = debug_root / ".build-id" / digits[:2] / f"{digits[2:]}.debug"
+    return Input(name, module, debug_root, debug_file if debug_file.exists() else module)
+
+
+def get(name: str, folder: Path) -> Input:
+    """Downloads the input into `folder`, unless it is there."""
+    packages, pattern = SOURCES[name]
+    root = folder.resolve() / name
+    if not root.exists():
+        unpack(packages, root)
+    [module] = root.glob(pattern)
+    return describe(name, module, root / "usr/lib/debug")
+
+
+def sample_addresses(module: Path, count: int, seed: int = 1) -> list[int]:
+    """Addresses inside function symbols, each byte of code as likely as any other."""
+    lines = output_of("nm", "--print-size", "--defined-only", module).splitlines()
+    functions = sorted({(int(fields[0], 16), int(fields[1], 16)) for line in lines
+                        if len(fields := line.split()) == 4 and fields[2] in "TtWi"})
+    generator = random.Random(seed)
+    chosen = generator.choices(functions, weights=[size for _, size in functions], k=count)
+    return [start + generator.randrange(size) for start, size in chosen]
+
+
+if __name__ == "__main__":
+    for wanted in sys.argv[2:] or SOURCES:
+        print(get(wanted, Path(sys.argv[1])))
