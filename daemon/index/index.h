@@ -41,6 +41,7 @@ struct index_info {
     uint16_t machine; /* ELF e_machine; 0 if the module could not be read */
     bool is_64_bit;
     bool has_lines, has_symbols;
+    uint16_t clang_version; /* the newest that compiled any of it, as in 19; 0 if none did */
     struct build_id build_id;
     uint64_t code_checksum;        /* of the machine code; 0 for a file of debug info alone */
     uint64_t load_start, load_end; /* the span of the loadable segments */
@@ -67,6 +68,8 @@ struct index_search {
 
 /* Maps the file; `fd` can be closed afterwards. -EBADMSG if it is damaged or of another version. */
 int index_open(int fd, struct index **index);
+/* The same for a file's contents, which must outlive the index. */
+int index_open_bytes(struct bytes bytes, struct index **index);
 void index_close(struct index *index);
 
 const struct index_info *index_info(const struct index *index);

@@ -1,0 +1,144 @@
+/* The layout of an index file. All numbers are little-endian.
+ *
+ *     header     magic, version, and for each table its record count and column widths
+ *     tables     one after the other, in the order of enum index_table
+ *     checksums  8 bytes for each INDEX_PAGE_SIZE bytes of the above
+ *
+ * A column is as many bytes wide as its largest value needs, which may be none. A string is an
+ * offset in TABLE_STRINGS, and a file is a record number in TABLE_FILES; 0 means none for both. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define INDEX_MAGIC "symdindx"
+
+enum {
+    INDEX_MAGIC_SIZE = 8,
+    /* Raise it when the layout changes, and when the indexer would give other answers. */
+    INDEX_VERSION = 1,
+    INDEX_PAGE_SIZE = 4096,
+    INDEX_CHECKSUM_SIZE = 8,
+    INDEX_COLUMNS_MAX = 10,
+};
+
+enum index_table {
+    TABLE_INFO,
+    TABLE_SEARCHES,
+    TABLE_BLOCKS,
+    TABLE_FUNCTIONS,
+    TABLE_VARIABLES,
+    TABLE_FILES,
+    TABLE_SCOPES,
+    TABLE_LOCALS,
+    TABLE_ROWS,    /* bytes: see rows.h */
+    TABLE_STRINGS, /* bytes: strings that end in NUL */
+    TABLE_COUNT,
+};
+
+enum {
+    INDEX_HEADER_SIZE = INDEX_MAGIC_SIZE + 4 + TABLE_COUNT * (8 + INDEX_COLUMNS_MAX)
+};
+
+/* One record: struct index_info. Build-ids are strings of hex digits. */
+enum {
+    INFO_MACHINE,
+    INFO_IS_64_BIT,
+    INFO_HAS_LINES,
+    INFO_HAS_SYMBOLS,
+    INFO_CLANG_VERSION,
+    INFO_BUILD_ID,
+    INFO_CODE_CHECKSUM,
+    INFO_LOAD_START,
+    INFO_LOAD_END,
+    INFO_PROBLEM,
+};
+
+/* struct index_search. */
+enum {
+    STEP_WHAT,
+    STEP_PATH,
+    STEP_OUTCOME,
+    STEP_DETAIL,
+    STEP_WANTED,
+    STEP_DEVICE,
+    STEP_INODE,
+    STEP_SIZE,
+    STEP_MODIFIED,
+    STEP_CHANGED,
+};
+
+/* A run of rows in one function, sorted by address. The rows count their scopes and files from the
+ * block's bases, so they can be encoded before it is known where their unit will lie. */
+enum {
+    BLOCK_ADDRESS,
+    BLOCK_LENGTH,
+    BLOCK_ROWS_OFFSET,
+    BLOCK_ROWS_SIZE,
+    BLOCK_SCOPE_BASE, /* the function's own scope, which rows call 1 */
+    BLOCK_FILE_BASE,  /* the file that rows call 1 */
+};
+
+/* Symbols, sorted by address, for code that has no scope. */
+enum {
+    FUNCTION_ADDRESS,
+    FUNCTION_LENGTH,
+    FUNCTION_NAME,
+};
+
+/* Sorted by address. A variable with another inside it goes on in a second record. */
+enum {
+    VARIABLE_ADDRESS,
+    VARIABLE_OFFSET, /* of that address in the variable */
+    VARIABLE_SIZE,
+    VARIABLE_NAME,
+    VARIABLE_FILE,
+    VARIABLE_LINE,
+};
+
+enum {
+    FILE_PATH,
+    FILE_DIRECTORY_LENGTH,
+};
+
+/* A function, or an inlined call and the place of that call. */
+enum {
+    SCOPE_NAME,
+    SCOPE_PARENT_DISTANCE, /* how many records back the caller is; 0 for a function */
+    SCOPE_FILE,
+    SCOPE_LINE,
+    SCOPE_COLUMN,
+    SCOPE_DISCRIMINATOR,
+};
+
+/* struct source_local, sorted by the scope of the function. */
+enum {
+    LOCAL_SCOPE,
+    LOCAL_FUNCTION,
+    LOCAL_NAME,
+    LOCAL_FILE,
+    LOCAL_LINE,
+    LOCAL_FLAGS,
+    LOCAL_FRAME_OFFSET,
+    LOCAL_SIZE,
+    LOCAL_TAG_OFFSET,
+};
+
+enum {
+    LOCAL_HAS_FRAME_OFFSET = 1,
+    LOCAL_HAS_SIZE = 2,
+    LOCAL_HAS_TAG_OFFSET = 4,
+};
+
+/* The bits that a column of `width` bytes can hold. */
+static inline uint64_t index_column_mask(unsigned width)
+{
+    return width < 8 ? (UINT64_C(1) << 8 * width) - 1 : UINT64_MAX;
+}
+
+/* How many checksums end a file of this size. */
+static inline size_t index_page_count(size_t file_size)
+{
+    size_t stride = INDEX_PAGE_SIZE + INDEX_CHECKSUM_SIZE;
+    return (file_size + stride - 1) / stride;
+}

@@ -1,0 +1,391 @@
+#include "daemon/index/index.h"
+
+#include <endian.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "daemon/base/cleanup.h"
+#include "daemon/base/hash.h"
+#include "daemon/base/hex.h"
+#include "daemon/index/format.h"
+#include "daemon/index/rows.h"
+
+struct table_layout {
+    size_t offset, record_size;
+    uint64_t count;
+    uint8_t column_offsets[INDEX_COLUMNS_MAX];
+    uint64_t column_masks[INDEX_COLUMNS_MAX];
+};
+
+struct index {
+    const uint8_t *data;
+    size_t file_size, body_size; /* with and without the checksums */
+    bool mapped;
+    bool damaged; /* set by any read that fails, which then gives zeros; it stays set */
+    struct index_info info;
+    struct table_layout tables[TABLE_COUNT];
+    bool verified[]; /* for each page */
+};
+
+/* A record whose bytes have been verified. */
+struct view {
+    const uint8_t *data;
+    const struct table_layout *layout;
+};
+
+static const uint8_t zeros[8 * (INDEX_COLUMNS_MAX + 1)];
+
+static uint64_t load_number(const uint8_t *data)
+{
+    uint64_t value;
+    memcpy(&value, data, sizeof value);
+    return le64toh(value);
+}
+
+static bool __attribute__((noinline)) verify_page(struct index *index, size_t page)
+{
+    size_t start = page * INDEX_PAGE_SIZE, left = index->body_size - start;
+    uint64_t stored = load_number(index->data + index->body_size + page * INDEX_CHECKSUM_SIZE);
+    index->verified[page] =
+        stored == hash_bytes(index->data + start, left < INDEX_PAGE_SIZE ? left : INDEX_PAGE_SIZE);
+    index->damaged |= !index->verified[page];
+    return index->verified[page];
+}
+
+/* The range must lie in the body. */
+static inline bool verify(struct index *index, size_t offset, size_t size)
+{
+    for (size_t page = offset / INDEX_PAGE_SIZE; page * INDEX_PAGE_SIZE < offset + size; page++)
+        if (!index->verified[page] && !verify_page(index, page))
+            return false;
+    return true;
+}
+
+static inline struct view view_record(struct index *index, enum index_table table, uint64_t number)
+{
+    const struct table_layout *layout = &index->tables[table];
+    size_t offset = layout->offset + (size_t)number * layout->record_size;
+    if (number < layout->count && verify(index, offset, layout->record_size))
+        return (struct view){index->data + offset, layout};
+    index->damaged = true;
+    return (struct view){zeros, layout};
+}
+
+/* Loading 8 bytes is safe in the last record too, as a checksum follows it. */
+static inline uint64_t column(struct view view, unsigned number)
+{
+    return load_number(view.data + view.layout->column_offsets[number]) &
+           view.layout->column_masks[number];
+}
+
+static const char *string_at(struct index *index, uint64_t offset)
+{
+    const struct table_layout *strings = &index->tables[TABLE_STRINGS];
+    if (!offset)
+        return NULL;
+    size_t start = offset < strings->count ? strings->offset + (size_t)offset : index->body_size;
+    for (size_t at = start, size; at < index->body_size && verify(index, at, 1); at += size) {
+        size = INDEX_PAGE_SIZE - at % INDEX_PAGE_SIZE;
+        if (size > index->body_size - at)
+            size = index->body_size - at;
+        if (memchr(index->data + at, '\0', size))
+            return (const char *)index->data + start;
+    }
+    index->damaged = true;
+    return NULL;
+}
+
+static const char *path_at(struct index *index, uint64_t file, uint32_t *directory_length)
+{
+    struct view record = view_record(index, TABLE_FILES, file);
+    const char *path = string_at(index, column(record, FILE_PATH));
+    if (directory_length) {
+        *directory_length = (uint32_t)column(record, FILE_DIRECTORY_LENGTH);
+        if (*directory_length && (!path || memchr(path, '\0', *directory_length)))
+            index->damaged = true;
+    }
+    return path;
+}
+
+static struct build_id build_id_at(struct index *index, uint64_t offset)
+{
+    struct build_id id = {0};
+    const char *text = string_at(index, offset);
+    if (text && !hex_parse_build_id(text, strlen(text), &id))
+        index->damaged = true;
+    return id;
+}
+
+/* How many records of a sorted table have a first column of at most `key`. */
+static uint64_t count_up_to(struct index *index, enum index_table table, uint64_t key)
+{
+    uint64_t low = 0, count = index->tables[table].count;
+    if (!count)
+        return 0;
+    for (uint64_t half; (half = count / 2); count -= half)
+        low += column(view_record(index, table, low + half), 0) <= key ? half : 0;
+    return low + (column(view_record(index, table, low), 0) <= key);
+}
+
+/* The last record that starts at or before `address`, and how far before. */
+static bool find_record(struct index *index, enum index_table table, uint64_t address,
+                        struct view *record, uint64_t *distance)
+{
+    uint64_t count = count_up_to(index, table, address);
+    if (!count)
+        return false;
+    *record = view_record(index, table, count - 1);
+    *distance = address - column(*record, 0);
+    return true;
+}
+
+static int checked(const struct index *index, int result)
+{
+    return index->damaged ? -EBADMSG : result;
+}
+
+static bool read_layout(struct index *index)
+{
+    struct cursor header = cursor_over((struct bytes){index->data, INDEX_HEADER_SIZE});
+    if (memcmp(cursor_bytes(&header, INDEX_MAGIC_SIZE).data, INDEX_MAGIC, INDEX_MAGIC_SIZE) != 0 ||
+        cursor_u32(&header) != INDEX_VERSION || !verify(index, 0, INDEX_HEADER_SIZE))
+        return false;
+    size_t offset = INDEX_HEADER_SIZE;
+    for (size_t table = 0; table < TABLE_COUNT; table++) {
+        struct table_layout *layout = &index->tables[table];
+        layout->offset = offset;
+        layout->count = cursor_u64(&header);
+        for (size_t i = 0; i < INDEX_COLUMNS_MAX; i++) {
+            unsigned width = cursor_u8(&header);
+            if (width > 8)
+                return false;
+            layout->column_offsets[i] = (uint8_t)layout->record_size;
+            layout->column_masks[i] = index_column_mask(width);
+            layout->record_size += width;
+        }
+        size_t size;
+        if (__builtin_mul_overflow(layout->count, layout->record_size, &size) ||
+            size > index->body_size - offset || layout->count > index->body_size ||
+            (table >= TABLE_ROWS && layout->record_size != 1))
+            return false;
+        offset += size;
+    }
+    return offset == index->body_size;
+}
+
+static bool read_info(struct index *index)
+{
+    struct view record = view_record(index, TABLE_INFO, 0);
+    index->info = (struct index_info){
+        .machine = (uint16_t)column(record, INFO_MACHINE),
+        .is_64_bit = column(record, INFO_IS_64_BIT),
+        .has_lines = column(record, INFO_HAS_LINES),
+        .has_symbols = column(record, INFO_HAS_SYMBOLS),
+        .clang_version = (uint16_t)column(record, INFO_CLANG_VERSION),
+        .build_id = build_id_at(index, column(record, INFO_BUILD_ID)),
+        .code_checksum = column(record, INFO_CODE_CHECKSUM),
+        .load_start = column(record, INFO_LOAD_START),
+        .load_end = column(record, INFO_LOAD_END),
+        .problem = string_at(index, column(record, INFO_PROBLEM)),
+    };
+    return !index->damaged;
+}
+
+int index_open_bytes(struct bytes bytes, struct index **index)
+{
+    if (bytes.size < INDEX_HEADER_SIZE + INDEX_CHECKSUM_SIZE)
+        return -EBADMSG;
+    size_t pages = index_page_count(bytes.size);
+    struct index *opened = calloc(1, sizeof *opened + pages);
+    if (!opened)
+        return -ENOMEM;
+    opened->data = bytes.data;
+    opened->file_size = bytes.size;
+    opened->body_size = bytes.size - pages * INDEX_CHECKSUM_SIZE;
+    if (!read_layout(opened) || !read_info(opened)) {
+        free(opened);
+        return -EBADMSG;
+    }
+    *index = opened;
+    return 0;
+}
+
+int index_open(int fd, struct index **index)
+{
+    struct stat status;
+    if (fstat(fd, &status) < 0)
+        return negative_errno();
+    if (!S_ISREG(status.st_mode) || status.st_size == 0)
+        return -EBADMSG;
+    size_t size = (size_t)status.st_size;
+    void *data = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
+    if (data == MAP_FAILED)
+        return negative_errno();
+    int error = index_open_bytes((struct bytes){data, size}, index);
+    if (error < 0)
+        munmap(data, size);
+    else
+        (*index)->mapped = true;
+    return error;
+}
+
+void index_close(struct index *index)
+{
+    if (index && index->mapped)
+        munmap((void *)index->data, index->file_size);
+    free(index);
+}
+
+const struct index_info *index_info(const struct index *index)
+{
+    return &index->info;
+}
+
+/* The row that covers `address`, and its block. */
+static bool find_row(struct index *index, uint64_t address, struct view *block, struct row *row)
+{
+    uint64_t distance;
+    if (!find_record(index, TABLE_BLOCKS, address, block, &distance) ||
+        distance >= column(*block, BLOCK_LENGTH))
+        return false;
+    const struct table_layout *rows = &index->tables[TABLE_ROWS];
+    uint64_t offset = column(*block, BLOCK_ROWS_OFFSET), size = column(*block, BLOCK_ROWS_SIZE);
+    if (offset > rows->count || size > rows->count - offset ||
+        !verify(index, rows->offset + (size_t)offset, (size_t)size)) {
+        index->damaged = true;
+        return false;
+    }
+    struct cursor cursor =
+        cursor_over((struct bytes){index->data + rows->offset + offset, (size_t)size});
+    *row = row_find(&cursor, distance);
+    index->damaged |= cursor.failed;
+    return true;
+}
+
+static const char *find_symbol(struct index *index, uint64_t address)
+{
+    struct view record;
+    uint64_t distance;
+    if (!find_record(index, TABLE_FUNCTIONS, address, &record, &distance) ||
+        distance >= column(record, FUNCTION_LENGTH))
+        return NULL;
+    return string_at(index, column(record, FUNCTION_NAME));
+}
+
+/* Names `frame` after `scope`, and adds the frames of its callers. */
+static int walk_scopes(struct index *index, uint64_t scope, struct source_frame frame,
+                       struct source_frame *frames, size_t capacity)
+{
+    for (size_t depth = 0; depth < INDEX_INLINE_DEPTH_MAX; depth++) {
+        struct view record = view_record(index, TABLE_SCOPES, scope);
+        frame.function = string_at(index, column(record, SCOPE_NAME));
+        if (depth < capacity)
+            frames[depth] = frame;
+        uint64_t distance = column(record, SCOPE_PARENT_DISTANCE);
+        if (!distance)
+            return (int)depth + 1;
+        scope -= distance;
+        frame.file = path_at(index, column(record, SCOPE_FILE), &frame.directory_length);
+        frame.line = (uint32_t)column(record, SCOPE_LINE);
+        frame.column = (uint32_t)column(record, SCOPE_COLUMN);
+        frame.discriminator = (uint32_t)column(record, SCOPE_DISCRIMINATOR);
+    }
+    index->damaged = true;
+    return 0;
+}
+
+int index_find_code(struct index *index, uint64_t address, struct source_frame *frames,
+                    size_t capacity)
+{
+    struct source_frame frame = {0};
+    struct view block;
+    struct row row;
+    if (find_row(index, address, &block, &row)) {
+        frame.line = row.line;
+        frame.column = row.column;
+        frame.discriminator = row.discriminator;
+        if (row.file)
+            frame.file = path_at(index, column(block, BLOCK_FILE_BASE) + row.file - 1,
+                                 &frame.directory_length);
+        if (row.scope) {
+            uint64_t scope = column(block, BLOCK_SCOPE_BASE) + row.scope - 1;
+            return checked(index, walk_scopes(index, scope, frame, frames, capacity));
+        }
+    }
+    frame.function = find_symbol(index, address);
+    if (capacity)
+        frames[0] = frame;
+    return checked(index, frame.function || frame.file);
+}
+
+int index_find_data(struct index *index, uint64_t address, struct source_variable *variable)
+{
+    struct view record;
+    uint64_t distance;
+    if (!find_record(index, TABLE_VARIABLES, address, &record, &distance))
+        return checked(index, 0);
+    uint64_t offset = column(record, VARIABLE_OFFSET) + distance;
+    uint64_t size = column(record, VARIABLE_SIZE);
+    /* A variable of unknown size is found at its first byte. */
+    if (offset && offset >= size)
+        return checked(index, 0);
+    *variable = (struct source_variable){
+        .name = string_at(index, column(record, VARIABLE_NAME)),
+        .start = address - offset,
+        .size = size,
+        .file = path_at(index, column(record, VARIABLE_FILE), NULL),
+        .line = (uint32_t)column(record, VARIABLE_LINE),
+    };
+    index->damaged |= !variable->name;
+    return checked(index, 1);
+}
+
+int index_find_local(struct index *index, uint64_t address, size_t number,
+                     struct source_local *local)
+{
+    struct view block;
+    struct row row;
+    if (!find_row(index, address, &block, &row) || !row.scope)
+        return checked(index, 0);
+    uint64_t scope = column(block, BLOCK_SCOPE_BASE);
+    uint64_t first = scope ? count_up_to(index, TABLE_LOCALS, scope - 1) : 0;
+    if (number >= index->tables[TABLE_LOCALS].count - first)
+        return checked(index, 0);
+    struct view record = view_record(index, TABLE_LOCALS, first + number);
+    if (column(record, LOCAL_SCOPE) != scope)
+        return checked(index, 0);
+    uint64_t flags = column(record, LOCAL_FLAGS);
+    *local = (struct source_local){
+        .function = string_at(index, column(record, LOCAL_FUNCTION)),
+        .name = string_at(index, column(record, LOCAL_NAME)),
+        .file = path_at(index, column(record, LOCAL_FILE), NULL),
+        .line = (uint32_t)column(record, LOCAL_LINE),
+        .has_frame_offset = flags & LOCAL_HAS_FRAME_OFFSET,
+        .has_size = flags & LOCAL_HAS_SIZE,
+        .has_tag_offset = flags & LOCAL_HAS_TAG_OFFSET,
+        .frame_offset = (int64_t)column(record, LOCAL_FRAME_OFFSET),
+        .size = column(record, LOCAL_SIZE),
+        .tag_offset = column(record, LOCAL_TAG_OFFSET),
+    };
+    return checked(index, 1);
+}
+
+int index_get_search(struct index *index, size_t number, struct index_search *search)
+{
+    if (number >= index->tables[TABLE_SEARCHES].count)
+        return checked(index, 0);
+    struct view record = view_record(index, TABLE_SEARCHES, number);
+    *search = (struct index_search){
+        .what = string_at(index, column(record, STEP_WHAT)),
+        .path = string_at(index, column(record, STEP_PATH)),
+        .outcome = (enum index_search_outcome)column(record, STEP_OUTCOME),
+        .detail = string_at(index, column(record, STEP_DETAIL)),
+        .wanted = build_id_at(index, column(record, STEP_WANTED)),
+        .stamp = {column(record, STEP_DEVICE), column(record, STEP_INODE),
+                  column(record, STEP_SIZE), column(record, STEP_MODIFIED),
+                  column(record, STEP_CHANGED)},
+    };
+    index->damaged |=
+        !search->what || !search->path || column(record, STEP_OUTCOME) > SEARCH_REJECTED;
+    return checked(index, 1);
+}

@@ -1,0 +1,246 @@
+#include "daemon/index/writer.h"
+
+#include <endian.h>
+
+#include "daemon/base/cleanup.h"
+#include "daemon/base/file.h"
+#include "daemon/base/hash.h"
+#include "daemon/base/hex.h"
+
+enum {
+    FIRST_STRING_CAPACITY = 4096,
+    STAGE_SIZE = 32 * INDEX_PAGE_SIZE,
+    /* Every column is moved as 8 bytes, whatever its width. */
+    RECORD_ROOM = 8 * INDEX_COLUMNS_MAX,
+};
+
+struct string_slot {
+    uint32_t hash, offset;
+};
+
+/* The file on its way out, a few pages at a time. */
+struct output {
+    int fd, error;
+    struct buffer stage, checksums;
+};
+
+void index_writer_init(struct index_writer *writer)
+{
+    *writer = (struct index_writer){0};
+    writer->tables[TABLE_ROWS].widths[0] = writer->tables[TABLE_STRINGS].widths[0] = 1;
+    buffer_add_char(&writer->tables[TABLE_STRINGS].bytes, '\0');
+    index_writer_add(writer, TABLE_FILES, &(struct record){0});
+}
+
+void index_writer_deinit(struct index_writer *writer)
+{
+    for (size_t i = 0; i < TABLE_COUNT; i++)
+        buffer_deinit(&writer->tables[i].bytes);
+    free(writer->strings);
+}
+
+/* Returns false, having added nothing, if a value is too wide for its column. */
+static bool pack(struct packed_table *table, const struct record *record)
+{
+    if (!buffer_reserve(&table->bytes, RECORD_ROOM))
+        return true;
+    char *out = table->bytes.data + table->bytes.size;
+    uint64_t excess = 0;
+    for (size_t i = 0; i < INDEX_COLUMNS_MAX; i++) {
+        unsigned width = table->widths[i];
+        uint64_t value = htole64(record->columns[i]);
+        excess |= record->columns[i] & ~index_column_mask(width);
+        memcpy(out, &value, sizeof value);
+        out += width;
+    }
+    if (excess)
+        return false;
+    table->bytes.size = (size_t)(out - table->bytes.data);
+    table->count++;
+    return true;
+}
+
+/* Packs the table again with room for `record`. A column grows at most 8 times. */
+static void widen(struct packed_table *table, const struct record *record)
+{
+    struct packed_table wider = {0};
+    for (size_t i = 0; i < INDEX_COLUMNS_MAX; i++) {
+        wider.widths[i] = table->widths[i];
+        while (record->columns[i] & ~index_column_mask(wider.widths[i]))
+            wider.widths[i]++;
+    }
+    const char *in = table->bytes.data;
+    for (uint64_t number = 0; number < table->count; number++) {
+        struct record old;
+        for (size_t i = 0; i < INDEX_COLUMNS_MAX; in += table->widths[i++]) {
+            memcpy(&old.columns[i], in, sizeof old.columns[i]);
+            old.columns[i] = le64toh(old.columns[i]) & index_column_mask(table->widths[i]);
+        }
+        pack(&wider, &old);
+    }
+    buffer_deinit(&table->bytes);
+    *table = wider;
+}
+
+uint64_t index_writer_add(struct index_writer *writer, enum index_table table,
+                          const struct record *record)
+{
+    struct packed_table *packed = &writer->tables[table];
+    while (!pack(packed, record))
+        widen(packed, record);
+    return packed->count - 1;
+}
+
+uint64_t index_writer_add_rows(struct index_writer *writer, struct bytes rows)
+{
+    struct buffer *bytes = &writer->tables[TABLE_ROWS].bytes;
+    size_t offset = bytes->size;
+    buffer_add(bytes, rows.data, rows.size);
+    return offset;
+}
+
+static bool grow_strings(struct index_writer *writer)
+{
+    size_t capacity = writer->string_capacity ? 4 * writer->string_capacity : FIRST_STRING_CAPACITY;
+    struct string_slot *slots = calloc(capacity, sizeof *slots);
+    if (!slots) {
+        writer->failed = true;
+        return false;
+    }
+    for (size_t i = 0; i < writer->string_capacity; i++) {
+        if (!writer->strings[i].offset)
+            continue;
+        size_t at = writer->strings[i].hash & (capacity - 1);
+        while (slots[at].offset)
+            at = (at + 1) & (capacity - 1);
+        slots[at] = writer->strings[i];
+    }
+    free(writer->strings);
+    writer->strings = slots;
+    writer->string_capacity = capacity;
+    return true;
+}
+
+uint32_t index_writer_add_string(struct index_writer *writer, const char *text)
+{
+    struct buffer *bytes = &writer->tables[TABLE_STRINGS].bytes;
+    if (!text || !*text || bytes->failed || bytes->size > UINT32_MAX ||
+        (2 * writer->string_count >= writer->string_capacity && !grow_strings(writer)))
+        return 0;
+    size_t length = strlen(text), mask = writer->string_capacity - 1;
+    uint32_t hash = (uint32_t)hash_bytes(text, length);
+    for (size_t at = hash & mask;; at = (at + 1) & mask) {
+        struct string_slot *slot = &writer->strings[at];
+        if (!slot->offset) {
+            *slot = (struct string_slot){hash, (uint32_t)bytes->size};
+            writer->string_count++;
+            buffer_add(bytes, text, length + 1);
+            return slot->offset;
+        }
+        if (slot->hash == hash && strcmp(bytes->data + slot->offset, text) == 0)
+            return slot->offset;
+    }
+}
+
+static uint32_t add_build_id(struct index_writer *writer, const struct build_id *id)
+{
+    char text[BUILD_ID_TEXT_SIZE];
+    return index_writer_add_string(writer, hex_encode(id->bytes, id->size, text));
+}
+
+void index_writer_add_search(struct index_writer *writer, const struct index_search *search)
+{
+    struct record record = {{
+        [STEP_OUTCOME] = search->outcome,
+        [STEP_DEVICE] = search->stamp.device,
+        [STEP_INODE] = search->stamp.inode,
+        [STEP_SIZE] = search->stamp.size,
+        [STEP_MODIFIED] = search->stamp.modified_ns,
+        [STEP_CHANGED] = search->stamp.changed_ns,
+    }};
+    /* Not in the initializer, whose order of evaluation is the compiler's choice. */
+    record.columns[STEP_WHAT] = index_writer_add_string(writer, search->what);
+    record.columns[STEP_PATH] = index_writer_add_string(writer, search->path);
+    record.columns[STEP_DETAIL] = index_writer_add_string(writer, search->detail);
+    record.columns[STEP_WANTED] = add_build_id(writer, &search->wanted);
+    index_writer_add(writer, TABLE_SEARCHES, &record);
+}
+
+static void add_info(struct index_writer *writer, const struct index_info *info)
+{
+    struct record record = {{
+        [INFO_MACHINE] = info->machine,
+        [INFO_IS_64_BIT] = info->is_64_bit,
+        [INFO_HAS_LINES] = info->has_lines,
+        [INFO_HAS_SYMBOLS] = info->has_symbols,
+        [INFO_CLANG_VERSION] = info->clang_version,
+        [INFO_CODE_CHECKSUM] = info->code_checksum,
+        [INFO_LOAD_START] = info->load_start,
+        [INFO_LOAD_END] = info->load_end,
+    }};
+    record.columns[INFO_BUILD_ID] = add_build_id(writer, &info->build_id);
+    record.columns[INFO_PROBLEM] = index_writer_add_string(writer, info->problem);
+    index_writer_add(writer, TABLE_INFO, &record);
+}
+
+static void output_flush(struct output *output)
+{
+    struct buffer *stage = &output->stage;
+    for (size_t at = 0; at < stage->size; at += INDEX_PAGE_SIZE) {
+        size_t size = stage->size - at < INDEX_PAGE_SIZE ? stage->size - at : INDEX_PAGE_SIZE;
+        uint64_t checksum = htole64(hash_bytes(stage->data + at, size));
+        buffer_add(&output->checksums, &checksum, sizeof checksum);
+    }
+    if (stage->failed || output->checksums.failed)
+        output->error = -ENOMEM;
+    if (!output->error)
+        output->error = file_write_all(output->fd, stage->data, stage->size);
+    buffer_clear(stage);
+}
+
+static void output_add(struct output *output, const void *data, size_t size)
+{
+    for (size_t done = 0; done < size && !output->error;) {
+        size_t room = STAGE_SIZE - output->stage.size;
+        size_t part = size - done < room ? size - done : room;
+        buffer_add(&output->stage, (const char *)data + done, part);
+        done += part;
+        if (part == room)
+            output_flush(output);
+    }
+}
+
+static void output_header(struct output *output, const struct index_writer *writer)
+{
+    uint32_t version = htole32(INDEX_VERSION);
+    output_add(output, INDEX_MAGIC, INDEX_MAGIC_SIZE);
+    output_add(output, &version, sizeof version);
+    for (size_t i = 0; i < TABLE_COUNT; i++) {
+        const struct packed_table *table = &writer->tables[i];
+        uint64_t count = htole64(i >= TABLE_ROWS ? table->bytes.size : table->count);
+        output_add(output, &count, sizeof count);
+        output_add(output, table->widths, sizeof table->widths);
+    }
+}
+
+int index_writer_finish(struct index_writer *writer, const struct index_info *info, int fd)
+{
+    add_info(writer, info);
+    for (size_t i = 0; i < TABLE_COUNT; i++)
+        writer->failed |= writer->tables[i].bytes.failed;
+    if (writer->failed)
+        return -ENOMEM;
+    if (writer->tables[TABLE_STRINGS].bytes.size > UINT32_MAX)
+        return -EFBIG;
+
+    struct output output = {.fd = fd};
+    output_header(&output, writer);
+    for (size_t i = 0; i < TABLE_COUNT; i++)
+        output_add(&output, writer->tables[i].bytes.data, writer->tables[i].bytes.size);
+    output_flush(&output);
+    if (!output.error)
+        output.error = file_write_all(fd, output.checksums.data, output.checksums.size);
+    buffer_deinit(&output.stage);
+    buffer_deinit(&output.checksums);
+    return output.error;
+}

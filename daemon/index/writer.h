@@ -1,0 +1,42 @@
+/* Writing an index. When memory runs out, additions are dropped and index_writer_finish fails. */
+#pragma once
+
+#include "daemon/base/buffer.h"
+#include "daemon/index/format.h"
+#include "daemon/index/index.h"
+
+/* The values of one record, by column. */
+struct record {
+    uint64_t columns[INDEX_COLUMNS_MAX];
+};
+
+struct packed_table {
+    struct buffer bytes;
+    uint64_t count;
+    uint8_t widths[INDEX_COLUMNS_MAX];
+};
+
+struct index_writer {
+    struct packed_table tables[TABLE_COUNT];
+    struct string_slot *strings;
+    size_t string_count, string_capacity;
+    bool failed;
+};
+
+void index_writer_init(struct index_writer *writer);
+void index_writer_deinit(struct index_writer *writer);
+
+/* Returns the number of the new record. */
+uint64_t index_writer_add(struct index_writer *writer, enum index_table table,
+                          const struct record *record);
+
+/* Returns the offset of the bytes in TABLE_ROWS. */
+uint64_t index_writer_add_rows(struct index_writer *writer, struct bytes rows);
+
+/* Returns the offset of the one copy of `text`, or 0 if it is NULL or empty. */
+uint32_t index_writer_add_string(struct index_writer *writer, const char *text);
+
+void index_writer_add_search(struct index_writer *writer, const struct index_search *search);
+
+/* Adds `info` and writes the file. -EFBIG if its strings would exceed 4 GiB. */
+int index_writer_finish(struct index_writer *writer, const struct index_info *info, int fd);
