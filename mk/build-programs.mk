@@ -26,6 +26,7 @@ $(BUILD)/$(1): $(call objects,$(2)) $(CORE)
 	$$(link_program)
 endef
 
+$(eval $(call program,bin/symd,daemon/server/main.c))
 $(eval $(call program,bin/symctl,client/cli/main.c))
 
 .PHONY: programs

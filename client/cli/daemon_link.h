@@ -11,6 +11,7 @@ struct daemon_link {
     pid_t private_pid;  /* 0 if the daemon is not ours */
     int lifeline;       /* the private daemon finishes its work and exits when this closes */
     const char *private_directory;
+    bool unresponsive; /* it missed a deadline, so later reports go straight to the spool */
 };
 
 /* All of these log their errors. */
@@ -26,3 +27,6 @@ int daemon_link_submit(struct daemon_link *link, struct report *report);
 
 /* Waits until the selected reports, spooled ones too, are stored. */
 int daemon_link_wait(struct daemon_link *link, enum wire_selector_kind kind, const char *value);
+
+/* How many reports lie in the spools. */
+size_t daemon_link_count_spooled(const struct paths *paths);

@@ -1,4 +1,5 @@
 /* symctl: finds the sub-command and runs it. */
+#include <fcntl.h>
 #include <stdio.h>
 
 #include "client/cli/command.h"
@@ -14,7 +15,11 @@ struct command {
 };
 
 static const struct command commands[] = {
+    {"run", command_run, "run a command under symd, and print its reports"},
     {"status", command_status, "show the daemon's health, queue, cache and counters"},
+    {"list", command_list, "list the reports, oldest first"},
+    {"show", command_show, "show one report"},
+    {"submit", command_submit, "push a raw report in JSON"},
 };
 
 struct choice {
@@ -50,8 +55,18 @@ static void describe(struct buffer *help)
                           "  symctl show --help");
 }
 
+/* A file of ours must not take the number of a closed standard stream. The stand-ins fail like
+ * closed descriptors, and are closed again in any program that symctl runs. */
+static void reserve_standard_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/", O_PATH | O_CLOEXEC) != fd)
+            exit(EXIT_FAILURE);
+}
+
 int main(int argc, char **argv)
 {
+    reserve_standard_streams();
     argp_program_version = "symctl (symd) " SYMD_VERSION;
     argp_err_exit_status = EXIT_USAGE;
     AUTO_BUFFER struct buffer help = {0};

@@ -93,6 +93,15 @@ int file_make_directory(const char *path)
     return fd < 0 ? negative_errno() : fd;
 }
 
+int file_make_temporary_directory(const char *name, struct buffer *path)
+{
+    const char *parent = secure_getenv("TMPDIR");
+    buffer_printf(path, "%s/%s-XXXXXX", parent && *parent == '/' ? parent : "/tmp", name);
+    if (!*buffer_text(path))
+        return -ENOMEM;
+    return mkdtemp(path->data) ? 0 : negative_errno();
+}
+
 int file_list_directory(int directory, const char *path, DIR **entries)
 {
     AUTO_CLOSE int fd = openat(directory, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW);
@@ -125,6 +134,12 @@ const char *file_base_name(const char *path)
 {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
+}
+
+bool file_has_suffix(const char *name, const char *suffix)
+{
+    size_t length = strlen(name), wanted = strlen(suffix);
+    return length > wanted && strcmp(name + length - wanted, suffix) == 0;
 }
 
 int file_find_installed(const char *relative, struct buffer *out)

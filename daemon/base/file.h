@@ -25,6 +25,10 @@ int file_save(int directory, const char *path, const void *data, size_t size);
 /* Makes a private folder and any missing parents, and returns a descriptor for it. */
 int file_make_directory(const char *path);
 
+/* Makes a private folder in TMPDIR, named `name` and some random letters. `path` is set even
+ * after an error. */
+int file_make_temporary_directory(const char *name, struct buffer *path);
+
 /* Opens a folder for readdir. `*entries` is NULL after an error. */
 int file_list_directory(int directory, const char *path, DIR **entries);
 
@@ -36,6 +40,8 @@ struct file_stamp file_stamp_at(const char *path);
 
 /* The part of `path` after its last slash. */
 const char *file_base_name(const char *path);
+
+bool file_has_suffix(const char *name, const char *suffix);
 
 /* Puts in `out` the path of one of symd's own files, given relative to the prefix, such as
  * "libexec/symd/symd-indexer". The prefix is found from the running program. */

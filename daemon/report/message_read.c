@@ -194,3 +194,9 @@ int report_from_records(struct report *report, struct bytes records, int *fds, s
     buffer_deinit(&decoder.log);
     return report_check_module_numbers(report);
 }
+
+enum wire_result report_refusal(const struct report *report)
+{
+    int error = report->error_number;
+    return error == -ENOMEM ? WIRE_BUSY : error == -E2BIG ? WIRE_TOO_LARGE : WIRE_MALFORMED;
+}

@@ -101,6 +101,14 @@ static void describe_module(struct resolver *resolver, int number)
         module->file.build_id = index_info(index)->build_id;
 }
 
+void report_discard_symbols(struct report_module *module, struct cache *cache)
+{
+    cache_discard(cache, module->symbols);
+    symbols_release(module->symbols);
+    module->symbols = NULL;
+    module->problem = NULL;
+}
+
 int report_resolve(struct report *report, struct cache *cache)
 {
     struct resolver resolver = {.report = report};
@@ -114,11 +122,8 @@ int report_resolve(struct report *report, struct cache *cache)
         if (report->locations[i].placeholder)
             error = fill_placeholder(&resolver, &report->locations[i]);
 
-    if (error == -EBADMSG) {
-        cache_discard(cache, resolver.current->symbols);
-        symbols_release(resolver.current->symbols);
-        resolver.current->symbols = NULL;
-    }
+    if (error == -EBADMSG)
+        report_discard_symbols(resolver.current, cache);
     return error < 0 ? error : report_check(report);
 }
 

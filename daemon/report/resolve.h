@@ -11,6 +11,9 @@ void report_bind_modules(struct report *report);
  * `symbols` to NULL. It can then be called again. */
 int report_resolve(struct report *report, struct cache *cache);
 
+/* Lets go of a module's index, in which a look-up found damage, and has it built again. */
+void report_discard_symbols(struct report_module *module, struct cache *cache);
+
 /* Binds, gets the symbols, waiting for the indexer if need be, and resolves. For tools that work
  * without a daemon. */
 int report_resolve_now(struct report *report, struct cache *cache);

@@ -12,6 +12,12 @@
 
 #define HEADER "symd-catalog\t1\t"
 
+enum {
+    /* Reports that waited for an index are stored after later ones. So many of them are looked
+     * past. */
+    OVERTAKERS_MAX = 2000
+};
+
 static uint64_t read_number(struct cursor *cursor)
 {
     uint64_t number = 0;
@@ -163,6 +169,20 @@ int catalog_find(const struct catalog *catalog, const char *prefix, char id[REPO
         }
     }
     return count;
+}
+
+int catalog_find_latest(const struct catalog *catalog, char id[REPORT_ID_TEXT_SIZE])
+{
+    struct catalog_entry entry;
+    uint64_t latest = 0;
+    size_t position = catalog->end, seen = 0;
+    for (; seen < OVERTAKERS_MAX && catalog_previous(catalog, &position, &entry); seen++) {
+        if (!seen || entry.received > latest) {
+            latest = entry.received;
+            memcpy(id, entry.fields[CATALOG_ID], REPORT_ID_TEXT_SIZE);
+        }
+    }
+    return seen > 0;
 }
 
 static void add_number(struct buffer *out, uint64_t number)

@@ -61,6 +61,9 @@ size_t catalog_position_after(const struct catalog *catalog, uint64_t sequence);
 /* Counts the reports whose id starts with `prefix`, up to 2, and gives the id of one. */
 int catalog_find(const struct catalog *catalog, const char *prefix, char id[REPORT_ID_TEXT_SIZE]);
 
+/* Gives the id of the report that was received last. Returns 1, or 0 if there is none. */
+int catalog_find_latest(const struct catalog *catalog, char id[REPORT_ID_TEXT_SIZE]);
+
 /* Writing, into memory. */
 
 void catalog_begin(struct buffer *out, uint64_t base_sequence);

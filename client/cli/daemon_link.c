@@ -1,0 +1,171 @@
+#include "client/cli/daemon_link.h"
+
+#include <signal.h>
+#include <spawn.h>
+#include <sys/wait.h>
+
+#include "client/cli/request.h"
+#include "client/shim/transport.h"
+#include "daemon/base/cleanup.h"
+#include "daemon/base/file.h"
+#include "daemon/base/log.h"
+#include "daemon/base/socket.h"
+#include "daemon/report/message.h"
+#include "daemon/server/private.h"
+#include "proto/places.h"
+
+/* In a session of its own, the daemon outlives a Ctrl-C for long enough to store its reports. */
+static int spawn_daemon(const char *program, int lifeline, int listener, pid_t *pid)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, lifeline, PRIVATE_LIFELINE_FD);
+    posix_spawn_file_actions_adddup2(&actions, listener, PRIVATE_LISTENER_FD);
+    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+    posix_spawn_file_actions_addclosefrom_np(&actions, PRIVATE_LISTENER_FD + 1);
+    sigset_t none;
+    sigemptyset(&none);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
+    char *arguments[] = {(char *)program, "--" PRIVATE_OPTION, NULL};
+    int error = -posix_spawn(pid, program, &actions, &attributes, arguments, environ);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    return error;
+}
+
+static int start_private_daemon(struct daemon_link *link)
+{
+    AUTO_BUFFER struct buffer program = {0}, folder = {0};
+    int error = file_find_installed("bin/symd", &program);
+    if (error < 0)
+        return log_error(error, "cannot find symd beside this program");
+    if ((error = file_make_temporary_directory("symd", &folder)) < 0)
+        return log_error(error, "cannot make %s", buffer_text(&folder));
+    link->private_directory = arena_copy_text(&link->paths.arena, folder.data, folder.size);
+    link->paths.socket =
+        arena_printf(&link->paths.arena, "%s/" SOCKET_NAME, link->private_directory);
+
+    AUTO_CLOSE int listener = socket_listen(link->paths.socket);
+    int ends[2];
+    if (listener < 0 || pipe2(ends, O_CLOEXEC) < 0)
+        return log_error(listener < 0 ? listener : negative_errno(), "cannot listen on %s",
+                         link->paths.socket);
+    link->lifeline = ends[1];
+    error = spawn_daemon(buffer_text(&program), ends[0], listener, &link->private_pid);
+    close(ends[0]);
+    link->unresponsive = false;
+    return error < 0 ? log_error(error, "cannot start %s", buffer_text(&program)) : 0;
+}
+
+static bool nobody_listens(int error)
+{
+    return error == -ENOENT || error == -ECONNREFUSED;
+}
+
+static int use_listening_daemon(struct daemon_link *link)
+{
+    AUTO_JSON json_t *status = NULL;
+    int error = request_status(link->paths.socket, &status);
+    if (error < 0 && !nobody_listens(error))
+        log_message("the daemon on %s does not serve (%s), so a private one is used",
+                    link->paths.socket, strerror(-error));
+    const char *state =
+        json_string_value(json_object_get(json_object_get(status, "store"), "directory"));
+    if (state)
+        link->paths.state = arena_copy_text(&link->paths.arena, state, strlen(state));
+    return error;
+}
+
+int daemon_link_init(struct daemon_link *link)
+{
+    *link = (struct daemon_link){.lifeline = -1};
+    int error = paths_init(&link->paths, PATHS_CLIENT);
+    if (error == 0 && use_listening_daemon(link) < 0) {
+        paths_deinit(&link->paths);
+        error = paths_init(&link->paths, PATHS_USER);
+        if (error == 0)
+            error = start_private_daemon(link);
+    }
+    if (error < 0)
+        daemon_link_deinit(link);
+    return error;
+}
+
+void daemon_link_deinit(struct daemon_link *link)
+{
+    cleanup_close(&link->lifeline);
+    if (link->private_pid > 0) {
+        if (link->unresponsive)
+            kill(link->private_pid, SIGKILL);
+        TEMP_FAILURE_RETRY(waitpid(link->private_pid, NULL, 0));
+    }
+    if (link->private_directory)
+        file_remove_directory(AT_FDCWD, link->private_directory);
+    paths_deinit(&link->paths);
+    *link = (struct daemon_link){.lifeline = -1};
+}
+
+int daemon_link_submit(struct daemon_link *link, struct report *report)
+{
+    transport_make_id(report->id);
+    AUTO_BUFFER struct buffer message = {0}, words = {0};
+    int fds[WIRE_DESCRIPTORS_MAX];
+    int fd_count = report_to_message(report, &message, fds);
+    if (fd_count < 0) {
+        log_message("%s", report->error);
+        return fd_count;
+    }
+    struct bytes bytes = buffer_bytes(&message);
+    int result = link->unresponsive
+                     ? -ETIMEDOUT
+                     : request_send(link->paths.socket, bytes, fds, (size_t)fd_count, &words);
+    if (result == WIRE_OK)
+        return 0;
+    const char *why = result < 0 ? strerror(-result) : buffer_text(&words);
+    if (result == WIRE_MALFORMED || result == WIRE_TOO_LARGE) {
+        log_message("the daemon refused the report: %s", why);
+        return -EINVAL;
+    }
+    int error = transport_spool(&(struct outgoing){.pieces = &bytes, .piece_count = 1});
+    if (error < 0)
+        return log_error(error, "the daemon did not take the report (%s), and it cannot be spooled",
+                         why);
+    if (!link->unresponsive)
+        log_message("the daemon did not take the report (%s), so it is spooled", why);
+    link->unresponsive = result == -ETIMEDOUT;
+    return 1;
+}
+
+int daemon_link_wait(struct daemon_link *link, enum wire_selector_kind kind, const char *value)
+{
+    AUTO_BUFFER struct buffer words = {0};
+    int result = request_wait(link->paths.socket, kind, value, &words);
+    /* A daemon that has died or hangs is replaced by one that takes in its journal and the spool.
+     */
+    if (result < 0 && link->private_pid == 0) {
+        if (start_private_daemon(link) < 0)
+            return result;
+        result = request_wait(link->paths.socket, kind, value, &words);
+    }
+    link->unresponsive = result == -ETIMEDOUT;
+    if (result == WIRE_OK)
+        return 0;
+    log_message("some reports may not be stored yet (%s); the next daemon takes them in",
+                result < 0 ? strerror(-result) : buffer_text(&words));
+    return result < 0 ? result : -EAGAIN;
+}
+
+size_t daemon_link_count_spooled(const struct paths *paths)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < PATHS_SPOOLS_MAX && paths->spools[i]; i++) {
+        AUTO_DIRECTORY DIR *folder = NULL;
+        file_list_directory(AT_FDCWD, paths->spools[i], &folder);
+        for (struct dirent *file; folder && (file = readdir(folder));)
+            count += file_has_suffix(file->d_name, SPOOL_SUFFIX);
+    }
+    return count;
+}

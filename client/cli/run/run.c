@@ -1,0 +1,156 @@
+/* symctl run */
+#include <poll.h>
+
+#include "client/cli/command.h"
+#include "client/cli/daemon_link.h"
+#include "client/cli/run/child.h"
+#include "client/shim/transport.h"
+#include "daemon/base/cleanup.h"
+#include "daemon/base/file.h"
+#include "daemon/base/hex.h"
+#include "daemon/base/log.h"
+#include "daemon/store/follower.h"
+#include "proto/places.h"
+
+#define PRELOAD_NAME "libsymd-preload.so"
+
+enum {
+    EXIT_CANNOT_START = 125,
+    /* How often the store is looked at while the command runs. */
+    POLL_MILLISECONDS = 100,
+    RUN_ID_SIZE = 8,
+};
+
+struct options {
+    char **command;
+};
+
+struct run {
+    char id[2 * RUN_ID_SIZE + 1];
+    struct buffer directory; /* private, and removed at the end */
+    struct daemon_link link;
+    struct follower follower;
+    struct child child;
+};
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+    (void)argument;
+    struct options *options = state->input;
+    if (key == ARGP_KEY_NO_ARGS)
+        argp_error(state, "name a command to run");
+    if (key != ARGP_KEY_ARGS)
+        return ARGP_ERR_UNKNOWN;
+    options->command = state->argv + state->next;
+    state->next = state->argc;
+    return 0;
+}
+
+static const struct argp parser = {
+    .parser = parse_option,
+    .args_doc = "-- COMMAND [ARGUMENT...]",
+    .doc = "Run a command, and all that it starts, under symd. Print their reports on standard "
+           "error, and exit as the command did."
+           "\vIf no daemon listens, a private one runs for as long as the command. The exit status "
+           "is 125 if symctl cannot start.\n\nExamples:\n"
+           "  symctl run -- ./server --port 8080\n"
+           "  symctl run -- ctest -j8",
+};
+
+static int add_preload(struct run *run)
+{
+    AUTO_BUFFER struct buffer library = {0}, list = {0};
+    int error = file_find_installed("lib/" PRELOAD_NAME, &library);
+    if (error < 0)
+        return log_error(error, "cannot find " PRELOAD_NAME " beside this program");
+    const char *users = getenv("LD_PRELOAD");
+    if (users && *users)
+        buffer_printf(&list, "%s:", users);
+    /* LD_PRELOAD has no way to quote its separators. */
+    size_t start = list.size;
+    if (!strpbrk(buffer_text(&library), ": ")) {
+        buffer_add(&list, library.data, library.size);
+    } else {
+        buffer_printf(&list, "%s/" PRELOAD_NAME, buffer_text(&run->directory));
+        if (!list.failed && symlink(buffer_text(&library), buffer_text(&list) + start) < 0)
+            return log_error(negative_errno(), "cannot link to %s", buffer_text(&library));
+    }
+    return list.failed || setenv("LD_PRELOAD", buffer_text(&list), 1) < 0 ? -ENOMEM : 0;
+}
+
+/* The paths are made absolute, since the command may change its working directory. */
+static int set_environment(struct run *run)
+{
+    struct paths own;
+    int error = paths_init(&own, PATHS_USER);
+    if (error < 0)
+        return error;
+    const char *folder = getenv(ENV_DIR);
+    if ((folder && *folder && setenv(ENV_DIR, own.state, 1) < 0) ||
+        setenv(ENV_RUN, run->id, 1) < 0 || setenv(ENV_SOCKET, run->link.paths.socket, 1) < 0)
+        error = log_error(negative_errno(), "cannot set the environment");
+    paths_deinit(&own);
+    return error < 0 ? error : add_preload(run);
+}
+
+static void print_report(void *context, const struct catalog_entry *entry)
+{
+    struct run *run = context;
+    AUTO_BUFFER struct buffer text = {0};
+    if (strcmp(entry->fields[CATALOG_RUN], run->id) == 0 &&
+        store_read(&run->follower.store, entry->fields[CATALOG_ID], STORE_TEXT_NAME, &text) == 0)
+        file_write_all(STDERR_FILENO, text.data, text.size);
+}
+
+static void supervise(struct run *run)
+{
+    while (!run->child.ended) {
+        poll(&(struct pollfd){.fd = run->child.signals, .events = POLLIN}, 1, POLL_MILLISECONDS);
+        child_handle_signals(&run->child);
+        follower_poll(&run->follower, print_report, run);
+    }
+    daemon_link_wait(&run->link, WIRE_SELECT_RUN, run->id);
+    follower_poll(&run->follower, print_report, run);
+}
+
+static int run_linked(struct run *run, char **command)
+{
+    int error = follower_init(&run->follower, run->link.paths.state, run->link.private_pid > 0);
+    if (error == 0 && run->follower.store.directory < 0)
+        log_message(
+            "the daemon keeps its reports in %s, which is not here: they will not be printed",
+            run->link.paths.state);
+    if (error == 0)
+        error = set_environment(run);
+    if (error == 0)
+        error = child_start(&run->child, command);
+    if (error == 0)
+        supervise(run);
+    follower_deinit(&run->follower);
+    return error;
+}
+
+int command_run(int argc, char **argv)
+{
+    struct options options = {0};
+    struct run run = {0};
+    if (argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &options) ||
+        child_init(&run.child) < 0)
+        return EXIT_CANNOT_START;
+    uint8_t id[WIRE_ID_SIZE];
+    transport_make_id(id);
+    hex_encode(id, RUN_ID_SIZE, run.id);
+
+    int error = file_make_temporary_directory("symd-run", &run.directory);
+    if (error < 0) {
+        log_error(error, "cannot make %s", buffer_text(&run.directory));
+    } else {
+        error = daemon_link_init(&run.link);
+        if (error == 0)
+            error = run_linked(&run, options.command);
+        daemon_link_deinit(&run.link);
+        file_remove_directory(AT_FDCWD, buffer_text(&run.directory));
+    }
+    buffer_deinit(&run.directory);
+    return error < 0 ? EXIT_CANNOT_START : child_end_alike(&run.child);
+}

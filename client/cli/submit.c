@@ -1,0 +1,87 @@
+/* symctl submit */
+#include "client/cli/command.h"
+#include "client/cli/daemon_link.h"
+#include "daemon/base/cleanup.h"
+#include "daemon/base/file.h"
+#include "daemon/base/hex.h"
+#include "daemon/base/log.h"
+#include "daemon/report/json.h"
+#include "daemon/report/resolve.h"
+#include "proto/places.h"
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+    const char **path = state->input;
+    if (key == ARGP_KEY_NO_ARGS)
+        argp_error(state, "name a file, or - for standard input");
+    if (key != ARGP_KEY_ARG || *path)
+        return ARGP_ERR_UNKNOWN;
+    *path = argument;
+    return 0;
+}
+
+static const struct argp parser = {
+    .parser = parse_option,
+    .args_doc = "FILE",
+    .doc = "Push a raw report in JSON, and print its id once it is acknowledged."
+           "\vFILE is - for standard input. If the daemon does not take the report, it is spooled "
+           "and the exit status is 3.\n\nExamples:\n"
+           "  symctl show $(symctl submit race.json)\n"
+           "  symctl show --format raw | ssh builder symctl submit -",
+};
+
+static int read_report(const char *path, struct report *report)
+{
+    bool is_stdin = strcmp(path, "-") == 0;
+    const char *name = is_stdin ? "standard input" : path;
+    AUTO_CLOSE int fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    AUTO_BUFFER struct buffer json = {0};
+    int error = fd < 0 ? negative_errno() : file_read_all(fd, REPORT_JSON_INPUT_MAX, &json);
+    if (error < 0)
+        return log_error(error, "cannot read %s", name);
+    if ((error = report_from_json(report, buffer_bytes(&json), REPORT_RAW)) < 0)
+        log_message("%s: %s", name, report->error);
+    return error;
+}
+
+/* The files are opened here, with the user's rights and working directory. A module that says
+ * nothing of its identity is taken to be the file at its path. */
+static void open_modules(struct report *report)
+{
+    report_bind_modules(report);
+    size_t opened = 0;
+    for (size_t i = 0; i < report->module_count; i++) {
+        struct module_file *file = &report->modules[i].file;
+        if (!report->modules[i].referenced || (file->stamp.inode && !file->build_id.size))
+            continue;
+        AUTO_CLOSE int fd = file_open_regular(AT_FDCWD, file->path, 0);
+        struct stat status;
+        if (fd < 0 || fstat(fd, &status) < 0)
+            continue;
+        file->stamp = file_stamp_of(&status);
+        if (opened++ < WIRE_DESCRIPTORS_MAX)
+            file->fd = take_fd(&fd);
+    }
+}
+
+int command_submit(int argc, char **argv)
+{
+    const char *path = NULL;
+    AUTO_REPORT struct report report;
+    report_init(&report);
+    struct daemon_link link;
+    if (argp_parse(&parser, argc, argv, 0, NULL, &path) || !path ||
+        read_report(path, &report) < 0 || daemon_link_init(&link) < 0)
+        return EXIT_FAILURE;
+    const char *run = getenv(ENV_RUN);
+    report.run = run ? run : "";
+    open_modules(&report);
+    int result = daemon_link_submit(&link, &report);
+    char id[REPORT_ID_TEXT_SIZE];
+    if (result == 0) {
+        puts(hex_encode(report.id, WIRE_ID_SIZE, id));
+        fflush(stdout);
+    }
+    daemon_link_deinit(&link);
+    return result == 0 ? EXIT_SUCCESS : result > 0 ? EXIT_NO_DAEMON : EXIT_FAILURE;
+}

@@ -1,0 +1,363 @@
+#include <inttypes.h>
+
+#include "daemon/base/cleanup.h"
+#include "daemon/base/clock.h"
+#include "daemon/base/hash.h"
+#include "daemon/base/hex.h"
+#include "daemon/base/log.h"
+#include "daemon/report/finish.h"
+#include "daemon/report/message.h"
+#include "daemon/server/server.h"
+
+enum {
+    /* A report that was in hand when this many servers died is set aside. */
+    ATTEMPTS_MAX = 5,
+    DAMAGED_INDEXES_MAX = 8,
+    /* With more reports than this waiting for the disk, acknowledgements are held back for a
+     * moment, which slows a flood to the pace of the store. */
+    PUBLISHER_BACKLOG_MAX = 256,
+};
+static const double hold_seconds = 0.1;
+static const double retry_seconds = 1;
+
+static void resume(struct server *server, struct acquisition *acquisition);
+
+static struct task *create_task(const uint8_t id[WIRE_ID_SIZE], uint64_t received)
+{
+    struct task *task = calloc(1, sizeof *task);
+    if (task) {
+        memcpy(task->id, id, WIRE_ID_SIZE);
+        task->received = received;
+        task->started = clock_monotonic();
+        report_init(&task->report);
+    }
+    return task;
+}
+
+static void destroy_task(struct task *task)
+{
+    report_deinit(&task->report);
+    store_item_deinit(&task->item);
+    free(task);
+}
+
+static void enlist(struct pipeline *pipeline, struct task *task)
+{
+    task->serial = ++pipeline->last_serial;
+    TAILQ_INSERT_TAIL(&pipeline->tasks, task, link);
+    pipeline->count++;
+    pipeline->bytes += task->ticket.size;
+}
+
+static void acknowledge(struct server *server, struct task *task)
+{
+    if (!task->unanswered)
+        return;
+    connection_reply(task->unanswered, WIRE_OK, "", (struct bytes){0});
+    task->unanswered = NULL;
+    latency_add(&server->statistics.to_acknowledge, clock_monotonic() - task->started);
+}
+
+static void end_task(struct server *server, struct task *task)
+{
+    struct pipeline *pipeline = &server->pipeline;
+    acknowledge(server, task);
+    TAILQ_REMOVE(&pipeline->tasks, task, link);
+    table_remove(&pipeline->by_id, task->id, WIRE_ID_SIZE);
+    pipeline->count--;
+    pipeline->bytes -= task->ticket.size;
+    journal_complete(server->journal, &task->ticket);
+    waiters_update(server, task);
+    destroy_task(task);
+    server_touch(server);
+}
+
+/* For want of memory, descriptors or disk. The report waits in the journal, and holds none. */
+static void stall(struct server *server, struct task *task, int error)
+{
+    char id[REPORT_ID_TEXT_SIZE];
+    if (!server->pipeline.stalled_count++)
+        log_error(error, "report %s stays in the journal for now",
+                  hex_encode(task->id, WIRE_ID_SIZE, id));
+    task->stalled = error;
+    report_deinit(&task->report);
+    acknowledge(server, task);
+    waiters_update(server, task);
+    if (!ev_is_active(&server->pipeline.retry))
+        ev_timer_again(server->loop, &server->pipeline.retry);
+}
+
+static int decode(struct task *task, struct bytes message, int *fds, size_t fd_count)
+{
+    struct report *report = &task->report;
+    memcpy(report->id, task->id, WIRE_ID_SIZE);
+    report->received = task->received;
+    task->acquisition = (struct acquisition){.report = report, .resume = resume};
+    struct bytes records = {message.data + WIRE_HEADER_SIZE, message.size - WIRE_HEADER_SIZE};
+    int error = report_from_records(report, records, fds, fd_count);
+    task->run_hash = hash_bytes(report->run, strlen(report->run));
+    return error < 0 ? error : report_prepare(report);
+}
+
+/* Get symbols; then adjust, look up, fill and render. -EAGAIN while an index is being built. */
+static int finish(struct server *server, struct task *task)
+{
+    int error;
+    do {
+        error =
+            task->damaged < DAMAGED_INDEXES_MAX ? indexing_acquire(server, &task->acquisition) : 0;
+        if (error == 0)
+            error = report_finish(&task->report, server->cache, &task->item.text, &task->item.json);
+        if (error == -EBADMSG) {
+            task->damaged++;
+            indexing_rewind(&task->acquisition);
+        }
+    } while (error == -EBADMSG);
+    return error < 0 ? error : store_item_describe(&task->item, &task->report);
+}
+
+/* Brackets work on a recovered report, so that the journal tells if the server dies of it. */
+static void mark_in_hand(const struct task *task, bool in_hand)
+{
+    if (task->recovered)
+        journal_set_attempts(&task->ticket, (uint8_t)(task->ticket.attempts + in_hand));
+}
+
+static void advance(struct server *server, struct task *task)
+{
+    mark_in_hand(task, true);
+    int error = finish(server, task);
+    mark_in_hand(task, false);
+    if (error == 0) {
+        report_deinit(&task->report);
+        publisher_add(&server->publisher, task);
+    } else if (error != -EAGAIN) {
+        store_item_deinit(&task->item);
+        stall(server, task, error);
+    }
+}
+
+static void resume(struct server *server, struct acquisition *acquisition)
+{
+    advance(server, (struct task *)acquisition);
+}
+
+void pipeline_published(struct server *server, struct task *task)
+{
+    server->pipeline.store_error = task->outcome < 0 ? task->outcome : 0;
+    if (task->outcome < 0) {
+        stall(server, task, task->outcome);
+        return;
+    }
+    if (task->outcome == 0) {
+        server->statistics.duplicates++;
+    } else {
+        server->statistics.written++;
+        latency_add(&server->statistics.to_store, clock_monotonic() - task->started);
+    }
+    end_task(server, task);
+}
+
+/* Goes on with a task that has only its journal entry. */
+static void restart(struct server *server, struct task *task, struct bytes message)
+{
+    const char *fault = "servers died of it again and again";
+    int error = -EINVAL;
+    if (task->ticket.attempts < ATTEMPTS_MAX) {
+        mark_in_hand(task, true);
+        error = decode(task, message, NULL, 0);
+        mark_in_hand(task, false);
+        fault = task->report.error;
+    }
+    if (error == 0)
+        advance(server, task);
+    else if (error != -ENOMEM && (error = recovery_set_aside(server, message, fault)) == 0)
+        end_task(server, task);
+    else
+        stall(server, task, error);
+}
+
+static void retry(struct server *server, struct task *task)
+{
+    task->stalled = 0;
+    server->pipeline.stalled_count--;
+    if (task->item.line.size) {
+        publisher_add(&server->publisher, task);
+        return;
+    }
+    AUTO_FREE uint8_t *message = malloc(task->ticket.size);
+    int error = message ? journal_read(&task->ticket, message) : -ENOMEM;
+    if (error < 0)
+        stall(server, task, error);
+    else
+        restart(server, task, (struct bytes){message, task->ticket.size});
+}
+
+static void on_retry_due(struct ev_loop *loop, ev_timer *timer, int events)
+{
+    (void)events;
+    struct server *server = ev_userdata(loop);
+    ev_timer_stop(loop, timer);
+    for (struct task *task = TAILQ_FIRST(&server->pipeline.tasks), *next; task; task = next) {
+        next = TAILQ_NEXT(task, link);
+        if (task->stalled)
+            retry(server, task);
+    }
+}
+
+void pipeline_adopt(struct server *server, const struct journal_entry *entry)
+{
+    struct pipeline *pipeline = &server->pipeline;
+    struct journal_ticket ticket = entry->ticket;
+    struct wire_header header;
+    wire_get_header(entry->message, &header);
+    if (table_get(&pipeline->by_id, header.id, WIRE_ID_SIZE)) {
+        server->statistics.duplicates++;
+        journal_complete(server->journal, &ticket);
+        return;
+    }
+    struct task *task = create_task(header.id, entry->received);
+    if (!task || table_put(&pipeline->by_id, task->id, WIRE_ID_SIZE, task) < 0) {
+        free(task);
+        log_error(-ENOMEM, "a report stays in the journal until the next start");
+        return;
+    }
+    task->ticket = ticket;
+    task->recovered = true;
+    enlist(pipeline, task);
+    restart(server, task, entry->message);
+}
+
+bool pipeline_knows(const struct server *server, const uint8_t id[WIRE_ID_SIZE])
+{
+    char text[REPORT_ID_TEXT_SIZE];
+    return table_get(&server->pipeline.by_id, id, WIRE_ID_SIZE) ||
+           store_has(&server->store, hex_encode(id, WIRE_ID_SIZE, text));
+}
+
+bool pipeline_is_full(const struct server *server)
+{
+    return server->pipeline.count >= server->settings.pending_reports ||
+           server->pipeline.bytes >= server->settings.pending_bytes || !indexing_has_room(server);
+}
+
+/* A token bucket that holds one second's worth. */
+static bool is_within_rate(struct server *server)
+{
+    struct pipeline *pipeline = &server->pipeline;
+    double rate = (double)server->settings.reports_per_second;
+    double now = (double)clock_monotonic() / MICROSECONDS_PER_SECOND;
+    double allowance = pipeline->allowance + (now - pipeline->allowance_time) * rate;
+    pipeline->allowance = allowance < rate ? allowance : rate;
+    pipeline->allowance_time = now;
+    if (pipeline->allowance < 1)
+        return false;
+    pipeline->allowance--;
+    return true;
+}
+
+/* Replies to the request, and returns false, unless its report is new and there is room for it. */
+static bool admit(struct server *server, const struct request *request)
+{
+    struct connection *connection = request->connection;
+    if (pipeline_knows(server, request->header.id)) {
+        server->statistics.duplicates++;
+        connection_reply(connection, WIRE_OK, "", (struct bytes){0});
+    } else if (server->stopping) {
+        connection_refuse(connection, WIRE_BUSY, "the daemon is stopping");
+    } else if (server->pipeline.store_error) {
+        connection_refuse(connection, WIRE_NO_SPACE, "reports cannot be stored: %s",
+                          strerror(-server->pipeline.store_error));
+    } else if (pipeline_is_full(server)) {
+        connection_refuse(connection, WIRE_BUSY, "the queue is full, with %" PRIu64 " reports",
+                          server->pipeline.count);
+    } else if (!is_within_rate(server)) {
+        connection_refuse(connection, WIRE_BUSY, "more than %" PRIu64 " reports came in a second",
+                          server->settings.reports_per_second);
+    } else {
+        return true;
+    }
+    return false;
+}
+
+/* Returns the task once its report is journaled, or refuses the request and returns NULL. */
+static struct task *take_in(struct server *server, const struct request *request)
+{
+    struct table *by_id = &server->pipeline.by_id;
+    struct task *task = create_task(request->header.id, clock_real());
+    int error = task ? decode(task, request->message, request->fds, request->fd_count) : -ENOMEM;
+    if (error == 0)
+        error = table_put(by_id, task->id, WIRE_ID_SIZE, task);
+    if (error == -ENOMEM) {
+        connection_refuse(request->connection, WIRE_BUSY, "the daemon is out of memory");
+    } else if (error < 0) {
+        connection_refuse(request->connection, report_refusal(&task->report), "%s",
+                          task->report.error);
+    } else if ((error = journal_append(server->journal, task->received, request->message,
+                                       &task->ticket)) < 0) {
+        table_remove(by_id, task->id, WIRE_ID_SIZE);
+        connection_refuse(request->connection, WIRE_NO_SPACE, "cannot write the journal: %s",
+                          strerror(-error));
+    } else {
+        return task;
+    }
+    if (task)
+        destroy_task(task);
+    return NULL;
+}
+
+static void forget_client(void *task)
+{
+    ((struct task *)task)->unanswered = NULL;
+}
+
+static void on_hold_over(struct ev_loop *loop, ev_timer *timer, int events)
+{
+    (void)events;
+    struct server *server = ev_userdata(loop);
+    ev_timer_stop(loop, timer);
+    for (struct task *task = TAILQ_FIRST(&server->pipeline.tasks); task;
+         task = TAILQ_NEXT(task, link))
+        acknowledge(server, task);
+}
+
+void pipeline_submit(struct server *server, const struct request *request)
+{
+    struct task *task = admit(server, request) ? take_in(server, request) : NULL;
+    if (!task)
+        return;
+    enlist(&server->pipeline, task);
+    server->statistics.received++;
+    task->started = request->started;
+    task->unanswered = request->connection;
+    if (server->publisher.backlog <= PUBLISHER_BACKLOG_MAX) {
+        acknowledge(server, task);
+    } else {
+        connection_put_off(request->connection, forget_client, task);
+        if (!ev_is_active(&server->pipeline.release))
+            ev_timer_again(server->loop, &server->pipeline.release);
+    }
+    advance(server, task);
+}
+
+void pipeline_init(struct server *server)
+{
+    struct pipeline *pipeline = &server->pipeline;
+    TAILQ_INIT(&pipeline->tasks);
+    ev_timer_init(&pipeline->retry, on_retry_due, 0, retry_seconds);
+    ev_timer_init(&pipeline->release, on_hold_over, 0, hold_seconds);
+}
+
+void pipeline_deinit(struct server *server)
+{
+    struct pipeline *pipeline = &server->pipeline;
+    if (pipeline->count)
+        log_message("%" PRIu64 " reports stay in the journal until the next start",
+                    pipeline->count);
+    for (struct task *task = TAILQ_FIRST(&pipeline->tasks), *next; task; task = next) {
+        next = TAILQ_NEXT(task, link);
+        indexing_cancel(server, &task->acquisition);
+        destroy_task(task);
+    }
+    table_deinit(&pipeline->by_id);
+}

@@ -1,0 +1,53 @@
+/* The way of a report: journal, acknowledge, get symbols, finish, store. */
+#pragma once
+
+#include "daemon/server/connection.h"
+#include "daemon/server/indexing.h"
+#include "daemon/store/journal.h"
+#include "daemon/store/store.h"
+
+/* A report from its acknowledgement until it is stored. */
+struct task {
+    struct acquisition acquisition; /* first, so that its callback can find the task */
+    TAILQ_ENTRY(task) link;
+    STAILQ_ENTRY(task) publisher_link;
+    uint64_t serial;
+    uint8_t id[WIRE_ID_SIZE];
+    uint64_t run_hash;
+    uint64_t received, started;
+    struct journal_ticket ticket;
+    bool recovered;   /* from a journal or a spool, so it may be what ended an earlier server */
+    unsigned damaged; /* indexes found damaged on its account */
+    int stalled;      /* the error for which it waits to be tried again, or 0 */
+    struct connection *unanswered; /* its client, while the acknowledgement is held back */
+    struct report report;
+    struct store_item item; /* empty until the report is finished */
+    int outcome;            /* of store_publish */
+};
+
+struct pipeline {
+    TAILQ_HEAD(tasks, task) tasks; /* by serial */
+    struct table by_id;
+    uint64_t last_serial, count, stalled_count, bytes;
+    int store_error; /* of the last attempt to store */
+    double allowance, allowance_time;
+    ev_timer retry, release;
+};
+
+void pipeline_init(struct server *server);
+/* What is pending stays in the journal. */
+void pipeline_deinit(struct server *server);
+
+/* Handles a SUBMIT request. */
+void pipeline_submit(struct server *server, const struct request *request);
+
+/* Takes over a journal entry that has no client. */
+void pipeline_adopt(struct server *server, const struct journal_entry *entry);
+
+/* Called by the publisher, in the loop, with the task's `outcome` set. */
+void pipeline_published(struct server *server, struct task *task);
+
+bool pipeline_is_full(const struct server *server);
+
+/* Whether a report with this id is pending or stored. */
+bool pipeline_knows(const struct server *server, const uint8_t id[WIRE_ID_SIZE]);

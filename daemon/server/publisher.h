@@ -1,0 +1,34 @@
+/* The thread that writes finished reports to the store and applies retention, so that a slow disk
+ * does not hold up the loop. It touches nothing of a task but its `item` and `outcome`. */
+#pragma once
+
+#include <pthread.h>
+
+#include "daemon/server/pipeline.h"
+#include "daemon/store/retention.h"
+
+STAILQ_HEAD(task_queue, task);
+
+struct publisher {
+    uint64_t backlog; /* tasks added and not yet handed back; the loop's own */
+    bool started;
+    pthread_t thread;
+    ev_async has_done;
+
+    pthread_mutex_t mutex; /* over all that follows */
+    pthread_cond_t has_work;
+    struct task_queue to_do, done;
+    struct retention retention;
+    struct retention_removed removed;
+    bool check_age, closing;
+};
+
+int publisher_init(struct server *server);
+/* Stores what has been added, and ends the thread. */
+void publisher_deinit(struct server *server);
+
+/* pipeline_published is called for the task later. */
+void publisher_add(struct publisher *publisher, struct task *task);
+
+/* Sets the limits, and has the store checked against all of them. */
+void publisher_apply_retention(struct publisher *publisher, const struct retention *retention);

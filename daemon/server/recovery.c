@@ -1,0 +1,199 @@
+#include <inttypes.h>
+#include <sys/inotify.h>
+
+#include "daemon/base/cleanup.h"
+#include "daemon/base/clock.h"
+#include "daemon/base/file.h"
+#include "daemon/base/hash.h"
+#include "daemon/base/log.h"
+#include "daemon/server/server.h"
+#include "proto/places.h"
+
+enum {
+    SPOOL_FILES_PER_TURN = 256,
+    PARTIAL_FILE_SECONDS = 3600,
+};
+static const double retry_seconds = 1;
+
+int recovery_set_aside(struct server *server, struct bytes bytes, const char *why)
+{
+    AUTO_BUFFER struct buffer path = {0};
+    buffer_printf(&path, "%s/set-aside", server->paths->state);
+    AUTO_CLOSE int folder = path.failed ? -ENOMEM : file_make_directory(buffer_text(&path));
+    /* Named after its content, so that doing this again after a crash makes no second copy. */
+    buffer_printf(&path, "/%016" PRIx64, hash_bytes(bytes.data, bytes.size));
+    int error = folder < 0    ? folder
+                : path.failed ? -ENOMEM
+                              : file_save(AT_FDCWD, buffer_text(&path), bytes.data, bytes.size);
+    if (error < 0)
+        return log_error(error, "cannot set aside a report (%s)", why);
+    server->statistics.set_aside++;
+    log_message("set aside %s: %s", buffer_text(&path), why);
+    return 0;
+}
+
+static void on_pending_entry(void *context, const struct journal_entry *entry)
+{
+    struct server *server = context;
+    server->statistics.recovered++;
+    pipeline_adopt(server, entry);
+}
+
+static int on_damaged_entry(void *context, struct bytes bytes)
+{
+    return recovery_set_aside(context, bytes, "a journal entry is cut short or damaged");
+}
+
+/* The message is journaled before it is parsed, so that one that ends the server is counted. */
+static int take_message(struct server *server, struct bytes message)
+{
+    struct wire_header header;
+    if (!wire_get_header(message, &header))
+        return recovery_set_aside(server, message, "a spool file has no symd header");
+    if (header.version > WIRE_VERSION)
+        return -EPROTONOSUPPORT;
+    if (header.type != WIRE_SUBMIT || header.size != message.size - WIRE_HEADER_SIZE)
+        return recovery_set_aside(server, message, "a spool file is not one whole report");
+    if (pipeline_knows(server, header.id)) {
+        server->statistics.duplicates++;
+        return 0;
+    }
+    struct journal_entry entry = {.received = clock_real(), .message = message};
+    int error = journal_append(server->journal, entry.received, message, &entry.ticket);
+    if (error < 0)
+        return error;
+    server->statistics.received++;
+    server->statistics.spooled++;
+    pipeline_adopt(server, &entry);
+    return 0;
+}
+
+/* A client that was killed while it spooled leaves its partial file. */
+static void remove_if_abandoned(DIR *folder, const char *name)
+{
+    struct stat status;
+    if (fstatat(dirfd(folder), name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+        time(NULL) - status.st_mtime > PARTIAL_FILE_SECONDS)
+        unlinkat(dirfd(folder), name, 0);
+}
+
+static bool may_pass(int error)
+{
+    return error == -ENOMEM || error == -EMFILE || error == -ENFILE || error == -ENOSPC ||
+           error == -EDQUOT;
+}
+
+/* Anyone can make a folder in the service's spool, under any name. */
+static bool is_own(DIR *folder)
+{
+    struct stat status;
+    return fstat(dirfd(folder), &status) == 0 && status.st_uid == geteuid();
+}
+
+/* Returns 0, -EAGAIN if there is more to take now, or an error that may pass. A file that cannot
+ * be taken at all, such as one of a later version, stays where it is. */
+static int scan_spool(struct server *server, const char *path)
+{
+    AUTO_DIRECTORY DIR *folder = NULL;
+    int error = file_list_directory(AT_FDCWD, path, &folder);
+    if (error < 0 || !is_own(folder))
+        return may_pass(error) ? error : 0;
+    AUTO_BUFFER struct buffer content = {0};
+    int taken = 0;
+    for (struct dirent *file; (file = readdir(folder));) {
+        if (file_has_suffix(file->d_name, ".partial"))
+            remove_if_abandoned(folder, file->d_name);
+        if (!file_has_suffix(file->d_name, SPOOL_SUFFIX))
+            continue;
+        if (pipeline_is_full(server) || server->pipeline.store_error)
+            return -EBUSY;
+        if (taken == SPOOL_FILES_PER_TURN)
+            return -EAGAIN;
+        buffer_clear(&content);
+        error = file_load(dirfd(folder), file->d_name, WIRE_MESSAGE_MAX, &content);
+        if (error == 0)
+            error = take_message(server, buffer_bytes(&content));
+        if (error == 0 && unlinkat(dirfd(folder), file->d_name, 0) < 0)
+            error = negative_errno();
+        if (error < 0 && error != -ENOENT)
+            log_error(error, "cannot take in %s/%s", path, file->d_name);
+        if (may_pass(error))
+            return error;
+        taken += error == 0;
+    }
+    return 0;
+}
+
+void recovery_scan(struct server *server)
+{
+    struct recovery *recovery = &server->recovery;
+    if (server->stopping)
+        return;
+    struct journal_recovery handlers = {on_pending_entry, on_damaged_entry, server};
+    int error = journal_recover(server->journal, &handlers);
+    if (error < 0)
+        log_error(error, "cannot read a journal that an earlier server left");
+    bool again = may_pass(error);
+    recovery->busy = false;
+    for (size_t i = 0; i < PATHS_SPOOLS_MAX && server->paths->spools[i]; i++) {
+        error = scan_spool(server, server->paths->spools[i]);
+        again |= error < 0;
+        recovery->busy |= error == -EAGAIN;
+    }
+    ev_timer_stop(server->loop, &recovery->next_scan);
+    ev_timer_set(&recovery->next_scan, recovery->busy ? 0 : retry_seconds, 0);
+    if (again)
+        ev_timer_start(server->loop, &recovery->next_scan);
+    server_touch(server);
+    waiters_update(server, NULL);
+}
+
+static void on_scan_due(struct ev_loop *loop, ev_timer *timer, int events)
+{
+    (void)timer, (void)events;
+    recovery_scan(ev_userdata(loop));
+}
+
+static void on_notified(struct ev_loop *loop, ev_io *watcher, int events)
+{
+    (void)events;
+    char discarded[4096];
+    while (read(watcher->fd, discarded, sizeof discarded) > 0)
+        continue;
+    recovery_scan(ev_userdata(loop));
+}
+
+void recovery_watch_spools(struct server *server)
+{
+    struct recovery *recovery = &server->recovery;
+    recovery->notifications = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    if (recovery->notifications < 0) {
+        log_error(negative_errno(), "cannot watch the spool");
+        return;
+    }
+    for (size_t i = 0; i < PATHS_SPOOLS_MAX && server->paths->spools[i]; i++) {
+        const char *path = server->paths->spools[i];
+        AUTO_CLOSE int folder = file_make_directory(path);
+        if (folder < 0 ||
+            inotify_add_watch(recovery->notifications, path, IN_MOVED_TO | IN_DONT_FOLLOW) < 0)
+            log_error(folder < 0 ? folder : negative_errno(), "cannot watch the spool %s", path);
+    }
+    ev_io_init(&recovery->notified, on_notified, recovery->notifications, EV_READ);
+    ev_io_start(server->loop, &recovery->notified);
+    recovery_scan(server);
+}
+
+void recovery_init(struct server *server)
+{
+    ev_timer_init(&server->recovery.next_scan, on_scan_due, 0, 0);
+    recovery_scan(server);
+}
+
+void recovery_deinit(struct server *server)
+{
+    struct recovery *recovery = &server->recovery;
+    ev_timer_stop(server->loop, &recovery->next_scan);
+    ev_io_stop(server->loop, &recovery->notified);
+    cleanup_close(&recovery->notifications);
+    recovery->busy = false;
+}

@@ -1,0 +1,27 @@
+/* Reports that do not come through the socket: those in a spool, and those in the journal of a
+ * server that died. */
+#pragma once
+
+#include <ev.h>
+
+#include "proto/cursor.h"
+
+struct server;
+
+struct recovery {
+    int notifications; /* inotify, or -1 */
+    ev_io notified;
+    ev_timer next_scan;
+    bool busy; /* a scan stopped only to let other work in */
+};
+
+void recovery_init(struct server *server);
+void recovery_deinit(struct server *server);
+
+/* Takes in spooled reports from now on as they appear, and not only when a client waits. */
+void recovery_watch_spools(struct server *server);
+
+void recovery_scan(struct server *server);
+
+/* Keeps bytes that cannot become a report in the set-aside folder, and logs why. */
+int recovery_set_aside(struct server *server, struct bytes bytes, const char *why);

@@ -1,0 +1,57 @@
+/* The server: one event loop for one uid. pipeline.c has the way of a report. */
+#pragma once
+
+#include <ev.h>
+
+#include "daemon/base/paths.h"
+#include "daemon/server/connection.h"
+#include "daemon/server/indexing.h"
+#include "daemon/server/listener.h"
+#include "daemon/server/pipeline.h"
+#include "daemon/server/publisher.h"
+#include "daemon/server/recovery.h"
+#include "daemon/server/settings.h"
+#include "daemon/server/statistics.h"
+#include "daemon/server/waiter.h"
+
+struct server {
+    struct ev_loop *loop;
+    const struct paths *paths;
+    struct settings settings;
+    uint64_t descriptor_limit;
+
+    struct cache *cache;
+    struct journal *journal;
+    struct store store; /* the publisher's thread writes to it; the loop only reads */
+
+    struct listener listener;
+    struct connections connections;
+    struct pipeline pipeline;
+    struct indexing indexing;
+    struct publisher publisher;
+    struct recovery recovery;
+    struct waiters waiters;
+    struct statistics statistics;
+
+    bool stopping;
+    ev_timer settle, grace;
+    ev_periodic daily;
+    ev_prepare stop_check;
+    ev_signal terminate, interrupt;
+};
+
+/* Opens the cache, the journal and the store, and takes in what earlier servers and clients left.
+ * `paths` must outlive the server. Logs its errors. Call server_deinit in either case. */
+int server_init(struct server *server, const struct paths *paths, const struct settings *settings);
+void server_deinit(struct server *server);
+
+/* Runs until SIGTERM, SIGINT or server_stop. */
+void server_run(struct server *server);
+
+/* Takes no more connections, and ends the loop once the pending reports are stored or cannot be.
+ * Reports that are still waiting for an index after `grace_seconds`, unless that is 0, are left in
+ * the journal. */
+void server_stop(struct server *server, double grace_seconds);
+
+/* Notes that work was done. A moment after the last, memory is given back. */
+void server_touch(struct server *server);

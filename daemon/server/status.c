@@ -1,0 +1,121 @@
+#include "daemon/server/status.h"
+
+#include "daemon/base/cleanup.h"
+#include "daemon/base/clock.h"
+#include "daemon/base/json.h"
+#include "daemon/base/timestamp.h"
+#include "daemon/server/server.h"
+#include "proto/places.h"
+
+enum {
+    JOBS_LISTED_MAX = 32
+};
+
+static double seconds_since(uint64_t start)
+{
+    return (double)(clock_monotonic() - start) / MICROSECONDS_PER_SECOND;
+}
+
+static json_t *describe_queue(const struct server *server)
+{
+    const struct pipeline *pipeline = &server->pipeline;
+    return json_pack("{sI sI sI sI}", "pending", pipeline->count, "bytes", pipeline->bytes,
+                     "writing", server->publisher.backlog, "stalled", pipeline->stalled_count);
+}
+
+static void list_jobs(json_t *list, const struct indexing_jobs *jobs, bool running)
+{
+    for (const struct indexing_job *job = TAILQ_FIRST(jobs);
+         job && json_array_size(list) < JOBS_LISTED_MAX; job = TAILQ_NEXT(job, link))
+        json_array_append_new(list, json_pack("{so sb sf}", "path",
+                                              json_text(cache_job_path(job->work)), "running",
+                                              running, "seconds", seconds_since(job->requested)));
+}
+
+static json_t *describe_indexing(const struct server *server)
+{
+    json_t *list = json_array();
+    list_jobs(list, &server->indexing.running, true);
+    list_jobs(list, &server->indexing.queued, false);
+    return list;
+}
+
+static json_t *describe_cache(struct server *server)
+{
+    const struct statistics *counts = &server->statistics;
+    struct cache_usage usage = {0};
+    cache_get_usage(server->cache, &usage);
+    uint64_t asked = counts->cache_hits + counts->cache_misses;
+    return json_pack("{so sI sI sI sI sf sI sI}", "directory", json_text(server->paths->cache),
+                     "bytes", usage.bytes, "indexes", usage.indexes, "hits", counts->cache_hits,
+                     "misses", counts->cache_misses, "hit_rate",
+                     asked ? (double)counts->cache_hits / (double)asked : 0.0, "built",
+                     counts->indexes_built, "failed", counts->indexes_failed);
+}
+
+static json_t *describe_store(const struct server *server)
+{
+    struct catalog catalog;
+    catalog_open(&catalog, server->store.directory);
+    struct catalog_totals totals = catalog_totals(&catalog);
+    catalog_close(&catalog);
+    return json_pack("{so sI sI}", "directory", json_text(server->paths->state), "reports",
+                     totals.count, "bytes", totals.bytes);
+}
+
+static json_t *describe_reports(const struct statistics *counts)
+{
+    return json_pack("{sI sI sI sI sI sI sI sI}", "received", counts->received, "written",
+                     counts->written, "refused", counts->refused, "duplicates", counts->duplicates,
+                     "spooled", counts->spooled, "recovered", counts->recovered, "set_aside",
+                     counts->set_aside, "evicted", counts->evicted);
+}
+
+static json_t *describe_latency(const struct latency *latency)
+{
+    return json_pack("{sI sI sI sI sI}", "count", latency->count, "p50",
+                     latency_percentile(latency, 50), "p90", latency_percentile(latency, 90), "p99",
+                     latency_percentile(latency, 99), "max", latency->longest);
+}
+
+static json_t *describe_errors(struct statistics *statistics)
+{
+    struct recent_error errors[RECENT_ERRORS];
+    size_t count = statistics_get_errors(statistics, errors);
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++) {
+        char time[TIMESTAMP_SIZE];
+        json_array_append_new(list,
+                              json_pack("{ss so}", "time", timestamp_format(errors[i].time, time),
+                                        "message", json_text(errors[i].text)));
+    }
+    return list;
+}
+
+void status_reply(struct server *server, const struct request *request)
+{
+    struct statistics *statistics = &server->statistics;
+    /* clang-format off */
+    AUTO_JSON json_t *status = json_pack("{ss si sI sf sI sI so so so so so s{so so} so}",
+        "version", SYMD_VERSION,
+        "pid", getpid(),
+        "uid", (json_int_t)geteuid(),
+        "uptime_seconds", seconds_since(statistics->started),
+        "connections", server->connections.count,
+        "lookups", statistics->lookups,
+        "queue", describe_queue(server),
+        "indexing", describe_indexing(server),
+        "cache", describe_cache(server),
+        "store", describe_store(server),
+        "reports", describe_reports(statistics),
+        "latency_microseconds",
+            "acknowledge", describe_latency(&statistics->to_acknowledge),
+            "store", describe_latency(&statistics->to_store),
+        "errors", describe_errors(statistics));
+    /* clang-format on */
+    AUTO_FREE char *text = json_dumps(status, JSON_COMPACT);
+    if (text)
+        connection_reply(request->connection, WIRE_OK, text, (struct bytes){0});
+    else
+        connection_refuse(request->connection, WIRE_BUSY, "the daemon is out of memory");
+}

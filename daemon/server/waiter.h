@@ -1,0 +1,13 @@
+/* WAIT requests: the reply comes once the selected reports have been stored. */
+#pragma once
+
+#include "daemon/server/pipeline.h"
+
+struct waiters {
+    LIST_HEAD(, waiter) all;
+};
+
+void waiter_start(struct server *server, const struct request *request);
+
+/* Called when `task` has ended or stalled, or with NULL after a scan of the spools. */
+void waiters_update(struct server *server, const struct task *task);
