@@ -65,9 +65,6 @@ static void bind(struct report *report, const struct address_map *map, int *modu
 void report_bind_modules(struct report *report)
 {
     struct address_map map = map_modules(report);
-    /* A log can have placeholders outside its stacks. */
-    for (size_t i = 0; i < report->module_count; i++)
-        report->modules[i].referenced = report->log.size > 0;
     for (size_t i = 0; i < report->stack_count; i++) {
         for (size_t j = 0; j < report->stacks[i].frame_count; j++) {
             struct report_frame *frame = &report->stacks[i].frames[j];

@@ -5,6 +5,7 @@ import os
 import pytest
 
 from harness import Symd, run
+from raw_reports import ORCHARD_SOURCE, Orchard
 
 
 @pytest.fixture
@@ -40,3 +41,10 @@ def compiled(tmp_path_factory):
                 run(*command, "-o", name, cwd=folder)
         return folder / name
     return build
+
+
+@pytest.fixture(scope="session")
+def orchard(compiled):
+    """Two small libraries, `apples` and `pears`, as modules of a raw report."""
+    return Orchard(*(compiled(f"lib{fruit}.so", "gcc", "-g", "-O1", "-shared", "-fPIC",
+                              f"-DFRUIT={fruit}", ORCHARD_SOURCE) for fruit in ("apples", "pears")))

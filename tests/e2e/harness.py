@@ -82,9 +82,9 @@ class Symd:
     def ctl(self, *arguments, **options):
         return self.run(SYMCTL, *arguments, **options)
 
-    def start(self, *arguments, env=None, **options):
+    def start(self, *arguments, program=(SYMD,), env=None, **options):
         with self.log.open("ab") as log:
-            self.daemon = subprocess.Popen([SYMD, *arguments], env={**self.env, **(env or {})},
+            self.daemon = subprocess.Popen([*program, *arguments], env={**self.env, **(env or {})},
                                            stdin=subprocess.DEVNULL, stderr=log, **options)
 
         def answers():

@@ -1,0 +1,127 @@
+"""`symctl run` as a stand-in for its command."""
+import json
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from harness import BUILD, SYMCTL, TIMEOUT, run, wait_until
+
+
+def submitting(library, title):
+    return f"echo {shlex.quote(json.dumps(library.report(title)))} | {SYMCTL} submit - >/dev/null"
+
+
+def daemons_of(symd):
+    """The running daemons that have this SYMD_DIR."""
+    def has_folder(pid):
+        try:
+            with open(f"/proc/{pid}/environ", "rb") as file:
+                return f"SYMD_DIR={symd.directory}".encode() in file.read().split(b"\0")
+        except OSError:
+            return False
+    return list(filter(has_folder, run("pgrep", "-x", "symd", check=False).stdout.split()))
+
+
+@pytest.mark.sanitized
+def test_streams_and_status_pass_through(symd, tmp_path):
+    (tmp_path / "temporary").mkdir()
+    result = symd.ctl("run", "--", "sh", "-c", "cat; echo err >&2; ls /proc/$$/fd; exit 42",
+                      input="in\n", check=False, env={"TMPDIR": str(tmp_path / "temporary")})
+    assert (result.returncode, result.stdout, result.stderr) == (42, "in\n0\n1\n2\n", "err\n")
+    assert daemons_of(symd) == [] and os.listdir(tmp_path / "temporary") == []
+
+
+def test_options_after_the_command_are_the_commands(symd):
+    assert symd.ctl("run", "echo", "--help", "-x").stdout == "--help -x\n"
+
+
+def test_a_command_that_cannot_be_run(symd, tmp_path):
+    for command, status in ((tmp_path / "absent", 127), (tmp_path, 126)):
+        result = symd.ctl("run", "--", command, check=False)
+        assert result.returncode == status and str(command) in result.stderr
+
+
+def test_closed_streams_stay_closed(symd):
+    result = symd.run("sh", "-c", f"exec {SYMCTL} run -- sh -c 'ls /proc/$$/fd' <&- 2>&-")
+    assert result.stdout == "1\n"
+
+
+def test_signal_dispositions_are_the_callers(symd):
+    def arrange():
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+    command = ("grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status")
+    assert (symd.ctl("run", "--", *command, preexec_fn=arrange).stdout
+            == symd.run(*command, preexec_fn=arrange).stdout)
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGUSR1, signal.SIGKILL])
+def test_a_signal_reaches_the_command_and_ends_both(symd, number):
+    with subprocess.Popen([SYMCTL, "run", "--", "sh", "-c", "echo ready; exec sleep 100"],
+                          env=symd.env, stdout=subprocess.PIPE,
+                          preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
+        process.stdout.readline()
+        process.send_signal(number)
+        process.communicate(timeout=TIMEOUT / 2)
+    assert process.returncode == -number
+    wait_until(lambda: not daemons_of(symd), "the private daemon to end")
+
+
+def test_a_command_that_handles_a_signal_decides_the_status(symd):
+    script = "trap 'exit 7' TERM; echo ready; while :; do sleep 0.01; done"
+    with subprocess.Popen([SYMCTL, "run", "--", "sh", "-c", script], env=symd.env,
+                          stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        process.terminate()
+    assert process.returncode == 7
+
+
+@pytest.mark.parametrize("shared_daemon", [False, True])
+def test_each_run_prints_its_own_reports(symd, orchard, shared_daemon):
+    if shared_daemon:
+        symd.start()
+
+    def one_run(name):
+        script = "; ".join(submitting(orchard.apples, f"{name} {n}") for n in range(3))
+        return symd.ctl("run", "--", "sh", "-c", script).stderr
+    names = ["north", "south", "east", "west"]
+    with ThreadPoolExecutor(4) as pool:
+        for name, printed in zip(names, pool.map(one_run, names)):
+            assert [line for line in printed.splitlines() if "ERROR" in line] == [
+                f"==0==ERROR: symd: {name} {n}" for n in range(3)]
+    assert len(symd.list()) == 12
+    assert len(daemons_of(symd)) == shared_daemon
+
+
+def test_reports_are_printed_while_the_command_runs(symd, orchard):
+    with subprocess.Popen([SYMCTL, "run", "--", "sh", "-c",
+                           submitting(orchard.apples, "early") + "; read line"],
+                          env=symd.env, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert b"early" in process.stderr.readline()
+        process.communicate(b"\n")
+    assert process.returncode == 0
+
+
+def test_a_daemon_that_hangs_midway_loses_nothing(daemon, orchard):
+    script = f"kill -STOP {daemon.daemon.pid}; {submitting(orchard.apples, 'late')}; exit 5"
+    result = daemon.ctl("run", "--", "sh", "-c", script, check=False,
+                        env={"SYMD_DEADLINE_MS": "500"})
+    assert result.returncode == 5 and result.stderr.count("ERROR: symd: late") == 1
+    daemon.stop()
+    assert len(daemon.list()) == 1
+
+
+def test_a_prefix_with_a_space_and_a_relative_folder(symd, tmp_path):
+    prefix = tmp_path / "my tools"
+    for folder in ("bin", "lib", "libexec"):
+        shutil.copytree(BUILD / folder, prefix / folder)
+    result = symd.run(prefix / "bin" / "symctl", "run", "--", "sh", "-c", "cd /; kill -SEGV $$",
+                      env={"SYMD_DIR": "symd"}, cwd=tmp_path, check=False)
+    assert result.returncode == -signal.SIGSEGV and "ERROR: symd: SEGV" in result.stderr
+    assert len(symd.list()) == 1
