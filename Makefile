@@ -1,4 +1,4 @@
-# symd. `make help` lists the targets.
+# symd. `make help` lists the targets, and V=1 shows the commands.
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
@@ -6,7 +6,7 @@ WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wformat=2
 SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I.
 PYTHON ?= /usr/bin/python3
 JOBS ?= $(shell nproc)
-MAKEFLAGS += --no-builtin-rules --no-print-directory
+MAKEFLAGS += --no-builtin-rules --no-print-directory $(if $(V),,--silent)
 ifeq ($(MAKELEVEL),0)
 MAKEFLAGS += -j$(JOBS)
 endif

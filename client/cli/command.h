@@ -15,3 +15,4 @@ int command_status(int argc, char **argv);
 int command_list(int argc, char **argv);
 int command_show(int argc, char **argv);
 int command_submit(int argc, char **argv);
+int command_filter(int argc, char **argv);

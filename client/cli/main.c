@@ -20,6 +20,7 @@ static const struct command commands[] = {
     {"list", command_list, "list the reports, oldest first"},
     {"show", command_show, "show one report"},
     {"submit", command_submit, "push a raw report in JSON"},
+    {"filter", command_filter, "symbolize a raw sanitizer log or symbolizer markup"},
 };
 
 struct choice {
