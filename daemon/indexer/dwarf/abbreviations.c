@@ -1,0 +1,201 @@
+#include "daemon/indexer/dwarf/abbreviations.h"
+
+#include "daemon/base/cleanup.h"
+
+enum {
+    ATTRIBUTES_MAX = 256, /* compilers stay under 30 */
+    /* Not in the dwarf.h of libdw. */
+    AT_GNU_DISCRIMINATOR = 0x2136,
+    AT_LLVM_TAG_OFFSET = 0x3e03, /* for HWASan */
+};
+
+struct attribute {
+    uint64_t name, form, implicit_value;
+};
+
+static const uint8_t standard_slots[] = {
+    [DW_AT_name] = SLOT_NAME,
+    [DW_AT_linkage_name] = SLOT_LINKAGE_NAME,
+    [DW_AT_abstract_origin] = SLOT_ORIGIN,
+    [DW_AT_specification] = SLOT_ORIGIN,
+    [DW_AT_low_pc] = SLOT_LOW_PC,
+    [DW_AT_high_pc] = SLOT_HIGH_PC,
+    [DW_AT_ranges] = SLOT_RANGES,
+    [DW_AT_call_file] = SLOT_CALL_FILE,
+    [DW_AT_call_line] = SLOT_CALL_LINE,
+    [DW_AT_call_column] = SLOT_CALL_COLUMN,
+    [DW_AT_decl_file] = SLOT_DECL_FILE,
+    [DW_AT_decl_line] = SLOT_DECL_LINE,
+    [DW_AT_location] = SLOT_LOCATION,
+    [DW_AT_frame_base] = SLOT_FRAME_BASE,
+    [DW_AT_type] = SLOT_TYPE,
+    [DW_AT_signature] = SLOT_SIGNATURE,
+    [DW_AT_byte_size] = SLOT_BYTE_SIZE,
+    [DW_AT_lower_bound] = SLOT_LOWER_BOUND,
+    [DW_AT_upper_bound] = SLOT_UPPER_BOUND,
+    [DW_AT_count] = SLOT_ELEMENT_COUNT,
+    [DW_AT_language] = SLOT_LANGUAGE,
+    [DW_AT_stmt_list] = SLOT_LINE_TABLE,
+    [DW_AT_comp_dir] = SLOT_DIRECTORY,
+    [DW_AT_dwo_name] = SLOT_DWO_NAME,
+    [DW_AT_addr_base] = SLOT_ADDRESS_BASE,
+    [DW_AT_str_offsets_base] = SLOT_STRING_BASE,
+    [DW_AT_rnglists_base] = SLOT_RANGES_BASE,
+    [DW_AT_loclists_base] = SLOT_LOCATIONS_BASE,
+};
+
+static uint8_t slot_of(uint64_t name)
+{
+    if (name < COUNT_OF(standard_slots))
+        return standard_slots[name];
+    switch (name) {
+    case DW_AT_MIPS_linkage_name:
+        return SLOT_LINKAGE_NAME;
+    case AT_GNU_DISCRIMINATOR:
+        return SLOT_DISCRIMINATOR;
+    case DW_AT_GNU_dwo_name:
+        return SLOT_DWO_NAME;
+    case DW_AT_GNU_dwo_id:
+        return SLOT_DWO_ID;
+    case DW_AT_GNU_addr_base:
+        return SLOT_ADDRESS_BASE;
+    case DW_AT_GNU_ranges_base:
+        return SLOT_RANGES_BASE;
+    case AT_LLVM_TAG_OFFSET:
+        return SLOT_TAG_OFFSET;
+    default:
+        return SLOT_IGNORED;
+    }
+}
+
+static enum role role_of(const struct abbreviation *entry, bool has_code, bool has_expression)
+{
+    switch (entry->tag) {
+    case DW_TAG_subprogram:
+        return has_code ? ROLE_FUNCTION : ROLE_CONTAINER;
+    case DW_TAG_inlined_subroutine:
+        return ROLE_INLINED_CALL;
+    case DW_TAG_variable:
+        return has_expression ? ROLE_STORED_VARIABLE : ROLE_VARIABLE;
+    case DW_TAG_formal_parameter:
+        return ROLE_VARIABLE;
+    case DW_TAG_namespace:
+    case DW_TAG_class_type:
+    case DW_TAG_structure_type:
+    case DW_TAG_union_type:
+        return ROLE_CONTAINER;
+    default:
+        return ROLE_NONE;
+    }
+}
+
+static inline bool next_attribute(struct cursor *cursor, struct attribute *attribute)
+{
+    attribute->name = cursor_uleb(cursor);
+    attribute->form = cursor_uleb(cursor);
+    attribute->implicit_value = attribute->form == DW_FORM_implicit_const ? cursor_sleb(cursor) : 1;
+    return attribute->name || attribute->form;
+}
+
+/* Adds a value to the plan: as a step, or as bytes to pass over. */
+static inline void plan_add(struct plan *plan, struct step *steps, struct step step, bool wanted)
+{
+    bool is_fixed = step.form.storage == STORAGE_FIXED || step.form.storage == STORAGE_IMPLICIT;
+    if (is_fixed && !wanted) {
+        plan->tail += step.form.size;
+        return;
+    }
+    step.gap = plan->tail;
+    plan->tail = 0;
+    steps[plan->first_step + plan->step_count++] = step;
+}
+
+static void parse_entry(struct abbreviations *table, struct cursor *cursor, struct format format,
+                        struct abbreviation *entry)
+{
+    entry->tag = (uint16_t)cursor_uleb(cursor);
+    entry->has_children = cursor_u8(cursor);
+    entry->skip.first_step = (uint32_t)table->skip_steps.count;
+    entry->read.first_step = (uint32_t)table->read_steps.count;
+    VECTOR_RESERVE(table->skip_steps, ATTRIBUTES_MAX);
+    VECTOR_RESERVE(table->read_steps, ATTRIBUTES_MAX);
+    bool has_code = false, has_expression = false;
+    struct attribute attribute;
+    for (size_t count = 0; next_attribute(cursor, &attribute); count++) {
+        if (count == ATTRIBUTES_MAX) {
+            cursor_fail(cursor);
+            return;
+        }
+        struct step step = {.form = form_describe(attribute.form, format),
+                            .slot = slot_of(attribute.name),
+                            .implicit_value = attribute.implicit_value};
+        has_code |= step.slot == SLOT_LOW_PC || step.slot == SLOT_RANGES;
+        has_expression |= step.slot == SLOT_LOCATION && step.form.kind == VALUE_BLOCK;
+        plan_add(&entry->skip, table->skip_steps.items, step, false);
+        plan_add(&entry->read, table->read_steps.items, step, step.slot != SLOT_IGNORED);
+    }
+    table->skip_steps.count += entry->skip.step_count;
+    table->read_steps.count += entry->read.step_count;
+    entry->role = (uint8_t)role_of(entry, has_code, has_expression);
+}
+
+static int compare_codes(const void *left, const void *right)
+{
+    const struct abbreviation *a = left, *b = right;
+    return (a->code > b->code) - (a->code < b->code);
+}
+
+struct abbreviations_key abbreviations_key_of(struct cursor table, struct format format)
+{
+    uint64_t number = (uint64_t)format.version << 16 | (uint64_t)format.address_size << 8;
+    return (struct abbreviations_key){table.at, number | format.offset_size};
+}
+
+void abbreviations_parse(struct abbreviations *table, struct cursor cursor, struct format format)
+{
+    struct abbreviations_key key = abbreviations_key_of(cursor, format);
+    if (key.start == table->key.start && key.format == table->key.format)
+        return;
+    table->key = key;
+    table->sorted.count = table->skip_steps.count = table->read_steps.count = 0;
+    bool sorted = true;
+    for (uint64_t code, previous = 0; (code = cursor_uleb(&cursor)); previous = code) {
+        struct abbreviation entry = {.code = (uint32_t)code};
+        parse_entry(table, &cursor, format, &entry);
+        if (cursor.failed || code > UINT32_MAX)
+            break;
+        sorted &= code > previous;
+        *VECTOR_ADD(table->sorted) = entry;
+    }
+    if (!sorted)
+        qsort(table->sorted.items, table->sorted.count, sizeof *table->sorted.items, compare_codes);
+}
+
+void abbreviations_deinit(struct abbreviations *table)
+{
+    free(table->sorted.items);
+    free(table->skip_steps.items);
+    free(table->read_steps.items);
+}
+
+const struct abbreviation *abbreviations_search(const struct abbreviations *table, uint64_t code)
+{
+    struct abbreviation wanted = {.code = (uint32_t)code};
+    if (!table->sorted.count || code > UINT32_MAX)
+        return NULL;
+    return bsearch(&wanted, table->sorted.items, table->sorted.count, sizeof wanted, compare_codes);
+}
+
+bool abbreviations_allow_cross_references(struct cursor section)
+{
+    while (cursor_left(&section)) {
+        if (!cursor_uleb(&section))
+            continue;
+        cursor_uleb(&section);
+        cursor_u8(&section);
+        for (struct attribute attribute; next_attribute(&section, &attribute);)
+            if (attribute.form == DW_FORM_ref_addr || attribute.form == DW_FORM_indirect)
+                return true;
+    }
+    return section.failed;
+}

@@ -1,0 +1,102 @@
+/* A unit's abbreviations, compiled into plans for reading a DIE and for skipping one. */
+#pragma once
+
+#include "daemon/indexer/dwarf/form.h"
+#include "daemon/indexer/memory.h"
+
+/* The attributes that the indexer reads. Several that mean the same share a slot. */
+enum slot {
+    SLOT_IGNORED,
+    SLOT_NAME,
+    SLOT_LINKAGE_NAME,
+    SLOT_ORIGIN, /* the abstract origin, or the specification */
+    SLOT_LOW_PC,
+    SLOT_HIGH_PC,
+    SLOT_RANGES,
+    SLOT_CALL_FILE,
+    SLOT_CALL_LINE,
+    SLOT_CALL_COLUMN,
+    SLOT_DISCRIMINATOR,
+    SLOT_DECL_FILE,
+    SLOT_DECL_LINE,
+    SLOT_LOCATION,
+    SLOT_FRAME_BASE,
+    SLOT_TAG_OFFSET,
+    SLOT_TYPE,
+    SLOT_SIGNATURE,
+    SLOT_BYTE_SIZE,
+    SLOT_LOWER_BOUND,
+    SLOT_UPPER_BOUND,
+    SLOT_ELEMENT_COUNT,
+    SLOT_LANGUAGE,
+    SLOT_LINE_TABLE,
+    SLOT_DIRECTORY,
+    SLOT_DWO_NAME,
+    SLOT_DWO_ID,
+    SLOT_ADDRESS_BASE,
+    SLOT_STRING_BASE,
+    SLOT_RANGES_BASE,
+    SLOT_LOCATIONS_BASE,
+    SLOT_COUNT,
+};
+
+/* Which DIEs go into a unit's outline. */
+enum role {
+    ROLE_NONE,
+    ROLE_CONTAINER, /* its name is part of the names inside it */
+    ROLE_FUNCTION,  /* with code; one without is a container */
+    ROLE_INLINED_CALL,
+    ROLE_STORED_VARIABLE, /* its location is one expression, so it may be static */
+    ROLE_VARIABLE,        /* any other variable or parameter */
+};
+
+/* Skip `gap` bytes, then read one value. */
+struct step {
+    uint32_t gap;
+    struct form form;
+    uint8_t slot;
+    uint64_t implicit_value;
+};
+
+struct plan {
+    uint32_t first_step, step_count;
+    uint32_t tail; /* bytes after the last step */
+};
+
+struct abbreviation {
+    uint32_t code;
+    uint16_t tag;
+    uint8_t role;
+    bool has_children;
+    struct plan skip; /* its steps are the values whose size varies */
+    struct plan read; /* ... and those that have a slot */
+};
+
+/* All zero is an empty table. */
+struct abbreviations {
+    struct abbreviations_key {
+        const uint8_t *start;
+        uint64_t format; /* as a number, so that the key has no padding */
+    } key;
+    VECTOR(struct abbreviation) sorted;
+    VECTOR(struct step) skip_steps, read_steps;
+};
+
+struct abbreviations_key abbreviations_key_of(struct cursor table, struct format format);
+
+/* Replaces the contents, unless they are this table's already. Stops at any damage. */
+void abbreviations_parse(struct abbreviations *table, struct cursor cursor, struct format format);
+void abbreviations_deinit(struct abbreviations *table);
+
+const struct abbreviation *abbreviations_search(const struct abbreviations *table, uint64_t code);
+
+static inline const struct abbreviation *abbreviations_find(const struct abbreviations *table,
+                                                            uint64_t code)
+{
+    if (code - 1 < table->sorted.count && table->sorted.items[code - 1].code == code)
+        return &table->sorted.items[code - 1];
+    return abbreviations_search(table, code);
+}
+
+/* Whether a DIE that uses any table of the section could refer to a DIE of another unit. */
+bool abbreviations_allow_cross_references(struct cursor section);

@@ -1,0 +1,71 @@
+/* The DWARF sections of one file, and where its units lie. Threads can share one. */
+#pragma once
+
+#include "daemon/indexer/dwarf/form.h"
+#include "daemon/indexer/image.h"
+
+/* After .debug_info, the largest come first: threads inflate them in this order. */
+enum debug_section {
+    DEBUG_INFO,
+    DEBUG_STR,
+    DEBUG_LINE,
+    DEBUG_LOCLISTS,
+    DEBUG_LOC,
+    DEBUG_TYPES,
+    DEBUG_RNGLISTS,
+    DEBUG_RANGES,
+    DEBUG_ABBREV,
+    DEBUG_STR_OFFSETS,
+    DEBUG_ADDR,
+    DEBUG_LINE_STR,
+    DEBUG_CU_INDEX,
+    DEBUG_SECTION_COUNT,
+};
+
+struct debug_file {
+    struct section sections[DEBUG_SECTION_COUNT];
+    bool big_endian;
+    bool is_shared;               /* it is a dwz file */
+    bool units_are_independent;   /* so references between them are not followed */
+    struct debug_file *alternate; /* the dwz file, or NULL */
+    pthread_mutex_t lock;         /* for the rest */
+    interval_vector units;        /* those found so far, as offsets in .debug_info */
+    bool is_cut_short;            /* what follows the last unit is not one */
+};
+
+struct debug_file_options {
+    bool is_split; /* read the .dwo sections */
+    bool with_locals;
+};
+
+/* The image must stay open. With NULL, the file has empty sections. */
+void debug_file_init(struct debug_file *file, struct image *image,
+                     struct debug_file_options options);
+void debug_file_deinit(struct debug_file *file);
+
+/* Inflates all but .debug_info, which is waited for unit by unit. Several threads that call this
+ * share the work. Nothing may be read before it has returned true. */
+bool debug_file_prepare(struct debug_file *file);
+
+/* The offsets of a unit, by its number or by an offset inside it. False if there is none. */
+bool debug_file_get_unit(struct debug_file *file, size_t number, struct interval *extent);
+bool debug_file_find_unit(struct debug_file *file, uint64_t offset, struct interval *extent);
+
+/* From `offset` to the end of a section; failed if that is outside it. */
+static inline struct cursor debug_file_cursor(const struct debug_file *file,
+                                              enum debug_section section, uint64_t offset)
+{
+    struct cursor cursor = cursor_over(file->sections[section].bytes);
+    cursor.big_endian = file->big_endian;
+    cursor_bytes(&cursor, offset);
+    return cursor;
+}
+
+/* NULL if there is none. It does not touch the string, which would miss the processor's cache. */
+static inline const char *debug_file_string(const struct debug_file *file,
+                                            enum debug_section section, uint64_t offset)
+{
+    struct bytes bytes = file->sections[section].bytes;
+    bool is_safe = offset < bytes.size && bytes.data[bytes.size - 1] == '\0';
+    return is_safe ? (const char *)bytes.data + offset : NULL;
+}

@@ -1,0 +1,67 @@
+/* Turning units into unit_tables. Each thread has a decoder, and uses its memory again and again.
+ * Beside decoder.c, its steps are in functions.c, variables.c and pieces.c. */
+#pragma once
+
+#include "daemon/indexer/dwarf/names.h"
+#include "daemon/indexer/dwarf/split.h"
+#include "daemon/indexer/unit_tables.h"
+
+/* What the threads share. */
+struct decoder_input {
+    struct debug_file *file;
+    struct split_files *split_files; /* NULL if none are to be looked for */
+    interval_vector code, data;      /* see image_get_layout */
+    bool with_locals;
+};
+
+/* Numbers by address, for the current unit. */
+struct number_map {
+    struct number_slot {
+        const void *key;
+        uint32_t number, generation;
+    } *slots;
+    size_t capacity, count;
+    uint32_t generation;
+};
+
+struct decoder {
+    const struct decoder_input *input;
+    struct arena arena; /* holds the results */
+    struct unit_cache cache;
+    struct unit unit;
+    struct unit_tables tables;
+    interval_vector code; /* borrowed: where this unit can have code */
+    struct line_table lines;
+    struct number_map numbers;        /* of names by their DIE, and of files by their entry */
+    interval_vector ranges, flat;     /* of scopes */
+    VECTOR(uint32_t) scope_function;  /* for each scope */
+    VECTOR(uint32_t) function_offset; /* of each function's DIE */
+    struct buffer text;
+};
+
+void decoder_init(struct decoder *decoder, const struct decoder_input *input);
+void decoder_deinit(struct decoder *decoder);
+
+/* The result lives as long as the decoder and the files. NULL if the unit adds nothing. */
+struct unit_tables *decoder_run(struct decoder *decoder, struct interval extent);
+
+/* The unit's number for file `number` of `unit`'s line table; 0 if there is no such file. */
+uint32_t decoder_file(struct decoder *decoder, struct unit *unit, uint64_t number);
+
+/* The unit's number for the name of the function that an inlined call calls; 0 if it has none. */
+uint32_t decoder_callee(struct decoder *decoder, const struct die *call);
+
+/* `text`, or a copy if it would not last until the index is written. */
+const char *decoder_keep(struct decoder *decoder, const char *text);
+
+/* Adds the functions and scopes, and sets `decoder->flat`. The lines must have been decoded. */
+void decoder_add_functions(struct decoder *decoder, struct unit *unit);
+
+/* Adds the variables that have an address. */
+void decoder_add_variables(struct decoder *decoder, struct unit *unit);
+
+/* Adds the locals of the function at `number` in the outline. */
+void decoder_add_locals(struct decoder *decoder, const struct die *function, uint32_t number);
+
+/* Joins lines and scopes into pieces, blocks and rows. */
+void decoder_add_pieces(struct decoder *decoder, struct unit *unit);

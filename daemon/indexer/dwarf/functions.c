@@ -1,0 +1,152 @@
+/* A unit's functions and the tree of inlined calls in each. */
+#include "daemon/indexer/dwarf/decoder.h"
+#include "daemon/indexer/dwarf/lists.h"
+
+static void add_scope(struct decoder *decoder, size_t parent)
+{
+    struct unit_tables *tables = &decoder->tables;
+    uint32_t distance = (uint32_t)(tables->scopes.count - parent);
+    *VECTOR_ADD(tables->scopes) = (struct unit_scope){.parent_distance = distance};
+    *VECTOR_ADD(decoder->scope_function) = (uint32_t)tables->functions.count;
+}
+
+static void describe_call(struct decoder *decoder, const struct die *call, struct unit_scope *scope)
+{
+    scope->name = decoder_callee(decoder, call);
+    if (die_has(call, SLOT_CALL_FILE))
+        scope->file = decoder_file(decoder, call->unit, die_number(call, SLOT_CALL_FILE));
+    scope->line = (uint32_t)die_number(call, SLOT_CALL_LINE);
+    scope->column = (uint32_t)die_number(call, SLOT_CALL_COLUMN);
+    scope->discriminator = (uint32_t)die_number(call, SLOT_DISCRIMINATOR);
+}
+
+/* Adds the calls inside outline entry `around`, whose scope is `parent`. Each gets a higher number
+ * than its caller, and so wins where their ranges overlap. */
+static void add_calls(struct decoder *decoder, struct unit *unit, uint32_t around, size_t parent,
+                      unsigned depth)
+{
+    const struct outline_entry *outline = unit->outline.items;
+    struct unit_tables *tables = &decoder->tables;
+    for (uint32_t i = around + 1; i < outline[around].end; i = outline[i].end) {
+        struct die call;
+        if (outline[i].role != ROLE_INLINED_CALL)
+            continue;
+        if (depth == INDEX_INLINE_DEPTH_MAX || !die_read(unit, outline[i].offset, &call)) {
+            unit->damaged = true;
+            return;
+        }
+        size_t scope = tables->scopes.count, range_count = decoder->ranges.count;
+        add_scope(decoder, parent);
+        lists_add_ranges(&call, &decoder->code, scope, &decoder->ranges);
+        add_calls(decoder, unit, i, scope, depth + 1);
+        if (decoder->ranges.count > range_count)
+            describe_call(decoder, &call, &tables->scopes.items[scope]);
+        else
+            tables->scopes.count = decoder->scope_function.count = scope;
+    }
+}
+
+static void add_function(struct decoder *decoder, struct unit *unit, uint32_t number)
+{
+    struct unit_tables *tables = &decoder->tables;
+    struct die die;
+    if (!die_read(unit, unit->outline.items[number].offset, &die))
+        return;
+    size_t scope = tables->scopes.count, first_range = decoder->ranges.count;
+    lists_add_ranges(&die, &decoder->code, scope, &decoder->ranges);
+    struct die_name name = names_describe(&die, unit->language, &decoder->text);
+    if (decoder->ranges.count == first_range) {
+        if (name.text)
+            *VECTOR_ADD(tables->dropped_names) = decoder_keep(decoder, name.text);
+        return;
+    }
+    struct unit_function function = {
+        .entry = decoder->ranges.items[first_range].start,
+        .name = decoder_keep(decoder, name.text),
+        .plain_name = decoder_keep(decoder, name.plain),
+        .first_scope = (uint32_t)scope,
+        .first_local = (uint32_t)tables->locals.count,
+    };
+    add_scope(decoder, scope);
+    add_calls(decoder, unit, number, scope, 1);
+    if (decoder->input->with_locals)
+        decoder_add_locals(decoder, &die, number);
+    function.scope_count = (uint32_t)(tables->scopes.count - scope);
+    function.local_count = (uint32_t)tables->locals.count - function.first_local;
+    *VECTOR_ADD(tables->functions) = function;
+    *VECTOR_ADD(decoder->function_offset) = (uint32_t)die.offset;
+}
+
+/* How badly a function's declaration fits the row at its entry. */
+static uint64_t misfit(struct decoder *decoder, struct unit *unit, size_t function,
+                       const struct row *row)
+{
+    struct die die, holder;
+    if (!die_read(unit, decoder->function_offset.items[function], &die) ||
+        !names_find_holder(&die, SLOT_DECL_LINE, &holder))
+        return UINT64_MAX;
+    uint64_t distance = (uint32_t)(row->line - die_number(&holder, SLOT_DECL_LINE));
+    bool in_other_file = names_find_holder(&die, SLOT_DECL_FILE, &holder) && holder.unit == unit &&
+                         die_number(&holder, SLOT_DECL_FILE) != row->file;
+    return (uint64_t)in_other_file << 32 | distance;
+}
+
+/* Of functions that were folded into one, keeps the one whose lines are there. */
+static void choose_among_folded(struct decoder *decoder, struct unit *unit,
+                                const struct interval *folded, size_t count)
+{
+    const struct interval *lines = intervals_find(&decoder->lines.flat, folded->start);
+    size_t best = 0;
+    uint64_t least = UINT64_MAX;
+    for (size_t i = 0; lines && i < count; i++) {
+        uint64_t found = misfit(decoder, unit, folded[i].owner,
+                                line_table_row_at(&decoder->lines, lines, folded->start));
+        if (found < least) {
+            least = found;
+            best = i;
+        }
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct unit_function *function = &decoder->tables.functions.items[folded[i].owner];
+        if (i == best)
+            continue;
+        function->scope_count = 0;
+        if (function->name)
+            *VECTOR_ADD(decoder->tables.dropped_names) = function->name;
+    }
+}
+
+static void drop_folded(struct decoder *decoder, struct unit *unit)
+{
+    const struct unit_function *functions = decoder->tables.functions.items;
+    interval_vector *entries = &decoder->flat;
+    entries->count = 0;
+    for (size_t i = 0; i < decoder->tables.functions.count; i++)
+        intervals_add(entries, functions[i].entry, functions[i].entry, i);
+    intervals_sort(entries);
+    bool any = false;
+    for (size_t first = 0, end = 0; first < entries->count; first = end) {
+        while (end < entries->count && entries->items[end].start == entries->items[first].start)
+            end++;
+        if (end - first > 1) {
+            choose_among_folded(decoder, unit, &entries->items[first], end - first);
+            any = true;
+        }
+    }
+    for (size_t i = 0; any && i < decoder->ranges.count; i++) {
+        struct interval *range = &decoder->ranges.items[i];
+        if (!functions[decoder->scope_function.items[range->owner]].scope_count)
+            range->end = range->start;
+    }
+}
+
+void decoder_add_functions(struct decoder *decoder, struct unit *unit)
+{
+    decoder->ranges.count = decoder->scope_function.count = decoder->function_offset.count = 0;
+    /* An assembler writes a DIE for every alias, which says no more than the symbols do. */
+    for (size_t i = 0; i < unit->outline.count && unit->language != DW_LANG_Mips_Assembler; i++)
+        if (unit->outline.items[i].role == ROLE_FUNCTION)
+            add_function(decoder, unit, (uint32_t)i);
+    drop_folded(decoder, unit);
+    intervals_flatten(&decoder->ranges, &decoder->flat);
+}

@@ -1,0 +1,52 @@
+/* Line tables: their file names, and their rows sequence by sequence. */
+#pragma once
+
+#include "daemon/index/rows.h"
+#include "daemon/indexer/dwarf/form.h"
+#include "daemon/indexer/intervals.h"
+
+struct unit;
+
+struct line_file {
+    const char *name; /* or NULL */
+    uint64_t directory;
+};
+
+struct line_header {
+    struct format format;
+    uint8_t instruction_length, line_range, opcode_base;
+    int8_t line_base;
+    struct bytes operand_counts;
+    VECTOR(struct line_file) directories, files; /* by the numbers that DWARF uses */
+    struct cursor program;                       /* failed if the header is damaged */
+};
+
+struct line_sequence {
+    uint32_t first_row, end_row;
+};
+
+/* All zero is an empty table. */
+struct line_table {
+    VECTOR(struct row) rows; /* with DWARF's file numbers and no scopes */
+    VECTOR(struct line_sequence) sequences;
+    interval_vector ranges;
+    interval_vector flat; /* disjoint and sorted; the owner is a number in `sequences` */
+};
+
+void line_header_deinit(struct line_header *header);
+void line_table_deinit(struct line_table *table);
+
+/* The header of the unit's line table, which is read once. It has no files if there is none. */
+const struct line_header *line_header_of(struct unit *unit);
+
+/* Sets `path` to the full path of a file, and returns how much of it is the compilation directory
+ * and its slash. */
+size_t line_file_path(struct unit *unit, const struct line_file *file, struct buffer *path);
+
+/* Replaces the contents with the sequences that start in `code`. The others were discarded by the
+ * linker. Of two that overlap, the first counts. */
+void line_table_decode(struct line_table *table, struct unit *unit, const interval_vector *code);
+
+/* The row for `address`, which lies in `range`, one of `table->flat`. */
+const struct row *line_table_row_at(const struct line_table *table, const struct interval *range,
+                                    uint64_t address);

@@ -1,0 +1,128 @@
+/* Units and their DIEs. A unit, and the cache that it came from, belong to one thread. */
+#pragma once
+
+#include "daemon/base/table.h"
+#include "daemon/indexer/dwarf/abbreviations.h"
+#include "daemon/indexer/dwarf/debug_file.h"
+#include "daemon/indexer/dwarf/lines.h"
+
+#define OUTLINE_NONE UINT32_MAX
+
+/* A DIE that has a role. An outline lists them in the order of the unit. */
+struct outline_entry {
+    uint32_t offset; /* in the unit */
+    uint32_t parent; /* the nearest entry around it, or OUTLINE_NONE */
+    uint32_t end;    /* the first entry that is not inside it */
+    uint32_t role;
+};
+
+/* The units that references have led to. All zero is an empty cache. */
+struct unit_cache {
+    struct table units, abbreviations;
+    struct unit *latest;
+    struct table type_units; /* by signature */
+    bool types_listed;
+    bool with_locals; /* outlines list every variable and parameter */
+};
+
+struct unit {
+    struct debug_file *file;
+    struct unit_cache *cache;
+    struct unit *skeleton; /* has the addresses and the lines; the unit itself unless it is split */
+    const struct abbreviations *abbreviations;
+    struct cursor bytes; /* all of the unit, header included */
+    struct format format;
+    uint8_t type;
+    bool damaged;
+    uint64_t first_die, type_die; /* offsets in the unit */
+    uint64_t id;                  /* the DWO id or the type's signature */
+
+    /* From the first DIE. */
+    bool has_line_table;
+    unsigned language;
+    const char *directory, *dwo_name; /* or NULL */
+    uint64_t line_table_offset, base_address;
+    uint64_t address_base, string_base, ranges_base, locations_base;
+
+    /* Read on demand. */
+    bool has_outline, has_line_header;
+    VECTOR(struct outline_entry) outline;
+    struct line_header line_header;
+
+    struct abbreviations own_abbreviations;
+};
+
+struct die {
+    struct unit *unit;
+    uint64_t offset; /* in the unit */
+    uint64_t end;    /* where the first child or the next DIE starts */
+    const struct abbreviation *abbreviation;
+    uint32_t slots; /* a bit for each that has a value */
+    struct value values[SLOT_COUNT];
+};
+
+/* Reads the header and the first DIE into `root`. `unit` is all zero or was opened before, and
+ * its memory is used again. `skeleton` is NULL unless the unit is split. */
+bool unit_open(struct unit *unit, struct unit_cache *cache, struct debug_file *file,
+               struct interval extent, struct unit *skeleton, struct die *root);
+void unit_deinit(struct unit *unit);
+void unit_cache_deinit(struct unit_cache *cache);
+
+/* Fills `unit->outline` in one pass over the DIEs, if that has not been done. */
+void unit_make_outline(struct unit *unit);
+
+/* NULL if the value is not a string or is out of reach. */
+const char *unit_string(const struct unit *unit, struct value value);
+bool unit_address(const struct unit *unit, struct value value, uint64_t *address);
+
+/* False at the end of a list of children, and for a damaged DIE. */
+bool die_read(struct unit *unit, uint64_t offset, struct die *die);
+
+/* Where the reference in a slot leads. False if there is none, or it is out of reach. */
+bool die_locate(const struct die *die, enum slot slot, struct unit **unit, uint64_t *offset);
+
+/* Reads the DIE that a slot refers to. `target` may be `die`. */
+bool die_follow(const struct die *die, enum slot slot, struct die *target);
+
+/* Reads the nearest DIE with a role around one that has a role. `parent` may be `die`. */
+bool die_read_parent(const struct die *die, struct die *parent);
+
+static inline bool die_has(const struct die *die, enum slot slot)
+{
+    return die->slots >> slot & 1;
+}
+
+static inline struct value die_value(const struct die *die, enum slot slot)
+{
+    return die_has(die, slot) ? die->values[slot] : (struct value){0};
+}
+
+/* 0 unless the value is a constant. */
+static inline uint64_t die_number(const struct die *die, enum slot slot)
+{
+    struct value value = die_value(die, slot);
+    return value.kind == VALUE_CONSTANT ? value.number : 0;
+}
+
+static inline const char *die_string(const struct die *die, enum slot slot)
+{
+    return die_has(die, slot) ? unit_string(die->unit, die->values[slot]) : NULL;
+}
+
+/* From `offset` to the end of the unit. */
+static inline struct cursor unit_cursor(const struct unit *unit, uint64_t offset)
+{
+    struct cursor cursor = unit->bytes;
+    cursor_bytes(&cursor, offset);
+    return cursor;
+}
+
+/* Item `index` of a table of numbers in a section. */
+static inline bool unit_table_item(const struct debug_file *file, enum debug_section section,
+                                   uint64_t base, uint64_t index, unsigned size, uint64_t *item)
+{
+    struct cursor cursor = debug_file_cursor(file, section, base);
+    cursor_bytes(&cursor, index > UINT32_MAX ? UINT64_MAX : index * size);
+    *item = cursor_number(&cursor, size);
+    return !cursor.failed;
+}

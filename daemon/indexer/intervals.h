@@ -1,0 +1,29 @@
+/* Ranges of addresses: sorting them, and settling which one counts where they overlap. */
+#pragma once
+
+#include "daemon/indexer/memory.h"
+
+struct interval {
+    uint64_t start, end;
+    uint32_t owner; /* the number of what lies there */
+};
+
+typedef VECTOR(struct interval) interval_vector;
+
+static inline void intervals_add(interval_vector *intervals, uint64_t start, uint64_t end,
+                                 size_t owner)
+{
+    *VECTOR_ADD(*intervals) = (struct interval){start, end, (uint32_t)owner};
+}
+
+/* Sorts by start. Equal ones keep their order. */
+void intervals_sort(interval_vector *intervals);
+
+/* Sorts `intervals`, and sets `flat` to disjoint ones in which the highest owner has won. */
+void intervals_flatten(interval_vector *intervals, interval_vector *flat);
+
+/* How many of the sorted intervals start before `address`. */
+size_t intervals_count_before(const interval_vector *sorted, uint64_t address);
+
+/* The one of the sorted, disjoint intervals that holds `address`, or NULL. */
+const struct interval *intervals_find(const interval_vector *flat, uint64_t address);

@@ -1,0 +1,125 @@
+#include "daemon/indexer/naming.h"
+
+#include <stdio.h>
+
+#include "daemon/base/cleanup.h"
+
+/* What compilers add to the names of the parts and copies that they make of a function. */
+static const char *const copy_suffixes[] = {
+    "cold", "part", "isra", "constprop", "localalias", "lto_priv", "llvm", "__uniq", "specialized",
+};
+
+void naming_deinit(struct naming *naming)
+{
+    table_deinit(&naming->dropped);
+    buffer_deinit(&naming->text);
+}
+
+static size_t length_without_suffix(const char *name)
+{
+    for (const char *dot = name; (dot = strchr(dot, '.')); dot++) {
+        for (size_t i = 0; i < COUNT_OF(copy_suffixes); i++) {
+            size_t length = strlen(copy_suffixes[i]);
+            if (strncmp(dot + 1, copy_suffixes[i], length) == 0 &&
+                (dot[1 + length] == '.' || dot[1 + length] == '\0'))
+                return (size_t)(dot - name);
+        }
+    }
+    return strlen(name);
+}
+
+static bool is_named(const struct symbol *symbol, const char *name)
+{
+    size_t length = strlen(name);
+    return strncmp(symbol->name, name, length) == 0 &&
+           (!symbol->name[length] || length_without_suffix(symbol->name) == length);
+}
+
+/* Whether a mangled name has the identifier that `plain` starts with, after its length. */
+static bool mentions(const char *mangled, const char *plain)
+{
+    char part[256];
+    plain += plain[0] == '~';
+    int length = (int)strcspn(plain, "<[ (");
+    snprintf(part, sizeof part, "%d%.*s", length, length, plain);
+    return strstr(mangled, part);
+}
+
+/* The symbol of a C++ or Rust function that has no linkage name in DWARF. There are several to
+ * choose from if functions were folded. */
+static const struct symbol *find_own_symbol(const struct naming *naming,
+                                            const struct unit_function *function)
+{
+    const struct symbol *best = NULL;
+    bool best_fits = false;
+    size_t position = 0;
+    for (const struct symbol *symbol;
+         (symbol = symbol_list_next_at(naming->symbols, function->entry, &position));) {
+        bool is_mangled = names_is_mangled(symbol->name);
+        bool fits = is_mangled ? mentions(symbol->name, function->plain_name)
+                               : is_named(symbol, function->plain_name);
+        if ((fits || is_mangled) &&
+            (fits > best_fits || (fits == best_fits && symbol_is_better(symbol, best)))) {
+            best = symbol;
+            best_fits = fits;
+        }
+    }
+    return best;
+}
+
+static void drop_name(struct naming *naming, const char *name)
+{
+    if (table_put(&naming->dropped, name, strlen(name), naming) < 0)
+        memory_exhausted();
+}
+
+void naming_drop(struct naming *naming, const struct unit_function *function)
+{
+    if (function->name)
+        drop_name(naming, function->name);
+}
+
+/* A function that was folded into another looks like an alias, but its lines are not there. */
+static bool is_other_function(struct naming *naming, const char *name)
+{
+    for (size_t i = 0; !naming->has_dropped && i < naming->units->count; i++) {
+        const struct unit_tables *unit = naming->units->items[i];
+        for (size_t j = 0; unit && j < unit->dropped_names.count; j++)
+            drop_name(naming, unit->dropped_names.items[j]);
+    }
+    naming->has_dropped = true;
+    return table_get(&naming->dropped, name, strlen(name));
+}
+
+/* `name` if it is exported or no alias is; otherwise the best exported alias. */
+static const char *prefer_exported(struct naming *naming, uint64_t entry, const char *name)
+{
+    const struct symbol *symbol, *alias = NULL;
+    size_t position = 0;
+    while ((symbol = symbol_list_next_at(naming->symbols, entry, &position)))
+        if (symbol->is_exported && strcmp(symbol->name, name) == 0)
+            return name;
+    position = 0;
+    while ((symbol = symbol_list_next_at(naming->symbols, entry, &position)))
+        if (symbol->is_exported && symbol->is_typed && symbol_is_better(symbol, alias) &&
+            !is_other_function(naming, symbol->name))
+            alias = symbol;
+    return alias ? alias->name : name;
+}
+
+const char *naming_choose(struct naming *naming, const struct unit_function *function)
+{
+    const struct symbol *own = function->plain_name ? find_own_symbol(naming, function) : NULL;
+    size_t position = 0;
+    for (const struct symbol *symbol;
+         !function->name &&
+         (symbol = symbol_list_next_at(naming->symbols, function->entry, &position));)
+        own = symbol_is_better(symbol, own) ? symbol : own;
+    const char *name = function->name;
+    if (own) {
+        buffer_clear(&naming->text);
+        buffer_add(&naming->text, own->name, length_without_suffix(own->name));
+        name = memory_text_of(&naming->text);
+    }
+    return name ? prefer_exported(naming, function->entry, name) : NULL;
+}

@@ -1,0 +1,37 @@
+/* The contents of one ELF section, inflated on demand and by whichever thread needs them. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "proto/cursor.h"
+
+enum section_compression {
+    COMPRESSION_NONE,
+    COMPRESSION_ZLIB,
+    COMPRESSION_ZSTD,
+};
+
+/* All zero is an empty section. */
+struct section {
+    struct bytes bytes;        /* valid as far as section_wait has said */
+    struct inflater *inflater; /* NULL if the bytes are the file's own */
+    size_t released;
+};
+
+/* `stored` is part of a mapped file. A `size` that it cannot inflate to gives an empty section
+ * and false. */
+bool section_init(struct section *section, struct bytes stored,
+                  enum section_compression compression, uint64_t size);
+void section_deinit(struct section *section);
+
+/* Waits until the first `size` bytes are there, or all if there are fewer. False if the compressed
+ * data is damaged. */
+bool section_wait(struct section *section, size_t size);
+
+/* Inflates up to `size`, unless another thread is at work on the section. */
+void section_read_ahead(struct section *section, size_t size);
+
+/* Gives back memory before `offset`. Those bytes must not be read again if they were inflated.
+ * One thread at a time may call this. */
+void section_release(struct section *section, size_t offset);

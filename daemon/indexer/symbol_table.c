@@ -1,0 +1,372 @@
+#include "daemon/indexer/symbol_table.h"
+
+#include <lzma.h>
+
+#include "daemon/base/cleanup.h"
+
+enum {
+    MINI_DEBUG_INFO_MAX = 1 << 30,
+    XZ_STEP = 64 << 10,
+    VERSION_HIDDEN = 0x8000,
+};
+
+/* One table of symbols in a file. */
+struct source {
+    struct image *image;
+    struct bytes entries, names;
+    struct bytes versions;         /* two bytes for each entry, or none */
+    struct bytes extended_indexes; /* four bytes for each entry, or none */
+    bool is_dynamic;
+};
+
+struct loader {
+    struct symbol_table *table;
+    bool reverse;
+    bool has_dynamic_table;
+    bool copy_names;
+    VECTOR(GElf_Shdr) sections; /* of the image that is being read */
+};
+
+static struct cursor cursor_at_item(const struct source *source, struct bytes items, size_t number,
+                                    size_t size)
+{
+    struct cursor cursor = image_cursor(source->image, items);
+    cursor_bytes(&cursor, number * size);
+    return cursor;
+}
+
+static size_t entry_size(const struct source *source)
+{
+    bool is_64_bit = source->image->header.e_ident[EI_CLASS] == ELFCLASS64;
+    return is_64_bit ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
+}
+
+/* Not gelf_getsym, which needs section headers: a truncated file has lost those first. */
+static GElf_Sym read_entry(const struct source *source, size_t number)
+{
+    size_t size = entry_size(source);
+    struct cursor cursor = cursor_at_item(source, source->entries, number, size);
+    GElf_Sym entry = {.st_name = cursor_u32(&cursor)};
+    if (size == sizeof(Elf32_Sym)) {
+        entry.st_value = cursor_u32(&cursor);
+        entry.st_size = cursor_u32(&cursor);
+    }
+    entry.st_info = cursor_u8(&cursor);
+    entry.st_other = cursor_u8(&cursor);
+    entry.st_shndx = cursor_u16(&cursor);
+    if (size == sizeof(Elf64_Sym)) {
+        entry.st_value = cursor_u64(&cursor);
+        entry.st_size = cursor_u64(&cursor);
+    }
+    return entry;
+}
+
+/* The marks that assemblers leave: $x, $d and their kin on Arm and RISC-V, and local labels. */
+static bool is_marker(const char *name, unsigned type)
+{
+    return !name[0] || (type == STT_NOTYPE && name[0] == '$') || strncmp(name, ".L", 2) == 0;
+}
+
+/* Sets the symbol's place and returns its list, or NULL if it names neither code nor data. */
+static struct symbol_list *classify(struct loader *loader, const struct source *source,
+                                    size_t number, const GElf_Sym *entry, struct symbol *symbol)
+{
+    unsigned type = GELF_ST_TYPE(entry->st_info);
+    bool is_function = type == STT_FUNC || type == STT_GNU_IFUNC;
+    size_t section = entry->st_shndx;
+    if (section == SHN_XINDEX) {
+        struct cursor cursor = cursor_at_item(source, source->extended_indexes, number, 4);
+        section = cursor_u32(&cursor);
+    } else if (section >= SHN_LORESERVE) {
+        return NULL;
+    }
+    if (section == SHN_UNDEF || (!is_function && type != STT_OBJECT && type != STT_NOTYPE))
+        return NULL;
+
+    *symbol = (struct symbol){.address = entry->st_value,
+                              .size = entry->st_size,
+                              .is_typed = type != STT_NOTYPE,
+                              .binding = GELF_ST_BIND(entry->st_info)};
+    uint16_t machine = source->image->header.e_machine;
+    if (is_function && (machine == EM_ARM || machine == EM_MIPS))
+        symbol->address &= ~UINT64_C(1); /* the Thumb or microMIPS bit */
+    symbol->section_end = symbol->address;
+    if (section < loader->sections.count) {
+        const GElf_Shdr *header = &loader->sections.items[section];
+        if ((header->sh_flags & (SHF_ALLOC | SHF_TLS)) != SHF_ALLOC ||
+            symbol->address - header->sh_addr >= header->sh_size)
+            return NULL;
+        symbol->section_end = header->sh_addr + header->sh_size;
+        is_function |= type == STT_NOTYPE && header->sh_flags & SHF_EXECINSTR;
+    }
+    if (is_function)
+        return &loader->table->functions;
+    /* Labels in data, such as _edata and __bss_start, mark bounds and name nothing. */
+    return symbol->is_typed || symbol->size ? &loader->table->variables : NULL;
+}
+
+static void add_symbol(struct loader *loader, const struct source *source, size_t number)
+{
+    GElf_Sym entry = read_entry(source, number);
+    struct symbol symbol;
+    struct symbol_list *list = classify(loader, source, number, &entry, &symbol);
+    if (!list || entry.st_name >= source->names.size)
+        return;
+    symbol.name = (const char *)source->names.data + entry.st_name;
+    if (is_marker(symbol.name, GELF_ST_TYPE(entry.st_info)))
+        return;
+
+    const char *version = strchrnul(symbol.name + 1, '@');
+    struct cursor versions = cursor_at_item(source, source->versions, number, 2);
+    symbol.is_old_version =
+        (version[0] && version[1] != '@') || cursor_u16(&versions) & VERSION_HIDDEN;
+    if (*version || loader->copy_names)
+        symbol.name =
+            arena_copy_text(&loader->table->arena, symbol.name, (size_t)(version - symbol.name));
+    /* A file of debug info alone has lost .dynsym, so there the binding has to tell. */
+    unsigned visibility = GELF_ST_VISIBILITY(entry.st_other);
+    bool may_export = source->is_dynamic ||
+                      (!loader->has_dynamic_table && source->image->header.e_type == ET_DYN);
+    symbol.is_exported = may_export && symbol.binding != STB_LOCAL &&
+                         (visibility == STV_DEFAULT || visibility == STV_PROTECTED);
+    intervals_add(&list->by_address, symbol.address, symbol.address, list->symbols.count);
+    *VECTOR_ADD(list->symbols) = symbol;
+}
+
+static void add_source(struct loader *loader, struct source *source)
+{
+    while (source->names.size && source->names.data[source->names.size - 1])
+        source->names.size--;
+    size_t count = source->entries.size / entry_size(source);
+    for (size_t i = 0; i < count; i++)
+        add_symbol(loader, source, loader->reverse ? count - 1 - i : i);
+    loader->has_dynamic_table |= count && source->is_dynamic;
+    loader->table->has_full_table |= count && !source->is_dynamic;
+}
+
+static void list_sections(struct loader *loader, struct image *image)
+{
+    loader->sections.count = 0;
+    GElf_Shdr header;
+    while (gelf_getshdr(elf_getscn(image->elf, loader->sections.count), &header))
+        *VECTOR_ADD(loader->sections) = header;
+}
+
+static void add_section(struct loader *loader, struct image *image, unsigned type)
+{
+    list_sections(loader, image);
+    struct source source = {.image = image, .is_dynamic = type == SHT_DYNSYM};
+    for (size_t i = 0; i < loader->sections.count; i++) {
+        const GElf_Shdr *header = &loader->sections.items[i];
+        if (header->sh_type == type && header->sh_link < loader->sections.count) {
+            source.entries = image_section_bytes(image, header);
+            source.names = image_section_bytes(image, &loader->sections.items[header->sh_link]);
+        } else if (header->sh_type == SHT_GNU_versym && source.is_dynamic) {
+            source.versions = image_section_bytes(image, header);
+        } else if (header->sh_type == SHT_SYMTAB_SHNDX && !source.is_dynamic) {
+            source.extended_indexes = image_section_bytes(image, header);
+        }
+    }
+    add_source(loader, &source);
+}
+
+/* The last chain of a GNU hash table ends at the last symbol. */
+static uint64_t count_by_gnu_hash(struct cursor table, size_t word_size)
+{
+    uint32_t buckets = cursor_u32(&table), first = cursor_u32(&table);
+    uint64_t filter_words = cursor_u32(&table), last = 0;
+    cursor_bytes(&table, 4 + filter_words * word_size);
+    for (uint32_t i = 0; i < buckets && !table.failed; i++) {
+        uint32_t start = cursor_u32(&table);
+        last = start > last ? start : last;
+    }
+    if (last < first)
+        return 0;
+    cursor_bytes(&table, 4 * (last - first));
+    while (!(cursor_u32(&table) & 1) && !table.failed)
+        last++;
+    return table.failed ? 0 : last + 1;
+}
+
+/* Finds the dynamic symbols as the loader does, for a file without section headers. */
+static void add_dynamic_segment(struct loader *loader, struct image *image)
+{
+    struct cursor tags = {0};
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(image->elf, i, &segment); i++)
+        if (segment.p_type == PT_DYNAMIC)
+            tags = image_cursor(image, image_bytes_at(image, segment.p_vaddr));
+    struct source source = {.image = image, .is_dynamic = true};
+    bool is_64_bit = entry_size(&source) == sizeof(Elf64_Sym);
+    uint64_t count = 0;
+    for (uint64_t tag; (tag = is_64_bit ? cursor_u64(&tags) : cursor_u32(&tags));) {
+        struct bytes bytes =
+            image_bytes_at(image, is_64_bit ? cursor_u64(&tags) : cursor_u32(&tags));
+        struct cursor hash = image_cursor(image, bytes);
+        if (tag == DT_SYMTAB)
+            source.entries = bytes;
+        else if (tag == DT_STRTAB)
+            source.names = bytes;
+        else if (tag == DT_VERSYM)
+            source.versions = bytes;
+        else if (tag == DT_GNU_HASH)
+            count = count_by_gnu_hash(hash, is_64_bit ? 8 : 4);
+        else if (tag == DT_HASH && !count && cursor_u32(&hash))
+            count = cursor_u32(&hash);
+    }
+    if (count <= source.entries.size / entry_size(&source)) {
+        source.entries.size = (size_t)count * entry_size(&source);
+        add_source(loader, &source);
+    }
+}
+
+static bool unpack_xz(struct bytes packed, struct buffer *out)
+{
+    lzma_stream stream = {.next_in = packed.data, .avail_in = packed.size};
+    lzma_ret status = lzma_stream_decoder(&stream, MINI_DEBUG_INFO_MAX, 0);
+    while (status == LZMA_OK && out->size < MINI_DEBUG_INFO_MAX && buffer_reserve(out, XZ_STEP)) {
+        stream.next_out = (uint8_t *)out->data + out->size;
+        stream.avail_out = XZ_STEP;
+        status = lzma_code(&stream, LZMA_FINISH);
+        out->size += XZ_STEP - stream.avail_out;
+    }
+    lzma_end(&stream);
+    if (out->failed || status == LZMA_MEM_ERROR)
+        memory_exhausted();
+    return status == LZMA_STREAM_END;
+}
+
+static void add_mini_debug_info(struct loader *loader, struct image *module)
+{
+    struct bytes packed = image_find_section(module, ".gnu_debugdata");
+    AUTO_BUFFER struct buffer unpacked = {0};
+    struct image image;
+    if (!packed.size)
+        return;
+    if (!unpack_xz(packed, &unpacked) || !image_open_memory(&image, unpacked.data, unpacked.size)) {
+        module->damaged = true;
+        return;
+    }
+    loader->copy_names = true;
+    add_section(loader, &image, SHT_SYMTAB);
+    image_close(&image);
+}
+
+void symbol_table_init(struct symbol_table *table, struct image *module, struct image *debug_file,
+                       bool reverse)
+{
+    *table = (struct symbol_table){0};
+    struct loader loader = {.table = table, .reverse = reverse};
+    add_section(&loader, module, SHT_DYNSYM);
+    if (!loader.sections.count)
+        add_dynamic_segment(&loader, module);
+    add_section(&loader, module, SHT_SYMTAB);
+    if (debug_file->elf)
+        add_section(&loader, debug_file, SHT_SYMTAB);
+    if (!table->has_full_table)
+        add_mini_debug_info(&loader, module);
+    free(loader.sections.items);
+    if (table->arena.failed)
+        memory_exhausted();
+    intervals_sort(&table->functions.by_address);
+    intervals_sort(&table->variables.by_address);
+}
+
+void symbol_table_deinit(struct symbol_table *table)
+{
+    free(table->functions.symbols.items);
+    free(table->functions.by_address.items);
+    free(table->variables.symbols.items);
+    free(table->variables.by_address.items);
+    arena_deinit(&table->arena);
+}
+
+const struct symbol *symbol_list_next_at(const struct symbol_list *list, uint64_t address,
+                                         size_t *position)
+{
+    const interval_vector *sorted = &list->by_address;
+    if (!*position)
+        *position = intervals_count_before(sorted, address);
+    if (*position >= sorted->count || sorted->items[*position].start != address)
+        return NULL;
+    return &list->symbols.items[sorted->items[(*position)++].owner];
+}
+
+/* Higher is better. Public names have no underscores in front, and copies have a suffix. */
+static unsigned rank(const struct symbol *symbol)
+{
+    bool is_mangled = symbol->name[0] == '_' && (symbol->name[1] == 'Z' || symbol->name[1] == 'R');
+    bool traits[] = {
+        symbol->size != 0,
+        symbol->is_typed,
+        symbol->is_exported,
+        !symbol->is_old_version,
+        !strchr(symbol->name, '.'),
+        symbol->name[0] != '_' || is_mangled,
+        strncmp(symbol->name, "__GI_", strlen("__GI_")) != 0,
+        symbol->binding != STB_LOCAL,
+        symbol->binding != STB_WEAK,
+    };
+    unsigned bits = 0;
+    for (size_t i = 0; i < COUNT_OF(traits); i++)
+        bits = bits << 1 | traits[i];
+    return bits;
+}
+
+bool symbol_is_better(const struct symbol *a, const struct symbol *b)
+{
+    if (!b)
+        return true;
+    unsigned rank_a = rank(a), rank_b = rank(b);
+    if (rank_a != rank_b)
+        return rank_a > rank_b;
+    size_t length_a = strlen(a->name), length_b = strlen(b->name);
+    if (length_a != length_b)
+        return length_a < length_b;
+    int order = strcmp(a->name, b->name);
+    return order ? order < 0 : a->section_end > b->section_end;
+}
+
+/* Those that win come later: the shorter of two sizes, and then the better name. */
+static int compare_at_one_address(const void *left, const void *right, void *symbols)
+{
+    const struct symbol *a = (struct symbol *)symbols + ((const struct interval *)left)->owner;
+    const struct symbol *b = (struct symbol *)symbols + ((const struct interval *)right)->owner;
+    if (a->size != b->size)
+        return a->size > b->size ? -1 : 1;
+    return symbol_is_better(a, b) ? 1 : -symbol_is_better(b, a);
+}
+
+void symbol_list_flatten(const struct symbol_list *list, bool is_code, interval_vector *flat)
+{
+    /* Symbols without a size are numbered first, so that they lose. */
+    size_t count = list->by_address.count;
+    interval_vector order = {0}, ranges = {0};
+    VECTOR_RESERVE(order, count);
+    VECTOR_RESERVE(ranges, count);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        uint64_t start = list->by_address.items[first].start;
+        for (; end < count && list->by_address.items[end].start == start; end++)
+            order.items[end] = list->by_address.items[end];
+        if (end - first > 1)
+            qsort_r(order.items + first, end - first, sizeof *order.items, compare_at_one_address,
+                    list->symbols.items);
+        uint64_t next = end < count ? list->by_address.items[end].start : UINT64_MAX;
+        bool any_sized = list->symbols.items[order.items[first].owner].size;
+        for (size_t i = first; i < end; i++) {
+            const struct symbol *symbol = &list->symbols.items[order.items[i].owner];
+            uint64_t reach = symbol->section_end < next ? symbol->section_end : next;
+            if (symbol->size)
+                intervals_add(&ranges, start, start + symbol->size, count + i);
+            else if (!any_sized)
+                intervals_add(&ranges, start, is_code && reach > start ? reach : start + 1, i);
+        }
+    }
+    intervals_flatten(&ranges, flat);
+    for (size_t i = 0; i < flat->count; i++) {
+        size_t owner = flat->items[i].owner;
+        flat->items[i].owner = order.items[owner < count ? owner : owner - count].owner;
+    }
+    free(order.items);
+    free(ranges.items);
+}

@@ -1,0 +1,42 @@
+/* The ELF symbols of a module, gathered from all of its files. */
+#pragma once
+
+#include "daemon/indexer/image.h"
+
+struct symbol {
+    const char *name; /* without a version */
+    uint64_t address, size;
+    uint64_t section_end;
+    bool is_typed;       /* a function or an object, not a mere label */
+    bool is_exported;    /* other modules can link to it */
+    bool is_old_version; /* ... but only those that were linked against an earlier release */
+    uint8_t binding;     /* STB_ */
+};
+
+struct symbol_list {
+    VECTOR(struct symbol) symbols;
+    interval_vector by_address; /* the owner is a number in `symbols` */
+};
+
+struct symbol_table {
+    struct symbol_list functions, variables;
+    struct arena arena;
+    bool has_full_table; /* there was more than the dynamic symbols */
+};
+
+/* Reads .symtab and .dynsym of `module`, .symtab of `debug_file`, which may be closed, and failing
+ * those MiniDebugInfo. Names point into the images. */
+void symbol_table_init(struct symbol_table *table, struct image *module, struct image *debug_file,
+                       bool reverse);
+void symbol_table_deinit(struct symbol_table *table);
+
+/* Steps through the symbols that start at `address`. `*position` starts at 0. */
+const struct symbol *symbol_list_next_at(const struct symbol_list *list, uint64_t address,
+                                         size_t *position);
+
+/* Whether `a` is the better name for the address that it shares with `b`, which may be NULL. */
+bool symbol_is_better(const struct symbol *a, const struct symbol *b);
+
+/* Sets `flat` to the disjoint ranges that the symbols cover, each owned by its best symbol. Code
+ * without a size reaches to the next symbol; data without one covers a byte. */
+void symbol_list_flatten(const struct symbol_list *list, bool is_code, interval_vector *flat);

@@ -1,0 +1,77 @@
+/* What one unit adds to the index. It depends on that unit alone, so units can be decoded in any
+ * order and by any thread. Files and names are numbers in the unit's own lists, plus 1. */
+#pragma once
+
+#include "daemon/indexer/search.h"
+
+#define NO_FUNCTION UINT32_MAX
+
+struct unit_file {
+    const char *path;
+    uint32_t directory_length;
+};
+
+struct unit_name {
+    const char *text;
+    uint32_t stored; /* its offset in the index, once it is there */
+};
+
+struct unit_scope {
+    uint32_t name, parent_distance;
+    uint32_t file, line, column, discriminator;
+};
+
+struct unit_function {
+    uint64_t entry;
+    const char *name, *plain_name; /* as in struct die_name */
+    uint32_t first_scope, scope_count;
+    uint32_t first_local, local_count;
+    uint32_t stored; /* 1 + its first scope in the index, once it is there */
+};
+
+struct unit_block {
+    uint64_t address, length;
+    uint32_t rows_offset, rows_size;
+};
+
+/* Contiguous code: a part of one function, then anything that lies in no function. */
+struct unit_piece {
+    uint64_t start, function_end, end;
+    uint32_t function; /* or NO_FUNCTION */
+    uint32_t first_block, block_count;
+};
+
+struct unit_variable {
+    uint64_t address, size; /* the size is 0 if it is unknown */
+    const char *name;
+    uint32_t file, line;
+};
+
+struct unit_local {
+    const char *function, *name;
+    uint32_t file, line;
+    uint32_t flags; /* LOCAL_HAS_ */
+    uint64_t frame_offset, size, tag_offset;
+};
+
+struct unit_tables {
+    VECTOR(struct unit_piece) pieces;
+    VECTOR(struct unit_block) blocks;
+    VECTOR(uint8_t) rows;
+    VECTOR(struct unit_function) functions;
+    VECTOR(struct unit_scope) scopes;
+    VECTOR(struct unit_name) names;
+    VECTOR(struct unit_file) files;
+    VECTOR(struct unit_variable) variables;
+    VECTOR(struct unit_local) locals;
+    VECTOR(const char *) dropped_names; /* of functions that the linker discarded or folded */
+    VECTOR(struct index_search) searches;
+    const char *missing_dwo; /* the name of the .dwo file, if it was not found */
+    bool damaged;
+    uint32_t stored_files; /* its first file in the index, once they are there */
+};
+
+/* Does the same to each list. */
+#define UNIT_TABLES_EACH(action)                                                                   \
+    action(pieces) action(blocks) action(rows) action(functions) action(scopes) action(names)      \
+        action(files) action(variables) action(locals) action(dropped_names) action(searches)
