@@ -28,6 +28,8 @@ endef
 
 $(eval $(call program,bin/symd,daemon/server/main.c))
 $(eval $(call program,bin/symctl,client/cli/main.c))
+$(eval $(call program,bin/llvm-symbolizer-symd,client/cli/dropin/symbolizer_main.c))
+$(eval $(call program,libexec/symd/addr2line,client/cli/dropin/addr2line_main.c))
 
 .PHONY: programs
 programs: $(PROGRAMS)

@@ -16,3 +16,6 @@ int command_list(int argc, char **argv);
 int command_show(int argc, char **argv);
 int command_submit(int argc, char **argv);
 int command_filter(int argc, char **argv);
+int command_lookup(int argc, char **argv);
+int command_explain(int argc, char **argv);
+int command_index(int argc, char **argv);

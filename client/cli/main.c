@@ -21,6 +21,9 @@ static const struct command commands[] = {
     {"show", command_show, "show one report"},
     {"submit", command_submit, "push a raw report in JSON"},
     {"filter", command_filter, "symbolize a raw sanitizer log or symbolizer markup"},
+    {"lookup", command_lookup, "symbolize addresses in a module by hand"},
+    {"explain", command_explain, "say where debug info for a module was looked for"},
+    {"index", command_index, "put modules in the cache ahead of need"},
 };
 
 struct choice {

@@ -123,7 +123,14 @@ static void add_variable(const struct answer *answer, const struct source_variab
         buffer_add_decimal(answer->out, variable->line);
     else
         buffer_add_char(answer->out, '?');
-    buffer_add_text(answer->out, "\n\n");
+    buffer_add_text(answer->out, "\n");
+}
+
+void symbols_add_variable(struct symbols *symbols, const struct source_variable *variable,
+                          bool demangled, struct buffer *out)
+{
+    struct answer_style style = {.no_demangle = !demangled};
+    add_variable(&(struct answer){symbols, &style, SIZE_MAX, out}, variable);
 }
 
 int symbols_answer_data(struct symbols *symbols, uint64_t address, const struct answer_style *style,
@@ -139,10 +146,11 @@ int symbols_answer_data(struct symbols *symbols, uint64_t address, const struct 
     struct answer answer = {symbols, style, SIZE_MAX, out};
     size_t start = out->size;
     add_variable(&answer, &variable);
-    if (style->capacity && out->size - start >= style->capacity) {
+    if (style->capacity && out->size - start + 1 >= style->capacity) {
         out->size = start;
         answer.text_limit = share_of(style->capacity / 2, 1);
         add_variable(&answer, &variable);
     }
+    buffer_add_char(out, '\n');
     return 0;
 }

@@ -15,6 +15,7 @@ enum {
 struct demangling {
     const char *name;
     struct buffer *out;
+    int options;
     size_t start;
     bool done;
     jmp_buf too_long;
@@ -38,8 +39,7 @@ static void *run_demanglers(void *context)
     work->done = rust_demangle_callback(work->name, 0, add_piece, work);
     if (!work->done && work->name[1] == 'Z') {
         work->out->size = work->start;
-        work->done = cplus_demangle_v3_callback(
-            work->name, DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT, add_piece, work);
+        work->done = cplus_demangle_v3_callback(work->name, work->options, add_piece, work);
     }
     return NULL;
 }
@@ -66,7 +66,7 @@ static void run_on_own_stack(struct demangling *work, size_t stack_size)
     pthread_attr_destroy(&attributes);
 }
 
-bool demangle(const char *name, struct buffer *out)
+bool demangle(const char *name, enum demangle_form form, struct buffer *out)
 {
     if (name[0] != '_' || (name[1] != 'Z' && name[1] != 'R'))
         return false;
@@ -74,6 +74,7 @@ bool demangle(const char *name, struct buffer *out)
     if (length > DEMANGLE_INPUT_MAX)
         return false;
     struct demangling work = {.name = name, .out = out, .start = out->size};
+    work.options = DMGL_ANSI | DMGL_NO_RECURSE_LIMIT | (form == DEMANGLE_FULL ? DMGL_PARAMS : 0);
     size_t stack_size = stack_needed(name, length);
     if (stack_size <= STACK_SPARE)
         run_demanglers(&work);

@@ -8,6 +8,11 @@ enum {
     DEMANGLE_OUTPUT_MAX = 256 * 1024,
 };
 
+enum demangle_form {
+    DEMANGLE_FULL,
+    DEMANGLE_NAME_ONLY, /* no parameters and no return type */
+};
+
 /* Appends the readable form of `name`. Returns false, and appends nothing, if the name is not
  * mangled or is past a limit. */
-bool demangle(const char *name, struct buffer *out);
+bool demangle(const char *name, enum demangle_form form, struct buffer *out);

@@ -123,7 +123,8 @@ static const struct known_text *learn(struct symbols *symbols, const char *store
     if (known->stored)
         return known;
     buffer_clear(&symbols->scratch);
-    const char *demangled = demangle(stored, &symbols->scratch) ? keep_scratch(symbols) : stored;
+    const char *demangled =
+        demangle(stored, DEMANGLE_FULL, &symbols->scratch) ? keep_scratch(symbols) : stored;
     if (!demangled || symbols->scratch.failed)
         return NULL;
     struct bytes printable = make_printable(symbols, demangled);

@@ -30,6 +30,10 @@ struct bytes symbols_printable(struct symbols *symbols, const char *text, bool d
 int symbols_find_code(struct symbols *symbols, uint64_t address, bool inlines,
                       struct source_frame frames[INDEX_INLINE_DEPTH_MAX]);
 
+/* Appends llvm-symbolizer's three lines for a variable, which is all zero if there is none. */
+void symbols_add_variable(struct symbols *symbols, const struct source_variable *variable,
+                          bool demangled, struct buffer *out);
+
 struct answer_style {
     bool no_inlines;
     bool no_demangle;

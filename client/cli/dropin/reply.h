@@ -1,0 +1,25 @@
+/* llvm-symbolizer's replies, in its three layouts. */
+#pragma once
+
+#include <jansson.h>
+
+#include "client/cli/dropin/query.h"
+#include "client/cli/dropin/style.h"
+
+struct question {
+    const struct style *style;
+    struct query query;
+    uint64_t address; /* the one to look up */
+    /* One without symbols gives the reply that says that nothing is known. */
+    struct local_module *module;
+};
+
+/* The LLVM and GNU layouts. */
+void reply_add_text(const struct question *question, struct buffer *out);
+
+/* The JSON layout; NULL without memory. `error` is why the module cannot be read, or NULL. */
+json_t *reply_make_json(const struct question *question, const char *error);
+
+/* The frames that the style asks for. */
+size_t reply_find_frames(const struct question *question,
+                         struct source_frame frames[INDEX_INLINE_DEPTH_MAX]);

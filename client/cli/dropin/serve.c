@@ -1,0 +1,80 @@
+#include "client/cli/dropin/serve.h"
+
+#include <poll.h>
+
+#include "daemon/base/cleanup.h"
+#include "daemon/base/file.h"
+#include "daemon/base/log.h"
+
+enum {
+    WRITE_SIZE = 60 * 1024 /* with one more reply, about what a pipe holds */
+};
+
+struct service {
+    serve_reply *reply;
+    void *context;
+    struct buffer out;
+    bool too_long; /* the start of the current line was dropped */
+};
+
+static int flush(struct buffer *out)
+{
+    int error = out->failed ? -ENOMEM : file_write_all(STDOUT_FILENO, out->data, out->size);
+    buffer_clear(out);
+    return error < 0 ? log_error(error, "cannot write to standard output") : 0;
+}
+
+static int answer(struct service *service, char *line, char *end)
+{
+    while (end > line && end[-1] == '\r')
+        end--;
+    *end = '\0';
+    service->reply(service->context, service->too_long ? end : line, &service->out);
+    service->too_long = false;
+    return service->out.size < WRITE_SIZE ? 0 : flush(&service->out);
+}
+
+static ssize_t read_input(char *data, size_t size)
+{
+    for (;;) {
+        ssize_t got = read(STDIN_FILENO, data, size);
+        if (got >= 0)
+            return got;
+        if (errno == EAGAIN)
+            poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, -1);
+        else if (errno != EINTR)
+            return log_error(negative_errno(), "cannot read standard input");
+    }
+}
+
+static int serve_input(struct service *service)
+{
+    static char input[REQUEST_SIZE_MAX + 1];
+    for (size_t kept = 0;;) {
+        int error = flush(&service->out);
+        ssize_t got = error < 0 ? error : read_input(input + kept, REQUEST_SIZE_MAX - kept);
+        if (got < 0)
+            return (int)got;
+        if (got == 0)
+            return kept || service->too_long ? answer(service, input, input + kept) : 0;
+        char *line = input, *end = input + kept + got;
+        for (char *newline; (newline = memchr(line, '\n', (size_t)(end - line)));
+             line = newline + 1)
+            if ((error = answer(service, line, newline)) < 0)
+                return error;
+        kept = (size_t)(end - line) % REQUEST_SIZE_MAX;
+        service->too_long |= end - line == REQUEST_SIZE_MAX;
+        memmove(input, line, kept);
+    }
+}
+
+int serve(char **arguments, serve_reply *reply, void *context)
+{
+    struct service service = {.reply = reply, .context = context};
+    int error = arguments && *arguments ? 0 : serve_input(&service);
+    for (; error == 0 && arguments && *arguments; arguments++)
+        error = answer(&service, *arguments, strchr(*arguments, '\0'));
+    error = error ?: flush(&service.out);
+    buffer_deinit(&service.out);
+    return error;
+}

@@ -1,0 +1,160 @@
+/* A drop-in for llvm-symbolizer. Every request gets a reply, as its callers wait for ever. */
+#include "client/cli/dropin/options.h"
+#include "client/cli/dropin/reply.h"
+#include "client/cli/dropin/serve.h"
+#include "client/cli/filter/filter.h"
+#include "daemon/base/cleanup.h"
+#include "daemon/base/hex.h"
+#include "daemon/base/json.h"
+#include "daemon/base/log.h"
+#include "daemon/base/table.h"
+
+enum {
+    OPEN_MODULES_MAX = 4096
+};
+
+struct open_module {
+    struct local_module module;
+    const char *error; /* why it cannot be read, or NULL */
+    bool by_build_id;
+    char name[];
+};
+
+/* Few callers ask for local variables, so those are in indexes of their own. */
+struct module_set {
+    struct cache *cache;
+    struct table modules;
+    struct open_module *latest;
+};
+
+struct symbolizer {
+    struct symbolizer_options options;
+    struct module_set plain, with_locals;
+    json_t *collected; /* the JSON replies to arguments, which are printed as one list */
+    size_t unanswered; /* how many arguments are left */
+};
+
+static void close_modules(struct module_set *set)
+{
+    size_t position = 0;
+    for (struct open_module *open; (open = table_next(&set->modules, &position));) {
+        local_module_close(&open->module);
+        free(open);
+    }
+    table_deinit(&set->modules);
+    set->latest = NULL;
+}
+
+static int open_cache(struct symbolizer *tool, struct module_set *set)
+{
+    struct cache_options options = {.debug_roots = tool->options.debug_roots,
+                                    .package_path = tool->options.package_path,
+                                    .with_locals = set == &tool->with_locals};
+    return set->cache ? 0 : local_cache_open(options, &set->cache);
+}
+
+static struct open_module *open_module(struct module_set *set, const struct query *query)
+{
+    size_t length = strlen(query->module);
+    struct open_module *open = calloc(1, sizeof *open + length + 1);
+    if (!open ||
+        table_put(&set->modules, memcpy(open->name, query->module, length), length, open)) {
+        free(open);
+        return NULL;
+    }
+    struct build_id id = {0};
+    open->by_build_id = query->by_build_id;
+    if (query->by_build_id)
+        hex_parse_build_id(open->name, length, &id);
+    local_module_open(&open->module, set->cache, query->by_build_id ? "" : open->name, &id);
+    open->error = local_module_error(&open->module);
+    if (open->error)
+        log_message("error: '%s': %s", open->name, open->error);
+    return open;
+}
+
+/* NULL without memory. */
+static struct open_module *find_module(struct symbolizer *tool, const struct query *query)
+{
+    struct module_set *set = query->kind == QUERY_FRAME ? &tool->with_locals : &tool->plain;
+    struct open_module *open = set->latest;
+    if (!open || strcmp(open->name, query->module) != 0)
+        open = table_get(&set->modules, query->module, strlen(query->module));
+    if (open && open->by_build_id == query->by_build_id)
+        return set->latest = open;
+    if (open || set->modules.count == OPEN_MODULES_MAX)
+        close_modules(set);
+    return set->latest = open_cache(tool, set) < 0 ? NULL : open_module(set, query);
+}
+
+static int add_dumped(const char *text, size_t size, void *out)
+{
+    buffer_add(out, text, size);
+    return 0;
+}
+
+static void add_json(struct symbolizer *tool, json_t *reply, struct buffer *out)
+{
+    AUTO_JSON json_t *whole = reply;
+    if (tool->collected) {
+        out->failed |= json_array_append(tool->collected, reply) < 0;
+        if (--tool->unanswered > 0)
+            return;
+    }
+    size_t flags = JSON_SORT_KEYS | (tool->options.style.pretty ? JSON_INDENT(2) : JSON_COMPACT);
+    out->failed |= json_dump_callback(tool->collected ?: whole, add_dumped, out, flags) < 0;
+    buffer_add_char(out, '\n');
+}
+
+static void reply(void *context, char *request, struct buffer *out)
+{
+    struct symbolizer *tool = context;
+    struct local_module no_module = {0};
+    struct question question = {
+        .style = &tool->options.style, .query = tool->options.preset, .module = &no_module};
+    const char *mistake = query_parse(request, &question.query);
+    struct open_module *open = mistake ? NULL : find_module(tool, &question.query);
+    if (mistake) {
+        log_message("error: %s", mistake);
+        question.query.kind = QUERY_CODE;
+    }
+    if (open && question.query.has_address)
+        question.module = &open->module;
+    question.address = question.query.address - tool->options.adjustment;
+    if (question.style->layout == LAYOUT_JSON)
+        add_json(tool, reply_make_json(&question, open ? open->error : NULL), out);
+    else
+        reply_add_text(&question, out);
+}
+
+static int run(struct symbolizer *tool)
+{
+    const struct symbolizer_options *options = &tool->options;
+    if (options->filter_markup)
+        return open_cache(tool, &tool->plain)
+                   ?: filter_markup_stream(tool->plain.cache, STDIN_FILENO, STDOUT_FILENO);
+    if (*options->preset.module && !options->preset.by_build_id) {
+        const struct open_module *open = find_module(tool, &options->preset);
+        if (!open || open->error)
+            return -ENOEXEC;
+    }
+    while (options->addresses && options->addresses[tool->unanswered])
+        tool->unanswered++;
+    if (tool->unanswered && options->style.layout == LAYOUT_JSON)
+        tool->collected = json_array();
+    return serve(options->addresses, reply, tool);
+}
+
+int main(int argc, char **argv)
+{
+    struct symbolizer tool = {0};
+    symbolizer_parse_options(argc, argv, &tool.options);
+    int error = run(&tool);
+    json_decref(tool.collected);
+    close_modules(&tool.plain);
+    close_modules(&tool.with_locals);
+    local_cache_close(&tool.plain.cache);
+    local_cache_close(&tool.with_locals.cache);
+    arena_deinit(&tool.options.arena);
+    return error < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}

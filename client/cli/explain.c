@@ -1,0 +1,117 @@
+/* symctl explain: where a module's debug info was looked for, and what to do if it is lacking. */
+#include <stdio.h>
+
+#include "client/cli/command.h"
+#include "client/cli/local_cache.h"
+#include "daemon/base/cleanup.h"
+#include "daemon/base/escape.h"
+#include "daemon/base/hex.h"
+#include "daemon/base/log.h"
+#include "daemon/cache/protocol.h"
+#include "proto/places.h"
+
+static const char *const outcome_names[] = {
+    [SEARCH_USED] = "used", [SEARCH_MISSING] = "missing", [SEARCH_REJECTED] = "rejected"};
+
+/* What the search came to, as far as it decides the advice. */
+struct verdict {
+    bool rejected;
+    bool named_file_sought; /* the module names a debug link, a dwz file or a .dwo file */
+};
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+    const char **path = state->input;
+    if (key == ARGP_KEY_ARG && !*path)
+        *path = argument;
+    else if (key == ARGP_KEY_NO_ARGS)
+        argp_error(state, "a module is needed");
+    else
+        return ARGP_ERR_UNKNOWN;
+    return 0;
+}
+
+static void add_field(struct buffer *out, const char *name, const char *value)
+{
+    buffer_printf(out, "%-10s", name);
+    escape_text(out, ESCAPE_LINE, value);
+    buffer_add_char(out, '\n');
+}
+
+static void add_summary(struct buffer *out, const char *path, const struct index_info *info)
+{
+    char digits[BUILD_ID_TEXT_SIZE];
+    hex_encode(info->build_id.bytes, info->build_id.size, digits);
+    add_field(out, "Module:", path);
+    add_field(out, "Build-id:", *digits ? digits : "none");
+    add_field(out, "Symbols:", info->has_symbols ? "yes" : "no");
+    add_field(out, "Lines:", info->has_lines ? "yes" : "no");
+    if (info->problem)
+        add_field(out, "Problem:", info->problem);
+}
+
+static struct verdict add_search(struct buffer *out, struct index *index)
+{
+    struct verdict verdict = {0};
+    struct index_search search;
+    for (size_t i = 0; index_get_search(index, i, &search) > 0; i++) {
+        buffer_printf(out, "%s  %-9s", i ? "" : "\nSearched:\n", outcome_names[search.outcome]);
+        escape_text(out, ESCAPE_LINE, search.what);
+        buffer_add_text(out, ": ");
+        escape_text(out, ESCAPE_LINE, search.path);
+        if (search.detail) {
+            buffer_printf(out, "\n%11s", "");
+            escape_text(out, ESCAPE_LINE, search.detail);
+        }
+        buffer_add_char(out, '\n');
+        verdict.rejected |= search.outcome == SEARCH_REJECTED;
+        verdict.named_file_sought |= strcmp(search.what, "build-id") != 0;
+    }
+    return verdict;
+}
+
+static void add_advice(struct buffer *out, const struct index_info *info, struct verdict verdict)
+{
+    if (!info->problem) {
+        buffer_add_text(out, "\nNothing is lacking.\n");
+        return;
+    }
+    buffer_add_text(out, "\nWhat to do:\n");
+    if (verdict.rejected)
+        buffer_add_text(out, "  - Replace the rejected file with the one from this build.\n");
+    if (!verdict.named_file_sought)
+        buffer_add_text(out,
+                        "  - If you build this module, compile with -g and do not strip it.\n");
+    if (verdict.named_file_sought || info->build_id.size)
+        buffer_add_text(out, "  - Install its debug package, put the file at a path above, or add "
+                             "a folder\n    laid out like /usr/lib/debug to " ENV_DEBUG_DIRS ".\n");
+    if (info->build_id.size && !info->has_lines && !getenv(ENV_DEBUGINFOD))
+        buffer_add_text(out, "  - Set " ENV_DEBUGINFOD " to a server that has the debug file.\n");
+}
+
+int command_explain(int argc, char **argv)
+{
+    static const struct argp parser = {
+        .parser = parse_option,
+        .args_doc = "MODULE",
+        .doc = "Say where debug info for a module was looked for, what was found or rejected, and "
+               "what to do.\vExample:\n  symctl explain /lib/x86_64-linux-gnu/libc.so.6"};
+    const char *path = NULL;
+    if (argp_parse(&parser, argc, argv, 0, NULL, &path))
+        return EXIT_USAGE;
+    AUTO_CACHE struct cache *cache = NULL;
+    AUTO_MODULE struct local_module module = {0};
+    if (local_cache_open((struct cache_options){0}, &cache) < 0 ||
+        local_module_open(&module, cache, path, NULL) < 0)
+        return EXIT_FAILURE;
+    if (local_module_error(&module)) {
+        log_message("cannot read %s: %s", path, local_module_error(&module));
+        return EXIT_FAILURE;
+    }
+    struct index *index = symbols_index(module.symbols);
+    AUTO_BUFFER struct buffer out = {0};
+    add_summary(&out, path, index_info(index));
+    add_advice(&out, index_info(index), add_search(&out, index));
+    fputs(buffer_text(&out), stdout);
+    return out.failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}

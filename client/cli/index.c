@@ -1,0 +1,212 @@
+/* symctl index: fills the cache ahead of need, several modules at a time. */
+#include <elf.h>
+#include <fts.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/wait.h>
+
+#include "client/cli/command.h"
+#include "client/cli/local_cache.h"
+#include "daemon/base/arena.h"
+#include "daemon/base/cleanup.h"
+#include "daemon/base/file.h"
+#include "daemon/base/log.h"
+
+enum {
+    JOBS_MAX = 64,
+    DEFAULT_JOBS_MAX = 8,
+    BAR_WIDTH = 30,
+};
+
+struct module {
+    const char *path;
+    uint64_t size;
+    struct cache_job *job; /* while it is being indexed */
+    pid_t pid;
+    bool built;
+};
+
+struct indexing {
+    char **paths;
+    size_t jobs;
+    bool show_progress;
+    struct cache *cache;
+    struct module *modules;
+    size_t count;
+    struct module *running[JOBS_MAX];
+    size_t running_count;
+    size_t done, built, cached, without_lines, failed;
+    struct arena arena;
+};
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+    struct indexing *work = state->input;
+    if (key == 'j') {
+        work->jobs = strtoul(argument, &argument, 10);
+        if (*argument || work->jobs < 1 || work->jobs > JOBS_MAX)
+            argp_error(state, "--jobs takes a number from 1 to %d", JOBS_MAX);
+    } else if (key == ARGP_KEY_ARGS) {
+        work->paths = state->argv + state->next;
+    } else if (key == ARGP_KEY_NO_ARGS) {
+        argp_error(state, "a file or a folder is needed");
+    } else {
+        return ARGP_ERR_UNKNOWN;
+    }
+    return 0;
+}
+
+/* Object files and .dwo files are never loaded, so no report needs their index. */
+static bool is_loadable(const char *path)
+{
+    AUTO_CLOSE int fd = file_open_regular(AT_FDCWD, path, 0);
+    uint8_t header[EI_NIDENT + 2];
+    if (fd < 0 || read(fd, header, sizeof header) != sizeof header ||
+        memcmp(header, ELFMAG, SELFMAG) != 0)
+        return false;
+    uint8_t type = header[EI_NIDENT + (header[EI_DATA] == ELFDATA2MSB)];
+    return type == ET_EXEC || type == ET_DYN;
+}
+
+static void add_entry(struct indexing *work, const FTSENT *entry)
+{
+    if (entry->fts_errno && entry->fts_info != FTS_DP) {
+        log_error(-entry->fts_errno, "cannot read %s", entry->fts_path);
+        work->failed++;
+        return;
+    }
+    bool was_named = entry->fts_level == FTS_ROOTLEVEL && !S_ISDIR(entry->fts_statp->st_mode);
+    if (!was_named && (entry->fts_info != FTS_F || !is_loadable(entry->fts_path)))
+        return;
+    struct module *module =
+        arena_append(&work->arena, &work->modules, &work->count, sizeof *module);
+    if (module)
+        *module = (struct module){.path = arena_printf(&work->arena, "%s", entry->fts_path),
+                                  .size = (uint64_t)entry->fts_statp->st_size};
+}
+
+/* The largest go first, so that no core is left with a long job at the end. */
+static int compare_modules(const void *left, const void *right)
+{
+    const struct module *a = left, *b = right;
+    return a->size != b->size ? (a->size > b->size ? -1 : 1) : strcmp(a->path, b->path);
+}
+
+static int collect_modules(struct indexing *work)
+{
+    FTS *walk = fts_open(work->paths, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
+    if (!walk)
+        return negative_errno();
+    for (const FTSENT *entry; (entry = fts_read(walk));)
+        add_entry(work, entry);
+    fts_close(walk);
+    if (work->count)
+        qsort(work->modules, work->count, sizeof *work->modules, compare_modules);
+    return work->arena.failed ? -ENOMEM : 0;
+}
+
+static void erase_progress(void *context, const char *message)
+{
+    (void)message;
+    if (((const struct indexing *)context)->show_progress)
+        fputs("\r\033[K", stderr);
+}
+
+static void draw_progress(const struct indexing *work)
+{
+    char bar[BAR_WIDTH + 1] = {0};
+    for (size_t i = 0; i < BAR_WIDTH; i++)
+        bar[i] = i * work->count < work->done * BAR_WIDTH ? '#' : '.';
+    if (work->show_progress)
+        fprintf(stderr, "\r[%s] %zu/%zu", bar, work->done, work->count);
+}
+
+static void count_result(struct indexing *work, const struct module *module,
+                         const struct local_module *result)
+{
+    const char *error = local_module_error(result);
+    work->done++;
+    if (error) {
+        log_message("cannot read %s: %s", module->path, error);
+        work->failed++;
+        return;
+    }
+    *(module->built ? &work->built : &work->cached) += 1;
+    work->without_lines += !index_info(symbols_index(result->symbols))->has_lines;
+}
+
+/* Takes a module as far as it goes without waiting: to its result, or to a running indexer. */
+static void advance(struct indexing *work, struct module *module)
+{
+    AUTO_MODULE struct local_module result = {.file = {.fd = -1, .path = module->path}};
+    for (int tries = 0; tries < 2; tries++) {
+        if (cache_find(work->cache, &result.file, &result.symbols, &module->job) != -EAGAIN)
+            break;
+        if ((module->pid = cache_job_start(module->job)) > 0) {
+            work->running[work->running_count++] = module;
+            return;
+        }
+        cache_job_destroy(module->job);
+    }
+    count_result(work, module, &result);
+}
+
+static void finish_one(struct indexing *work)
+{
+    int status = 0;
+    pid_t pid = wait(&status);
+    for (size_t i = 0; i < work->running_count; i++) {
+        struct module *module = work->running[i];
+        if (module->pid != pid)
+            continue;
+        work->running[i] = work->running[--work->running_count];
+        module->built |= cache_job_finish(module->job, status) > 0;
+        cache_job_destroy(module->job);
+        advance(work, module);
+        return;
+    }
+}
+
+static void index_all(struct indexing *work)
+{
+    signal(SIGCHLD, SIG_DFL);
+    log_observe(erase_progress, work);
+    for (size_t next = 0; work->done < work->count;) {
+        if (next < work->count && work->running_count < work->jobs)
+            advance(work, &work->modules[next++]);
+        else
+            finish_one(work);
+        draw_progress(work);
+    }
+    erase_progress(work, "");
+    log_observe(NULL, NULL);
+    printf("%zu indexed, %zu in the cache already, %zu failed; %zu without line numbers\n",
+           work->built, work->cached, work->failed, work->without_lines);
+}
+
+int command_index(int argc, char **argv)
+{
+    static const struct argp_option options[] = {
+        {"jobs", 'j', "N", 0, "Index N modules at once (default: one a core, at most 8)", 0}, {0}};
+    static const struct argp parser = {
+        .options = options,
+        .parser = parse_option,
+        .args_doc = "PATH...",
+        .doc = "Put modules in the cache before any report needs them. Folders are searched for "
+               "executables and shared libraries.\vExample:\n"
+               "  symctl index build /lib/x86_64-linux-gnu/libc.so.6"};
+    long cores = sysconf(_SC_NPROCESSORS_ONLN);
+    struct indexing work = {.jobs = cores > 0 && cores < DEFAULT_JOBS_MAX ? (size_t)cores
+                                                                          : DEFAULT_JOBS_MAX,
+                            .show_progress = isatty(STDERR_FILENO)};
+    if (argp_parse(&parser, argc, argv, 0, NULL, &work))
+        return EXIT_USAGE;
+    int error = collect_modules(&work);
+    if (error < 0)
+        log_error(error, "cannot list the modules");
+    else if ((error = local_cache_open((struct cache_options){0}, &work.cache)) == 0)
+        index_all(&work);
+    local_cache_close(&work.cache);
+    arena_deinit(&work.arena);
+    return error < 0 || work.failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}

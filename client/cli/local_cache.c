@@ -1,0 +1,100 @@
+#include "client/cli/local_cache.h"
+
+#include <errno.h>
+
+#include "daemon/base/log.h"
+#include "daemon/base/paths.h"
+
+/* No folder can be made here, so a user with no home gets indexes that are kept in memory. */
+#define NO_FOLDER "/dev/null/symd"
+
+int local_cache_open(struct cache_options options, struct cache **cache)
+{
+    struct paths paths;
+    options.directory = paths_init(&paths, PATHS_CLIENT) < 0 ? NO_FOLDER : paths.cache;
+    int error = cache_create(&options, cache);
+    paths_deinit(&paths);
+    return error;
+}
+
+void local_cache_close(struct cache **cache)
+{
+    cache_destroy(*cache);
+    *cache = NULL;
+}
+
+int local_module_open(struct local_module *module, struct cache *cache, const char *path,
+                      const struct build_id *id)
+{
+    *module = (struct local_module){.cache = cache, .file = {.fd = -1, .path = path}};
+    if (id)
+        module->file.build_id = *id;
+    int error = cache_get(cache, &module->file, &module->symbols);
+    return error < 0 ? log_error(error, "cannot get the symbols of %s", path) : 0;
+}
+
+void local_module_close(struct local_module *module)
+{
+    symbols_release(module->symbols);
+    module->symbols = NULL;
+}
+
+static struct index *index_of(const struct local_module *module)
+{
+    return module->symbols ? symbols_index(module->symbols) : NULL;
+}
+
+const char *local_module_error(const struct local_module *module)
+{
+    if (!module->symbols)
+        return "its symbols could not be loaded";
+    struct index *index = index_of(module);
+    return index && index_info(index)->machine ? NULL : symbols_problem(module->symbols);
+}
+
+/* The cache gives up on an index that is damaged twice, which ends the callers' loops. */
+static bool was_repaired(struct local_module *module, int result)
+{
+    if (result != -EBADMSG)
+        return false;
+    cache_discard(module->cache, module->symbols);
+    struct symbols *rebuilt;
+    if (cache_get(module->cache, &module->file, &rebuilt) < 0)
+        return false;
+    symbols_release(module->symbols);
+    module->symbols = rebuilt;
+    return true;
+}
+
+size_t local_module_find_code(struct local_module *module, uint64_t address, bool inlines,
+                              struct source_frame frames[INDEX_INLINE_DEPTH_MAX])
+{
+    int count = 0;
+    frames[0] = (struct source_frame){0};
+    do
+        count = module->symbols ? symbols_find_code(module->symbols, address, inlines, frames) : 0;
+    while (was_repaired(module, count));
+    return count > 0 ? (size_t)count : 1;
+}
+
+bool local_module_find_data(struct local_module *module, uint64_t address,
+                            struct source_variable *variable)
+{
+    int found;
+    do
+        found = index_of(module) ? index_find_data(index_of(module), address, variable) : 0;
+    while (was_repaired(module, found));
+    if (found <= 0)
+        *variable = (struct source_variable){0};
+    return found > 0;
+}
+
+bool local_module_find_local(struct local_module *module, uint64_t address, size_t number,
+                             struct source_local *local)
+{
+    int found;
+    do
+        found = index_of(module) ? index_find_local(index_of(module), address, number, local) : 0;
+    while (was_repaired(module, found));
+    return found > 0;
+}

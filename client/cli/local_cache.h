@@ -1,0 +1,37 @@
+/* The cache as the tools use it: directly, with no daemon. */
+#pragma once
+
+#include "daemon/cache/cache.h"
+
+#define AUTO_CACHE __attribute__((cleanup(local_cache_close)))
+
+/* Opens the cache of the daemon that a client would reach. `options` need no directory. Logs its
+ * errors. */
+int local_cache_open(struct cache_options options, struct cache **cache);
+void local_cache_close(struct cache **cache);
+
+/* A module whose symbols are fetched again if a look-up finds their index damaged. */
+struct local_module {
+    struct cache *cache;
+    struct module_file file;
+    struct symbols *symbols;
+};
+
+#define AUTO_MODULE __attribute__((cleanup(local_module_close)))
+
+/* `path` must outlive the module; `id` may be NULL. Logs its errors, which are all shortages. */
+int local_module_open(struct local_module *module, struct cache *cache, const char *path,
+                      const struct build_id *id);
+void local_module_close(struct local_module *module);
+
+/* Why the module could not be read at all, or NULL. */
+const char *local_module_error(const struct local_module *module);
+
+/* As symbols_find_code, index_find_data and index_find_local, but they cannot fail. What they give
+ * is valid until the next call. */
+size_t local_module_find_code(struct local_module *module, uint64_t address, bool inlines,
+                              struct source_frame frames[INDEX_INLINE_DEPTH_MAX]);
+bool local_module_find_data(struct local_module *module, uint64_t address,
+                            struct source_variable *variable);
+bool local_module_find_local(struct local_module *module, uint64_t address, size_t number,
+                             struct source_local *local);

@@ -1,0 +1,233 @@
+/* symctl lookup: symbolizes addresses by hand. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "client/cli/command.h"
+#include "client/cli/local_cache.h"
+#include "daemon/base/cleanup.h"
+#include "daemon/base/hex.h"
+#include "daemon/base/json.h"
+#include "daemon/base/log.h"
+#include "proto/call_site.h"
+
+struct lookup {
+    const char *path;
+    struct build_id build_id;
+    char **addresses;
+    bool json, data, no_demangle;
+    enum frame_kind kind;
+    struct local_module module;
+};
+
+/* What is known of one address: frames, or else a variable, or nothing. */
+struct finding {
+    uint64_t address, looked_up;
+    size_t frame_count;
+    struct source_frame frames[INDEX_INLINE_DEPTH_MAX];
+    struct source_variable variable;
+};
+
+enum {
+    OPTION_FORMAT = 256,
+    OPTION_BUILD_ID,
+    OPTION_NO_DEMANGLE,
+};
+
+static const struct argp_option options[] = {
+    {"format", OPTION_FORMAT, "FORMAT", 0, "text (the default), or json: one object a line", 0},
+    {"return", 'r', NULL, 0, "The addresses are return addresses: look up their calls", 0},
+    {"data", 'd', NULL, 0, "Look for variables only", 0},
+    {"build-id", OPTION_BUILD_ID, "HEX", 0,
+     "Use only this build, from the cache or a debug root if MODULE is another or is gone", 0},
+    {"no-demangle", OPTION_NO_DEMANGLE, NULL, 0, "Print names as they are stored", 0},
+    {0}};
+
+static void take_arguments(struct lookup *lookup, struct argp_state *state)
+{
+    lookup->path = state->argv[state->next];
+    lookup->addresses = state->argv + state->next + 1;
+    uint64_t address;
+    for (char **text = lookup->addresses; *text; text++)
+        if (!hex_parse_address(*text, &address))
+            argp_error(state, "'%s' is not an address in hexadecimal", *text);
+}
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+    struct lookup *lookup = state->input;
+    switch (key) {
+    case OPTION_FORMAT:
+        lookup->json = strcmp(argument, "json") == 0;
+        if (!lookup->json && strcmp(argument, "text") != 0)
+            argp_error(state, "there is no format '%s': use text or json", argument);
+        return 0;
+    case OPTION_BUILD_ID:
+        if (!hex_parse_build_id(argument, strlen(argument), &lookup->build_id))
+            argp_error(state, "'%s' is not a build-id in hexadecimal", argument);
+        return 0;
+    case OPTION_NO_DEMANGLE:
+        lookup->no_demangle = true;
+        return 0;
+    case 'r':
+        lookup->kind = FRAME_RETURN;
+        return 0;
+    case 'd':
+        lookup->data = true;
+        return 0;
+    case ARGP_KEY_ARGS:
+        take_arguments(lookup, state);
+        return 0;
+    case ARGP_KEY_END:
+        if (!lookup->addresses || !*lookup->addresses)
+            argp_error(state, "a module and at least one address are needed");
+        return 0;
+    default:
+        return ARGP_ERR_UNKNOWN;
+    }
+}
+
+static void find(struct lookup *lookup, uint16_t machine, const char *text, struct finding *found)
+{
+    hex_parse_address(text, &found->address);
+    found->looked_up = found->address;
+    found->frame_count = 0;
+    found->variable = (struct source_variable){0};
+    if (!lookup->data) {
+        found->looked_up = call_site(machine, lookup->kind, found->address);
+        size_t count =
+            local_module_find_code(&lookup->module, found->looked_up, true, found->frames);
+        if (count > 1 || found->frames[0].function || found->frames[0].file)
+            found->frame_count = count;
+    }
+    if (!found->frame_count && (lookup->data || lookup->kind != FRAME_RETURN))
+        local_module_find_data(&lookup->module, found->address, &found->variable);
+}
+
+static const char *reason_for_nothing(const struct lookup *lookup)
+{
+    return local_module_error(&lookup->module) ?: "no symbol covers this address";
+}
+
+static void print_string(const struct lookup *lookup, const char *text, bool is_name)
+{
+    struct bytes printable =
+        symbols_printable(lookup->module.symbols, text, is_name && !lookup->no_demangle);
+    fwrite(printable.data, 1, printable.size, stdout);
+}
+
+static void print_place(const struct lookup *lookup, const char *file, uint32_t line,
+                        uint32_t column)
+{
+    if (file) {
+        fputs(" at ", stdout);
+        print_string(lookup, file, false);
+    }
+    if (file && line)
+        printf(":%" PRIu32, line);
+    if (file && line && column)
+        printf(":%" PRIu32, column);
+    putchar('\n');
+}
+
+static void print_text(const struct lookup *lookup, const struct finding *found)
+{
+    const struct source_variable *variable = &found->variable;
+    int indent = printf("0x%" PRIx64 " ", found->address);
+    for (size_t i = 0; i < found->frame_count; i++) {
+        const struct source_frame *frame = &found->frames[i];
+        if (i > 0)
+            printf("%*sinlined into ", indent, "");
+        print_string(lookup, frame->function, true);
+        print_place(lookup, frame->file, frame->line, frame->column);
+    }
+    if (variable->name) {
+        print_string(lookup, variable->name, true);
+        printf("+%" PRIu64 " (a variable of size %" PRIu64 ")", found->address - variable->start,
+               variable->size);
+        print_place(lookup, variable->file, variable->line, 0);
+    } else if (!found->frame_count) {
+        printf("?? (%s)\n", reason_for_nothing(lookup));
+    }
+}
+
+static json_t *json_name(const struct lookup *lookup, const char *name)
+{
+    return json_text((lookup->no_demangle ? name : symbols_demangle(lookup->module.symbols, name))
+                         ?: "");
+}
+
+static json_t *json_address(uint64_t address)
+{
+    return json_sprintf("0x%" PRIx64, address);
+}
+
+static int print_json(const struct lookup *lookup, const struct finding *found)
+{
+    json_t *source = json_array(), *global = NULL;
+    int failed = 0;
+    for (size_t i = 0; i < found->frame_count; i++) {
+        const struct source_frame *frame = &found->frames[i];
+        failed |= json_array_append_new(
+            source, json_pack("{so so sI sI}", "function", json_name(lookup, frame->function),
+                              "file", json_text(frame->file ?: ""), "line", (json_int_t)frame->line,
+                              "column", (json_int_t)frame->column));
+    }
+    const struct source_variable *variable = &found->variable;
+    if (variable->name)
+        global = json_pack("{so sI sI so sI}", "name", json_name(lookup, variable->name), "size",
+                           (json_int_t)variable->size, "offset",
+                           (json_int_t)(found->address - variable->start), "file",
+                           json_text(variable->file ?: ""), "line", (json_int_t)variable->line);
+    bool is_known = found->frame_count || variable->name;
+    int error = json_print_line(json_pack("{so so so so* ss*}", "pc", json_address(found->address),
+                                          "lookup_pc", json_address(found->looked_up), "source",
+                                          source, "global", global, "reason",
+                                          is_known ? NULL : reason_for_nothing(lookup)));
+    return failed ? -ENOMEM : error;
+}
+
+static int look_up_all(struct lookup *lookup)
+{
+    const char *problem = symbols_problem(lookup->module.symbols);
+    if (local_module_error(&lookup->module)) {
+        log_message("cannot read %s: %s", lookup->path, problem);
+        return EXIT_FAILURE;
+    }
+    if (problem)
+        log_message("%s: %s (see `symctl explain`)", lookup->path, problem);
+    uint16_t machine = index_info(symbols_index(lookup->module.symbols))->machine;
+    struct finding found;
+    for (char **text = lookup->addresses; *text; text++) {
+        find(lookup, machine, *text, &found);
+        if (!lookup->json) {
+            print_text(lookup, &found);
+        } else if (print_json(lookup, &found) < 0) {
+            log_error(-ENOMEM, "cannot print %s", *text);
+            return EXIT_FAILURE;
+        }
+    }
+    return EXIT_SUCCESS;
+}
+
+int command_lookup(int argc, char **argv)
+{
+    static const struct argp parser = {
+        .options = options,
+        .parser = parse_option,
+        .args_doc = "MODULE ADDRESS...",
+        .doc = "Give the function, file and line, or the variable, at each address. Addresses are "
+               "in hexadecimal, as the module was linked: the offsets in a sanitizer's "
+               "(module+0x...). No daemon is needed.\vExamples:\n"
+               "  symctl lookup ./app 0x11e7 0x128f\n"
+               "  symctl lookup --return --format json ./app 0x1290"};
+    struct lookup lookup = {.kind = FRAME_EXACT};
+    if (argp_parse(&parser, argc, argv, 0, NULL, &lookup))
+        return EXIT_USAGE;
+    AUTO_CACHE struct cache *cache = NULL;
+    if (local_cache_open((struct cache_options){0}, &cache) < 0 ||
+        local_module_open(&lookup.module, cache, lookup.path, &lookup.build_id) < 0)
+        return EXIT_FAILURE;
+    int status = look_up_all(&lookup);
+    local_module_close(&lookup.module);
+    return status;
+}
