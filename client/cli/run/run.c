@@ -4,6 +4,7 @@
 #include "client/cli/command.h"
 #include "client/cli/daemon_link.h"
 #include "client/cli/run/child.h"
+#include "client/cli/run/sanitizers.h"
 #include "client/shim/transport.h"
 #include "daemon/base/cleanup.h"
 #include "daemon/base/file.h"
@@ -16,13 +17,12 @@
 
 enum {
     EXIT_CANNOT_START = 125,
-    /* How often the store is looked at while the command runs. */
-    POLL_MILLISECONDS = 100,
     RUN_ID_SIZE = 8,
 };
 
 struct options {
     char **command;
+    struct sanitizer_options sanitizers;
 };
 
 struct run {
@@ -30,6 +30,7 @@ struct run {
     struct buffer directory; /* private, and removed at the end */
     struct daemon_link link;
     struct follower follower;
+    struct sanitizers sanitizers;
     struct child child;
 };
 
@@ -37,6 +38,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
     (void)argument;
     struct options *options = state->input;
+    if (key == ARGP_KEY_INIT)
+        state->child_inputs[0] = &options->sanitizers;
     if (key == ARGP_KEY_NO_ARGS)
         argp_error(state, "name a command to run");
     if (key != ARGP_KEY_ARGS)
@@ -48,6 +51,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 
 static const struct argp parser = {
     .parser = parse_option,
+    .children = (const struct argp_child[]){{.argp = &sanitizer_parser}, {0}},
     .args_doc = "-- COMMAND [ARGUMENT...]",
     .doc = "Run a command, and all that it starts, under symd. Print their reports on standard "
            "error, and exit as the command did."
@@ -105,15 +109,18 @@ static void print_report(void *context, const struct catalog_entry *entry)
 static void supervise(struct run *run)
 {
     while (!run->child.ended) {
-        poll(&(struct pollfd){.fd = run->child.signals, .events = POLLIN}, 1, POLL_MILLISECONDS);
+        poll(&(struct pollfd){.fd = run->child.signals, .events = POLLIN}, 1,
+             COLLECTOR_INTERVAL_MS);
         child_handle_signals(&run->child);
+        sanitizers_tick(&run->sanitizers);
         follower_poll(&run->follower, print_report, run);
     }
+    sanitizers_finish(&run->sanitizers);
     daemon_link_wait(&run->link, WIRE_SELECT_RUN, run->id);
     follower_poll(&run->follower, print_report, run);
 }
 
-static int run_linked(struct run *run, char **command)
+static int run_linked(struct run *run, const struct options *options)
 {
     int error = follower_init(&run->follower, run->link.paths.state, run->link.private_pid > 0);
     if (error == 0 && run->follower.store.directory < 0)
@@ -123,9 +130,13 @@ static int run_linked(struct run *run, char **command)
     if (error == 0)
         error = set_environment(run);
     if (error == 0)
-        error = child_start(&run->child, command);
+        error = sanitizers_start(&run->sanitizers, &options->sanitizers, &run->link);
+    if (error == 0)
+        error = child_start(&run->child, options->command);
     if (error == 0)
         supervise(run);
+    else
+        sanitizers_finish(&run->sanitizers);
     follower_deinit(&run->follower);
     return error;
 }
@@ -147,7 +158,7 @@ int command_run(int argc, char **argv)
     } else {
         error = daemon_link_init(&run.link);
         if (error == 0)
-            error = run_linked(&run, options.command);
+            error = run_linked(&run, &options);
         daemon_link_deinit(&run.link);
         file_remove_directory(AT_FDCWD, buffer_text(&run.directory));
     }

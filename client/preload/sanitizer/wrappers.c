@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
+#include <link.h>
 #include <stdlib.h>
 #include <sys/fsuid.h>
 #include <unistd.h>
@@ -13,10 +14,11 @@
 
 EXPORTED const struct hooks *const symd_preloaded_hooks_1 = &hooks;
 
-#define WRAPPED(X)                                                                                 \
-    X(_exit)                                                                                       \
-    X(_Exit) X(close) X(closefrom) X(close_range) X(dup2) X(dup3) X(chroot) X(setuid) X(seteuid)   \
-        X(setreuid) X(setresuid) X(setfsuid) X(dlclose)
+/* clang-format off */
+#define WRAPPED(X) \
+    X(_exit) X(_Exit) X(close) X(closefrom) X(close_range) X(dup2) X(dup3) X(chroot) X(setuid) \
+    X(seteuid) X(setreuid) X(setresuid) X(setfsuid) X(dlclose) X(dl_iterate_phdr)
+/* clang-format on */
 
 #define DECLARE_NEXT(name) static void *next_##name;
 WRAPPED(DECLARE_NEXT)
@@ -35,7 +37,10 @@ static void *find_next(void **next, const char *name)
 #define FIND_NEXT(name) (void)NEXT(name);
 
 /* Signal handlers and vfork children call these, and must not call dlsym. */
-__attribute__((constructor)) static void find_all(void){WRAPPED(FIND_NEXT)}
+__attribute__((constructor)) static void find_all(void)
+{
+    WRAPPED(FIND_NEXT);
+}
 
 EXPORTED void _exit(int status)
 {
@@ -126,4 +131,30 @@ EXPORTED int setresuid(uid_t real, uid_t effective, uid_t saved)
 EXPORTED int dlclose(void *library)
 {
     return *options_variable(ENV_KEEP_LIBRARIES) == '1' ? 0 : NEXT(dlclose)(library);
+}
+
+struct visitor {
+    int (*visit)(struct dl_phdr_info *module, size_t size, void *argument);
+    void *argument;
+};
+
+static int visit_unless_preload(struct dl_phdr_info *module, size_t size, void *argument)
+{
+    extern const ElfW(Ehdr) __ehdr_start __attribute__((visibility("hidden")));
+    const struct visitor *visitor = argument;
+    return module->dlpi_addr == (uintptr_t)&__ehdr_start
+               ? 0
+               : visitor->visit(module, size, visitor->argument);
+}
+
+/* A shared ASan begins by checking that it is the first library, lest another replace malloc. This
+ * one does not, so it stays out of that first walk. verify_asan_link_order=0 would be lost whenever
+ * a test sets ASAN_OPTIONS. */
+EXPORTED int dl_iterate_phdr(int (*visit)(struct dl_phdr_info *, size_t, void *), void *argument)
+{
+    if (next_dl_iterate_phdr || !__asan_report_present)
+        return NEXT(dl_iterate_phdr)(visit, argument);
+    static struct visitor first; /* not on the stack, so that both calls are jumps */
+    first = (struct visitor){visit, argument};
+    return NEXT(dl_iterate_phdr)(visit_unless_preload, &first);
 }

@@ -1,0 +1,32 @@
+/* What `symctl run` does for sanitized programs: its options, their environment, and the way of
+ * their reports to the daemon. */
+#pragma once
+
+#include <argp.h>
+
+#include "client/cli/daemon_link.h"
+#include "client/cli/run/collector.h"
+
+struct sanitizer_options {
+    const char *defer; /* NULL leaves the choice to the environment */
+    bool keep_libraries;
+};
+
+/* A child parser, whose input is a struct sanitizer_options. */
+extern const struct argp sanitizer_parser;
+
+struct sanitizers {
+    struct collector collector;
+    bool is_collecting;
+};
+
+/* Sets this process's environment for the command, and logs its errors. Where no folder can be made
+ * for the logs, the hooks ask the daemon for every name, as they do without a run. */
+int sanitizers_start(struct sanitizers *sanitizers, const struct sanitizer_options *options,
+                     struct daemon_link *link);
+
+/* Submits the reports that are whole by now. Call it every COLLECTOR_INTERVAL_MS. */
+void sanitizers_tick(struct sanitizers *sanitizers);
+
+/* Submits the rest, once the command has ended. */
+void sanitizers_finish(struct sanitizers *sanitizers);
