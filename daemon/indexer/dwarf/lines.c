@@ -10,7 +10,7 @@ struct entry_field {
 /* What each special opcode adds, to spare two divisions a row. */
 struct special_opcode {
     uint16_t address;
-    int16_t line;
+    uint32_t line; /* in two's complement */
 };
 
 void line_header_deinit(struct line_header *header)
@@ -196,7 +196,7 @@ static bool run_sequence(struct line_table *table, const struct line_header *hea
         unsigned opcode = cursor_u8(&program);
         if (opcode >= opcode_base || opcode == DW_LNS_copy) {
             state.address += specials[opcode].address;
-            state.line += (uint32_t)specials[opcode].line;
+            state.line += specials[opcode].line;
             add_row(table, first_row, &state);
             state.discriminator = 0;
         } else if (opcode == DW_LNS_set_column) {
@@ -233,7 +233,7 @@ void line_table_decode(struct line_table *table, struct unit *unit, const interv
     for (unsigned opcode = header->opcode_base, address = 0, line = 0;
          cursor_left(&program) && opcode <= UINT8_MAX; opcode++) {
         specials[opcode] = (struct special_opcode){(uint16_t)(address * header->instruction_length),
-                                                   (int16_t)(header->line_base + (int)line)};
+                                                   (uint32_t)(header->line_base + (int)line)};
         if (++line == header->line_range) {
             line = 0;
             address++;
