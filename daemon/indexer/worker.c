@@ -8,7 +8,8 @@
 #include "daemon/indexer/child.h"
 #include "daemon/indexer/sandbox.h"
 
-/* The worker exits with 0, with this, or with an errno added to EXIT_ERRNO. */
+/* The worker exits with 0, INDEXER_EXIT_NO_MEMORY, EXIT_NO_SANDBOX, or an errno added to
+ * EXIT_ERRNO. */
 enum {
     EXIT_NO_SANDBOX = 99,
     EXIT_ERRNO = 100,
@@ -37,11 +38,12 @@ static int explain_status(const struct indexer_request *request, int status,
     if (WIFSIGNALED(status))
         return indexer_fail(problem, -EIO, "the indexer died of signal %d (%s)", WTERMSIG(status),
                             strsignal(WTERMSIG(status)));
-    int code = WEXITSTATUS(status), error = EXIT_ERRNO - code;
+    int code = WEXITSTATUS(status);
+    int error = code == INDEXER_EXIT_NO_MEMORY ? -ENOMEM : EXIT_ERRNO - code;
     if (code == EXIT_NO_SANDBOX)
         return indexer_fail(problem, -EPERM,
                             "the indexer runs only under a seccomp filter, and cannot set one");
-    if (code <= EXIT_ERRNO)
+    if (error >= 0)
         return indexer_fail(problem, -EIO, "the indexer exited with status %d", code);
     if (error == -ENOMEM)
         return indexer_fail(problem, error,
