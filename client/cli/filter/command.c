@@ -21,11 +21,11 @@ struct arguments {
 };
 
 static const struct argp_option options[] = {
-    {"search-dir", 'd', "FOLDER", 0,
-     "Look for modules by name in FOLDER and below, and for debug files by build-id; may be "
+    {"search-dir", 'd', "DIR", 0,
+     "Look for modules by name in DIR and below, and for debug files by build-id; may be "
      "repeated",
      0},
-    {"sysroot", OPTION_SYSROOT, "FOLDER", 0, "Look for the log's paths under FOLDER", 0},
+    {"sysroot", OPTION_SYSROOT, "DIR", 0, "Look for the log's paths under DIR", 0},
     {"store", OPTION_STORE, NULL, 0, "Also file each sanitizer report, for list, show and groups",
      0},
     {"strip-path-prefix", OPTION_STRIP_PATH_PREFIX, "TEXT", 0,

@@ -1,16 +1,13 @@
 /* What takes the place of each markup element. The layout is llvm-symbolizer's. */
 #include <inttypes.h>
-#include <libiberty/demangle.h>
+#include <stdio.h>
 
 #include "client/cli/filter/state.h"
 #include "daemon/base/cleanup.h"
 #include "daemon/base/escape.h"
 #include "daemon/base/log.h"
+#include "daemon/cache/demangle.h"
 #include "proto/call_site.h"
-
-enum {
-    MANGLED_NAME_MAX = 16384
-};
 
 static void add_escaped(struct buffer *out, struct span text)
 {
@@ -268,11 +265,10 @@ static bool add_data(struct filter *filter, const struct element *element, struc
 
 static void add_symbol(struct span name, struct buffer *out)
 {
-    AUTO_FREE char *mangled =
-        span_size(name) <= MANGLED_NAME_MAX ? strndup(name.at, span_size(name)) : NULL;
-    AUTO_FREE char *readable =
-        mangled ? cplus_demangle(mangled, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI) : NULL;
-    add_escaped(out, readable ? span_of(readable) : name);
+    AUTO_BUFFER struct buffer mangled = {0}, readable = {0};
+    buffer_add_span(&mangled, name);
+    bool is_mangled = demangle(buffer_text(&mangled), DEMANGLE_FULL, &readable);
+    add_escaped(out, is_mangled ? buffer_span(&readable) : name);
 }
 
 static void present_frame(struct filter *filter, const struct element *element, bool first,

@@ -60,7 +60,7 @@ static int advance(struct stream *stream, size_t taken)
 static int show_unfinished_line(struct stream *stream)
 {
     struct span safe = {stream->unread.at, stream->unread.at};
-    while (safe.end != stream->unread.end && !memchr("#{('_", *safe.end, 5))
+    while (safe.end != stream->unread.end && !strchr("#{('_", *safe.end))
         safe.end++;
     if (span_is_empty(span_trim(safe)) || span_size(safe) <= stream->shown)
         return 0;

@@ -49,7 +49,7 @@ void names_find_code(struct names *names, const struct place *place, struct code
             symbols_demangle(code->module.symbols, names->frames[i].function);
     /* Only clang's runtimes print a build-id where there is one. */
     const struct index_info *info = index_info(index);
-    code->clang_version = 0;
+    code->clang_version = info->clang_version;
     code->gcc_runtime =
         span_is_empty(place->build_id) && (info->build_id.size || !code->clang_version);
 }

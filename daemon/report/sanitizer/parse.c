@@ -1,6 +1,7 @@
 /* From the text of a report to its model. */
 #include <errno.h>
 
+#include "daemon/base/hash.h"
 #include "daemon/base/hex.h"
 #include "daemon/report/sanitizer/kind.h"
 #include "daemon/report/sanitizer/module_map.h"
@@ -23,6 +24,7 @@ struct parser {
     bool in_stack;
     struct report_stack *stack;
     struct buffer innermost; /* the first line of its last frame, after the number */
+    uint64_t position;       /* that frame's address, or a hash of its module and offset */
     uint64_t access;         /* the address that ThreadSanitizer reported last */
 };
 
@@ -108,31 +110,41 @@ static void start_stack(struct parser *parser)
         parser->stack->title = copy(parser, buffer_span(&parser->title));
         parser->stack->thread = parser->thread;
     }
+    buffer_clear(&parser->innermost);
     buffer_clear(&parser->title);
     parser->thread = WIRE_NO_THREAD;
 }
 
-static void add_frame(struct parser *parser, const struct place *place, struct span named)
+static void add_frame(struct parser *parser, const struct place *place)
 {
     struct report_stack *stack = parser->stack;
     if (!stack)
         return;
-    uint64_t pc;
-    int module = locate(parser, place, &pc);
-    /* The lines of inlined calls share an address. So do the frames of a recursion, but there
-     * the first line comes round again. */
-    const struct report_frame *last = stack->frame_count ? stack->frames : NULL;
-    last = last ? last + stack->frame_count - 1 : NULL;
-    if (!span_is_empty(named) && last && last->pc == pc && last->module == module &&
-        !span_equal(named, buffer_span(&parser->innermost)))
-        return;
-    buffer_clear(&parser->innermost);
-    buffer_add_span(&parser->innermost, named);
-
     stack->truncated = !has_room(parser, parser->report->frame_count, WIRE_FRAMES_MAX);
     struct report_frame *frame = stack->truncated ? NULL : report_add_frame(parser->report, stack);
-    if (frame)
-        *frame = (struct report_frame){.pc = pc, .kind = FRAME_ADJUSTED, .module = module};
+    if (frame) {
+        frame->kind = FRAME_ADJUSTED;
+        frame->module = locate(parser, place, &frame->pc);
+    }
+}
+
+/* The lines of inlined calls share an address. So do the frames of a recursion, but there the
+ * first line comes round again. */
+static bool continues_frame(struct parser *parser, const struct frame_line *frame, struct span line)
+{
+    struct span named = {frame->naming == NAMING_DONE ? frame->number_text.end : line.end,
+                         line.end};
+    const struct place *place = &frame->place;
+    uint64_t position =
+        place->has_address ? place->address
+                           : hash_bytes(place->module.at, span_size(place->module)) + place->offset;
+    if (!span_is_empty(named) && parser->innermost.size && position == parser->position &&
+        !span_equal(named, buffer_span(&parser->innermost)))
+        return true;
+    parser->position = position;
+    buffer_clear(&parser->innermost);
+    buffer_add_span(&parser->innermost, named);
+    return false;
 }
 
 static bool parse_frame(struct parser *parser, struct span line)
@@ -142,8 +154,8 @@ static bool parse_frame(struct parser *parser, struct span line)
         return false;
     if (!parser->in_stack || !frame.number)
         start_stack(parser);
-    const char *named = frame.naming == NAMING_DONE ? frame.number_text.end : line.end;
-    add_frame(parser, &frame.place, span_between(named, line.end));
+    if (!continues_frame(parser, &frame, line))
+        add_frame(parser, &frame.place);
     return true;
 }
 
@@ -156,8 +168,7 @@ static bool parse_custom_frame(struct parser *parser, struct span line)
         return false;
     if (!parser->in_stack)
         start_stack(parser);
-    add_frame(parser, &(struct place){.has_address = true, .address = placeholder.address},
-              span_of(""));
+    add_frame(parser, &(struct place){.has_address = true, .address = placeholder.address});
     return true;
 }
 

@@ -1,0 +1,147 @@
+#include "daemon/base/cleanup.h"
+#include "daemon/report/sanitizer/sanitizer.h"
+#include "daemon/report/sanitizer/span.h"
+#include "tests/unit/unit.h"
+
+#define STACK "    #0 0x5011  (/srv/app+0x11)\n    #1 0x5022  (/srv/app+0x22)\n\n"
+#define RULE "==================\n"
+
+static struct bytes bytes_of(const char *text)
+{
+    return (struct bytes){(const uint8_t *)text, strlen(text)};
+}
+
+/* Each with what a runtime prints before it, and whether its last line shows that it is whole. */
+static const struct {
+    const char *text;
+    bool ends_itself;
+} reports[] = {
+    {"AddressSanitizer:DEADLYSIGNAL\n" RULE "\033[1m\033[31m==7==ERROR: AddressSanitizer: SEGV\n"
+     "\033[1m\033[0m" STACK "SUMMARY: AddressSanitizer: SEGV\n==7==ABORTING\n",
+     true},
+    {RULE "==7==ERROR: AddressSanitizer: heap-use-after-free\n" STACK STACK
+          "SUMMARY: AddressSanitizer: heap-use-after-free\nShadow bytes around the address:\n",
+     false},
+    {RULE "WARNING: ThreadSanitizer: data race (pid=7)\n" STACK STACK
+          "SUMMARY: ThreadSanitizer: data race\n" RULE,
+     true},
+    {RULE "==7==ERROR: LeakSanitizer: detected memory leaks\n\n" STACK STACK
+          "SUMMARY: AddressSanitizer: 8 byte(s) leaked in 2 allocation(s).\n",
+     true},
+    {"a.c:1:2: runtime error: division by zero\n", false},
+    {"a.c:1:2: runtime error: division by zero\n" STACK
+     "SUMMARY: UndefinedBehaviorSanitizer: undefined-behavior a.c:1:2\n",
+     true},
+    {"Uninitialized bytes in write at offset 0 inside [0x10, 4)\n"
+     "==7==WARNING: MemorySanitizer: use-of-uninitialized-value\n" STACK "Exiting\n",
+     true},
+    {STACK, false},
+};
+
+START_TEST(any_two_reports_are_split_where_they_meet)
+{
+    for (size_t i = 0; i < COUNT_OF(reports); i++) {
+        struct bytes first = bytes_of(reports[i].text);
+        ck_assert(sanitizer_is_report(first));
+        ck_assert_uint_eq(sanitizer_first_report(first, false),
+                          reports[i].ends_itself ? first.size : 0);
+        ck_assert_uint_eq(sanitizer_first_report(first, true), first.size);
+        for (size_t size = 0; size < first.size; size++)
+            ck_assert_uint_eq(sanitizer_first_report((struct bytes){first.data, size}, false), 0);
+        /* A stack with no header is the open report's, if there is one. */
+        bool bare = i + 1 == COUNT_OF(reports);
+        for (size_t j = 0; j < COUNT_OF(reports) - !(reports[i].ends_itself || bare); j++) {
+            AUTO_BUFFER struct buffer log = {0};
+            buffer_printf(&log, "%s%s", reports[i].text, reports[j].text);
+            ck_assert_uint_eq(sanitizer_first_report(buffer_bytes(&log), false), first.size);
+        }
+    }
+}
+END_TEST
+
+START_TEST(warnings_and_statistics_are_no_reports)
+{
+    ck_assert(!sanitizer_is_report(bytes_of(
+        "ThreadSanitizer: reported 2 warnings\n"
+        "==7==WARNING: AddressSanitizer failed to allocate 0x10 bytes\n"
+        "==7==WARNING: ASan doesn't fully support makecontext/swapcontext functions\n"
+        "WARNING: ThreadSanitizer: memory layout is incompatible, possibly due to high entropy\n"
+        "Suppressions used:\n  count      bytes template\n      1          8 keep\n")));
+}
+END_TEST
+
+START_TEST(a_log_past_the_limits_of_the_model_keeps_its_text)
+{
+    AUTO_BUFFER struct buffer log = {0}, text = {0};
+    buffer_add_text(&log, "==7==ERROR: LeakSanitizer: detected memory leaks\n\n");
+    for (size_t i = 0; i <= WIRE_STACKS_MAX; i++)
+        buffer_add_text(&log, "Direct leak of 1 byte(s) in 1 object(s) allocated from:\n" STACK);
+    AUTO_REPORT struct report report;
+    report_init(&report);
+    report.log = buffer_bytes(&log);
+    ck_assert_int_eq(sanitizer_parse(&report), 0);
+    ck_assert(report.truncated);
+    ck_assert_uint_eq(report.stack_count, WIRE_STACKS_MAX);
+    ck_assert_uint_eq(report.module_count, 1);
+    ck_assert_uint_eq(report.modules[0].bias, 0x5000);
+    sanitizer_render(&report, &text);
+    ck_assert(span_equal(buffer_span(&text), buffer_span(&log)));
+}
+END_TEST
+
+START_TEST(placeholders_without_symbols_leave_what_finds_them_later)
+{
+    AUTO_REPORT struct report report;
+    report_init(&report);
+    report.log = bytes_of(
+        "    #0 0x5011 in __symd_code_0x5011 (/srv/app+0x11) (BuildId: abcd)\n"
+        "    #1 __symd_code_0x5022 <null> (app+0x22)\n"
+        "  Location is global '__symd_data_0x5033' at 0x000000005033 (app+0x33)\n\n"
+        "  Location is global '__symd_data_0x7f00' at 0x000000007f00 ([stack]+0xf00)\n\n"
+        "call to __symd_code_0x9000\n"
+        "SUMMARY: AddressSanitizer: SEGV (/srv/app+0x11) (BuildId: abcd) in __symd_code_0x5011");
+    ck_assert_int_eq(sanitizer_parse(&report), 0);
+    ck_assert_uint_eq(report.location_count, 2);
+    ck_assert_int_eq(report.locations[0].kind, LOCATION_PENDING);
+    AUTO_BUFFER struct buffer text = {0};
+    sanitizer_render(&report, &text);
+    ck_assert_str_eq(buffer_text(&text),
+                     "    #0 0x5011  (/srv/app+0x11) (BuildId: abcd)\n"
+                     "    #1 <null> <null> (app+0x22)\n"
+                     "  Location is global '<null>' at 0x000000005033 (app+0x33)\n\n"
+                     "call to 0x9000\n"
+                     "SUMMARY: AddressSanitizer: SEGV (/srv/app+0x11) (BuildId: abcd) \n");
+}
+END_TEST
+
+START_TEST(a_frame_is_not_given_to_a_namesake_or_another_build)
+{
+    AUTO_REPORT struct report report;
+    report_init(&report);
+    static const char *const paths[] = {"/a/libx.so", "/b/libx.so", "/a/app"};
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        struct report_module *module = report_add_module(&report);
+        module->file.path = paths[i];
+        module->file.build_id = (struct build_id){1, {(uint8_t)i}};
+        module->bias = module->start = 0x1000 * (i + 1);
+        module->end = module->start + 0x1000;
+    }
+    report.log = bytes_of("    #0 f a.c:1 (libx.so+0x10)\n"
+                          "    #1 g a.c:2 (libx.so+0x20) (BuildId: 01)\n"
+                          "    #2 h a.c:3 (libx.so+0x20)\n"
+                          "    #3 i a.c:4 (app+0x30) (BuildId: ff)\n");
+    ck_assert_int_eq(sanitizer_parse(&report), 0);
+    const struct report_frame *frames = report.stacks[0].frames;
+    ck_assert_uint_eq(report.stacks[0].frame_count, 3);
+    ck_assert_int_eq(frames[0].module, REPORT_NO_MODULE);
+    ck_assert_int_eq(frames[1].module, 1);
+    ck_assert_uint_eq(frames[1].pc, 0x2020);
+    ck_assert_int_eq(frames[2].module, 3);
+}
+END_TEST
+
+UNIT_SUITE("sanitizer text", any_two_reports_are_split_where_they_meet,
+           warnings_and_statistics_are_no_reports,
+           a_log_past_the_limits_of_the_model_keeps_its_text,
+           placeholders_without_symbols_leave_what_finds_them_later,
+           a_frame_is_not_given_to_a_namesake_or_another_build)
