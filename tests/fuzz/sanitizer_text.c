@@ -1,0 +1,57 @@
+/* A log on its way through the server: split, parsed, resolved and rendered. */
+#include "daemon/base/escape.h"
+#include "daemon/report/resolve.h"
+#include "daemon/report/sanitizer/line.h"
+#include "daemon/report/sanitizer/sanitizer.h"
+#include "tests/fuzz/own_symbols.h"
+
+enum {
+    BIAS = 0x50000000,
+    MODULE_SIZE = 0x10000000,
+};
+
+static void check_is_text(const struct buffer *text)
+{
+    AUTO_BUFFER struct buffer escaped = {0};
+    escape_bytes(&escaped, ESCAPE_LINES, text->data, text->size);
+    if (text->failed || !span_equal(buffer_span(text), buffer_span(&escaped)))
+        abort();
+}
+
+static void finish(struct bytes log)
+{
+    AUTO_REPORT struct report report;
+    report_init(&report);
+    report.log = log;
+    struct report_module *module = report_add_module(&report);
+    if (!module)
+        abort();
+    *module = (struct report_module){.file = {.fd = -1, .path = "/srv/app"},
+                                     .bias = BIAS,
+                                     .start = BIAS,
+                                     .end = BIAS + MODULE_SIZE,
+                                     .symbols = own_symbols()};
+    if (sanitizer_parse(&report) < 0)
+        abort();
+    report_bind_modules(&report);
+    if (report_resolve(&report, NULL) < 0)
+        abort();
+    AUTO_BUFFER struct buffer text = {0};
+    sanitizer_render(&report, &text);
+    check_is_text(&text);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    for (struct bytes log = {data, size}; log.size;) {
+        size_t whole = sanitizer_first_report(log, false);
+        size_t length = sanitizer_first_report(log, true);
+        if (!length || length > log.size || (whole && whole != length))
+            abort();
+        if (whole && !sanitizer_is_report((struct bytes){log.data, whole}))
+            abort();
+        log = (struct bytes){log.data + length, log.size - length};
+    }
+    finish((struct bytes){data, size});
+    return 0;
+}
