@@ -1,0 +1,316 @@
+"""Sanitized processes under `symctl run`, in the ways that test suites really treat them."""
+import os
+import re
+import shutil
+import signal
+import subprocess
+
+import pytest
+
+from harness import BUILD, PRELOAD, PROGRAMS, SYMCTL, TIMEOUT, marked_line, places, run, wait_until
+from sanitized_programs import (AWKWARD, BOTH_KINDS, PLACEHOLDER, SOURCES, build, essentials,
+                                report_count, run_natively, under_run)
+
+USE = ("use_freed", "awkward.c", marked_line(AWKWARD, "use"))
+USE_LINE = f"in use_freed {AWKWARD}:{USE[2]}"
+
+
+@pytest.fixture(params=BOTH_KINDS)
+def compiler(request):
+    return request.param
+
+
+@pytest.fixture
+def awkward(compiled, compiler):
+    return build(compiled, compiler, "address,undefined", AWKWARD, "-fsanitize-recover=address",
+                 "-fno-sanitize=object-size")
+
+
+@pytest.fixture
+def start_run(symd):
+    """Starts a run, and returns when its program has paused."""
+    started = []
+
+    def start(*command, stderr=subprocess.PIPE):
+        process = subprocess.Popen([SYMCTL, "run", "--", *command], env=symd.env, text=True,
+                                   stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=stderr)
+        started.append(process)
+        assert process.stdout.readline() == "paused\n"
+        return process
+    yield start
+    for process in started:
+        process.stdin.close()
+        process.wait(TIMEOUT)
+
+
+def top_frame(report):
+    return places(report["stacks"][0])[0]
+
+
+def run_folders(symd):
+    return list((symd.directory / "runs").iterdir())
+
+
+@pytest.mark.sanitized
+def test_a_report_is_stored_with_its_process(symd, awkward, tmp_path):
+    result = under_run(symd, awkward, "chdir", tmp_path, "use")
+    assert (result.returncode, report_count(result.stderr)) == (1, 1)
+    [report] = symd.reports()
+    assert report["process"]["argv"] == [str(awkward), "chdir", str(tmp_path), "use"]
+    assert report["process"]["cwd"] == str(tmp_path)
+    assert f"=={report['process']['pid']}==ERROR" in result.stderr
+    assert [stack["title"].split()[0] for stack in report["stacks"]] == ["READ", "freed", "previously"]
+    assert top_frame(report) == USE
+    assert symd.ctl("show").stdout in result.stderr
+    assert not run_folders(symd)
+
+
+@pytest.mark.parametrize("steps, count, status", [
+    ("fork use", 1, 0),
+    ("fork-three use", 3, 0),
+    ("closefrom use", 1, 1),
+    ("close-each use", 1, 1),
+    ("discard use", 1, 1),
+    ("overflow shift use", 3, 1),
+    ("overflow fork shift use", 3, 0),
+    ("overflow exec overflow use", 3, 1),
+    ("overflow close-each shift closefrom use", 3, 1),
+    ("overflow _exit", 1, 7),
+    ("overflow kill", 1, -signal.SIGKILL),
+])
+def test_each_report_is_printed_and_stored_once(symd, awkward, steps, count, status):
+    result = under_run(symd, awkward, *steps.split())
+    assert result.returncode == status
+    assert report_count(result.stderr) == len(symd.list()) == count
+    if steps.endswith("use"):
+        assert USE_LINE in result.stderr and top_frame(symd.show()) == USE
+
+
+@pytest.mark.parametrize("steps", ["overflow closefrom", "overflow fork closefrom"])
+def test_a_reused_descriptor_gets_no_report(symd, awkward, tmp_path, steps):
+    files = [tmp_path / name for name in "abc"]
+    creations = [word for file in files for word in ("create", file)]
+    result = under_run(symd, awkward, *steps.split(), *creations, "shift", "use")
+    assert report_count(result.stderr) == 3
+    assert [file.read_text() for file in files] == [""] * 3
+
+
+def test_recovered_errors_and_the_users_options(symd, awkward):
+    env = {"ASAN_OPTIONS": f"halt_on_error=0:strip_path_prefix={SOURCES}/:dedup_token_length=2"}
+    result = under_run(symd, awkward, "use", "past", "name", env=env)
+    native = run_natively(awkward, "use", "past", "name", env=env)
+    assert essentials(result.stderr) == essentials(native.stderr)
+    assert f"in use_freed awkward.c:{USE[2]}" in result.stderr
+    assert (result.returncode, result.stdout, len(symd.list())) == (0, "overflow\n", 2)
+
+
+def test_the_users_preload_and_exit_code_are_kept(symd, awkward):
+    env = {"LD_PRELOAD": "libm.so.6", "ASAN_OPTIONS": "exitcode=42"}
+    result = under_run(symd, "sh", "-c", f'echo "$LD_PRELOAD"; {awkward} use', env=env)
+    assert (result.returncode, len(symd.list())) == (42, 1)
+    assert "libm.so.6" in result.stdout
+
+
+def test_a_test_that_replaces_the_options(symd, awkward):
+    result = under_run(symd, "env", "ASAN_OPTIONS=exitcode=42", awkward, "use")
+    assert result.returncode == 42
+    assert top_frame(symd.show()) == USE
+
+
+@pytest.mark.parametrize("mode", ["auto", "always"])
+def test_a_programs_own_look_ups_get_names(symd, awkward, mode):
+    result = under_run(symd, awkward, "name", "shift", "name", mode=mode,
+                       env={"UBSAN_OPTIONS": "print_stacktrace=1"})
+    assert result.stdout == "overflow\n" * 2
+
+
+def test_the_users_log_path_gets_the_report(symd, awkward, tmp_path):
+    env = {"ASAN_OPTIONS": f"log_path={tmp_path}/mine"}
+    result = under_run(symd, awkward, "fork", "use", env=env)
+    [log] = tmp_path.glob("mine.*")
+    assert USE_LINE in log.read_text()
+    assert report_count(result.stderr) == len(symd.list()) == 1
+
+
+def test_one_crash_is_one_report(symd, awkward):
+    result = under_run(symd, awkward, "use", env={"ASAN_OPTIONS": "abort_on_error=1"})
+    assert result.returncode == -signal.SIGABRT
+    assert [report["kind"] for report in symd.reports()] == ["heap-use-after-free"]
+
+
+def test_a_crash_after_a_recovered_report_is_another(symd, awkward):
+    result = under_run(symd, awkward, "overflow", "abort")
+    assert result.returncode == -signal.SIGABRT
+    assert sorted("SIGABRT" in entry["title"] for entry in symd.list()) == [False, True]
+
+
+@pytest.mark.parametrize("mode", ["auto", "always"])
+@pytest.mark.parametrize("steps, count", [("overflow use", 2), ("overflow", 1),
+                                          ("overflow _exit", 1), ("overflow abort", 1)])
+def test_a_parent_reads_the_report(symd, awkward, tmp_path, mode, steps, count):
+    script = f"{awkward} {steps} 2>{tmp_path}/errors; cat {tmp_path}/errors"
+    result = under_run(symd, "sh", "-c", script, mode=mode)
+    assert report_count(result.stdout) == report_count(result.stderr) == count
+    if count == 2:
+        assert re.search(r"#0 0x\w+ (in use_freed | \(\S+/awkward\+0x\w+\))", result.stdout)
+        assert result.stdout.endswith("ABORTING\n")
+
+
+def test_a_parent_gets_names_that_are_ready(symd, awkward):
+    under_run(symd, awkward, "use")
+    assert USE_LINE in under_run(symd, "sh", "-c", f"{awkward} use 2>&1 | cat").stdout
+
+
+def test_a_running_process_reports_promptly(symd, awkward, start_run, tmp_path):
+    own, shown = tmp_path / "own", tmp_path / "shown"
+    with shown.open("w") as stderr:
+        process = start_run("sh", "-c", f"exec {awkward} overflow pause 2>{own}", stderr=stderr)
+    wait_until(lambda: report_count(own.read_text()) and report_count(shown.read_text()),
+               "the report on both streams")
+    process.communicate()
+    assert report_count(own.read_text()) == report_count(shown.read_text()) == len(symd.list()) == 1
+
+
+@pytest.mark.parametrize("mode", ["always", "never"])
+def test_an_executable_that_was_rebuilt_resolves(symd, awkward, tmp_path, mode):
+    copy = shutil.copy(awkward, tmp_path)
+    script = f"(read -r _ <&3; rm {copy}; cp /bin/sh {copy}; echo) | {copy} pause use >&3"
+    os.mkfifo(tmp_path / "fifo")
+    result = under_run(symd, "sh", "-c", f"exec 3<>{tmp_path}/fifo; {script}", mode=mode)
+    assert USE_LINE in result.stderr and top_frame(symd.show()) == USE
+
+
+def test_an_executable_that_is_deleted_at_once_resolves(symd, awkward, tmp_path):
+    copy = shutil.copy(awkward, tmp_path)
+    assert USE_LINE in under_run(symd, "sh", "-c", f"{copy} use; rm {copy}").stderr
+
+
+def test_unloaded_libraries_can_be_kept(symd, awkward, compiled, compiler):
+    source = SOURCES / "plugin.c"
+    plugin = build(compiled, compiler, "address", source, "-shared", "-fPIC")
+    frame = f"in give_freed_block {source}:{marked_line(source, 'alloc')}"
+    assert frame not in under_run(symd, awkward, "unloaded", plugin).stderr
+    kept = symd.ctl("run", "--keep-libraries", "--", awkward, "unloaded", plugin, check=False)
+    assert frame in kept.stderr
+
+
+def test_a_child_that_changes_its_root_ends_as_it_would(symd, awkward, tmp_path):
+    result = under_run(symd, "unshare", "--map-root-user", awkward, "chroot", tmp_path, "overflow",
+                       "_exit")
+    assert (result.returncode, report_count(result.stderr)) == (7, 1)
+
+
+def test_a_child_that_outlives_the_run_loses_nothing(symd, awkward, tmp_path):
+    errors = tmp_path / "errors"
+    reader, writer = os.pipe()
+    with errors.open("w") as stderr:
+        under_run(symd, awkward, "detach", "pause", "use", stdin=reader, stderr=stderr,
+                  stdout=subprocess.DEVNULL)
+    os.close(reader)
+    os.close(writer)
+    wait_until(lambda: "ABORTING" in errors.read_text(), "the report on stderr")
+    assert PLACEHOLDER not in errors.read_text()
+    wait_until(lambda: not under_run(symd, "true").stderr and not run_folders(symd), "a later run")
+    assert [top_frame(report) for report in symd.reports()] == [USE]
+
+
+@pytest.mark.sanitized
+def test_64_processes_that_fail_at_once(daemon, awkward):
+    result = under_run(daemon, "sh", "-c", f"for i in $(seq 64); do {awkward} use & done; wait")
+    texts = [text for text in result.stderr.split("ABORTING\n") if text.strip()]
+    assert len(texts) == 64 and len({tuple(essentials(text)) for text in texts}) == 1
+    assert report_count(texts[0]) == 1 and USE_LINE in texts[0]
+    assert len(daemon.list()) == 64
+    modules = {module["path"] for module in daemon.show()["modules"]}
+    assert daemon.status()["cache"]["built"] == len(modules)
+
+
+@pytest.mark.parametrize("mode, lines", [("auto", 0), ("never", 1)])
+def test_a_stuck_daemon_holds_nobody_for_long(daemon, awkward, mode, lines):
+    script = f"kill -STOP {daemon.daemon.pid}; {awkward} use; echo $?; kill -CONT {daemon.daemon.pid}"
+    result = under_run(daemon, "sh", "-c", script, mode=mode, env={"SYMD_DEADLINE_MS": "300"})
+    assert result.stdout == "1\n"
+    assert result.stderr.count("symd: the daemon did not answer") == lines
+    assert top_frame(daemon.show()) == USE
+
+
+def test_googletest_under_ctest(symd, tmp_path):
+    source = SOURCES / "ctest" / "ledger_test.cpp"
+    run("cmake", "-S", source.parent, "-B", tmp_path / "build", "-DCMAKE_CXX_COMPILER=clang++-19")
+    run("cmake", "--build", tmp_path / "build")
+    result = under_run(symd, "ctest", "-j4", "--output-on-failure", cwd=tmp_path / "build")
+    assert "1 tests failed out of 4" in result.stdout
+    assert "Ledger.ReadsClosedAccount (Failed)" in result.stdout
+    assert "ERROR: AddressSanitizer: heap-use-after-free" in result.stdout
+    assert report_count(result.stderr) == 3
+    closed = ("ledger::closed_balance()", source.name, marked_line(source, "closed"))
+    entry = ("ledger::entry(int)", source.name, marked_line(source, "entry"))
+    assert sorted(top_frame(report) for report in symd.reports()) == [closed, entry, entry]
+
+
+@pytest.mark.parametrize("clang", ["clang-14", "clang-19"])
+def test_libfuzzer(symd, compiled, tmp_path, clang):
+    source = SOURCES / "fuzz_target.c"
+    fuzzer = build(compiled, clang, "fuzzer,address", source)
+    result = under_run(symd, fuzzer, "-seed=1", "-print_pcs=1", cwd=tmp_path)
+    assert result.returncode == 1 and list(tmp_path.glob("crash-*"))
+    assert re.search(r"NEW_PC: \w+ in LLVMFuzzerTestOneInput", result.stderr)
+    [report] = symd.reports()
+    assert top_frame(report) == ("read_field", source.name, marked_line(source, "overflow"))
+
+    (tmp_path / "input").write_bytes(b"\xff" * 8)
+    result = under_run(symd, fuzzer, tmp_path / "input", env={"GIVE_UP": "1"})
+    assert result.returncode == 77 and len(symd.list()) == 2
+    assert f"in give_up {source}:{marked_line(source, 'abort')}" in result.stderr
+
+
+# Without a run: (source, sanitizer, whether clang's runtime gives a preload the text).
+SERVICES = [("heap_use_after_free.c", "address", True), ("leak.c", "leak", False),
+            ("race_global.c", "thread", False), ("signed_overflow.c", "undefined", False)]
+PRELOADED = {"LD_PRELOAD": str(PRELOAD), "ASAN_OPTIONS": "verify_asan_link_order=0"}
+HOOKS_OBJECT = BUILD / "lib" / "symd-sanitizer.o"
+
+
+@pytest.mark.parametrize("way", ["preloaded", "linked"])
+@pytest.mark.parametrize("source, sanitizer, seen_by_preload", SERVICES)
+def test_without_a_run(daemon, compiled, compiler, way, source, sanitizer, seen_by_preload):
+    plain = build(compiled, compiler, sanitizer, source)
+    native = run_natively(plain)
+    if way == "linked":
+        program = build(compiled, compiler, sanitizer, source, HOOKS_OBJECT)
+        result = daemon.run(program, check=False)
+    else:
+        result = daemon.run(plain, env=PRELOADED, check=False)
+
+    def own_frames(text):
+        return re.findall(rf"#\d+ (?:0x\w+ in )?(\S+ {PROGRAMS}\S+)", text)
+    assert own_frames(result.stderr) == own_frames(native.stderr)
+    assert (result.returncode, report_count(result.stderr)) == (native.returncode, 1)
+    stored = compiler == "gcc" or way == "linked" or seen_by_preload
+    if stored:
+        assert own_frames(daemon.ctl("show").stdout) == own_frames(native.stderr)
+    assert len(daemon.list()) == stored
+
+
+def test_a_linked_program_under_a_run(symd, compiled, compiler):
+    program = build(compiled, compiler, "address,undefined", AWKWARD, HOOKS_OBJECT)
+    result = under_run(symd, program, "overflow", "use", env={"ASAN_OPTIONS": "abort_on_error=1"})
+    assert report_count(result.stderr) == len(symd.list()) == 2
+    assert top_frame(symd.show()) == USE
+
+
+@pytest.mark.parametrize("trouble", ["cannot be reached", "did not answer"])
+def test_a_report_made_without_the_daemon_arrives_later(symd, awkward, trouble):
+    if trouble == "did not answer":
+        symd.start()
+        symd.daemon.send_signal(signal.SIGSTOP)
+    result = symd.run(awkward, "use", env={**PRELOADED, "SYMD_DEADLINE_MS": "200"}, check=False)
+    assert (result.returncode, report_count(result.stderr)) == (1, 1)
+    [line] = [line for line in result.stderr.splitlines() if "symd" in line and "#" not in line
+              and "SUMMARY" not in line]
+    assert trouble in line
+    if symd.daemon:
+        symd.stop(signal.SIGKILL)
+    symd.start()
+    wait_until(symd.list, "the spooled report")
+    assert top_frame(symd.show()) == USE
