@@ -99,14 +99,23 @@ static struct indexing_job *request_job(struct server *server, struct cache_job 
     return job;
 }
 
+/* With neither a stamp nor a file's descriptor, nothing but a build-id ties a path to a client. */
+static bool is_bare_label(const struct module_file *file)
+{
+    struct stat status;
+    return !file->stamp.inode && (fstat(file->fd, &status) < 0 || !S_ISREG(status.st_mode));
+}
+
 /* Returns 0 if the module needs nothing more, or -EAGAIN and the job that it needs. */
 static int find_symbols(struct server *server, struct report_module *module, bool counted,
                         struct indexing_job **job)
 {
     if (!module->referenced || module->symbols)
         return 0;
+    struct module_file file = module->file;
+    file.unverified |= is_bare_label(&file);
     struct cache_job *work;
-    int error = cache_find(server->cache, &module->file, &module->symbols, &work);
+    int error = cache_find(server->cache, &file, &module->symbols, &work);
     if (counted && error == -EAGAIN)
         server->statistics.cache_misses++;
     else if (counted && error == 0 && symbols_index(module->symbols))

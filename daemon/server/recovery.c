@@ -44,8 +44,8 @@ static int on_damaged_entry(void *context, struct bytes bytes)
     return recovery_set_aside(context, bytes, "a journal entry is cut short or damaged");
 }
 
-/* The message is journaled before it is parsed, so that one that ends the server is counted. */
-static int take_message(struct server *server, struct bytes message)
+/* Returns 1 if the message is now in the journal as `entry`, and 0 if it needs nothing more. */
+static int journal_spooled(struct server *server, struct bytes message, struct journal_entry *entry)
 {
     struct wire_header header;
     if (!wire_get_header(message, &header))
@@ -58,14 +58,28 @@ static int take_message(struct server *server, struct bytes message)
         server->statistics.duplicates++;
         return 0;
     }
-    struct journal_entry entry = {.received = clock_real(), .message = message};
-    int error = journal_append(server->journal, entry.received, message, &entry.ticket);
+    *entry = (struct journal_entry){.received = clock_real(), .message = message};
+    int error = journal_append(server->journal, entry->received, message, &entry->ticket);
     if (error < 0)
         return error;
     server->statistics.received++;
     server->statistics.spooled++;
-    pipeline_adopt(server, &entry);
-    return 0;
+    return 1;
+}
+
+/* The file goes before its report is parsed: only the journal counts the servers that die of it. */
+static int take_spool_file(struct server *server, DIR *folder, const char *name)
+{
+    AUTO_BUFFER struct buffer content = {0};
+    struct journal_entry entry;
+    int error = file_load(dirfd(folder), name, WIRE_MESSAGE_MAX, &content);
+    int journaled = error < 0 ? error : journal_spooled(server, buffer_bytes(&content), &entry);
+    if (journaled < 0)
+        return journaled;
+    error = unlinkat(dirfd(folder), name, 0) < 0 ? negative_errno() : 0;
+    if (journaled)
+        pipeline_adopt(server, &entry);
+    return error;
 }
 
 /* A client that was killed while it spooled leaves its partial file. */
@@ -98,7 +112,6 @@ static int scan_spool(struct server *server, const char *path)
     int error = file_list_directory(AT_FDCWD, path, &folder);
     if (error < 0 || !is_own(folder))
         return may_pass(error) ? error : 0;
-    AUTO_BUFFER struct buffer content = {0};
     int taken = 0;
     for (struct dirent *file; (file = readdir(folder));) {
         if (file_has_suffix(file->d_name, ".partial"))
@@ -109,12 +122,7 @@ static int scan_spool(struct server *server, const char *path)
             return -EBUSY;
         if (taken == SPOOL_FILES_PER_TURN)
             return -EAGAIN;
-        buffer_clear(&content);
-        error = file_load(dirfd(folder), file->d_name, WIRE_MESSAGE_MAX, &content);
-        if (error == 0)
-            error = take_message(server, buffer_bytes(&content));
-        if (error == 0 && unlinkat(dirfd(folder), file->d_name, 0) < 0)
-            error = negative_errno();
+        error = take_spool_file(server, folder, file->d_name);
         if (error < 0 && error != -ENOENT)
             log_error(error, "cannot take in %s/%s", path, file->d_name);
         if (may_pass(error))
