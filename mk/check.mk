@@ -1,14 +1,21 @@
 # Tests and linters. TESTS passes arguments to pytest, as in `make check-e2e TESTS='-k cache'`.
 
-.PHONY: check check-unit check-e2e check-sanitized check-fuzz fuzzers fuzz lint format tidy
+.PHONY: check check-unit check-e2e check-sanitized check-durability check-soak check-fuzz
+.PHONY: fuzzers fuzz lint format tidy
 
 UNIT := $(BUILD)/tests/unit
+LOAD := $(BUILD)/bench/load
 PYTEST = SYMD_BUILD=$(abspath $(BUILD)) PYTHONDONTWRITEBYTECODE=1 $(PYTHON) -m pytest -q
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 SELECTED ?= not opt_in
 
 $(UNIT): $(call objects,$(call sources,tests/unit)) $(CORE)
 	$(call link_program,$(shell pkg-config --libs check))
+
+$(LOAD): $(call objects,tests/bench/load.c) $(CORE)
+	$(link_program)
+
+bench: $(LOAD)
 
 check: all $(UNIT) ## run the unit and end-to-end tests, then again under ASan and UBSan
 	$(MAKE) check-unit
@@ -19,36 +26,46 @@ check: all $(UNIT) ## run the unit and end-to-end tests, then again under ASan a
 check-unit: $(UNIT) programs
 	$(UNIT)
 
-check-e2e: all
+check-e2e: all $(LOAD)
 	$(PYTEST) -n $(JOBS) -m '$(SELECTED)' $(TESTS)
 
+# One instrumented build serves the second run of the tests and the fuzzers.
+SANITIZED := $(BUILD)/sanitized
+MAKE_SANITIZED = $(MAKE) BUILD=$(SANITIZED) CC=clang-19 CFLAGS='-O1 -g' \
+	SANITIZE='$(SANITIZERS) -fsanitize=fuzzer-no-link'
+
 check-sanitized:
-	$(MAKE) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g' SANITIZE='$(SANITIZERS)' \
-		SELECTED='sanitized and not opt_in' check-unit check-e2e
+	+$(MAKE_SANITIZED) all $(SANITIZED)/tests/unit
+	+$(MAKE_SANITIZED) check-unit
+	+$(MAKE_SANITIZED) SELECTED='sanitized and not opt_in' check-e2e
+
+check-durability: all ## kill the daemon 1,000 times under load
+	$(PYTEST) -s -m opt_in tests/e2e/test_durability.py
+
+check-soak: all $(LOAD) ## pass 1,000,000 reports through one daemon
+	$(PYTEST) -s -m opt_in tests/e2e/test_soak.py
 
 # Each tests/fuzz/NAME.c is a libFuzzer target, and tests/fuzz/corpus/NAME holds its seeds.
 FUZZERS := $(basename $(notdir $(call sources,tests/fuzz)))
-FUZZ_BUILD := $(BUILD)/fuzz
 FUZZ_SECONDS ?= 600
 
 $(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/%.o $(CORE)
 	$(call link_program,-fsanitize=fuzzer)
 
 fuzzers:
-	$(MAKE) BUILD=$(FUZZ_BUILD) CC=clang-19 CFLAGS='-O1 -g' \
-		SANITIZE='$(SANITIZERS) -fsanitize=fuzzer-no-link' $(FUZZERS:%=$(FUZZ_BUILD)/fuzzers/%)
+	+$(MAKE_SANITIZED) $(FUZZERS:%=$(SANITIZED)/fuzzers/%)
 
 check-fuzz: fuzzers
 	set -e; for name in $(FUZZERS); do \
-		$(FUZZ_BUILD)/fuzzers/$$name -verbosity=0 -runs=0 tests/fuzz/corpus/$$name; done
+		$(SANITIZED)/fuzzers/$$name -verbosity=0 -runs=0 tests/fuzz/corpus/$$name; done
 
 fuzz: $(FUZZERS:%=fuzz-%) ## run each fuzzer for FUZZ_SECONDS; fuzz-NAME runs one
 
 fuzz-%: fuzzers
-	@mkdir -p $(FUZZ_BUILD)/corpus/$*
-	$(FUZZ_BUILD)/fuzzers/$* -max_total_time=$(FUZZ_SECONDS) -timeout=20 -verbosity=0 \
-		-print_final_stats=1 -artifact_prefix=$(FUZZ_BUILD)/$*- \
-		$(FUZZ_BUILD)/corpus/$* tests/fuzz/corpus/$*
+	@mkdir -p $(SANITIZED)/corpus/$*
+	$(SANITIZED)/fuzzers/$* -max_total_time=$(FUZZ_SECONDS) -timeout=20 -verbosity=0 \
+		-print_final_stats=1 -artifact_prefix=$(SANITIZED)/$*- \
+		$(SANITIZED)/corpus/$* tests/fuzz/corpus/$*
 
 # tests/fixtures holds the programs that are buggy on purpose, or whose line numbers are answers.
 linted = $(shell find $(wildcard proto daemon client tests mk .ci packaging docs) \
