@@ -5,7 +5,8 @@ OBJCOPY ?= objcopy
 # These come after CFLAGS because the code relies on them: small size, no call to libc that the
 # source does not show, unwind tables, and wrappers that leave no frame behind.
 LIBRARY_FLAGS = $(CFLAGS) -Os -foptimize-sibling-calls -fPIC -fvisibility=hidden -ffreestanding \
-	-fasynchronous-unwind-tables -ffunction-sections -fdata-sections -fno-lto -U_FORTIFY_SOURCE
+	-fasynchronous-unwind-tables -ffunction-sections -fdata-sections -fno-lto -fno-plt \
+	-U_FORTIFY_SOURCE
 # -z now: binding a symbol lazily in a handler would take much of its stack.
 SHARED_FLAGS = $(LIBRARY_FLAGS) $(LDFLAGS) -shared -static-libgcc \
 	-Wl,-z,now,-z,relro,-z,defs,-z,noexecstack,--gc-sections,--as-needed
@@ -51,3 +52,7 @@ $(BUILD)/include/symd.h: client/shim/symd.h
 .PHONY: libraries
 libraries: $(addprefix $(BUILD)/,lib/libsymd.so lib/libsymd.a lib/libsymd-preload.so include/symd.h)
 all: libraries
+
+.PHONY: check-aarch64
+check-aarch64: all ## run the shim and the crash handler on AArch64, under qemu-user
+	$(PYTEST) -m opt_in tests/e2e/test_shim.py tests/e2e/test_crash_handler.py -k aarch64

@@ -1,0 +1,50 @@
+"""What the tests of the shim and of the crash handler share."""
+import socket
+from contextlib import contextmanager
+
+from harness import BUILD, FIXTURES, TIMEOUT, marked_line, places
+
+SOURCES = FIXTURES / "shim"
+INCLUDE = f"-I{BUILD / 'include'}"
+SHARED = (f"-L{BUILD / 'lib'}", f"-Wl,-rpath,{BUILD / 'lib'}", "-lsymd")
+STATIC = BUILD / "lib" / "libsymd.a"
+
+
+def plugin(compiled, name, *flags):
+    return compiled(f"lib{name}.so", "gcc", "-O2", "-g", "-shared", "-fPIC", *flags,
+                    f"-DFUNCTION={name}_function", f"-DVARIABLE={name}_variable",
+                    SOURCES / "plugin.c")
+
+
+def at(function, source, mark):
+    return function, source, marked_line(SOURCES / source, mark)
+
+
+def functions(stack):
+    return [function for function, _, _ in places(stack)]
+
+
+def frame_of(stack, function):
+    [frame] = [frame for frame in stack["frames"]
+               if function in (source["function"] for source in frame["source"])]
+    return frame
+
+
+def notes(report):
+    return {note["key"]: note["value"] for note in report["notes"]}
+
+
+def spooled(symd):
+    return sorted(path.name for path in symd.directory.glob("spool/*"))
+
+
+@contextmanager
+def listening(symd, backlog=8):
+    """A socket in the daemon's place, which does only what the test does with it."""
+    symd.directory.mkdir(exist_ok=True)
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
+        listener.bind(str(symd.socket))
+        listener.listen(backlog)
+        listener.settimeout(TIMEOUT)
+        yield listener
+    symd.socket.unlink()
