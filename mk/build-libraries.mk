@@ -22,7 +22,8 @@ $(BUILD)/library-obj/%.o: %.c mk/build-libraries.mk | $(AFTER_DEPS)
 
 $(BUILD)/lib/$(SONAME): $(SHIM_OBJECTS) client/shim/libsymd.map
 	@mkdir -p $(@D)
-	$(CC) $(SHARED_FLAGS) -Wl,-soname,$(SONAME),--version-script,client/shim/libsymd.map \
+	$(CC) $(SHARED_FLAGS) -nostartfiles \
+		-Wl,-soname,$(SONAME),--version-script,client/shim/libsymd.map \
 		$(SHIM_OBJECTS) -o $@
 
 $(BUILD)/lib/libsymd.so: $(BUILD)/lib/$(SONAME)
@@ -55,4 +56,4 @@ all: libraries
 
 .PHONY: check-aarch64
 check-aarch64: all ## run the shim and the crash handler on AArch64, under qemu-user
-	$(PYTEST) -m opt_in tests/e2e/test_shim.py tests/e2e/test_crash_handler.py -k aarch64
+	$(PYTEST) tests/e2e/test_aarch64.py

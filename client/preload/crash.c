@@ -29,8 +29,8 @@ static void wait_for_end(long process)
         SYSTEM_CALL(nanosleep, (&(struct kernel_time){0, NAP_NS}), NULL);
 }
 
-/* The signal is sent again with its own details, and stays blocked until the handler has returned.
- * A core dump thus has the registers, code and address of the fault. */
+/* The signal is sent again, and stays blocked until the handler has returned. A core dump thus has
+ * the registers of the fault and, if `info` is given, its code and address. */
 static void die_on_return(int signal, siginfo_t *info, ucontext_t *context)
 {
     static const struct sigaction default_action = {.sa_handler = SIG_DFL};
@@ -38,7 +38,7 @@ static void die_on_return(int signal, siginfo_t *info, ucontext_t *context)
     __sigaction(signal, &default_action, NULL);
     /* After sigsuspend or ppoll, the mask that comes back can be one that blocks it. */
     context->uc_sigmask.__val[0] &= ~(1UL << (signal - 1));
-    if (SYSTEM_CALL(rt_tgsigqueueinfo, process, thread, signal, info) < 0)
+    if (!info || SYSTEM_CALL(rt_tgsigqueueinfo, process, thread, signal, info) < 0)
         SYSTEM_CALL(tgkill, process, thread, signal);
 }
 
@@ -48,15 +48,17 @@ void crash_handle(int signal, siginfo_t *info, void *context)
     /* The kernel drops what others send to a container's first process, if it has no handler. */
     if (process == 1 && info->si_code <= 0 && info->si_pid != 1)
         return;
+    bool on_real_kernel = false;
     if (atomic_exchange(&crashed_process, process) == process) {
         wait_for_end(process);
     } else {
         crashed_thread = SYSTEM_CALL(gettid);
         if (!sanitizer_has_reported() && !process_is_private())
-            crash_report(info, context);
+            on_real_kernel = crash_report(info, context);
         reported_process = process;
     }
-    die_on_return(signal, info, context);
+    /* valgrind and qemu would take a signal with a fault's details for a fault of their own. */
+    die_on_return(signal, on_real_kernel ? info : NULL, context);
 }
 
 static __attribute__((constructor)) void keep_settings(void)

@@ -182,14 +182,9 @@ static void submit(void *argument)
         tell(crash, outcome);
 }
 
-/* The handler may be on a small stack of the program's, and the loader's tables may be damaged. */
-static void run_step(void (*step)(void *), struct crash *crash, unsigned seconds)
-{
-    if (!isolate_run(step, crash, seconds))
-        step(crash);
-}
-
-void crash_report(const siginfo_t *info, const ucontext_t *context)
+/* Each step gets a child: the handler may be on a small stack of the program's, and the loader's
+ * tables may be damaged. */
+bool crash_report(const siginfo_t *info, const ucontext_t *context)
 {
     static char memory[REPORT_SIZE];
     struct crash crash = {
@@ -197,6 +192,10 @@ void crash_report(const siginfo_t *info, const ucontext_t *context)
     SYSTEM_CALL(prctl, PR_GET_NAME, crash.thread_name);
     make_title(&crash);
     crash.report = draft_begin(memory, sizeof memory, crash.title, kind_of(info->si_signo), "symd");
-    run_step(describe, &crash, STEP_SECONDS);
-    run_step(submit, &crash, settings_deadline_ms() / 1000 + STEP_SECONDS);
+    bool isolated = isolate_run(describe, &crash, STEP_SECONDS);
+    if (!isolated)
+        describe(&crash);
+    if (!isolated || !isolate_run(submit, &crash, settings_deadline_ms() / 1000 + STEP_SECONDS))
+        submit(&crash);
+    return isolated;
 }

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <signal.h>
+#include <stdbool.h>
 
-/* Builds and delivers it, and tells on stderr where it went. One thread at a time. */
-void crash_report(const siginfo_t *info, const ucontext_t *context);
+/* Builds and delivers it, and tells on stderr where it went. One thread at a time. Returns
+ * false if the work could not be given to a child, as under an emulator. */
+bool crash_report(const siginfo_t *info, const ucontext_t *context);

@@ -3,10 +3,10 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
-#include <sys/auxv.h>
 #include <threads.h>
 
 #include "client/preload/next.h"
+#include "client/shim/startup.h"
 #include "client/shim/system_call.h"
 
 enum {
@@ -40,7 +40,7 @@ static void *next_pthread_create, *next_thrd_create;
 /* With a guard page below it. */
 static char *map_stack(void)
 {
-    size_t guard = getauxval(AT_PAGESZ);
+    size_t guard = startup_value(STARTUP_PAGE_SIZE);
     char *memory = system_map(guard + STACK_SIZE);
     if (memory)
         SYSTEM_CALL(mprotect, memory, guard, PROT_NONE);

@@ -18,6 +18,7 @@ struct job {
     void (*work)(void *);
     void *argument;
     unsigned seconds;
+    bool started;
 };
 
 /* Dying of the signal would dump core, and older kernels then kill all who share the memory. */
@@ -30,7 +31,8 @@ static int run_job(void *argument)
 {
     static const uint8_t endings[] = {SIGSEGV, SIGBUS,  SIGILL, SIGFPE,
                                       SIGABRT, SIGTRAP, SIGSYS, SIGALRM};
-    const struct job *job = argument;
+    struct job *job = argument;
+    job->started = true;
     struct sigaction action = {.sa_handler = leave};
     kernel_signals allowed = {0};
     for (size_t i = 0; i < sizeof endings; i++) {
@@ -54,7 +56,7 @@ bool isolate_run(void (*work)(void *), void *argument, unsigned seconds)
     __builtin_memset(all, 0xff, sizeof all);
     SYSTEM_CALL(rt_sigprocmask, SIG_SETMASK, all, before, sizeof all);
 
-    struct job job = {work, argument, seconds};
+    struct job job = {work, argument, seconds, false};
     int saved = errno;
     int child = __clone(run_job, stack + STACK_SIZE, CLONE_VM | CLONE_VFORK | CLONE_UNTRACED, &job);
     errno = saved;
@@ -63,5 +65,5 @@ bool isolate_run(void (*work)(void *), void *argument, unsigned seconds)
 
     SYSTEM_CALL(rt_sigprocmask, SIG_SETMASK, before, NULL, sizeof before);
     SYSTEM_CALL(munmap, stack, STACK_SIZE);
-    return child > 0;
+    return job.started;
 }

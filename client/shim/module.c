@@ -2,9 +2,9 @@
 
 #include <dlfcn.h>
 #include <link.h>
-#include <sys/auxv.h>
 
 #include "client/shim/phrase.h"
+#include "client/shim/startup.h"
 #include "client/shim/system_call.h"
 
 #define OWN_EXECUTABLE "/proc/self/exe"
@@ -31,7 +31,7 @@ static const ElfW(Phdr) * first_of_type(struct segments segments, uint32_t type)
 static struct segments segments_of_library(const ElfW(Ehdr) * header)
 {
     if (!phrase_after((const char *)header->e_ident, ELFMAG) ||
-        header->e_phoff > getauxval(AT_PAGESZ))
+        header->e_phoff > startup_value(STARTUP_PAGE_SIZE))
         return (struct segments){0};
     return (struct segments){(const void *)((const char *)header + header->e_phoff),
                              header->e_phnum};
@@ -62,20 +62,21 @@ bool module_find(uintptr_t address, struct loaded_module *module)
     struct dl_find_object found, program;
     if (_dl_find_object((void *)address, &found) != 0)
         return false;
-    bool is_program = _dl_find_object((void *)getauxval(AT_ENTRY), &program) == 0 &&
+    bool is_program = _dl_find_object((void *)startup_value(STARTUP_ENTRY), &program) == 0 &&
                       program.dlfo_link_map == found.dlfo_link_map;
-    struct segments segments =
-        is_program ? (struct segments){(const void *)getauxval(AT_PHDR), getauxval(AT_PHNUM)}
-                   : segments_of_library(found.dlfo_map_start);
+    struct segments segments = is_program
+                                   ? (struct segments){(const void *)startup_value(STARTUP_HEADERS),
+                                                       startup_value(STARTUP_HEADER_COUNT)}
+                                   : segments_of_library(found.dlfo_map_start);
     const ElfW(Phdr) *first = first_of_type(segments, PT_LOAD);
     if (!first)
         return false;
 
     /* A library's link map can lie in a damaged heap, so its bias comes from its headers. */
-    uint64_t page = getauxval(AT_PAGESZ), linked_start = first->p_vaddr & ~(page - 1);
+    uint64_t page = startup_value(STARTUP_PAGE_SIZE), linked_start = first->p_vaddr & ~(page - 1);
     uint64_t bias =
         is_program ? found.dlfo_link_map->l_addr : (uintptr_t)found.dlfo_map_start - linked_start;
-    bool started_by_loader = first_of_type(segments, PT_INTERP) && !getauxval(AT_BASE);
+    bool started_by_loader = first_of_type(segments, PT_INTERP) && !startup_value(STARTUP_LOADER);
     *module = (struct loaded_module){
         .wire = {.bias = bias, .start = bias + linked_start},
         .link_map = found.dlfo_link_map,
@@ -115,11 +116,11 @@ void module_identify_file(struct loaded_module *module, char path[PATH_MAX])
     struct phrase label = phrase_over(path, PATH_MAX);
     struct stat status;
     bool deleted = false;
-    if (module->wire.start == getauxval(AT_SYSINFO_EHDR)) {
+    if (module->wire.start == startup_value(STARTUP_VDSO)) {
         phrase_add(&label, "[vdso]");
     } else if (!ask_kernel(module, &label, &deleted)) {
         const char *name = module->link_map->l_name;
-        phrase_add_absolute(&label, *name ? name : (const char *)getauxval(AT_EXECFN));
+        phrase_add_absolute(&label, *name ? name : (const char *)startup_value(STARTUP_FILE_NAME));
         module->wire.flags |= WIRE_MODULE_UNVERIFIED;
     } else if ((module->is_executable || !deleted) &&
                system_stat(AT_FDCWD, module->is_executable ? OWN_EXECUTABLE : path, &status) == 0) {

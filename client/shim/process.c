@@ -1,10 +1,10 @@
 #include "client/shim/process.h"
 
-#include <sys/auxv.h>
 #include <sys/prctl.h>
 
 #include "client/shim/phrase.h"
 #include "client/shim/settings.h"
+#include "client/shim/startup.h"
 #include "client/shim/system_call.h"
 
 /* Puts at most `room` bytes in `memory`, and returns how many. */
@@ -13,7 +13,7 @@ typedef size_t string_reader(char *memory, size_t room);
 bool process_is_private(void)
 {
     long dumpable = SYSTEM_CALL(prctl, PR_GET_DUMPABLE);
-    return getauxval(AT_SECURE) || (dumpable >= 0 && dumpable != 1);
+    return startup_value(STARTUP_SECURE) || (dumpable >= 0 && dumpable != 1);
 }
 
 static size_t read_program(char *memory, size_t room)

@@ -20,8 +20,9 @@ struct operands {
 static bool is_readable(struct unwinder *unwinder, uintptr_t address)
 {
     uintptr_t page = address & ~(uintptr_t)(SMALLEST_PAGE - 1);
+    uintptr_t word = address & ~(sizeof(kernel_signals) - 1);
     if (!page || (page != unwinder->readable_page &&
-                  SYSTEM_CALL(rt_sigprocmask, -1, page, NULL, sizeof(kernel_signals)) != -EINVAL))
+                  SYSTEM_CALL(rt_sigprocmask, -1, word, NULL, sizeof(kernel_signals)) != -EINVAL))
         return false;
     unwinder->readable_page = page;
     return true;
@@ -134,8 +135,9 @@ static enum unwind_result follow_rules(struct unwinder *unwinder, const struct f
         frame += rules->frame_offset;
     for (size_t i = 0; i < REGISTER_COUNT; i++) {
         caller[i] = i == REGISTER_SP ? frame : unwinder->registers[i];
+        /* In an epilogue gcc keeps rules that have ceased to hold, for registers seldom needed. */
         if (!apply(unwinder, &rules->registers[i], frame, &caller[i]))
-            return UNWIND_LOST;
+            caller[i] = 0;
     }
     caller[REGISTER_PC] = registers_plain_address(caller[rules->return_register]);
     if (!caller[REGISTER_PC] || (caller[REGISTER_PC] == unwinder->registers[REGISTER_PC] &&
