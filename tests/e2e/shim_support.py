@@ -1,6 +1,13 @@
 """What the tests of the shim and of the crash handler share."""
+import os
+import re
+import shutil
 import socket
+import tempfile
 from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
 
 from harness import BUILD, FIXTURES, TIMEOUT, marked_line, places
 
@@ -8,6 +15,9 @@ SOURCES = FIXTURES / "shim"
 INCLUDE = f"-I{BUILD / 'include'}"
 SHARED = (f"-L{BUILD / 'lib'}", f"-Wl,-rpath,{BUILD / 'lib'}", "-lsymd")
 STATIC = BUILD / "lib" / "libsymd.a"
+NOBODY = 65534
+
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
 
 
 def plugin(compiled, name, *flags):
@@ -48,3 +58,14 @@ def listening(symd, backlog=8):
         listener.settimeout(TIMEOUT)
         yield listener
     symd.socket.unlink()
+
+
+@contextmanager
+def privileged_copy(program, mode):
+    """A setuid or setgid copy, and the words to run it by. It must make no socket and no folder."""
+    with tempfile.TemporaryDirectory() as folder:
+        copy, trace = Path(shutil.copy(program, folder)), Path(folder, "trace")
+        os.chown(copy, NOBODY, NOBODY)
+        copy.chmod(mode)
+        yield copy, ("strace", "-f", "-o", trace, "-e", "trace=socket,mkdirat,execve")
+        assert re.findall(r"^\d+ +(\w+)\(", trace.read_text(), re.M) == ["execve"]

@@ -5,12 +5,14 @@ import resource
 import shutil
 import signal
 import subprocess
+import tempfile
 from signal import SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV
 
 import pytest
 
 from harness import PRELOAD, PROGRAMS, TIMEOUT, marked_line, places, run, symbol_address
-from shim_support import SOURCES, at, frame_of, functions, listening, notes, plugin, spooled
+from shim_support import (SOURCES, at, frame_of, functions, listening, needs_root, notes, plugin,
+                          privileged_copy, spooled)
 
 PRELOADED = {"LD_PRELOAD": str(PRELOAD)}
 LOAD = at("load", "crashes.c", "load")
@@ -37,7 +39,7 @@ def crash(daemon, fatal, *command, **options):
 
 @pytest.mark.sanitized
 def test_python_has_the_frames_and_lines_of_gdb(symd):
-    script = ("python\nframe = gdb.newest_frame()\nwhile frame:\n"
+    script = ("frame = gdb.newest_frame()\nwhile frame:\n"
               "    line = frame.find_sal()\n"
               "    if frame.type() != gdb.TAILCALL_FRAME:\n"
               "        print('FRAME', frame.name(), line.symtab.filename if line.symtab else '-',"
@@ -45,15 +47,15 @@ def test_python_has_the_frames_and_lines_of_gdb(symd):
               "    frame = frame.older()\n")
     debugger = run("gdb", "-nx", "-batch", "-iex", "set auto-load off", "-iex",
                    "set debuginfod enabled off", "-ex", "set backtrace past-main", "-ex", "run",
-                   "-ex", f"python exec({script.removeprefix('python')!r})", "--args", *READ_NULL)
+                   "-ex", f"python exec({script!r})", "--args", *READ_NULL)
     # gdb names glibc's function by its definition; symd by the alias that is exported.
+    frames = re.findall(r"^FRAME (\S+) (\S+) (\d+)", debugger.stdout, re.M)
     expected = [(name.replace("start_main_impl", "start_main"), os.path.basename(file).strip("-"),
-                 int(line))
-                for name, file, line in re.findall(r"^FRAME (\S+) (\S+) (\d+)", debugger.stdout, re.M)]
+                 int(line)) for name, file, line in frames]
     assert len(expected) > 15 and any(file == "libc-start.c" for _, file, _ in expected)
 
     result = symd.ctl("run", "--", *READ_NULL, check=False)
-    assert result.returncode in (-SIGSEGV, 128 + SIGSEGV)
+    assert result.returncode == -SIGSEGV
     [report] = symd.reports()
     assert places(report["stacks"][0]) == expected
     assert re.search(rf"#0 .* {expected[0][0]} .*{expected[0][1]}:{expected[0][2]}", result.stderr)
@@ -161,6 +163,27 @@ def test_stays_out_of_the_way(symd, crashes, way, status):
     result = preloaded(symd, crashes, way, preexec_fn=lambda: signal.signal(SIGFPE, signal.SIG_IGN))
     assert (result.returncode, result.stdout, result.stderr) == (status, "", "")
     assert not spooled(symd)
+
+
+@needs_root
+def test_setuid_program_gives_nothing_away(symd, compiled):
+    """The loader ignores LD_PRELOAD here. Linking has the effect of /etc/ld.so.preload."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        program = compiled("crashes", "gcc", "-O2", SOURCES / "crashes.c", "-Wl,--no-as-needed",
+                           shutil.copy(PRELOAD, folder), f"-Wl,-rpath,{folder}")
+        with privileged_copy(program, 0o4755) as (copy, traced):
+            result = symd.run(*traced, copy, "segv", check=False)
+        assert (result.returncode, result.stderr, spooled(symd)) == (-SIGSEGV, "", [])
+        assert "spooled" in symd.run(program, "segv", check=False).stderr
+
+
+def test_where_no_child_can_be_made(daemon, crashes, tmp_path):
+    report = crash(daemon, SIGSEGV, "strace", "-o", tmp_path / "trace", "-e",
+                   "inject=clone:error=EAGAIN", "-E", f"LD_PRELOAD={PRELOAD}", crashes, "segv",
+                   env={"LD_PRELOAD": ""})
+    assert "INJECTED" in (tmp_path / "trace").read_text()
+    assert places(report["stacks"][0])[:2] == [LOAD, CALL]
 
 
 def test_handler_that_restores_the_default_and_raises(daemon):

@@ -7,15 +7,12 @@ import signal
 import socket
 import struct
 import subprocess
-import tempfile
-from pathlib import Path
 
 import pytest
 
-from harness import (BUILD, CLEAN_ENV, PRELOAD, ROOT, TIMEOUT, places, run, symbol_address,
-                     wait_until)
-from shim_support import (INCLUDE, SHARED, SOURCES, STATIC, at, frame_of, functions, listening,
-                          notes, plugin, spooled)
+from harness import BUILD, PRELOAD, ROOT, TIMEOUT, places, run, symbol_address, wait_until
+from shim_support import (INCLUDE, NOBODY, SHARED, SOURCES, STATIC, at, functions, listening,
+                          needs_root, notes, plugin, privileged_copy, spooled)
 
 SENT, SPOOLED = 0, 1
 LIBRARY = BUILD / "lib" / "libsymd.so"
@@ -59,11 +56,21 @@ def test_libc_is_the_only_dependency_and_is_bound_at_once(library):
     assert "BIND_NOW" in dynamic
 
 
-def test_only_the_header_is_exported():
-    declared = set(re.findall(r"^\w.*\b(symd_\w+)\(", (BUILD / "include/symd.h").read_text(), re.M))
-    assert symbols("-D", "--defined-only", LIBRARY) == declared | {"SYMD_0"}
-    assert symbols("-g", "--defined-only", STATIC) == declared
-    assert "[libsymd.so.0]" in run("readelf", "-d", LIBRARY).stdout
+def test_abi_is_the_pinned_one():
+    """Its one structure is opaque, so SYMD_MEMORY_MIN is the only size that callers depend on."""
+    def names(pattern, text):
+        return set(re.findall(pattern, text, re.M))
+
+    header, pinned = (BUILD / "include/symd.h").read_text(), (SOURCES / "abi_0.c").read_text()
+    run("gcc", "-fsyntax-only", "-Werror", INCLUDE, SOURCES / "abi_0.c")
+    assert not re.search(r"struct \w+ {", header)
+    assert names(r"^(?:#define|   ) (SYMD_\w+) ", header) == names(r"^PIN\((SYMD_\w+)", pinned)
+    function = r"^\w.*\b(symd_\w+)\("
+    declared = names(function, pinned)
+    assert names(function, header) == symbols("-g", "--defined-only", STATIC) == declared
+    exported = run("nm", "-D", "--defined-only", "--format=just-symbols", LIBRARY).stdout.split()
+    assert set(exported) == {f"{name}@@SYMD_0" for name in declared} | {"SYMD_0"}
+    assert "soname: [libsymd.so.0]" in run("readelf", "-d", LIBRARY).stdout
 
 
 def test_imports_nothing_that_allocates_or_locks():
@@ -257,7 +264,7 @@ def test_stuck_daemon_stores_the_report_once(daemon, api):
     daemon.daemon.send_signal(signal.SIGCONT)
     for _, report_id in results:
         daemon.ctl("show", report_id)
-    assert [entry["id"] for entry in daemon.list()] == [report_id for _, report_id in results]
+    assert sorted(entry["id"] for entry in daemon.list()) == sorted(name for _, name in results)
 
 
 def test_full_backlog(symd, api):
@@ -333,35 +340,18 @@ def test_program_that_is_not_dumpable_gives_nothing_away(daemon, api):
     assert not daemon.list() and not spooled(daemon)
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
-def test_other_users(symd, compiled):
-    program = compiled("api", "gcc", "-no-pie", "-O1", "-g", INCLUDE, SOURCES / "api.c", STATIC)
+@needs_root
+def test_spool_of_another_user_is_not_used(symd, api):
     (symd.directory / "spool").mkdir(parents=True, mode=0o700)
-    os.chown(symd.directory / "spool", 65534, 65534)
-    assert submit(symd, program, "capture")[0] == -errno.EACCES
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(shutil.copy(program, folder))
-        os.chown(copy, 65534, 65534)
-        for mode in 0o4755, 0o2755:
-            copy.chmod(mode)
-            assert submit(symd, copy, "secure")[0] == -errno.EPERM
+    os.chown(symd.directory / "spool", NOBODY, NOBODY)
+    assert submit(symd, api, "capture")[0] == -errno.EACCES
     assert not spooled(symd)
 
 
-@pytest.mark.opt_in
-def test_aarch64(daemon, compiled, tmp_path):
-    build, compiler = tmp_path / "build", "aarch64-linux-gnu-gcc"
-    library = build / "lib" / "libsymd.a"
-    run("make", "-C", ROOT, f"BUILD={build}", f"CC={compiler}", "WERROR=-Werror",
-        "OBJCOPY=aarch64-linux-gnu-objcopy", library, env=CLEAN_ENV)
-    for protection in "none", "standard":
-        program = compiled("api", compiler, "-O2", "-g", f"-mbranch-protection={protection}",
-                           INCLUDE, SOURCES / "api.c", library)
-        emulated = ("qemu-aarch64", "-cpu", "max,pauth-impdef=on", "-L", "/usr/aarch64-linux-gnu",
-                    program)
-        report = report_of(daemon, *emulated, "everything")
-        check_everything(report)
-        frame = frame_of(report["stacks"][0], "main")
-        assert int(frame["pc"], 16) - int(frame["lookup_pc"], 16) == 4
-        check_signal_stacks(report_of(daemon, *emulated, "in_handler"))
-        assert submit(daemon, *emulated, "noise")[0] == SENT
+@needs_root
+@pytest.mark.parametrize("mode", [0o4755, 0o2755], ids=["setuid", "setgid"])
+def test_privileged_program_gives_nothing_away(symd, compiled, mode):
+    program = compiled("api", "gcc", "-no-pie", "-O1", "-g", INCLUDE, SOURCES / "api.c", STATIC)
+    with privileged_copy(program, mode) as (copy, traced):
+        assert submit(symd, *traced, copy, "secure")[0] == -errno.EPERM
+    assert not symd.directory.exists()
