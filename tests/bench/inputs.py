@@ -2,6 +2,7 @@
 
     python3 tests/bench/inputs.py build/bench/inputs glibc librados
 """
+import fcntl
 import random
 import re
 import shutil
@@ -59,7 +60,11 @@ def get(name: str, folder: Path) -> Input:
     packages, pattern = SOURCES[name]
     root = folder.resolve() / name
     if not root.exists():
-        unpack(packages, root)
+        folder.mkdir(parents=True, exist_ok=True)
+        with open(folder / f"{name}.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not root.exists():
+                unpack(packages, root)
     [module] = root.glob(pattern)
     return describe(name, module, root / "usr/lib/debug")
 
