@@ -1,6 +1,6 @@
 /* The replies of llvm-symbolizer's pipe protocol, for callers with a buffer of fixed size. */
 #include "daemon/base/cleanup.h"
-#include "daemon/cache/symbols.h"
+#include "daemon/cache/internal.h"
 
 enum {
     NUMBERS_SIZE_MAX = 48, /* all of one frame or variable but its two strings */
@@ -84,6 +84,10 @@ int symbols_find_code(struct symbols *symbols, uint64_t address, bool inlines,
 {
     struct index *index = symbols_index(symbols);
     int count = index ? index_find_code(index, address, frames, INDEX_INLINE_DEPTH_MAX) : 0;
+    for (int i = 0; i < count; i++) {
+        symbols_expect(symbols, frames[i].function);
+        symbols_expect(symbols, frames[i].file);
+    }
     if (count <= 0)
         frames[0] = (struct source_frame){0};
     else if (!inlines)

@@ -10,6 +10,7 @@ enum {
     /* It also sets aside a slot for each pair of a template (I) and a reference (R or O). */
     STACK_PER_PAIR = 64,
     STACK_SPARE = 1024 * 1024,
+    SHORT_NAME = 240, /* cannot need more than the spare stack */
 };
 
 struct demangling {
@@ -35,8 +36,9 @@ static void *run_demanglers(void *context)
     struct demangling *work = context;
     if (setjmp(work->too_long))
         return NULL;
-    /* Rust goes first, as its older scheme is also valid C++. */
-    work->done = rust_demangle_callback(work->name, 0, add_piece, work);
+    /* Rust goes first, as its older scheme is also valid C++. That one always has a hash. */
+    if (work->name[1] == 'R' || strstr(work->name, "17h"))
+        work->done = rust_demangle_callback(work->name, 0, add_piece, work);
     if (!work->done && work->name[1] == 'Z') {
         work->out->size = work->start;
         work->done = cplus_demangle_v3_callback(work->name, work->options, add_piece, work);
@@ -46,6 +48,8 @@ static void *run_demanglers(void *context)
 
 static size_t stack_needed(const char *name, size_t length)
 {
+    if (length <= SHORT_NAME)
+        return 0;
     size_t templates = 0, references = 0;
     for (size_t i = 0; i < length; i++) {
         templates += name[i] == 'I';

@@ -78,6 +78,9 @@ int symbols_open(int fd, struct symbols **symbols);
 struct symbols *symbols_without_index(const char *format, ...)
     __attribute__((format(printf, 1, 2)));
 
+/* Starts to fetch what is remembered of `text`, so that a stack's cache misses overlap. */
+void symbols_expect(const struct symbols *symbols, const char *text);
+
 /* Such an error says nothing of the module, so it is returned and never remembered. */
 static inline bool cache_is_shortage(int error)
 {

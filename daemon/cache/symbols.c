@@ -72,9 +72,20 @@ const char *symbols_problem(const struct symbols *symbols)
     return symbols->index ? index_info(symbols->index)->problem : symbols->problem;
 }
 
+static size_t first_slot(size_t capacity, const char *stored)
+{
+    return (size_t)((uintptr_t)stored * UINT64_C(0x9e3779b97f4a7c15) >> 32) & (capacity - 1);
+}
+
+void symbols_expect(const struct symbols *symbols, const char *text)
+{
+    if (symbols->texts)
+        __builtin_prefetch(&symbols->texts[first_slot(symbols->text_capacity, text)]);
+}
+
 static struct known_text *probe(struct known_text *texts, size_t capacity, const char *stored)
 {
-    size_t slot = (size_t)((uintptr_t)stored * UINT64_C(0x9e3779b97f4a7c15) >> 32) & (capacity - 1);
+    size_t slot = first_slot(capacity, stored);
     while (texts[slot].stored && texts[slot].stored != stored)
         slot = (slot + 1) & (capacity - 1);
     return &texts[slot];
@@ -104,10 +115,26 @@ static const char *keep_scratch(struct symbols *symbols)
     return *copy && !scratch->failed ? copy : NULL;
 }
 
+/* Printable ASCII, tested eight bytes at a time: demangled names run to thousands. */
+static bool is_plain(const char *text, size_t size)
+{
+    const uint64_t ones = UINT64_MAX / 255;
+    uint64_t flaws = 0, word;
+    for (; size >= sizeof word; size -= sizeof word, text += sizeof word) {
+        memcpy(&word, text, sizeof word);
+        flaws |= word | (word + ones) | (word - ' ' * ones);
+    }
+    for (; size; size--, text++)
+        flaws |= (uint64_t)(*text < ' ' || *text > '~') << 7;
+    return !(flaws & ones << 7);
+}
+
 /* `text` itself if it needs no escaping, which is the rule. No data without memory. */
 static struct bytes make_printable(struct symbols *symbols, const char *text)
 {
     size_t size = strlen(text);
+    if (is_plain(text, size))
+        return (struct bytes){(const uint8_t *)text, size};
     buffer_clear(&symbols->scratch);
     escape_bytes(&symbols->scratch, ESCAPE_LINE, text, size);
     if (symbols->scratch.size != size || symbols->scratch.failed)
@@ -115,13 +142,12 @@ static struct bytes make_printable(struct symbols *symbols, const char *text)
     return (struct bytes){(const uint8_t *)text, symbols->scratch.size};
 }
 
-static const struct known_text *learn(struct symbols *symbols, const char *stored)
+static const struct known_text *__attribute__((noinline)) learn(struct symbols *symbols,
+                                                                const char *stored)
 {
     if (2 * symbols->text_count >= symbols->text_capacity && !grow_texts(symbols))
         return NULL;
     struct known_text *known = probe(symbols->texts, symbols->text_capacity, stored);
-    if (known->stored)
-        return known;
     buffer_clear(&symbols->scratch);
     const char *demangled =
         demangle(stored, DEMANGLE_FULL, &symbols->scratch) ? keep_scratch(symbols) : stored;
@@ -135,9 +161,17 @@ static const struct known_text *learn(struct symbols *symbols, const char *store
     return known;
 }
 
+/* NULL without memory. */
+static const struct known_text *recall(struct symbols *symbols, const char *stored)
+{
+    const struct known_text *known =
+        symbols->texts ? probe(symbols->texts, symbols->text_capacity, stored) : NULL;
+    return known && known->stored ? known : learn(symbols, stored);
+}
+
 const char *symbols_demangle(struct symbols *symbols, const char *name)
 {
-    const struct known_text *known = name && name[0] == '_' ? learn(symbols, name) : NULL;
+    const struct known_text *known = name && name[0] == '_' ? recall(symbols, name) : NULL;
     return known ? known->demangled : name;
 }
 
@@ -147,7 +181,7 @@ struct bytes symbols_printable(struct symbols *symbols, const char *text, bool d
     if (text && !demangled && text[0] == '_') {
         printable = make_printable(symbols, text);
     } else if (text) {
-        const struct known_text *known = learn(symbols, text);
+        const struct known_text *known = recall(symbols, text);
         if (known)
             printable = (struct bytes){(const uint8_t *)known->printable, known->printable_size};
     }
