@@ -1,11 +1,11 @@
 /* A drop-in for the addr2line of GNU binutils. */
 #include <argp.h>
+#include <ctype.h>
 #include <inttypes.h>
 
 #include "client/cli/dropin/serve.h"
 #include "client/cli/dropin/style.h"
 #include "daemon/base/cleanup.h"
-#include "daemon/base/hex.h"
 #include "daemon/base/log.h"
 #include "proto/places.h"
 
@@ -71,13 +71,18 @@ static void add_frame(const struct addr2line *tool, const struct source_frame *f
     buffer_add_char(out, '\n');
 }
 
-/* What is not an address counts as 0. perf sends a comma, and waits for the reply to 0. */
-static uint64_t parse_address(char *request)
+/* What follows the digits is ignored, and what is no address counts as 0. perf sends a comma, and
+ * waits for the reply to 0. */
+static uint64_t parse_address(const char *request)
 {
     request += strspn(request, " \t");
-    request[strcspn(request, " \t")] = '\0';
-    uint64_t address;
-    return hex_parse_address(request, &address) ? address : 0;
+    char *end = (char *)request;
+    uint64_t address = isxdigit((unsigned char)*request) ? strtoull(request, &end, 16) : 0;
+    bool goes_on = isalpha((unsigned char)*end) || *end == '_' || *end == '+';
+    if (isdigit((unsigned char)*request) || !goes_on)
+        return address;
+    log_message(NOT_AN_ADDRESS, request);
+    return 0;
 }
 
 static void reply(void *context, char *request, struct buffer *out)

@@ -85,7 +85,10 @@ const char *query_parse(char *line, struct query *query)
     if (!*word)
         return "no module offset has been specified";
     query->has_address = query_parse_number(word, &query->address);
-    if (!query->has_address)
-        query->symbol = word;
+    if (query->has_address)
+        return NULL;
+    if (*word >= '0' && *word <= '9')
+        return "expected a number as module offset";
+    query->symbol = word;
     return NULL;
 }

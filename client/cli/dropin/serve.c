@@ -6,6 +6,8 @@
 #include "daemon/base/file.h"
 #include "daemon/base/log.h"
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 enum {
     WRITE_SIZE = 60 * 1024 /* with one more reply, about what a pipe holds */
 };
@@ -29,6 +31,10 @@ static int answer(struct service *service, char *line, char *end)
     while (end > line && end[-1] == '\r')
         end--;
     *end = '\0';
+    if (*line == *BYTE_ORDER_MARK && strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+        line += strlen(BYTE_ORDER_MARK);
+    if (service->too_long)
+        log_message("error: a request is longer than %d bytes", REQUEST_SIZE_MAX - 1);
     service->reply(service->context, service->too_long ? end : line, &service->out);
     service->too_long = false;
     return service->out.size < WRITE_SIZE ? 0 : flush(&service->out);

@@ -7,6 +7,8 @@ enum {
     REQUEST_SIZE_MAX = 64 * 1024
 };
 
+#define NOT_AN_ADDRESS "error: '%s' is not an address, and symbols cannot be looked up by name"
+
 /* Appends the reply to `request`, which it may change. A request has no line ending. One that is
  * past the limit comes as an empty one. */
 typedef void serve_reply(void *context, char *request, struct buffer *out);

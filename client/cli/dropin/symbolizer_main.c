@@ -53,7 +53,8 @@ static int open_cache(struct symbolizer *tool, struct module_set *set)
     return set->cache ? 0 : local_cache_open(options, &set->cache);
 }
 
-static struct open_module *open_module(struct module_set *set, const struct query *query)
+static struct open_module *open_module(const struct symbolizer *tool, struct module_set *set,
+                                       const struct query *query)
 {
     size_t length = strlen(query->module);
     struct open_module *open = calloc(1, sizeof *open + length + 1);
@@ -68,7 +69,7 @@ static struct open_module *open_module(struct module_set *set, const struct quer
         hex_parse_build_id(open->name, length, &id);
     local_module_open(&open->module, set->cache, query->by_build_id ? "" : open->name, &id);
     open->error = local_module_error(&open->module);
-    if (open->error)
+    if (open->error && tool->options.style.layout != LAYOUT_JSON)
         log_message("error: '%s': %s", open->name, open->error);
     return open;
 }
@@ -84,7 +85,7 @@ static struct open_module *find_module(struct symbolizer *tool, const struct que
         return set->latest = open;
     if (open || set->modules.count == OPEN_MODULES_MAX)
         close_modules(set);
-    return set->latest = open_cache(tool, set) < 0 ? NULL : open_module(set, query);
+    return set->latest = open_cache(tool, set) < 0 ? NULL : open_module(tool, set, query);
 }
 
 static int add_dumped(const char *text, size_t size, void *out)
@@ -112,12 +113,15 @@ static void reply(void *context, char *request, struct buffer *out)
     struct local_module no_module = {0};
     struct question question = {
         .style = &tool->options.style, .query = tool->options.preset, .module = &no_module};
+    bool is_blank = !*request;
     const char *mistake = query_parse(request, &question.query);
     struct open_module *open = mistake ? NULL : find_module(tool, &question.query);
-    if (mistake) {
-        log_message("error: %s", mistake);
+    if (mistake)
         question.query.kind = QUERY_CODE;
-    }
+    if (mistake && !is_blank)
+        log_message("error: %s", mistake);
+    if (question.query.symbol)
+        log_message(NOT_AN_ADDRESS, question.query.symbol);
     if (open && question.query.has_address)
         question.module = &open->module;
     question.address = question.query.address - tool->options.adjustment;
@@ -135,6 +139,8 @@ static int run(struct symbolizer *tool)
                    ?: filter_markup_stream(tool->plain.cache, STDIN_FILENO, STDOUT_FILENO);
     if (*options->preset.module && !options->preset.by_build_id) {
         const struct open_module *open = find_module(tool, &options->preset);
+        if (open && open->error && options->style.layout == LAYOUT_JSON)
+            serve((char *[]){(char[]){"0"}, NULL}, reply, tool); /* whose reply is the error */
         if (!open || open->error)
             return -ENOEXEC;
     }
