@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include "daemon/base/cleanup.h"
 #include "daemon/base/clock.h"
@@ -23,6 +24,7 @@ enum {
     COARSEST_TICK_SECONDS = 2,
     TICK_POLL_MICROSECONDS = 500,
     LOCK_SPARE_SECONDS = 5,
+    CONDITIONS_SIZE = 160,
 };
 
 struct publication {
@@ -159,24 +161,39 @@ static void store(struct publication *work)
                        file_stamp_at(work->final.text).size);
 }
 
+static uintmax_t inherited_limit(__rlimit_resource_t resource)
+{
+    struct rlimit limit = {0};
+    getrlimit(resource, &limit);
+    return limit.rlim_cur;
+}
+
+/* A failure under one caller's ulimit must not cost the other callers their names. */
+static void describe_limits(const struct indexer_request *request, char text[CONDITIONS_SIZE])
+{
+    snprintf(text, CONDITIONS_SIZE, "%" PRIu64 " %u %ju %ju %ju %ju", request->memory_limit,
+             request->seconds_limit, inherited_limit(RLIMIT_AS), inherited_limit(RLIMIT_DATA),
+             inherited_limit(RLIMIT_FSIZE), inherited_limit(RLIMIT_CPU));
+}
+
 static enum indexer_outcome publish_locked(struct publication *work)
 {
     const struct indexer_request *request = work->request;
     if (reuse_published(work))
         return INDEXER_REUSED;
-    char limits[48];
-    snprintf(limits, sizeof limits, "%" PRIu64 " %u", request->memory_limit,
-             request->seconds_limit);
+    char limits[CONDITIONS_SIZE];
+    describe_limits(request, limits);
     if (failure_is_on_record(request->cache, &request->key, limits, &work->problem))
         return INDEXER_FAILED;
 
     int error = build(work);
     if (!module_is_unchanged(request))
         return INDEXER_CHANGED;
-    if (error < 0) {
+    /* A process that cannot fork, or set a filter, says nothing of the module to the others. */
+    if (error < 0 && error != -EAGAIN && error != -EPERM)
         failure_record(request->cache, &request->key, limits, &work->problem);
+    if (error < 0)
         return INDEXER_FAILED;
-    }
     if (work->in_folder)
         store(work);
     return INDEXER_BUILT;
