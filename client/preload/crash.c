@@ -1,13 +1,11 @@
 #include "client/preload/crash.h"
 
-#include <limits.h>
 #include <stdatomic.h>
 
 #include "client/preload/crash_report.h"
 #include "client/preload/sanitizer/reported.h"
 #include "client/shim/libc_direct.h"
 #include "client/shim/process.h"
-#include "client/shim/settings.h"
 #include "client/shim/system_call.h"
 
 enum {
@@ -59,12 +57,6 @@ void crash_handle(int signal, siginfo_t *info, void *context)
     }
     /* valgrind and qemu would take a signal with a fault's details for a fault of their own. */
     die_on_return(signal, on_real_kernel ? info : NULL, context);
-}
-
-static __attribute__((constructor)) void keep_settings(void)
-{
-    static char memory[2 * PATH_MAX];
-    settings_freeze(memory, sizeof memory);
 }
 
 /* Other threads run on during a report. Without this, one could exit with success meanwhile. */

@@ -58,7 +58,7 @@ static const struct cause {
 static struct abort_message *const *abort_message;
 static struct stat first_stderr;
 
-static __attribute__((constructor)) void prepare(void)
+void crash_report_prepare(void)
 {
     abort_message = dlsym(RTLD_NEXT, "__abort_msg");
     system_stat(STDERR_FILENO, "", &first_stderr);

@@ -1,5 +1,5 @@
-/* Makes the crash handler stand in for SIG_DFL. It is installed wherever the default action would
- * be, and the program is told that it is the default action. */
+#include "client/preload/dispositions.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -89,7 +89,7 @@ WRAP_HANDLER_SETTER(sysv_signal)
 WRAP_HANDLER_SETTER(bsd_signal)
 WRAP_HANDLER_SETTER(sigset) /* NOLINT(readability-inconsistent-*): glibc calls it `disp` here */
 
-static __attribute__((constructor)) void install(void)
+void dispositions_start(void)
 {
     next_definition(&next_sigaction, "sigaction");
     for (int place = 0; place < FATAL_COUNT; place++)

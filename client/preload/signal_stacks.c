@@ -1,4 +1,5 @@
-/* Gives each thread an alternate signal stack, without which a stack overflow runs no handler. */
+#include "client/preload/signal_stacks.h"
+
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -152,7 +153,7 @@ EXPORTED int thrd_create(thrd_t *thr, thrd_start_t func, void *arg)
     return result;
 }
 
-static __attribute__((constructor)) void cover_main_thread(void)
+void signal_stacks_start(void)
 {
     next_definition(&next_pthread_create, "pthread_create");
     next_definition(&next_thrd_create, "thrd_create");

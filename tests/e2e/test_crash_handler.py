@@ -129,6 +129,19 @@ def test_thread_has_its_name_and_no_frame_of_ours(daemon, crashes):
     assert (thread["id"], thread["name"]) == (report["stacks"][0]["thread"], "worker")
 
 
+def test_crash_in_a_constructor_of_a_library(daemon, compiled):
+    library = compiled("libearly.so", "gcc", "-g", "-shared", "-fPIC", SOURCES / "early.c")
+    program = compiled("crashes", "gcc", SOURCES / "crashes.c", "-Wl,--no-as-needed", library)
+    [stack] = crash(daemon, SIGSEGV, program)["stacks"]
+    assert places(stack)[0] == at("start_early", "early.c", "early")
+
+
+def test_profiled_program_still_writes_its_profile(symd, compiled, tmp_path):
+    program = compiled("crashes", "gcc", "-pg", SOURCES / "crashes.c")
+    assert preloaded(symd, program, cwd=tmp_path).returncode == 98
+    assert (tmp_path / "gmon.out").stat().st_size > 0
+
+
 def test_smashed_stack(daemon, crashes):
     [stack] = crash(daemon, SIGSEGV, crashes, "smash_stack")["stacks"]
     assert places(stack) == [at("smash_stack", "crashes.c", "smashed")]

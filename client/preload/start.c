@@ -1,0 +1,31 @@
+/* Sets up the crash handler, ahead of the constructors of the program's libraries. */
+#include <limits.h>
+#include <unistd.h>
+
+#include "client/preload/crash_report.h"
+#include "client/preload/dispositions.h"
+#include "client/preload/next.h"
+#include "client/preload/signal_stacks.h"
+#include "client/shim/settings.h"
+
+static __attribute__((constructor)) void start(void)
+{
+    static bool started;
+    static char settings[2 * PATH_MAX];
+    if (started)
+        return;
+    started = true;
+    settings_freeze(settings, sizeof settings);
+    crash_report_prepare();
+    signal_stacks_start();
+    dispositions_start();
+}
+
+/* The loader runs a preload's constructors after those of the other libraries. But each library's
+ * start-up code first calls this hook of gprof's, if it exists. A profiled program's own one wins.
+ * `environ` is set once libc has started. */
+EXPORTED void __gmon_start__(void)
+{
+    if (environ)
+        start();
+}
