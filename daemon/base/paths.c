@@ -1,10 +1,14 @@
 #include "daemon/base/paths.h"
 
 #include <pwd.h>
+#include <stdio.h>
+#include <string.h>
 
 #include "daemon/base/cleanup.h"
 #include "daemon/base/log.h"
 #include "proto/places.h"
+
+static bool insists_on_service;
 
 static const char *variable(const char *name)
 {
@@ -40,6 +44,7 @@ static void use_one_folder(struct paths *paths, const char *folder)
 {
     paths->state = absolute(&paths->arena, folder);
     paths->socket = arena_printf(&paths->arena, "%s/" SOCKET_NAME, paths->state);
+    paths->config = arena_printf(&paths->arena, "%s/" CONFIG_NAME, paths->state);
     paths->cache = arena_printf(&paths->arena, "%s/cache", paths->state);
     paths->spools[0] = arena_printf(&paths->arena, "%s/" SPOOL_NAME, paths->state);
 }
@@ -47,6 +52,7 @@ static void use_one_folder(struct paths *paths, const char *folder)
 static void use_service_folders(struct paths *paths)
 {
     paths->socket = SYSTEM_RUN_DIR "/" SOCKET_NAME;
+    paths->config = SYSTEM_CONFIG;
     paths->state = of_this_uid(&paths->arena, SYSTEM_STATE_DIR);
     paths->cache = of_this_uid(&paths->arena, SYSTEM_CACHE_DIR);
     paths->spools[0] = of_this_uid(&paths->arena, SYSTEM_SPOOL_DIR);
@@ -59,6 +65,8 @@ static void use_xdg_folders(struct paths *paths)
     const char *runtime = variable("XDG_RUNTIME_DIR");
     paths->socket = arena_printf(arena, "%s/symd/" SOCKET_NAME,
                                  runtime ? runtime : of_this_uid(arena, "/run/user"));
+    const char *config = xdg_folder(arena, "XDG_CONFIG_HOME", ".config");
+    paths->config = config ? arena_printf(arena, "%s/" CONFIG_NAME, config) : "";
     paths->cache = xdg_folder(arena, "XDG_CACHE_HOME", ".cache");
     paths->state = xdg_folder(arena, "XDG_STATE_HOME", ".local/state");
     if (paths->state)
@@ -82,7 +90,8 @@ static void prefer_service(struct paths *paths)
 int paths_init(struct paths *paths, enum paths_layout layout)
 {
     *paths = (struct paths){0};
-    if (layout == PATHS_SERVICE) {
+    bool is_service = layout == PATHS_SERVICE || (layout == PATHS_CLIENT && insists_on_service);
+    if (is_service) {
         use_service_folders(paths);
     } else if (variable(ENV_DIR)) {
         use_one_folder(paths, variable(ENV_DIR));
@@ -91,7 +100,7 @@ int paths_init(struct paths *paths, enum paths_layout layout)
         if (layout == PATHS_CLIENT)
             prefer_service(paths);
     }
-    if (variable(ENV_SOCKET))
+    if (!is_service && variable(ENV_SOCKET))
         paths->socket = absolute(&paths->arena, variable(ENV_SOCKET));
 
     int error = paths->arena.failed ? -ENOMEM : !paths->state || !paths->cache ? -ENOENT : 0;
@@ -104,4 +113,17 @@ int paths_init(struct paths *paths, enum paths_layout layout)
 void paths_deinit(struct paths *paths)
 {
     arena_deinit(&paths->arena);
+}
+
+void paths_insist_on_service(void)
+{
+    insists_on_service = true;
+}
+
+bool paths_parse_uid(const char *name, uid_t *uid)
+{
+    char canonical[16];
+    *uid = (uid_t)strtoul(name, NULL, 10);
+    snprintf(canonical, sizeof canonical, "%u", *uid);
+    return *uid != (uid_t)-1 && strcmp(canonical, name) == 0;
 }

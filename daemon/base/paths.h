@@ -5,6 +5,9 @@
 
 #include "daemon/base/arena.h"
 
+#define CONFIG_NAME "symd.conf"
+#define SYSTEM_CONFIG "/etc/" CONFIG_NAME
+
 enum paths_layout {
     PATHS_USER,    /* SYMD_DIR if it is set, or else the XDG folders */
     PATHS_SERVICE, /* the service's folders for this uid */
@@ -17,6 +20,7 @@ enum {
 
 struct paths {
     const char *socket;
+    const char *config; /* need not exist */
     const char *cache;
     const char *state;                    /* holds reports/, journal/ and set-aside/ */
     const char *spools[PATHS_SPOOLS_MAX]; /* the second may be NULL */
@@ -26,3 +30,9 @@ struct paths {
 /* All paths are absolute. No folder is made. Logs its errors. */
 int paths_init(struct paths *paths, enum paths_layout layout);
 void paths_deinit(struct paths *paths);
+
+/* From now on PATHS_CLIENT is the service's layout, whatever the environment says. */
+void paths_insist_on_service(void);
+
+/* The uid that an entry of the service's folders is named after. */
+bool paths_parse_uid(const char *name, uid_t *uid);

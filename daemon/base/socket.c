@@ -14,6 +14,24 @@ static int open_folder_of(const char *path)
     return folder ? file_make_directory(folder) : -ENOMEM;
 }
 
+/* A path that is too long is reached through the descriptor of its folder. */
+static bool make_address(const char *path, int folder, struct sockaddr_un *address)
+{
+    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
+    const size_t room = sizeof address->sun_path;
+    return (size_t)snprintf(address->sun_path, room, "%s", path) < room ||
+           (size_t)snprintf(address->sun_path, room, "/proc/self/fd/%d/%s", folder,
+                            file_base_name(path)) < room;
+}
+
+static bool has_listener(const char *path, int folder)
+{
+    struct sockaddr_un address;
+    AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    return fd >= 0 && make_address(path, folder, &address) &&
+           (connect(fd, (struct sockaddr *)&address, sizeof address) == 0 || errno == EAGAIN);
+}
+
 int socket_claim(const char *path)
 {
     AUTO_CLOSE int folder = open_folder_of(path);
@@ -27,7 +45,7 @@ int socket_claim(const char *path)
         openat(folder, buffer_text(&name), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
     if (lock < 0 || flock(lock, LOCK_EX | LOCK_NB) < 0)
         return errno == EAGAIN ? -EADDRINUSE : negative_errno();
-    return take_fd(&lock);
+    return has_listener(path, folder) ? -EADDRINUSE : take_fd(&lock);
 }
 
 int socket_listen(const char *path)
@@ -36,11 +54,8 @@ int socket_listen(const char *path)
     if (folder < 0)
         return folder;
     const char *name = file_base_name(path);
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    const int room = sizeof address.sun_path;
-    if (snprintf(address.sun_path, sizeof address.sun_path, "%s", path) >= room &&
-        snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/%s", folder, name) >=
-            room)
+    struct sockaddr_un address;
+    if (!make_address(path, folder, &address))
         return -ENAMETOOLONG;
 
     struct stat status;
@@ -52,4 +67,53 @@ int socket_listen(const char *path)
         bind(fd, (struct sockaddr *)&address, sizeof address) < 0 || listen(fd, SOMAXCONN) < 0)
         return negative_errno();
     return take_fd(&fd);
+}
+
+int socket_accept(int listener)
+{
+    int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    return fd < 0 ? negative_errno() : fd;
+}
+
+struct envelope {
+    char byte;
+    struct iovec piece;
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+    struct msghdr message;
+};
+
+static struct cmsghdr *envelope_init(struct envelope *envelope)
+{
+    *envelope = (struct envelope){
+        .piece = {&envelope->byte, 1},
+        .message = {.msg_iov = &envelope->piece,
+                    .msg_iovlen = 1,
+                    .msg_control = envelope->control,
+                    .msg_controllen = sizeof envelope->control},
+    };
+    return (struct cmsghdr *)envelope->control;
+}
+
+int socket_send_descriptor(int channel, int fd)
+{
+    struct envelope envelope;
+    struct cmsghdr *rights = envelope_init(&envelope);
+    *rights = (struct cmsghdr){
+        .cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(rights), &fd, sizeof fd);
+    return sendmsg(channel, &envelope.message, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? negative_errno()
+                                                                                : 0;
+}
+
+int socket_receive_descriptor(int channel)
+{
+    struct envelope envelope;
+    struct cmsghdr *rights = envelope_init(&envelope);
+    ssize_t size = recvmsg(channel, &envelope.message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    if (size <= 0)
+        return size < 0 ? negative_errno() : -ESHUTDOWN;
+    int fd = -EMFILE;
+    if (rights->cmsg_len == CMSG_LEN(sizeof fd))
+        memcpy(&fd, CMSG_DATA(rights), sizeof fd);
+    return fd;
 }

@@ -1,4 +1,4 @@
-/* Listening on a Unix socket. */
+/* Unix sockets: listening, accepting, and passing connections on. */
 #pragma once
 
 /* Binds a SOCK_SEQPACKET socket to `path`, an absolute path of any length, for its owner alone,
@@ -6,5 +6,13 @@
 int socket_listen(const char *path);
 
 /* Makes the folder of `path`, and takes the lock that says who may listen there. Returns a
- * descriptor that holds the lock, or -EADDRINUSE. */
+ * descriptor that holds the lock, or -EADDRINUSE, also if systemd listens there. */
 int socket_claim(const char *path);
+
+/* The next connection, which does not block. */
+int socket_accept(int listener);
+
+/* Pass one descriptor in a packet of one byte. Neither blocks. The receiver gets -ESHUTDOWN at the
+ * end of the stream, and -EMFILE for a descriptor that it had no room for, which is then lost. */
+int socket_send_descriptor(int channel, int fd);
+int socket_receive_descriptor(int channel);

@@ -1,58 +1,75 @@
+#include "daemon/server/listener.h"
+
 #include <fcntl.h>
 #include <sys/socket.h>
 
 #include "daemon/base/cleanup.h"
 #include "daemon/base/log.h"
-#include "daemon/server/server.h"
 
 static const double pause_seconds = 0.1;
 
 enum {
-    ACCEPTS_PER_TURN = 32
+    CONNECTIONS_PER_TURN = 32
 };
+
+/* Returns 0 if more may be waiting, or the error that stopped it. */
+static int take(struct ev_loop *loop, struct listener *listener, int most)
+{
+    for (int i = 0; i < most; i++) {
+        int fd = listener->handlers.next(listener->fd);
+        if (fd >= 0)
+            listener->handlers.opened(loop, fd);
+        else if (fd != -EINTR && fd != -ECONNABORTED)
+            return fd;
+    }
+    return 0;
+}
 
 static void on_readable(struct ev_loop *loop, ev_io *watcher, int events)
 {
     (void)events;
-    struct server *server = ev_userdata(loop);
-    for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
-        int fd = accept4(watcher->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-        if (fd >= 0) {
-            connection_open(server, fd);
-        } else if (errno == EAGAIN) {
-            return;
-        } else if (errno != EINTR && errno != ECONNABORTED) {
-            /* The connection stays in the queue, so the loop would spin. */
-            log_error(negative_errno(), "cannot accept a connection");
-            ev_io_stop(loop, watcher);
-            ev_timer_again(loop, &server->listener.pause);
-            return;
-        }
+    struct listener *listener = watcher->data;
+    int error = take(loop, listener, CONNECTIONS_PER_TURN);
+    if (error == -ESHUTDOWN) {
+        listener->handlers.ended(loop);
+    } else if (error < 0 && error != -EAGAIN) {
+        /* The connection stays in the queue, so the loop would spin. */
+        log_error(error, "cannot accept a connection");
+        ev_io_stop(loop, watcher);
+        ev_timer_again(loop, &listener->pause);
     }
 }
 
 static void on_pause_over(struct ev_loop *loop, ev_timer *timer, int events)
 {
     (void)events;
-    struct server *server = ev_userdata(loop);
+    struct listener *listener = timer->data;
     ev_timer_stop(loop, timer);
-    ev_io_start(loop, &server->listener.readable);
+    ev_io_start(loop, &listener->readable);
 }
 
-void listener_start(struct server *server, int fd)
+void listener_start(struct ev_loop *loop, struct listener *listener, int fd,
+                    struct listener_handlers handlers)
 {
-    struct listener *listener = &server->listener;
     listener->fd = fd;
+    listener->handlers = handlers;
     fcntl(fd, F_SETFD, FD_CLOEXEC);
     fcntl(fd, F_SETFL, O_NONBLOCK);
     ev_timer_init(&listener->pause, on_pause_over, 0, pause_seconds);
     ev_io_init(&listener->readable, on_readable, fd, EV_READ);
-    ev_io_start(server->loop, &listener->readable);
+    listener->pause.data = listener->readable.data = listener;
+    ev_io_start(loop, &listener->readable);
 }
 
-void listener_stop(struct server *server)
+void listener_stop(struct ev_loop *loop, struct listener *listener)
 {
-    ev_io_stop(server->loop, &server->listener.readable);
-    ev_timer_stop(server->loop, &server->listener.pause);
-    cleanup_close(&server->listener.fd);
+    ev_io_stop(loop, &listener->readable);
+    ev_timer_stop(loop, &listener->pause);
+    cleanup_close(&listener->fd);
+}
+
+void listener_drain(struct ev_loop *loop, struct listener *listener)
+{
+    if (listener->fd >= 0)
+        take(loop, listener, SOMAXCONN);
 }

@@ -1,45 +1,57 @@
 /* symd: the daemon, in the foreground. */
-#include <argp.h>
-
 #include "daemon/base/cleanup.h"
 #include "daemon/base/log.h"
 #include "daemon/base/socket.h"
+#include "daemon/base/supervisor.h"
+#include "daemon/server/brokered.h"
 #include "daemon/server/private.h"
 #include "daemon/server/server.h"
 #include "proto/places.h"
 
-enum {
-    OPTION_PRIVATE = 256
+/* The values are also the keys of their options. */
+enum role {
+    ROLE_USER,
+    ROLE_PRIVATE = 256,
+    ROLE_BROKERED,
 };
 
 static const struct argp_option option_table[] = {
-    {PRIVATE_OPTION, OPTION_PRIVATE, NULL, OPTION_HIDDEN, NULL, 0},
+    {PRIVATE_OPTION, ROLE_PRIVATE, NULL, OPTION_HIDDEN, NULL, 0},
+    {BROKERED_OPTION, ROLE_BROKERED, NULL, OPTION_HIDDEN, NULL, 0},
     {0},
 };
 
 struct options {
-    bool is_private;
+    enum role role;
+    struct configuration configuration;
 };
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
     (void)argument;
     struct options *options = state->input;
-    if (key != OPTION_PRIVATE)
+    if (key == ARGP_KEY_INIT)
+        state->child_inputs[0] = &options->configuration;
+    else if (key == ROLE_PRIVATE || key == ROLE_BROKERED)
+        options->role = (enum role)key;
+    else
         return ARGP_ERR_UNKNOWN;
-    options->is_private = true;
     return 0;
 }
 
 static const struct argp parser = {
     .options = option_table,
     .parser = parse_option,
+    .children = (const struct argp_child[]){{.argp = &configuration_parser}, {0}},
     .doc = "Symbolize and store the reports of this user's processes."
            "\vsymd stays in the foreground, and stops on SIGTERM or SIGINT. It keeps its files in "
-           "the XDG folders, or all under " ENV_DIR " if that is set.\n\n"
+           "the XDG folders, or all under " ENV_DIR " if that is set. It reads "
+           "~/.config/symd/" CONFIG_NAME " or " ENV_DIR "/" CONFIG_NAME
+           " if there is one, and again on SIGHUP.\n\n"
            "Examples:\n"
            "  symd &\n"
-           "  " ENV_DIR "=/tmp/symd symd &",
+           "  " ENV_DIR "=/tmp/symd symd &\n"
+           "  symd --config new.conf --check-config",
 };
 
 static void on_lifeline_closed(struct ev_loop *loop, ev_io *lifeline, int events)
@@ -49,42 +61,72 @@ static void on_lifeline_closed(struct ev_loop *loop, ev_io *lifeline, int events
     server_stop(ev_userdata(loop), 0);
 }
 
-static int serve_privately(const struct paths *paths, const struct settings *settings)
+static int serve_privately(struct server *server)
 {
-    static struct server server;
-    int error = server_init(&server, paths, settings);
-    if (error == 0) {
-        listener_start(&server, PRIVATE_LISTENER_FD);
-        ev_io lifeline;
-        ev_io_init(&lifeline, on_lifeline_closed, PRIVATE_LIFELINE_FD, EV_READ);
-        ev_io_start(server.loop, &lifeline);
-        server_run(&server);
-    }
-    server_deinit(&server);
-    return error;
+    server_listen(server, PRIVATE_LISTENER_FD, socket_accept);
+    ev_io lifeline;
+    ev_io_init(&lifeline, on_lifeline_closed, PRIVATE_LIFELINE_FD, EV_READ);
+    ev_io_start(server->loop, &lifeline);
+    server_run(server);
+    return EXIT_SUCCESS;
 }
 
-static int serve(const struct paths *paths, const struct settings *settings)
+static int serve_for_broker(struct server *server)
 {
-    AUTO_CLOSE int claim = socket_claim(paths->socket);
-    if (claim == -EADDRINUSE) {
-        log_message("another symd is listening on %s", paths->socket);
-        return claim;
-    }
-    AUTO_CLOSE int listener = claim < 0 ? claim : socket_listen(paths->socket);
-    if (listener < 0)
-        return log_error(listener, "cannot listen on %s", paths->socket);
+    server->journald.by_default = journald_has_standard_error();
+    server_listen(server, BROKERED_CHANNEL_FD, socket_receive_descriptor);
+    recovery_watch_spools(server);
+    server_stop_when_idle(server);
+    server_run(server);
+    return server->pipeline.count ? BROKERED_UNFINISHED : EXIT_SUCCESS;
+}
 
+static int serve_user(struct server *server, int listener)
+{
+    server->journald.by_default = journald_has_standard_error();
+    server_listen(server, listener, socket_accept);
+    recovery_watch_spools(server);
+    ev_timer watchdog;
+    supervisor_start(server->loop, &watchdog);
+    server_run(server);
+    supervisor_announce_stop();
+    return EXIT_SUCCESS;
+}
+
+static int serve(const struct options *options, const struct paths *paths,
+                 const struct settings *settings)
+{
+    AUTO_CLOSE int claim = -1;
+    AUTO_CLOSE int listener = -1;
+    if (options->role == ROLE_USER &&
+        (listener = supervisor_listen(paths->socket, 0600, &claim)) < 0)
+        return EXIT_FAILURE;
     static struct server server;
-    int error = server_init(&server, paths, settings);
-    if (error == 0) {
-        listener_start(&server, take_fd(&listener));
-        recovery_watch_spools(&server);
-        server_run(&server);
-    }
+    int status;
+    if (server_init(&server, paths, &options->configuration, settings) < 0)
+        status = EXIT_FAILURE;
+    else if (options->role == ROLE_PRIVATE)
+        status = serve_privately(&server);
+    else if (options->role == ROLE_BROKERED)
+        status = serve_for_broker(&server);
+    else
+        status = serve_user(&server, take_fd(&listener));
     server_deinit(&server);
-    unlink(paths->socket);
-    return error;
+    if (claim >= 0)
+        unlink(paths->socket);
+    return status;
+}
+
+static int configure(const struct options *options, struct settings *settings)
+{
+    const struct configuration *configuration = &options->configuration;
+    int error = settings_load(settings, configuration->path, configuration->need, NULL);
+    if (error == 0 || options->role != ROLE_PRIVATE)
+        return error;
+    /* A run must keep its reports, and the file may have asked to keep more than the defaults. */
+    log_message("going on with the default settings, and removing no reports");
+    settings->retention.count = settings->retention.bytes = RETENTION_UNLIMITED;
+    return 0;
 }
 
 int main(int argc, char **argv)
@@ -93,10 +135,15 @@ int main(int argc, char **argv)
     argp_err_exit_status = 2;
     struct options options = {0};
     struct paths paths;
-    if (argp_parse(&parser, argc, argv, 0, NULL, &options) || paths_init(&paths, PATHS_USER) < 0)
+    if (argp_parse(&parser, argc, argv, 0, NULL, &options) ||
+        paths_init(&paths, options.role == ROLE_BROKERED ? PATHS_SERVICE : PATHS_USER) < 0)
         return EXIT_FAILURE;
-    struct settings settings = settings_default();
-    int error = (options.is_private ? serve_privately : serve)(&paths, &settings);
+    if (!options.configuration.path)
+        options.configuration.path = paths.config;
+    struct settings settings;
+    int status = configure(&options, &settings) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    if (status == EXIT_SUCCESS && !options.configuration.check_only)
+        status = serve(&options, &paths, &settings);
     paths_deinit(&paths);
-    return error < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    return status;
 }

@@ -153,6 +153,7 @@ void pipeline_published(struct server *server, struct task *task)
         server->statistics.duplicates++;
     } else {
         server->statistics.written++;
+        journald_add(server, &task->item);
         latency_add(&server->statistics.to_store, clock_monotonic() - task->started);
     }
     end_task(server, task);

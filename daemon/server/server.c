@@ -1,12 +1,13 @@
 #include "daemon/server/server.h"
 
 #include <malloc.h>
-#include <sys/resource.h>
 
 #include "daemon/base/cleanup.h"
 #include "daemon/base/log.h"
+#include "daemon/base/loop.h"
 
 static const double settle_seconds = 1;
+static const double moment_seconds = 0.1;
 static const double signal_grace_seconds = 5;
 static const double day_seconds = 24 * 60 * 60;
 
@@ -27,6 +28,91 @@ static void on_settled(struct ev_loop *loop, ev_timer *timer, int events)
 void server_touch(struct server *server)
 {
     ev_timer_again(server->loop, &server->settle);
+    if (ev_is_active(&server->idle)) {
+        server->idle.repeat =
+            server->has_had_client ? (double)server->settings.idle_seconds : moment_seconds;
+        ev_timer_again(server->loop, &server->idle);
+    }
+}
+
+static bool is_indexing(const struct server *server)
+{
+    return server->indexing.by_key.count > 0;
+}
+
+static void on_idle_check(struct ev_loop *loop, ev_timer *timer, int events)
+{
+    (void)timer, (void)events;
+    struct server *server = ev_userdata(loop);
+    if (!server->connections.count && !server->pipeline.count && !is_indexing(server) &&
+        !ev_is_active(&server->recovery.next_scan))
+        server_stop(server, signal_grace_seconds);
+}
+
+void server_stop_when_idle(struct server *server)
+{
+    ev_timer_init(&server->idle, on_idle_check, 0, moment_seconds);
+    ev_timer_again(server->loop, &server->idle);
+}
+
+static void on_connection(struct ev_loop *loop, int fd)
+{
+    struct server *server = ev_userdata(loop);
+    server->has_had_client = true;
+    server_touch(server);
+    connection_open(server, fd);
+}
+
+static void on_broker_gone(struct ev_loop *loop)
+{
+    server_stop(ev_userdata(loop), signal_grace_seconds);
+}
+
+void server_listen(struct server *server, int fd, int (*next)(int fd))
+{
+    listener_start(server->loop, &server->listener, fd,
+                   (struct listener_handlers){next, on_connection, on_broker_gone});
+}
+
+static int open_cache(struct server *server, struct cache **cache)
+{
+    struct cache_options options = settings_cache_options(&server->settings, server->paths->cache);
+    return cache_create(&options, cache);
+}
+
+/* Jobs belong to the cache that made them, so new settings wait until there are none. */
+static void renew_cache(struct server *server)
+{
+    struct cache *renewed;
+    if (is_indexing(server) || open_cache(server, &renewed) < 0) {
+        ev_timer_again(server->loop, &server->cache_renewal);
+        return;
+    }
+    ev_timer_stop(server->loop, &server->cache_renewal);
+    cache_destroy(server->cache);
+    server->cache = renewed;
+}
+
+static void on_cache_renewal_due(struct ev_loop *loop, ev_timer *timer, int events)
+{
+    (void)timer, (void)events;
+    renew_cache(ev_userdata(loop));
+}
+
+static void on_hang_up(struct ev_loop *loop, ev_signal *signal, int events)
+{
+    (void)signal, (void)events;
+    struct server *server = ev_userdata(loop);
+    const struct configuration *configuration = server->configuration;
+    struct settings settings;
+    if (settings_load(&settings, configuration->path, configuration->need, NULL) < 0) {
+        log_message("the settings stay as they were");
+        return;
+    }
+    server->settings = settings;
+    publisher_apply_retention(&server->publisher, &settings.retention);
+    renew_cache(server);
+    server_touch(server);
 }
 
 static void on_new_day(struct ev_loop *loop, ev_periodic *periodic, int events)
@@ -52,8 +138,10 @@ static void on_stop_check(struct ev_loop *loop, ev_prepare *prepare, int events)
 
 void server_stop(struct server *server, double grace_seconds)
 {
+    /* A client that has connected already may have no spool to fall back on. */
+    listener_drain(server->loop, &server->listener);
     server->stopping = true;
-    listener_stop(server);
+    listener_stop(server->loop, &server->listener);
     recovery_deinit(server);
     ev_prepare_start(server->loop, &server->stop_check);
     if (grace_seconds > 0 && !ev_is_active(&server->grace)) {
@@ -71,57 +159,43 @@ static void on_signal(struct ev_loop *loop, ev_signal *signal, int events)
     server_stop(server, signal_grace_seconds);
 }
 
-static uint64_t raise_descriptor_limit(void)
-{
-    struct rlimit limit = {0};
-    getrlimit(RLIMIT_NOFILE, &limit);
-    if (limit.rlim_cur < DESCRIPTORS_WANTED) {
-        limit.rlim_cur = limit.rlim_max < DESCRIPTORS_WANTED ? limit.rlim_max : DESCRIPTORS_WANTED;
-        setrlimit(RLIMIT_NOFILE, &limit);
-        getrlimit(RLIMIT_NOFILE, &limit);
-    }
-    return limit.rlim_cur;
-}
-
 static void start_watchers(struct server *server)
 {
     ev_timer_init(&server->settle, on_settled, 0, settle_seconds);
     ev_timer_init(&server->grace, on_grace_over, 0, 0);
+    ev_timer_init(&server->cache_renewal, on_cache_renewal_due, 0, moment_seconds);
     ev_prepare_init(&server->stop_check, on_stop_check);
     /* A periodic watcher also makes libev use a timerfd. Without one it wakes every minute to
      * look for jumps of the clock. */
     ev_periodic_init(&server->daily, on_new_day, ev_now(server->loop), day_seconds, NULL);
     ev_periodic_start(server->loop, &server->daily);
-    ev_signal_init(&server->terminate, on_signal, SIGTERM);
-    ev_signal_init(&server->interrupt, on_signal, SIGINT);
-    ev_signal_start(server->loop, &server->terminate);
-    ev_signal_start(server->loop, &server->interrupt);
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
+    loop_watch_signal(server->loop, &server->terminate, SIGTERM, on_signal);
+    loop_watch_signal(server->loop, &server->interrupt, SIGINT, on_signal);
+    loop_watch_signal(server->loop, &server->hang_up, SIGHUP, on_hang_up);
 }
 
-int server_init(struct server *server, const struct paths *paths, const struct settings *settings)
+int server_init(struct server *server, const struct paths *paths,
+                const struct configuration *configuration, const struct settings *settings)
 {
     *server = (struct server){
-        .loop = ev_default_loop(EVFLAG_NOENV),
+        .loop = loop_create(server),
         .paths = paths,
+        .configuration = configuration,
         .settings = *settings,
-        .descriptor_limit = raise_descriptor_limit(),
+        .descriptor_limit = loop_raise_descriptor_limit(DESCRIPTORS_WANTED),
         .listener.fd = -1,
         .recovery.notifications = -1,
     };
     int error = store_init(&server->store, paths->state, true);
     if (!server->loop)
         return log_error(-ENOSYS, "cannot start an event loop");
-    ev_set_userdata(server->loop, server);
     statistics_init(&server->statistics);
     pipeline_init(server);
     indexing_init(server);
     start_watchers(server);
 
-    server->settings.cache.directory = paths->cache;
     if (error == 0)
-        error = cache_create(&server->settings.cache, &server->cache);
+        error = open_cache(server, &server->cache);
     if (error == 0)
         error = journal_create(paths->state, &server->journal);
     if (error == 0)
@@ -140,15 +214,17 @@ void server_deinit(struct server *server)
 {
     if (server->loop) {
         server->stopping = true;
-        listener_stop(server);
+        listener_stop(server->loop, &server->listener);
         recovery_deinit(server);
         publisher_deinit(server);
+        journald_flush(server);
         connections_close_all(server);
         pipeline_deinit(server);
         indexing_deinit(server);
         statistics_deinit(&server->statistics);
         ev_signal_stop(server->loop, &server->terminate);
         ev_signal_stop(server->loop, &server->interrupt);
+        ev_signal_stop(server->loop, &server->hang_up);
         ev_loop_destroy(server->loop);
     }
     journal_destroy(server->journal);

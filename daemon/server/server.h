@@ -4,19 +4,21 @@
 #include <ev.h>
 
 #include "daemon/base/paths.h"
+#include "daemon/server/configuration.h"
 #include "daemon/server/connection.h"
 #include "daemon/server/indexing.h"
+#include "daemon/server/journald.h"
 #include "daemon/server/listener.h"
 #include "daemon/server/pipeline.h"
 #include "daemon/server/publisher.h"
 #include "daemon/server/recovery.h"
-#include "daemon/server/settings.h"
 #include "daemon/server/statistics.h"
 #include "daemon/server/waiter.h"
 
 struct server {
     struct ev_loop *loop;
     const struct paths *paths;
+    const struct configuration *configuration;
     struct settings settings;
     uint64_t descriptor_limit;
 
@@ -32,18 +34,27 @@ struct server {
     struct recovery recovery;
     struct waiters waiters;
     struct statistics statistics;
+    struct journald journald;
 
-    bool stopping;
-    ev_timer settle, grace;
+    bool stopping, has_had_client;
+    ev_timer settle, grace, idle, cache_renewal;
     ev_periodic daily;
     ev_prepare stop_check;
-    ev_signal terminate, interrupt;
+    ev_signal terminate, interrupt, hang_up;
 };
 
 /* Opens the cache, the journal and the store, and takes in what earlier servers and clients left.
- * `paths` must outlive the server. Logs its errors. Call server_deinit in either case. */
-int server_init(struct server *server, const struct paths *paths, const struct settings *settings);
+ * `paths` and `configuration`, which SIGHUP reads again, must outlive the server. Logs its errors.
+ * Call server_deinit in either case. */
+int server_init(struct server *server, const struct paths *paths,
+                const struct configuration *configuration, const struct settings *settings);
 void server_deinit(struct server *server);
+
+/* Takes connections from `fd`, which the server then owns. See listener.h for `next`. */
+void server_listen(struct server *server, int fd, int (*next)(int fd));
+
+/* Stops after `idle_time` with nothing to do, or after a moment if no client has ever come. */
+void server_stop_when_idle(struct server *server);
 
 /* Runs until SIGTERM, SIGINT or server_stop. */
 void server_run(struct server *server);

@@ -96,7 +96,7 @@ void status_reply(struct server *server, const struct request *request)
 {
     struct statistics *statistics = &server->statistics;
     /* clang-format off */
-    AUTO_JSON json_t *status = json_pack("{ss si sI sf sI sI so so so so so s{so so} so}",
+    AUTO_JSON json_t *status = json_pack("{ss si sI sf sI sI so so so so so s{sI sI} s{so so} so}",
         "version", SYMD_VERSION,
         "pid", getpid(),
         "uid", (json_int_t)geteuid(),
@@ -108,6 +108,7 @@ void status_reply(struct server *server, const struct request *request)
         "cache", describe_cache(server),
         "store", describe_store(server),
         "reports", describe_reports(statistics),
+        "journald", "written", server->journald.written, "suppressed", server->journald.suppressed,
         "latency_microseconds",
             "acknowledge", describe_latency(&statistics->to_acknowledge),
             "store", describe_latency(&statistics->to_store),

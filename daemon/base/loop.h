@@ -1,0 +1,15 @@
+/* What each program with an event loop does first. */
+#pragma once
+
+#include <ev.h>
+#include <stdint.h>
+
+/* libev's default loop, or NULL. SIGPIPE and SIGXFSZ are ignored from here on. */
+struct ev_loop *loop_create(void *user_data);
+
+/* Also unblocks the signal, which the parent may have blocked so that it waits for its handler. */
+void loop_watch_signal(struct ev_loop *loop, ev_signal *watcher, int number,
+                       void (*handle)(struct ev_loop *loop, ev_signal *watcher, int events));
+
+/* Raises the limit on descriptors towards `wanted`, and returns what it is then. */
+uint64_t loop_raise_descriptor_limit(uint64_t wanted);
