@@ -1,0 +1,270 @@
+#include "client/cli/users.h"
+
+#include <poll.h>
+#include <pwd.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "client/cli/command.h"
+#include "daemon/base/account.h"
+#include "daemon/base/cleanup.h"
+#include "daemon/base/escape.h"
+#include "daemon/base/file.h"
+#include "daemon/base/json.h"
+#include "daemon/base/log.h"
+#include "daemon/base/paths.h"
+#include "proto/places.h"
+
+enum {
+    SILENCE_MILLISECONDS = 60 * 1000,
+    LINE_BYTES_MAX = 1 << 30,
+    READ_SIZE = 64 * 1024,
+    NAME_SIZE = 64,
+};
+
+enum trait {
+    FOR_ALL = 1,  /* takes --all-users */
+    SEARCHES = 2, /* it is enough that it succeeds for one user */
+    PATIENT = 4,  /* may be silent for long */
+};
+
+static const struct view {
+    const char *name;
+    unsigned traits;
+} views[] = {
+    {"list", FOR_ALL},   {"groups", FOR_ALL}, {"status", FOR_ALL}, {"show", FOR_ALL | SEARCHES},
+    {"export", PATIENT}, {"watch", PATIENT},  {"prune", PATIENT},
+};
+
+struct call {
+    const struct view *view;
+    int (*run)(int argc, char **argv);
+    int argc;
+    char **argv;
+    const char *user;
+    bool all_users;
+};
+
+/* One of a child's outputs. */
+struct relay {
+    struct buffer pending;
+    FILE *to;          /* NULL to drop it */
+    const char *label; /* the user's name, if lines must say whose they are */
+    uid_t uid;
+};
+
+/* A line of JSON gets two keys, and any other a first column, so no line passes for another's. */
+static void relay_line(const struct relay *relay, const char *line, size_t size)
+{
+    bool may_be_json = relay->label && relay->to == stdout && size && *line == '{';
+    json_t *object = may_be_json ? json_loadb(line, size, 0, NULL) : NULL;
+    AUTO_FREE char *marked = NULL;
+    if (object && json_object_set_new(object, "uid", json_integer(relay->uid)) == 0 &&
+        json_object_set_new(object, "user", json_text(relay->label)) == 0)
+        marked = json_dumps(object, JSON_COMPACT | JSON_ENSURE_ASCII);
+    json_decref(object);
+
+    AUTO_BUFFER struct buffer out = {0};
+    if (marked) {
+        buffer_add_text(&out, marked);
+    } else {
+        if (relay->label)
+            buffer_printf(&out, "%-8s  ", relay->label);
+        escape_bytes(&out, ESCAPE_LINES, line, size);
+    }
+    if (relay->to)
+        fprintf(relay->to, "%s\n", buffer_text(&out));
+}
+
+/* Returns 1, or 0 at the end of the stream. */
+static int relay_some(struct relay *relay, int fd)
+{
+    struct buffer *pending = &relay->pending;
+    if (pending->size > LINE_BYTES_MAX || !buffer_reserve(pending, READ_SIZE))
+        return -ENOMEM;
+    ssize_t got = read(fd, pending->data + pending->size, READ_SIZE);
+    if (got < 0)
+        return negative_errno();
+    const char *line = pending->data, *unseen = line + pending->size, *end = unseen + got;
+    for (const char *mark; (mark = memchr(unseen, '\n', (size_t)(end - unseen)));) {
+        relay_line(relay, line, (size_t)(mark - line));
+        line = unseen = mark + 1;
+    }
+    pending->size = (size_t)(end - line);
+    if (line != pending->data)
+        memmove(pending->data, line, pending->size);
+    if (got == 0 && pending->size)
+        relay_line(relay, pending->data, pending->size);
+    return fflush(stdout) == EOF ? negative_errno() : got > 0;
+}
+
+/* The user can stop the child, and so only waste one wait of root's. */
+static int relay_all(const struct call *call, struct relay relays[2], int output, int errors)
+{
+    struct pollfd streams[] = {{.fd = output, .events = POLLIN}, {.fd = errors, .events = POLLIN}};
+    while (streams[0].fd >= 0 || streams[1].fd >= 0) {
+        int ready = poll(streams, 2, call->view->traits & PATIENT ? -1 : SILENCE_MILLISECONDS);
+        if (ready <= 0)
+            return ready < 0 ? negative_errno() : -ETIMEDOUT;
+        for (size_t i = 0; i < 2; i++) {
+            int result = streams[i].revents ? relay_some(&relays[i], streams[i].fd) : 1;
+            if (result < 0)
+                return result;
+            if (result == 0)
+                streams[i].fd = -1;
+        }
+    }
+    return 0;
+}
+
+static _Noreturn void run_as(const struct call *call, uid_t uid, int output, int errors)
+{
+    pid_t parent = getppid();
+    int null = open("/dev/null", O_RDONLY);
+    if (null < 0 || dup2(null, STDIN_FILENO) < 0 || dup2(output, STDOUT_FILENO) < 0 ||
+        dup2(errors, STDERR_FILENO) < 0)
+        _exit(EXIT_FAILURE);
+    closefrom(STDERR_FILENO + 1);
+    if (setsid() < 0 || clearenv() != 0 || account_become(uid) < 0 ||
+        prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
+        _exit(EXIT_FAILURE);
+    paths_insist_on_service();
+    int status = call->run(call->argc, call->argv);
+    _exit(fflush(stdout) == EOF ? EXIT_FAILURE : status);
+}
+
+/* Its streams have closed, so it is ending, unless the user has stopped it just then. */
+static int reap(pid_t child)
+{
+    int status = 0;
+    if (waitpid(child, &status, WUNTRACED) > 0 && WIFSTOPPED(status)) {
+        kill(child, SIGKILL);
+        waitpid(child, &status, 0);
+    }
+    return WIFEXITED(status) ? WEXITSTATUS(status) : -ECANCELED;
+}
+
+/* Returns the command's exit status, or a negative errno. */
+static int fork_and_relay(const struct call *call, struct relay relays[2], uid_t uid)
+{
+    int output[2] = {-1, -1}, errors[2] = {-1, -1};
+    fflush(NULL);
+    pid_t child = pipe(output) == 0 && pipe(errors) == 0 ? fork() : -1;
+    if (child == 0)
+        run_as(call, uid, output[1], errors[1]);
+    int error = child < 0 ? negative_errno() : 0;
+    cleanup_close(&output[1]);
+    cleanup_close(&errors[1]);
+    if (child > 0 && (error = relay_all(call, relays, output[0], errors[0])) < 0)
+        kill(child, SIGKILL);
+    cleanup_close(&output[0]);
+    cleanup_close(&errors[0]);
+    int status = child > 0 ? reap(child) : 0;
+    return error < 0 ? error : status;
+}
+
+static int run_for(const struct call *call, uid_t uid)
+{
+    char name[NAME_SIZE];
+    const struct passwd *account = getpwuid(uid);
+    if (account)
+        snprintf(name, sizeof name, "%s", account->pw_name);
+    else
+        snprintf(name, sizeof name, "%u", uid);
+    const char *label = call->all_users ? name : NULL;
+    bool misses_are_normal = call->all_users && call->view->traits & SEARCHES;
+    struct relay relays[] = {{.to = stdout, .label = label, .uid = uid},
+                             {.to = misses_are_normal ? NULL : stderr, .label = label}};
+    int status = fork_and_relay(call, relays, uid);
+    buffer_deinit(&relays[0].pending);
+    buffer_deinit(&relays[1].pending);
+    if (status < 0)
+        log_error(status, "%s did not finish for user %s", call->view->name, name);
+    return status < 0 ? EXIT_FAILURE : status;
+}
+
+static int is_uid(const struct dirent *entry)
+{
+    uid_t uid;
+    return paths_parse_uid(entry->d_name, &uid);
+}
+
+static int run_for_all(const struct call *call)
+{
+    AUTO_FREE struct dirent **entries = NULL;
+    int count = scandir(SYSTEM_STATE_DIR, &entries, is_uid, versionsort);
+    if (count < 0) {
+        log_error(negative_errno(), "cannot list the service's users in " SYSTEM_STATE_DIR);
+        return EXIT_FAILURE;
+    }
+    int failure = EXIT_SUCCESS;
+    bool any_succeeded = false;
+    for (int i = 0; i < count; i++) {
+        uid_t uid;
+        if (failure != EXIT_USAGE && paths_parse_uid(entries[i]->d_name, &uid)) {
+            int status = run_for(call, uid);
+            any_succeeded |= status == EXIT_SUCCESS;
+            failure = status ?: failure;
+        }
+        free(entries[i]);
+    }
+    if (!(call->view->traits & SEARCHES))
+        return failure;
+    if (!any_succeeded)
+        log_message("%s", failure == EXIT_USAGE ? "bad arguments: see `symctl show --help`"
+                                                : "no user has such a report");
+    return any_succeeded ? EXIT_SUCCESS : failure ?: EXIT_FAILURE;
+}
+
+static int run_for_named(const struct call *call)
+{
+    const struct passwd *account = getpwnam(call->user);
+    uid_t uid = account ? account->pw_uid : 0;
+    if (account || paths_parse_uid(call->user, &uid))
+        return run_for(call, uid);
+    log_message("there is no user '%s'", call->user);
+    return EXIT_USAGE;
+}
+
+/* Leaves the other arguments for the command's own parser. */
+static void take_options(struct call *call)
+{
+    static const char joined[] = "--user=";
+    int kept = 1;
+    bool ended = false;
+    for (int i = 1; i < call->argc; i++) {
+        char *word = call->argv[i];
+        ended |= strcmp(word, "--") == 0;
+        if (!ended && call->view->traits & FOR_ALL && strcmp(word, "--all-users") == 0)
+            call->all_users = true;
+        else if (!ended && strcmp(word, "--user") == 0)
+            call->user = i + 1 < call->argc ? call->argv[++i] : "";
+        else if (!ended && strncmp(word, joined, strlen(joined)) == 0)
+            call->user = word + strlen(joined);
+        else
+            call->argv[kept++] = word;
+    }
+    call->argv[call->argc = kept] = NULL;
+}
+
+int users_run(const char *name, int (*run)(int argc, char **argv), int argc, char **argv)
+{
+    struct call call = {.run = run, .argc = argc, .argv = argv};
+    for (size_t i = 0; i < COUNT_OF(views); i++)
+        if (strcmp(views[i].name, name) == 0)
+            call.view = &views[i];
+    if (call.view)
+        take_options(&call);
+    if (!call.user && !call.all_users)
+        return run(argc, argv);
+    if (call.user && call.all_users) {
+        log_message("give --user or --all-users, not both");
+        return EXIT_USAGE;
+    }
+    if (geteuid() != 0) {
+        log_message("only root can give %s", call.user ? "--user" : "--all-users");
+        return EXIT_FAILURE;
+    }
+    return call.user ? run_for_named(&call) : run_for_all(&call);
+}

@@ -1,0 +1,38 @@
+/* The broker: accepts on the system socket, and hands each connection to its uid's server. It
+ * never reads from a connection, nor from anything that a user can write. */
+#pragma once
+
+#include "daemon/base/paths.h"
+#include "daemon/broker/disposal.h"
+#include "daemon/broker/seat.h"
+#include "daemon/broker/sweep.h"
+#include "daemon/server/configuration.h"
+#include "daemon/server/listener.h"
+#include "proto/places.h"
+
+/* The last configuration that had no errors. The servers read this one. */
+#define BROKER_ACTIVE_CONFIG SYSTEM_RUN_DIR "/" CONFIG_NAME
+
+struct broker {
+    struct ev_loop *loop;
+    const struct configuration *configuration;
+    struct settings settings;
+    struct buffer server_program;
+    uint64_t descriptor_limit;
+
+    struct listener listener;
+    struct seats seats;
+    struct disposal disposal;
+    struct sweep sweep;
+
+    bool stopping;
+    uint64_t last_refusal_logged;
+    ev_signal terminate, interrupt, hang_up;
+    ev_timer watchdog;
+};
+
+/* Serves on `listener`, which it takes over, until SIGTERM or SIGINT. Logs its errors. */
+int broker_run(const struct configuration *configuration, int listener);
+
+/* Tells the client why it is not served, which makes it spool, and gives up the connection. */
+void broker_refuse(struct broker *broker, int connection, uid_t uid, const char *why);

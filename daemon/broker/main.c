@@ -1,0 +1,49 @@
+/* symd-broker: the system service, in the foreground. */
+#include "daemon/base/cleanup.h"
+#include "daemon/base/log.h"
+#include "daemon/base/supervisor.h"
+#include "daemon/broker/broker.h"
+#include "daemon/broker/folders.h"
+
+#define SOCKET_PATH SYSTEM_RUN_DIR "/" SOCKET_NAME
+
+/* With no function of its own, a parser passes its input to its first child. */
+static const struct argp parser = {
+    .children = (const struct argp_child[]){{.argp = &configuration_parser}, {0}},
+    .doc =
+        "Serve all users on " SOCKET_PATH ", each through a symd that runs as that user."
+        "\vsymd-broker needs root, and is normally started by symd.socket. It reads " SYSTEM_CONFIG
+        " if there is one, and again on SIGHUP. It stops on SIGTERM or SIGINT.\n\n"
+        "Examples:\n"
+        "  systemctl enable --now symd.socket symd.service\n"
+        "  symd-broker --check-config && systemctl reload symd",
+};
+
+static int serve(const struct configuration *configuration)
+{
+    if (geteuid() != 0) {
+        log_message("the service needs root. `symd` is the daemon for one user.");
+        return -EPERM;
+    }
+    AUTO_CLOSE int claim = -1;
+    int error = folders_make_shared();
+    int listener = error < 0 ? error : supervisor_listen(SOCKET_PATH, 0666, &claim);
+    error = listener < 0 ? listener : broker_run(configuration, listener);
+    if (claim >= 0)
+        unlink(SOCKET_PATH);
+    return error;
+}
+
+int main(int argc, char **argv)
+{
+    argp_program_version = "symd-broker (symd) " SYMD_VERSION;
+    argp_err_exit_status = 2;
+    struct configuration configuration = {.path = SYSTEM_CONFIG};
+    if (argp_parse(&parser, argc, argv, 0, NULL, &configuration))
+        return EXIT_FAILURE;
+    struct settings settings;
+    int error = configuration.check_only
+                    ? settings_load(&settings, configuration.path, configuration.need, NULL)
+                    : serve(&configuration);
+    return error < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
