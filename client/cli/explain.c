@@ -70,6 +70,24 @@ static struct verdict add_search(struct buffer *out, struct index *index)
     return verdict;
 }
 
+static void add_downloads(struct buffer *out, const struct cache *cache, struct index *index)
+{
+    struct build_id shown = {0};
+    struct index_search search;
+    struct indexer_problem problem;
+    for (size_t i = 0; index_get_search(index, i, &search) > 0; i++) {
+        if (!search.wanted.size || build_id_equal(&search.wanted, &shown) ||
+            !cache_download_failed(cache, &search.wanted, &problem))
+            continue;
+        shown = search.wanted;
+        char digits[BUILD_ID_TEXT_SIZE];
+        buffer_printf(out, "  %-9sdebuginfod: %s\n%11s", outcome_names[SEARCH_MISSING],
+                      hex_encode(shown.bytes, shown.size, digits), "");
+        escape_text(out, ESCAPE_LINE, problem.text);
+        buffer_add_char(out, '\n');
+    }
+}
+
 static void add_advice(struct buffer *out, const struct index_info *info, struct verdict verdict)
 {
     if (!info->problem) {
@@ -85,7 +103,7 @@ static void add_advice(struct buffer *out, const struct index_info *info, struct
     if (verdict.named_file_sought || info->build_id.size)
         buffer_add_text(out, "  - Install its debug package, put the file at a path above, or add "
                              "a folder\n    laid out like /usr/lib/debug to " ENV_DEBUG_DIRS ".\n");
-    if (info->build_id.size && !info->has_lines && !getenv(ENV_DEBUGINFOD))
+    if (info->build_id.size && !info->has_lines && !*(getenv(ENV_DEBUGINFOD) ?: ""))
         buffer_add_text(out, "  - Set " ENV_DEBUGINFOD " to a server that has the debug file.\n");
 }
 
@@ -111,7 +129,9 @@ int command_explain(int argc, char **argv)
     struct index *index = symbols_index(module.symbols);
     AUTO_BUFFER struct buffer out = {0};
     add_summary(&out, path, index_info(index));
-    add_advice(&out, index_info(index), add_search(&out, index));
+    struct verdict verdict = add_search(&out, index);
+    add_downloads(&out, cache, index);
+    add_advice(&out, index_info(index), verdict);
     fputs(buffer_text(&out), stdout);
     return out.failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -4,6 +4,7 @@
 #include "daemon/base/file.h"
 #include "daemon/base/log.h"
 #include "daemon/cache/evict.h"
+#include "daemon/cache/failure.h"
 #include "daemon/cache/internal.h"
 #include "proto/places.h"
 
@@ -273,6 +274,12 @@ void cache_release_memory(struct cache *cache)
             unused[count++] = symbols;
     while (count)
         forget(cache, unused[--count]);
+}
+
+bool cache_download_failed(const struct cache *cache, const struct build_id *id,
+                           struct indexer_problem *problem)
+{
+    return cache->fetched_root && failure_of_download(cache->options.directory, id, problem);
 }
 
 int cache_get_usage(struct cache *cache, struct cache_usage *usage)

@@ -6,6 +6,7 @@
 
 #include <sys/types.h>
 
+#include "daemon/cache/protocol.h"
 #include "daemon/cache/symbols.h"
 
 struct cache;
@@ -63,6 +64,10 @@ void cache_discard(struct cache *cache, struct symbols *symbols);
 
 /* Unmaps the indexes that nobody holds, and frees what was remembered for them. */
 void cache_release_memory(struct cache *cache);
+
+/* Sets `problem` to why the debug file with `id` was not downloaded, if that failed lately. */
+bool cache_download_failed(const struct cache *cache, const struct build_id *id,
+                           struct indexer_problem *problem);
 
 int cache_get_usage(struct cache *cache, struct cache_usage *usage);
 

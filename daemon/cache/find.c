@@ -5,6 +5,7 @@
 #include "daemon/base/cleanup.h"
 #include "daemon/base/file.h"
 #include "daemon/cache/build_ids.h"
+#include "daemon/cache/failure.h"
 #include "daemon/cache/internal.h"
 
 #define OTHER_BUILD "the file is of another build"
@@ -276,7 +277,7 @@ static int try_debug_roots(struct search *search)
         if (result != NOT_FOUND)
             return result;
         if (fd >= 0 && cache->roots[i] == cache->fetched_root)
-            unlink(path.text); /* the server sent another file than the one asked for */
+            failure_reject_download(cache->options.directory, &search->module->build_id, path.text);
     }
     return NOT_FOUND;
 }

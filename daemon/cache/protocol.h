@@ -16,6 +16,11 @@ enum {
     INDEXER_PROBLEM_SIZE = 256,
 };
 
+/* Why something failed, in one line that names no module. */
+struct indexer_problem {
+    char text[INDEXER_PROBLEM_SIZE];
+};
+
 enum indexer_outcome {
     INDEXER_BUILT,
     INDEXER_REUSED,  /* another process had built it */

@@ -2,24 +2,27 @@
 
 #include <libgen.h>
 #include <stdio.h>
+#include <sys/wait.h>
 
 #include "daemon/base/cleanup.h"
 #include "daemon/base/file.h"
 #include "daemon/base/hex.h"
+#include "daemon/base/log.h"
 #include "daemon/cache/evict.h"
+#include "daemon/cache/failure.h"
 #include "daemon/indexer/child.h"
-#include "daemon/indexer/failure.h"
 
 enum {
     DOWNLOADS_MAX = 4 /* for one index: its debug file and a dwz file, with room to spare */
 };
 
-static bool run_fetcher(const struct indexer_request *request, const struct build_id *id,
-                        const char *scratch, const char *destination)
+static int run_fetcher(const struct indexer_request *request, const struct build_id *id,
+                       const char *scratch, const char *destination,
+                       struct indexer_problem *problem)
 {
     AUTO_BUFFER struct buffer program = {0};
     if (file_find_installed(FETCHER_PROGRAM, &program) < 0)
-        return false;
+        return indexer_fail(problem, -ENOEXEC, FETCHER_PROGRAM " is not installed");
     char digits[BUILD_ID_TEXT_SIZE], size_limit[24];
     hex_encode(id->bytes, id->size, digits);
     snprintf(size_limit, sizeof size_limit, "%ju", (uintmax_t)request->size_limit);
@@ -28,10 +31,17 @@ static bool run_fetcher(const struct indexer_request *request, const struct buil
         closefrom(STDERR_FILENO + 1);
         execl(buffer_text(&program), buffer_text(&program), "--size-limit", size_limit, "--scratch",
               scratch, digits, destination, NULL);
-        _exit(EXIT_FAILURE);
+        _exit(ENOEXEC);
     }
-    int status;
-    return fetcher > 0 && child_wait(fetcher, request->seconds_limit, &status) == 0 && status == 0;
+    int status = 0;
+    int error = fetcher < 0 ? fetcher : child_wait(fetcher, request->seconds_limit, &status);
+    if (error == -ETIME)
+        return indexer_fail(problem, error, "the download took longer than its limit of %u s",
+                            request->seconds_limit);
+    error = error ?: WIFEXITED(status) ? -WEXITSTATUS(status) : -EINTR;
+    if (error == -ENOENT)
+        return indexer_fail(problem, error, "no server has the file");
+    return indexer_fail(problem, error, "the download failed: %s", strerror(-error));
 }
 
 static bool download_locked(const struct indexer_request *request, const struct build_id *id,
@@ -40,23 +50,26 @@ static bool download_locked(const struct indexer_request *request, const struct 
     struct folder_path destination = folder_debug_path(request->fetched_root, id);
     if (file_stamp_at(destination.text).inode)
         return true;
-    const char *servers = getenv(ENV_DEBUGINFOD) ?: "";
-    struct indexer_problem problem = {"no debuginfod server gave the file"};
-    if (failure_is_on_record(request->cache, key, servers, &problem))
+    struct indexer_problem problem;
+    if (failure_of_download(request->cache, id, &problem))
         return false;
 
     struct folder_path parent = destination;
     AUTO_CLOSE int directory = file_make_directory(dirname(parent.text));
+    if (directory < 0)
+        return false;
     struct folder_path scratch = folder_path(request->cache, key->text, SUFFIX_TEMPORARY);
     folder_remove(scratch.text);
-    bool done = directory >= 0 && run_fetcher(request, id, scratch.text, destination.text);
+    int error = run_fetcher(request, id, scratch.text, destination.text, &problem);
     folder_remove(scratch.text);
-    if (done)
+    if (error < 0 && error != -ENOENT)
+        log_message("debuginfod gave nothing for %s: %s", request->label, problem.text);
+    if (error < 0)
+        failure_record_download(request->cache, id, problem.text);
+    else
         evict_after_adding(request->cache, request->size_limit, destination.text,
                            file_stamp_at(destination.text).size);
-    else
-        failure_record(request->cache, key, servers, &problem);
-    return done;
+    return error == 0;
 }
 
 bool download_debug_file(const struct indexer_request *request, const struct build_id *id)
@@ -78,7 +91,7 @@ static bool remove_if_rejected(const struct indexer_request *request,
     struct file_stamp now = file_stamp_at(path.text);
     if (search->outcome != SEARCH_REJECTED || !file_stamp_equal(&now, &search->stamp))
         return false;
-    unlink(path.text);
+    failure_reject_download(request->cache, &search->wanted, path.text);
     return true;
 }
 

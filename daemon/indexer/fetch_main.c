@@ -8,7 +8,6 @@
 #include <sys/resource.h>
 
 #include "daemon/base/cleanup.h"
-#include "daemon/base/log.h"
 #include "proto/places.h"
 
 /* How long a server may take to send its first 100 KB, unless DEBUGINFOD_TIMEOUT says otherwise. */
@@ -66,7 +65,8 @@ int main(int argc, char **argv)
         .parser = parse_option,
         .args_doc = "BUILD-ID DESTINATION",
         .doc = "Download a debug file from the servers in DEBUGINFOD_URLS. symd runs this by "
-               "itself.\vExample:\n  symd-fetch --scratch work 4f1c09be app.debug"};
+               "itself, and reads its exit status as an errno.\vExample:\n  symd-fetch --scratch "
+               "work 4f1c09be app.debug"};
     argp_program_version = "symd-fetch (symd) " SYMD_VERSION;
     struct fetch fetch = {0};
     if (argp_parse(&parser, argc, argv, 0, NULL, &fetch))
@@ -75,8 +75,5 @@ int main(int argc, char **argv)
     setenv(DEBUGINFOD_TIMEOUT_ENV_VAR, FIRST_BYTES_SECONDS, false);
     if (fetch.size_limit)
         limit_size(fetch.size_limit);
-    int error = download(&fetch);
-    if (error < 0 && error != -ENOENT)
-        log_error(error, "cannot download the debug file with build-id %s", fetch.build_id);
-    return error < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    return -download(&fetch);
 }

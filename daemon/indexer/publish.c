@@ -11,9 +11,9 @@
 #include "daemon/base/log.h"
 #include "daemon/cache/build_ids.h"
 #include "daemon/cache/evict.h"
+#include "daemon/cache/failure.h"
 #include "daemon/indexer/child.h"
 #include "daemon/indexer/download.h"
-#include "daemon/indexer/failure.h"
 #include "daemon/indexer/worker.h"
 
 #define NANOSECONDS_PER_SECOND UINT64_C(1000000000)
@@ -191,7 +191,7 @@ static enum indexer_outcome publish_locked(struct publication *work)
         return INDEXER_CHANGED;
     /* A process that cannot fork, or set a filter, says nothing of the module to the others. */
     if (error < 0 && error != -EAGAIN && error != -EPERM)
-        failure_record(request->cache, &request->key, limits, &work->problem);
+        failure_record(request->cache, &request->key, limits, work->problem.text);
     if (error < 0)
         return INDEXER_FAILED;
     if (work->in_folder)

@@ -19,11 +19,6 @@ struct indexer_request {
     uint64_t size_limit;
 };
 
-/* Why something failed, in one line that names no module. */
-struct indexer_problem {
-    char text[INDEXER_PROBLEM_SIZE];
-};
-
 /* Sets `problem` and returns `error`. */
 int indexer_fail(struct indexer_problem *problem, int error, const char *format, ...)
     __attribute__((format(printf, 3, 4)));

@@ -1,0 +1,238 @@
+"""The cache: never stale, bounded, shared, and never fooled by what lies in its folder."""
+import fcntl
+import os
+import random
+import socket
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from coins import configure, indexes, mint
+from harness import SYMBOLIZER, SYMCTL, run, wait_until
+
+PYTHON = "/usr/bin/python3.11d"
+
+
+@pytest.fixture(scope="session")
+def coins(compiled):
+    return mint(compiled)
+
+
+@pytest.fixture(params=["drop-in", "daemon"])
+def ask(request, symd):
+    """A new process each time, or one that keeps its indexes mapped."""
+    if request.param == "drop-in":
+        return lambda coin, module: coin.ask(symd, module)
+    symd.start(env={"SYMD_DEBUG_DIRS": str(symd.directory.parent / "root")})
+    return lambda coin, module: coin.submit(symd, module)
+
+
+@pytest.fixture(autouse=True)
+def root(symd, tmp_path):
+    symd.env["SYMD_DEBUG_DIRS"] = str(tmp_path / "root")
+    return tmp_path / "root"
+
+
+def identities(symd):
+    return [(path.name, path.stat().st_ino, path.stat().st_mtime_ns) for path in indexes(symd)]
+
+
+def test_one_index_serves_every_program_and_outlives_them(symd, coins):
+    dime, _, _ = coins
+    assert dime.ask(symd, dime.path) == dime.with_lines
+    [first] = identities(symd)
+    symd.start()
+    assert dime.submit(symd, dime.path) == dime.with_lines
+    assert "dime" in symd.ctl("lookup", dime.path, dime.address).stdout
+    assert dime.ask(symd, dime.path.name, cwd=dime.path.parent) == dime.with_lines
+    assert identities(symd) == [first]
+    assert indexes(symd)[0].stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.sanitized
+def test_a_rebuild_with_the_same_path_inode_size_time_and_build_id(ask, coins, tmp_path):
+    dime, fake, _ = coins
+    assert dime.path.stat().st_size == fake.path.stat().st_size
+    module = tmp_path / "lib.so"
+    for coin in (dime, fake) * 3:
+        module.write_bytes(coin.path.read_bytes())
+        os.utime(module, (0, 0))
+        assert ask(coin, module) == coin.with_lines
+
+
+def test_two_files_with_one_build_id(ask, coins, tmp_path):
+    dime, fake, _ = coins
+    stripped = dime.strip(tmp_path / "stripped.so")
+    for _ in range(2):
+        assert ask(dime, stripped) == dime.without_lines
+        assert ask(dime, dime.path) == dime.with_lines
+        assert ask(fake, fake.path) == fake.with_lines
+
+
+def test_a_build_id_finds_a_module_that_is_gone_until_it_is_ambiguous(symd, coins, tmp_path):
+    dime, fake, _ = coins
+    by_id = f"BUILDID:{dime.build_id}"
+    assert dime.ask(symd, by_id) == "no index or debug file has its build-id"
+    for module in dime.copy(tmp_path / "full.so"), dime.strip(tmp_path / "stripped.so"):
+        dime.ask(symd, module)
+        module.unlink()
+    assert dime.ask(symd, by_id) == dime.with_lines
+    fake.ask(symd, fake.path)
+    assert "different builds share its build-id" in dime.ask(symd, by_id)
+
+
+@pytest.mark.parametrize("way", ["build-id", "debug link"])
+def test_debug_info_that_comes_and_goes(ask, coins, root, tmp_path, way):
+    dime, _, euro = coins
+    made = dime.debug_file(tmp_path / "elsewhere" / "dime.debug")
+    module = dime.strip(tmp_path / "lib.so", f"--add-gnu-debuglink={made}")
+    place = dime.place_in(root) if way == "build-id" else tmp_path / ".debug" / made.name
+    assert ask(dime, module) == dime.without_lines
+    euro.debug_file(place)
+    assert ask(dime, module) == dime.without_lines
+    place.write_bytes(made.read_bytes())
+    assert ask(dime, module) == dime.with_lines
+    place.unlink()
+    assert ask(dime, module) == dime.without_lines
+
+
+def test_one_build_however_many_ask(symd, coins):
+    """The test holds the module's lock until all of them wait for it."""
+    dime, _, _ = coins
+    dime.ask(symd, dime.path)
+    [index] = indexes(symd)
+    index.unlink()
+    with open(index.with_suffix(".lock"), "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        askers = [subprocess.Popen([SYMCTL, "index", dime.path], env=symd.env, text=True,
+                                   stdout=subprocess.PIPE) for _ in range(12)]
+        mark = f":{os.fstat(lock.fileno()).st_ino} "
+        wait_until(lambda: Path("/proc/locks").read_text().count(mark) > len(askers), "the queue")
+    said = sorted(asker.communicate()[0].split(",")[0] for asker in askers)
+    assert said == ["0 indexed"] * 11 + ["1 indexed"]
+    assert not list(index.parent.glob("*.lock")) and not list(index.parent.glob("*.tmp"))
+
+
+def test_the_least_recently_used_goes_first(symd, coins, tmp_path):
+    dime, _, _ = coins
+    modules, kept = [dime.copy(tmp_path / f"{number}.so") for number in range(30)], []
+    for age, module in enumerate(modules[:3]):
+        dime.ask(symd, module)
+        [index] = set(indexes(symd)) - set(kept)
+        os.utime(index, (1000 + age, 1000))
+        kept.append(index)
+    foreign = index.parent / "notes.index"
+    foreign.write_text("not the cache's")
+    dime.ask(symd, modules[0])
+    [links] = index.parent.glob("*.build-id")
+    limit = links.stat().st_size + index.stat().st_size * 39 // 10
+    configure(symd, cache_size=limit)
+    dime.ask(symd, modules[3])
+    assert kept[0].exists() and not kept[1].exists()
+    for module in modules[4:]:
+        assert dime.ask(symd, module) == dime.with_lines
+        assert sum(path.stat().st_size for path in [links, *indexes(symd)]
+                   if path != foreign) <= limit
+    assert foreign.exists()
+
+
+def test_an_index_larger_than_the_cache_still_answers(symd, coins):
+    dime, _, euro = coins
+    configure(symd, cache_size=1)
+    assert dime.ask(symd, dime.path) == dime.with_lines
+    assert euro.ask(symd, euro.path) == euro.with_lines
+    assert len(indexes(symd)) == 1
+
+
+def test_a_cache_that_cannot_be_written(symd, coins):
+    dime, _, _ = coins
+    symd.directory.mkdir()
+    (symd.directory / "cache").write_text("in the way")
+    assert dime.ask(symd, dime.path) == dime.with_lines
+    assert "is not kept" in symd.said
+
+
+def test_what_a_killed_indexer_left_is_cleared_away(symd, coins):
+    dime, _, _ = coins
+    (symd.directory / "cache").mkdir(parents=True)
+    left = [symd.directory / "cache" / ("ab" * 16 + suffix) for suffix in (".tmp", ".lock")]
+    for path in left:
+        path.write_text("half")
+    dime.ask(symd, dime.path)
+    assert not any(path.exists() for path in left)
+
+
+DAMAGE = {
+    "empty": lambda data: b"",
+    "truncated": lambda data: data[:len(data) // 2],
+    "a byte short": lambda data: data[:-1],
+    "longer": lambda data: data + bytes(8),
+    "zeroed": lambda data: bytes(len(data)),
+    "older": lambda data: data[:8] + bytes(4) + data[12:],
+    "a name changed": lambda data: data.replace(b"dime\0", b"dame\0"),
+}
+
+
+@pytest.mark.sanitized
+def test_a_damaged_index_is_built_again(symd, ask, coins):
+    dime, _, _ = coins
+    ask(dime, dime.path)
+    [index] = indexes(symd)
+    sound = index.read_bytes()
+    for name, damage in DAMAGE.items():
+        assert damage(sound) != sound
+        index.write_bytes(damage(sound))
+        assert ask(dime, dime.path) == dime.with_lines, name
+        assert index.read_bytes() == sound, name
+
+
+def test_damage_anywhere_in_a_large_index_never_changes_an_answer(symd):
+    starts = [f"0x{line[:16]}" for line in run("nm", PYTHON).stdout.splitlines() if " T " in line]
+    requests = "".join(f"{address}\n" for address in starts)
+    sound_answers = symd.run(SYMBOLIZER, "-e", PYTHON, input=requests).stdout
+    assert "\nPyList_Append\n" in sound_answers
+    [index] = indexes(symd)
+    sound, generator, repairs = index.read_bytes(), random.Random(1), 0
+    for _ in range(8):
+        data = bytearray(sound)
+        data[generator.randrange(len(data))] ^= 1 << generator.randrange(8)
+        index.write_bytes(data)
+        assert symd.run(SYMBOLIZER, "-e", PYTHON, input=requests).stdout == sound_answers
+        repairs += index.read_bytes() == sound
+    assert repairs
+
+
+def make_special(kind, path):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if kind == "fifo":
+        os.mkfifo(path)
+    elif kind == "device":
+        path.symlink_to("/dev/zero")
+    elif kind == "folder":
+        path.mkdir()
+    else:
+        folder = os.open(path.parent, os.O_PATH)
+        with socket.socket(socket.AF_UNIX) as listener:
+            listener.bind(f"/proc/self/fd/{folder}/{path.name}")
+        os.close(folder)
+    return path
+
+
+@pytest.mark.parametrize("kind", ["fifo", "device", "socket", "folder"])
+def test_a_special_file_blocks_nothing(symd, coins, root, tmp_path, kind):
+    dime, _, _ = coins
+    assert dime.ask(symd, make_special(kind, tmp_path / "odd.so")) == "it is not a regular file"
+    made = dime.debug_file(tmp_path / "elsewhere" / "dime.debug")
+    module = dime.strip(tmp_path / "lib.so", f"--add-gnu-debuglink={made}")
+    make_special(kind, dime.place_in(root))
+    make_special(kind, tmp_path / made.name)
+    assert dime.ask(symd, module) == dime.without_lines
+    assert symd.ctl("explain", module).stdout.count("  it is not a regular file") == 2
+    made.parent.rename(tmp_path / ".debug")
+    assert dime.ask(symd, module) == dime.with_lines
+
+    for path in list((symd.directory / "cache").iterdir()):
+        path.unlink()
+        make_special(kind, path)
+    assert dime.ask(symd, module) == dime.with_lines

@@ -1,0 +1,176 @@
+"""Downloads of debug files: from Debian's debuginfod, and from servers that misbehave."""
+import os
+import socket
+import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from coins import SOURCE, configure, indexes, mint
+from harness import CLEAN_ENV, FIXTURES, TIMEOUT, run, wait_until
+
+
+@pytest.fixture(scope="module")
+def coins(compiled):
+    return mint(compiled)
+
+
+@pytest.fixture
+def stripped(coins, tmp_path):
+    return coins[0].strip(tmp_path / "lib.so")
+
+
+@pytest.fixture(scope="module")
+def archive(coins, tmp_path_factory):
+    """The debug files of two coins. Those of `euro` went through dwz."""
+    dime, _, euro = coins
+    folder = tmp_path_factory.mktemp("archive")
+    dime.debug_file(folder / "dime.debug")
+    twins = [euro.debug_file(folder / name) for name in ("euro.debug", "twin.debug")]
+    run("dwz", "-m", folder / "shared.debug", "-M", "/nowhere/shared.debug", *twins)
+    assert ".gnu_debugaltlink" in run("readelf", "-SW", twins[0]).stdout
+    return folder
+
+
+@pytest.fixture(scope="module")
+def debuginfod(compiled, archive):
+    library = compiled("given_socket.so", "gcc", "-shared", "-fPIC",
+                       FIXTURES / "cache" / "given_socket.c")
+    log = archive.with_suffix(".log")
+    with socket.create_server(("127.0.0.1", 0)) as listener, log.open("w") as output:
+        listener.setblocking(False)
+        server = subprocess.Popen(["debuginfod", "-vvv", "-d", ":memory:", "-F", "-c", "1", archive],
+                                  env={**CLEAN_ENV, "LD_PRELOAD": str(library)}, stdin=listener,
+                                  stdout=output, stderr=output)
+        try:
+            wait_until(lambda: log.read_text().count("recorded buildid=") >= 4, "the scan")
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        finally:
+            server.kill()
+            server.wait()
+
+
+class Mock(BaseHTTPRequestHandler):
+    """Sends the server's `body`, or 404 if it has none, once its `gate` is open."""
+
+    def do_GET(self):
+        self.server.requests.append(self.path)
+        self.server.gate.wait(TIMEOUT)
+        try:
+            self.send_response(200 if self.server.body else 404)
+            self.end_headers()
+            self.wfile.write(self.server.body)
+        except ConnectionError:
+            pass
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def mock(symd):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Mock) as server:
+        server.requests, server.body, server.gate = [], b"", threading.Event()
+        server.gate.set()
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        symd.env["DEBUGINFOD_URLS"] = f"http://127.0.0.1:{server.server_port}"
+        yield server
+        server.gate.set()
+        server.shutdown()
+
+
+def downloads(symd):
+    return list((symd.directory / "cache").rglob("*.debug"))
+
+
+@pytest.mark.sanitized
+def test_a_stripped_module_gets_its_lines(symd, coins, stripped, debuginfod):
+    dime, _, _ = coins
+    assert dime.ask(symd, stripped) == dime.without_lines
+    symd.env["DEBUGINFOD_URLS"] = debuginfod
+    assert dime.ask(symd, stripped, "--no-debuginfod") == dime.without_lines
+    assert not downloads(symd)
+    assert dime.ask(symd, stripped) == dime.with_lines
+    [download] = downloads(symd)
+    assert f"used     build-id: {download}" in symd.ctl("explain", stripped).stdout
+    download.unlink()
+    assert dime.ask(symd, stripped) == dime.with_lines and not downloads(symd)
+
+
+def test_a_dwz_file_is_fetched_too(symd, coins, debuginfod, tmp_path):
+    _, _, euro = coins
+    symd.env["DEBUGINFOD_URLS"] = debuginfod
+    module = euro.strip(tmp_path / "lib.so", "--strip-all")
+    assert f"euro at {SOURCE}" in symd.ctl("lookup", module, euro.address).stdout
+    assert len(downloads(symd)) == 2
+    assert "Nothing is lacking" in symd.ctl("explain", module).stdout
+
+
+def test_a_module_that_is_gone(symd, coins, debuginfod):
+    dime, _, euro = coins
+    symd.env["DEBUGINFOD_URLS"] = debuginfod
+    symd.start()
+    assert dime.submit(symd, "/gone/lib.so", build_id=dime.build_id) == dime.with_lines
+    assert euro.ask(symd, f"BUILDID:{euro.build_id}") == euro.with_lines
+    assert dime.ask(symd, "BUILDID:0123456789") == "no index or debug file has its build-id"
+
+
+def test_a_module_with_lines_asks_for_nothing(symd, coins, mock):
+    dime, _, _ = coins
+    assert dime.ask(symd, dime.path) == dime.with_lines
+    assert not mock.requests
+
+
+def test_a_miss_is_remembered_for_a_while(symd, coins, stripped, mock):
+    dime, _, _ = coins
+    for _ in range(3):
+        assert dime.ask(symd, stripped) == dime.without_lines
+    assert mock.requests == [f"/buildid/{dime.build_id}/debuginfo"]
+    assert "no server has the file" in symd.ctl("explain", stripped).stdout
+    mock.body = dime.path.read_bytes()
+    for path in (symd.directory / "cache").iterdir():
+        os.utime(path, (0, 0))
+    assert dime.ask(symd, stripped) == dime.with_lines
+
+
+@pytest.mark.parametrize("body", ["another build", "not ELF"])
+def test_a_wrong_file_is_neither_used_nor_kept(symd, coins, stripped, mock, body):
+    dime, _, euro = coins
+    mock.body = euro.path.read_bytes() if body == "another build" else b"<html>Log in</html>"
+    for _ in range(3):
+        assert dime.ask(symd, stripped) == dime.without_lines
+        assert isinstance(dime.ask(symd, "BUILDID:0123456789"), str)
+    assert not downloads(symd)
+    assert len(mock.requests) == 2
+    assert "not the one asked for" in symd.ctl("explain", stripped).stdout
+
+
+def test_a_file_past_the_size_limit(symd, coins, stripped, mock):
+    dime, _, _ = coins
+    mock.body = dime.path.read_bytes() + bytes(2 << 20)
+    configure(symd, cache_size="1M")
+    assert dime.ask(symd, stripped) == dime.without_lines
+    assert "File too large" in symd.said and not downloads(symd)
+
+
+def test_a_server_that_never_answers(symd, coins, stripped, mock):
+    dime, _, _ = coins
+    mock.gate.clear()
+    configure(symd, indexer_time="2s")
+    assert dime.ask(symd, stripped) == dime.without_lines
+    assert "took longer than" in symd.said
+    assert len(indexes(symd)) == 1
+
+
+def test_a_slow_download_holds_up_no_other_report(symd, coins, stripped, mock):
+    dime, _, euro = coins
+    mock.gate.clear()
+    mock.body = dime.path.read_bytes()
+    symd.start()
+    slow = symd.submit(dime.report(stripped))
+    wait_until(lambda: mock.requests, "the request")
+    assert euro.submit(symd, euro.path) == euro.with_lines
+    assert symd.status()["queue"]["pending"] == 1
+    mock.gate.set()
+    assert dime.show(symd, slow) == dime.with_lines
