@@ -4,6 +4,7 @@
 
 #include "daemon/base/log.h"
 #include "daemon/base/paths.h"
+#include "daemon/server/settings.h"
 
 /* No folder can be made here, so a user with no home gets indexes that are kept in memory. */
 #define NO_FOLDER "/dev/null/symd"
@@ -11,8 +12,20 @@
 int local_cache_open(struct cache_options options, struct cache **cache)
 {
     struct paths paths;
-    options.directory = paths_init(&paths, PATHS_CLIENT) < 0 ? NO_FOLDER : paths.cache;
-    int error = cache_create(&options, cache);
+    struct settings settings = settings_default();
+    bool has_home = paths_init(&paths, PATHS_CLIENT) == 0;
+    /* A mistake in the file is logged, and must not cost a caller its names. */
+    if (has_home)
+        settings_load(&settings, paths.config, SETTINGS_OPTIONAL, NULL);
+    struct cache_options merged =
+        settings_cache_options(&settings, has_home ? paths.cache : NO_FOLDER);
+    merged.debug_roots =
+        arena_printf(&paths.arena, "%s:%s", options.debug_roots ?: "", merged.debug_roots ?: "");
+    merged.package_path = options.package_path;
+    merged.with_locals = options.with_locals;
+    merged.joins_brackets = options.joins_brackets;
+    int error = paths.arena.failed ? log_error(-ENOMEM, "cannot open the cache")
+                                   : cache_create(&merged, cache);
     paths_deinit(&paths);
     return error;
 }

@@ -5,8 +5,8 @@
 
 #define AUTO_CACHE __attribute__((cleanup(local_cache_close)))
 
-/* Opens the cache of the daemon that a client would reach. `options` need no directory. Logs its
- * errors. */
+/* Opens the cache of the daemon that a client would reach. The folder and the limits are the
+ * daemon's, and its debug roots follow those of `options`. Logs its errors. */
 int local_cache_open(struct cache_options options, struct cache **cache);
 void local_cache_close(struct cache **cache);
 

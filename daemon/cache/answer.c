@@ -102,6 +102,8 @@ int symbols_answer_code(struct symbols *symbols, uint64_t address, const struct 
     int count = symbols_find_code(symbols, address, !style->no_inlines, frames);
     if (count < 0)
         return count;
+    for (int i = 0; style->edit_frame && i < count; i++)
+        style->edit_frame(&frames[i]);
     struct answer answer = {symbols, style, SIZE_MAX, out};
     size_t start = out->size;
     for (int i = 0; i < count; i++)

@@ -60,6 +60,7 @@ static void copy_options(struct cache *cache, const struct cache_options *given)
         .directory = absolute(arena, given->directory, strlen(given->directory)),
         .package_path = package ? absolute(arena, package, strlen(package)) : NULL,
         .with_locals = given->with_locals,
+        .joins_brackets = given->joins_brackets,
         .size_limit = given->size_limit ?: CACHE_DEFAULT_SIZE_LIMIT,
         .indexer_memory_limit = given->indexer_memory_limit ?: INDEXER_DEFAULT_MEMORY_LIMIT,
         .indexer_seconds_limit = given->indexer_seconds_limit ?: INDEXER_DEFAULT_SECONDS_LIMIT,
@@ -139,6 +140,7 @@ static void forget_least_used(struct cache *cache)
 int cache_remember(struct cache *cache, const struct cache_key *key, struct symbols *symbols)
 {
     symbols->key = *key;
+    symbols->joins_brackets = cache->options.joins_brackets;
     symbols->last_use = ++cache->use_count;
     size_t step = 0;
     struct index_search search;

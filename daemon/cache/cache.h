@@ -21,6 +21,7 @@ struct cache_options {
     const char *debug_roots;
     const char *package_path; /* a .dwp file to try first, or NULL */
     bool with_locals;
+    bool joins_brackets; /* demangled names have ">>", as LLVM writes them, in place of "> >" */
     /* For these three, 0 means the default. */
     uint64_t size_limit;
     uint64_t indexer_memory_limit;

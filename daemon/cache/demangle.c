@@ -88,3 +88,17 @@ bool demangle(const char *name, enum demangle_form form, struct buffer *out)
         out->size = work.start;
     return work.done;
 }
+
+void demangle_join_brackets(struct buffer *name)
+{
+    const char *from = buffer_text(name);
+    if (name->failed)
+        return;
+    char *to = name->data;
+    for (const char *gap; (gap = strstr(from, "> >")); from = gap + 2) {
+        size_t size = (size_t)(gap + 1 - from);
+        to = (char *)memmove(to, from, size) + size;
+    }
+    size_t rest = (size_t)(name->data + name->size - from);
+    name->size = (size_t)((char *)memmove(to, from, rest) - name->data) + rest;
+}

@@ -16,3 +16,6 @@ enum demangle_form {
 /* Appends the readable form of `name`. Returns false, and appends nothing, if the name is not
  * mangled or is past a limit. */
 bool demangle(const char *name, enum demangle_form form, struct buffer *out);
+
+/* Turns each "> >" of a demangled name into ">>". */
+void demangle_join_brackets(struct buffer *name);

@@ -19,6 +19,7 @@ struct symbols {
     size_t references;
     struct index *index;
     const char *problem; /* when there is no index */
+    bool joins_brackets;
     struct known_text *texts;
     size_t text_capacity, text_count, text_bytes;
     struct buffer scratch;

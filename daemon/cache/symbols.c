@@ -149,8 +149,10 @@ static const struct known_text *__attribute__((noinline)) learn(struct symbols *
         return NULL;
     struct known_text *known = probe(symbols->texts, symbols->text_capacity, stored);
     buffer_clear(&symbols->scratch);
-    const char *demangled =
-        demangle(stored, DEMANGLE_FULL, &symbols->scratch) ? keep_scratch(symbols) : stored;
+    bool was_mangled = demangle(stored, DEMANGLE_FULL, &symbols->scratch);
+    if (was_mangled && symbols->joins_brackets)
+        demangle_join_brackets(&symbols->scratch);
+    const char *demangled = was_mangled ? keep_scratch(symbols) : stored;
     if (!demangled || symbols->scratch.failed)
         return NULL;
     struct bytes printable = make_printable(symbols, demangled);

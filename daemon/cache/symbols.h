@@ -38,6 +38,8 @@ struct answer_style {
     bool no_inlines;
     bool no_demangle;
     size_t capacity; /* the answer is shorter than this; 0 for no limit */
+    /* NULL, or changes each frame first. Its strings must stay those of the same index. */
+    void (*edit_frame)(struct source_frame *frame);
 };
 
 /* Append llvm-symbolizer's reply to a CODE or DATA request, with its closing empty line. A code

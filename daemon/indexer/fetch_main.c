@@ -33,12 +33,18 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     return 0;
 }
 
+static void refuse_size(int signal_number)
+{
+    (void)signal_number;
+    _exit(EFBIG);
+}
+
 /* The library refuses a size that the server declares; the kernel, one that it does not. */
 static void limit_size(const char *bytes)
 {
     setenv(DEBUGINFOD_MAXSIZE_ENV_VAR, bytes, false);
     rlim_t limit = strtoull(bytes, NULL, 10);
-    signal(SIGXFSZ, SIG_IGN);
+    signal(SIGXFSZ, refuse_size);
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){limit, limit});
 }
 

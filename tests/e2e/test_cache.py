@@ -2,6 +2,7 @@
 import fcntl
 import os
 import random
+import shutil
 import socket
 import subprocess
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from coins import configure, indexes, mint
-from harness import SYMBOLIZER, SYMCTL, run, wait_until
+from harness import SYMBOLIZER, SYMCTL, run, symbol_address, wait_until
 
 PYTHON = "/usr/bin/python3.11d"
 
@@ -114,34 +115,46 @@ def test_one_build_however_many_ask(symd, coins):
     assert not list(index.parent.glob("*.lock")) and not list(index.parent.glob("*.tmp"))
 
 
-def test_the_least_recently_used_goes_first(symd, coins, tmp_path):
-    dime, _, _ = coins
-    modules, kept = [dime.copy(tmp_path / f"{number}.so") for number in range(30)], []
+def test_the_least_recently_used_goes_first(symd, tmp_path):
+    """Three of these indexes fit in the cache, and four do not."""
+    source = "".join(f"int v{number}_{'x' * 1000};" for number in range(270))
+    run("gcc", "-shared", "-xc", "-", "-o", tmp_path / "wide.so", input=source)
+    modules = [shutil.copy(tmp_path / "wide.so", tmp_path / f"{n}.so") for n in range(10)]
+    configure(symd, cache_size="1M")
+    kept = []
     for age, module in enumerate(modules[:3]):
-        dime.ask(symd, module)
+        symd.ctl("index", module)
         [index] = set(indexes(symd)) - set(kept)
         os.utime(index, (1000 + age, 1000))
         kept.append(index)
     foreign = index.parent / "notes.index"
     foreign.write_text("not the cache's")
-    dime.ask(symd, modules[0])
-    [links] = index.parent.glob("*.build-id")
-    limit = links.stat().st_size + index.stat().st_size * 39 // 10
-    configure(symd, cache_size=limit)
-    dime.ask(symd, modules[3])
-    assert kept[0].exists() and not kept[1].exists()
-    for module in modules[4:]:
-        assert dime.ask(symd, module) == dime.with_lines
-        assert sum(path.stat().st_size for path in [links, *indexes(symd)]
-                   if path != foreign) <= limit
+    os.utime(foreign, (0, 0))
+    symd.ctl("lookup", modules[0], "0")
+    symd.ctl("index", modules[3])
+    assert [path.exists() for path in kept] == [True, False, True]
+    assert symd.ctl("index", *modules[4:]).stdout.startswith("6 indexed")
+    assert sum(path.stat().st_size for path in index.parent.iterdir()) <= 1 << 20
     assert foreign.exists()
 
 
-def test_an_index_larger_than_the_cache_still_answers(symd, coins):
-    dime, _, euro = coins
-    configure(symd, cache_size=1)
-    assert dime.ask(symd, dime.path) == dime.with_lines
-    assert euro.ask(symd, euro.path) == euro.with_lines
+def test_an_index_larger_than_the_cache_is_the_only_one_kept(symd, coins):
+    dime, _, _ = coins
+    configure(symd, cache_size="1M")
+    dime.ask(symd, dime.path)
+    assert "listobject.c" in symd.ctl("lookup", PYTHON,
+                                      hex(symbol_address(PYTHON, "PyList_Append"))).stdout
+    [index] = indexes(symd)
+    assert index.stat().st_size > 1 << 20
+
+
+def test_debug_roots_of_the_configuration(symd, coins, tmp_path):
+    dime, _, _ = coins
+    dime.debug_file(dime.place_in(tmp_path / "configured"))
+    configure(symd, debug_roots=tmp_path / "configured")
+    symd.start()
+    module = dime.strip(tmp_path / "lib.so")
+    assert dime.ask(symd, module) == dime.submit(symd, module) == dime.with_lines
     assert len(indexes(symd)) == 1
 
 

@@ -49,7 +49,8 @@ static int open_cache(struct symbolizer *tool, struct module_set *set)
 {
     struct cache_options options = {.debug_roots = tool->options.debug_roots,
                                     .package_path = tool->options.package_path,
-                                    .with_locals = set == &tool->with_locals};
+                                    .with_locals = set == &tool->with_locals,
+                                    .joins_brackets = true};
     return set->cache ? 0 : local_cache_open(options, &set->cache);
 }
 
