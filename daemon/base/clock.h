@@ -4,9 +4,7 @@
 #include <stdint.h>
 #include <time.h>
 
-enum {
-    MICROSECONDS_PER_SECOND = 1000000
-};
+#define MICROSECONDS_PER_SECOND 1000000
 
 static inline uint64_t clock_microseconds(clockid_t clock)
 {

@@ -1,4 +1,5 @@
 /* Finding the module that an address lies in. */
+#include <errno.h>
 #include <stdlib.h>
 
 #include "daemon/report/resolve.h"
@@ -12,6 +13,7 @@ struct span {
 struct address_map {
     struct span *spans;
     size_t count;
+    size_t path_bytes; /* of the modules of all addresses bound so far */
 };
 
 static int compare_spans(const void *left, const void *right)
@@ -31,7 +33,7 @@ static struct address_map map_modules(struct report *report)
     uint64_t reach = 0;
     for (size_t i = 0; i < report->module_count; i++)
         spans[i].reach = reach = spans[i].end > reach ? spans[i].end : reach;
-    return (struct address_map){spans, report->module_count};
+    return (struct address_map){spans, report->module_count, 0};
 }
 
 static int find_module(const struct address_map *map, uint64_t address)
@@ -53,13 +55,17 @@ static int find_module(const struct address_map *map, uint64_t address)
     return found;
 }
 
-static void bind(struct report *report, const struct address_map *map, int *module,
-                 uint64_t address)
+static void bind(struct report *report, struct address_map *map, int *module, uint64_t address)
 {
     if (*module == REPORT_NO_MODULE)
         *module = find_module(map, address);
-    if (*module != REPORT_NO_MODULE)
-        report->modules[*module].referenced = true;
+    if (*module == REPORT_NO_MODULE || map->path_bytes > REPORT_NAMES_MAX)
+        return;
+    report->modules[*module].referenced = true;
+    map->path_bytes += strlen(report->modules[*module].file.path);
+    if (map->path_bytes > REPORT_NAMES_MAX)
+        report_fail(report, -E2BIG, "the paths of the frames' modules come to more than %d bytes",
+                    REPORT_NAMES_MAX);
 }
 
 void report_bind_modules(struct report *report)

@@ -10,6 +10,8 @@
 
 enum {
     REPORT_NO_MODULE = -1,
+    /* The bytes of names and paths in a report, each counted for every frame that prints it. */
+    REPORT_NAMES_MAX = 256 * 1024 * 1024,
     REPORT_ID_TEXT_SIZE = 2 * WIRE_ID_SIZE + 1,
     REPORT_SIGNATURE_SIZE = 20, /* "v1-", 16 digits and a NUL */
 };

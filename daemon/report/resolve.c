@@ -5,13 +5,13 @@
 enum {
     USUAL_INLINE_DEPTH = 16,
     DAMAGE_ATTEMPTS_MAX = 3,
-    /* Bounds what a small report of deeply inlined frames can grow to. */
-    SOURCE_FRAMES_MAX = 4 * WIRE_FRAMES_MAX,
+    /* What a source frame takes in the output beside its names. */
+    SOURCE_FRAME_OVERHEAD = 64,
 };
 
 struct resolver {
     struct report *report;
-    size_t source_frames;
+    size_t output_size;
     struct report_module *current;
 };
 
@@ -29,6 +29,19 @@ static uint16_t machine_of(const struct report *report, const struct index *inde
     return report->process.machine ? report->process.machine : native_machine();
 }
 
+/* Long names in deeply inlined frames could make a small report grow beyond all memory. */
+static bool has_room(struct resolver *resolver)
+{
+    resolver->report->truncated |= resolver->output_size > REPORT_NAMES_MAX;
+    return resolver->output_size <= REPORT_NAMES_MAX;
+}
+
+static void count_output(struct resolver *resolver, const char *name, const char *file)
+{
+    resolver->output_size +=
+        SOURCE_FRAME_OVERHEAD + (name ? strlen(name) : 0) + (file ? strlen(file) : 0);
+}
+
 static const char *reason_for_no_source(const struct report_module *module)
 {
     if (!module)
@@ -44,10 +57,6 @@ static int look_up(struct resolver *resolver, struct index *index, struct report
     int count = index_find_code(index, address, usual, USUAL_INLINE_DEPTH);
     if (count <= 0)
         return count;
-    if (resolver->source_frames > SOURCE_FRAMES_MAX) {
-        resolver->report->truncated = true;
-        count = 1;
-    }
     struct source_frame *source =
         arena_allocate(&resolver->report->arena, (size_t)count, sizeof *source);
     if (!source)
@@ -56,11 +65,12 @@ static int look_up(struct resolver *resolver, struct index *index, struct report
         memcpy(source, usual, (size_t)count * sizeof *source);
     else if (index_find_code(index, address, source, (size_t)count) != count)
         return -EBADMSG;
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < count; i++) {
         source[i].function = symbols_demangle(module->symbols, source[i].function);
+        count_output(resolver, source[i].function, source[i].file);
+    }
     frame->source = source;
     frame->source_count = (size_t)count;
-    resolver->source_frames += (size_t)count;
     return 0;
 }
 
@@ -69,6 +79,10 @@ static int resolve_frame(struct resolver *resolver, struct report_frame *frame)
     struct index *index = select_module(resolver, frame->module);
     frame->lookup_pc = call_site(machine_of(resolver->report, index), frame->kind, frame->pc);
     frame->source_count = 0;
+    if (!has_room(resolver)) {
+        frame->reason = "the report has reached its limit of names";
+        return 0;
+    }
     int error = index ? look_up(resolver, index, frame) : 0;
     frame->reason = frame->source_count ? NULL : reason_for_no_source(resolver->current);
     return error;
@@ -79,13 +93,14 @@ static int fill_placeholder(struct resolver *resolver, struct report_location *l
     struct index *index = select_module(resolver, location->module);
     uint64_t address = index ? location->address - resolver->current->bias : 0;
     struct source_variable variable = {0};
-    int found = index ? index_find_data(index, address, &variable) : 0;
+    int found = index && has_room(resolver) ? index_find_data(index, address, &variable) : 0;
     location->kind = found > 0 ? LOCATION_GLOBAL : LOCATION_UNRESOLVED;
     location->name = found > 0 ? symbols_demangle(resolver->current->symbols, variable.name) : "";
     location->size = variable.size;
     location->offset = found > 0 ? address - variable.start : 0;
     location->file = variable.file;
     location->line = variable.line;
+    count_output(resolver, location->name, location->file);
     return found < 0 ? found : 0;
 }
 

@@ -3,7 +3,8 @@
 
 #include "daemon/report/report.h"
 
-/* Gives each frame and placeholder that names no module the first one that covers its address. */
+/* Gives each frame and placeholder that names no module the first one that covers its address.
+ * Fails the report past REPORT_NAMES_MAX. */
 void report_bind_modules(struct report *report);
 
 /* Needs the `symbols` of each module; frames in one that has none get a reason. Returns 0,

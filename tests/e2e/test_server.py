@@ -5,7 +5,6 @@ import os
 import random
 import resource
 import signal
-import struct
 
 import pytest
 
@@ -85,6 +84,7 @@ BAD_MESSAGES = [
     (wire.message(wire.title("x" * 131073)), wire.TOO_LARGE, "131072"),
     (wire.message(wire.module("/x", 0) * 4097), wire.TOO_LARGE, "4096 modules"),
     (wire.message(wire.stack([]) * 100001), wire.TOO_LARGE, "100000 stacks"),
+    (wire.message(wire.module("x" * 131072, 0) + wire.stack([1] * 2049)), wire.TOO_LARGE, "paths"),
     (wire.message(wire.query(0), kind=wire.LOOKUP), wire.MALFORMED, "query"),
     (wire.message(b"", kind=wire.WAIT), wire.MALFORMED, "selector"),
 ]
@@ -233,9 +233,7 @@ def test_running_out_of_descriptors(symd, orchard, tmp_path):
 
 
 def test_a_wait_on_a_run_returns_once_its_reports_are_stored(daemon, orchard):
-    process = wire.record(wire.PROCESS, struct.pack("<IH", 1, 62) + wire.string("") * 3
-                          + wire.string("my-run"))
-    report_id = submit(daemon, process + orchard.apples.records())
+    report_id = submit(daemon, wire.process(1, run="my-run") + orchard.apples.records())
     selector = wire.record(wire.SELECTOR, b"\1" + wire.string("my-run"))
     assert wire.exchange(daemon.socket, wire.message(selector, kind=wire.WAIT)) == (wire.OK, "", [])
     assert (daemon.directory / "reports" / report_id / "report.txt").exists()

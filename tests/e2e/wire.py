@@ -35,6 +35,11 @@ def title(text, kind=""):
     return record(TITLE, string(text) + string(kind) + string(""))
 
 
+def process(pid, program="", directory="", arguments=(), run=""):
+    return record(PROCESS, struct.pack("<IH", pid, 62) + string(program) + string(directory)
+                  + string("".join(word + "\0" for word in arguments)) + string(run))
+
+
 def module(path, bias, size=0x100000, build_id=b""):
     return record(MODULE, struct.pack("<QQQI40x", bias, bias, bias + size, 0) + string(build_id)
                   + string(path))
@@ -47,6 +52,15 @@ def descriptors(*module_numbers):
 def stack(pcs, kind=0, name=""):
     return (record(STACK, struct.pack("<QB", NO_THREAD, 0) + string(name))
             + record(FRAMES, b"".join(struct.pack("<QBH", pc, kind, ANY_MODULE) for pc in pcs)))
+
+
+def location(kind, address, size=0, thread=NO_THREAD, descriptor=0):
+    return record(LOCATION, struct.pack("<BHQQQI", kind, ANY_MODULE, address, size, thread,
+                                        descriptor) + string(""))
+
+
+def thread(number, parent, name):
+    return record(THREAD, struct.pack("<QQ", number, parent) + string(name))
 
 
 def query(address, kind=0, flags=0, capacity=16384):

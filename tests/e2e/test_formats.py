@@ -1,0 +1,109 @@
+"""What each released format version stored must open, whole, in this build.
+
+tests/fixtures/formats has a folder for each version. Its files are never changed."""
+import json
+import os
+import shutil
+
+import pytest
+
+import wire
+from harness import FIXTURES
+from raw_reports import wait_until_idle
+
+pytestmark = pytest.mark.sanitized
+VERSIONS = sorted((FIXTURES / "formats").iterdir())
+
+
+@pytest.fixture(params=VERSIONS, ids=lambda folder: folder.name)
+def sample(request):
+    return request.param
+
+
+def contains(whole, part):
+    """Whether `whole` has all that `part` has. Later releases may add keys."""
+    if isinstance(part, dict):
+        return all(key in whole and contains(whole[key], value) for key, value in part.items())
+    if isinstance(part, list):
+        return len(whole) == len(part) and all(map(contains, whole, part))
+    return whole == part
+
+
+def every_record():
+    """A message with each record of a report, and the JSON that docs/formats.md makes of it."""
+    records = (
+        wire.title("data race on 0x1000", "data race")
+        + wire.process(4242, "/srv/app", "/srv", ["app", "--fast"])
+        + wire.module("/srv/app", 0x400000, build_id=bytes(range(20))) + wire.descriptors(0)
+        + wire.stack([0x401234], kind=1, name="Write of size 8") + wire.stack([0x405678, 0x9])
+        + wire.location(0, 0x404090) + wire.location(1, 0x602000000010, size=64, thread=1)
+        + wire.location(4, 0, descriptor=7) + wire.thread(1, 0, "worker")
+        + wire.record(wire.NOTE, wire.string("shard") + wire.string("3"))
+        + wire.record(wire.TRUNCATED))
+    return wire.message(records, report_id=bytes(range(16))), {
+        "id": bytes(range(16)).hex(), "title": "data race on 0x1000", "kind": "data race",
+        "truncated": True,
+        "process": {"pid": 4242, "machine": 62, "program": "/srv/app", "cwd": "/srv",
+                    "argv": ["app", "--fast"]},
+        "modules": [{"path": "/srv/app", "bias": "0x400000", "start": "0x400000",
+                     "end": "0x500000", "build_id": bytes(range(20)).hex()}],
+        "stacks": [
+            {"title": "Write of size 8", "frames": [
+                {"pc": "0x401234", "kind": "exact", "lookup_pc": "0x401234", "offset": "0x1234"}]},
+            {"frames": [{"pc": "0x405678", "kind": "return", "lookup_pc": "0x405677", "module": 0},
+                        {"pc": "0x9", "source": []}]}],
+        "locations": [{"kind": "unresolved", "address": "0x404090"},
+                      {"kind": "heap", "address": "0x602000000010", "size": 64, "thread": 1},
+                      {"kind": "fd", "fd": 7}],
+        "threads": [{"id": 1, "parent": 0, "name": "worker"}],
+        "notes": [{"key": "shard", "value": "3"}]}
+
+
+def test_the_first_spool_sample_is_what_the_manual_describes():
+    message, expected = every_record()
+    assert (VERSIONS[0] / "spool" / f"{expected['id']}.symd").read_bytes() == message
+
+
+@pytest.mark.parametrize("part", ["spool", "journal"])
+def test_what_was_left_pending_is_stored_whole(symd, sample, part):
+    shutil.copytree(sample / part, symd.directory / part)
+    symd.start()
+    wait_until_idle(symd)
+    shim_report, sanitizer_report = sorted(symd.reports(), key=lambda report: report["tool"])
+    assert contains(shim_report, every_record()[1])
+    assert contains(sanitizer_report, {"tool": "AddressSanitizer", "kind": "heap-use-after-free"})
+    assert len(sanitizer_report["stacks"]) == 3
+    assert symd.status()["reports"]["set_aside"] == 0
+
+
+@pytest.mark.parametrize("catalog", ["kept", "lost", "garbled"])
+def test_stored_reports_open(symd, sample, catalog):
+    shutil.copytree(sample / "store", symd.directory)
+    if catalog == "lost":
+        (symd.directory / "catalog").unlink()
+    elif catalog == "garbled":
+        (symd.directory / "catalog").write_bytes(bytes(1000))
+    stored = sorted((json.loads(path.read_text()) for path in sample.glob("store/reports/*/*.json")),
+                    key=lambda report: report["received"])
+    assert len(stored) == 3
+    assert contains(symd.list(), [{key: report[key] for key in ("id", "title", "signature")}
+                                  for report in stored])
+    for report in stored:
+        text = (sample / "store" / "reports" / report["id"] / "report.txt").read_text()
+        assert symd.ctl("show", report["id"]).stdout == text
+        assert contains(symd.show(report["id"]), report)
+        again = symd.show(symd.submit(json.loads(symd.ctl("show", "-f", "raw", report["id"]).stdout)))
+        assert contains(again, {
+            **{key: report[key] for key in ("title", "kind", "tool", "process", "notes")},
+            "stacks": [{"frames": [{"pc": frame["pc"]} for frame in stack["frames"]]}
+                       for stack in report["stacks"]]})
+    assert len(symd.list()) == 6
+
+
+def test_a_report_of_a_later_version_is_not_misread(symd):
+    shutil.copytree(VERSIONS[-1] / "store", symd.directory)
+    report_id = min(os.listdir(symd.directory / "reports"))
+    path = symd.directory / "reports" / report_id / "report.json"
+    path.write_text(json.dumps({**json.loads(path.read_text()), "version": 99}) + "\n")
+    result = symd.ctl("show", "--format", "raw", report_id, check=False)
+    assert result.returncode == 1 and "a later symd wrote this report" in result.stderr

@@ -1,0 +1,25 @@
+/* The catalog of stored reports, read from both ends. */
+#include "daemon/store/catalog.h"
+#include "tests/fuzz/scratch.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    int folder = scratch_open();
+    if (file_save(folder, CATALOG_NAME, data, size) < 0)
+        abort();
+    struct catalog catalog;
+    if (catalog_open(&catalog, folder) < 0)
+        return 0;
+    struct catalog_entry entry;
+    char id[REPORT_ID_TEXT_SIZE];
+    size_t forwards = 0, backwards = 0;
+    for (size_t position = catalog.start; catalog_next(&catalog, &position, &entry); forwards++)
+        catalog_find(&catalog, entry.fields[CATALOG_ID], id);
+    for (size_t position = catalog.end; catalog_previous(&catalog, &position, &entry);)
+        backwards++;
+    if (forwards != backwards || catalog_find_latest(&catalog, id) != (forwards > 0))
+        abort();
+    catalog_position_after(&catalog, catalog_totals(&catalog).sequence / 2);
+    catalog_close(&catalog);
+    return 0;
+}
