@@ -1,0 +1,43 @@
+/* Walking a resolved stack, and telling the user's own code from the rest. */
+#pragma once
+
+#include "daemon/report/plain_name.h"
+#include "daemon/report/report.h"
+
+/* In the order in which a reader cares for them. */
+enum origin {
+    ORIGIN_OWN,
+    ORIGIN_LIBRARY, /* installed on the system, or a header of such a library */
+    ORIGIN_RUNTIME, /* of a language, a sanitizer or a test framework */
+    ORIGIN_UNKNOWN, /* in no module */
+};
+
+/* One source frame, and the machine frame that it belongs to. */
+struct report_place {
+    const struct report_frame *frame;  /* NULL for no place */
+    const struct source_frame *source; /* NULL if the frame has none */
+};
+
+struct stack_walk {
+    const struct report *report;
+    const struct report_stack *stack;
+    size_t next_frame, next_source;
+    bool below_top; /* a frame has been passed that is not the runtime's */
+    /* The present place. */
+    struct report_place place;
+    enum origin origin;
+    char name[PLAIN_NAME_SIZE]; /* "" if it has none */
+};
+
+static inline struct stack_walk stack_walk_start(const struct report *report,
+                                                 const struct report_stack *stack)
+{
+    return (struct stack_walk){.report = report, .stack = stack};
+}
+
+/* Moves to the next place, innermost first, inlined calls included. False after the last. */
+bool stack_walk_next(struct stack_walk *walk);
+
+/* The first place of the best origin that the stack has, and that origin. */
+enum origin stack_top_place(const struct report *report, const struct report_stack *stack,
+                            struct report_place *place);
