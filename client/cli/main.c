@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "client/cli/command.h"
+#include "client/cli/users.h"
 #include "daemon/base/buffer.h"
 #include "daemon/base/cleanup.h"
 #include "daemon/base/log.h"
@@ -19,6 +20,10 @@ static const struct command commands[] = {
     {"status", command_status, "show the daemon's health, queue, cache and counters"},
     {"list", command_list, "list the reports, oldest first"},
     {"show", command_show, "show one report"},
+    {"groups", command_groups, "list the bugs: one row for all reports of each"},
+    {"watch", command_watch, "follow new reports"},
+    {"export", command_export, "write reports as SARIF, JUnit XML or JSON Lines"},
+    {"prune", command_prune, "remove reports and cached indexes"},
     {"submit", command_submit, "push a raw report in JSON"},
     {"filter", command_filter, "symbolize a raw sanitizer log or symbolizer markup"},
     {"lookup", command_lookup, "symbolize addresses in a module by hand"},
@@ -53,7 +58,7 @@ static void describe(struct buffer *help)
     buffer_add_text(help, "Run programs under symd, and read their reports.\vCommands:\n");
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         buffer_printf(help, "  %-9s%s\n", commands[i].name, commands[i].summary);
-    buffer_add_text(help, "\nExamples:\n"
+    buffer_add_text(help, "\n" USERS_HELP "\n\nExamples:\n"
                           "  symctl run -- ctest -j8\n"
                           "  symctl groups\n"
                           "  symctl show --help");
@@ -84,7 +89,8 @@ int main(int argc, char **argv)
     char name[32];
     snprintf(name, sizeof name, "symctl %s", choice.command->name);
     argv[choice.position] = name;
-    int status = choice.command->run(argc - choice.position, argv + choice.position);
+    int status = users_run(choice.command->name, choice.command->run, argc - choice.position,
+                           argv + choice.position);
     if (fflush(stdout) == EOF || ferror(stdout)) {
         log_error(negative_errno(), "cannot write to standard output");
         return status ? status : EXIT_FAILURE;

@@ -10,3 +10,12 @@ unsigned option_choose(const struct argp_state *state, const char *option, const
 
 uint64_t option_number(const struct argp_state *state, const char *option, const char *argument,
                        uint64_t largest);
+
+uint64_t option_size(const struct argp_state *state, const char *option, const char *argument);
+
+/* In seconds. */
+uint64_t option_duration(const struct argp_state *state, const char *option, const char *argument);
+
+/* A date, a date and a time, @SECONDS, or a duration before now. In microseconds since the epoch.
+ */
+uint64_t option_time(const struct argp_state *state, const char *option, const char *argument);

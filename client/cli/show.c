@@ -1,12 +1,13 @@
 /* symctl show */
 #include "client/cli/command.h"
-#include "client/cli/daemon_link.h"
+#include "client/cli/local_cache.h"
 #include "client/cli/options.h"
-#include "client/cli/request.h"
+#include "client/cli/triage/present.h"
+#include "client/cli/triage/view.h"
 #include "daemon/base/cleanup.h"
-#include "daemon/base/escape.h"
 #include "daemon/base/log.h"
-#include "daemon/store/store.h"
+#include "daemon/report/finish.h"
+#include "daemon/report/resolve.h"
 
 enum format {
     FORMAT_TEXT,
@@ -14,15 +15,47 @@ enum format {
     FORMAT_RAW,
 };
 
+enum {
+    OPTION_RESOLVE = 256,
+    OPTION_COLOR,
+};
+
 struct options {
     enum format format;
-    const char *id; /* NULL for the latest */
+    bool resolve;
+    struct presentation how;
+    const char *id;       /* NULL for the latest */
+    struct selection bug; /* of which the latest is wanted */
 };
 
 static const struct argp_option option_table[] = {
     {"format", 'f', "FORMAT", 0, "text (the default), json, or raw, which `submit` takes", 0},
+    {"resolve", OPTION_RESOLVE, NULL, 0,
+     "symbolize again, with the debug info that is here now; the stored report stays as it is", 0},
+    {"color", OPTION_COLOR, "WHEN", 0, "auto (the default), always or never", 0},
+    {"context", 'C', "LINES", 0,
+     "show the source of the top frames, with so many lines around it; on a terminal the default "
+     "is 2, and 0 shows none",
+     0},
     {0},
 };
+
+static void choose_colour(struct options *options, const struct argp_state *state, const char *when)
+{
+    const bool meanings[] = {present_default(STDOUT_FILENO).style.colour, true, false};
+    options->how.style.colour = meanings[option_choose(
+        state, "color", when, (const char *[]){"auto", "always", "never", NULL})];
+}
+
+static void choose_report(struct options *options, const struct argp_state *state, const char *name)
+{
+    size_t length = strspn(name, "0123456789abcdef");
+    if (length && !name[length] && length < REPORT_ID_TEXT_SIZE)
+        options->id = name;
+    else if (*name != 'v' || !selection_set_group(&options->bug, name))
+        argp_error(state, "an id is up to 32 lower-case hex digits, as `symctl list` shows them, "
+                          "or a signature, as `symctl groups` does");
+}
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
@@ -30,12 +63,16 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     if (key == 'f') {
         options->format =
             option_choose(state, "format", argument, (const char *[]){"text", "json", "raw", NULL});
-    } else if (key == ARGP_KEY_ARG && !options->id) {
-        size_t length = strspn(argument, "0123456789abcdef");
-        if (!length || argument[length] || length >= REPORT_ID_TEXT_SIZE)
-            argp_error(state,
-                       "an id is up to 32 lower-case hex digits, as `symctl list` shows them");
-        options->id = argument;
+    } else if (key == OPTION_RESOLVE) {
+        options->resolve = true;
+    } else if (key == OPTION_COLOR) {
+        choose_colour(options, state, argument);
+    } else if (key == 'C') {
+        options->how.style.context =
+            (unsigned)option_number(state, "context", argument, EXCERPT_CONTEXT_MAX);
+        options->how.with_source = options->how.style.context;
+    } else if (key == ARGP_KEY_ARG && !state->arg_num) {
+        choose_report(options, state, argument);
     } else {
         return ARGP_ERR_UNKNOWN;
     }
@@ -45,97 +82,121 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 static const struct argp parser = {
     .options = option_table,
     .parser = parse_option,
-    .args_doc = "[ID]",
+    .args_doc = "[ID|SIGNATURE]",
     .doc = "Show one report, by default the latest. If it is still pending, wait for it."
-           "\vThe start of an id is enough.\n\nExamples:\n"
+           "\vA signature stands for the latest report of its bug. The start of an id or of a "
+           "signature is enough. Colour is used on a terminal, unless NO_COLOR is set.\n\n"
+           "Examples:\n"
            "  symctl show\n"
-           "  symctl show --format json 3f9c | jq '.stacks[0].frames[0]'",
+           "  symctl show --resolve v1-8d04\n"
+           "  symctl show --format json 3f9c | jq '.stacks[0].frames[0]'\n"
+           "  symctl show --format raw 3f9c | ssh builder symctl submit -",
 };
 
+static int copy_id(void *id, const struct catalog_entry *entry)
+{
+    memcpy(id, entry->fields[CATALOG_ID], REPORT_ID_TEXT_SIZE);
+    return 1;
+}
+
 /* Returns how many reports match, up to 2, and the id of one. */
-static int find(const struct paths *paths, const char *prefix, char id[REPORT_ID_TEXT_SIZE])
+static int find(struct view *view, const char *prefix, char id[REPORT_ID_TEXT_SIZE])
 {
-    struct store store;
-    struct catalog catalog = {0};
-    int found = store_init(&store, paths->state, false);
-    if (found == 0 && prefix && strlen(prefix) == REPORT_ID_TEXT_SIZE - 1 &&
-        store_has(&store, prefix)) {
+    if (prefix && strlen(prefix) == REPORT_ID_TEXT_SIZE - 1 && store_has(&view->store, prefix)) {
         memcpy(id, prefix, REPORT_ID_TEXT_SIZE);
-        found = 1;
-    } else if (found == 0 && (found = store_open_catalog(&store, &catalog)) == 0) {
-        found = prefix ? catalog_find(&catalog, prefix, id) : catalog_find_latest(&catalog, id);
+        return 1;
     }
-    catalog_close(&catalog);
-    store_deinit(&store);
-    return found;
+    int error = view_read(view);
+    if (error < 0)
+        return error;
+    if (*view->selection.group)
+        return view_visit(view, 1, copy_id, id);
+    return prefix ? catalog_find(&view->catalog, prefix, id)
+                  : catalog_find_latest(&view->catalog, id);
 }
 
-/* With no daemon, one is started only if the spool gives it something to do. */
-static void wait_for_pending(const struct paths *paths, const char *prefix)
+static int choose(struct view *view, const char *prefix, char id[REPORT_ID_TEXT_SIZE])
 {
-    enum wire_selector_kind kind = prefix ? WIRE_SELECT_ID : WIRE_SELECT_LATEST;
-    AUTO_BUFFER struct buffer words = {0};
-    int result = request_wait(paths->socket, kind, prefix ? prefix : "", &words);
-    struct daemon_link link;
-    if (result > 0) {
-        log_message("the report is not stored yet: %s", buffer_text(&words));
-    } else if (result < 0 && daemon_link_count_spooled(paths) && daemon_link_init(&link) == 0) {
-        daemon_link_wait(&link, kind, prefix ? prefix : "");
-        daemon_link_deinit(&link);
-    }
-}
-
-static int choose(const struct paths *paths, const char *prefix, char id[REPORT_ID_TEXT_SIZE])
-{
-    int found = prefix ? find(paths, prefix, id) : 0;
+    const char *name = *view->selection.group ? view->selection.group : prefix;
+    int found = name ? find(view, prefix, id) : 0;
     if (found == 0) {
-        wait_for_pending(paths, prefix);
-        found = find(paths, prefix, id);
+        view_wait(view, name ? WIRE_SELECT_ID : WIRE_SELECT_LATEST, prefix ? prefix : "");
+        found = find(view, prefix, id);
     }
-    if (found == 0 && prefix)
-        log_message("there is no report %s in %s", prefix, paths->state);
+    if (found == 0 && name)
+        log_message("there is no report %s in %s", name, view->paths.state);
     else if (found == 0)
-        log_message("there are no reports in %s", paths->state);
+        log_message("there are no reports in %s", view->paths.state);
     else if (found > 1)
-        log_message("several ids start with %s: give more digits", prefix);
+        log_message("several ids start with %s: give more digits", name);
     return found == 1 ? 0 : -ENOENT;
 }
 
-static int print(const struct store *store, const char *id, enum format format)
+/* The raw form has no receipt. */
+static int copy_receipt(const struct store *store, const char *id, struct report *report)
 {
-    AUTO_BUFFER struct buffer content = {0}, safe = {0};
+    AUTO_REPORT struct report stored;
+    report_init(&stored);
+    int error = store_load(store, id, REPORT_FINISHED, &stored);
+    memcpy(report->id, stored.id, sizeof report->id);
+    report->received = stored.received;
+    report->run = arena_copy_text(&report->arena, stored.run, strlen(stored.run));
+    return error;
+}
+
+static int add_resolved(struct buffer *out, const struct store *store, const char *id,
+                        const struct options *options)
+{
+    AUTO_CACHE struct cache *cache = NULL;
+    AUTO_BUFFER struct buffer text = {0}, json = {0};
     AUTO_REPORT struct report report;
     report_init(&report);
-    int error =
-        format == FORMAT_RAW
-            ? store_load(store, id, REPORT_RAW, &report)
-            : store_read(store, id, format == FORMAT_JSON ? STORE_JSON_NAME : STORE_TEXT_NAME,
-                         &content);
-    if (error < 0)
+    int error = store_load(store, id, REPORT_RAW, &report);
+    if (error < 0 || (error = copy_receipt(store, id, &report)) < 0 ||
+        (error = local_cache_open((struct cache_options){0}, &cache)) < 0)
         return error;
-    if (format == FORMAT_RAW)
-        report_to_json(&report, REPORT_RAW, &content);
-    /* This changes nothing that symd wrote, but the files may be another user's. */
-    escape_bytes(&safe, ESCAPE_LINES, content.data, content.size);
-    if (content.failed || safe.failed)
-        return log_error(-ENOMEM, "cannot show report %s", id);
-    fputs(buffer_text(&safe), stdout);
+    if ((error = report_prepare(&report)) < 0 || (error = report_resolve_now(&report, cache)) < 0 ||
+        (error = report_finish(&report, cache, &text, &json)) < 0)
+        return log_error(error, "cannot resolve report %s", id);
+    if (options->format == FORMAT_JSON)
+        buffer_add(out, json.data, json.size);
+    else
+        present_report(out, &report, buffer_bytes(&text), options->how);
     return 0;
+}
+
+static int add_raw(struct buffer *out, const struct store *store, const char *id)
+{
+    AUTO_REPORT struct report report;
+    report_init(&report);
+    int error = store_load(store, id, REPORT_RAW, &report);
+    if (error == 0)
+        report_to_json(&report, REPORT_RAW, out);
+    return error;
+}
+
+static int print(const struct store *store, const char *id, const struct options *options)
+{
+    AUTO_BUFFER struct buffer out = {0};
+    int error = options->format == FORMAT_RAW    ? add_raw(&out, store, id)
+                : options->resolve               ? add_resolved(&out, store, id, options)
+                : options->format == FORMAT_JSON ? present_stored_json(&out, store, id)
+                                                 : present_stored(&out, store, id, options->how);
+    if (error == 0 && out.failed)
+        return log_error(-ENOMEM, "cannot show report %s", id);
+    fputs(buffer_text(&out), stdout);
+    return error;
 }
 
 int command_show(int argc, char **argv)
 {
-    struct options options = {0};
-    struct paths paths;
-    if (argp_parse(&parser, argc, argv, 0, NULL, &options) || paths_init(&paths, PATHS_CLIENT) < 0)
+    struct options options = {.how = present_default(STDOUT_FILENO)};
+    AUTO_VIEW struct view view = {0};
+    if (argp_parse(&parser, argc, argv, 0, NULL, &options) || view_init(&view) < 0)
         return EXIT_FAILURE;
+    view.selection = options.bug;
     char id[REPORT_ID_TEXT_SIZE];
-    struct store store;
-    int error = choose(&paths, options.id, id);
-    if (error == 0 && (error = store_init(&store, paths.state, false)) == 0) {
-        error = print(&store, id, options.format);
-        store_deinit(&store);
-    }
-    paths_deinit(&paths);
-    return error < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    return choose(&view, options.id, id) == 0 && print(&view.store, id, &options) == 0
+               ? EXIT_SUCCESS
+               : EXIT_FAILURE;
 }

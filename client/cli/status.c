@@ -5,17 +5,19 @@
 #include "client/cli/daemon_link.h"
 #include "client/cli/options.h"
 #include "client/cli/request.h"
+#include "client/cli/triage/prometheus.h"
 #include "daemon/base/escape.h"
 #include "daemon/base/log.h"
 
 enum format {
     FORMAT_TEXT,
     FORMAT_JSON,
+    FORMAT_PROMETHEUS,
 };
-static const char *const format_names[] = {"text", "json", NULL};
+static const char *const format_names[] = {"text", "json", "prometheus", NULL};
 
 static const struct argp_option option_table[] = {
-    {"format", 'f', "FORMAT", 0, "text (the default) or json", 0},
+    {"format", 'f', "FORMAT", 0, "text (the default), json or prometheus", 0},
     {0},
 };
 
@@ -34,7 +36,8 @@ static const struct argp parser = {
            "\vThe exit status is 0 if the daemon answers, and 3 if not.\n\n"
            "Examples:\n"
            "  symctl status\n"
-           "  symctl status --format json | jq .cache.hit_rate",
+           "  symctl status --format json | jq .cache.hit_rate\n"
+           "  symctl status --format prometheus > symd.prom",
 };
 
 static double number(const json_t *object, const char *key)
@@ -161,13 +164,15 @@ int command_status(int argc, char **argv)
         return EXIT_FAILURE;
     AUTO_JSON json_t *status = NULL;
     int error = request_status(paths.socket, &status);
+    if (format == FORMAT_PROMETHEUS)
+        prometheus_print(status);
     if (error < 0) {
         explain_silence(&paths, error, format);
     } else if (format == FORMAT_JSON) {
         json_object_set_new(status, "running", json_true());
         json_object_set_new(status, "socket", json_text(paths.socket));
         json_print_line(json_incref(status));
-    } else {
+    } else if (format == FORMAT_TEXT) {
         print_text(status, paths.socket);
     }
     paths_deinit(&paths);

@@ -8,6 +8,7 @@
 #include "daemon/base/cleanup.h"
 #include "daemon/base/file.h"
 #include "daemon/base/hex.h"
+#include "daemon/base/log.h"
 #include "daemon/report/signature.h"
 
 #define HEADER "symd-catalog\t1\t"
@@ -137,13 +138,42 @@ struct catalog_totals catalog_totals(const struct catalog *catalog)
     return totals;
 }
 
-size_t catalog_position_after(const struct catalog *catalog, uint64_t sequence)
+struct row {
+    uint64_t received;
+    size_t position;
+};
+
+static int compare_rows(const void *left, const void *right)
 {
+    const struct row *a = left, *b = right;
+    if (a->received != b->received)
+        return a->received < b->received ? -1 : 1;
+    return (a->position > b->position) - (a->position < b->position);
+}
+
+int catalog_visit(const struct catalog *catalog, const struct catalog_query *query,
+                  int (*visit)(void *context, const struct catalog_entry *entry), void *context)
+{
+    struct arena arena = {0};
+    struct row *rows = NULL;
+    size_t count = 0, position = catalog->end;
     struct catalog_entry entry;
-    size_t found = catalog->end, position = found;
-    while (catalog_previous(catalog, &position, &entry) && entry.totals.sequence > sequence)
-        found = position;
-    return found;
+    while (count < query->limit && !arena.failed && catalog_previous(catalog, &position, &entry) &&
+           (!query->after || entry.totals.sequence > query->after)) {
+        if (query->wanted && !query->wanted(query->criteria, &entry))
+            continue;
+        struct row *row = arena_append(&arena, &rows, &count, sizeof *row);
+        if (row)
+            *row = (struct row){entry.received, position};
+    }
+    int result = arena.failed ? log_error(-ENOMEM, "cannot sort the reports") : 0;
+    if (count)
+        qsort(rows, count, sizeof *rows, compare_rows);
+    for (size_t i = 0; i < count && result == 0; i++)
+        if (catalog_next(catalog, &rows[i].position, &entry))
+            result = visit(context, &entry);
+    arena_deinit(&arena);
+    return result;
 }
 
 int catalog_find(const struct catalog *catalog, const char *prefix, char id[REPORT_ID_TEXT_SIZE])
@@ -211,6 +241,10 @@ void catalog_begin(struct buffer *out, uint64_t base_sequence)
 static void describe_position(struct buffer *out, const struct report *report,
                               struct report_place top)
 {
+    AUTO_BUFFER struct buffer file = {0};
+    struct source_frame named;
+    if (!top.frame && report_named_position(report, &file, &named))
+        top.source = &named;
     if (top.source && top.source->file) {
         buffer_printf(out, "%s:%u", top.source->file, top.source->line);
     } else if (top.frame && top.frame->module != REPORT_NO_MODULE) {

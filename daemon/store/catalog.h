@@ -55,8 +55,17 @@ bool catalog_previous(const struct catalog *catalog, size_t *position, struct ca
 
 struct catalog_totals catalog_totals(const struct catalog *catalog);
 
-/* The position of the first line whose sequence is above `sequence`. */
-size_t catalog_position_after(const struct catalog *catalog, uint64_t sequence);
+/* The last `limit` lines that are wanted, of those whose sequence is above `after`. */
+struct catalog_query {
+    uint64_t limit, after;
+    bool (*wanted)(const void *criteria, const struct catalog_entry *entry); /* NULL for all */
+    const void *criteria;
+};
+
+/* Calls `visit` for each of them by time of receipt. Stops at its first result that is not 0, and
+ * returns that, or a logged -ENOMEM. Lines before the first of them are not read. */
+int catalog_visit(const struct catalog *catalog, const struct catalog_query *query,
+                  int (*visit)(void *context, const struct catalog_entry *entry), void *context);
 
 /* Counts the reports whose id starts with `prefix`, up to 2, and gives the id of one. */
 int catalog_find(const struct catalog *catalog, const char *prefix, char id[REPORT_ID_TEXT_SIZE]);

@@ -5,13 +5,16 @@
 
 struct follower {
     struct store store;
-    uint64_t sequence; /* of the last line seen */
+    const char *directory;
+    uint64_t sequence; /* of the last line seen; set it to 0 to start with the oldest report */
 };
 
-/* As store_init. Call follower_deinit in either case. */
+/* As store_init. Call follower_deinit in either case. The store may come into being later, or be
+ * removed and made again, so `state_directory` must outlive the follower. */
 int follower_init(struct follower *follower, const char *state_directory, bool create);
 void follower_deinit(struct follower *follower);
 
-/* Calls `visit` for each report that has been published since the last call. */
+/* Calls `visit` for each report that has been published since the last call, by time of
+ * receipt. It must return 0. */
 void follower_poll(struct follower *follower,
-                   void (*visit)(void *context, const struct catalog_entry *entry), void *context);
+                   int (*visit)(void *context, const struct catalog_entry *entry), void *context);

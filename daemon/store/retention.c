@@ -9,7 +9,7 @@ struct candidate {
     uint64_t group, received, bytes;
     size_t position;
     size_t rank; /* how many newer reports its bug has */
-    bool expired, removed;
+    bool spared, expired, removed;
 };
 
 struct plan {
@@ -17,7 +17,8 @@ struct plan {
     struct arena arena;
     struct candidate *candidates;
     size_t count;
-    uint64_t kept_count, kept_bytes;
+    uint64_t kept_count, kept_bytes; /* within the scope */
+    struct retention_removed chosen;
 };
 
 #define ORDER_BY(a, b)                                                                             \
@@ -36,6 +37,7 @@ static int by_position(const void *left, const void *right)
 static int by_group_newest_first(const void *left, const void *right)
 {
     const struct candidate *a = left, *b = right;
+    ORDER_BY(a->spared, b->spared);
     ORDER_BY(a->group, b->group);
     ORDER_BY(b->received, a->received);
     return by_position(b, a);
@@ -44,6 +46,7 @@ static int by_group_newest_first(const void *left, const void *right)
 static int by_turn_to_go(const void *left, const void *right)
 {
     const struct candidate *a = left, *b = right;
+    ORDER_BY(a->spared, b->spared);
     ORDER_BY(b->expired, a->expired);
     ORDER_BY(b->rank, a->rank);
     ORDER_BY(a->received, b->received);
@@ -56,7 +59,7 @@ static void sort(struct plan *plan, int (*compare)(const void *, const void *))
         qsort(plan->candidates, plan->count, sizeof *plan->candidates, compare);
 }
 
-static int gather(struct plan *plan, uint64_t seconds)
+static int gather(struct plan *plan, uint64_t seconds, const struct retention_scope *scope)
 {
     uint64_t now = clock_real();
     struct catalog_entry entry;
@@ -73,11 +76,14 @@ static int gather(struct plan *plan, uint64_t seconds)
             .received = entry.received,
             .bytes = entry.bytes,
             .position = start,
+            .spared = scope->covers && !scope->covers(scope->context, &entry),
             .expired = entry.received <= now &&
                        (now - entry.received) / MICROSECONDS_PER_SECOND >= seconds,
         };
-        plan->kept_count++;
-        plan->kept_bytes += entry.bytes;
+        if (!candidate->spared) {
+            plan->kept_count++;
+            plan->kept_bytes += entry.bytes;
+        }
     }
     return 0;
 }
@@ -96,7 +102,7 @@ static void choose(struct plan *plan, const struct retention *limits, const stru
             plan->candidates[i].rank = plan->candidates[i - 1].rank + 1;
     sort(plan, by_turn_to_go);
     bool taking_last_reports = false;
-    for (size_t i = 0; i < plan->count; i++) {
+    for (size_t i = 0; i < plan->count && !plan->candidates[i].spared; i++) {
         struct candidate *candidate = &plan->candidates[i];
         if (!candidate->expired) {
             taking_last_reports |= candidate->rank == 0 && exceeds(plan, limits);
@@ -106,6 +112,8 @@ static void choose(struct plan *plan, const struct retention *limits, const stru
         candidate->removed = true;
         plan->kept_count--;
         plan->kept_bytes -= candidate->bytes;
+        plan->chosen.count++;
+        plan->chosen.bytes += candidate->bytes;
     }
     sort(plan, by_position);
 }
@@ -137,25 +145,30 @@ static int carry_out(const struct plan *plan, struct store *store,
 }
 
 static int prune_towards(struct store *store, const struct retention *limits,
-                         const struct retention *goal, struct retention_removed *removed)
+                         const struct retention *goal, const struct retention_scope *scope,
+                         struct retention_removed *removed)
 {
     struct plan plan = {0};
     int error = catalog_open(&plan.catalog, store->directory);
     if (error == 0)
-        error = gather(&plan, limits->seconds);
+        error = gather(&plan, limits->seconds, scope);
     if (error == 0)
         choose(&plan, limits, goal);
-    if (error == 0 && (plan.kept_count < plan.count || plan.count != store->totals.count))
+    if (scope->dry_run) {
+        removed->count += plan.chosen.count;
+        removed->bytes += plan.chosen.bytes;
+    } else if (error == 0 && (plan.chosen.count || plan.count != store->totals.count)) {
         error = carry_out(&plan, store, removed);
+    }
     catalog_close(&plan.catalog);
     arena_deinit(&plan.arena);
     return error;
 }
 
 int retention_prune(struct store *store, const struct retention *limits,
-                    struct retention_removed *removed)
+                    const struct retention_scope *scope, struct retention_removed *removed)
 {
-    return prune_towards(store, limits, limits, removed);
+    return prune_towards(store, limits, limits, scope, removed);
 }
 
 int retention_enforce(struct store *store, const struct retention *limits, bool check_age,
@@ -168,5 +181,5 @@ int retention_enforce(struct store *store, const struct retention *limits, bool 
         goal.bytes -= goal.bytes / 10;
     else if (!check_age || limits->seconds == RETENTION_UNLIMITED)
         return 0;
-    return prune_towards(store, limits, &goal, removed);
+    return prune_towards(store, limits, &goal, &(struct retention_scope){0}, removed);
 }

@@ -16,11 +16,18 @@ struct retention_removed {
     uint64_t count, bytes;
 };
 
+/* The reports that a pruning is about. The others stay, and do not count towards its limits. */
+struct retention_scope {
+    bool (*covers)(const void *context, const struct catalog_entry *entry); /* NULL for all */
+    const void *context;
+    bool dry_run; /* only count what would go */
+};
+
 /* These need the store's lock, and add to `removed`. */
 
 /* Removes reports until the limits hold. */
 int retention_prune(struct store *store, const struct retention *limits,
-                    struct retention_removed *removed);
+                    const struct retention_scope *scope, struct retention_removed *removed);
 
 /* For a writer, after each report: does nothing until count or size is over its limit, or
  * `check_age` is set, and then frees a tenth more, so that the work is not repeated at once. */

@@ -5,6 +5,7 @@
 #include "client/cli/daemon_link.h"
 #include "client/cli/run/child.h"
 #include "client/cli/run/sanitizers.h"
+#include "client/cli/triage/verdict.h"
 #include "client/shim/transport.h"
 #include "daemon/base/cleanup.h"
 #include "daemon/base/file.h"
@@ -23,6 +24,7 @@ enum {
 struct options {
     char **command;
     struct sanitizer_options sanitizers;
+    struct verdict_options verdict;
 };
 
 struct run {
@@ -32,14 +34,17 @@ struct run {
     struct follower follower;
     struct sanitizers sanitizers;
     struct child child;
+    struct verdict verdict;
 };
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
     (void)argument;
     struct options *options = state->input;
-    if (key == ARGP_KEY_INIT)
+    if (key == ARGP_KEY_INIT) {
         state->child_inputs[0] = &options->sanitizers;
+        state->child_inputs[1] = &options->verdict;
+    }
     if (key == ARGP_KEY_NO_ARGS)
         argp_error(state, "name a command to run");
     if (key != ARGP_KEY_ARGS)
@@ -51,14 +56,17 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 
 static const struct argp parser = {
     .parser = parse_option,
-    .children = (const struct argp_child[]){{.argp = &sanitizer_parser}, {0}},
+    .children =
+        (const struct argp_child[]){{.argp = &sanitizer_parser}, {.argp = &verdict_parser}, {0}},
     .args_doc = "-- COMMAND [ARGUMENT...]",
     .doc = "Run a command, and all that it starts, under symd. Print their reports on standard "
-           "error, and exit as the command did."
-           "\vIf no daemon listens, a private one runs for as long as the command. The exit status "
-           "is 125 if symctl cannot start.\n\nExamples:\n"
+           "error, then a summary by bug, and exit as the command did."
+           "\vIf no daemon listens, a private one runs for as long as the command. A command that "
+           "fails keeps its own exit status. The status is 125 if symctl cannot start, or cannot "
+           "see the reports that it was asked to check.\n\nExamples:\n"
            "  symctl run -- ./server --port 8080\n"
-           "  symctl run -- ctest -j8",
+           "  symctl run --error-exitcode=1 -- ctest -j8\n"
+           "  symctl run --quiet --baseline known-bugs.txt -- make check",
 };
 
 static int add_preload(struct run *run)
@@ -97,13 +105,12 @@ static int set_environment(struct run *run)
     return error < 0 ? error : add_preload(run);
 }
 
-static void print_report(void *context, const struct catalog_entry *entry)
+static int take_report(void *context, const struct catalog_entry *entry)
 {
     struct run *run = context;
-    AUTO_BUFFER struct buffer text = {0};
-    if (strcmp(entry->fields[CATALOG_RUN], run->id) == 0 &&
-        store_read(&run->follower.store, entry->fields[CATALOG_ID], STORE_TEXT_NAME, &text) == 0)
-        file_write_all(STDERR_FILENO, text.data, text.size);
+    if (strcmp(entry->fields[CATALOG_RUN], run->id) == 0)
+        verdict_add(&run->verdict, &run->follower.store, entry);
+    return 0;
 }
 
 static void supervise(struct run *run)
@@ -113,11 +120,12 @@ static void supervise(struct run *run)
              COLLECTOR_INTERVAL_MS);
         child_handle_signals(&run->child);
         sanitizers_tick(&run->sanitizers);
-        follower_poll(&run->follower, print_report, run);
+        follower_poll(&run->follower, take_report, run);
     }
     sanitizers_finish(&run->sanitizers);
-    daemon_link_wait(&run->link, WIRE_SELECT_RUN, run->id);
-    follower_poll(&run->follower, print_report, run);
+    int error = daemon_link_wait(&run->link, WIRE_SELECT_RUN, run->id);
+    follower_poll(&run->follower, take_report, run);
+    run->verdict.is_incomplete = error < 0 || run->follower.store.directory < 0;
 }
 
 static int run_linked(struct run *run, const struct options *options)
@@ -141,27 +149,40 @@ static int run_linked(struct run *run, const struct options *options)
     return error;
 }
 
+static int run_in_own_directory(struct run *run, const struct options *options)
+{
+    int error = file_make_temporary_directory("symd-run", &run->directory);
+    if (error < 0) {
+        log_error(error, "cannot make %s", buffer_text(&run->directory));
+    } else {
+        error = daemon_link_init(&run->link);
+        if (error == 0)
+            error = run_linked(run, options);
+        daemon_link_deinit(&run->link);
+        file_remove_directory(AT_FDCWD, buffer_text(&run->directory));
+    }
+    buffer_deinit(&run->directory);
+    return error;
+}
+
 int command_run(int argc, char **argv)
 {
     struct options options = {0};
     struct run run = {0};
-    if (argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &options) ||
-        child_init(&run.child) < 0)
+    if (argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &options))
         return EXIT_CANNOT_START;
     uint8_t id[WIRE_ID_SIZE];
     transport_make_id(id);
     hex_encode(id, RUN_ID_SIZE, run.id);
 
-    int error = file_make_temporary_directory("symd-run", &run.directory);
-    if (error < 0) {
-        log_error(error, "cannot make %s", buffer_text(&run.directory));
-    } else {
-        error = daemon_link_init(&run.link);
-        if (error == 0)
-            error = run_linked(&run, &options);
-        daemon_link_deinit(&run.link);
-        file_remove_directory(AT_FDCWD, buffer_text(&run.directory));
-    }
-    buffer_deinit(&run.directory);
-    return error < 0 ? EXIT_CANNOT_START : child_end_alike(&run.child);
+    int error = verdict_init(&run.verdict, &options.verdict);
+    if (error == 0)
+        error = child_init(&run.child);
+    if (error == 0)
+        error = run_in_own_directory(&run, &options);
+    int status = error < 0 ? error : verdict_finish(&run.verdict, run.id);
+    verdict_deinit(&run.verdict);
+    if (error == 0 && run.child.wait_status)
+        return child_end_alike(&run.child);
+    return status < 0 ? EXIT_CANNOT_START : status;
 }

@@ -1,0 +1,117 @@
+/* symctl export */
+#include "client/cli/triage/export.h"
+#include "client/cli/command.h"
+#include "client/cli/options.h"
+#include "client/cli/triage/present.h"
+#include "daemon/base/cleanup.h"
+#include "daemon/base/log.h"
+
+enum format {
+    FORMAT_JSONL,
+    FORMAT_SARIF,
+    FORMAT_JUNIT,
+};
+
+enum {
+    OPTION_BASELINE = 256,
+    OPTION_SOURCE_ROOT,
+};
+
+struct options {
+    enum format format;
+    const char *baseline, *source_root;
+    struct selection selection;
+};
+
+static const struct argp_option option_table[] = {
+    {"format", 'f', "FORMAT", 0,
+     "jsonl (the default) for each report, or sarif or junit for each bug", 0},
+    {"baseline", OPTION_BASELINE, "FILE", 0,
+     "mark the bugs in FILE as known; jsonl leaves their reports out", 0},
+    {"source-root", OPTION_SOURCE_ROOT, "FOLDER", 0,
+     "what SARIF's paths are relative to; by default the current folder", 0},
+    {0},
+};
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+    struct options *options = state->input;
+    if (key == ARGP_KEY_INIT)
+        state->child_inputs[0] = &options->selection;
+    else if (key == 'f')
+        options->format = option_choose(state, "format", argument,
+                                        (const char *[]){"jsonl", "sarif", "junit", NULL});
+    else if (key == OPTION_BASELINE)
+        options->baseline = argument;
+    else if (key == OPTION_SOURCE_ROOT)
+        options->source_root = argument;
+    else
+        return ARGP_ERR_UNKNOWN;
+    return 0;
+}
+
+static const struct argp parser = {
+    .options = option_table,
+    .parser = parse_option,
+    .children = (const struct argp_child[]){SELECTION_CHILD, {0}},
+    .doc = "Write the reports to standard output in a format that CI systems read. Pending and "
+           "spooled reports are waited for.\v" SELECTION_HELP "Examples:\n"
+           "  symctl export --format sarif > symd.sarif\n"
+           "  symctl export --format junit --baseline known-bugs.txt > symd.xml\n"
+           "  symctl export --since 1h | gzip > reports.jsonl.gz",
+};
+
+struct lines {
+    const struct export *export;
+    int error; /* one report that cannot be read does not hold up the others */
+};
+
+static int print_line(void *context, const struct catalog_entry *entry)
+{
+    struct lines *lines = context;
+    AUTO_BUFFER struct buffer json = {0};
+    if (baseline_has(lines->export->baseline, entry->fields[CATALOG_SIGNATURE]))
+        return 0;
+    int error = present_stored_json(&json, lines->export->store, entry->fields[CATALOG_ID]);
+    lines->error = error < 0 ? error : lines->error;
+    return fputs(buffer_text(&json), stdout) == EOF ? -EIO : 0;
+}
+
+static int print(const struct view *view, const struct baseline *baseline,
+                 const struct options *options)
+{
+    AUTO_GROUPING struct grouping grouping = {0};
+    struct export export = {&view->store, &grouping, baseline, NULL};
+    if (options->format == FORMAT_JSONL) {
+        struct lines lines = {&export, 0};
+        int error = view_visit(view, UINT64_MAX, print_line, &lines);
+        return error < 0 ? error : lines.error;
+    }
+    int error = grouping_read(&grouping, view);
+    if (error < 0 || options->format == FORMAT_JUNIT)
+        return error < 0 ? error : export_junit(&export);
+    /* The sources may have been built on another machine, in a folder that this one lacks. */
+    AUTO_FREE char *root = realpath(options->source_root, NULL);
+    if (!root && *options->source_root == '/' && (root = strdup(options->source_root)))
+        for (size_t end = strlen(root); end > 1 && root[--end] == '/';)
+            root[end] = '\0';
+    if (!root)
+        return log_error(negative_errno(), "cannot find the source root %s", options->source_root);
+    export.source_root = root;
+    return export_sarif(&export);
+}
+
+int command_export(int argc, char **argv)
+{
+    struct options options = {.source_root = "."};
+    AUTO_VIEW struct view view = {0};
+    AUTO_BASELINE struct baseline baseline = {0};
+    if (argp_parse(&parser, argc, argv, 0, NULL, &options) ||
+        baseline_load(&baseline, options.baseline) < 0 || view_init(&view) < 0)
+        return EXIT_FAILURE;
+    view.selection = options.selection;
+    bool is_whole = view_wait(&view, WIRE_SELECT_ID, "") == 0;
+    return view_read(&view) == 0 && print(&view, &baseline, &options) == 0 && is_whole
+               ? EXIT_SUCCESS
+               : EXIT_FAILURE;
+}

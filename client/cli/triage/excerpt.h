@@ -1,0 +1,18 @@
+/* The lines of a source file around a frame. */
+#pragma once
+
+#include "daemon/report/report.h"
+
+enum {
+    EXCERPT_CONTEXT_MAX = 1000
+};
+
+struct excerpt_style {
+    unsigned context; /* lines before and after */
+    bool colour;
+};
+
+/* Appends them, escaped, read with this process's rights. Appends nothing if the file is not a
+ * readable regular one, or has no such line. */
+void excerpt_add(struct buffer *out, const struct report *report, const struct source_frame *source,
+                 struct excerpt_style style);

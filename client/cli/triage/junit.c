@@ -1,0 +1,89 @@
+/* JUnit XML: a failed test case for each bug. */
+#include <inttypes.h>
+
+#include "client/cli/triage/export.h"
+#include "daemon/base/escape.h"
+#include "daemon/base/file.h"
+#include "daemon/base/log.h"
+#include "daemon/report/plain_name.h"
+#include "daemon/report/sanitizer/span.h"
+
+static void add_attribute(struct buffer *out, const char *name, const char *value)
+{
+    buffer_printf(out, " %s=\"", name);
+    escape_text(out, ESCAPE_XML, value);
+    buffer_add_char(out, '"');
+}
+
+/* CI systems follow a test by its name, which therefore has no line number. */
+static void add_name(struct buffer *out, const struct group *group)
+{
+    const char *function = group_field(group, CATALOG_FUNCTION);
+    char plain[PLAIN_NAME_SIZE];
+    AUTO_BUFFER struct buffer name = {0};
+    buffer_printf(&name, "%s%s%s (%s)", group_field(group, CATALOG_KIND), *function ? " in " : "",
+                  plain_name(function, plain), group->signature);
+    add_attribute(out, "name", buffer_text(&name));
+    out->failed |= name.failed;
+}
+
+static int add_failure(struct buffer *out, const struct export *export, const struct group *group)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    int error = store_read(export->store, group_field(group, CATALOG_ID), STORE_TEXT_NAME, &text);
+    buffer_add_text(out, "      <failure");
+    add_attribute(out, "type", group_field(group, CATALOG_KIND));
+    add_attribute(out, "message", group_field(group, CATALOG_TITLE));
+    buffer_printf(out, ">Reports: %" PRIu64 ". The latest is %s:\n\n", group->count,
+                  group_field(group, CATALOG_ID));
+    for (struct span rest = buffer_span(&text), line; span_take_line(&rest, &line);) {
+        line = span_without_line_ending(line);
+        escape_bytes(out, ESCAPE_XML, line.at, span_size(line));
+        buffer_add_char(out, '\n');
+    }
+    buffer_add_text(out, "</failure>\n");
+    return error;
+}
+
+static int add_case(struct buffer *out, const struct export *export, const struct group *group)
+{
+    const char *program = file_base_name(group_field(group, CATALOG_PROGRAM));
+    int error = 0;
+    buffer_add_text(out, "    <testcase");
+    add_attribute(out, "classname", *program ? program : "symd");
+    add_name(out, group);
+    buffer_add_text(out, " time=\"0\">\n");
+    if (baseline_has(export->baseline, group->signature))
+        buffer_add_text(out, "      <skipped message=\"in the baseline\"/>\n");
+    else
+        error = add_failure(out, export, group);
+    buffer_add_text(out, "    </testcase>\n");
+    return error;
+}
+
+int export_junit(const struct export *export)
+{
+    const struct grouping *grouping = export->grouping;
+    size_t known = 0, tests = grouping->count ? grouping->count : 1;
+    for (size_t i = 0; i < grouping->count; i++)
+        known += baseline_has(export->baseline, grouping->groups[i]->signature);
+    AUTO_BUFFER struct buffer out = {0};
+    buffer_printf(&out,
+                  "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+                  "<testsuites name=\"symd\" tests=\"%zu\" failures=\"%zu\" errors=\"0\">\n"
+                  "  <testsuite name=\"symd\" tests=\"%zu\" failures=\"%zu\" errors=\"0\""
+                  " skipped=\"%zu\" time=\"0\">\n",
+                  tests, grouping->count - known, tests, grouping->count - known, known);
+    /* Some CI systems take a file with no test for a failure. */
+    if (!grouping->count)
+        buffer_add_text(&out,
+                        "    <testcase classname=\"symd\" name=\"no reports\" time=\"0\"/>\n");
+    int error = 0;
+    for (size_t i = 0; i < grouping->count; i++) {
+        int result = add_case(&out, export, grouping->groups[i]);
+        error = error ? error : result;
+    }
+    buffer_add_text(&out, "  </testsuite>\n</testsuites>\n");
+    fputs(buffer_text(&out), stdout);
+    return out.failed ? log_error(-ENOMEM, "cannot write JUnit XML") : error;
+}

@@ -1,0 +1,95 @@
+#include "client/cli/triage/listing.h"
+
+#include "client/cli/options.h"
+#include "daemon/base/escape.h"
+#include "daemon/base/file.h"
+#include "daemon/base/json.h"
+#include "daemon/base/log.h"
+#include "daemon/base/timestamp.h"
+#include "daemon/report/plain_name.h"
+
+enum {
+    SHORT_ID_LENGTH = 12
+};
+
+error_t listing_parse_option(int key, char *argument, struct argp_state *state)
+{
+    struct listing_options *options = state->input;
+    if (key == ARGP_KEY_INIT) {
+        options->limit = UINT64_MAX;
+        state->child_inputs[0] = &options->selection;
+    } else if (key == 'f') {
+        options->json =
+            option_choose(state, "format", argument, (const char *[]){"text", "json", NULL});
+    } else if (key == 'n') {
+        options->limit = option_number(state, "limit", argument, UINT32_MAX);
+    } else if (key == 'w') {
+        options->wait = true;
+    } else {
+        return ARGP_ERR_UNKNOWN;
+    }
+    return 0;
+}
+
+int listing_open(struct view *view, const struct listing_options *options)
+{
+    int error = view_init(view);
+    view->selection = options->selection;
+    if (error == 0 && options->wait)
+        error = view_wait(view, WIRE_SELECT_ID, "");
+    return error < 0 ? error : view_read(view);
+}
+
+void listing_add_time(struct buffer *out, uint64_t microseconds)
+{
+    char text[TIMESTAMP_SIZE];
+    timestamp_format(microseconds, text);
+    buffer_add(out, text, strcspn(text, "."));
+    buffer_add_char(out, 'Z');
+}
+
+json_t *listing_json_time(uint64_t microseconds)
+{
+    char text[TIMESTAMP_SIZE];
+    return json_string(timestamp_format(microseconds, text));
+}
+
+void listing_add_program(struct buffer *out, const char *program)
+{
+    escape_text(out, ESCAPE_LINE, *file_base_name(program) ? file_base_name(program) : "-");
+}
+
+static int print_json(const struct catalog_entry *entry)
+{
+    static const char *const keys[CATALOG_FIELD_COUNT] = {
+        "id", "signature", "run", "kind", "tool", "program", "title", "function", "position"};
+    json_t *object = json_object();
+    for (size_t i = 0; i < CATALOG_FIELD_COUNT; i++)
+        json_object_set_new(object, keys[i], json_text(entry->fields[i]));
+    json_object_set_new(object, "received", listing_json_time(entry->received));
+    return json_print_line(object);
+}
+
+static int print_text(const struct catalog_entry *entry)
+{
+    AUTO_BUFFER struct buffer line = {0};
+    buffer_printf(&line, "%.*s  ", SHORT_ID_LENGTH, entry->fields[CATALOG_ID]);
+    listing_add_time(&line, entry->received);
+    buffer_add_text(&line, "  ");
+    listing_add_program(&line, entry->fields[CATALOG_PROGRAM]);
+    buffer_add_text(&line, "  ");
+    escape_text(&line, ESCAPE_LINE, entry->fields[CATALOG_TITLE]);
+    if (*entry->fields[CATALOG_FUNCTION]) {
+        char name[PLAIN_NAME_SIZE];
+        buffer_add_text(&line, "  in ");
+        escape_text(&line, ESCAPE_LINE, plain_name(entry->fields[CATALOG_FUNCTION], name));
+    }
+    puts(buffer_text(&line));
+    return line.failed ? -ENOMEM : 0;
+}
+
+int listing_print(const struct catalog_entry *entry, bool json)
+{
+    int error = json ? print_json(entry) : print_text(entry);
+    return error < 0 ? log_error(error, "cannot list report %s", entry->fields[CATALOG_ID]) : 0;
+}

@@ -1,0 +1,34 @@
+/* A report as one line, and the options of the commands that print such lines. */
+#pragma once
+
+#include <jansson.h>
+
+#include "client/cli/triage/view.h"
+
+struct listing_options {
+    bool json, wait;
+    uint64_t limit;
+    struct selection selection;
+};
+
+#define LISTING_FORMAT_OPTION                                                                      \
+    {"format", 'f', "FORMAT", 0, "text (the default), or json for one object a line", 0}
+#define LISTING_WAIT_OPTION                                                                        \
+    {"wait", 'w', NULL, 0, "first wait for the reports that are pending or spooled", 0}
+
+/* Takes -f, -n and -w, and has SELECTION_CHILD as its first child. Its input is a struct
+ * listing_options, or starts with one. */
+error_t listing_parse_option(int key, char *argument, struct argp_state *state);
+
+/* Reads the reports that the options ask for. The view must be ended even after an error. */
+int listing_open(struct view *view, const struct listing_options *options);
+
+/* Appends "2026-01-31T23:59:59Z". */
+void listing_add_time(struct buffer *out, uint64_t microseconds);
+json_t *listing_json_time(uint64_t microseconds);
+
+/* Appends the base name of a program, or "-". */
+void listing_add_program(struct buffer *out, const char *program);
+
+/* Prints the report's line. Logs its errors. */
+int listing_print(const struct catalog_entry *entry, bool json);

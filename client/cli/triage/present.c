@@ -1,0 +1,160 @@
+#include "client/cli/triage/present.h"
+
+#include "client/cli/triage/colour.h"
+#include "daemon/base/cleanup.h"
+#include "daemon/base/escape.h"
+#include "daemon/base/log.h"
+#include "daemon/report/origin.h"
+#include "daemon/report/sanitizer/line.h"
+
+enum {
+    DEFAULT_CONTEXT = 2,
+    EXCERPTS_MAX = 3,
+    /* The text can lack frames that the model has, as those below main. */
+    LOOK_AHEAD_MAX = 64,
+};
+
+/* The lines of the text and the places of the model come in the same order. */
+struct presenter {
+    const struct report *report;
+    struct presentation how;
+    struct stack_walk walk;
+    const struct report_stack *marked_stack; /* the last whose top frame has been shown */
+    unsigned excerpts;
+};
+
+struct presentation present_default(int fd)
+{
+    return (struct presentation){{DEFAULT_CONTEXT, colour_suits(fd)}, isatty(fd)};
+}
+
+static bool step(struct stack_walk *walk)
+{
+    const struct report *report = walk->report;
+    while (!stack_walk_next(walk)) {
+        if (walk->stack + 1 == report->stacks + report->stack_count)
+            return false;
+        *walk = stack_walk_start(report, walk->stack + 1);
+    }
+    return true;
+}
+
+static bool is_at(const struct stack_walk *walk, const struct place *place)
+{
+    const struct report_frame *frame = walk->place.frame;
+    if (place->has_address)
+        return frame->lookup_pc == place->address;
+    return frame->module != REPORT_NO_MODULE &&
+           frame->lookup_pc - walk->report->modules[frame->module].bias == place->offset;
+}
+
+static bool move_to(struct presenter *presenter, const struct frame_line *line)
+{
+    if (!presenter->walk.stack)
+        return false;
+    struct stack_walk walk = presenter->walk;
+    /* Frame 0 starts a stack, whatever is left of the last one. */
+    if (!line->number && walk.place.frame)
+        walk.next_frame = walk.stack->frame_count;
+    for (size_t i = 0; i < LOOK_AHEAD_MAX && step(&walk); i++) {
+        if (is_at(&walk, &line->place)) {
+            presenter->walk = walk;
+            return true;
+        }
+    }
+    return false;
+}
+
+static void add_line(const struct presenter *presenter, struct buffer *out, const char *colour,
+                     struct span line)
+{
+    bool is_coloured = colour && presenter->how.style.colour;
+    if (is_coloured)
+        buffer_add_text(out, colour);
+    escape_bytes(out, ESCAPE_LINES, line.at, span_size(line));
+    buffer_add_text(out, is_coloured ? COLOUR_OFF "\n" : "\n");
+}
+
+/* Where a thread was started is seldom where the bug is. */
+static bool deserves_excerpt(const struct presenter *presenter)
+{
+    return presenter->how.with_source && presenter->excerpts < EXCERPTS_MAX &&
+           presenter->walk.place.source &&
+           !(presenter->excerpts && span_starts(span_of(presenter->walk.stack->title), "Thread "));
+}
+
+static void add_frame(struct presenter *presenter, struct buffer *out, struct span line)
+{
+    const struct stack_walk *walk = &presenter->walk;
+    if (walk->origin != ORIGIN_OWN || presenter->marked_stack == walk->stack) {
+        add_line(presenter, out, walk->origin >= ORIGIN_RUNTIME ? COLOUR_DIM : NULL, line);
+        return;
+    }
+    presenter->marked_stack = walk->stack;
+    add_line(presenter, out, COLOUR_BOLD, line);
+    if (deserves_excerpt(presenter)) {
+        excerpt_add(out, presenter->report, walk->place.source, presenter->how.style);
+        presenter->excerpts++;
+    }
+}
+
+static const char *colour_of(struct span line, struct span rest)
+{
+    struct header_line header;
+    struct span next;
+    struct frame_line frame;
+    if (line_read_header(line, &header) || (span_starts(line, "==") && span_find(line, "ERROR: ")))
+        return COLOUR_ERROR;
+    if (span_starts(line, "SUMMARY: "))
+        return COLOUR_BOLD;
+    bool heads_stack = span_take_line(&rest, &next) && line_read_frame(next, &frame);
+    return heads_stack && !span_is_empty(line) && !span_starts(line, "==") ? COLOUR_TITLE : NULL;
+}
+
+void present_report(struct buffer *out, const struct report *report, struct bytes text,
+                    struct presentation how)
+{
+    struct presenter presenter = {
+        .report = report,
+        .how = how,
+        .walk = stack_walk_start(report, report->stack_count ? report->stacks : NULL),
+    };
+    struct span rest = span_over(text);
+    for (struct span line; span_take_line(&rest, &line);) {
+        struct frame_line frame;
+        line = span_without_line_ending(line);
+        if (!span_starts(span_trim(line), "#") || !line_read_frame(line, &frame))
+            add_line(&presenter, out, colour_of(line, rest), line);
+        else if (move_to(&presenter, &frame))
+            add_frame(&presenter, out, line);
+        else
+            add_line(&presenter, out, NULL, line);
+    }
+}
+
+int present_stored(struct buffer *out, const struct store *store, const char *id,
+                   struct presentation how)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    AUTO_REPORT struct report report;
+    report_init(&report);
+    int error = store_read(store, id, STORE_TEXT_NAME, &text);
+    if (error < 0)
+        return error;
+    /* Escaping changes nothing that symd wrote, but the files may be another user's. */
+    if ((how.style.colour || how.with_source) &&
+        store_load(store, id, REPORT_FINISHED, &report) == 0)
+        present_report(out, &report, buffer_bytes(&text), how);
+    else
+        escape_bytes(out, ESCAPE_LINES, text.data, text.size);
+    return out->failed ? log_error(-ENOMEM, "cannot show report %s", id) : 0;
+}
+
+int present_stored_json(struct buffer *out, const struct store *store, const char *id)
+{
+    AUTO_BUFFER struct buffer json = {0};
+    int error = store_read(store, id, STORE_JSON_NAME, &json);
+    if (error == 0)
+        escape_bytes(out, ESCAPE_LINES, json.data, json.size);
+    return out->failed ? log_error(-ENOMEM, "cannot show report %s", id) : error;
+}

@@ -1,0 +1,41 @@
+/* The options by which commands choose among the stored reports. */
+#pragma once
+
+#include <argp.h>
+
+#include "daemon/store/catalog.h"
+
+enum {
+    SELECTION_KEY_SIZE = 128
+};
+
+/* All zero selects every report. */
+struct selection {
+    uint64_t since, until;
+    bool has_since, has_until;
+    const char *program, *kind; /* patterns */
+    /* The start of each, until selection_complete has made it whole. */
+    char group[SELECTION_KEY_SIZE], run[SELECTION_KEY_SIZE];
+};
+
+/* A child parser, whose input is a struct selection. */
+extern const struct argp selection_parser;
+
+#define SELECTION_CHILD {.argp = &selection_parser, .header = "Choosing reports:", .group = 1}
+
+#define SELECTION_HELP                                                                             \
+    "TIME is a duration before now (90s, 15m, 2h, 30d, 1w), a local date (2026-01-31, "            \
+    "'2026-01-31 14:30'), one with a zone as `list` prints it, or @SECONDS. A PATTERN can have "   \
+    "*, ? and [...].\n\n"
+
+bool selection_is_all(const struct selection *selection);
+
+/* Takes a signature or its start, with or without the version. False if it is neither. */
+bool selection_set_group(struct selection *selection, const char *text);
+
+/* Finds the group and the run that shortened ones stand for. One that no report has stays as it is.
+ * Logs its errors. */
+int selection_complete(struct selection *selection, const struct catalog *catalog);
+
+/* `criteria` is a struct selection. */
+bool selection_matches(const void *criteria, const struct catalog_entry *entry);

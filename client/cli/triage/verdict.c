@@ -1,0 +1,126 @@
+#include "client/cli/triage/verdict.h"
+
+#include <inttypes.h>
+
+#include "client/cli/options.h"
+#include "client/cli/triage/present.h"
+#include "daemon/base/cleanup.h"
+#include "daemon/base/escape.h"
+#include "daemon/base/file.h"
+#include "daemon/base/log.h"
+
+enum {
+    OPTION_ERROR_EXITCODE = 640,
+    OPTION_BASELINE,
+    OPTION_NO_SUMMARY,
+};
+
+static const struct argp_option option_table[] = {
+    {"error-exitcode", OPTION_ERROR_EXITCODE, "N", 0,
+     "exit with N if the command succeeded but there were reports", 0},
+    {"baseline", OPTION_BASELINE, "FILE", 0,
+     "the same, with 1 by default, but only for bugs whose signatures are not in FILE", 0},
+    {"quiet", 'q', NULL, 0, "store the reports, but do not print them", 0},
+    {"no-summary", OPTION_NO_SUMMARY, NULL, 0, "do not end with a summary by bug", 0},
+    {0},
+};
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+    struct verdict_options *options = state->input;
+    if (key == OPTION_ERROR_EXITCODE) {
+        options->error_status = (int)option_number(state, "error-exitcode", argument, UINT8_MAX);
+        options->has_error_status = true;
+    } else if (key == OPTION_BASELINE) {
+        options->baseline = argument;
+        if (!options->has_error_status)
+            options->error_status = EXIT_FAILURE;
+    } else if (key == 'q') {
+        options->quiet = true;
+    } else if (key == OPTION_NO_SUMMARY) {
+        options->no_summary = true;
+    } else {
+        return ARGP_ERR_UNKNOWN;
+    }
+    return 0;
+}
+
+const struct argp verdict_parser = {.options = option_table, .parser = parse_option};
+
+int verdict_init(struct verdict *verdict, const struct verdict_options *options)
+{
+    *verdict = (struct verdict){.options = *options};
+    return baseline_load(&verdict->baseline, options->baseline);
+}
+
+void verdict_deinit(struct verdict *verdict)
+{
+    baseline_deinit(&verdict->baseline);
+    grouping_deinit(&verdict->grouping);
+}
+
+void verdict_add(struct verdict *verdict, const struct store *store,
+                 const struct catalog_entry *entry)
+{
+    grouping_add(&verdict->grouping, entry);
+    AUTO_BUFFER struct buffer text = {0};
+    if (!verdict->options.quiet && present_stored(&text, store, entry->fields[CATALOG_ID],
+                                                  present_default(STDERR_FILENO)) == 0)
+        file_write_all(STDERR_FILENO, text.data, text.size);
+}
+
+static const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+/* A row starts with its signature, so that it can be copied into a baseline. */
+static void add_rows(struct buffer *out, const struct verdict *verdict, bool known)
+{
+    for (size_t i = 0; i < verdict->grouping.count; i++) {
+        const struct group *group = verdict->grouping.groups[i];
+        if (baseline_has(&verdict->baseline, group->signature) != known)
+            continue;
+        buffer_add_text(out, "  ");
+        escape_text(out, ESCAPE_LINE, group->signature);
+        if (verdict->baseline.path)
+            buffer_add_text(out, known ? "  known" : "  new  ");
+        buffer_printf(out, " %6" PRIu64 "  ", group->count);
+        group_add_headline(out, group);
+        buffer_add_char(out, '\n');
+    }
+}
+
+static void print_summary(const struct verdict *verdict, const char *run_id, size_t new_count)
+{
+    const struct grouping *grouping = &verdict->grouping;
+    AUTO_BUFFER struct buffer out = {0};
+    buffer_printf(&out, "symctl: %" PRIu64 " report%s of %zu bug%s in run %s",
+                  grouping->report_count, plural(grouping->report_count), grouping->count,
+                  plural(grouping->count), run_id);
+    if (verdict->baseline.path) {
+        buffer_printf(&out, "; %zu not in ", new_count);
+        escape_text(&out, ESCAPE_LINE, verdict->baseline.path);
+    }
+    buffer_add_char(&out, '\n');
+    add_rows(&out, verdict, false);
+    add_rows(&out, verdict, true);
+    file_write_all(STDERR_FILENO, out.data, out.size);
+}
+
+int verdict_finish(struct verdict *verdict, const char *run_id)
+{
+    struct grouping *grouping = &verdict->grouping;
+    int error = grouping_finish(grouping);
+    size_t new_count = 0;
+    for (size_t i = 0; error == 0 && i < grouping->count; i++)
+        new_count += !baseline_has(&verdict->baseline, grouping->groups[i]->signature);
+    if (error == 0 && grouping->count && !verdict->options.no_summary)
+        print_summary(verdict, run_id, new_count);
+    if (new_count || !verdict->options.error_status)
+        return verdict->options.error_status;
+    if (error == 0 && !verdict->is_incomplete)
+        return 0;
+    log_message("some reports of run %s could not be checked", run_id);
+    return -ENODATA;
+}

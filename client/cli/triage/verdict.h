@@ -1,0 +1,33 @@
+/* What `symctl run` makes of its reports: printing, the summary by bug, and the exit status. */
+#pragma once
+
+#include "client/cli/triage/baseline.h"
+#include "client/cli/triage/grouping.h"
+
+struct verdict_options {
+    const char *baseline;
+    int error_status; /* 0 if reports leave the exit status alone */
+    bool has_error_status, quiet, no_summary;
+};
+
+/* A child parser, whose input is a struct verdict_options. */
+extern const struct argp verdict_parser;
+
+struct verdict {
+    struct verdict_options options;
+    struct baseline baseline;
+    struct grouping grouping;
+    bool is_incomplete; /* the run may have had reports that were not seen */
+};
+
+/* Logs its errors. Call verdict_deinit in either case. */
+int verdict_init(struct verdict *verdict, const struct verdict_options *options);
+void verdict_deinit(struct verdict *verdict);
+
+/* Counts a report, and prints it on standard error. */
+void verdict_add(struct verdict *verdict, const struct store *store,
+                 const struct catalog_entry *entry);
+
+/* Prints the summary. Returns the exit status for a command that succeeded, or a negative errno if
+ * that depends on reports that were not seen. */
+int verdict_finish(struct verdict *verdict, const char *run_id);

@@ -1,0 +1,65 @@
+#include "client/cli/triage/view.h"
+
+#include "client/cli/daemon_link.h"
+#include "client/cli/request.h"
+#include "daemon/base/cleanup.h"
+#include "daemon/base/log.h"
+
+int view_init(struct view *view)
+{
+    *view = (struct view){0};
+    int error = paths_init(&view->paths, PATHS_CLIENT);
+    return error < 0 ? error : store_init(&view->store, view->paths.state, false);
+}
+
+void view_deinit(struct view *view)
+{
+    catalog_close(&view->catalog);
+    if (view->paths.state)
+        store_deinit(&view->store);
+    paths_deinit(&view->paths);
+}
+
+int view_wait(const struct view *view, enum wire_selector_kind kind, const char *value)
+{
+    AUTO_BUFFER struct buffer words = {0};
+    int result = request_wait(view->paths.socket, kind, value, &words);
+    if (result > 0) {
+        log_message("a report is not stored yet: %s", buffer_text(&words));
+        return -EAGAIN;
+    }
+    if (result == 0 || !daemon_link_count_spooled(&view->paths))
+        return 0;
+    struct daemon_link link;
+    int error = daemon_link_init(&link);
+    if (error == 0) {
+        error = daemon_link_wait(&link, kind, value);
+        daemon_link_deinit(&link);
+    }
+    return error;
+}
+
+int view_read(struct view *view)
+{
+    catalog_close(&view->catalog);
+    int error = view->store.directory < 0 ? store_init(&view->store, view->paths.state, false) : 0;
+    if (error == 0)
+        error = store_open_catalog(&view->store, &view->catalog);
+    return error < 0 ? error : selection_complete(&view->selection, &view->catalog);
+}
+
+void view_mention_spool(const struct view *view)
+{
+    size_t spooled = daemon_link_count_spooled(&view->paths);
+    if (spooled)
+        log_message("%zu more reports wait in the spool; --wait or a daemon takes them in",
+                    spooled);
+}
+
+int view_visit(const struct view *view, uint64_t limit,
+               int (*visit)(void *context, const struct catalog_entry *entry), void *context)
+{
+    struct catalog_query query = {
+        .limit = limit, .wanted = selection_matches, .criteria = &view->selection};
+    return catalog_visit(&view->catalog, &query, visit, context);
+}

@@ -1,0 +1,101 @@
+/* symctl watch */
+#include <poll.h>
+
+#include "client/cli/command.h"
+#include "client/cli/triage/listing.h"
+#include "client/cli/triage/present.h"
+#include "daemon/base/cleanup.h"
+#include "daemon/base/log.h"
+#include "daemon/store/follower.h"
+
+enum {
+    OPTION_FULL = 256,
+    INTERVAL_MS = 100,
+};
+
+struct watch {
+    struct listing_options options;
+    bool full;
+    struct view view;
+    struct follower follower;
+    bool failed;
+};
+
+static const struct argp_option option_table[] = {
+    LISTING_FORMAT_OPTION,
+    {"full", OPTION_FULL, NULL, 0, "print each report whole, as `show` does", 0},
+    {"limit", 'n', "COUNT", 0, "exit after COUNT reports", 0},
+    {0},
+};
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+    struct watch *watch = state->input;
+    if (key != OPTION_FULL)
+        return listing_parse_option(key, argument, state);
+    watch->full = true;
+    return 0;
+}
+
+static const struct argp parser = {
+    .options = option_table,
+    .parser = parse_option,
+    .children = (const struct argp_child[]){SELECTION_CHILD, {0}},
+    .doc = "Print each new report as it is stored. With --since, start with those stored before."
+           "\v" SELECTION_HELP "Examples:\n"
+           "  symctl watch --program server --full\n"
+           "  symctl watch --format json | jq --unbuffered -r .signature",
+};
+
+static int print_whole(const struct watch *watch, const char *id)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    const struct store *store = &watch->follower.store;
+    int error = watch->options.json
+                    ? present_stored_json(&text, store, id)
+                    : present_stored(&text, store, id, present_default(STDOUT_FILENO));
+    fputs(buffer_text(&text), stdout);
+    return error;
+}
+
+static int print(void *context, const struct catalog_entry *entry)
+{
+    struct watch *watch = context;
+    if (!watch->options.limit || !selection_matches(&watch->view.selection, entry))
+        return 0;
+    watch->options.limit--;
+    watch->failed |= (watch->full ? print_whole(watch, entry->fields[CATALOG_ID])
+                                  : listing_print(entry, watch->options.json)) < 0;
+    return 0;
+}
+
+/* The pause ends early if the output's reader has gone, as after `| head -1`. */
+static void follow(struct watch *watch)
+{
+    do
+        follower_poll(&watch->follower, print, watch);
+    while (fflush(stdout) == 0 && watch->options.limit &&
+           poll(&(struct pollfd){.fd = STDOUT_FILENO}, 1, INTERVAL_MS) <= 0);
+}
+
+int command_watch(int argc, char **argv)
+{
+    struct watch watch = {0};
+    if (argp_parse(&parser, argc, argv, 0, NULL, &watch))
+        return EXIT_FAILURE;
+    int error = listing_open(&watch.view, &watch.options);
+    /* The mapping would keep a catalog on disk that a pruning has replaced. */
+    catalog_close(&watch.view.catalog);
+    if (error == 0) {
+        error = follower_init(&watch.follower, watch.view.paths.state, false);
+        if (watch.view.selection.has_since)
+            watch.follower.sequence = 0;
+        if (error == 0) {
+            log_message("watching %s", watch.view.paths.state);
+            follow(&watch);
+        }
+        follower_deinit(&watch.follower);
+    }
+    view_deinit(&watch.view);
+    return error < 0 || watch.failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}
