@@ -40,10 +40,10 @@ check-sanitized:
 	+$(MAKE_SANITIZED) SELECTED='sanitized and not opt_in' check-e2e
 
 check-durability: all ## kill the daemon 1,000 times under load
-	$(PYTEST) -s -m opt_in tests/e2e/test_durability.py
+	$(PYTEST) -s -m opt_in tests/e2e/test_durability.py $(TESTS)
 
 check-soak: all $(LOAD) ## pass 1,000,000 reports through one daemon
-	$(PYTEST) -s -m opt_in tests/e2e/test_soak.py
+	$(PYTEST) -s -m opt_in tests/e2e/test_soak.py $(TESTS)
 
 # Each tests/fuzz/NAME.c is a libFuzzer target, and tests/fuzz/corpus/NAME holds its seeds.
 FUZZERS := $(basename $(notdir $(call sources,tests/fuzz)))

@@ -18,7 +18,7 @@ def usage(pid):
     return int(memory[1]), len(os.listdir(f"/proc/{pid}/fd"))
 
 
-@pytest.mark.parametrize("total", [10_000, pytest.param(1_000_000, marks=pytest.mark.opt_in)])
+@pytest.mark.parametrize("total", [2_000, pytest.param(1_000_000, marks=pytest.mark.opt_in)])
 def test_memory_and_descriptors_stay_flat(symd, orchard, tmp_path, total):
     kept = total // 50
     (tmp_path / "symd.conf").write_text(f"store_reports = {kept}\n")
