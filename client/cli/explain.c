@@ -17,6 +17,7 @@ static const char *const outcome_names[] = {
 struct verdict {
     bool rejected;
     bool named_file_sought; /* the module names a debug link, a dwz file or a .dwo file */
+    bool split;
 };
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
@@ -66,6 +67,7 @@ static struct verdict add_search(struct buffer *out, struct index *index)
         buffer_add_char(out, '\n');
         verdict.rejected |= search.outcome == SEARCH_REJECTED;
         verdict.named_file_sought |= strcmp(search.what, "build-id") != 0;
+        verdict.split |= strcmp(search.what, ".dwo file") == 0;
     }
     return verdict;
 }
@@ -97,9 +99,15 @@ static void add_advice(struct buffer *out, const struct index_info *info, struct
     buffer_add_text(out, "\nWhat to do:\n");
     if (verdict.rejected)
         buffer_add_text(out, "  - Replace the rejected file with the one from this build.\n");
-    if (!verdict.named_file_sought)
+    if (verdict.split) {
         buffer_add_text(out,
-                        "  - If you build this module, compile with -g and do not strip it.\n");
+                        "  - Put each .dwo file, or a .dwp file that holds them all, at a path "
+                        "above.\n");
+        return;
+    }
+    if (!verdict.named_file_sought)
+        buffer_add_text(
+            out, "  - If you build this module, build it again with -g, and do not strip it.\n");
     if (verdict.named_file_sought || info->build_id.size)
         buffer_add_text(out, "  - Install its debug package, put the file at a path above, or add "
                              "a folder\n    laid out like /usr/lib/debug to " ENV_DEBUG_DIRS ".\n");

@@ -3,12 +3,14 @@
 #include <fts.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/wait.h>
 
 #include "client/cli/command.h"
 #include "client/cli/local_cache.h"
 #include "daemon/base/arena.h"
 #include "daemon/base/cleanup.h"
+#include "daemon/base/escape.h"
 #include "daemon/base/file.h"
 #include "daemon/base/log.h"
 
@@ -16,6 +18,7 @@ enum {
     JOBS_MAX = 64,
     DEFAULT_JOBS_MAX = 8,
     BAR_WIDTH = 30,
+    DEFAULT_COLUMNS = 80,
 };
 
 struct module {
@@ -114,11 +117,19 @@ static void erase_progress(void *context, const char *message)
 
 static void draw_progress(const struct indexing *work)
 {
+    struct winsize window;
+    if (!work->show_progress || ioctl(STDERR_FILENO, TIOCGWINSZ, &window) < 0)
+        return;
     char bar[BAR_WIDTH + 1] = {0};
     for (size_t i = 0; i < BAR_WIDTH; i++)
         bar[i] = i * work->count < work->done * BAR_WIDTH ? '#' : '.';
-    if (work->show_progress)
-        fprintf(stderr, "\r[%s] %zu/%zu", bar, work->done, work->count);
+    AUTO_BUFFER struct buffer line = {0};
+    buffer_printf(&line, "%zu/%zu [%s] ", work->done, work->count, bar);
+    if (work->running_count)
+        escape_text(&line, ESCAPE_LINE, file_base_name(work->running[0]->path));
+    /* A line that wrapped could not be drawn over. */
+    int width = (window.ws_col ?: DEFAULT_COLUMNS) - 1;
+    fprintf(stderr, "\r%.*s\033[K", width, buffer_text(&line));
 }
 
 static void count_result(struct indexing *work, const struct module *module,
@@ -196,9 +207,9 @@ int command_index(int argc, char **argv)
                "executables and shared libraries.\vExample:\n"
                "  symctl index build /lib/x86_64-linux-gnu/libc.so.6"};
     long cores = sysconf(_SC_NPROCESSORS_ONLN);
-    struct indexing work = {.jobs = cores > 0 && cores < DEFAULT_JOBS_MAX ? (size_t)cores
-                                                                          : DEFAULT_JOBS_MAX,
-                            .show_progress = isatty(STDERR_FILENO)};
+    struct indexing work = {
+        .jobs = cores > 0 && cores < DEFAULT_JOBS_MAX ? (size_t)cores : DEFAULT_JOBS_MAX,
+        .show_progress = isatty(STDERR_FILENO) && strcmp(getenv("TERM") ?: "", "dumb") != 0};
     if (argp_parse(&parser, argc, argv, 0, NULL, &work))
         return EXIT_USAGE;
     int error = collect_modules(&work);

@@ -105,7 +105,10 @@ static void find(struct lookup *lookup, uint16_t machine, const char *text, stru
 
 static const char *reason_for_nothing(const struct lookup *lookup)
 {
-    return local_module_error(&lookup->module) ?: "no symbol covers this address";
+    struct index *index = symbols_index(lookup->module.symbols);
+    const char *problem = symbols_problem(lookup->module.symbols);
+    return problem && !(index && index_info(index)->has_symbols) ? problem
+                                                                 : "no symbol covers this address";
 }
 
 static void print_string(const struct lookup *lookup, const char *text, bool is_name)
