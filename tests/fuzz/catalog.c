@@ -2,6 +2,13 @@
 #include "daemon/store/catalog.h"
 #include "tests/fuzz/scratch.h"
 
+static int count_entry(void *count, const struct catalog_entry *entry)
+{
+    (void)entry;
+    ++*(size_t *)count;
+    return 0;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     int folder = scratch_open();
@@ -19,7 +26,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         backwards++;
     if (forwards != backwards || catalog_find_latest(&catalog, id) != (forwards > 0))
         abort();
-    catalog_position_after(&catalog, catalog_totals(&catalog).sequence / 2);
+    size_t visited = 0;
+    struct catalog_query query = {.limit = 3, .after = catalog_totals(&catalog).sequence / 2};
+    if (catalog_visit(&catalog, &query, count_entry, &visited) != 0 || visited > query.limit)
+        abort();
     catalog_close(&catalog);
     return 0;
 }
