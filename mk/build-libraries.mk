@@ -6,7 +6,7 @@ OBJCOPY ?= objcopy
 # source does not show, unwind tables, and wrappers that leave no frame behind.
 LIBRARY_FLAGS = $(CFLAGS) -Os -foptimize-sibling-calls -fPIC -fvisibility=hidden -ffreestanding \
 	-fasynchronous-unwind-tables -ffunction-sections -fdata-sections -fno-lto -fno-plt \
-	-U_FORTIFY_SOURCE
+	-fno-stack-protector -U_FORTIFY_SOURCE
 # -z now: binding a symbol lazily in a handler would take much of its stack.
 SHARED_FLAGS = $(LIBRARY_FLAGS) $(LDFLAGS) -shared -static-libgcc \
 	-Wl,-z,now,-z,relro,-z,defs,-z,noexecstack,--gc-sections,--as-needed

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, FIXTURES, TIMEOUT, marked_line, places
+from harness import BUILD, FIXTURES, ROOT, TIMEOUT, marked_line, places
 
 SOURCES = FIXTURES / "shim"
 INCLUDE = f"-I{BUILD / 'include'}"
@@ -24,6 +24,10 @@ def plugin(compiled, name, *flags):
     return compiled(f"lib{name}.so", "gcc", "-O2", "-g", "-shared", "-fPIC", *flags,
                     f"-DFUNCTION={name}_function", f"-DVARIABLE={name}_variable",
                     SOURCES / "plugin.c")
+
+
+def example_of_the_manual(language):
+    return re.search(rf"```{language}\n(.*?)```", (ROOT / "docs/c-api.md").read_text(), re.S)[1]
 
 
 def at(function, source, mark):

@@ -11,8 +11,8 @@ import subprocess
 import pytest
 
 from harness import BUILD, PRELOAD, ROOT, TIMEOUT, places, run, symbol_address, wait_until
-from shim_support import (INCLUDE, NOBODY, SHARED, SOURCES, STATIC, at, functions, listening,
-                          needs_root, notes, plugin, privileged_copy, spooled)
+from shim_support import (INCLUDE, NOBODY, SHARED, SOURCES, STATIC, at, example_of_the_manual,
+                          functions, listening, needs_root, notes, plugin, privileged_copy, spooled)
 
 SENT, SPOOLED = 0, 1
 LIBRARY = BUILD / "lib" / "libsymd.so"
@@ -75,7 +75,7 @@ def test_abi_is_the_pinned_one():
 
 def test_imports_nothing_that_allocates_or_locks():
     harmless = {"_dl_find_object", "getauxval", "environ", "__errno_location", "__clone",
-                "__sigaction", "__stack_chk_fail", "_GLOBAL_OFFSET_TABLE_", "__ehdr_start"}
+                "__sigaction", "_GLOBAL_OFFSET_TABLE_", "__ehdr_start"}
     assert "_dl_find_object" in symbols("-u", STATIC) <= harmless
 
 
@@ -157,9 +157,8 @@ def test_from_cplusplus(daemon, compiled):
 
 
 def test_example_of_the_manual(daemon, compiled, tmp_path):
-    manual = (ROOT / "docs" / "c-api.md").read_text()
     source = tmp_path / "ledger.c"
-    source.write_text(re.search(r"```c\n(.*?)```", manual, re.S)[1])
+    source.write_text(example_of_the_manual("c"))
     program = compiled("ledger", "gcc", "-g", "-std=c99", "-Wall", "-Wextra", "-pedantic",
                        "-Werror", INCLUDE, source, *SHARED)
     report = daemon.show(daemon.run(program).stdout.split()[-1])

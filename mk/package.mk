@@ -1,0 +1,17 @@
+# The Debian package and the source tarball. Both are written to the build folder.
+
+DEB_WORK := $(BUILD)/deb
+deb_flags = $(1)='$(shell dpkg-buildflags --get $(1))'
+
+.PHONY: deb dist
+deb: | $(AFTER_DEPS) ## build a Debian package, with Debian's compiler flags
+	rm -rf $(DEB_WORK)/debian
+	$(MAKE) BUILD=$(DEB_WORK)/build PREFIX=/usr DESTDIR="$(abspath $(DEB_WORK))/debian/symd" \
+		$(foreach name,CFLAGS CPPFLAGS LDFLAGS,$(call deb_flags,$(name))) install
+	packaging/debian/build.sh $(DEB_WORK) $(VERSION) $(BUILD)
+
+dist: ## make a tarball of the last commit
+	[ -e .git ] || { echo "make dist needs a git checkout" >&2; exit 1; }
+	mkdir -p $(BUILD)
+	git -c tar.umask=022 archive --prefix=symd-$(VERSION)/ -o $(BUILD)/symd-$(VERSION).tar.gz HEAD
+	echo $(BUILD)/symd-$(VERSION).tar.gz

@@ -1,0 +1,61 @@
+#!/bin/sh
+# Turns the files that `make deb` staged in WORK/debian/symd into a package.
+# Usage: build.sh WORK VERSION OUTPUT-FOLDER
+set -eu
+umask 022
+
+sources=$(realpath "$(dirname "$0")")
+version=$2
+output=$(realpath "$3")
+maintainer="${DEBFULLNAME:-The symd authors} <${DEBEMAIL:-root@localhost}>"
+if [ -z "${SOURCE_DATE_EPOCH:-}" ]; then
+    SOURCE_DATE_EPOCH=$(if [ -e .git ]; then git log -1 --format=%ct; else date -r Makefile +%s; fi)
+    export SOURCE_DATE_EPOCH
+fi
+cd "$1"
+root=debian/symd
+share=$root/usr/share
+
+write_source_files() {
+    cp "$sources/control" debian/control
+    cat >debian/changelog <<END
+symd ($version) unstable; urgency=medium
+
+  * Build symd $version from its source.
+
+ -- $maintainer  $(date -uR -d "@$SOURCE_DATE_EPOCH")
+END
+}
+
+follow_policy() {
+    strip --remove-section=.comment --strip-unneeded \
+        $root/usr/bin/* $root/usr/libexec/symd/* $root/usr/lib/libsymd.so.* $root/usr/lib/*-*.so
+    strip -D --remove-section=.comment --strip-debug $root/usr/lib/*.[ao]
+    rm $share/doc/symd/LICENSE
+    install -m 644 "$sources/copyright" $share/doc/symd/copyright
+    gzip -9n <debian/changelog >$share/doc/symd/changelog.gz
+    install -D -m 644 "$sources/lintian-overrides" $share/lintian/overrides/symd
+}
+
+write_control_files() {
+    mkdir $root/DEBIAN
+    for script in postinst prerm postrm; do
+        install -m 755 "$sources/$script.sh" $root/DEBIAN/$script
+    done
+    echo "activate-noawait ldconfig" >$root/DEBIAN/triggers
+    echo "libsymd 0 symd (>= $version)" >$root/DEBIAN/shlibs
+    (cd $root && find usr -type f -print0 | LC_ALL=C sort -z | xargs -0 md5sum >DEBIAN/md5sums)
+    dpkg-shlibdeps $root/usr/bin/* $root/usr/libexec/symd/* $root/usr/lib/*.so
+    # shellcheck disable=SC2016 # dpkg-query expands these
+    linked_in=$(dpkg-query -W -f '${source:Package} (= ${source:Version}), ' \
+        libiberty-dev libxxhash-dev)
+    dpkg-gencontrol -P$root -DMaintainer="$maintainer" -Vstatic:Built-Using="${linked_in%, }"
+}
+
+write_source_files
+follow_policy
+write_control_files
+find $root -type d -exec chmod 755 {} +
+package=$output/symd_${version}_$(dpkg --print-architecture).deb
+dpkg-deb --root-owner-group --build $root "$package" >/dev/null
+echo "$package"

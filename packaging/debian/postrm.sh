@@ -1,0 +1,14 @@
+#!/bin/sh
+# Removing keeps the service's reports and caches. Purging deletes them.
+set -e
+
+if [ "$1" = remove ] && [ -z "$DPKG_ROOT" ] && [ -d /run/systemd/system ]; then
+    systemctl --system daemon-reload || true
+fi
+
+if [ "$1" = purge ]; then
+    deb-systemd-helper purge symd.socket symd.service >/dev/null || true
+    for parent in /var/lib /var/cache /var/spool /run; do
+        rm -rf --one-file-system "$DPKG_ROOT$parent/symd"
+    done
+fi
