@@ -4,7 +4,7 @@ OBJCOPY ?= objcopy
 
 # These come after CFLAGS because the code relies on them: small size, no call to libc that the
 # source does not show, unwind tables, and wrappers that leave no frame behind.
-LIBRARY_FLAGS = $(CFLAGS) -Os -foptimize-sibling-calls -fPIC -fvisibility=hidden -ffreestanding \
+LIBRARY_FLAGS = $(CFLAGS) -Os -foptimize-sibling-calls -fPIC -fvisibility=hidden -fno-builtin \
 	-fasynchronous-unwind-tables -ffunction-sections -fdata-sections -fno-lto -fno-plt \
 	-fno-stack-protector -U_FORTIFY_SOURCE
 # -z now: binding a symbol lazily in a handler would take much of its stack.

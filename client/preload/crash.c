@@ -1,7 +1,5 @@
 #include "client/preload/crash.h"
 
-#include <stdatomic.h>
-
 #include "client/preload/crash_report.h"
 #include "client/preload/sanitizer/reported.h"
 #include "client/shim/libc_direct.h"
@@ -14,8 +12,8 @@ enum {
 };
 
 /* These hold a pid, since a forked child inherits them and must not take them for its own. */
-static _Atomic long crashed_process, reported_process;
-static _Atomic long crashed_thread;
+static volatile long crashed_process, reported_process;
+static volatile long crashed_thread;
 
 /* Holds a thread back until the first one to crash has ended the process. That can fail to happen,
  * as under a debugger that swallows the signal, so the wait has an end. */
@@ -47,7 +45,7 @@ void crash_handle(int signal, siginfo_t *info, void *context)
     if (process == 1 && info->si_code <= 0 && info->si_pid != 1)
         return;
     bool on_real_kernel = false;
-    if (atomic_exchange(&crashed_process, process) == process) {
+    if (__atomic_exchange_n(&crashed_process, process, __ATOMIC_SEQ_CST) == process) {
         wait_for_end(process);
     } else {
         crashed_thread = SYSTEM_CALL(gettid);

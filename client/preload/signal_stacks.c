@@ -2,7 +2,6 @@
 
 #include <pthread.h>
 #include <signal.h>
-#include <stdatomic.h>
 #include <stdbool.h>
 #include <threads.h>
 
@@ -22,7 +21,7 @@ typedef int iso_creator(thrd_t *, thrd_start_t, void *);
 
 /* A stack stays mapped when its thread ends, for the next thread. */
 struct slot {
-    atomic_bool taken;
+    bool taken;
     char *stack;
     void *routine, *argument; /* on their way to the new thread */
 };
@@ -37,6 +36,17 @@ static struct slot slots[SLOTS_MAX];
 static pthread_key_t slot_key;
 static bool has_key;
 static void *next_pthread_create, *next_thrd_create;
+
+static bool try_to_take(struct slot *slot)
+{
+    return !__atomic_load_n(&slot->taken, __ATOMIC_RELAXED) &&
+           !__atomic_test_and_set(&slot->taken, __ATOMIC_ACQUIRE);
+}
+
+static void give_back(struct slot *slot)
+{
+    __atomic_clear(&slot->taken, __ATOMIC_RELEASE);
+}
 
 /* With a guard page below it. */
 static char *map_stack(void)
@@ -67,7 +77,7 @@ static void release_slot(void *argument)
     struct slot *slot = argument;
     if (present_stack() == slot->stack)
         use_stack(NULL);
-    slot->taken = false;
+    give_back(slot);
 }
 
 /* A forked child has only the thread that forked. */
@@ -76,7 +86,7 @@ static void release_others(void)
     const struct slot *own = pthread_getspecific(slot_key);
     for (struct slot *slot = slots; slot < slots + SLOTS_MAX && slot->stack; slot++)
         if (slot != own)
-            slot->taken = false;
+            give_back(slot);
 }
 
 static void prepare_for_threads(void)
@@ -94,10 +104,10 @@ static struct slot *take_slot(void *routine, void *argument)
         return NULL;
     pthread_once(&once, prepare_for_threads);
     for (struct slot *slot = slots; has_key && slot < slots + SLOTS_MAX; slot++) {
-        if (slot->taken || atomic_exchange(&slot->taken, true))
+        if (!try_to_take(slot))
             continue;
         if (!slot->stack && !(slot->stack = map_stack())) {
-            slot->taken = false;
+            give_back(slot);
             break;
         }
         slot->routine = routine;
@@ -137,7 +147,7 @@ EXPORTED int pthread_create(pthread_t *restrict newthread, const pthread_attr_t 
         return next(newthread, attr, start_routine, arg);
     int error = next(newthread, attr, start_posix_thread, slot);
     if (error)
-        slot->taken = false;
+        give_back(slot);
     return error;
 }
 
@@ -149,7 +159,7 @@ EXPORTED int thrd_create(thrd_t *thr, thrd_start_t func, void *arg)
         return next(thr, func, arg);
     int result = next(thr, start_iso_thread, slot);
     if (result != thrd_success)
-        slot->taken = false;
+        give_back(slot);
     return result;
 }
 

@@ -1,7 +1,6 @@
 #include "client/shim/startup.h"
 
 #include <errno.h>
-#include <stdatomic.h>
 #include <stdbool.h>
 #include <sys/auxv.h>
 
@@ -12,7 +11,7 @@ static const uint8_t types[STARTUP_ITEM_COUNT] = {
 };
 
 static uintptr_t values[STARTUP_ITEM_COUNT];
-static atomic_bool copied;
+static _Atomic bool copied;
 
 /* Another library's constructor can report before this one has run. */
 static __attribute__((constructor, noinline)) void copy_values(void)

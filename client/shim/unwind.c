@@ -31,7 +31,7 @@ static bool is_readable(struct unwinder *unwinder, uintptr_t address)
 /* Replaces an address with the word that it points to. */
 static bool load(struct unwinder *unwinder, uintptr_t *word)
 {
-    if (!is_readable(unwinder, *word) || !is_readable(unwinder, *word + sizeof *word - 1))
+    if (!*word || !is_readable(unwinder, *word) || !is_readable(unwinder, *word + sizeof *word - 1))
         return false;
     uintptr_t value;
     __builtin_memcpy(&value, (const void *)*word, sizeof value);
