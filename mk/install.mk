@@ -25,13 +25,17 @@ all: $(addprefix $(BUILD)/,$(MAN_PAGES))
 
 # Paths under the prefix. In COPIED_FILES each comes after its source and a colon.
 PROGRAM_FILES = $(PROGRAMS:$(BUILD)/%=%)
+UNITS := $(wildcard systemd/*/symd.*)
 BUILT_FILES := $(addprefix lib/,$(SONAME) libsymd.a libsymd-preload.so symd-sanitizer.o) \
 	include/symd.h $(MAN_PAGES)
 COPIED_FILES := $(foreach file,$(BUILT_FILES),$(BUILD)/$(file):$(file)) \
+	systemd/tmpfiles.conf:lib/tmpfiles.d/symd.conf systemd/symd.conf:share/doc/symd/symd.conf \
 	$(foreach file,$(wildcard README.md LICENSE docs/*.md),$(file):share/doc/symd/$(file))
 LINKS := $(SONAME):lib/libsymd.so
-INSTALLED_FILES = $(PROGRAM_FILES) $(SERVICE_FILES) lib/pkgconfig/symd.pc \
+INSTALLED_FILES = $(PROGRAM_FILES) $(UNITS:%=lib/%) lib/pkgconfig/symd.pc \
 	$(foreach pair,$(COPIED_FILES) $(LINKS),$(lastword $(subst :, ,$(pair))))
+
+install_input := install -D -m 644 /dev/stdin
 
 define refresh_loader
 	if [ -z "$(DESTDIR)" ] && [ -n "$(IS_SYSTEM_PREFIX)" ] && [ -w /etc ]; then /sbin/ldconfig; fi
@@ -44,15 +48,18 @@ endif
 endif
 
 .PHONY: install uninstall
-install: all install-service ## install under PREFIX (/usr/local), staged in DESTDIR if it is set
+install: all ## install under PREFIX (/usr/local), staged in DESTDIR if it is set
 	set -e; for file in $(PROGRAM_FILES); do \
 		install -D -m 755 $(BUILD)/$$file "$(INSTALL_ROOT)/$$file"; done
 	set -e; for pair in $(COPIED_FILES); do \
 		install -D -m 644 $${pair%:*} "$(INSTALL_ROOT)/$${pair#*:}"; done
 	set -e; for pair in $(LINKS); do ln -sfn $${pair%:*} "$(INSTALL_ROOT)/$${pair#*:}"; done
+	set -e; for unit in $(UNITS); do \
+		sed '/^Exec/s|=/usr/|=$(subst $() ,\\x20,$(PREFIX))/|' $$unit | \
+		$(install_input) "$(INSTALL_ROOT)/lib/$$unit"; done
 	{ echo "prefix=$(PREFIX)" | sed 's/ /\\ /g'; sed -e 's/@VERSION@/$(VERSION)/' \
 		-e 's/ @RUN_PATH@/$(if $(IS_SYSTEM_PREFIX),, $(RUN_PATH))/' packaging/symd.pc.in; } | \
-		install -D -m 644 /dev/stdin "$(INSTALL_ROOT)/lib/pkgconfig/symd.pc"
+		$(install_input) "$(INSTALL_ROOT)/lib/pkgconfig/symd.pc"
 	$(refresh_loader)
 
 uninstall: ## remove what install put there; reports, caches and configuration stay

@@ -7,7 +7,7 @@ umask 022
 sources=$(realpath "$(dirname "$0")")
 version=$2
 output=$(realpath "$3")
-maintainer="${DEBFULLNAME:-The symd authors} <${DEBEMAIL:-root@localhost}>"
+maintainer="${DEBFULLNAME:-The symd authors} <${DEBEMAIL:-symd@localhost}>"
 if [ -z "${SOURCE_DATE_EPOCH:-}" ]; then
     SOURCE_DATE_EPOCH=$(if [ -e .git ]; then git log -1 --format=%ct; else date -r Makefile +%s; fi)
     export SOURCE_DATE_EPOCH
@@ -31,6 +31,8 @@ follow_policy() {
     strip --remove-section=.comment --strip-unneeded \
         $root/usr/bin/* $root/usr/libexec/symd/* $root/usr/lib/libsymd.so.* $root/usr/lib/*-*.so
     strip -D --remove-section=.comment --strip-debug $root/usr/lib/*.[ao]
+    mkdir $root/etc
+    mv $share/doc/symd/symd.conf $root/etc
     rm $share/doc/symd/LICENSE
     install -m 644 "$sources/copyright" $share/doc/symd/copyright
     gzip -9n <debian/changelog >$share/doc/symd/changelog.gz
@@ -42,6 +44,7 @@ write_control_files() {
     for script in postinst prerm postrm; do
         install -m 755 "$sources/$script.sh" $root/DEBIAN/$script
     done
+    echo /etc/symd.conf >$root/DEBIAN/conffiles
     echo "activate-noawait ldconfig" >$root/DEBIAN/triggers
     echo "libsymd 0 symd (>= $version)" >$root/DEBIAN/shlibs
     (cd $root && find usr -type f -print0 | LC_ALL=C sort -z | xargs -0 md5sum >DEBIAN/md5sums)

@@ -140,8 +140,10 @@ def test_life_of_the_package(symd, compiled, package, tmp_path):
               LD_LIBRARY_PATH=f"{root}/usr/lib")
 
     enabled.unlink()
+    (root / "etc/symd.conf").write_text("cache_size = 1G\n")
     dpkg(root, "--install", package)
-    assert not enabled.is_symlink(), "an upgrade keeps the administrator's choice"
+    assert not enabled.is_symlink(), "an upgrade keeps the administrator's choices"
+    assert (root / "etc/symd.conf").read_text() == "cache_size = 1G\n"
 
     report = root / "var/lib/symd/0/report"
     report.parent.mkdir(parents=True)
@@ -154,7 +156,7 @@ def test_life_of_the_package(symd, compiled, package, tmp_path):
 
 def test_package_depends_on_what_it_loads(package, tmp_path):
     def field(name):
-        return set(re.findall(r"(?:^|, )(\S+) \(", run("dpkg-deb", "-f", package, name).stdout))
+        return set(re.findall(r"(?:^|, )([^\s,]+)", run("dpkg-deb", "-f", package, name).stdout))
 
     run("dpkg-deb", "--extract", package, tmp_path)
     binaries = [*tmp_path.glob("usr/bin/*"), *tmp_path.glob("usr/libexec/symd/*")]
