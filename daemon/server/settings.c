@@ -1,49 +1,32 @@
 #include "daemon/server/settings.h"
 
 #include <ctype.h>
-#include <inttypes.h>
 #include <stdio.h>
 
 #include "daemon/base/cleanup.h"
 #include "daemon/base/file.h"
 #include "daemon/base/log.h"
+#include "daemon/base/quantity.h"
 #include "daemon/cache/protocol.h"
-
-#define KIB (UINT64_C(1) << 10)
-#define MIB (UINT64_C(1) << 20)
-#define GIB (UINT64_C(1) << 30)
-#define TIB (UINT64_C(1) << 40)
-#define MINUTE UINT64_C(60)
-#define HOUR (60 * MINUTE)
-#define DAY (24 * HOUR)
-#define BILLION UINT64_C(1000000000)
 
 enum {
     ERRORS_MAX = 10
 };
 
-struct unit {
-    const char *spellings[5]; /* the first is used in messages */
-    uint64_t factor;
-};
-
 struct quantity {
+    bool (*parse)(const char *text, uint64_t *number);
     const char *description;
-    struct unit units[6]; /* from the smallest up */
 };
 
-static const struct quantity count = {"a whole number", {{{""}, 1}}};
-static const struct quantity size = {"a whole number with K, M, G or T",
-                                     {{{"K", "KB", "KiB"}, KIB},
-                                      {{"M", "MB", "MiB"}, MIB},
-                                      {{"G", "GB", "GiB"}, GIB},
-                                      {{"T", "TB", "TiB"}, TIB}}};
-static const struct quantity duration = {"a whole number with s, min, h, d or w",
-                                         {{{"s", "sec", "second", "seconds"}, 1},
-                                          {{"min", "minute", "minutes"}, MINUTE},
-                                          {{"h", "hour", "hours"}, HOUR},
-                                          {{"d", "day", "days"}, DAY},
-                                          {{"w", "week", "weeks"}, 7 * DAY}}};
+static bool parse_count(const char *text, uint64_t *number)
+{
+    return !text[strspn(text, "0123456789")] && quantity_parse_size(text, number);
+}
+
+static const struct quantity count = {parse_count, "a whole number"};
+static const struct quantity size = {quantity_parse_size, "a whole number of K, M, G or T"};
+static const struct quantity duration = {quantity_parse_duration,
+                                         "a whole number of s, min, h, d or w"};
 
 struct reader;
 struct key {
@@ -51,7 +34,7 @@ struct key {
     void (*read)(struct reader *reader, const struct key *key, char *value);
     size_t offset; /* of its uint64_t in struct settings */
     const struct quantity *quantity;
-    uint64_t least, most;
+    const char *least, *most;
 };
 
 static void read_number(struct reader *reader, const struct key *key, char *value);
@@ -61,44 +44,44 @@ static void read_roots(struct reader *reader, const struct key *key, char *value
 
 #define AT(member) offsetof(struct settings, member)
 static const struct key keys[] = {
-    {"store_reports", read_retention, AT(retention.count), &count, 1, BILLION},
-    {"store_size", read_retention, AT(retention.bytes), &size, KIB, 1024 * TIB},
-    {"store_age", read_retention, AT(retention.seconds), &duration, 1, 36500 * DAY},
-    {"cache_size", read_number, AT(cache_bytes), &size, MIB, 1024 * TIB},
-    {"debug_roots", read_roots, 0, NULL, 0, 0},
-    {"indexers", read_number, AT(indexers), &count, 1, 1024},
-    {"indexer_memory", read_number, AT(indexer_bytes), &size, MIB, 1024 * TIB},
-    {"indexer_time", read_number, AT(indexer_seconds), &duration, 1, DAY},
-    {"connections", read_number, AT(connections), &count, 1, 1000000},
-    {"pending_reports", read_number, AT(pending_reports), &count, 1, BILLION},
-    {"pending_size", read_number, AT(pending_bytes), &size, KIB, TIB},
-    {"reports_per_second", read_number, AT(reports_per_second), &count, 1, BILLION},
-    {"client_timeout", read_number, AT(client_seconds), &duration, 1, DAY},
-    {"journald", read_choice, AT(journald), NULL, 0, 0},
-    {"journald_per_minute", read_number, AT(journald_per_minute), &count, 1, 1000000},
-    {"servers", read_number, AT(servers), &count, 1, 4096},
-    {"users", read_number, AT(users), &count, 1, 1000000},
-    {"idle_time", read_number, AT(idle_seconds), &duration, 1, 7 * DAY},
+    {"store_reports", read_retention, AT(retention.count), &count, "1", "1000000000"},
+    {"store_size", read_retention, AT(retention.bytes), &size, "1K", "1024T"},
+    {"store_age", read_retention, AT(retention.seconds), &duration, "1s", "36500d"},
+    {"cache_size", read_number, AT(cache_bytes), &size, "1M", "1024T"},
+    {"debug_roots", read_roots, 0, NULL, NULL, NULL},
+    {"indexers", read_number, AT(indexers), &count, "1", "1024"},
+    {"indexer_memory", read_number, AT(indexer_bytes), &size, "1M", "1024T"},
+    {"indexer_time", read_number, AT(indexer_seconds), &duration, "1s", "1d"},
+    {"connections", read_number, AT(connections), &count, "1", "1000000"},
+    {"pending_reports", read_number, AT(pending_reports), &count, "1", "1000000000"},
+    {"pending_size", read_number, AT(pending_bytes), &size, "1K", "1T"},
+    {"reports_per_second", read_number, AT(reports_per_second), &count, "1", "1000000000"},
+    {"client_timeout", read_number, AT(client_seconds), &duration, "1s", "1d"},
+    {"journald", read_choice, AT(journald), NULL, NULL, NULL},
+    {"journald_per_minute", read_number, AT(journald_per_minute), &count, "1", "1000000"},
+    {"servers", read_number, AT(servers), &count, "1", "4096"},
+    {"users", read_number, AT(users), &count, "1", "1000000"},
+    {"idle_time", read_number, AT(idle_seconds), &duration, "1s", "1w"},
 };
 
 struct settings settings_default(void)
 {
     return (struct settings){
-        .retention = {.count = 250000, .bytes = 4 * GIB, .seconds = RETENTION_UNLIMITED},
+        .retention = {.count = 250000, .bytes = UINT64_C(4) << 30, .seconds = RETENTION_UNLIMITED},
         .cache_bytes = CACHE_DEFAULT_SIZE_LIMIT,
         .indexer_bytes = INDEXER_DEFAULT_MEMORY_LIMIT,
         .indexer_seconds = INDEXER_DEFAULT_SECONDS_LIMIT,
         .indexers = 8,
         .connections = 4096,
         .pending_reports = 20000,
-        .pending_bytes = 512 * MIB,
+        .pending_bytes = 512 << 20,
         .reports_per_second = 50000,
         .client_seconds = 30,
         .journald = SETTINGS_AUTO,
         .journald_per_minute = 120,
         .servers = 64,
         .users = 4096,
-        .idle_seconds = 5 * MINUTE,
+        .idle_seconds = 300,
     };
 }
 
@@ -145,42 +128,17 @@ static char *trim(char *text)
     return text;
 }
 
-/* 0 if the quantity has no such unit. */
-static uint64_t factor_of(const struct quantity *quantity, const char *suffix)
-{
-    for (const struct unit *unit = quantity->units; unit->factor; unit++)
-        for (const char *const *spelling = unit->spellings; *spelling; spelling++)
-            if (strcasecmp(*spelling, suffix) == 0)
-                return unit->factor;
-    return 0;
-}
-
-static const char *spell(struct buffer *out, const struct quantity *quantity, uint64_t number)
-{
-    const struct unit *largest = quantity->units;
-    for (const struct unit *unit = largest; unit->factor; unit++)
-        if (number % unit->factor == 0)
-            largest = unit;
-    buffer_printf(out, "%" PRIu64 "%s", number / largest->factor, largest->spellings[0]);
-    return buffer_text(out);
-}
-
 static void read_number(struct reader *reader, const struct key *key, char *value)
 {
-    char *suffix;
-    uint64_t number = strtoull(value, &suffix, 10);
-    uint64_t factor = factor_of(key->quantity, trim(suffix));
-    const char *other = key->read == read_retention ? ", or 'unlimited'" : "";
-    AUTO_BUFFER struct buffer least = {0}, most = {0};
-    if (!isdigit((unsigned char)*value) || !factor)
-        complain(reader, "%s takes %s%s, not '%.80s'", key->name, key->quantity->description, other,
-                 value);
-    else if (number > key->most / factor || number * factor < key->least)
-        complain(reader, "%s takes %s to %s%s, not '%.80s'", key->name,
-                 spell(&least, key->quantity, key->least), spell(&most, key->quantity, key->most),
-                 other, value);
+    const struct quantity *quantity = key->quantity;
+    uint64_t number, least, most;
+    if (quantity->parse(value, &number) && quantity->parse(key->least, &least) &&
+        quantity->parse(key->most, &most) && least <= number && number <= most)
+        *member_of(reader, key) = number;
     else
-        *member_of(reader, key) = number * factor;
+        complain(reader, "%s takes %s from %s to %s%s, not '%.80s'", key->name,
+                 quantity->description, key->least, key->most,
+                 key->read == read_retention ? ", or 'unlimited'" : "", value);
 }
 
 static void read_retention(struct reader *reader, const struct key *key, char *value)
