@@ -47,8 +47,8 @@ static int find_module(const struct address_map *map, uint64_t address)
             high = middle;
     }
     int found = REPORT_NO_MODULE;
-    while (low-- > 0 && map->spans[low].reach > address) {
-        const struct span *span = &map->spans[low];
+    for (size_t i = low; i > 0 && map->spans[i - 1].reach > address; i--) {
+        const struct span *span = &map->spans[i - 1];
         if (span->end > address && (found == REPORT_NO_MODULE || span->module < found))
             found = span->module;
     }

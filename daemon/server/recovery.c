@@ -68,27 +68,27 @@ static int journal_spooled(struct server *server, struct bytes message, struct j
 }
 
 /* The file goes before its report is parsed: only the journal counts the servers that die of it. */
-static int take_spool_file(struct server *server, DIR *folder, const char *name)
+static int take_spool_file(struct server *server, int folder, const char *name)
 {
     AUTO_BUFFER struct buffer content = {0};
     struct journal_entry entry;
-    int error = file_load(dirfd(folder), name, WIRE_MESSAGE_MAX, &content);
+    int error = file_load(folder, name, WIRE_MESSAGE_MAX, &content);
     int journaled = error < 0 ? error : journal_spooled(server, buffer_bytes(&content), &entry);
     if (journaled < 0)
         return journaled;
-    error = unlinkat(dirfd(folder), name, 0) < 0 ? negative_errno() : 0;
+    error = unlinkat(folder, name, 0) < 0 ? negative_errno() : 0;
     if (journaled)
         pipeline_adopt(server, &entry);
     return error;
 }
 
 /* A client that was killed while it spooled leaves its partial file. */
-static void remove_if_abandoned(DIR *folder, const char *name)
+static void remove_if_abandoned(int folder, const char *name)
 {
     struct stat status;
-    if (fstatat(dirfd(folder), name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+    if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
         time(NULL) - status.st_mtime > PARTIAL_FILE_SECONDS)
-        unlinkat(dirfd(folder), name, 0);
+        unlinkat(folder, name, 0);
 }
 
 static bool may_pass(int error)
@@ -98,22 +98,23 @@ static bool may_pass(int error)
 }
 
 /* Anyone can make a folder in the service's spool, under any name. */
-static bool is_own(DIR *folder)
+static bool is_own(int folder)
 {
     struct stat status;
-    return fstat(dirfd(folder), &status) == 0 && status.st_uid == geteuid();
+    return fstat(folder, &status) == 0 && status.st_uid == geteuid();
 }
 
 /* Returns 0, -EAGAIN if there is more to take now, or an error that may pass. A file that cannot
  * be taken at all, such as one of a later version, stays where it is. */
 static int scan_spool(struct server *server, const char *path)
 {
-    AUTO_DIRECTORY DIR *folder = NULL;
-    int error = file_list_directory(AT_FDCWD, path, &folder);
-    if (error < 0 || !is_own(folder))
+    AUTO_DIRECTORY DIR *files = NULL;
+    int error = file_list_directory(AT_FDCWD, path, &files);
+    int folder = error < 0 ? error : dirfd(files);
+    if (folder < 0 || !is_own(folder))
         return may_pass(error) ? error : 0;
     int taken = 0;
-    for (struct dirent *file; (file = readdir(folder));) {
+    for (struct dirent *file; (file = readdir(files));) {
         if (file_has_suffix(file->d_name, ".partial"))
             remove_if_abandoned(folder, file->d_name);
         if (!file_has_suffix(file->d_name, SPOOL_SUFFIX))

@@ -163,8 +163,8 @@ def test_a_full_disk(symd, orchard, tmp_path):
     disk.mkdir()
     symd.env["SYMD_SOCKET"] = str(tmp_path / "socket")
     mount = 'mount -t tmpfs -o size=1m none "$SYMD_DIR" && exec "$0"'
-    symd.start(program=("unshare", "--map-current-user", "--keep-caps", "--mount", "sh", "-c", mount,
-                        SYMD), env={"SYMD_DIR": str(disk)})
+    symd.start(program=("unshare", "--map-current-user", "--keep-caps", "--mount",
+                        "sh", "-c", mount, SYMD), env={"SYMD_DIR": str(disk)})
     inside = Symd(Path(f"/proc/{symd.daemon.pid}/root") / disk.relative_to("/"))
     ids = [symd.submit(library.report())]
     wait_until_idle(symd)

@@ -83,8 +83,8 @@ def test_stored_reports_open(symd, sample, catalog):
         (symd.directory / "catalog").unlink()
     elif catalog == "garbled":
         (symd.directory / "catalog").write_bytes(bytes(1000))
-    stored = sorted((json.loads(path.read_text()) for path in sample.glob("store/reports/*/*.json")),
-                    key=lambda report: report["received"])
+    stored = [json.loads(path.read_text()) for path in sample.glob("store/reports/*/*.json")]
+    stored.sort(key=lambda report: report["received"])
     assert len(stored) == 3
     assert contains(symd.list(), [{key: report[key] for key in ("id", "title", "signature")}
                                   for report in stored])
@@ -92,7 +92,8 @@ def test_stored_reports_open(symd, sample, catalog):
         text = (sample / "store" / "reports" / report["id"] / "report.txt").read_text()
         assert symd.ctl("show", report["id"]).stdout == text
         assert contains(symd.show(report["id"]), report)
-        again = symd.show(symd.submit(json.loads(symd.ctl("show", "-f", "raw", report["id"]).stdout)))
+        raw = symd.ctl("show", "--format", "raw", report["id"]).stdout
+        again = symd.show(symd.submit(json.loads(raw)))
         assert contains(again, {
             **{key: report[key] for key in ("title", "kind", "tool", "process", "notes")},
             "stacks": [{"frames": [{"pc": frame["pc"]} for frame in stack["frames"]]}

@@ -175,7 +175,8 @@ def test_a_module_that_cannot_be_used_costs_only_its_own_frames(daemon, orchard,
         assert places(stack) == pears.call_chain
         assert all(frame["reason"] for frame in stack["frames"][1:])
         text = daemon.ctl("show", report_id).stdout
-        assert f"#2 {hex(apples.entry)}  ({module['path']}+{hex(apples.entry - apples.bias)})" in text
+        offset = hex(apples.entry - apples.bias)
+        assert f"#2 {hex(apples.entry)}  ({module['path']}+{offset})" in text
         assert f"NOTE: {module['path']}: {stack['frames'][1]['reason']}\n" in text
         assert "#3 0x1234  (<unknown module>)" in text
     assert "(BuildId: 00112233)" in text
@@ -232,7 +233,8 @@ def test_bad_json_is_refused_with_its_cause(symd, text, cause):
 
 def test_json_as_windows_saves_it(daemon, orchard, tmp_path):
     path = tmp_path / "raw.json"
-    path.write_text(json.dumps(orchard.apples.report(), indent=1) + "\n\n", "utf-8-sig", newline="\r\n")
+    path.write_text(json.dumps(orchard.apples.report(), indent=1) + "\n\n", "utf-8-sig",
+                    newline="\r\n")
     [stack] = daemon.show(daemon.ctl("submit", path).stdout.strip())["stacks"]
     assert places(stack) == orchard.apples.call_chain
 

@@ -63,9 +63,10 @@ def test_signal_dispositions_are_the_callers(symd):
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGUSR1, signal.SIGKILL])
 def test_a_signal_reaches_the_command_and_ends_both(symd, number):
-    with subprocess.Popen([SYMCTL, "run", "--", "sh", "-c", "echo ready; exec sleep 100"],
-                          env=symd.env, stdout=subprocess.PIPE,
-                          preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
+    with subprocess.Popen(
+            [SYMCTL, "run", "--", "sh", "-c", "echo ready; exec sleep 100"],
+            env=symd.env, stdout=subprocess.PIPE,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
         process.stdout.readline()
         process.send_signal(number)
         process.communicate(timeout=TIMEOUT / 2)

@@ -117,7 +117,8 @@ def test_mutated_messages_never_stop_the_daemon(daemon, orchard):
 
 def test_unknown_records_and_longer_records_are_accepted(daemon, orchard):
     longer = wire.record(wire.NOTE, wire.string("key") + wire.string("value") + b"a later field")
-    report = daemon.show(submit(daemon, wire.record(999, b"new") + orchard.apples.records() + longer))
+    records = wire.record(999, b"new") + orchard.apples.records() + longer
+    report = daemon.show(submit(daemon, records))
     assert places(report["stacks"][0]) == orchard.apples.call_chain
     assert report["notes"] == [{"key": "key", "value": "value"}]
 
@@ -194,7 +195,8 @@ def test_a_thousand_clients_of_which_some_stall_or_leave(daemon, orchard):
     with contextlib.ExitStack() as stack:
         clients = [stack.enter_context(wire.connect(daemon.socket)) for _ in range(1000)]
         messages = [wire.message(orchard.apples.records()) for _ in clients]
-        silent, stalled, leaving, good = clients[:100], clients[100:200], clients[200:300], clients[300:]
+        silent, stalled = clients[:100], clients[100:200]
+        leaving, good = clients[200:300], clients[300:]
         for client in stalled + leaving:
             client.send(messages[0][:40])
         for client in leaving:
@@ -220,7 +222,8 @@ def test_running_out_of_descriptors(symd, orchard, tmp_path):
     symd.start(program=gates.program, preexec_fn=limit_descriptors)
     with contextlib.ExitStack() as stack:
         fd = stack.enter_context(library.path.open("rb")).fileno()
-        assert wire.exchange(symd.socket, wire.message(library.records()), [fd] * 200)[0] == wire.BUSY
+        message = wire.message(library.records())
+        assert wire.exchange(symd.socket, message, [fd] * 200)[0] == wire.BUSY
         for _ in range(200):
             stack.enter_context(wire.connect(symd.socket))
         results = [wire.exchange(symd.socket, wire.message(library.records()), [fd])[0]
