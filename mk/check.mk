@@ -72,9 +72,11 @@ linted = $(shell find $(wildcard proto daemon client tests mk .ci packaging docs
 	-path tests/fixtures -prune -o -type f \( $(1) \) -print | sort)
 C_FILES = $(call linted,-name '*.[ch]' -o -name '*.cc')
 
+# The analyzer's budget for a function is a sixth of its default, to keep CI within ten minutes.
 $(BUILD)/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(C_FILES)) | $(AFTER_DEPS)
 	@mkdir -p $(@D)
 	@clang-tidy-19 --quiet $< -- $(SOURCE_FLAGS) -Iclient/shim -fno-caret-diagnostics \
+		-Xclang -analyzer-config -Xclang max-nodes=37500 \
 		-idirafter $(shell gcc -print-file-name=include)
 	@touch $@
 
