@@ -92,6 +92,10 @@ enum wire_query_flag {
     WIRE_QUERY_NO_WAIT = 1, /* start the index if there is none, but reply WIRE_NOT_READY now */
     WIRE_QUERY_NO_INLINES = 2,
     WIRE_QUERY_NO_DEMANGLE = 4,
+    /* Names and paths as the symbolizer of that compiler's sanitizers spells them. With both,
+     * it is the compiler of the module. */
+    WIRE_QUERY_AS_GCC = 8,
+    WIRE_QUERY_AS_CLANG = 16,
 };
 
 enum wire_selector_kind {

@@ -22,9 +22,10 @@ int report_finish(struct report *report, struct cache *cache, struct buffer *tex
                   struct buffer *json)
 {
     int error = report_resolve(report, cache);
-    if (error == 0)
-        error = report_sign(report);
     if (error < 0)
+        return error;
+    sanitizer_name_stack(report);
+    if ((error = report_sign(report)) < 0)
         return error;
     report_to_text(report, text);
     report_to_json(report, REPORT_FINISHED, json);

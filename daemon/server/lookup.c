@@ -3,6 +3,7 @@
 #include "daemon/base/cleanup.h"
 #include "daemon/report/message.h"
 #include "daemon/report/resolve.h"
+#include "daemon/report/sanitizer/manner.h"
 #include "daemon/server/server.h"
 
 enum {
@@ -76,8 +77,7 @@ static int add_answer(struct symbols *symbols, const struct query *query, struct
     if (!symbols)
         buffer_add_text(out, is_code ? "??\n??:0:0\n\n" : "??\n0 0\n\n");
     else
-        error = (is_code ? symbols_answer_code : symbols_answer_data)(symbols, query->address,
-                                                                      &style, out);
+        error = manner_answer(symbols, is_code, query->address, query->flags, style, out);
     if (out->failed)
         return -ENOMEM;
     struct wire_writer writer = {(uint8_t *)out->data, out->size, start};

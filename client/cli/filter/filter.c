@@ -95,6 +95,7 @@ struct filter *filter_create(const struct filter_options *options)
     filter->finder.options = options->search;
     filter->rebuilder.names =
         (struct names){find_module, filter, options->strip_path_prefix, .frames = NULL};
+    filter->markup_names = (struct names){find_module, filter, .as_indexed = true};
     return filter;
 }
 
@@ -103,6 +104,7 @@ void filter_destroy(struct filter *filter)
     for (size_t i = 0; i < filter->processes.count; i++)
         process_deinit(&filter->processes.slots[i]);
     rebuild_deinit(&filter->rebuilder);
+    names_deinit(&filter->markup_names);
     markup_contexts_deinit(&filter->contexts);
     finder_deinit(&filter->finder);
     buffer_deinit(&filter->module_line.start);
@@ -175,6 +177,9 @@ static bool note_header(struct filter *filter, const struct header_line *header,
     process->open_reports++;
     process->pid = header->pid ? header->pid : process->pid;
     process->form = header->form;
+    buffer_clear(&process->location);
+    if (header->form == HEADER_UNDEFINED)
+        buffer_add_span(&process->location, header->location);
     process->thread_layout = threads;
     process->has_frames = false;
     return true;

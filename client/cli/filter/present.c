@@ -181,6 +181,8 @@ static void add_raw_frame(struct filter *filter, const struct element *element, 
         place.module = span_base_name(place.module);
     if (located)
         names_add_module(&place, out);
+    else if (in_summary && !element->address && filter->process->location.size)
+        buffer_add_span(out, buffer_span(&filter->process->location));
     else if (threads)
         buffer_printf(out, "(0x%012" PRIx64 ")", place.address);
     else
@@ -226,7 +228,7 @@ static void add_frame(struct filter *filter, const struct element *element, stru
         add_unanswered(element, editor->out);
         return;
     }
-    names_find_code(&filter->rebuilder.names, &place, &code);
+    names_find_code(&filter->markup_names, &place, &code);
     for (size_t depth = 0; !depth || depth < code.count; depth++) {
         if (depth) {
             buffer_add_text(editor->out, ending_of(editor));
@@ -241,7 +243,7 @@ static bool add_code(struct filter *filter, const struct element *element, struc
     struct place place;
     struct code code = {0};
     if (locate(filter, element, &place))
-        names_find_code(&filter->rebuilder.names, &place, &code);
+        names_find_code(&filter->markup_names, &place, &code);
     if (!code.count)
         return false;
     add_function(code.frames, out);
@@ -257,7 +259,7 @@ static bool add_data(struct filter *filter, const struct element *element, struc
     struct module_match module;
     struct source_variable variable;
     if (!locate(filter, element, &place) ||
-        !names_find_data(&filter->rebuilder.names, &place, &module, &variable))
+        !names_find_data(&filter->markup_names, &place, &module, &variable))
         return false;
     escape_text(out, ESCAPE_LINE, variable.name);
     return true;

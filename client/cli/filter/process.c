@@ -5,6 +5,7 @@
 void process_deinit(struct process *process)
 {
     process_forget_paths(process);
+    buffer_deinit(&process->location);
     buffer_deinit(&process->collected.text);
     *process = (struct process){0};
 }

@@ -32,6 +32,7 @@ struct process {
     /* The reports that have had their header but not their SUMMARY, and the last one's form. */
     unsigned open_reports;
     enum header_form form;
+    struct buffer location; /* in the last header, if that was UBSan's */
     bool thread_layout;
     bool has_frames;
 

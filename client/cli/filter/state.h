@@ -20,6 +20,7 @@ struct filter {
     struct processes processes;
     struct markup_contexts contexts;
     struct rebuilder rebuilder;
+    struct names markup_names; /* for markup outside reports */
     struct module_line module_line;
     bool warned_of_markup;
 

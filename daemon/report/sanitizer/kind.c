@@ -1,6 +1,7 @@
 #include "daemon/report/sanitizer/kind.h"
 
 #include "daemon/base/cleanup.h"
+#include "daemon/report/sanitizer/sanitizer.h"
 
 struct kind_rule {
     const char *start; /* of the message */
@@ -67,6 +68,15 @@ static const struct kind_rule undefined_rules[] = {
     {"", NULL, "undefined-behavior"},
 };
 
+/* The functions in which libFuzzer prints a stack. */
+static const struct kind_rule fuzzer_rules[] = {
+    {"fuzzer::Fuzzer::CrashCallback(", NULL, "deadly signal"},
+    {"fuzzer::Fuzzer::AlarmCallback(", NULL, "timeout"},
+    {"fuzzer::Fuzzer::HandleMalloc(", NULL, "out-of-memory"},
+    {"fuzzer::Fuzzer::ExitCallback(", NULL, "fuzz target exited"},
+    {"fuzzer::Fuzzer::CrashOnOverwrittenData(", NULL, "overwrites-const-input"},
+};
+
 static const char *apply_rules(const struct kind_rule *rules, size_t count, struct span message)
 {
     for (const struct kind_rule *rule = rules; rule < rules + count; rule++)
@@ -95,4 +105,21 @@ struct span kind_of(const struct header_line *header)
                            ? apply_rules(undefined_rules, COUNT_OF(undefined_rules), title)
                            : apply_rules(error_rules, COUNT_OF(error_rules), title);
     return kind ? span_of(kind) : span_before(span_before(title, " "), ":");
+}
+
+void sanitizer_name_stack(struct report *report)
+{
+    if (!report->log.size || *report->tool || !report->stack_count)
+        return;
+    const struct report_stack *stack = report->stacks;
+    for (size_t i = 0; i < stack->frame_count && !*report->tool; i++) {
+        const struct report_frame *frame = &stack->frames[i];
+        const char *function = frame->source_count ? frame->source->function : NULL;
+        const char *kind =
+            function ? apply_rules(fuzzer_rules, COUNT_OF(fuzzer_rules), span_of(function)) : NULL;
+        if (kind) {
+            report->tool = "libFuzzer";
+            report->title = report->kind = kind;
+        }
+    }
 }

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <limits.h>
 
+#include "daemon/base/cleanup.h"
 #include "proto/identity.h"
 #include "proto/places.h"
 
@@ -99,6 +100,8 @@ bool line_find_module(struct span text, struct place *place, struct span *found)
  * that is indented, or the last if the log has lost its indentation. */
 static bool take_frame_number(struct span *line, struct frame_line *frame)
 {
+    static const char *const other_lines[] = {"SUMMARY: ", "Location is global '",
+                                              ": note: ", ": runtime error: "};
     const char *start = line->at;
     bool found = false;
     struct span rest = *line;
@@ -112,8 +115,10 @@ static bool take_frame_number(struct span *line, struct frame_line *frame)
         frame->number_text = span_between(mark + 1, rest.at);
         line->at = rest.at + 1;
         if (span_ends(span_between(start, mark), "  "))
-            break;
+            return true;
     }
+    for (size_t i = 0; found && i < COUNT_OF(other_lines); i++)
+        found = !span_find(*line, other_lines[i]);
     return found;
 }
 

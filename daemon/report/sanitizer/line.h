@@ -12,6 +12,7 @@ struct place {
     struct span module; /* a path or a base name; empty if unknown, and then so is `offset` */
     uint64_t offset;
     struct span build_id; /* in hex; may be empty */
+    bool is_short;        /* in a form in which no runtime prints a build-id */
 };
 
 enum naming {

@@ -4,6 +4,7 @@
 
 #include "daemon/base/cleanup.h"
 #include "daemon/base/escape.h"
+#include "daemon/report/sanitizer/manner.h"
 
 void names_deinit(struct names *names)
 {
@@ -44,14 +45,16 @@ void names_find_code(struct names *names, const struct place *place, struct code
         return;
     code->count = find_frames(names, index, code->module.offset);
     code->frames = names->frames;
-    for (size_t i = 0; i < code->count; i++)
-        names->frames[i].function =
-            symbols_demangle(code->module.symbols, names->frames[i].function);
-    /* Only clang's runtimes print a build-id where there is one. */
     const struct index_info *info = index_info(index);
     code->clang_version = info->clang_version;
-    code->gcc_runtime =
-        span_is_empty(place->build_id) && (info->build_id.size || !code->clang_version);
+    /* Only clang's runtimes print a build-id where there is one. */
+    bool shows_build_id = info->build_id.size && !span_is_empty(place->module) && !place->is_short;
+    code->gcc_runtime = span_is_empty(place->build_id) && (shows_build_id || !code->clang_version);
+    for (struct source_frame *frame = names->frames; frame < names->frames + code->count; frame++) {
+        if (code->gcc_runtime && !names->as_indexed)
+            manner_of_gcc(frame);
+        frame->function = symbols_demangle(code->module.symbols, frame->function);
+    }
 }
 
 bool names_find_data(struct names *names, const struct place *place, struct module_match *module,
@@ -83,20 +86,31 @@ void names_add_path(const struct names *names, const char *path, struct buffer *
     escape_bytes(out, ESCAPE_LINE, text.at, span_size(text));
 }
 
-void names_add_location(const struct names *names, const struct code *code,
-                        const struct source_frame *frame, struct buffer *out)
+void names_add_function(const struct code *code, const char *function, struct buffer *out)
 {
-    /* gcc's symbolizer adds the compilation directory only to a bare file name. */
-    const char *path = frame->file;
-    if (code->gcc_runtime && frame->directory_length < strlen(path) &&
-        strchr(path + frame->directory_length, '/'))
-        path += frame->directory_length;
-    names_add_path(names, path, out);
+    size_t start = out->size;
+    escape_text(out, ESCAPE_LINE, function);
+    if (!code->gcc_runtime)
+        manner_of_clang(out, start, code->clang_version);
+}
+
+void names_add_variable(const struct module_match *module, const struct source_variable *variable,
+                        struct buffer *out)
+{
+    unsigned version = index_info(symbols_index(module->symbols))->clang_version;
+    names_add_function(&(struct code){.clang_version = version, .gcc_runtime = !version},
+                       variable->name, out);
+}
+
+void names_add_location(const struct names *names, const struct source_frame *frame,
+                        struct buffer *out)
+{
+    names_add_path(names, frame->file, out);
     if (!frame->line)
         return;
     buffer_add_char(out, ':');
     buffer_add_decimal(out, frame->line);
-    if (frame->column && !code->gcc_runtime) {
+    if (frame->column) {
         buffer_add_char(out, ':');
         buffer_add_decimal(out, frame->column);
     }

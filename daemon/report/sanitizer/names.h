@@ -15,6 +15,7 @@ struct names {
     bool (*find_module)(void *context, const struct place *place, struct module_match *match);
     void *context;
     const char *strip_path_prefix; /* as the runtimes' option; NULL for none */
+    bool as_indexed;               /* in no runtime's manner */
     struct source_frame *frames;   /* room for the last look-up */
     size_t capacity;
 };
@@ -39,9 +40,14 @@ bool names_find_data(struct names *names, const struct place *place, struct modu
 /* The function without the prefix of an interceptor. */
 const char *names_without_interceptor(const char *function);
 
+/* Each adds the name escaped, and spelled as the runtime's symbolizer would. */
+void names_add_function(const struct code *code, const char *function, struct buffer *out);
+void names_add_variable(const struct module_match *module, const struct source_variable *variable,
+                        struct buffer *out);
+
 /* "FILE:LINE:COLUMN", as far as it is known. The frame has a file. */
-void names_add_location(const struct names *names, const struct code *code,
-                        const struct source_frame *frame, struct buffer *out);
+void names_add_location(const struct names *names, const struct source_frame *frame,
+                        struct buffer *out);
 
 void names_add_path(const struct names *names, const char *path, struct buffer *out);
 

@@ -63,6 +63,14 @@ static uint64_t find_thread(struct span line)
     return named ? read_thread(span_between(named, line.end)) : WIRE_NO_THREAD;
 }
 
+const char *sanitizer_find_note(const struct report *report, const char *key)
+{
+    for (size_t i = 0; i < report->note_count; i++)
+        if (strcmp(report->notes[i].key, key) == 0)
+            return report->notes[i].value;
+    return NULL;
+}
+
 static int add_module(struct parser *parser, const struct place *place)
 {
     struct report *report = parser->report;
@@ -217,8 +225,10 @@ static bool parse_header(struct parser *parser, struct span line)
     report->tool = copy(parser, header.tool);
     if (!report->process.pid && header.pid <= UINT32_MAX)
         report->process.pid = (uint32_t)header.pid;
+    /* A report that is submitted again has the note already. */
     struct report_note *note = NULL;
-    if (header.form == HEADER_UNDEFINED && has_room(parser, report->note_count, WIRE_NOTES_MAX))
+    if (header.form == HEADER_UNDEFINED && !sanitizer_find_note(report, "location") &&
+        has_room(parser, report->note_count, WIRE_NOTES_MAX))
         note = report_add_note(report);
     /* There is no prefix here, so a space before the location is part of its path. */
     if (note)

@@ -31,7 +31,7 @@ static void replace_data(struct rebuilder *rebuilder, uint64_t address, struct b
     struct module_match module;
     struct source_variable variable;
     if (names_find_data(&rebuilder->names, &place, &module, &variable))
-        escape_text(out, ESCAPE_LINE, variable.name);
+        names_add_variable(&module, &variable, out);
     else
         add_unresolved(&module, address, out);
 }
@@ -45,15 +45,13 @@ static void replace_code(struct rebuilder *rebuilder, uint64_t address, struct e
         span_skip(&rest, " ") && (span_skip(&rest, "<null>") || line_take_module(&rest, &place));
     struct code code;
     names_find_code(&rebuilder->names, &place, &code);
-    if (span_is_empty(place.module))
-        code.gcc_runtime = !code.clang_version;
     if (code.count && code.frames->function)
-        escape_text(editor->out, ESCAPE_LINE, code.frames->function);
+        names_add_function(&code, code.frames->function, editor->out);
     else
         add_unresolved(&code.module, address, editor->out);
     if (has_location && code.count && code.frames->file) {
         editor_cut(editor, span_between(editor->text.at + 1, rest.at));
-        names_add_location(&rebuilder->names, &code, code.frames, editor->out);
+        names_add_location(&rebuilder->names, code.frames, editor->out);
     }
 }
 
@@ -79,11 +77,10 @@ static bool take_token_part(struct span *token, struct span *part)
     return true;
 }
 
-static void add_token_part(struct span function, size_t *count, struct buffer *out)
+static void start_token_part(size_t *count, struct buffer *out)
 {
     if ((*count)++)
         buffer_add_text(out, "--");
-    escape_bytes(out, ESCAPE_LINE, function.at, span_size(function));
 }
 
 /* The token has the first dedup_token_length functions, inlined ones included. The longest token
@@ -103,15 +100,17 @@ static bool rebuild_dedup_token(struct rebuilder *rebuilder, struct editor *edit
     editor_cut(editor, token);
     for (count = 0; count < *length && take_token_part(&token, &part);) {
         if (!line_find_placeholder(part, &found)) {
-            add_token_part(part, &count, editor->out);
+            start_token_part(&count, editor->out);
+            escape_bytes(editor->out, ESCAPE_LINE, part.at, span_size(part));
             continue;
         }
         struct code code;
         names_find_code(&rebuilder->names,
                         &(struct place){.has_address = true, .address = found.address}, &code);
         for (size_t i = 0; (!i || i < code.count) && count < *length; i++) {
-            const char *function = code.count ? code.frames[i].function : NULL;
-            add_token_part(span_of(function ? function : ""), &count, editor->out);
+            start_token_part(&count, editor->out);
+            if (code.count && code.frames[i].function)
+                names_add_function(&code, code.frames[i].function, editor->out);
         }
     }
     editor_finish(editor);
@@ -152,7 +151,7 @@ static void add_thread_global(const struct thread_global_line *line, uint64_t ad
                               const struct source_variable *variable, struct buffer *out)
 {
     buffer_add_char(out, '\'');
-    escape_text(out, ESCAPE_LINE, variable->name);
+    names_add_variable(module, variable, out);
     buffer_add_char(out, '\'');
     if (variable->size)
         buffer_printf(out, " of size %" PRIu64, variable->size);
@@ -217,16 +216,15 @@ static void rebuild_definition(struct rebuilder *rebuilder, struct editor *edito
 
 static void rebuild_diagnostic(struct rebuilder *rebuilder, struct editor *editor)
 {
-    struct place place = {0};
+    struct place place = {.is_short = true};
     struct span found;
     if (!line_read_diagnostic(editor->text, &place, &found))
         return;
     struct code code;
     names_find_code(&rebuilder->names, &place, &code);
-    code.gcc_runtime = !code.clang_version;
     if (code.count && code.frames->file) {
         editor_cut(editor, found);
-        names_add_location(&rebuilder->names, &code, code.frames, editor->out);
+        names_add_location(&rebuilder->names, code.frames, editor->out);
     }
 }
 

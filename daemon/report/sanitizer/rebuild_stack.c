@@ -1,6 +1,5 @@
 /* Frames, and the SUMMARY line that names one of them. */
 #include "daemon/base/cleanup.h"
-#include "daemon/base/escape.h"
 #include "daemon/report/sanitizer/rebuild.h"
 
 enum {
@@ -49,9 +48,10 @@ static size_t first_not_skipped(enum summary_rule rule, const struct place *plac
     return depth;
 }
 
-static void add_function(const char *function, bool strip, struct buffer *out)
+static void add_function(const struct code *code, const char *function, bool strip,
+                         struct buffer *out)
 {
-    escape_text(out, ESCAPE_LINE, strip ? names_without_interceptor(function) : function);
+    names_add_function(code, strip ? names_without_interceptor(function) : function, out);
 }
 
 /* "LOCATION in FUNCTION" */
@@ -60,13 +60,13 @@ static void add_summary(const struct names *names, const struct place *place,
 {
     const struct source_frame *frame = frame_of(code, depth);
     if (frame->file)
-        names_add_location(names, code, frame, out);
+        names_add_location(names, frame, out);
     else
         names_add_module(place, out);
     buffer_add_char(out, ' ');
     if (frame->function) {
         buffer_add_text(out, "in ");
-        add_function(frame->function, !code->gcc_runtime, out);
+        add_function(code, frame->function, !code->gcc_runtime, out);
     }
 }
 
@@ -133,13 +133,13 @@ static void add_names(const struct names *names, const struct frame_line *line,
     bool threads = line->thread_layout;
     if (frame->function) {
         buffer_add_text(out, threads ? "" : "in ");
-        add_function(frame->function, threads || !code->gcc_runtime, out);
+        add_function(code, frame->function, threads || !code->gcc_runtime, out);
     } else if (threads) {
         buffer_add_text(out, "<null>");
     }
     buffer_add_char(out, ' ');
     if (frame->file)
-        names_add_location(names, code, frame, out);
+        names_add_location(names, frame, out);
     if (threads)
         buffer_add_text(out, frame->file ? " " : "<null> ");
     if (threads || !frame->file) {

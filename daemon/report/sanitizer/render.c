@@ -25,14 +25,6 @@ static bool find_module(void *context, const struct place *place, struct module_
     return true;
 }
 
-static const char *find_note(const struct report *report, const char *key)
-{
-    for (size_t i = 0; i < report->note_count; i++)
-        if (strcmp(report->notes[i].key, key) == 0)
-            return report->notes[i].value;
-    return NULL;
-}
-
 static void add_missing_modules(const struct renderer *renderer, struct buffer *out)
 {
     const struct report *report = renderer->modules.report;
@@ -62,7 +54,7 @@ void sanitizer_render(const struct report *report, struct buffer *out)
     AUTO_REBUILDER struct rebuilder rebuilder = {
         .names = {.find_module = find_module,
                   .context = &renderer,
-                  .strip_path_prefix = find_note(report, "strip_path_prefix")}};
+                  .strip_path_prefix = sanitizer_find_note(report, "strip_path_prefix")}};
     AUTO_BUFFER struct buffer plain = {0}, ended = {0}, lines = {0};
     struct span log = span_over(report->log);
     for (struct span line; span_take_line(&log, &line);) {

@@ -94,6 +94,28 @@ size_t sanitizer_first_report(struct bytes log, bool at_end)
     return (size_t)(end - text.at);
 }
 
+bool sanitizer_is_unfinished(struct bytes log)
+{
+    AUTO_BUFFER struct buffer scratch = {0};
+    struct frame_line frame;
+    struct header_line header;
+    struct summary_line summary;
+    bool awaits_summary = false, awaits_more = false;
+    for (struct span rest = span_over(log), line; span_take_line(&rest, &line);) {
+        line = span_without_colours(line, &scratch);
+        if (span_is_empty(line))
+            continue;
+        struct span plain = span_without_line_ending(line);
+        awaits_more =
+            plain.end == line.end || split_is_preamble(plain) || line_read_frame(plain, &frame);
+        if (line_read_header(plain, &header))
+            awaits_summary = header.form != HEADER_UNDEFINED;
+        else if (line_read_summary(plain, &summary))
+            awaits_summary = false;
+    }
+    return awaits_summary || awaits_more;
+}
+
 bool sanitizer_is_report(struct bytes log)
 {
     const char *end;

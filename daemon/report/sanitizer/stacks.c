@@ -8,9 +8,10 @@ enum {
     /* A stack that looked finished may go on after another process's line, so a few are kept. */
     SPARE_STACKS = 4,
     /* How well a stack fits a frame. */
-    SCORE_SAME_PREFIX = 8,
+    SCORE_SAME_PREFIX = 32,
+    SCORE_OTHER_BIAS = -16,
+    SCORE_OPEN = 8,
     SCORE_SAME_BIAS = 4,
-    SCORE_OPEN = 2,
     SCORE_SAME_MODULE = 1,
 };
 
@@ -100,7 +101,7 @@ static int score(const struct open_stack *stack, const struct prefix_key *key, u
     if (stack->module_hash == module_hash)
         total += !bias                 ? SCORE_SAME_MODULE
                  : stack->bias == bias ? SCORE_SAME_BIAS
-                                       : -SCORE_SAME_BIAS;
+                                       : SCORE_OTHER_BIAS;
     return total;
 }
 
