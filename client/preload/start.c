@@ -5,6 +5,7 @@
 #include "client/preload/crash_report.h"
 #include "client/preload/dispositions.h"
 #include "client/preload/next.h"
+#include "client/preload/sanitizer/hooks.h"
 #include "client/preload/signal_stacks.h"
 #include "client/shim/settings.h"
 
@@ -26,6 +27,8 @@ static __attribute__((constructor)) void start(void)
  * `environ` is set once libc has started. */
 EXPORTED void __gmon_start__(void)
 {
-    if (environ)
-        start();
+    if (!environ)
+        return;
+    start();
+    hooks_start_early();
 }

@@ -13,6 +13,7 @@ enum {
     /* How long the end of a run waits for children that their parents did not wait for. */
     STRAGGLER_WAIT_MS = 250,
     STRAGGLER_PAUSE_MS = 2,
+    NEIGHBOURS_MAX = 256,
     FOLDER_PATH_MAX = RUN_PATH_SIZE - 128,
 };
 
@@ -88,6 +89,7 @@ static bool inspect_log(const struct log_folder *folder, struct log_file *log)
          file_stamp_of(&status).modified_ns < file_stamp_of(&image).modified_ns))
         return false;
     log->modified_ns = file_stamp_of(&status).modified_ns;
+    log->size = (uint64_t)status.st_size;
     return true;
 }
 
@@ -113,6 +115,17 @@ static void list_logs(struct sweep *sweep)
         qsort(sweep->logs, sweep->log_count, sizeof *sweep->logs, compare_logs);
 }
 
+/* gcc's UBSan has a log of its own, whose last report must not wait behind ASan's next. */
+static bool is_overtaken(const struct log_file *log, const struct log_file *end)
+{
+    for (const struct log_file *later = log + 1; later < end && later <= log + NEIGHBOURS_MAX;
+         later++)
+        if (later->pid == log->pid && later->size &&
+            !memcmp(later->image, log->image, WIRE_ID_SIZE))
+            return true;
+    return false;
+}
+
 static void remove_ended_images(struct sweep *sweep)
 {
     uint8_t image[WIRE_ID_SIZE];
@@ -135,8 +148,11 @@ static bool sweep_folder(struct log_folder *folder, bool is_last, bool take_all)
     find_ended_images(&sweep);
     list_logs(&sweep);
     held_files_receive(&folder->held);
-    for (size_t i = 0; i < sweep.log_count; i++)
-        log_reader_collect(folder, &sweep.logs[i], take_all);
+    for (size_t i = 0; i < sweep.log_count; i++) {
+        struct log_file *log = &sweep.logs[i];
+        log->is_overtaken = is_overtaken(log, sweep.logs + sweep.log_count);
+        log_reader_collect(folder, log, take_all);
+    }
     bool failed = sweep.arena.failed;
     if (sweep.ended_images.count && !failed)
         remove_ended_images(&sweep);

@@ -17,8 +17,8 @@ enum {
     DESCRIPTION_SIZE_MAX = 64 * 1024 * 1024,
     MAPS_SIZE_MAX = 16 * 1024 * 1024,
     /* Some reports have no last line, and end with a silence. */
-    SILENCE_MS = 500,
-    SILENCE_BEFORE_SUMMARY_MS = 30 * 1000,
+    SILENCE_MS = 2 * 1000,
+    SILENCE_IF_UNFINISHED_MS = 30 * 1000,
 };
 
 struct reading {
@@ -74,11 +74,6 @@ static void hand_over(struct reading *reading, struct bytes text)
     reading->progress.collected += text.size;
 }
 
-static bool contains(struct bytes text, const char *word)
-{
-    return memmem(text.data, text.size, word, strlen(word));
-}
-
 /* A process that waits for a name holds a lock on its log. */
 static bool has_fallen_silent(const struct reading *reading, struct bytes rest)
 {
@@ -86,10 +81,10 @@ static bool has_fallen_silent(const struct reading *reading, struct bytes rest)
     if (fstat(reading->fd, &status) < 0 ||
         (uint64_t)status.st_size != reading->progress.collected + rest.size)
         return false;
-    bool expects_summary = contains(rest, "Sanitizer") && !contains(rest, "SUMMARY: ") &&
-                           (contains(rest, "ERROR: ") || contains(rest, "WARNING: "));
-    uint64_t needed = (uint64_t)(expects_summary ? SILENCE_BEFORE_SUMMARY_MS : SILENCE_MS) * 1000;
-    bool silent = clock_real() > file_stamp_of(&status).modified_ns / 1000 + needed &&
+    uint64_t needed_ms = sanitizer_is_unfinished(rest) ? SILENCE_IF_UNFINISHED_MS
+                         : reading->log->is_overtaken  ? 0
+                                                       : SILENCE_MS;
+    bool silent = clock_real() >= file_stamp_of(&status).modified_ns / 1000 + needed_ms * 1000 &&
                   flock(reading->fd, LOCK_EX | LOCK_NB) == 0;
     if (silent)
         flock(reading->fd, LOCK_UN);

@@ -28,9 +28,10 @@ struct log_file {
     char name[NAME_MAX + 1];
     uint8_t image[WIRE_ID_SIZE];
     uint32_t pid;
-    uint64_t modified_ns;
+    uint64_t modified_ns, size;
     bool is_users; /* a link to the file that the user's log_path names */
     bool has_ended;
+    bool is_overtaken; /* its process has since written to another log */
 };
 
 /* Hands over the reports that are whole, or with `all` everything, and removes a log that nobody

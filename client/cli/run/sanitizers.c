@@ -7,12 +7,14 @@
 #include "client/cli/options.h"
 #include "daemon/base/file.h"
 #include "daemon/base/log.h"
+#include "proto/places.h"
 
 #define RUNS_NAME "runs"
 
 enum {
     OPTION_DEFER = 0x5a00,
     OPTION_KEEP_LIBRARIES,
+    WAITING_TEXT_MAX = 1024 * 1024,
 };
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
@@ -43,26 +45,40 @@ const struct argp sanitizer_parser = {
 };
 
 /* A report that cannot even be spooled is at least seen. */
-static void take_report(void *link, struct report *report)
+static void take_report(void *context, struct report *report)
 {
-    if (daemon_link_submit(link, report) < 0)
+    struct sanitizers *sanitizers = context;
+    report->run = sanitizers->run ? sanitizers->run : report->run;
+    int result = daemon_link_submit(sanitizers->link, report);
+    sanitizers->submitted += result == 0 && sanitizers->run;
+    if (result < 0)
         file_write_all(STDERR_FILENO, report->log.data, report->log.size);
 }
 
-static void take_text(void *link, struct bytes text)
+void sanitizers_print_text(struct sanitizers *sanitizers, size_t seen)
 {
-    (void)link;
-    file_write_all(STDERR_FILENO, text.data, text.size);
+    if (seen < sanitizers->reports_before_text)
+        return;
+    file_write_all(STDERR_FILENO, sanitizers->text.data, sanitizers->text.size);
+    buffer_deinit(&sanitizers->text);
 }
 
-static bool start_collecting(struct collector *collector, struct daemon_link *link)
+static void take_text(void *context, struct bytes text)
+{
+    struct sanitizers *sanitizers = context;
+    buffer_add(&sanitizers->text, text.data, text.size);
+    sanitizers->reports_before_text = sanitizers->submitted;
+    sanitizers_print_text(sanitizers, sanitizers->text.size > WAITING_TEXT_MAX ? SIZE_MAX : 0);
+}
+
+static bool start_collecting(struct sanitizers *sanitizers)
 {
     struct paths own;
     if (paths_init(&own, PATHS_USER) < 0)
         return false;
     const char *parent = arena_printf(&own.arena, "%s/" RUNS_NAME, own.state);
-    struct log_sink sink = {take_report, take_text, link};
-    bool started = !own.arena.failed && collector_init(collector, parent, sink) == 0;
+    struct log_sink sink = {take_report, take_text, sanitizers};
+    bool started = !own.arena.failed && collector_init(&sanitizers->collector, parent, sink) == 0;
     if (started)
         collector_sweep_abandoned(parent, sink);
     paths_deinit(&own);
@@ -73,7 +89,9 @@ int sanitizers_start(struct sanitizers *sanitizers, const struct sanitizer_optio
                      struct daemon_link *link)
 {
     const struct log_folder *folder = &sanitizers->collector.folder;
-    sanitizers->is_collecting = start_collecting(&sanitizers->collector, link);
+    sanitizers->link = link;
+    sanitizers->is_collecting = start_collecting(sanitizers);
+    sanitizers->run = getenv(ENV_RUN);
     if (setenv(ENV_RUN_FOLDER, sanitizers->is_collecting ? folder->path : "", 1) < 0 ||
         setenv(ENV_RUN_STDERR, folder->run_stream, 1) < 0 ||
         (options->defer && setenv(ENV_DEFER, options->defer, 1) < 0) ||

@@ -18,6 +18,11 @@ extern const struct argp sanitizer_parser;
 struct sanitizers {
     struct collector collector;
     bool is_collecting;
+    struct daemon_link *link;
+    const char *run; /* NULL while the folders of ended runs are swept */
+    size_t submitted;
+    struct buffer text; /* that is no report, and waits for its turn */
+    size_t reports_before_text;
 };
 
 /* Sets this process's environment for the command, and logs its errors. Where no folder can be made
@@ -27,6 +32,10 @@ int sanitizers_start(struct sanitizers *sanitizers, const struct sanitizer_optio
 
 /* Submits the reports that are whole by now. Call it every COLLECTOR_INTERVAL_MS. */
 void sanitizers_tick(struct sanitizers *sanitizers);
+
+/* Prints what the runtimes wrote beside their reports, as "reported 1 warnings", if the reports
+ * before it are among the `seen` ones. The last call passes SIZE_MAX. */
+void sanitizers_print_text(struct sanitizers *sanitizers, size_t seen);
 
 /* Submits the rest, once the command has ended. */
 void sanitizers_finish(struct sanitizers *sanitizers);

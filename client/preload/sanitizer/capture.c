@@ -1,7 +1,7 @@
 #include "client/preload/sanitizer/capture.h"
 
-#include <sys/auxv.h>
 #include <sys/file.h>
+#include <sys/resource.h>
 
 #include "client/shim/phrase.h"
 #include "client/shim/process.h"
@@ -9,8 +9,10 @@
 #include "client/shim/transport.h"
 
 enum {
+    FEW_DESCRIPTORS = 256,
+    SMALL_FILE_SIZE = 64 * 1024 * 1024,
     FOLDER_SIZE = RUN_PATH_SIZE - 128,
-    RECORDS_SIZE = WIRE_STRING_MAX + 4 * PATH_MAX,
+    RECORDS_SIZE = 2 * (WIRE_STRING_MAX + 4 * PATH_MAX),
 };
 
 static char folder[FOLDER_SIZE];
@@ -100,13 +102,11 @@ static bool write_records(int fd, const struct wire_writer *writer)
 /* For reports that call no hook: UBSan's without a stack, and any with symbolize=0. */
 static bool describe_image(int fd, const struct runtime_options *options)
 {
-    struct wire_writer writer = {records, RECORDS_SIZE, 0};
-    struct loaded_module program;
-    char path[PATH_MAX];
-    if (module_find(getauxval(AT_ENTRY), &program)) {
-        module_identify_file(&program, path);
-        wire_put_module(&writer, &program.wire);
-    }
+    struct wire_writer writer = {records, RECORDS_SIZE / 2, 0};
+    if (options->no_symbolize)
+        modules_find_all();
+    modules_put_records(&writer);
+    writer.capacity = RECORDS_SIZE;
     put_process(&writer, options);
     return write_records(fd, &writer);
 }
@@ -123,10 +123,24 @@ void capture_read_environment(void)
     copy_variable(ENV_RUN_STDERR, run_stream, sizeof run_stream);
 }
 
+bool capture_is_hindered_by(int resource, uint64_t limit)
+{
+    return resource == RLIMIT_NOFILE ? limit <= FEW_DESCRIPTORS
+                                     : resource == RLIMIT_FSIZE && limit < SMALL_FILE_SIZE;
+}
+
+static bool is_hindered(int resource)
+{
+    struct rlimit64 limit = {RLIM64_INFINITY, RLIM64_INFINITY};
+    SYSTEM_CALL(prlimit64, 0, resource, NULL, &limit);
+    return capture_is_hindered_by(resource, limit.rlim_cur);
+}
+
 bool capture_join(const struct runtime_options *options)
 {
     if (!copy_variable(ENV_RUN_FOLDER, folder, sizeof folder) || options->log_unknown ||
-        process_is_private() || !(records = system_map(RECORDS_SIZE)))
+        is_hindered(RLIMIT_NOFILE) || is_hindered(RLIMIT_FSIZE) || process_is_private() ||
+        !(records = system_map(RECORDS_SIZE)))
         return false;
     transport_make_id(image);
     char path[RUN_PATH_SIZE];

@@ -27,6 +27,9 @@ struct runtime {
 
 void capture_read_environment(void);
 
+/* Whether this limit on a resource may keep a runtime from opening or writing a log. */
+bool capture_is_hindered_by(int resource, uint64_t limit);
+
 /* Joins the run, if there is one that still collects. */
 bool capture_join(const struct runtime_options *options);
 bool capture_is_collected(void);

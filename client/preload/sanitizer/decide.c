@@ -82,8 +82,10 @@ bool decide_may_defer(struct runtime *runtime, enum defer_mode mode, enum line_k
            capture_is_in_use(runtime);
 }
 
-bool decide_is_death_test(void)
+bool decide_reader_needs_names(const struct runtime *runtime)
 {
+    if (runtime->options.prints_token)
+        return true;
     char path[RUN_PATH_SIZE];
     long size = SYSTEM_CALL(readlinkat, AT_FDCWD, "/proc/self/fd/2", path, sizeof path - 1);
     path[size < 0 ? 0 : size] = '\0';

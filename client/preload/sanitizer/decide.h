@@ -7,8 +7,9 @@
 /* True if the answer is for text that goes to the log, and `mode` lets it be a placeholder. */
 bool decide_may_defer(struct runtime *runtime, enum defer_mode mode, enum line_kind landmark);
 
-/* True if stderr is where GoogleTest keeps the output of a death test, to match it. */
-bool decide_is_death_test(void);
+/* True if whoever reads stderr is known to act on the names: GoogleTest matches the output of a
+ * death test, and a fuzzer compares DEDUP_TOKEN lines. */
+bool decide_reader_needs_names(const struct runtime *runtime);
 
 /* True if ASan is in a report from which it will not return. */
 bool decide_is_dying(const struct runtime *runtime);

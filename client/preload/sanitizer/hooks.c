@@ -62,6 +62,21 @@ static bool holds(const struct runtime *runtime, uintptr_t address)
     return address >= runtime->start && address < runtime->end;
 }
 
+/* Returns the name of the runtime's module. */
+static const char *locate(struct runtime *runtime, uintptr_t address)
+{
+    struct loaded_module module;
+    if (!module_find(address, &module))
+        return "";
+    runtime->start = module.wire.start;
+    runtime->end = module.wire.end;
+    runtime->is_gcc = false;
+    /* clang's are in the program, or are called libclang_rt. */
+    for (const char *at = module.link_map->l_name; *at; at++)
+        runtime->is_gcc |= phrase_after(at, "san.so.") != NULL;
+    return module.link_map->l_name;
+}
+
 /* A runtime that came with a library loaded later is unknown, and so is not captured. */
 static struct runtime *runtime_at(uintptr_t caller)
 {
@@ -69,6 +84,8 @@ static struct runtime *runtime_at(uintptr_t caller)
     FOR_EACH_RUNTIME (runtime)
         if (holds(runtime, caller))
             return runtime;
+    if (!holds(&unknown, caller))
+        locate(&unknown, caller);
     return &unknown;
 }
 
@@ -82,34 +99,6 @@ static bool put_placeholder(const struct question *question, char *out, size_t c
     return !answer.cut;
 }
 
-/* gcc's runtimes print no columns of their own accord. */
-static void remove_columns(char *answer)
-{
-    char *out = answer, *colon = NULL;
-    bool is_place = false;
-    for (const char *at = answer; *at; at++) {
-        if (*at == ':' && is_place)
-            colon = out;
-        if (*at == '\n') {
-            out = colon ? colon : out;
-            colon = NULL;
-            is_place = !is_place;
-        }
-        *out++ = *at;
-    }
-    *out = '\0';
-}
-
-static bool put_names(const struct runtime *runtime, const struct question *question, char *out,
-                      size_t capacity)
-{
-    if (!ask_daemon(question, out, capacity))
-        return false;
-    if (runtime->is_gcc && question->kind == WIRE_QUERY_CODE)
-        remove_columns(out);
-    return true;
-}
-
 static bool answer_in_run(struct runtime *runtime, struct question *question,
                           enum line_kind landmark, char *out, size_t capacity)
 {
@@ -118,19 +107,28 @@ static bool answer_in_run(struct runtime *runtime, struct question *question,
     if (may_defer && mode != DEFER_NEVER) {
         if (mode == DEFER_ALWAYS || capture_audience() != AUDIENCE_READER)
             return put_placeholder(question, out, capacity);
-        if (!decide_is_death_test())
+        if (!decide_reader_needs_names(runtime))
             question->flags |= WIRE_QUERY_NO_WAIT;
     }
-    return put_names(runtime, question, out, capacity) ||
+    return ask_daemon(question, out, capacity) ||
            (may_defer && put_placeholder(question, out, capacity));
+}
+
+/* gcc's runtime can be linked into the program too. It then exports nothing unless told to. */
+static unsigned manner_of(const struct runtime *runtime, const struct known_module *module)
+{
+    if (runtime->is_gcc || !__sanitizer_set_report_path)
+        return WIRE_QUERY_AS_GCC;
+    return WIRE_QUERY_AS_CLANG | (module->loaded.is_executable ? WIRE_QUERY_AS_GCC : 0);
 }
 
 static bool answer(struct runtime *runtime, struct question *question, char *out, size_t capacity)
 {
+    question->flags |= manner_of(runtime, question->module);
     if (decide_is_dying(runtime))
         ask_keep_connection();
     if (!runtime->log_number || !capture_is_collected())
-        return put_names(runtime, question, out, capacity);
+        return ask_daemon(question, out, capacity);
     enum line_kind landmark;
     int log = capture_hold_log(runtime, &landmark);
     bool answered = answer_in_run(runtime, question, landmark, out, capacity);
@@ -143,8 +141,9 @@ static bool symbolize(uintptr_t caller, enum wire_query_kind kind, const char *m
 {
     if (!lock())
         return false;
+    struct runtime *runtime = runtime_at(caller);
     struct question question = {modules_find(module), kind, query_flags, offset};
-    bool answered = question.module && answer(runtime_at(caller), &question, out, capacity);
+    bool answered = question.module && answer(runtime, &question, out, capacity);
     unlock();
     return answered;
 }
@@ -184,9 +183,10 @@ static void on_asan_report(const char *text)
 /* gcc's libubsan starts up at its first finding, and then resets the first runtime's path. */
 static void on_undefined_report(uintptr_t caller)
 {
-    if (!runtime_at(caller)->is_gcc || !lock())
+    if (!lock())
         return;
-    for (int i = RUNTIME_COUNT - 1; i >= 0 && !undefined_has_started; i--)
+    bool has_reset = runtime_at(caller)->is_gcc && !undefined_has_started;
+    for (int i = RUNTIME_COUNT - 1; i >= 0 && has_reset; i--)
         if (runtimes[i].log_number && !*runtimes[i].options.log_path)
             capture_start(&runtimes[i]);
     undefined_has_started = true;
@@ -243,6 +243,11 @@ void hooks_before_close(unsigned first, unsigned last)
     if (!in_run)
         return;
     FOR_EACH_RUNTIME (runtime) {
+        bool loses_stderr = first <= STDERR_FILENO && last >= STDERR_FILENO;
+        if (loses_stderr && capture_has_text(runtime) && is_own_process() && lock()) {
+            capture_echo(runtime, ECHO_ALL);
+            unlock();
+        }
         for (unsigned fd = first; fd <= last && fd - first < LOG_DESCRIPTOR_MAX; fd++) {
             if (capture_owns(runtime, (int)fd) && is_own_process() && lock()) {
                 capture_echo(runtime, ECHO_ALL);
@@ -270,20 +275,6 @@ static void after_fork(void)
     own_pid = SYSTEM_CALL(getpid);
     FOR_EACH_RUNTIME (runtime)
         capture_after_fork(runtime);
-}
-
-/* Returns the name of the runtime's module. */
-static const char *locate(struct runtime *runtime, uintptr_t address)
-{
-    struct loaded_module module;
-    if (!module_find(address, &module))
-        return "";
-    runtime->start = module.wire.start;
-    runtime->end = module.wire.end;
-    /* clang's are in the program, or are called libclang_rt. */
-    for (const char *at = module.link_map->l_name; *at; at++)
-        runtime->is_gcc |= phrase_after(at, "san.so.") != NULL;
-    return module.link_map->l_name;
 }
 
 static void find_separate_undefined(struct runtime *runtime)
@@ -316,7 +307,7 @@ static void find_runtimes(void)
 
 __attribute__((constructor(101))) static void start(void)
 {
-    if (&symd_preloaded_hooks_1 && symd_preloaded_hooks_1 != &hooks)
+    if (own_pid || (&symd_preloaded_hooks_1 && symd_preloaded_hooks_1 != &hooks))
         return;
     capture_read_environment();
     if (!__sanitizer_set_report_path || !__sanitizer_set_death_callback)
@@ -337,4 +328,23 @@ __attribute__((constructor(101))) static void start(void)
         if (in_run && runtime->set_report_path && !runtime->options.log_unknown)
             capture_start(runtime);
     errno = saved;
+}
+
+/* An instrumented program starts its runtime before any library is initialized. */
+static bool has_early_runtime(void)
+{
+    const struct link_map *program = _r_debug.r_map;
+    for (const ElfW(Dyn) *entry = program ? program->l_ld : NULL; entry && entry->d_tag; entry++)
+        if (entry->d_tag == DT_PREINIT_ARRAY)
+            return true;
+    return false;
+}
+
+void hooks_start_early(void)
+{
+    if (own_pid)
+        return;
+    capture_read_environment();
+    if (has_early_runtime())
+        start();
 }

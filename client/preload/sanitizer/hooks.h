@@ -19,11 +19,14 @@ extern const struct hooks hooks;
 extern const struct hooks *const symd_preloaded_hooks_1
     __attribute__((weak, visibility("default")));
 
+/* Starts the hooks ahead of their constructor, if the runtime has started. */
+void hooks_start_early(void);
+
 /* The process is about to end without its destructors. */
 void hooks_before_exit(void);
 
 /* The program is about to close or replace the descriptors from `first` to `last`. */
 void hooks_before_close(unsigned first, unsigned last);
 
-/* The process may be about to lose its way to the run's folder. */
+/* The process may be about to lose its way to the run's folder, or its means to write there. */
 void hooks_before_confinement(void);

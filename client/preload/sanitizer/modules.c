@@ -1,9 +1,9 @@
 #include "client/preload/sanitizer/modules.h"
 
 #include <link.h>
-#include <sys/auxv.h>
 
 #include "client/shim/phrase.h"
+#include "client/shim/startup.h"
 #include "client/shim/system_call.h"
 
 enum {
@@ -27,7 +27,7 @@ void modules_start(void)
 static uintptr_t address_inside(const char *name)
 {
     struct loaded_module program;
-    if (!module_find(getauxval(AT_ENTRY), &program))
+    if (!module_find(startup_value(STARTUP_ENTRY), &program))
         return 0;
     for (const struct link_map *map = program.link_map; map; map = map->l_next) {
         const char *rest = phrase_after(name, map->l_name);
@@ -37,7 +37,7 @@ static uintptr_t address_inside(const char *name)
     if (!*program_name)
         modules_start();
     const char *rest = phrase_after(name, program_name);
-    return rest && (!*rest || phrase_after(rest, " (deleted)")) ? getauxval(AT_ENTRY) : 0;
+    return rest && (!*rest || phrase_after(rest, " (deleted)")) ? startup_value(STARTUP_ENTRY) : 0;
 }
 
 static bool is_same(const struct known_module *entry, struct loaded_module *found)
@@ -57,6 +57,28 @@ static bool is_same(const struct known_module *entry, struct loaded_module *foun
 static size_t entries_used(void)
 {
     return last_serial < KNOWN_MAX ? last_serial : KNOWN_MAX;
+}
+
+/* ThreadSanitizer's frames tell a library by its base name alone, and that is of the link by which
+ * it was loaded. */
+static void use_loaders_name(struct known_module *entry)
+{
+    const char *name = entry->loaded.link_map->l_name;
+    struct wire_module *wire = &entry->loaded.wire;
+    if (entry->loaded.is_executable || !wire->stamp.inode)
+        return;
+    char memory[PATH_MAX];
+    struct phrase path = phrase_over(memory, sizeof memory);
+    struct stat status;
+    phrase_add_absolute(&path, name);
+    if (system_stat(AT_FDCWD, path.text, &status) < 0)
+        return;
+    struct file_stamp stamp = file_stamp_of(&status);
+    if (!file_stamp_equal(&stamp, &wire->stamp))
+        return;
+    struct phrase kept = phrase_over(entry->path, sizeof entry->path);
+    phrase_add(&kept, path.text);
+    wire->path.size = kept.size;
 }
 
 struct known_module *modules_find(const char *name)
@@ -79,7 +101,16 @@ struct known_module *modules_find(const char *name)
     entry->described_in = 0;
     entry->not_ready_until = 0;
     module_identify_file(&entry->loaded, entry->path);
+    use_loaders_name(entry);
     return entry;
+}
+
+void modules_find_all(void)
+{
+    const struct link_map *map = _r_debug.r_map;
+    for (size_t count = 1; map && count < KNOWN_MAX; map = map->l_next, count++)
+        if (*map->l_name)
+            modules_find(map->l_name);
 }
 
 void modules_put_records(struct wire_writer *writer)

@@ -17,5 +17,8 @@ void modules_start(void);
 /* The module that a runtime calls `name`, or NULL if it is no longer loaded. */
 struct known_module *modules_find(const char *name);
 
+/* Makes the loaded libraries known, as many as there is room for. */
+void modules_find_all(void);
+
 /* Writes a MODULE record for each that fits. */
 void modules_put_records(struct wire_writer *writer);

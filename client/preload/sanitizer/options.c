@@ -1,9 +1,8 @@
 #include "client/preload/sanitizer/options.h"
 
-#include <sys/auxv.h>
-
 #include "client/preload/sanitizer/runtime.h"
 #include "client/shim/phrase.h"
+#include "client/shim/startup.h"
 #include "client/shim/system_call.h"
 
 enum {
@@ -34,7 +33,7 @@ static bool is_true(const char *value)
 
 const char *options_variable(const char *name)
 {
-    for (char **entry = environ; entry && *entry && !getauxval(AT_SECURE); entry++) {
+    for (char **entry = environ; entry && *entry && !startup_value(STARTUP_SECURE); entry++) {
         const char *rest = phrase_after(*entry, name);
         if (rest && *rest == '=')
             return rest + 1;
@@ -87,6 +86,10 @@ static void apply(struct runtime_options *options, const char *name, struct phra
         options->recovers |= !is_true(value.text);
     } else if (equal(name, "print_summary")) {
         options->no_summary = !is_true(value.text);
+    } else if (equal(name, "symbolize")) {
+        options->no_symbolize = !is_true(value.text);
+    } else if (equal(name, "dedup_token_length")) {
+        options->prints_token = !equal(value.text, "0");
     } else if (equal(name, "print_stacktrace")) {
         options->undefined_prints_stack = is_true(value.text);
     } else if (equal(name, "include") || equal(name, "include_if_exists")) {

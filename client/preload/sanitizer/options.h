@@ -21,6 +21,8 @@ struct runtime_options {
     bool has_suppressions;
     bool recovers; /* halt_on_error=0 */
     bool no_summary;
+    bool no_symbolize; /* the runtime then asks about no module */
+    bool prints_token; /* dedup_token_length */
     bool undefined_prints_stack;
     bool prints_undefined_summary; /* clang's UBSan does, gcc's does not */
 };

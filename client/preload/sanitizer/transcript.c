@@ -38,7 +38,7 @@ static void put_process_without_run(struct wire_writer *writer)
         return;
     writer->size -= run.size;
     wire_put_text(writer, NULL);
-    wire_end_record(writer, mark);
+    wire_end_record(writer, mark + WIRE_RECORD_HEADER_SIZE);
 }
 
 static void submit(size_t size)
@@ -122,6 +122,8 @@ void transcript_add(const char *text, const struct runtime_options *options, boo
         return;
     take_over();
     transcript.shown = shown;
+    if (options->no_symbolize && !transcript.size)
+        modules_find_all();
     for (; *text; text++) {
         if (transcript.size < TEXT_SIZE_MAX - 1 || *text == '\n')
             text_memory()[transcript.size++] = (uint8_t)*text;

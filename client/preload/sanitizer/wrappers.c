@@ -1,13 +1,16 @@
 /* The libc calls that the hooks must see coming. Only the preload has this file. A wrapper ends
  * in a jump, so it leaves no frame in a sanitizer's stacks. */
-#include <dlfcn.h>
-#include <errno.h>
 #include <limits.h>
 #include <link.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <sys/fsuid.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
+#include "client/preload/next.h"
+#include "client/preload/sanitizer/capture.h"
 #include "client/preload/sanitizer/hooks.h"
 #include "client/preload/sanitizer/options.h"
 #include "client/preload/sanitizer/runtime.h"
@@ -17,23 +20,14 @@ EXPORTED const struct hooks *const symd_preloaded_hooks_1 = &hooks;
 /* clang-format off */
 #define WRAPPED(X) \
     X(_exit) X(_Exit) X(close) X(closefrom) X(close_range) X(dup2) X(dup3) X(chroot) X(setuid) \
-    X(seteuid) X(setreuid) X(setresuid) X(setfsuid) X(dlclose) X(dl_iterate_phdr)
+    X(seteuid) X(setreuid) X(setresuid) X(setfsuid) X(unshare) X(setns) X(prctl) X(dlclose) \
+    X(setrlimit) X(setrlimit64) X(dl_iterate_phdr)
 /* clang-format on */
 
 #define DECLARE_NEXT(name) static void *next_##name;
 WRAPPED(DECLARE_NEXT)
 
-static void *find_next(void **next, const char *name)
-{
-    if (!*next) {
-        int saved = errno;
-        *next = dlsym(RTLD_NEXT, name);
-        errno = saved;
-    }
-    return *next;
-}
-
-#define NEXT(name) ((__typeof__(&(name)))find_next(&next_##name, #name))
+#define NEXT(name) ((__typeof__(&(name)))next_definition(&next_##name, #name))
 #define FIND_NEXT(name) (void)NEXT(name);
 
 /* Signal handlers and vfork children call these, and must not call dlsym. */
@@ -91,6 +85,49 @@ EXPORTED int chroot(const char *path)
     hooks_before_confinement();
     return NEXT(chroot)(path);
 }
+
+/* A private /tmp or a new root usually follows. */
+EXPORTED int unshare(int flags)
+{
+    if (flags & CLONE_NEWNS)
+        hooks_before_confinement();
+    return NEXT(unshare)(flags);
+}
+
+EXPORTED int setns(int fd, int nstype)
+{
+    if (!nstype || nstype & CLONE_NEWNS)
+        hooks_before_confinement();
+    return NEXT(setns)(fd, nstype);
+}
+
+/* libc's declarations of these do not suit a wrapper: one is variadic, and the others share a name.
+ */
+#define DECLARE_AS(name, ...) EXPORTED int wrapped_##name(__VA_ARGS__) __asm__(#name)
+#define NEXT_OF(name) ((__typeof__(&wrapped_##name))next_definition(&next_##name, #name))
+
+DECLARE_AS(prctl, int option, long a, long b, long c, long d);
+
+/* Both seccomp and Landlock are announced by the first of these options. */
+int wrapped_prctl(int option, long a, long b, long c, long d)
+{
+    if (option == PR_SET_NO_NEW_PRIVS || option == PR_SET_SECCOMP)
+        hooks_before_confinement();
+    return NEXT_OF(prctl)(option, a, b, c, d);
+}
+
+/* `limits` starts with the soft one. */
+#define WRAP_LIMIT_SETTER(name, type)                                                              \
+    DECLARE_AS(name, int resource, const type *limits);                                            \
+    int wrapped_##name(int resource, const type *limits)                                           \
+    {                                                                                              \
+        if (limits && capture_is_hindered_by(resource, *limits))                                   \
+            hooks_before_confinement();                                                            \
+        return NEXT_OF(name)(resource, limits);                                                    \
+    }
+
+WRAP_LIMIT_SETTER(setrlimit, unsigned long)
+WRAP_LIMIT_SETTER(setrlimit64, uint64_t)
 
 static void before_becoming(uid_t user)
 {
