@@ -9,6 +9,7 @@ SOURCES = FIXTURES / "sanitizers"
 AWKWARD = SOURCES / "awkward.c"
 PLACEHOLDER = "__symd_"
 HEADER = re.compile(r"(?:ERROR|WARNING): \w+Sanitizer: |runtime error: ")
+OWN_SOURCE = re.compile(r"(programs|sanitizers)/\w+\.c|/c\+\+/")
 FRAME = re.compile(r" +#\d+ ")
 
 
@@ -21,16 +22,11 @@ def build(compiled, compiler, sanitizer, source, *more):
 
 
 def run_natively(program, *arguments, env=None):
-    symbolizer = "/usr/bin/llvm-symbolizer-19"
-    symbolizers = {f"{tool}_SYMBOLIZER_PATH": symbolizer for tool in ("ASAN", "MSAN", "UBSAN")}
-    env = {**CLEAN_ENV, **symbolizers, **(env or {})}
-    for name in ("TSAN_OPTIONS", "LSAN_OPTIONS"):
-        env[name] = f"external_symbolizer_path={symbolizer} {env.get(name, '')}"
-    return run(program, *arguments, env=env, check=False)
+    return run(program, *arguments, env={**CLEAN_ENV, **(env or {})}, check=False)
 
 
 def under_run(symd, *command, mode="auto", **options):
-    result = symd.ctl("run", f"--defer={mode}", "--", *command, check=False, **options)
+    result = symd.ctl("run", f"--defer={mode}", "--no-summary", "--", *command, check=False, **options)
     assert PLACEHOLDER not in (result.stderr or "") + (result.stdout or "")
     return result
 
@@ -40,13 +36,15 @@ def report_count(text):
 
 
 def steady(line):
-    """The line without what differs between two runs of one program."""
-    return re.sub(r"0x[0-9a-f]{8,}|==\d+==|[pt]id=\d+|\bM\d+", "_", line)
+    """The line without what differs between two runs of one program. llvm-symbolizer 14 names an
+    interceptor by whichever of its aliases comes last in the symbol table."""
+    line = line.replace(") in __interceptor_", ") in ")
+    return re.sub(r"0x[0-9a-f]{8,}|==\d+==|[pt]id=\d+|\bM\d+|T\d\d+|running|finished", "_", line)
 
 
 def essentials(text):
     """The lines of a report that do not depend on how a library's own functions are named: all but
     the frames outside the test programs, and the dumps of shadow memory."""
     return [steady(line) for line in text.splitlines()
-            if line and (str(FIXTURES) in line or not FRAME.match(line))
+            if line and (OWN_SOURCE.search(line) or not FRAME.match(line))
             and not re.match(r"(  |=>)0x[0-9a-f]+:", line)]

@@ -47,7 +47,8 @@ def test_every_form_gives_the_native_report(logs, compiler, sanitizer):
     for case in CASES[sanitizer]:
         native = comparable(logs.of(program, "native", case, options="dedup_token_length=2"))
         assert any("findings.cpp" in line for line in native)
-        for form in forms:
+        # With no header, nothing says that the markup is a sanitizer's.
+        for form in forms[:2] if case == "bare" else forms:
             log = logs.of(program, form, case, options="dedup_token_length=2")
             assert "findings.cpp:" not in "".join(re.findall(r"#\d.*", log))
             text = logs.text(log, "--search-dir", program.parent)
@@ -106,7 +107,7 @@ def test_the_stored_model_of_a_use_after_free(logs, symd, compiler, form):
         ("Thread T1 created by T0 here", 0)]
     assert [(place["kind"], place["size"]) for place in report["locations"]] == [("heap", 8)]
     assert [(thread["id"], thread["parent"]) for thread in report["threads"]] == [(1, 0)]
-    # fetch with peek in it, five times descend, main, and three frames of start-up code.
+    # fetch with peek in it, five times descend, main, and the start-up code.
     assert [frame["kind"] for frame in access["frames"]] == ["adjusted"] * 10
     if form != "native":
         assert [line for _, _, line in places(access)[:7]] == [

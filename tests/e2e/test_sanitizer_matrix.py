@@ -1,9 +1,13 @@
-"""Each kind of report, from each compiler and in each mode, against the same binary run alone."""
+"""Each kind of report, from each compiler and in each mode, against the same binary run alone.
+
+`make check` runs each program with one compiler, and `make check-matrix` with all."""
+import os
+
 import pytest
 
-from harness import PROGRAMS, marked_line, places
-from sanitized_programs import (COMPILERS, SOURCES, build, essentials, report_count, run_natively,
-                                under_run)
+from harness import FIXTURES, PROGRAMS, marked_line, places, run
+from sanitized_programs import (BOTH_KINDS, COMPILERS, SOURCES, build, essentials, report_count,
+                                run_natively, under_run)
 
 MODES = ["auto", "always", "never"]
 STACKS = {"UBSAN_OPTIONS": "print_stacktrace=1"}
@@ -18,6 +22,7 @@ CASES = [
     ("inline_chain.cpp", "address", {}, "heap-buffer-overflow", "call", "main"),
     ("noreturn_last_call.c", "address", {}, "heap-use-after-free", "last call", "close_shop"),
     ("segv.c", "address", {}, "SEGV", "fault", "read_gauge"),
+    ("stack_exhaustion.c", "address", {}, "stack-overflow", None, None),
     ("segv.c", "thread", {}, "SEGV", "fault", "read_gauge"),
     ("leak.c", "address", {}, "memory leak", "alloc", "couple_wagon"),
     ("leak.c", "leak", {}, "memory leak", "alloc", "couple_wagon"),
@@ -31,11 +36,21 @@ CASES = [
      "main"),
     ("use_of_uninit.c", "memory", {}, "use-of-uninitialized-value", None, None),
 ]
-MATRIX = [pytest.param(compiler, *case, id=f"{compiler}-{case[1]}-{case[0]}{'-stack' * len(case[2])}")
-          for compiler in COMPILERS for case in CASES if (compiler, case[1]) != ("gcc", "memory")]
+NAMES = SOURCES / "names.cpp"
 
 
-@pytest.mark.parametrize("compiler, source, sanitizer, env, kind, mark, function", MATRIX)
+def with_compilers(cases):
+    """The compilers take turns at the cases that always run. The second field is the sanitizer."""
+    for number, case in enumerate(cases):
+        compilers = COMPILERS[case[1] == "memory":]
+        for compiler in compilers:
+            is_turn = compiler == compilers[number % len(compilers)]
+            yield pytest.param(compiler, *case, marks=[] if is_turn else pytest.mark.opt_in,
+                               id=f"{compiler}-{case[1]}-{os.path.basename(case[0])}-{number}")
+
+
+@pytest.mark.parametrize("compiler, source, sanitizer, env, kind, mark, function",
+                         with_compilers(CASES))
 def test_report_is_the_native_one(symd, compiled, compiler, source, sanitizer, env, kind, mark,
                                   function):
     origins = ["-fsanitize-memory-track-origins"] if sanitizer == "memory" else []
@@ -58,6 +73,69 @@ def test_report_is_the_native_one(symd, compiled, compiler, source, sanitizer, e
             assert any(expected in places(stack) for stack in report["stacks"]), mode
 
 
+def assert_native_in_every_mode(symd, program, env=None):
+    native = run_natively(program, env=env)
+    assert report_count(native.stderr)
+    for mode in MODES:
+        result = under_run(symd, program, mode=mode, env=env)
+        assert essentials(result.stderr) == essentials(native.stderr), mode
+        assert result.returncode == native.returncode, mode
+    assert len(symd.list()) == len(MODES) * report_count(native.stderr)
+
+
+@pytest.mark.parametrize("compiler, source, sanitizer, flags", with_compilers([
+    (NAMES, "thread", []), (NAMES, "address", ["-DFREED", "-O0"]),
+    (NAMES, "address", ["-DFREED", "-O2"]), ("leak.c", "leak", ["-gsplit-dwarf"]),
+    ("race_global.c", "thread", ["-g1"]), ("segv.c", "address", ["-no-pie", "-gdwarf-4"]),
+    ("global_buffer_overflow.c", "address", ["-Wl,--build-id=none"])]))
+def test_other_builds(symd, compiled, compiler, source, sanitizer, flags):
+    assert_native_in_every_mode(symd, build(compiled, compiler, sanitizer, source, *flags))
+
+
+@pytest.mark.parametrize("compiler, flag", [("gcc", "-static-libasan"),
+                                            ("clang-19", "-shared-libasan")])
+def test_a_runtime_that_is_linked_the_other_way(symd, compiled, compiler, flag):
+    folder = run("clang-19", "-print-resource-dir").stdout.strip() + "/lib/linux"
+    assert_native_in_every_mode(symd, build(compiled, compiler, "address", "heap_use_after_free.c",
+                                            flag, "-rdynamic", f"-Wl,-rpath,{folder}"))
+
+
+@pytest.mark.parametrize("compiler", BOTH_KINDS)
+def test_a_source_with_a_relative_path(symd, tmp_path, compiler):
+    program = tmp_path / "race"
+    run(compiler, "-g", "-O1", "-fsanitize=thread", "programs/race_global.c", "-o", program,
+        cwd=FIXTURES)
+    assert_native_in_every_mode(symd, program)
+    (tmp_path / "rules").write_text("race:^programs/race_global.c\n")
+    env = {"TSAN_OPTIONS": f"suppressions={tmp_path}/rules"}
+    assert (under_run(symd, program, env=env).returncode
+            == run_natively(program, env=env).returncode == (0 if compiler == "gcc" else 66))
+
+
+@pytest.mark.parametrize("compiler", BOTH_KINDS)
+def test_suppressions_see_the_native_spelling(symd, compiled, tmp_path, compiler):
+    program = build(compiled, compiler, "thread", NAMES)
+    env = {"TSAN_OPTIONS": f"suppressions={tmp_path}/rules"}
+    verdicts = set()
+    for rule in ["^stamp$", "^moor$", "harbour::moor", "anonymous namespace", "'lambda'", "int>>",
+                 "std::nullptr_t"]:
+        (tmp_path / "rules").write_text(f"race:{rule}\n")
+        verdict = run_natively(program, env=env).returncode
+        assert under_run(symd, program, env=env).returncode == verdict, rule
+        verdicts.add(verdict)
+    assert verdicts == {0, 66}
+
+
+@pytest.mark.parametrize("compiler", BOTH_KINDS)
+@pytest.mark.parametrize("options", ["", "symbolize=0"])
+def test_a_library_that_was_loaded_by_a_link_is_resolved(symd, compiled, compiler, options):
+    result = under_run(symd, build(compiled, compiler, "thread", NAMES),
+                       env={"TSAN_OPTIONS": options})
+    assert "no names for" not in result.stderr
+    created = symd.show()["stacks"][-1]
+    assert any("_M_start_thread" in function for function, _, _ in places(created))
+
+
 @pytest.mark.parametrize("compiler", COMPILERS)
 def test_a_raced_global_has_its_name_and_size(symd, compiled, compiler):
     under_run(symd, build(compiled, compiler, "thread", "race_global.c"), mode="always")
@@ -73,8 +151,7 @@ def same_verdict(symd, program, env, mode, status):
     return report_count(native.stderr)
 
 
-@pytest.mark.parametrize("compiler", COMPILERS)
-@pytest.mark.parametrize("source, sanitizer, variable, rule, mode, status", [
+@pytest.mark.parametrize("compiler, source, sanitizer, variable, rule, mode, status", with_compilers([
     ("race_global.c", "thread", "TSAN", "race:^count_visitor$", "auto", 0),
     ("race_global.c", "thread", "TSAN", "race:programs/race_global.c$", "never", 0),
     ("race_global.c", "thread", "TSAN", "race:^visitor_counts$", "auto", 0),
@@ -83,7 +160,7 @@ def same_verdict(symd, program, env, mode, status):
     ("leak.c", "leak", "LSAN", "leak:programs/leak.c$", "auto", 0),
     ("heap_buffer_overflow.c", "address", "ASAN", "interceptor_via_fun:print_label", "auto", None),
     ("signed_overflow.c", "undefined", "UBSAN", "signed-integer-overflow:^drive$", "auto", 0),
-])
+]))
 def test_suppressions_match_on_an_empty_cache(symd, compiled, tmp_path, compiler, source, sanitizer,
                                               variable, rule, mode, status):
     (tmp_path / "rules").write_text(rule + "\n")
@@ -92,13 +169,12 @@ def test_suppressions_match_on_an_empty_cache(symd, compiled, tmp_path, compiler
     assert same_verdict(symd, program, env, mode, status or 0) == bool(status)
 
 
-@pytest.mark.parametrize("compiler", COMPILERS)
-@pytest.mark.parametrize("source, sanitizer, addition", [
+@pytest.mark.parametrize("compiler, source, sanitizer, addition", with_compilers([
     ("race_global.c", "thread", SOURCES / "compiled_in.c"),
     ("leak.c", "address", SOURCES / "compiled_in.c"),
     ("race_global.c", "thread", "-Dcount_visitor=_M_rep"),
     ("leak.c", "leak", "-Dcouple_wagon=my_tls_get_addr"),
-], ids=["tsan-compiled-in", "lsan-compiled-in", "tsan-built-in", "lsan-built-in"])
+]))
 def test_suppressions_that_no_option_shows(symd, compiled, compiler, source, sanitizer, addition):
     program = build(compiled, compiler, sanitizer, source, addition)
     assert same_verdict(symd, program, {}, "auto", 0) == 0

@@ -32,7 +32,7 @@ def start_run(symd):
     started = []
 
     def start(*command, stderr=subprocess.PIPE):
-        process = subprocess.Popen([SYMCTL, "run", "--", *command], env=symd.env, text=True,
+        process = subprocess.Popen([SYMCTL, "run", "--no-summary", "--", *command], env=symd.env, text=True,
                                    stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=stderr)
         started.append(process)
         assert process.stdout.readline() == "paused\n"
@@ -105,10 +105,11 @@ def test_recovered_errors_and_the_users_options(symd, awkward):
 
 
 def test_the_users_preload_and_exit_code_are_kept(symd, awkward):
-    env = {"LD_PRELOAD": "libm.so.6", "ASAN_OPTIONS": "exitcode=42"}
-    result = under_run(symd, "sh", "-c", f'echo "$LD_PRELOAD"; {awkward} use', env=env)
+    env = {"LD_PRELOAD": "libm.so.6", "ASAN_OPTIONS": "exitcode=42:verify_asan_link_order=0"}
+    script = f'echo "$LD_PRELOAD $ASAN_OPTIONS"; {awkward} use'
+    result = under_run(symd, "sh", "-c", script, env=env)
     assert (result.returncode, len(symd.list())) == (42, 1)
-    assert "libm.so.6" in result.stdout
+    assert result.stdout == f"libm.so.6:{PRELOAD} {env['ASAN_OPTIONS']}\n"
 
 
 def test_a_test_that_replaces_the_options(symd, awkward):
@@ -141,7 +142,7 @@ def test_one_crash_is_one_report(symd, awkward):
 def test_a_crash_after_a_recovered_report_is_another(symd, awkward):
     result = under_run(symd, awkward, "overflow", "abort")
     assert result.returncode == -signal.SIGABRT
-    assert sorted("SIGABRT" in entry["title"] for entry in symd.list()) == [False, True]
+    assert sorted("ABRT" in entry["title"] for entry in symd.list()) == [False, True]
 
 
 @pytest.mark.parametrize("mode", ["auto", "always"])
@@ -200,6 +201,42 @@ def test_a_child_that_changes_its_root_ends_as_it_would(symd, awkward, tmp_path)
     assert (result.returncode, report_count(result.stderr)) == (7, 1)
 
 
+@pytest.mark.parametrize("step", ["exhaust", "no-files", "seccomp"])
+def test_a_process_that_cannot_write_a_log_ends_as_it_would(symd, awkward, step):
+    for steps, status in (([step, "shift", "_exit"], 7), ([step, "use"], 1)):
+        result = under_run(symd, awkward, *steps)
+        assert (result.returncode, report_count(result.stderr)) == (status, 1), steps
+    assert symd.show()["kind"] == "heap-use-after-free"
+
+
+def test_a_report_goes_to_the_stderr_of_its_time(symd, awkward, tmp_path):
+    first, second = tmp_path / "first", tmp_path / "second"
+    under_run(symd, awkward, "stderr", first, "overflow", "stderr", second, "shift")
+    assert [report_count(file.read_text()) for file in (first, second)] == [1, 1]
+    assert "shift exponent" in second.read_text()
+
+
+def test_a_finding_in_the_constructor_of_a_library(symd, compiled, compiler):
+    library = build(compiled, compiler, "undefined", SOURCES / "early.c", "-shared", "-fPIC")
+    program = build(compiled, compiler, "undefined", AWKWARD, "-Wl,--no-as-needed", library)
+    result = under_run(symd, program, "shift", env={"UBSAN_OPTIONS": "print_stacktrace=1"})
+    assert report_count(result.stderr) == 2
+    assert [top_frame(report)[0] for report in symd.reports()] == ["rise", "shift"]
+
+
+def test_a_raw_report_can_be_submitted_again(symd, awkward):
+    env = {"UBSAN_OPTIONS": "print_stacktrace=1", "ASAN_OPTIONS": "strip_path_prefix=/tests/"}
+    under_run(symd, awkward, "overflow", "use", env=env)
+    reports = symd.reports()
+    assert len(reports) == 2
+    for first in reports:
+        raw = symd.ctl("show", "--format", "raw", first["id"]).stdout
+        second = symd.show(symd.ctl("submit", "-", input=raw).stdout.strip())
+        assert symd.ctl("show", second["id"]).stdout == symd.ctl("show", first["id"]).stdout
+        for key in first.keys() - {"id", "received", "run"}:
+            assert second[key] == first[key], key
+
+
 def test_a_child_that_outlives_the_run_loses_nothing(symd, awkward, tmp_path):
     errors = tmp_path / "errors"
     reader, writer = os.pipe()
@@ -252,7 +289,7 @@ def test_googletest_under_ctest(symd, tmp_path):
 def test_libfuzzer(symd, compiled, tmp_path, clang):
     source = SOURCES / "fuzz_target.c"
     fuzzer = build(compiled, clang, "fuzzer,address", source)
-    result = under_run(symd, fuzzer, "-seed=1", "-print_pcs=1", cwd=tmp_path)
+    result = under_run(symd, fuzzer, "-seed=1", "-runs=1000000", "-print_pcs=1", cwd=tmp_path)
     assert result.returncode == 1 and list(tmp_path.glob("crash-*"))
     assert re.search(r"NEW_PC: \w+ in LLVMFuzzerTestOneInput", result.stderr)
     [report] = symd.reports()
@@ -262,6 +299,12 @@ def test_libfuzzer(symd, compiled, tmp_path, clang):
     result = under_run(symd, fuzzer, tmp_path / "input", env={"GIVE_UP": "1"})
     assert result.returncode == 77 and len(symd.list()) == 2
     assert f"in give_up {source}:{marked_line(source, 'abort')}" in result.stderr
+
+    (tmp_path / "input").write_bytes(b"Spin")
+    result = under_run(symd, fuzzer, "-timeout=1", tmp_path / "input", env={"GIVE_UP": "1"})
+    assert result.returncode == 70
+    assert [(report["tool"], report["kind"]) for report in symd.reports()[1:]] == [
+        ("libFuzzer", "deadly signal"), ("libFuzzer", "timeout")]
 
 
 # Without a run: (source, sanitizer, whether clang's runtime gives a preload the text).
