@@ -4,3 +4,9 @@ $(eval $(call program,libexec/symd/symd-indexer,daemon/indexer/main.c))
 $(eval $(call program,libexec/symd/symd-fetch,daemon/indexer/fetch_main.c))
 
 programs: $(BUILD)/libexec/symd/symd-indexer $(BUILD)/libexec/symd/symd-fetch
+
+DIFFERENTIAL_INPUTS ?= $(BUILD)/bench/inputs
+
+.PHONY: differential
+differential: programs ## compare with llvm-symbolizer on six real modules; ONLY picks some
+	SYMD_BUILD=$(abspath $(BUILD)) $(PYTHON) -B tests/e2e/differential.py $(DIFFERENTIAL_INPUTS) $(ONLY)

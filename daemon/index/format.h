@@ -4,8 +4,9 @@
  *     tables     one after the other, in the order of enum index_table
  *     checksums  8 bytes for each INDEX_PAGE_SIZE bytes of the above
  *
- * A column is as many bytes wide as its largest value needs, which may be none. A string is an
- * offset in TABLE_STRINGS, and a file is a record number in TABLE_FILES; 0 means none for both. */
+ * A column is as many bits wide as its largest value needs, which may be none, and a record is
+ * padded to whole bytes. A string is an offset in TABLE_STRINGS, and a file is a record number in
+ * TABLE_FILES; 0 means none for both. */
 #pragma once
 
 #include <stddef.h>
@@ -16,7 +17,7 @@
 enum {
     INDEX_MAGIC_SIZE = 8,
     /* Raise it when the layout changes, and when the indexer would give other answers. */
-    INDEX_VERSION = 1,
+    INDEX_VERSION = 2,
     INDEX_PAGE_SIZE = 4096,
     INDEX_CHECKSUM_SIZE = 8,
     INDEX_COLUMNS_MAX = 10,
@@ -73,17 +74,17 @@ enum {
 enum {
     BLOCK_ADDRESS,
     BLOCK_LENGTH,
-    BLOCK_ROWS_OFFSET,
-    BLOCK_ROWS_SIZE,
-    BLOCK_SCOPE_BASE, /* the function's own scope, which rows call 1 */
-    BLOCK_FILE_BASE,  /* the file that rows call 1 */
+    BLOCK_ROWS_OFFSET, /* they end where those of the next block start */
+    BLOCK_SCOPE_BASE,  /* the function's own scope, which rows call 1 */
+    BLOCK_FILE_BASE,   /* the file that rows call 1 */
 };
 
-/* Symbols, sorted by address, for code that has no scope. */
+/* Symbols, sorted by address, for code that has no scope or no lines. */
 enum {
     FUNCTION_ADDRESS,
     FUNCTION_LENGTH,
     FUNCTION_NAME,
+    FUNCTION_SYMBOL_FILE,
 };
 
 /* Sorted by address. A variable with another inside it goes on in a second record. */
@@ -104,6 +105,7 @@ enum {
 /* A function, or an inlined call and the place of that call. */
 enum {
     SCOPE_NAME,
+    SCOPE_BARE_NAME,
     SCOPE_PARENT_DISTANCE, /* how many records back the caller is; 0 for a function */
     SCOPE_FILE,
     SCOPE_LINE,
@@ -130,10 +132,25 @@ enum {
     LOCAL_HAS_TAG_OFFSET = 4,
 };
 
-/* The bits that a column of `width` bytes can hold. */
-static inline uint64_t index_column_mask(unsigned width)
+/* Where the columns of a table lie in a record. Each can be moved as 8 bytes. */
+struct record_layout {
+    uint8_t size;
+    uint8_t offsets[INDEX_COLUMNS_MAX], shifts[INDEX_COLUMNS_MAX];
+};
+
+/* No width may exceed 64. */
+static inline struct record_layout index_lay_out_record(const uint8_t widths[INDEX_COLUMNS_MAX])
 {
-    return width < 8 ? (UINT64_C(1) << 8 * width) - 1 : UINT64_MAX;
+    struct record_layout layout;
+    unsigned bit = 0;
+    for (size_t i = 0; i < INDEX_COLUMNS_MAX; bit += widths[i++]) {
+        if (bit % 8 + widths[i] > 64)
+            bit += 8 - bit % 8;
+        layout.offsets[i] = (uint8_t)(bit / 8);
+        layout.shifts[i] = (uint8_t)(bit % 8);
+    }
+    layout.size = (uint8_t)((bit + 7) / 8);
+    return layout;
 }
 
 /* How many checksums end a file of this size. */

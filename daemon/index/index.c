@@ -11,9 +11,9 @@
 #include "daemon/index/rows.h"
 
 struct table_layout {
-    size_t offset, record_size;
+    size_t offset;
     uint64_t count;
-    uint8_t column_offsets[INDEX_COLUMNS_MAX];
+    struct record_layout record;
     uint64_t column_masks[INDEX_COLUMNS_MAX];
 };
 
@@ -24,13 +24,15 @@ struct index {
     bool damaged; /* set by any read that fails, which then gives zeros; it stays set */
     struct index_info info;
     struct table_layout tables[TABLE_COUNT];
-    bool verified[]; /* for each page */
+    /* For each page: 0 until it is verified, then 1 + how many of its bytes a NUL in it ends. */
+    uint16_t verified[];
 };
 
 /* A record whose bytes have been verified. */
 struct view {
     const uint8_t *data;
     const struct table_layout *layout;
+    uint64_t number;
 };
 
 static const uint8_t zeros[8 * (INDEX_COLUMNS_MAX + 1)];
@@ -46,10 +48,14 @@ static bool __attribute__((noinline)) verify_page(struct index *index, size_t pa
 {
     size_t start = page * INDEX_PAGE_SIZE, left = index->body_size - start;
     uint64_t stored = load_number(index->data + index->body_size + page * INDEX_CHECKSUM_SIZE);
-    index->verified[page] =
-        stored == hash_bytes(index->data + start, left < INDEX_PAGE_SIZE ? left : INDEX_PAGE_SIZE);
-    index->damaged |= !index->verified[page];
-    return index->verified[page];
+    size_t size = left < INDEX_PAGE_SIZE ? left : INDEX_PAGE_SIZE;
+    if (stored != hash_bytes(index->data + start, size)) {
+        index->damaged = true;
+        return false;
+    }
+    const uint8_t *last_nul = memrchr(index->data + start, '\0', size);
+    index->verified[page] = (uint16_t)(last_nul ? last_nul - (index->data + start) + 2 : 1);
+    return true;
 }
 
 /* The range must lie in the body. */
@@ -64,33 +70,32 @@ static inline bool verify(struct index *index, size_t offset, size_t size)
 static inline struct view view_record(struct index *index, enum index_table table, uint64_t number)
 {
     const struct table_layout *layout = &index->tables[table];
-    size_t offset = layout->offset + (size_t)number * layout->record_size;
-    if (number < layout->count && verify(index, offset, layout->record_size))
-        return (struct view){index->data + offset, layout};
+    size_t offset = layout->offset + (size_t)number * layout->record.size;
+    if (number < layout->count && verify(index, offset, layout->record.size))
+        return (struct view){index->data + offset, layout, number};
     index->damaged = true;
-    return (struct view){zeros, layout};
+    return (struct view){zeros, layout, number};
 }
 
 /* Loading 8 bytes is safe in the last record too, as a checksum follows it. */
 static inline uint64_t column(struct view view, unsigned number)
 {
-    return load_number(view.data + view.layout->column_offsets[number]) &
+    const struct record_layout *record = &view.layout->record;
+    return load_number(view.data + record->offsets[number]) >> record->shifts[number] &
            view.layout->column_masks[number];
 }
 
-static const char *string_at(struct index *index, uint64_t offset)
+/* The text itself is not read here, as most callers know it by its address. */
+static inline const char *string_at(struct index *index, uint64_t offset)
 {
     const struct table_layout *strings = &index->tables[TABLE_STRINGS];
     if (!offset)
         return NULL;
     size_t start = offset < strings->count ? strings->offset + (size_t)offset : index->body_size;
-    for (size_t at = start, size; at < index->body_size && verify(index, at, 1); at += size) {
-        size = INDEX_PAGE_SIZE - at % INDEX_PAGE_SIZE;
-        if (size > index->body_size - at)
-            size = index->body_size - at;
-        if (memchr(index->data + at, '\0', size))
+    for (size_t at = start; at < index->body_size && verify(index, at, 1);
+         at += INDEX_PAGE_SIZE - at % INDEX_PAGE_SIZE)
+        if (at % INDEX_PAGE_SIZE + 1 < index->verified[at / INDEX_PAGE_SIZE])
             return (const char *)index->data + start;
-    }
     index->damaged = true;
     return NULL;
 }
@@ -99,11 +104,8 @@ static const char *path_at(struct index *index, uint64_t file, uint32_t *directo
 {
     struct view record = view_record(index, TABLE_FILES, file);
     const char *path = string_at(index, column(record, FILE_PATH));
-    if (directory_length) {
+    if (directory_length)
         *directory_length = (uint32_t)column(record, FILE_DIRECTORY_LENGTH);
-        if (*directory_length && (!path || memchr(path, '\0', *directory_length)))
-            index->damaged = true;
-    }
     return path;
 }
 
@@ -116,15 +118,24 @@ static struct build_id build_id_at(struct index *index, uint64_t offset)
     return id;
 }
 
-/* How many records of a sorted table have a first column of at most `key`. */
+/* How many records of a sorted table have a first column of at most `key`. Only the two on
+ * either side of the answer are verified: if they are sound and enclose the key, it is right. */
 static uint64_t count_up_to(struct index *index, enum index_table table, uint64_t key)
 {
-    uint64_t low = 0, count = index->tables[table].count;
+    const struct table_layout *layout = &index->tables[table];
+    const uint8_t *records = index->data + layout->offset;
+    size_t low = 0, count = (size_t)layout->count, size = layout->record.size;
     if (!count)
         return 0;
-    for (uint64_t half; (half = count / 2); count -= half)
-        low += column(view_record(index, table, low + half), 0) <= key ? half : 0;
-    return low + (column(view_record(index, table, low), 0) <= key);
+    for (size_t half; (half = count / 2); count -= half) {
+        __builtin_prefetch(records + (low + half / 2) * size);
+        __builtin_prefetch(records + (low + half + half / 2) * size);
+        low += column((struct view){records + (low + half) * size, layout, 0}, 0) <= key ? half : 0;
+    }
+    low += column(view_record(index, table, low), 0) <= key;
+    index->damaged |= low && column(view_record(index, table, low - 1), 0) > key;
+    index->damaged |= low < layout->count && column(view_record(index, table, low), 0) <= key;
+    return low;
 }
 
 /* The last record that starts at or before `address`, and how far before. */
@@ -155,18 +166,17 @@ static bool read_layout(struct index *index)
         struct table_layout *layout = &index->tables[table];
         layout->offset = offset;
         layout->count = cursor_u64(&header);
+        const uint8_t *widths = cursor_bytes(&header, INDEX_COLUMNS_MAX).data;
         for (size_t i = 0; i < INDEX_COLUMNS_MAX; i++) {
-            unsigned width = cursor_u8(&header);
-            if (width > 8)
+            if (widths[i] > 64)
                 return false;
-            layout->column_offsets[i] = (uint8_t)layout->record_size;
-            layout->column_masks[i] = index_column_mask(width);
-            layout->record_size += width;
+            layout->column_masks[i] = widths[i] ? UINT64_MAX >> (64 - widths[i]) : 0;
         }
+        layout->record = index_lay_out_record(widths);
         size_t size;
-        if (__builtin_mul_overflow(layout->count, layout->record_size, &size) ||
+        if (__builtin_mul_overflow(layout->count, layout->record.size, &size) ||
             size > index->body_size - offset || layout->count > index->body_size ||
-            (table >= TABLE_ROWS && layout->record_size != 1))
+            (table >= TABLE_ROWS && layout->record.size != 1))
             return false;
         offset += size;
     }
@@ -196,7 +206,7 @@ int index_open_bytes(struct bytes bytes, struct index **index)
     if (bytes.size < INDEX_HEADER_SIZE + INDEX_CHECKSUM_SIZE)
         return -EBADMSG;
     size_t pages = index_page_count(bytes.size);
-    struct index *opened = calloc(1, sizeof *opened + pages);
+    struct index *opened = calloc(1, sizeof *opened + pages * sizeof *opened->verified);
     if (!opened)
         return -ENOMEM;
     opened->data = bytes.data;
@@ -249,27 +259,31 @@ static bool find_row(struct index *index, uint64_t address, struct view *block, 
         distance >= column(*block, BLOCK_LENGTH))
         return false;
     const struct table_layout *rows = &index->tables[TABLE_ROWS];
-    uint64_t offset = column(*block, BLOCK_ROWS_OFFSET), size = column(*block, BLOCK_ROWS_SIZE);
-    if (offset > rows->count || size > rows->count - offset ||
-        !verify(index, rows->offset + (size_t)offset, (size_t)size)) {
+    uint64_t start = column(*block, BLOCK_ROWS_OFFSET), end = rows->count;
+    if (block->number + 1 < block->layout->count)
+        end = column(view_record(index, TABLE_BLOCKS, block->number + 1), BLOCK_ROWS_OFFSET);
+    if (start > end || end > rows->count ||
+        !verify(index, rows->offset + (size_t)start, (size_t)(end - start))) {
         index->damaged = true;
         return false;
     }
     struct cursor cursor =
-        cursor_over((struct bytes){index->data + rows->offset + offset, (size_t)size});
+        cursor_over((struct bytes){index->data + rows->offset + start, (size_t)(end - start)});
     *row = row_find(&cursor, distance);
     index->damaged |= cursor.failed;
     return true;
 }
 
-static const char *find_symbol(struct index *index, uint64_t address)
+static void name_by_symbol(struct index *index, uint64_t address, struct source_frame *frame)
 {
     struct view record;
     uint64_t distance;
     if (!find_record(index, TABLE_FUNCTIONS, address, &record, &distance) ||
         distance >= column(record, FUNCTION_LENGTH))
-        return NULL;
-    return string_at(index, column(record, FUNCTION_NAME));
+        return;
+    frame->function = string_at(index, column(record, FUNCTION_NAME));
+    if (!frame->file)
+        frame->symbol_file = string_at(index, column(record, FUNCTION_SYMBOL_FILE));
 }
 
 /* Names `frame` after `scope`, and adds the frames of its callers. */
@@ -279,6 +293,7 @@ static int walk_scopes(struct index *index, uint64_t scope, struct source_frame 
     for (size_t depth = 0; depth < INDEX_INLINE_DEPTH_MAX; depth++) {
         struct view record = view_record(index, TABLE_SCOPES, scope);
         frame.function = string_at(index, column(record, SCOPE_NAME));
+        frame.bare_name = string_at(index, column(record, SCOPE_BARE_NAME));
         if (depth < capacity)
             frames[depth] = frame;
         uint64_t distance = column(record, SCOPE_PARENT_DISTANCE);
@@ -308,11 +323,13 @@ int index_find_code(struct index *index, uint64_t address, struct source_frame *
             frame.file = path_at(index, column(block, BLOCK_FILE_BASE) + row.file - 1,
                                  &frame.directory_length);
         if (row.scope) {
+            if (!row.file && row.scope == 1)
+                name_by_symbol(index, address, &frame);
             uint64_t scope = column(block, BLOCK_SCOPE_BASE) + row.scope - 1;
             return checked(index, walk_scopes(index, scope, frame, frames, capacity));
         }
     }
-    frame.function = find_symbol(index, address);
+    name_by_symbol(index, address, &frame);
     if (capacity)
         frames[0] = frame;
     return checked(index, frame.function || frame.file);

@@ -18,7 +18,14 @@ struct source_frame {
     const char *function;                 /* NULL if unknown */
     const char *file;                     /* the full path; NULL if unknown */
     uint32_t line, column, discriminator; /* 0 if unknown */
-    uint32_t directory_length; /* how much of `file` is the compilation directory and its slash */
+    /* How much of `file` is the compilation directory and its slash. Bound it with strnlen. */
+    uint32_t directory_length;
+    /* For a C++ function with no linkage name in DWARF: its name there, with no namespaces or
+     * parameters, which is what gcc's sanitizers print and match. Otherwise NULL. */
+    const char *bare_name;
+    /* For code of a local function that has no lines: the file name that the symbol table has for
+     * it, which may be that of an object file. Otherwise NULL. */
+    const char *symbol_file;
 };
 
 struct source_variable {

@@ -10,8 +10,17 @@
 enum {
     FIRST_STRING_CAPACITY = 4096,
     STAGE_SIZE = 32 * INDEX_PAGE_SIZE,
-    /* Every column is moved as 8 bytes, whatever its width. */
-    RECORD_ROOM = 8 * INDEX_COLUMNS_MAX,
+    RECORD_ROOM = 12 * INDEX_COLUMNS_MAX,
+};
+
+/* In a draft a value takes 4 bytes. One that does not fit follows this mark, in 8. */
+#define LONG_VALUE UINT32_MAX
+
+static const uint8_t column_counts[TABLE_COUNT] = {
+    [TABLE_INFO] = INFO_PROBLEM + 1,          [TABLE_SEARCHES] = STEP_CHANGED + 1,
+    [TABLE_BLOCKS] = BLOCK_FILE_BASE + 1,     [TABLE_FUNCTIONS] = FUNCTION_SYMBOL_FILE + 1,
+    [TABLE_VARIABLES] = VARIABLE_LINE + 1,    [TABLE_FILES] = FILE_DIRECTORY_LENGTH + 1,
+    [TABLE_SCOPES] = SCOPE_DISCRIMINATOR + 1, [TABLE_LOCALS] = LOCAL_TAG_OFFSET + 1,
 };
 
 struct string_slot {
@@ -27,7 +36,8 @@ struct output {
 void index_writer_init(struct index_writer *writer)
 {
     *writer = (struct index_writer){0};
-    writer->tables[TABLE_ROWS].widths[0] = writer->tables[TABLE_STRINGS].widths[0] = 1;
+    writer->tables[TABLE_ROWS].used_bits.columns[0] = UINT8_MAX;
+    writer->tables[TABLE_STRINGS].used_bits.columns[0] = UINT8_MAX;
     buffer_add_char(&writer->tables[TABLE_STRINGS].bytes, '\0');
     index_writer_add(writer, TABLE_FILES, &(struct record){0});
 }
@@ -39,56 +49,23 @@ void index_writer_deinit(struct index_writer *writer)
     free(writer->strings);
 }
 
-/* Returns false, having added nothing, if a value is too wide for its column. */
-static bool pack(struct packed_table *table, const struct record *record)
-{
-    if (!buffer_reserve(&table->bytes, RECORD_ROOM))
-        return true;
-    char *out = table->bytes.data + table->bytes.size;
-    uint64_t excess = 0;
-    for (size_t i = 0; i < INDEX_COLUMNS_MAX; i++) {
-        unsigned width = table->widths[i];
-        uint64_t value = htole64(record->columns[i]);
-        excess |= record->columns[i] & ~index_column_mask(width);
-        memcpy(out, &value, sizeof value);
-        out += width;
-    }
-    if (excess)
-        return false;
-    table->bytes.size = (size_t)(out - table->bytes.data);
-    table->count++;
-    return true;
-}
-
-/* Packs the table again with room for `record`. A column grows at most 8 times. */
-static void widen(struct packed_table *table, const struct record *record)
-{
-    struct packed_table wider = {0};
-    for (size_t i = 0; i < INDEX_COLUMNS_MAX; i++) {
-        wider.widths[i] = table->widths[i];
-        while (record->columns[i] & ~index_column_mask(wider.widths[i]))
-            wider.widths[i]++;
-    }
-    const char *in = table->bytes.data;
-    for (uint64_t number = 0; number < table->count; number++) {
-        struct record old;
-        for (size_t i = 0; i < INDEX_COLUMNS_MAX; in += table->widths[i++]) {
-            memcpy(&old.columns[i], in, sizeof old.columns[i]);
-            old.columns[i] = le64toh(old.columns[i]) & index_column_mask(table->widths[i]);
-        }
-        pack(&wider, &old);
-    }
-    buffer_deinit(&table->bytes);
-    *table = wider;
-}
-
 uint64_t index_writer_add(struct index_writer *writer, enum index_table table,
                           const struct record *record)
 {
-    struct packed_table *packed = &writer->tables[table];
-    while (!pack(packed, record))
-        widen(packed, record);
-    return packed->count - 1;
+    struct draft_table *draft = &writer->tables[table];
+    if (!buffer_reserve(&draft->bytes, RECORD_ROOM))
+        return 0;
+    char *out = draft->bytes.data + draft->bytes.size;
+    for (size_t i = 0, count = column_counts[table]; i < count; i++) {
+        uint64_t value = record->columns[i];
+        uint32_t word = value < LONG_VALUE ? (uint32_t)value : LONG_VALUE;
+        draft->used_bits.columns[i] |= value;
+        out = mempcpy(out, &word, sizeof word);
+        if (word == LONG_VALUE)
+            out = mempcpy(out, &value, sizeof value);
+    }
+    draft->bytes.size = (size_t)(out - draft->bytes.data);
+    return draft->count++;
 }
 
 uint64_t index_writer_add_rows(struct index_writer *writer, struct bytes rows)
@@ -210,16 +187,63 @@ static void output_add(struct output *output, const void *data, size_t size)
     }
 }
 
+static void measure_columns(const struct draft_table *draft, uint8_t widths[INDEX_COLUMNS_MAX])
+{
+    for (size_t i = 0; i < INDEX_COLUMNS_MAX; i++) {
+        uint64_t bits = draft->used_bits.columns[i];
+        widths[i] = bits ? (uint8_t)(64 - __builtin_clzll(bits)) : 0;
+    }
+}
+
+/* Packs one record of a draft, and returns the next. Writes up to 8 bytes past the record. */
+static const char *pack_record(const char *in, size_t column_count,
+                               const struct record_layout *layout, uint8_t *out)
+{
+    uint64_t window = 0; /* the 8 bytes at `offset` */
+    for (size_t i = 0, offset = 0; i < column_count; offset = layout->offsets[i++]) {
+        uint32_t word;
+        memcpy(&word, in, sizeof word);
+        in += sizeof word;
+        uint64_t value = word;
+        if (word == LONG_VALUE) {
+            memcpy(&value, in, sizeof value);
+            in += sizeof value;
+        }
+        size_t passed = layout->offsets[i] - offset;
+        window = (passed < 8 ? window >> 8 * passed : 0) | value << layout->shifts[i];
+        uint64_t stored = htole64(window);
+        memcpy(out + layout->offsets[i], &stored, sizeof stored);
+    }
+    return in;
+}
+
+static void output_records(struct output *output, const struct draft_table *draft,
+                           size_t column_count)
+{
+    uint8_t widths[INDEX_COLUMNS_MAX], packed[INDEX_PAGE_SIZE + RECORD_ROOM];
+    measure_columns(draft, widths);
+    const struct record_layout layout = index_lay_out_record(widths);
+    const char *in = draft->bytes.data;
+    for (uint64_t left = draft->count; left;) {
+        size_t size = 0;
+        for (; left && size < INDEX_PAGE_SIZE; left--, size += layout.size)
+            in = pack_record(in, column_count, &layout, packed + size);
+        output_add(output, packed, size);
+    }
+}
+
 static void output_header(struct output *output, const struct index_writer *writer)
 {
     uint32_t version = htole32(INDEX_VERSION);
     output_add(output, INDEX_MAGIC, INDEX_MAGIC_SIZE);
     output_add(output, &version, sizeof version);
     for (size_t i = 0; i < TABLE_COUNT; i++) {
-        const struct packed_table *table = &writer->tables[i];
+        const struct draft_table *table = &writer->tables[i];
+        uint8_t widths[INDEX_COLUMNS_MAX];
+        measure_columns(table, widths);
         uint64_t count = htole64(i >= TABLE_ROWS ? table->bytes.size : table->count);
         output_add(output, &count, sizeof count);
-        output_add(output, table->widths, sizeof table->widths);
+        output_add(output, widths, sizeof widths);
     }
 }
 
@@ -235,7 +259,9 @@ int index_writer_finish(struct index_writer *writer, const struct index_info *in
 
     struct output output = {.fd = fd};
     output_header(&output, writer);
-    for (size_t i = 0; i < TABLE_COUNT; i++)
+    for (size_t i = 0; i < TABLE_ROWS; i++)
+        output_records(&output, &writer->tables[i], column_counts[i]);
+    for (size_t i = TABLE_ROWS; i < TABLE_COUNT; i++)
         output_add(&output, writer->tables[i].bytes.data, writer->tables[i].bytes.size);
     output_flush(&output);
     if (!output.error)

@@ -10,14 +10,15 @@ struct record {
     uint64_t columns[INDEX_COLUMNS_MAX];
 };
 
-struct packed_table {
+/* Records wait here until the widths of their columns are known. */
+struct draft_table {
     struct buffer bytes;
     uint64_t count;
-    uint8_t widths[INDEX_COLUMNS_MAX];
+    struct record used_bits;
 };
 
 struct index_writer {
-    struct packed_table tables[TABLE_COUNT];
+    struct draft_table tables[TABLE_COUNT];
     struct string_slot *strings;
     size_t string_count, string_capacity;
     bool failed;

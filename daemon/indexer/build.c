@@ -5,6 +5,12 @@
 #include "daemon/base/file.h"
 #include "daemon/indexer/merge.h"
 
+enum {
+    /* Each step in the log costs every user of the index a stat. A .dwo file that was found need
+     * not be watched, as its id vouches for it, so only the first few are logged. */
+    FOUND_DWO_FILES_LOGGED = 8
+};
+
 struct build {
     const struct build_request *request;
     struct index_info info;
@@ -155,6 +161,15 @@ static void store_searches(struct index_writer *writer, const struct index_searc
         index_writer_add_search(writer, &steps[i]);
 }
 
+static void store_dwo_searches(struct index_writer *writer, const unit_vector *units)
+{
+    for (size_t i = 0, found = 0; i < units->count; i++) {
+        const struct unit_tables *unit = units->items[i];
+        if (unit && unit->searches.count && (unit->missing_dwo || found++ < FOUND_DWO_FILES_LOGGED))
+            store_searches(writer, unit->searches.items, unit->searches.count);
+    }
+}
+
 static void index_module(struct build *build, struct index_writer *writer)
 {
     open_debug_info(build);
@@ -169,10 +184,7 @@ static void index_module(struct build *build, struct index_writer *writer)
     const unit_vector *units = &build->workers.units;
     store_searches(writer, build->log.steps.items, build->log.steps.count);
     store_searches(writer, build->split_files.log.steps.items, build->split_files.log.steps.count);
-    for (size_t i = 0; i < units->count; i++)
-        if (units->items[i])
-            store_searches(writer, units->items[i]->searches.items,
-                           units->items[i]->searches.count);
+    store_dwo_searches(writer, units);
 
     build->info.has_lines = merge_code(writer, units, &build->symbols.functions);
     merge_variables(writer, units, &build->symbols.variables);

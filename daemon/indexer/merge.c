@@ -44,14 +44,37 @@ static uint64_t store_file(struct index_writer *writer, struct unit_tables *unit
     return unit->stored_files + (uint64_t)file - 1;
 }
 
-static uint32_t store_name(struct index_writer *writer, struct unit_tables *unit, uint32_t number)
+static void store_name(struct index_writer *writer, struct unit_name *name, const char *text)
 {
-    if (!number)
-        return 0;
-    struct unit_name *name = &unit->names.items[number - 1];
-    if (!name->stored)
-        name->stored = index_writer_add_string(writer, name->text);
-    return name->stored;
+    name->stored_text = index_writer_add_string(writer, text);
+    name->stored_plain = index_writer_add_string(writer, name->plain);
+    if (name->stored_plain == name->stored_text)
+        name->stored_plain = 0;
+}
+
+static void store_scope(struct index_writer *writer, struct unit_tables *unit,
+                        const struct unit_scope *scope, const struct unit_name *name)
+{
+    index_writer_add(writer, TABLE_SCOPES,
+                     &(struct record){{
+                         [SCOPE_NAME] = name->stored_text,
+                         [SCOPE_BARE_NAME] = name->stored_plain,
+                         [SCOPE_PARENT_DISTANCE] = scope->parent_distance,
+                         [SCOPE_FILE] = store_file(writer, unit, scope->file),
+                         [SCOPE_LINE] = scope->line,
+                         [SCOPE_COLUMN] = scope->column,
+                         [SCOPE_DISCRIMINATOR] = scope->discriminator,
+                     }});
+}
+
+static void store_call(struct index_writer *writer, struct naming *naming, struct unit_tables *unit,
+                       const struct unit_scope *call)
+{
+    struct unit_name *name =
+        call->name ? &unit->names.items[call->name - 1] : &(struct unit_name){0};
+    if (!name->stored_text)
+        store_name(writer, name, naming_trim(naming, name->text));
+    store_scope(writer, unit, call, name);
 }
 
 static void store_local(struct index_writer *writer, struct unit_tables *unit,
@@ -77,22 +100,13 @@ static uint64_t store_function(struct index_writer *writer, struct naming *namin
 {
     if (function->stored)
         return function->stored - 1;
-    uint32_t name = index_writer_add_string(writer, naming_choose(naming, function));
-    uint64_t first =
-        index_writer_add(writer, TABLE_SCOPES, &(struct record){{[SCOPE_NAME] = name}});
-    for (size_t i = 1; i < function->scope_count; i++) {
-        const struct unit_scope *scope = &unit->scopes.items[function->first_scope + i];
-        name = store_name(writer, unit, scope->name);
-        index_writer_add(writer, TABLE_SCOPES,
-                         &(struct record){{
-                             [SCOPE_NAME] = name,
-                             [SCOPE_PARENT_DISTANCE] = scope->parent_distance,
-                             [SCOPE_FILE] = store_file(writer, unit, scope->file),
-                             [SCOPE_LINE] = scope->line,
-                             [SCOPE_COLUMN] = scope->column,
-                             [SCOPE_DISCRIMINATOR] = scope->discriminator,
-                         }});
-    }
+    uint64_t first = writer->tables[TABLE_SCOPES].count;
+    const struct unit_scope *scopes = &unit->scopes.items[function->first_scope];
+    struct unit_name name = {.plain = function->plain_name};
+    store_name(writer, &name, naming_choose(naming, function));
+    store_scope(writer, unit, scopes, &name);
+    for (size_t i = 1; i < function->scope_count; i++)
+        store_call(writer, naming, unit, &scopes[i]);
     for (size_t i = 0; i < function->local_count; i++)
         store_local(writer, unit, &unit->locals.items[function->first_local + i], first);
     function->stored = (uint32_t)first + 1;
@@ -159,12 +173,11 @@ static void store_piece(struct index_writer *writer, struct naming *naming,
         record.columns[BLOCK_ADDRESS] = block->address;
         record.columns[BLOCK_LENGTH] = block->length < room ? block->length : room;
         record.columns[BLOCK_ROWS_OFFSET] = index_writer_add_rows(writer, rows);
-        record.columns[BLOCK_ROWS_SIZE] = rows.size;
         index_writer_add(writer, TABLE_BLOCKS, &record);
     }
 }
 
-/* A symbol is needed only if some of its code has no scope. */
+/* A symbol is needed only if some of its code has no scope or no lines. */
 static void store_symbols(struct index_writer *writer, const struct item_list *pieces,
                           const struct symbol_list *symbols)
 {
@@ -173,15 +186,17 @@ static void store_symbols(struct index_writer *writer, const struct item_list *p
     for (size_t i = 0; i < flat.count; i++) {
         const struct interval *range = &flat.items[i];
         const struct interval *covering = intervals_find(&pieces->ranges, range->start);
-        if (covering && range->end <= piece_of(pieces, covering)->function_end)
+        const struct unit_piece *piece = covering ? piece_of(pieces, covering) : NULL;
+        if (piece && range->end <= piece->function_end && !piece->lacks_lines)
             continue;
-        const char *name = symbols->symbols.items[range->owner].name;
-        index_writer_add(writer, TABLE_FUNCTIONS,
-                         &(struct record){{
-                             [FUNCTION_ADDRESS] = range->start,
-                             [FUNCTION_LENGTH] = range->end - range->start,
-                             [FUNCTION_NAME] = index_writer_add_string(writer, name),
-                         }});
+        const struct symbol *symbol = &symbols->symbols.items[range->owner];
+        struct record record = {{
+            [FUNCTION_ADDRESS] = range->start,
+            [FUNCTION_LENGTH] = range->end - range->start,
+            [FUNCTION_NAME] = index_writer_add_string(writer, symbol->name),
+        }};
+        record.columns[FUNCTION_SYMBOL_FILE] = index_writer_add_string(writer, symbol->file);
+        index_writer_add(writer, TABLE_FUNCTIONS, &record);
     }
     free(flat.items);
 }

@@ -28,6 +28,16 @@ static size_t length_without_suffix(const char *name)
     return strlen(name);
 }
 
+const char *naming_trim(struct naming *naming, const char *name)
+{
+    size_t length = name && strchr(name, '.') ? length_without_suffix(name) : 0;
+    if (!length || !name[length])
+        return name;
+    buffer_clear(&naming->text);
+    buffer_add(&naming->text, name, length);
+    return memory_text_of(&naming->text);
+}
+
 static bool is_named(const struct symbol *symbol, const char *name)
 {
     size_t length = strlen(name);
@@ -115,11 +125,6 @@ const char *naming_choose(struct naming *naming, const struct unit_function *fun
          !function->name &&
          (symbol = symbol_list_next_at(naming->symbols, function->entry, &position));)
         own = symbol_is_better(symbol, own) ? symbol : own;
-    const char *name = function->name;
-    if (own) {
-        buffer_clear(&naming->text);
-        buffer_add(&naming->text, own->name, length_without_suffix(own->name));
-        name = memory_text_of(&naming->text);
-    }
+    const char *name = naming_trim(naming, own ? own->name : function->name);
     return name ? prefer_exported(naming, function->entry, name) : NULL;
 }

@@ -8,6 +8,7 @@ enum {
     MINI_DEBUG_INFO_MAX = 1 << 30,
     XZ_STEP = 64 << 10,
     VERSION_HIDDEN = 0x8000,
+    DESCRIBED_SECTIONS_MAX = 256, /* code lies in the first few */
 };
 
 /* One table of symbols in a file. */
@@ -17,11 +18,12 @@ struct source {
     struct bytes versions;         /* two bytes for each entry, or none */
     struct bytes extended_indexes; /* four bytes for each entry, or none */
     bool is_dynamic;
+    const char *file; /* the latest STT_FILE, or NULL */
 };
 
 struct loader {
     struct symbol_table *table;
-    bool reverse;
+    struct image *module;
     bool has_dynamic_table;
     bool copy_names;
     VECTOR(GElf_Shdr) sections; /* of the image that is being read */
@@ -67,6 +69,25 @@ static bool is_marker(const char *name, unsigned type)
     return !name[0] || (type == STT_NOTYPE && name[0] == '$') || strncmp(name, ".L", 2) == 0;
 }
 
+/* In the first ABI of 64-bit PowerPC, a function's symbol points to a descriptor among the data. */
+static size_t follow_descriptor(struct loader *loader, size_t section, uint64_t *address)
+{
+    if (section >= loader->sections.count ||
+        loader->sections.items[section].sh_flags & SHF_EXECINSTR)
+        return section;
+    struct cursor descriptor =
+        image_cursor(loader->module, image_bytes_at(loader->module, *address));
+    uint64_t code = cursor_u64(&descriptor);
+    for (size_t i = 0; i < loader->sections.count && i < DESCRIBED_SECTIONS_MAX; i++) {
+        const GElf_Shdr *header = &loader->sections.items[i];
+        if (header->sh_flags & SHF_EXECINSTR && code - header->sh_addr < header->sh_size) {
+            *address = code;
+            return i;
+        }
+    }
+    return section;
+}
+
 /* Sets the symbol's place and returns its list, or NULL if it names neither code nor data. */
 static struct symbol_list *classify(struct loader *loader, const struct source *source,
                                     size_t number, const GElf_Sym *entry, struct symbol *symbol)
@@ -90,6 +111,8 @@ static struct symbol_list *classify(struct loader *loader, const struct source *
     uint16_t machine = source->image->header.e_machine;
     if (is_function && (machine == EM_ARM || machine == EM_MIPS))
         symbol->address &= ~UINT64_C(1); /* the Thumb or microMIPS bit */
+    if (is_function && machine == EM_PPC64)
+        section = follow_descriptor(loader, section, &symbol->address);
     symbol->section_end = symbol->address;
     if (section < loader->sections.count) {
         const GElf_Shdr *header = &loader->sections.items[section];
@@ -105,31 +128,38 @@ static struct symbol_list *classify(struct loader *loader, const struct source *
     return symbol->is_typed || symbol->size ? &loader->table->variables : NULL;
 }
 
-static void add_symbol(struct loader *loader, const struct source *source, size_t number)
+static const char *keep_name(struct loader *loader, const char *name, const char *end)
+{
+    if (!*end && !loader->copy_names)
+        return name;
+    return arena_copy_text(&loader->table->arena, name, (size_t)(end - name));
+}
+
+static void add_symbol(struct loader *loader, struct source *source, size_t number)
 {
     GElf_Sym entry = read_entry(source, number);
+    if (entry.st_name >= source->names.size)
+        return;
+    const char *name = (const char *)source->names.data + entry.st_name;
+    if (GELF_ST_TYPE(entry.st_info) == STT_FILE)
+        source->file = keep_name(loader, name, strchr(name, '\0'));
     struct symbol symbol;
     struct symbol_list *list = classify(loader, source, number, &entry, &symbol);
-    if (!list || entry.st_name >= source->names.size)
-        return;
-    symbol.name = (const char *)source->names.data + entry.st_name;
-    if (is_marker(symbol.name, GELF_ST_TYPE(entry.st_info)))
+    if (!list || is_marker(name, GELF_ST_TYPE(entry.st_info)))
         return;
 
-    const char *version = strchrnul(symbol.name + 1, '@');
+    const char *version = strchrnul(name + 1, '@');
     struct cursor versions = cursor_at_item(source, source->versions, number, 2);
     symbol.is_old_version =
         (version[0] && version[1] != '@') || cursor_u16(&versions) & VERSION_HIDDEN;
-    if (*version || loader->copy_names)
-        symbol.name =
-            arena_copy_text(&loader->table->arena, symbol.name, (size_t)(version - symbol.name));
+    symbol.name = keep_name(loader, name, version);
+    symbol.file = symbol.binding == STB_LOCAL ? source->file : NULL;
     /* A file of debug info alone has lost .dynsym, so there the binding has to tell. */
     unsigned visibility = GELF_ST_VISIBILITY(entry.st_other);
     bool may_export = source->is_dynamic ||
                       (!loader->has_dynamic_table && source->image->header.e_type == ET_DYN);
     symbol.is_exported = may_export && symbol.binding != STB_LOCAL &&
                          (visibility == STV_DEFAULT || visibility == STV_PROTECTED);
-    intervals_add(&list->by_address, symbol.address, symbol.address, list->symbols.count);
     *VECTOR_ADD(list->symbols) = symbol;
 }
 
@@ -139,7 +169,7 @@ static void add_source(struct loader *loader, struct source *source)
         source->names.size--;
     size_t count = source->entries.size / entry_size(source);
     for (size_t i = 0; i < count; i++)
-        add_symbol(loader, source, loader->reverse ? count - 1 - i : i);
+        add_symbol(loader, source, i);
     loader->has_dynamic_table |= count && source->is_dynamic;
     loader->table->has_full_table |= count && !source->is_dynamic;
 }
@@ -252,11 +282,23 @@ static void add_mini_debug_info(struct loader *loader, struct image *module)
     image_close(&image);
 }
 
+static void sort_by_address(struct symbol_list *list, bool reverse)
+{
+    size_t count = list->symbols.count;
+    VECTOR_RESERVE(list->by_address, count);
+    for (size_t i = 0; i < count; i++) {
+        size_t number = reverse ? count - 1 - i : i;
+        uint64_t address = list->symbols.items[number].address;
+        intervals_add(&list->by_address, address, address, number);
+    }
+    intervals_sort(&list->by_address);
+}
+
 void symbol_table_init(struct symbol_table *table, struct image *module, struct image *debug_file,
                        bool reverse)
 {
     *table = (struct symbol_table){0};
-    struct loader loader = {.table = table, .reverse = reverse};
+    struct loader loader = {.table = table, .module = module};
     add_section(&loader, module, SHT_DYNSYM);
     if (!loader.sections.count)
         add_dynamic_segment(&loader, module);
@@ -268,8 +310,8 @@ void symbol_table_init(struct symbol_table *table, struct image *module, struct 
     free(loader.sections.items);
     if (table->arena.failed)
         memory_exhausted();
-    intervals_sort(&table->functions.by_address);
-    intervals_sort(&table->variables.by_address);
+    sort_by_address(&table->functions, reverse);
+    sort_by_address(&table->variables, reverse);
 }
 
 void symbol_table_deinit(struct symbol_table *table)
@@ -323,7 +365,7 @@ bool symbol_is_better(const struct symbol *a, const struct symbol *b)
     size_t length_a = strlen(a->name), length_b = strlen(b->name);
     if (length_a != length_b)
         return length_a < length_b;
-    int order = strcmp(a->name, b->name);
+    int order = strcmp(a->name, b->name) ?: strcmp(a->file ?: "", b->file ?: "");
     return order ? order < 0 : a->section_end > b->section_end;
 }
 

@@ -5,6 +5,7 @@
 
 struct symbol {
     const char *name; /* without a version */
+    const char *file; /* of a local symbol, the STT_FILE before it; or NULL */
     uint64_t address, size;
     uint64_t section_end;
     bool is_typed;       /* a function or an object, not a mere label */

@@ -12,8 +12,8 @@ struct unit_file {
 };
 
 struct unit_name {
-    const char *text;
-    uint32_t stored; /* its offset in the index, once it is there */
+    const char *text, *plain;           /* as in struct die_name */
+    uint32_t stored_text, stored_plain; /* their offsets in the index, once they are there */
 };
 
 struct unit_scope {
@@ -39,6 +39,7 @@ struct unit_piece {
     uint64_t start, function_end, end;
     uint32_t function; /* or NO_FUNCTION */
     uint32_t first_block, block_count;
+    bool lacks_lines; /* somewhere */
 };
 
 struct unit_variable {

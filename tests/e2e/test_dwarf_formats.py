@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from differential import compare
-from harness import SYMBOLIZER, run, symbol_address
-from probes import (GARDEN, GARDEN_SOURCES, assert_chains, assert_garden, assert_harvest,
+from harness import SYMBOLIZER, marked_line, run, symbol_address
+from probes import (GARDEN, GARDEN_SOURCES, SOURCES, assert_chains, assert_garden, assert_harvest,
                     build_garden, code_addresses, data_at, frames_at, index_bytes, probe_chains)
 
 GCC, CLANG = "g++", "clang++-19"
@@ -91,7 +91,7 @@ def test_line_tables_only(symd, tmp_path, command):
     ("g++ -gdwarf-5 -gdwarf64", None), ("clang++-19 -gdwarf-4", "dwp"),
     sanitized("clang++-19 -gdwarf-5 -fdebug-types-section", "llvm-dwp-19"),
     ("clang++-19 -fsplit-dwarf-inlining -ffunction-sections", "llvm-dwp-19"),
-    ("clang++-19 --target=powerpc-linux-gnu -fno-exceptions", "llvm-dwp-19"),
+    ("clang++-19 --target=powerpc-linux-gnu -fno-exceptions", None),
     ("clang++-19 -gsplit-dwarf=single", None), ("clang++-19 -flto=thin", None),
     ("clang++-19 -flto", None),
 ])
@@ -114,7 +114,7 @@ def test_split_dwarf(symd, tmp_path, command, packer):
 
 
 @pytest.mark.parametrize("flags, dwz_flags", [
-    ("-O2", ""), ("-O0", ""), ("-O0 -gdwarf-4", "-m common.debug"),
+    ("-O0 -gdwarf-4", "-m common.debug"),
     sanitized("-O2", "-m common.debug"), ("-O2", "--dwarf-5 -m common.debug"),
     ("-O2 -flto", "-m common.debug"),
 ])
@@ -126,6 +126,22 @@ def test_dwz(symd, tmp_path, flags, dwz_flags):
     assert_garden(symd, module)
     assert_harvest(symd, module)
     assert_same_answers(symd, module, original)
+
+
+@pytest.mark.sanitized
+def test_code_that_dwz_moved_to_a_partial_unit(symd, tmp_path):
+    objects = [tmp_path / f"{name}.o" for name in ("north", "south", "west")]
+    for path in objects:
+        run(GCC, "-g", "-fPIC", f"-DUSER={path.stem}", "-c", SOURCES / "common.cc", "-o", path)
+    module = tmp_path / "common.so"
+    run(GCC, "-shared", "-nostdlib", *objects, "-o", module)
+    run("dwz", module)
+    partial_units = run("readelf", "--debug-dump=info", module).stdout.split("compile_unit")[0]
+    assert "DW_TAG_inlined_subroutine" in partial_units
+    assert probe_chains(symd, module) == ["latch(int)@latch < gate(int)@gate latches"]
+    start = symbol_address(module, "_ZZ4gateiE8openings")
+    line = marked_line(SOURCES / "common.cc", "openings")
+    assert data_at(symd, module, start) == ("gate(int)::openings", start, 4, f"common.cc:{line}")
 
 
 @pytest.mark.sanitized

@@ -9,6 +9,8 @@ size_t reply_find_frames(const struct question *question,
     const struct style *style = question->style;
     size_t count = local_module_find_code(question->module, question->address,
                                           style->inlines || style->layout == LAYOUT_GNU, frames);
+    if (!frames[0].file)
+        frames[0].file = frames[0].symbol_file;
     return style->inlines ? count : 1;
 }
 

@@ -55,7 +55,8 @@ void decoder_deinit(struct decoder *decoder)
     free(decoder->ranges.items);
     free(decoder->flat.items);
     free(decoder->scope_function.items);
-    free(decoder->function_offset.items);
+    free(decoder->function_dies.items);
+    free(decoder->parts.items);
     buffer_deinit(&decoder->text);
 }
 
@@ -98,9 +99,10 @@ uint32_t decoder_callee(struct decoder *decoder, const struct die *call)
     uint32_t *known = map_number(&decoder->numbers, unit_cursor(unit, offset).at);
     struct die callee;
     if (!*known && die_read(unit, offset, &callee)) {
-        struct die_name name = names_describe(&callee, call->unit->language, &decoder->text);
-        *VECTOR_ADD(decoder->tables.names) =
-            (struct unit_name){decoder_keep(decoder, name.text), 0};
+        struct die_name name =
+            names_describe(&callee, decoder->parts.items[0]->language, &decoder->text);
+        *VECTOR_ADD(decoder->tables.names) = (struct unit_name){
+            .text = decoder_keep(decoder, name.text), .plain = decoder_keep(decoder, name.plain)};
         *known = (uint32_t)decoder->tables.names.count;
     }
     return *known;
@@ -124,38 +126,53 @@ static struct unit_tables *keep_tables(struct decoder *decoder)
     return kept;
 }
 
-static void decode_dies(struct decoder *decoder, struct unit *unit)
+/* dwz moves what several units have in common to partial units, and that can be the code of inline
+ * functions. Those in the dwz file are passed over, as they hold no addresses. */
+static void add_imports(struct decoder *decoder, struct unit *unit)
 {
     unit_make_outline(unit);
-    decoder_add_functions(decoder, unit);
-    decoder_add_variables(decoder, unit);
+    for (size_t i = 0; i < unit->outline.count; i++) {
+        struct die import;
+        struct die_place target;
+        if (unit->outline.items[i].role != ROLE_IMPORT ||
+            !die_read(unit, unit->outline.items[i].offset, &import) ||
+            die_value(&import, SLOT_ORIGIN).kind != VALUE_FILE_REFERENCE ||
+            !die_locate(&import, SLOT_ORIGIN, &target.unit, &target.offset) ||
+            !target.unit->is_partial)
+            continue;
+        if (!(*map_number(&decoder->numbers, target.unit))++)
+            *VECTOR_ADD(decoder->parts) = target.unit;
+    }
+}
+
+static void decode_dies(struct decoder *decoder, struct unit *unit)
+{
+    decoder->parts.count = 0;
+    *VECTOR_ADD(decoder->parts) = unit;
+    for (size_t i = 0; i < decoder->parts.count; i++)
+        add_imports(decoder, decoder->parts.items[i]);
+    decoder_add_functions(decoder);
+    for (size_t i = 0; i < decoder->parts.count; i++) {
+        decoder_add_variables(decoder, decoder->parts.items[i]);
+        decoder->tables.damaged |= decoder->parts.items[i]->damaged;
+    }
     decoder_add_pieces(decoder, unit);
-    decoder->tables.damaged |= unit->damaged;
 }
 
 /* Without its .dwo file a skeleton still has the lines, and sometimes the inlined calls. */
 static void decode_split(struct decoder *decoder, struct unit *skeleton)
 {
     struct split_unit split;
-    if (split_unit_open(&split, decoder->input->split_files, skeleton)) {
-        decode_dies(decoder, &split.unit);
-    } else {
-        decode_dies(decoder, skeleton);
+    bool found = split_unit_open(&split, decoder->input->split_files, skeleton);
+    decode_dies(decoder, found ? &split.unit : skeleton);
+    if (!found)
         decoder->tables.missing_dwo = decoder_keep(decoder, skeleton->dwo_name);
-        for (size_t i = 0; i < split.log.steps.count; i++) {
-            struct index_search step = split.log.steps.items[i];
-            step.path = decoder_keep(decoder, step.path);
-            *VECTOR_ADD(decoder->tables.searches) = step;
-        }
+    for (size_t i = 0; i < split.log.steps.count; i++) {
+        struct index_search step = split.log.steps.items[i];
+        step.path = decoder_keep(decoder, step.path);
+        *VECTOR_ADD(decoder->tables.searches) = step;
     }
     split_unit_close(&split);
-}
-
-/* gold leaves the offsets within a discarded section, which can then look like live addresses. */
-static bool was_discarded(const struct decoder *decoder, const struct die *root)
-{
-    return die_has(root, SLOT_LOW_PC) && die_number(root, SLOT_HIGH_PC) &&
-           !intervals_find(&decoder->input->code, root->unit->base_address);
 }
 
 struct unit_tables *decoder_run(struct decoder *decoder, struct interval extent)
@@ -171,8 +188,7 @@ struct unit_tables *decoder_run(struct decoder *decoder, struct interval extent)
     unsigned tag = root.abbreviation->tag;
     if (tag != DW_TAG_compile_unit && tag != DW_TAG_skeleton_unit)
         return NULL;
-    decoder->code = was_discarded(decoder, &root) ? (interval_vector){0} : decoder->input->code;
-    line_table_decode(&decoder->lines, unit, &decoder->code);
+    line_table_decode(&decoder->lines, unit, &decoder->input->code);
     /* A unit that only refers to a Clang module has a .dwo name too, but no lines. */
     if (unit->dwo_name && unit->has_line_table && decoder->input->split_files)
         decode_split(decoder, unit);

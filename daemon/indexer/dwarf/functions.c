@@ -2,6 +2,11 @@
 #include "daemon/indexer/dwarf/decoder.h"
 #include "daemon/indexer/dwarf/lists.h"
 
+enum {
+    GLOBAL_ENTRY_SIZE = 8, /* PowerPC code before a function's first row */
+    TELLING_ROWS = 32,     /* how many of a function's rows are compared with its declaration */
+};
+
 static void add_scope(struct decoder *decoder, size_t parent)
 {
     struct unit_tables *tables = &decoder->tables;
@@ -37,13 +42,26 @@ static void add_calls(struct decoder *decoder, struct unit *unit, uint32_t aroun
         }
         size_t scope = tables->scopes.count, range_count = decoder->ranges.count;
         add_scope(decoder, parent);
-        lists_add_ranges(&call, &decoder->code, scope, &decoder->ranges);
+        lists_add_ranges(&call, &decoder->input->code, scope, &decoder->ranges);
         add_calls(decoder, unit, i, scope, depth + 1);
         if (decoder->ranges.count > range_count)
             describe_call(decoder, &call, &tables->scopes.items[scope]);
         else
             tables->scopes.count = decoder->scope_function.count = scope;
     }
+}
+
+static bool starts_row(const struct line_table *lines, uint64_t address)
+{
+    const struct interval *range = intervals_find(&lines->flat, address);
+    return range && line_table_row_at(lines, range, address)->address == address;
+}
+
+/* gold leaves the offsets within a discarded section, which can then look like live addresses. */
+static bool was_discarded(const struct line_table *lines, uint64_t entry)
+{
+    return entry < lines->discarded_end && !starts_row(lines, entry) &&
+           !starts_row(lines, entry + GLOBAL_ENTRY_SIZE);
 }
 
 static void add_function(struct decoder *decoder, struct unit *unit, uint32_t number)
@@ -53,8 +71,11 @@ static void add_function(struct decoder *decoder, struct unit *unit, uint32_t nu
     if (!die_read(unit, unit->outline.items[number].offset, &die))
         return;
     size_t scope = tables->scopes.count, first_range = decoder->ranges.count;
-    lists_add_ranges(&die, &decoder->code, scope, &decoder->ranges);
-    struct die_name name = names_describe(&die, unit->language, &decoder->text);
+    lists_add_ranges(&die, &decoder->input->code, scope, &decoder->ranges);
+    if (decoder->ranges.count > first_range &&
+        was_discarded(&decoder->lines, decoder->ranges.items[first_range].start))
+        decoder->ranges.count = first_range;
+    struct die_name name = names_describe(&die, decoder->parts.items[0]->language, &decoder->text);
     if (decoder->ranges.count == first_range) {
         if (name.text)
             *VECTOR_ADD(tables->dropped_names) = decoder_keep(decoder, name.text);
@@ -74,33 +95,46 @@ static void add_function(struct decoder *decoder, struct unit *unit, uint32_t nu
     function.scope_count = (uint32_t)(tables->scopes.count - scope);
     function.local_count = (uint32_t)tables->locals.count - function.first_local;
     *VECTOR_ADD(tables->functions) = function;
-    *VECTOR_ADD(decoder->function_offset) = (uint32_t)die.offset;
+    *VECTOR_ADD(decoder->function_dies) = (struct die_place){unit, die.offset};
 }
 
-/* How badly a function's declaration fits the row at its entry. */
-static uint64_t misfit(struct decoder *decoder, struct unit *unit, size_t function,
-                       const struct row *row)
+/* How far the nearest of some rows lies below a function's declaration. */
+static uint64_t misfit(struct decoder *decoder, size_t function, const struct row *rows,
+                       size_t count)
 {
+    struct die_place place = decoder->function_dies.items[function];
     struct die die, holder;
-    if (!die_read(unit, decoder->function_offset.items[function], &die) ||
+    if (!die_read(place.unit, place.offset, &die) ||
         !names_find_holder(&die, SLOT_DECL_LINE, &holder))
         return UINT64_MAX;
-    uint64_t distance = (uint32_t)(row->line - die_number(&holder, SLOT_DECL_LINE));
-    bool in_other_file = names_find_holder(&die, SLOT_DECL_FILE, &holder) && holder.unit == unit &&
-                         die_number(&holder, SLOT_DECL_FILE) != row->file;
-    return (uint64_t)in_other_file << 32 | distance;
+    uint64_t line = die_number(&holder, SLOT_DECL_LINE), least = UINT64_MAX;
+    bool has_file =
+        names_find_holder(&die, SLOT_DECL_FILE, &holder) && holder.unit == decoder->parts.items[0];
+    for (size_t i = 0; i < count; i++) {
+        bool in_other_file = has_file && die_number(&holder, SLOT_DECL_FILE) != rows[i].file;
+        uint64_t distance = (uint64_t)in_other_file << 32 | (uint32_t)(rows[i].line - line);
+        least = distance < least ? distance : least;
+    }
+    return least;
 }
 
-/* Of functions that were folded into one, keeps the one whose lines are there. */
-static void choose_among_folded(struct decoder *decoder, struct unit *unit,
-                                const struct interval *folded, size_t count)
+/* Of functions that were folded into one, keeps the one whose lines are there. A linker folds
+ * whole sections, so those lines are one sequence. */
+static void choose_among_folded(struct decoder *decoder, const struct interval *folded,
+                                size_t count)
 {
-    const struct interval *lines = intervals_find(&decoder->lines.flat, folded->start);
+    const struct line_table *table = &decoder->lines;
+    const struct interval *lines = intervals_find(&table->flat, folded->start);
     size_t best = 0;
     uint64_t least = UINT64_MAX;
     for (size_t i = 0; lines && i < count; i++) {
-        uint64_t found = misfit(decoder, unit, folded[i].owner,
-                                line_table_row_at(&decoder->lines, lines, folded->start));
+        struct line_sequence sequence = table->sequences.items[lines->owner];
+        const struct row *rows = &table->rows.items[sequence.first_row];
+        if (rows->address != folded->start)
+            rows = line_table_row_at(table, lines, folded->start);
+        size_t left = (size_t)(table->rows.items + sequence.end_row - rows);
+        uint64_t found =
+            misfit(decoder, folded[i].owner, rows, left < TELLING_ROWS ? left : TELLING_ROWS);
         if (found < least) {
             least = found;
             best = i;
@@ -116,7 +150,7 @@ static void choose_among_folded(struct decoder *decoder, struct unit *unit,
     }
 }
 
-static void drop_folded(struct decoder *decoder, struct unit *unit)
+static void drop_folded(struct decoder *decoder)
 {
     const struct unit_function *functions = decoder->tables.functions.items;
     interval_vector *entries = &decoder->flat;
@@ -129,7 +163,7 @@ static void drop_folded(struct decoder *decoder, struct unit *unit)
         while (end < entries->count && entries->items[end].start == entries->items[first].start)
             end++;
         if (end - first > 1) {
-            choose_among_folded(decoder, unit, &entries->items[first], end - first);
+            choose_among_folded(decoder, &entries->items[first], end - first);
             any = true;
         }
     }
@@ -140,13 +174,16 @@ static void drop_folded(struct decoder *decoder, struct unit *unit)
     }
 }
 
-void decoder_add_functions(struct decoder *decoder, struct unit *unit)
+void decoder_add_functions(struct decoder *decoder)
 {
-    decoder->ranges.count = decoder->scope_function.count = decoder->function_offset.count = 0;
-    /* An assembler writes a DIE for every alias, which says no more than the symbols do. */
-    for (size_t i = 0; i < unit->outline.count && unit->language != DW_LANG_Mips_Assembler; i++)
-        if (unit->outline.items[i].role == ROLE_FUNCTION)
-            add_function(decoder, unit, (uint32_t)i);
-    drop_folded(decoder, unit);
+    decoder->ranges.count = decoder->scope_function.count = decoder->function_dies.count = 0;
+    for (size_t part = 0; part < decoder->parts.count; part++) {
+        struct unit *unit = decoder->parts.items[part];
+        /* An assembler writes a DIE for every alias, which says no more than the symbols do. */
+        for (size_t i = 0; i < unit->outline.count && unit->language != DW_LANG_Mips_Assembler; i++)
+            if (unit->outline.items[i].role == ROLE_FUNCTION)
+                add_function(decoder, unit, (uint32_t)i);
+    }
+    drop_folded(decoder);
     intervals_flatten(&decoder->ranges, &decoder->flat);
 }

@@ -121,34 +121,48 @@ static void add_directory(struct buffer *path, const char *directory)
         buffer_add_char(path, '/');
 }
 
+/* A prefix map to "./name" makes absolute paths relative, although they are complete. */
+static bool is_complete(const char *path, const char *compilation_directory)
+{
+    if (path[0] == '/')
+        return true;
+    size_t length = compilation_directory ? strlen(compilation_directory) : 0;
+    return length > 2 && strncmp(compilation_directory, "./", 2) == 0 &&
+           strncmp(path, compilation_directory, length) == 0 &&
+           (path[length] == '/' || path[length] == '\0');
+}
+
 size_t line_file_path(struct unit *unit, const struct line_file *file, struct buffer *path)
 {
     const struct line_header *header = line_header_of(unit);
+    const char *base = unit->skeleton->directory;
     const char *directory = file->directory < header->directories.count
                                 ? header->directories.items[file->directory].name
                                 : NULL;
+    /* In DWARF 5, directory 0 is the compilation directory, even if it is relative. */
+    if (file->directory == 0 && directory) {
+        base = directory;
+        directory = NULL;
+    }
     size_t prefix_length = 0;
     buffer_clear(path);
-    if (file->name[0] != '/') {
-        /* In DWARF 5, directory 0 is the compilation directory, even if it is relative. */
-        bool is_compilation_directory = file->directory == 0 && directory;
-        if (is_compilation_directory || !directory || directory[0] != '/') {
-            add_directory(path, is_compilation_directory ? directory : unit->skeleton->directory);
-            prefix_length = path->size;
-        }
-        if (!is_compilation_directory)
-            add_directory(path, directory);
+    if (!is_complete(file->name, base)) {
+        if (!directory || !is_complete(directory, base))
+            add_directory(path, base);
+        prefix_length = path->size;
+        add_directory(path, directory);
     }
     buffer_add_text(path, file->name);
     return prefix_length;
 }
 
-/* Of several rows at one address, the last describes the instruction there. */
+/* Of several rows at one address, the last describes the instruction there. The very first is kept
+ * too, as it tells which function a sequence was written for. */
 static inline void add_row(struct line_table *table, size_t first_row, const struct row *row)
 {
     VECTOR_RESERVE(table->rows, 1);
     size_t count = table->rows.count;
-    count -= count > first_row && table->rows.items[count - 1].address == row->address;
+    count -= count > first_row + 1 && table->rows.items[count - 1].address == row->address;
     table->rows.items[count] = *row;
     table->rows.count = count + 1;
 }
@@ -160,6 +174,8 @@ static bool end_sequence(struct line_table *table, size_t first_row, uint64_t en
     const struct row *rows = table->rows.items;
     size_t end_row = table->rows.count;
     table->rows.count = first_row;
+    if (first_row < end_row && !rows[first_row].address && end > table->discarded_end)
+        table->discarded_end = end;
     if (first_row == end_row || !intervals_find(code, rows[first_row].address))
         return true;
     for (size_t i = first_row + 1; i < end_row; i++)
@@ -228,6 +244,7 @@ void line_table_decode(struct line_table *table, struct unit *unit, const interv
     const struct line_header *header = line_header_of(unit);
     struct cursor program = header->program;
     table->rows.count = table->sequences.count = table->ranges.count = 0;
+    table->discarded_end = 0;
 
     struct special_opcode specials[UINT8_MAX + 1] = {0};
     for (unsigned opcode = header->opcode_base, address = 0, line = 0;

@@ -30,7 +30,8 @@ struct line_table {
     VECTOR(struct row) rows; /* with DWARF's file numbers and no scopes */
     VECTOR(struct line_sequence) sequences;
     interval_vector ranges;
-    interval_vector flat; /* disjoint and sorted; the owner is a number in `sequences` */
+    interval_vector flat;   /* disjoint and sorted; the owner is a number in `sequences` */
+    uint64_t discarded_end; /* how far the sequences reach that the linker moved to address 0 */
 };
 
 void line_header_deinit(struct line_header *header);

@@ -57,7 +57,7 @@ void unit_make_outline(struct unit *unit)
         outline.count += is_listed;
         parents[depth] = parent;
         depth += abbreviation->has_children;
-        parent = is_listed & abbreviation->has_children ? number : parent;
+        parent = (is_listed & (unsigned)abbreviation->has_children) ? number : parent;
     }
     for (size_t i = outline.count; i--;) {
         const struct outline_entry *entry = &outline.items[i];

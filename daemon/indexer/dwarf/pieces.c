@@ -132,6 +132,7 @@ void decoder_add_pieces(struct decoder *decoder, struct unit *unit)
             row = add_rows(&encoder, row ? row : line_table_row_at(table, lines, span.start), last,
                            span);
         } else {
+            encoder.piece->lacks_lines = true;
             add_row(&encoder, &(struct row){.address = span.start, .scope = span.owner});
         }
         if (lines->end == at) {

@@ -1,0 +1,168 @@
+"""Which name and which path an address gets."""
+import re
+import shutil
+
+import pytest
+
+from differential import compare
+from harness import SYMBOLIZER, marked_line, run, symbol_address
+from probes import (SOURCES, assert_chains, chains_at, code_addresses, data_at, find_probes,
+                    frames_at, probe_chains)
+
+LIBRARY = ["-g", "-shared", "-fPIC", "-nostdlib"]
+
+
+def names_by_probe(symd, module):
+    names, addresses = zip(*find_probes(module))
+    return {name: frames[-1].function
+            for name, frames in zip(names, frames_at(symd, module, addresses))}
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_nested_functions(symd, compiled, level):
+    module = compiled("nested.so", "gcc", level, *LIBRARY, SOURCES / "nested.c")
+    assert_chains(probe_chains(symd, module), ["rung@rung", "grip@grip < climb@climb grips"])
+
+
+def test_fortran(symd, compiled):
+    source = SOURCES / "tides.f90"
+    module = compiled("tides.so", "gfortran", "-O2", *LIBRARY, source)
+    listing = run("objdump", "--disassemble", module).stdout
+    calls = [int(re.search(rf"(\w+):.*call.*<{name}_@plt>", listing)[1], 16)
+             for name in ("gauge", "sound")]
+    assert chains_at(symd, module, calls) == [
+        "swell@swell gauges < __tides_MOD_rise@rise swells", "ebb_@ebb sounds"]
+    levels = symbol_address(module, "__tides_MOD_levels")
+    assert data_at(symd, module, levels + 19) == (
+        "__tides_MOD_levels", levels, 20, f"tides.f90:{marked_line(source, 'levels')}")
+    assert data_at(symd, module, symbol_address(module, "harbour_") + 4)[::2] == ("harbour_", 16)
+    assert compare(symd, module, code_addresses(module)) == ([], [])
+
+
+@pytest.mark.parametrize("flags", [[], ["-Csymbol-mangling-version=v0"]])
+def test_rust(symd, compiled, flags):
+    source = SOURCES / "mill.rs"
+    module = compiled("mill.so", "gcc", *LIBRARY, compiled(
+        "mill.o", "rustc", "--edition=2021", "--crate-type=lib", "--emit=obj", "-g", "-O",
+        "-Cpanic=abort", *flags, source))
+    assert_chains(probe_chains(symd, module), [
+        "mill::wheel::creak*@creak < mill::wheel::turn::{*closure*@closure creaks"
+        " < mill::wheel::each*@each acts"])
+    [turns] = re.findall(r"(\w+) D \S*TURNS", run("nm", module).stdout)
+    name, _, size, place = data_at(symd, module, int(turns, 16) + 7)
+    assert name.startswith("mill::wheel::TURNS")
+    assert (size, place) == (20, f"mill.rs:{marked_line(source, 'turns')}")
+
+
+@pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])
+def test_aliases_and_versions(symd, tmp_path, compiled, linker):
+    module = compiled("aliases.so", "gcc", *LIBRARY, f"-fuse-ld={linker}", SOURCES / "aliases.c",
+                      f"-Wl,--version-script={SOURCES / 'aliases.map'}")
+    exported = {"hidden": "hoist", "exported": "zenith", "old": "moor", "new": "moor"}
+    assert names_by_probe(symd, module) == {**exported, "local": "bilge"}
+    for flag, local in (("--strip-debug", "bilge"), ("--strip-all", "??"),
+                        ("--strip-sections", "??")):
+        run("llvm-objcopy-19", flag, module, tmp_path / flag)
+        assert names_by_probe(symd, tmp_path / flag) == {**exported, "local": local}
+
+
+def test_glibc_has_its_public_names(symd):
+    libc = run("gcc", "-print-file-name=libc.so.6").stdout.strip()
+    symbols = run("nm", "--dynamic", libc).stdout
+    names = ["raise", "abort", "fopen", "pthread_create", "__libc_start_main", "write",
+             "qsort", "printf", "exit"]
+    addresses = [int(re.search(rf"(\w+) . {name}@@", symbols)[1], 16) for name in names]
+    outermost = [frames[-1] for frames in frames_at(symd, libc, addresses)]
+    assert [frame.function for frame in outermost] == names
+    assert all(frame.line for frame in outermost)
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang-19"])
+@pytest.mark.parametrize("linker", ["gold", "lld"])
+@pytest.mark.parametrize("order", ["ab", "ba"])
+def test_folded_functions_report_the_copy_that_was_kept(symd, tmp_path, compiled, compiler, linker,
+                                                        order):
+    names = {"a": ("pears", "apples"), "b": ("figs", "quinces")}
+    objects = [compiled("folded.o", compiler, "-g", "-O1", "-fPIC", "-ffunction-sections", "-c",
+                        f"-DFIRST={first}", f"-DSECOND={second}", SOURCES / "folded.c")
+               for first, second in map(names.get, order)]
+    module = tmp_path / "folded.so"
+    link = run("gcc", *LIBRARY, f"-fuse-ld={linker}", "-Wl,--icf=all,--print-icf-sections",
+               *objects, "-o", module)
+    [kept] = set(re.findall(r"(?:selected section .*|into ')\.text\.(\w+)",
+                            link.stdout + link.stderr))
+    mark = "first" if kept in ("pears", "figs") else "second"
+    assert probe_chains(symd, module) == [f"weigh@weigh < {kept}@{mark}"]
+
+
+@pytest.mark.parametrize("compiler", ["gcc -gdwarf-4", "gcc -gdwarf-5", "clang-19 -gdwarf-4",
+                                      "clang-19 -gdwarf-5"])
+@pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])
+def test_discarded_code_names_nothing(symd, tmp_path, compiled, compiler, linker):
+    unit = compiled("discarded.o", *compiler.split(), "-g", "-fPIE", "-c", SOURCES / "discarded.c")
+    module = tmp_path / "discarded"
+    run("gcc", "-pie", "-nostdlib", f"-fuse-ld={linker}", "-Wl,--gc-sections,--entry=main", unit,
+        "-o", module)
+    assert "ruin" not in run("nm", module).stdout
+    assert probe_chains(symd, module) == ["lamp@lamp < main@main lights"]
+    answers = frames_at(symd, module, range(0x2400))
+    assert {frame.function for frames in answers for frame in frames} == {"??", "lamp", "main"}
+
+
+def test_powerpc_function_descriptors(symd, compiled):
+    module = compiled("descriptors.so", "yaml2obj-19", SOURCES / "descriptors.yaml")
+    answers = frames_at(symd, module, [0x101f, 0x1020, 0x102f, 0x1030, 0x2000])
+    assert [frames[0].function for frames in answers] == ["??", "row", "row", "??", "??"]
+
+
+@pytest.mark.parametrize("compiler", ["gcc -gdwarf-4", "gcc -gdwarf-5", "gcc -flto",
+                                      "clang-19 -gdwarf-4", "clang-19 -gdwarf-5"])
+@pytest.mark.parametrize("root", [None, "/usr/src/mapped", ".", "./relative"])
+def test_full_paths(symd, tmp_path, compiler, root):
+    """The source is named by a relative path, and the header is found through an absolute one."""
+    for folder in ("build", "source", "include"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "include" / "inner.h").write_text(
+        f'#include "{SOURCES}/probe.h"\nstatic INLINE void inner(void) {{ PROBE(inner); }}\n')
+    (tmp_path / "build" / "middle.h").write_text("static INLINE void middle(void) { inner(); }\n")
+    (tmp_path / "source" / "outer.c").write_text(
+        '#include <inner.h>\n#include <middle.h>\nvoid outer(void) { middle(); }\n')
+    mapping = [f"-ffile-prefix-map={tmp_path}/build={root}"] if root else []
+    run(*compiler.split(), *LIBRARY, *mapping, f"-I{tmp_path}/include", f"-I{tmp_path}/build",
+        "../source/outer.c", "-o", "paths.so", cwd=tmp_path / "build")
+    module = tmp_path / "build" / "paths.so"
+    [frames] = frames_at(symd, module, [address for _, address in find_probes(module)])
+    base = root or tmp_path / "build"
+    assert [frame.path.replace("././", "./") for frame in frames] == [
+        f"{tmp_path}/include/inner.h", f"{base}/middle.h", f"{base}/../source/outer.c"]
+
+
+@pytest.mark.parametrize("command", [
+    pytest.param("clang-19 -O0", marks=pytest.mark.sanitized), "clang-19 -O2 -gdwarf-4",
+    "clang-19 -O2 -gsplit-dwarf", "clang-19 -O2 --target=aarch64-linux-gnu -fsanitize=hwaddress",
+    "clang-19 -xc++ -O0 -fdebug-types-section", "gcc -O0", "gcc -O2", "gcc -O2 -gdwarf-4",
+    "gcc -O2 -gdwarf-4 -gsplit-dwarf", "gcc -O2 -flto",
+])
+def test_locals(symd, tmp_path, command):
+    """Names and sizes come from the source; offsets and tags from llvm-symbolizer."""
+    shutil.copy(SOURCES / "locals.c", tmp_path)
+    run(*command.split(), "-g", "-fPIC", "-c", "locals.c", cwd=tmp_path)
+    linker = ["gcc"] if command.startswith("gcc") else ["ld.lld-19"]
+    run(*linker, "-shared", "locals.o", "-o", "locals.so", cwd=tmp_path)
+    module = tmp_path / "locals.so"
+    [start] = re.findall(r"(\w+) T \w*ship", run("nm", module).stdout)
+
+    def locals_by_name(program):
+        lines = symd.run(program, f"--obj={module}", f"FRAME 0x{start}").stdout.splitlines()[:-1]
+        return {name: (function, place, *numbers.split())
+                for function, name, place, numbers in zip(*[iter(lines)] * 4)}
+
+    ours, theirs = locals_by_name(SYMBOLIZER), locals_by_name("llvm-symbolizer-19")
+    source = tmp_path / "locals.c"
+    assert {name: (function, place, size) for name, (function, place, _, size, _) in ours.items()} \
+        == {"weight": ("ship", f"{source}:13", "4"), "port": ("ship", f"{source}:13", "8"),
+            "crates": ("ship", f"{source}:15", "48"), "tags": ("ship", f"{source}:18", "10"),
+            "layers": ("stack", f"{source}:7", "4"), "straps": ("stack", f"{source}:9", "14")}
+    assert all(ours[name][2] != "??" for name in ("crates", "tags", "straps"))
+    for name, (_, _, offset, _, tag) in theirs.items():
+        assert offset in (ours[name][2], "??") and tag == ours[name][4]
