@@ -117,7 +117,8 @@ class Machine:
 
     def close(self):
         """All processes of a pid namespace die with its first."""
-        os.kill(self.pid, signal.SIGKILL)
+        if self.outer.poll() is None:
+            os.kill(self.pid, signal.SIGKILL)
         for child in self.children:
             child.kill()
             child.wait()

@@ -5,8 +5,8 @@ set -eu
 root=/tmp
 mount -t tmpfs -o mode=755 root $root
 cd $root
-mkdir -p usr etc proc sys dev/shm run home root var/lib var/cache var/spool var/log var/tmp tmp old
-chmod 1777 tmp var/tmp dev/shm
+mkdir -p usr etc proc sys dev run home root var/lib var/cache var/spool var/log var/tmp tmp old
+chmod 1777 tmp var/tmp
 for name in usr bin sbin lib lib64; do
     if [ -L "/$name" ]; then
         cp -P "/$name" .
@@ -18,6 +18,8 @@ for name in usr bin sbin lib lib64; do
 done
 mount -t tmpfs -o mode=755 local usr/local
 mount -t proc proc proc
+mount -t tmpfs -o mode=755 dev dev
+ln -s pts/ptmx dev/ptmx
 for name in null zero full random urandom tty; do
     : >"dev/$name"
     mount --bind "/dev/$name" "dev/$name"

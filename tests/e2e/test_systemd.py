@@ -86,15 +86,16 @@ def booted(tmp_path, installed, cgroup):
         "SYSTEMD_GENERATOR_PATH": "", "SYSTEMD_ENVIRONMENT_GENERATOR_PATH": "",
     }, delegate)
     try:
-        wait_until(lambda: machine.systemctl("is-system-running", check=False)
-                   in ("running", "degraded"), "systemd")
+        wait_until(lambda: machine.outer.poll() is not None or machine.systemctl(
+            "is-system-running", check=False) in ("running", "degraded"), "systemd")
+        assert machine.outer.poll() is None, "systemd has exited"
         for uid in (ALICE, BOB):
             machine.make_home(uid)
         machine.run(ROOT_UID, "systemd-tmpfiles", "--create", "symd.conf")
         machine.systemctl("enable", "--now", "symd.socket")
         yield machine
     finally:
-        print(machine.run(ROOT_UID, "journalctl", check=False).stdout, machine.log.read_text())
+        print(machine.run(ROOT_UID, "journalctl", "-n40", check=False).stdout, machine.log.read_text())
         machine.close()
 
 
