@@ -121,10 +121,12 @@ static void supervise(struct run *run)
         child_handle_signals(&run->child);
         sanitizers_tick(&run->sanitizers);
         follower_poll(&run->follower, take_report, run);
+        sanitizers_print_text(&run->sanitizers, (size_t)run->verdict.grouping.report_count);
     }
     sanitizers_finish(&run->sanitizers);
     int error = daemon_link_wait(&run->link, WIRE_SELECT_RUN, run->id);
     follower_poll(&run->follower, take_report, run);
+    sanitizers_print_text(&run->sanitizers, SIZE_MAX);
     run->verdict.is_incomplete = error < 0 || run->follower.store.directory < 0;
 }
 
