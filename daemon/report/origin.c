@@ -62,10 +62,9 @@ static const char linked_in_names[] =
     " pthread_mutex_destroy rust_panic rust_begin_unwind ";
 
 static const char *const runtime_source_marks[] = {
-    "/include/c++/", "-gnu/bits/",     "/usr/include/bits/",
-    "/compiler-rt/", "/libsanitizer/", "/lib/clang/",
-    "/usr/lib/gcc/", "/rustc/",        "/googletest/include/gtest/",
-    "/rustlib/src/",
+    "/include/c++/",   "-gnu/bits/",      "/usr/include/bits/", "/compiler-rt/",
+    "/libsanitizer/",  "/lib/clang/",     "/usr/lib/gcc/",      "/rustc/",
+    "/include/gtest/", "/include/gmock/", "/rustlib/src/",
 };
 
 static const char *const system_folders[] = {"/usr/lib/", "/usr/lib64/", "/lib/", "/lib64/"};
@@ -113,7 +112,7 @@ static bool is_runtime_name(const char *name, bool has_line)
 static bool is_interceptor(const struct stack_walk *walk)
 {
     const struct report_frame *frame = walk->place.frame, *caller = frame + 1;
-    return !walk->below_top && walk->report->log.size && *walk->name &&
+    return !walk->below_top && walk->report->log.size && walk->place.source && *walk->name &&
            !strchr(walk->place.source->function, '(') &&
            caller < walk->stack->frames + walk->stack->frame_count &&
            caller->module == frame->module && caller->source_count && caller->source->line;

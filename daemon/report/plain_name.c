@@ -114,10 +114,34 @@ static bool ends_in_scope(const struct name *name)
     return name->size >= 2 && memcmp(name->text + name->size - 2, "::", 2) == 0;
 }
 
+/* A compiler can be newer than the demangler. What precedes the first template argument is simple
+ * to read, and is most often the whole name. */
+static const char *add_mangled(struct name *name, const char *at)
+{
+    at += strspn(at, "NKL");
+    if (starts(at, "St")) {
+        add(name, "std::", 5);
+        at += 2;
+    }
+    while (strspn(at, DIGITS)) {
+        char *word;
+        size_t length = strtoul(at, &word, 10);
+        if (strnlen(word, length) < length)
+            break;
+        if (!starts(word, "_GLOBAL__N")) {
+            add(name, word, length);
+            add(name, "::", 2);
+        }
+        at = word + length + (word[length] == 'L');
+    }
+    return "";
+}
+
 char *plain_name(const char *function, char plain[PLAIN_NAME_SIZE])
 {
     struct name name = {plain, 0};
-    for (const char *at = function; *at && *at != '@' && !is_clone_suffix(at);) {
+    const char *at = starts(function, "_Z") ? add_mangled(&name, function + 2) : function;
+    while (*at && *at != '@' && !is_clone_suffix(at)) {
         if (word_length(at)) {
             at = add_word(&name, at);
         } else if (strchr("<([{", *at)) {
