@@ -129,7 +129,7 @@ def test_dwz(symd, tmp_path, flags, dwz_flags):
 
 
 @pytest.mark.sanitized
-def test_code_that_dwz_moved_to_a_partial_unit(symd, tmp_path):
+def test_variable_that_dwz_moved_to_a_partial_unit(symd, tmp_path):
     objects = [tmp_path / f"{name}.o" for name in ("north", "south", "west")]
     for path in objects:
         run(GCC, "-g", "-fPIC", f"-DUSER={path.stem}", "-c", SOURCES / "common.cc", "-o", path)
@@ -137,11 +137,10 @@ def test_code_that_dwz_moved_to_a_partial_unit(symd, tmp_path):
     run(GCC, "-shared", "-nostdlib", *objects, "-o", module)
     run("dwz", module)
     partial_units = run("readelf", "--debug-dump=info", module).stdout.split("compile_unit")[0]
-    assert "DW_TAG_inlined_subroutine" in partial_units
-    assert probe_chains(symd, module) == ["latch(int)@latch < gate(int)@gate latches"]
-    start = symbol_address(module, "_ZZ4gateiE8openings")
+    assert "DW_OP_addr" in partial_units
+    start = symbol_address(module, "openings")
     line = marked_line(SOURCES / "common.cc", "openings")
-    assert data_at(symd, module, start) == ("gate(int)::openings", start, 4, f"common.cc:{line}")
+    assert data_at(symd, module, start) == ("openings", start, 16, f"common.cc:{line}")
 
 
 @pytest.mark.sanitized

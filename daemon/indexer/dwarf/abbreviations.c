@@ -18,7 +18,6 @@ static const uint8_t standard_slots[] = {
     [DW_AT_linkage_name] = SLOT_LINKAGE_NAME,
     [DW_AT_abstract_origin] = SLOT_ORIGIN,
     [DW_AT_specification] = SLOT_ORIGIN,
-    [DW_AT_import] = SLOT_ORIGIN,
     [DW_AT_low_pc] = SLOT_LOW_PC,
     [DW_AT_high_pc] = SLOT_HIGH_PC,
     [DW_AT_ranges] = SLOT_RANGES,
@@ -74,8 +73,6 @@ static enum role role_of(const struct abbreviation *entry, bool has_code, bool h
     switch (entry->tag) {
     case DW_TAG_subprogram:
         return has_code ? ROLE_FUNCTION : ROLE_CONTAINER;
-    case DW_TAG_imported_unit:
-        return ROLE_IMPORT;
     case DW_TAG_inlined_subroutine:
         return ROLE_INLINED_CALL;
     case DW_TAG_variable:

@@ -9,7 +9,7 @@ enum slot {
     SLOT_IGNORED,
     SLOT_NAME,
     SLOT_LINKAGE_NAME,
-    SLOT_ORIGIN, /* the abstract origin, the specification, or what is imported */
+    SLOT_ORIGIN, /* the abstract origin, or the specification */
     SLOT_LOW_PC,
     SLOT_HIGH_PC,
     SLOT_RANGES,
@@ -44,7 +44,6 @@ enum slot {
 enum role {
     ROLE_NONE,
     ROLE_CONTAINER, /* its name is part of the names inside it */
-    ROLE_IMPORT,    /* of a unit */
     ROLE_FUNCTION,  /* with code; one without is a container */
     ROLE_INLINED_CALL,
     ROLE_STORED_VARIABLE, /* its location is one expression, so it may be static */

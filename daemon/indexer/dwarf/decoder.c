@@ -55,8 +55,7 @@ void decoder_deinit(struct decoder *decoder)
     free(decoder->ranges.items);
     free(decoder->flat.items);
     free(decoder->scope_function.items);
-    free(decoder->function_dies.items);
-    free(decoder->parts.items);
+    free(decoder->function_offset.items);
     buffer_deinit(&decoder->text);
 }
 
@@ -99,8 +98,7 @@ uint32_t decoder_callee(struct decoder *decoder, const struct die *call)
     uint32_t *known = map_number(&decoder->numbers, unit_cursor(unit, offset).at);
     struct die callee;
     if (!*known && die_read(unit, offset, &callee)) {
-        struct die_name name =
-            names_describe(&callee, decoder->parts.items[0]->language, &decoder->text);
+        struct die_name name = names_describe(&callee, call->unit->language, &decoder->text);
         *VECTOR_ADD(decoder->tables.names) = (struct unit_name){
             .text = decoder_keep(decoder, name.text), .plain = decoder_keep(decoder, name.plain)};
         *known = (uint32_t)decoder->tables.names.count;
@@ -126,37 +124,23 @@ static struct unit_tables *keep_tables(struct decoder *decoder)
     return kept;
 }
 
-/* dwz moves what several units have in common to partial units, and that can be the code of inline
- * functions. Those in the dwz file are passed over, as they hold no addresses. */
-static void add_imports(struct decoder *decoder, struct unit *unit)
-{
-    unit_make_outline(unit);
-    for (size_t i = 0; i < unit->outline.count; i++) {
-        struct die import;
-        struct die_place target;
-        if (unit->outline.items[i].role != ROLE_IMPORT ||
-            !die_read(unit, unit->outline.items[i].offset, &import) ||
-            die_value(&import, SLOT_ORIGIN).kind != VALUE_FILE_REFERENCE ||
-            !die_locate(&import, SLOT_ORIGIN, &target.unit, &target.offset) ||
-            !target.unit->is_partial)
-            continue;
-        if (!(*map_number(&decoder->numbers, target.unit))++)
-            *VECTOR_ADD(decoder->parts) = target.unit;
-    }
-}
-
 static void decode_dies(struct decoder *decoder, struct unit *unit)
 {
-    decoder->parts.count = 0;
-    *VECTOR_ADD(decoder->parts) = unit;
-    for (size_t i = 0; i < decoder->parts.count; i++)
-        add_imports(decoder, decoder->parts.items[i]);
-    decoder_add_functions(decoder);
-    for (size_t i = 0; i < decoder->parts.count; i++) {
-        decoder_add_variables(decoder, decoder->parts.items[i]);
-        decoder->tables.damaged |= decoder->parts.items[i]->damaged;
-    }
+    unit_make_outline(unit);
+    decoder_add_functions(decoder, unit);
+    decoder_add_variables(decoder, unit);
     decoder_add_pieces(decoder, unit);
+    decoder->tables.damaged |= unit->damaged;
+}
+
+/* dwz moves what several units have in common to partial units: never code, but inline variables.
+ */
+static struct unit_tables *decode_partial(struct decoder *decoder, struct unit *unit)
+{
+    unit_make_outline(unit);
+    decoder_add_variables(decoder, unit);
+    decoder->tables.damaged = unit->damaged;
+    return unit->damaged || decoder->tables.variables.count ? keep_tables(decoder) : NULL;
 }
 
 /* Without its .dwo file a skeleton still has the lines, and sometimes the inlined calls. */
@@ -186,6 +170,8 @@ struct unit_tables *decoder_run(struct decoder *decoder, struct interval extent)
         return decoder->tables.damaged ? keep_tables(decoder) : NULL;
     }
     unsigned tag = root.abbreviation->tag;
+    if (tag == DW_TAG_partial_unit)
+        return decode_partial(decoder, unit);
     if (tag != DW_TAG_compile_unit && tag != DW_TAG_skeleton_unit)
         return NULL;
     line_table_decode(&decoder->lines, unit, &decoder->input->code);

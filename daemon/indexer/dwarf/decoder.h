@@ -24,23 +24,17 @@ struct number_map {
     uint32_t generation;
 };
 
-struct die_place {
-    struct unit *unit;
-    uint64_t offset;
-};
-
 struct decoder {
     const struct decoder_input *input;
     struct arena arena; /* holds the results */
     struct unit_cache cache;
     struct unit unit;
-    VECTOR(struct unit *) parts; /* the unit with the DIEs, and the partial units that it imports */
     struct unit_tables tables;
     struct line_table lines;
-    struct number_map numbers;    /* of names by their DIE, of files by their entry, and of parts */
-    interval_vector ranges, flat; /* of scopes */
-    VECTOR(uint32_t) scope_function; /* for each scope */
-    VECTOR(struct die_place) function_dies;
+    struct number_map numbers;        /* of names by their DIE, and of files by their entry */
+    interval_vector ranges, flat;     /* of scopes */
+    VECTOR(uint32_t) scope_function;  /* for each scope */
+    VECTOR(uint32_t) function_offset; /* of each function's DIE */
     struct buffer text;
 };
 
@@ -59,8 +53,8 @@ uint32_t decoder_callee(struct decoder *decoder, const struct die *call);
 /* `text`, or a copy if it would not last until the index is written. */
 const char *decoder_keep(struct decoder *decoder, const char *text);
 
-/* Adds the parts' functions and scopes, and sets `decoder->flat`. The lines must be decoded. */
-void decoder_add_functions(struct decoder *decoder);
+/* Adds the functions and scopes, and sets `decoder->flat`. The lines must be decoded. */
+void decoder_add_functions(struct decoder *decoder, struct unit *unit);
 
 /* Adds the variables that have an address. */
 void decoder_add_variables(struct decoder *decoder, struct unit *unit);

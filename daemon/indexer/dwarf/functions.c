@@ -75,7 +75,7 @@ static void add_function(struct decoder *decoder, struct unit *unit, uint32_t nu
     if (decoder->ranges.count > first_range &&
         was_discarded(&decoder->lines, decoder->ranges.items[first_range].start))
         decoder->ranges.count = first_range;
-    struct die_name name = names_describe(&die, decoder->parts.items[0]->language, &decoder->text);
+    struct die_name name = names_describe(&die, unit->language, &decoder->text);
     if (decoder->ranges.count == first_range) {
         if (name.text)
             *VECTOR_ADD(tables->dropped_names) = decoder_keep(decoder, name.text);
@@ -95,21 +95,19 @@ static void add_function(struct decoder *decoder, struct unit *unit, uint32_t nu
     function.scope_count = (uint32_t)(tables->scopes.count - scope);
     function.local_count = (uint32_t)tables->locals.count - function.first_local;
     *VECTOR_ADD(tables->functions) = function;
-    *VECTOR_ADD(decoder->function_dies) = (struct die_place){unit, die.offset};
+    *VECTOR_ADD(decoder->function_offset) = (uint32_t)die.offset;
 }
 
 /* How far the nearest of some rows lies below a function's declaration. */
-static uint64_t misfit(struct decoder *decoder, size_t function, const struct row *rows,
-                       size_t count)
+static uint64_t misfit(struct decoder *decoder, struct unit *unit, size_t function,
+                       const struct row *rows, size_t count)
 {
-    struct die_place place = decoder->function_dies.items[function];
     struct die die, holder;
-    if (!die_read(place.unit, place.offset, &die) ||
+    if (!die_read(unit, decoder->function_offset.items[function], &die) ||
         !names_find_holder(&die, SLOT_DECL_LINE, &holder))
         return UINT64_MAX;
     uint64_t line = die_number(&holder, SLOT_DECL_LINE), least = UINT64_MAX;
-    bool has_file =
-        names_find_holder(&die, SLOT_DECL_FILE, &holder) && holder.unit == decoder->parts.items[0];
+    bool has_file = names_find_holder(&die, SLOT_DECL_FILE, &holder) && holder.unit == unit;
     for (size_t i = 0; i < count; i++) {
         bool in_other_file = has_file && die_number(&holder, SLOT_DECL_FILE) != rows[i].file;
         uint64_t distance = (uint64_t)in_other_file << 32 | (uint32_t)(rows[i].line - line);
@@ -120,8 +118,8 @@ static uint64_t misfit(struct decoder *decoder, size_t function, const struct ro
 
 /* Of functions that were folded into one, keeps the one whose lines are there. A linker folds
  * whole sections, so those lines are one sequence. */
-static void choose_among_folded(struct decoder *decoder, const struct interval *folded,
-                                size_t count)
+static void choose_among_folded(struct decoder *decoder, struct unit *unit,
+                                const struct interval *folded, size_t count)
 {
     const struct line_table *table = &decoder->lines;
     const struct interval *lines = intervals_find(&table->flat, folded->start);
@@ -134,7 +132,7 @@ static void choose_among_folded(struct decoder *decoder, const struct interval *
             rows = line_table_row_at(table, lines, folded->start);
         size_t left = (size_t)(table->rows.items + sequence.end_row - rows);
         uint64_t found =
-            misfit(decoder, folded[i].owner, rows, left < TELLING_ROWS ? left : TELLING_ROWS);
+            misfit(decoder, unit, folded[i].owner, rows, left < TELLING_ROWS ? left : TELLING_ROWS);
         if (found < least) {
             least = found;
             best = i;
@@ -150,7 +148,7 @@ static void choose_among_folded(struct decoder *decoder, const struct interval *
     }
 }
 
-static void drop_folded(struct decoder *decoder)
+static void drop_folded(struct decoder *decoder, struct unit *unit)
 {
     const struct unit_function *functions = decoder->tables.functions.items;
     interval_vector *entries = &decoder->flat;
@@ -163,7 +161,7 @@ static void drop_folded(struct decoder *decoder)
         while (end < entries->count && entries->items[end].start == entries->items[first].start)
             end++;
         if (end - first > 1) {
-            choose_among_folded(decoder, &entries->items[first], end - first);
+            choose_among_folded(decoder, unit, &entries->items[first], end - first);
             any = true;
         }
     }
@@ -174,16 +172,13 @@ static void drop_folded(struct decoder *decoder)
     }
 }
 
-void decoder_add_functions(struct decoder *decoder)
+void decoder_add_functions(struct decoder *decoder, struct unit *unit)
 {
-    decoder->ranges.count = decoder->scope_function.count = decoder->function_dies.count = 0;
-    for (size_t part = 0; part < decoder->parts.count; part++) {
-        struct unit *unit = decoder->parts.items[part];
-        /* An assembler writes a DIE for every alias, which says no more than the symbols do. */
-        for (size_t i = 0; i < unit->outline.count && unit->language != DW_LANG_Mips_Assembler; i++)
-            if (unit->outline.items[i].role == ROLE_FUNCTION)
-                add_function(decoder, unit, (uint32_t)i);
-    }
-    drop_folded(decoder);
+    decoder->ranges.count = decoder->scope_function.count = decoder->function_offset.count = 0;
+    /* An assembler writes a DIE for every alias, which says no more than the symbols do. */
+    for (size_t i = 0; i < unit->outline.count && unit->language != DW_LANG_Mips_Assembler; i++)
+        if (unit->outline.items[i].role == ROLE_FUNCTION)
+            add_function(decoder, unit, (uint32_t)i);
+    drop_folded(decoder, unit);
     intervals_flatten(&decoder->ranges, &decoder->flat);
 }

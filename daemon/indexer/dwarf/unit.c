@@ -55,7 +55,6 @@ static void take_root(struct unit *unit, const struct die *root)
     }
     if (die_has(root, SLOT_DWO_ID))
         unit->id = die_number(root, SLOT_DWO_ID);
-    unit->is_partial = root->abbreviation->tag == DW_TAG_partial_unit;
     unit->language = (unsigned)die_number(root, SLOT_LANGUAGE);
     unit->has_line_table = die_has(root, SLOT_LINE_TABLE);
     unit->line_table_offset = die_number(root, SLOT_LINE_TABLE);

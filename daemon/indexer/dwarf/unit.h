@@ -38,7 +38,7 @@ struct unit {
     uint64_t id;                  /* the DWO id or the type's signature */
 
     /* From the first DIE. */
-    bool is_partial, has_line_table;
+    bool has_line_table;
     unsigned language;
     const char *directory, *dwo_name; /* or NULL */
     uint64_t line_table_offset, base_address;
