@@ -1,6 +1,7 @@
 #include "daemon/indexer/image.h"
 
 #include <elfutils/libdwelf.h>
+#include <errno.h>
 
 #include "daemon/base/hash.h"
 
@@ -9,8 +10,17 @@ enum {
     CHECKSUM_STEP = 2 << 20,
 };
 
+/* libelf fails alike for a bad file and for want of memory, and only errno tells which. A shortage
+ * must not be stored as a fact about the module. */
+static void check_memory(void)
+{
+    if (errno == ENOMEM)
+        memory_exhausted();
+}
+
 static bool read_headers(struct image *image, Elf *elf)
 {
+    check_memory();
     *image = (struct image){.elf = elf};
     if (!elf || elf_kind(elf) != ELF_K_ELF || !gelf_getehdr(elf, &image->header)) {
         image_close(image);
@@ -23,6 +33,7 @@ static bool read_headers(struct image *image, Elf *elf)
         image->damaged = true;
     const void *id;
     ssize_t size = dwelf_elf_gnu_build_id(elf, &id);
+    check_memory();
     if (size > 0 && size <= BUILD_ID_MAX) {
         image->build_id.size = (uint8_t)size;
         memcpy(image->build_id.bytes, id, (size_t)size);
@@ -40,6 +51,7 @@ static pthread_once_t libelf_started = PTHREAD_ONCE_INIT;
 bool image_open(struct image *image, int fd)
 {
     pthread_once(&libelf_started, start_libelf);
+    errno = 0;
     if (!read_headers(image, elf_begin(fd, ELF_C_READ_MMAP, NULL)))
         return false;
     elf_cntl(image->elf, ELF_C_FDDONE);
@@ -49,6 +61,7 @@ bool image_open(struct image *image, int fd)
 bool image_open_memory(struct image *image, char *data, size_t size)
 {
     pthread_once(&libelf_started, start_libelf);
+    errno = 0;
     return read_headers(image, elf_memory(data, size));
 }
 

@@ -46,6 +46,9 @@ static void examine(struct search *search, struct index_search *step)
         step->outcome = SEARCH_MISSING;
         return;
     }
+    /* These say nothing about the file. With no stamp, the next user of the index tries again. */
+    if (fd == -EMFILE || fd == -ENFILE || fd == -ENOMEM || fd == -EIO || fd == -ESTALE)
+        step->stamp = (struct file_stamp){0};
     if (fd == -ENODEV || fd == -EISDIR)
         step->detail = "it is not a regular file";
     else if (fd < 0)

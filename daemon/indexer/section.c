@@ -2,6 +2,7 @@
 
 #include <isa-l/igzip_lib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include "daemon/indexer/memory.h"
 
@@ -85,8 +86,10 @@ static bool inflate_zstd(struct inflater *inflater, uint8_t *out, size_t size)
     /* A call stops at the end of a frame, and lld writes one for each megabyte. */
     while (output.pos < size) {
         size_t before = input.pos + output.pos;
-        if (ZSTD_isError(ZSTD_decompressStream(inflater->zstd, &output, &input)) ||
-            input.pos + output.pos == before)
+        size_t status = ZSTD_decompressStream(inflater->zstd, &output, &input);
+        if (ZSTD_getErrorCode(status) == ZSTD_error_memory_allocation)
+            memory_exhausted();
+        if (ZSTD_isError(status) || input.pos + output.pos == before)
             return false;
     }
     inflater->consumed = input.pos;
