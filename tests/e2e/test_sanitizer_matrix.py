@@ -1,6 +1,7 @@
 """Each kind of report, from each compiler and in each mode, against the same binary run alone.
 
 `make check` runs each program with one compiler, and `make check-matrix` with all."""
+import functools
 import os
 
 import pytest
@@ -85,8 +86,9 @@ def assert_native_in_every_mode(symd, program, env=None):
 
 @pytest.mark.parametrize("compiler, source, sanitizer, flags", with_compilers([
     (NAMES, "thread", []), (NAMES, "address", ["-DFREED", "-O0"]),
-    (NAMES, "address", ["-DFREED", "-O2"]), ("leak.c", "leak", ["-gsplit-dwarf"]),
+    (NAMES, "address", ["-DFREED", "-O2"]), ("leak.c", "leak", ["-gz"]),
     ("race_global.c", "thread", ["-g1"]), ("segv.c", "address", ["-no-pie", "-gdwarf-4"]),
+    ("heap_use_after_free.c", "address", ["-g0"]),
     ("global_buffer_overflow.c", "address", ["-Wl,--build-id=none"])]))
 def test_other_builds(symd, compiled, compiler, source, sanitizer, flags):
     assert_native_in_every_mode(symd, build(compiled, compiler, sanitizer, source, *flags))
@@ -134,6 +136,34 @@ def test_a_library_that_was_loaded_by_a_link_is_resolved(symd, compiled, compile
     assert "no names for" not in result.stderr
     created = symd.show()["stacks"][-1]
     assert any("_M_start_thread" in function for function, _, _ in places(created))
+
+
+@pytest.mark.parametrize("compiler, source, sanitizer, variable", with_compilers([
+    ("race_global.c", "thread", "TSAN"), ("leak.c", "leak", "LSAN"), ("segv.c", "address", "ASAN"),
+    ("signed_overflow.c", "undefined", "UBSAN"), ("use_of_uninit.c", "memory", "MSAN")]))
+def test_the_users_options_hold(symd, compiled, tmp_path, compiler, source, sanitizer, variable):
+    program = build(compiled, compiler, sanitizer, source)
+    options = "strip_path_prefix=/fixtures/:exitcode=43:print_stacktrace=1:halt_on_error=1"
+    assert_native_in_every_mode(symd, program, {f"{variable}_OPTIONS": options})
+    texts = []
+    for name, runner in (("alone", run_natively), ("run", functools.partial(under_run, symd))):
+        runner(program, env={f"{variable}_OPTIONS": f"{options}:log_path={tmp_path}/{name}"})
+        [log] = tmp_path.glob(f"{name}.*")
+        texts.append(essentials(log.read_text()))
+    assert texts[0] == texts[1]
+    assert len(symd.list()) == len(MODES) + 1
+
+
+@pytest.mark.parametrize("compiler", BOTH_KINDS)
+def test_a_log_path_that_is_compiled_in(symd, compiled, tmp_path, compiler):
+    program = build(compiled, compiler, "thread", "race_global.c", SOURCES / "compiled_in.c",
+                    "-DOPTIONS")
+    (tmp_path / "rules").write_text("race:count_visitor\n")
+    under_run(symd, program, cwd=tmp_path, env={"TSAN_OPTIONS": "suppressions=rules"})
+    assert not list(tmp_path.glob("races.*"))
+    under_run(symd, program, cwd=tmp_path)
+    [log] = tmp_path.glob("races.*")
+    assert report_count(log.read_text()) == len(symd.list()) == 1
 
 
 @pytest.mark.parametrize("compiler", COMPILERS)

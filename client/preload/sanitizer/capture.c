@@ -123,6 +123,25 @@ void capture_read_environment(void)
     copy_variable(ENV_RUN_STDERR, run_stream, sizeof run_stream);
 }
 
+/* Asking for the path creates the file, and whether that exists may be a test's verdict. */
+void capture_probe_log_path(struct runtime *runtime)
+{
+    struct runtime_options *options = &runtime->options;
+    if (*options->log_path || options->log_unknown || !runtime->get_report_path ||
+        !*options_variable(ENV_RUN_FOLDER))
+        return;
+    struct phrase path = phrase_over(options->log_path, sizeof options->log_path);
+    phrase_add(&path, runtime->get_report_path());
+    options->log_unknown = path.cut;
+    if (!path.size || path.cut)
+        return;
+    SYSTEM_CALL(unlinkat, AT_FDCWD, path.text, 0);
+    while (path.size && path.text[--path.size] != '.')
+        continue;
+    path.text[path.size] = '\0';
+    runtime->set_report_path(path.text);
+}
+
 bool capture_is_hindered_by(int resource, uint64_t limit)
 {
     return resource == RLIMIT_NOFILE ? limit <= FEW_DESCRIPTORS

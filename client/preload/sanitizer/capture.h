@@ -30,6 +30,9 @@ void capture_read_environment(void);
 /* Whether this limit on a resource may keep a runtime from opening or writing a log. */
 bool capture_is_hindered_by(int resource, uint64_t limit);
 
+/* Learns a log_path that is compiled in where options_read cannot see it. */
+void capture_probe_log_path(struct runtime *runtime);
+
 /* Joins the run, if there is one that still collects. */
 bool capture_join(const struct runtime_options *options);
 bool capture_is_collected(void);

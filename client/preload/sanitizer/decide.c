@@ -76,7 +76,7 @@ bool decide_may_defer(struct runtime *runtime, enum defer_mode mode, enum line_k
     if (verdict_is_made(&runtime->options, landmark))
         return true;
     /* The unwinder synchronizes, and TSan would take that for the program's doing. */
-    enum request request = __tsan_default_options ? REQUEST_NONE : find_request();
+    enum request request = __tsan_init ? REQUEST_NONE : find_request();
     return (request == REQUEST_PRINTED_STACK ||
             (request == REQUEST_NONE && mode == DEFER_ALWAYS)) &&
            capture_is_in_use(runtime);

@@ -84,8 +84,11 @@ static struct runtime *runtime_at(uintptr_t caller)
     FOR_EACH_RUNTIME (runtime)
         if (holds(runtime, caller))
             return runtime;
-    if (!holds(&unknown, caller))
+    if (!holds(&unknown, caller)) {
         locate(&unknown, caller);
+        options_read(&unknown.options, false, true);
+        unknown.options.prints_undefined_summary = !unknown.is_gcc && !unknown.options.no_summary;
+    }
     return &unknown;
 }
 
@@ -323,6 +326,8 @@ __attribute__((constructor(101))) static void start(void)
     __sanitizer_set_death_callback(on_death);
     if (__asan_set_error_report_callback)
         __asan_set_error_report_callback(on_asan_report);
+    if (__tsan_init && !__tsan_default_options)
+        capture_probe_log_path(&runtimes[MAIN]);
     in_run = capture_join(&runtimes[MAIN].options);
     FOR_EACH_RUNTIME (runtime)
         if (in_run && runtime->set_report_path && !runtime->options.log_unknown)

@@ -123,26 +123,27 @@ static void parse(struct runtime_options *options, const char *text, int depth)
     }
 }
 
-/* Every runtime defines its function, if only to return "". */
+/* A runtime defines its function, if only to return "". But clang's TSan does not export it, and
+ * that of a library which was loaded later is out of reach. */
 static void read_tool(struct runtime_options *options, const char *(*compiled_in)(void),
-                      const char *variable)
+                      bool is_present, const char *variable)
 {
-    if (compiled_in) {
+    if (compiled_in)
         parse(options, compiled_in(), 0);
+    if (compiled_in || is_present)
         parse(options, options_variable(variable), 0);
-    }
 }
 
 void options_read(struct runtime_options *options, bool with_others, bool with_undefined)
 {
     if (with_others) {
-        read_tool(options, __asan_default_options, "ASAN_OPTIONS");
-        read_tool(options, __msan_default_options, "MSAN_OPTIONS");
-        read_tool(options, __tsan_default_options, "TSAN_OPTIONS");
-        read_tool(options, __lsan_default_options, "LSAN_OPTIONS");
+        read_tool(options, __asan_default_options, false, "ASAN_OPTIONS");
+        read_tool(options, __msan_default_options, false, "MSAN_OPTIONS");
+        read_tool(options, __tsan_default_options, __tsan_init, "TSAN_OPTIONS");
+        read_tool(options, __lsan_default_options, false, "LSAN_OPTIONS");
         const char *compiled_in = __asan_default_suppressions ? __asan_default_suppressions() : "";
         options->has_suppressions |= compiled_in && *compiled_in;
     }
     if (with_undefined)
-        read_tool(options, __ubsan_default_options, "UBSAN_OPTIONS");
+        read_tool(options, __ubsan_default_options, !with_others, "UBSAN_OPTIONS");
 }

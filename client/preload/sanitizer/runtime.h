@@ -17,6 +17,7 @@ OPTIONAL void __sanitizer_symbolize_global(void *at, const char *format, char *o
 OPTIONAL int __asan_report_present(void);
 OPTIONAL void __asan_set_error_report_callback(void (*callback)(const char *text));
 OPTIONAL void __msan_init(void);
+OPTIONAL void __tsan_init(void);
 
 OPTIONAL const char *__asan_default_options(void);
 OPTIONAL const char *__lsan_default_options(void);

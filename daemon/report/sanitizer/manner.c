@@ -11,12 +11,18 @@ enum {
 
 void manner_of_gcc(struct source_frame *frame)
 {
+    frame->function = frame->bare_name ? frame->bare_name : frame->function;
     frame->column = 0;
     /* The compilation directory is added only to a bare file name. */
     if (frame->file && frame->directory_length < strlen(frame->file) &&
         strchr(frame->file + frame->directory_length, '/'))
         frame->file += frame->directory_length;
     frame->directory_length = 0;
+}
+
+void manner_of_clang(struct source_frame *frame)
+{
+    frame->file = frame->file ? frame->file : frame->symbol_file;
 }
 
 /* libiberty's spelling, and LLVM's. */
@@ -79,7 +85,7 @@ static void respell(struct span name, bool joins_brackets, unsigned depth, struc
     }
 }
 
-void manner_of_clang(struct buffer *text, size_t start, unsigned clang_version)
+void manner_respell(struct buffer *text, size_t start, unsigned clang_version)
 {
     if (text->failed || start == text->size)
         return;
@@ -101,7 +107,9 @@ int manner_answer(struct symbols *symbols, bool is_code, uint64_t address, unsig
     const struct index *index = symbols_index(symbols);
     unsigned version = index ? index_info(index)->clang_version : 0;
     bool as_clang = flags & WIRE_QUERY_AS_CLANG && (version || !(flags & WIRE_QUERY_AS_GCC));
-    style.edit_frame = flags & WIRE_QUERY_AS_GCC && !as_clang ? manner_of_gcc : NULL;
+    style.edit_frame = as_clang                    ? manner_of_clang
+                       : flags & WIRE_QUERY_AS_GCC ? manner_of_gcc
+                                                   : NULL;
     int error =
         (is_code ? symbols_answer_code : symbols_answer_data)(symbols, address, &style, &answer);
     struct span lines = buffer_span(&answer), line;
@@ -110,7 +118,7 @@ int manner_answer(struct symbols *symbols, bool is_code, uint64_t address, unsig
         buffer_add_span(out, line);
         bool is_name = is_code ? number % 2 == 0 : number == 0;
         if (is_name && as_clang)
-            manner_of_clang(out, start, version);
+            manner_respell(out, start, version);
     }
     out->failed |= answer.failed;
     return error;

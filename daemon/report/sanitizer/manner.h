@@ -8,9 +8,12 @@
  * that index. */
 void manner_of_gcc(struct source_frame *frame);
 
+/* The same for llvm-symbolizer, but for the spelling. */
+void manner_of_clang(struct source_frame *frame);
+
 /* Respells the demangled name from `start` to the end of `text` as the llvm-symbolizer of that
  * clang does; 0 stands for the newest. It never gets longer. */
-void manner_of_clang(struct buffer *text, size_t start, unsigned clang_version);
+void manner_respell(struct buffer *text, size_t start, unsigned clang_version);
 
 /* symbols_answer_code or symbols_answer_data for a query with these enum wire_query_flag. */
 int manner_answer(struct symbols *symbols, bool is_code, uint64_t address, unsigned flags,

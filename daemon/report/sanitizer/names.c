@@ -51,8 +51,8 @@ void names_find_code(struct names *names, const struct place *place, struct code
     bool shows_build_id = info->build_id.size && !span_is_empty(place->module) && !place->is_short;
     code->gcc_runtime = span_is_empty(place->build_id) && (shows_build_id || !code->clang_version);
     for (struct source_frame *frame = names->frames; frame < names->frames + code->count; frame++) {
-        if (code->gcc_runtime && !names->as_indexed)
-            manner_of_gcc(frame);
+        if (!names->as_indexed)
+            (code->gcc_runtime ? manner_of_gcc : manner_of_clang)(frame);
         frame->function = symbols_demangle(code->module.symbols, frame->function);
     }
 }
@@ -91,7 +91,7 @@ void names_add_function(const struct code *code, const char *function, struct bu
     size_t start = out->size;
     escape_text(out, ESCAPE_LINE, function);
     if (!code->gcc_runtime)
-        manner_of_clang(out, start, code->clang_version);
+        manner_respell(out, start, code->clang_version);
 }
 
 void names_add_variable(const struct module_match *module, const struct source_variable *variable,
