@@ -81,5 +81,6 @@ int main(int argc, char **argv)
     setenv(DEBUGINFOD_TIMEOUT_ENV_VAR, FIRST_BYTES_SECONDS, false);
     if (fetch.size_limit)
         limit_size(fetch.size_limit);
-    return -download(&fetch);
+    /* libdebuginfod 0.188 leaks a buffer, and a leak checker would change the status. */
+    _exit(-download(&fetch));
 }

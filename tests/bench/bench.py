@@ -47,6 +47,8 @@ def main() -> None:
     build = arguments.build.resolve()
     folder = arguments.inputs or build / "bench/inputs"
     subjects = [inputs.get(name, folder) for name in arguments.input or inputs.SOURCES]
+    for subject in subjects:
+        inputs.read_through(subject)
     bench = Bench(build, subjects, folder, arguments.seconds)
     shutil.rmtree(bench.scratch, ignore_errors=True)
     bench.scratch.mkdir(parents=True)

@@ -69,6 +69,14 @@ def get(name: str, folder: Path) -> Input:
     return describe(name, module, root / "usr/lib/debug")
 
 
+def read_through(subject: Input) -> None:
+    """Puts the files in the page cache, so that the first tool does not pay for the disk."""
+    for path in subject.module, subject.debug_file:
+        with open(path, "rb") as file:
+            while file.read(1 << 20):
+                pass
+
+
 def sample_addresses(module: Path, count: int, seed: int = 1) -> list[int]:
     """Addresses inside function symbols, each byte of code as likely as any other."""
     lines = output_of("nm", "--print-size", "--defined-only", module).splitlines()
