@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from coins import configure, indexes, mint
-from harness import FIXTURES, INDEXER, SYMBOLIZER, SYMD, wait_until
+from harness import FIXTURES, INDEXER, SYMBOLIZER, SYMD, run, wait_until
 
 PYTHON = "/usr/bin/python3.11d"
 
@@ -122,3 +122,13 @@ def test_a_missing_indexer_is_named(symd, dime, tmp_path):
     (tmp_path / "alone" / "bin").mkdir(parents=True)
     program = shutil.copy(SYMBOLIZER, tmp_path / "alone" / "bin")
     assert "symd-indexer cannot be started" in dime.ask(symd, dime.path, program=program)
+
+
+def test_a_lack_of_address_space_never_gives_a_poorer_index(tmp_path):
+    """Such an index would be cached, and be taken for the truth by every other process."""
+    def index(megabytes):
+        result = run("prlimit", f"--as={megabytes << 20}", INDEXER, "--output", tmp_path / "index",
+                     PYTHON, check=False)
+        return (tmp_path / "index").read_bytes() if result.returncode == 0 else None
+    whole = index(1 << 20)
+    assert whole and {index(megabytes) for megabytes in range(8, 80, 6)} - {whole} == {None}
