@@ -14,8 +14,13 @@
 #include "daemon/server/private.h"
 #include "proto/places.h"
 
+static bool has_service_folders(const struct paths *paths)
+{
+    return paths->is_service && access(paths->state, W_OK) == 0;
+}
+
 /* In a session of its own, the daemon outlives a Ctrl-C for long enough to store its reports. */
-static int spawn_daemon(const char *program, int lifeline, int listener, pid_t *pid)
+static int spawn_daemon(struct daemon_link *link, const char *program, int lifeline, int listener)
 {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
@@ -29,8 +34,11 @@ static int spawn_daemon(const char *program, int lifeline, int listener, pid_t *
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
-    char *arguments[] = {(char *)program, "--" PRIVATE_OPTION, NULL};
-    int error = -posix_spawn(pid, program, &actions, &attributes, arguments, environ);
+    char *arguments[] = {(char *)program, "--" PRIVATE_OPTION,
+                         has_service_folders(&link->paths) ? "--" PRIVATE_SERVICE_OPTION : NULL,
+                         NULL};
+    int error =
+        -posix_spawn(&link->private_pid, program, &actions, &attributes, arguments, environ);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     return error;
@@ -54,7 +62,7 @@ static int start_private_daemon(struct daemon_link *link)
         return log_error(listener < 0 ? listener : negative_errno(), "cannot listen on %s",
                          link->paths.socket);
     link->lifeline = ends[1];
-    error = spawn_daemon(buffer_text(&program), ends[0], listener, &link->private_pid);
+    error = spawn_daemon(link, buffer_text(&program), ends[0], listener);
     close(ends[0]);
     link->unresponsive = false;
     return error < 0 ? log_error(error, "cannot start %s", buffer_text(&program)) : 0;
@@ -84,8 +92,10 @@ int daemon_link_init(struct daemon_link *link)
     *link = (struct daemon_link){.lifeline = -1};
     int error = paths_init(&link->paths, PATHS_CLIENT);
     if (error == 0 && use_listening_daemon(link) < 0) {
-        paths_deinit(&link->paths);
-        error = paths_init(&link->paths, PATHS_USER);
+        if (!has_service_folders(&link->paths)) {
+            paths_deinit(&link->paths);
+            error = paths_init(&link->paths, PATHS_USER);
+        }
         if (error == 0)
             error = start_private_daemon(link);
     }
@@ -143,8 +153,7 @@ int daemon_link_wait(struct daemon_link *link, enum wire_selector_kind kind, con
 {
     AUTO_BUFFER struct buffer words = {0};
     int result = request_wait(link->paths.socket, kind, value, &words);
-    /* A daemon that has died or hangs is replaced by one that takes in its journal and the spool.
-     */
+    /* A daemon that died or hangs is replaced by one that takes in its journal and the spool. */
     if (result < 0 && link->private_pid == 0) {
         if (start_private_daemon(link) < 0)
             return result;
@@ -164,7 +173,10 @@ size_t daemon_link_count_spooled(const struct paths *paths)
     for (size_t i = 0; i < PATHS_SPOOLS_MAX && paths->spools[i]; i++) {
         AUTO_DIRECTORY DIR *folder = NULL;
         file_list_directory(AT_FDCWD, paths->spools[i], &folder);
-        for (struct dirent *file; folder && (file = readdir(folder));)
+        struct stat status;
+        if (!folder || fstat(dirfd(folder), &status) < 0 || status.st_uid != geteuid())
+            continue;
+        for (struct dirent *file; (file = readdir(folder));)
             count += file_has_suffix(file->d_name, SPOOL_SUFFIX);
     }
     return count;

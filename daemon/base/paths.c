@@ -6,7 +6,7 @@
 
 #include "daemon/base/cleanup.h"
 #include "daemon/base/log.h"
-#include "proto/places.h"
+#include "daemon/base/socket.h"
 
 static bool insists_on_service;
 
@@ -51,7 +51,8 @@ static void use_one_folder(struct paths *paths, const char *folder)
 
 static void use_service_folders(struct paths *paths)
 {
-    paths->socket = SYSTEM_RUN_DIR "/" SOCKET_NAME;
+    paths->is_service = true;
+    paths->socket = SYSTEM_SOCKET;
     paths->config = SYSTEM_CONFIG;
     paths->state = of_this_uid(&paths->arena, SYSTEM_STATE_DIR);
     paths->cache = of_this_uid(&paths->arena, SYSTEM_CACHE_DIR);
@@ -75,11 +76,15 @@ static void use_xdg_folders(struct paths *paths)
         paths->spools[1] = of_this_uid(arena, SYSTEM_SPOOL_DIR);
 }
 
-/* The service makes a uid's folders at its first connection. Until then, the tools that need no
- * daemon keep their indexes in the user's own cache. */
+/* A user's socket counts only if it is alive, as it does for the shim. The service's counts also
+ * while it is down, if it has served this uid. It makes a uid's folders at the first connection;
+ * until then, the tools that need no daemon keep their indexes in the user's own cache. */
 static void prefer_service(struct paths *paths)
 {
-    if (access(paths->socket, F_OK) == 0 || access(SYSTEM_RUN_DIR "/" SOCKET_NAME, F_OK) < 0)
+    if (access(SYSTEM_SOCKET, F_OK) < 0 || socket_is_listening(paths->socket))
+        return;
+    if (access(of_this_uid(&paths->arena, SYSTEM_STATE_DIR), F_OK) < 0 &&
+        !socket_is_listening(SYSTEM_SOCKET))
         return;
     const char *own_cache = paths->cache;
     use_service_folders(paths);

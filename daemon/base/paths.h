@@ -4,8 +4,10 @@
 #include <sys/types.h>
 
 #include "daemon/base/arena.h"
+#include "proto/places.h"
 
 #define CONFIG_NAME "symd.conf"
+#define SYSTEM_SOCKET SYSTEM_RUN_DIR "/" SOCKET_NAME
 #define SYSTEM_CONFIG "/etc/" CONFIG_NAME
 
 enum paths_layout {
@@ -19,6 +21,7 @@ enum {
 };
 
 struct paths {
+    bool is_service;
     const char *socket;
     const char *config; /* need not exist */
     const char *cache;

@@ -32,6 +32,11 @@ static bool has_listener(const char *path, int folder)
            (connect(fd, (struct sockaddr *)&address, sizeof address) == 0 || errno == EAGAIN);
 }
 
+bool socket_is_listening(const char *path)
+{
+    return has_listener(path, -1);
+}
+
 int socket_claim(const char *path)
 {
     AUTO_CLOSE int folder = open_folder_of(path);

@@ -1,6 +1,8 @@
 /* Unix sockets: listening, accepting, and passing connections on. */
 #pragma once
 
+#include <stdbool.h>
+
 /* Binds a SOCK_SEQPACKET socket to `path`, an absolute path of any length, for its owner alone,
  * and listens. A socket that is at `path` is replaced. Returns the descriptor. */
 int socket_listen(const char *path);
@@ -8,6 +10,9 @@ int socket_listen(const char *path);
 /* Makes the folder of `path`, and takes the lock that says who may listen there. Returns a
  * descriptor that holds the lock, or -EADDRINUSE, also if systemd listens there. */
 int socket_claim(const char *path);
+
+/* Whether a connection to `path` would be taken, now or later. */
+bool socket_is_listening(const char *path);
 
 /* The next connection, which does not block. */
 int socket_accept(int listener);

@@ -5,13 +5,11 @@
 #include "daemon/broker/broker.h"
 #include "daemon/broker/folders.h"
 
-#define SOCKET_PATH SYSTEM_RUN_DIR "/" SOCKET_NAME
-
 /* With no function of its own, a parser passes its input to its first child. */
 static const struct argp parser = {
     .children = (const struct argp_child[]){{.argp = &configuration_parser}, {0}},
     .doc =
-        "Serve all users on " SOCKET_PATH ", each through a symd that runs as that user."
+        "Serve all users on " SYSTEM_SOCKET ", each through a symd that runs as that user."
         "\vsymd-broker needs root, and is normally started by symd.socket. It reads " SYSTEM_CONFIG
         " if there is one, and again on SIGHUP. It stops on SIGTERM or SIGINT.\n\n"
         "Examples:\n"
@@ -27,10 +25,10 @@ static int serve(const struct configuration *configuration)
     }
     AUTO_CLOSE int claim = -1;
     int error = folders_make_shared();
-    int listener = error < 0 ? error : supervisor_listen(SOCKET_PATH, 0666, &claim);
+    int listener = error < 0 ? error : supervisor_listen(SYSTEM_SOCKET, 0666, &claim);
     error = listener < 0 ? listener : broker_run(configuration, listener);
     if (claim >= 0)
-        unlink(SOCKET_PATH);
+        unlink(SYSTEM_SOCKET);
     return error;
 }
 

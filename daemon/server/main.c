@@ -15,14 +15,20 @@ enum role {
     ROLE_BROKERED,
 };
 
+enum {
+    OPTION_SERVICE_FOLDERS = ROLE_BROKERED + 1
+};
+
 static const struct argp_option option_table[] = {
     {PRIVATE_OPTION, ROLE_PRIVATE, NULL, OPTION_HIDDEN, NULL, 0},
     {BROKERED_OPTION, ROLE_BROKERED, NULL, OPTION_HIDDEN, NULL, 0},
+    {PRIVATE_SERVICE_OPTION, OPTION_SERVICE_FOLDERS, NULL, OPTION_HIDDEN, NULL, 0},
     {0},
 };
 
 struct options {
     enum role role;
+    enum paths_layout layout;
     struct configuration configuration;
 };
 
@@ -34,8 +40,10 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         state->child_inputs[0] = &options->configuration;
     else if (key == ROLE_PRIVATE || key == ROLE_BROKERED)
         options->role = (enum role)key;
-    else
+    else if (key != OPTION_SERVICE_FOLDERS)
         return ARGP_ERR_UNKNOWN;
+    if (key == ROLE_BROKERED || key == OPTION_SERVICE_FOLDERS)
+        options->layout = PATHS_SERVICE;
     return 0;
 }
 
@@ -133,10 +141,10 @@ int main(int argc, char **argv)
 {
     argp_program_version = "symd " SYMD_VERSION;
     argp_err_exit_status = 2;
-    struct options options = {0};
+    struct options options = {.role = ROLE_USER, .layout = PATHS_USER};
     struct paths paths;
     if (argp_parse(&parser, argc, argv, 0, NULL, &options) ||
-        paths_init(&paths, options.role == ROLE_BROKERED ? PATHS_SERVICE : PATHS_USER) < 0)
+        paths_init(&paths, options.layout) < 0)
         return EXIT_FAILURE;
     if (!options.configuration.path)
         options.configuration.path = paths.config;

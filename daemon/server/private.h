@@ -3,6 +3,8 @@
 #pragma once
 
 #define PRIVATE_OPTION "private"
+/* Added when it stands in for the service, so that its reports join the others. */
+#define PRIVATE_SERVICE_OPTION "service-folders"
 
 enum {
     PRIVATE_LIFELINE_FD = 0,

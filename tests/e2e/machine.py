@@ -142,7 +142,12 @@ class Machine:
         return self.children[-1]
 
     def write(self, path, text, uid=ROOT_UID):
-        self.shell(uid, f"mkdir -p {os.path.dirname(path)}; cat >{path}", input=text)
+        self.shell(uid, f"mkdir -p {os.path.dirname(path)}; cat >{path}", input=text,
+                   text=isinstance(text, str))
+
+    def put(self, uid, source, path):
+        self.write(path, source.read_bytes(), uid)
+        self.run(uid, "chmod", "755", path)
 
     def make_home(self, uid):
         self.run(ROOT_UID, "install", "-d", "-m700", f"-o{uid}", f"-g{uid}", f"/home/{uid}")

@@ -18,7 +18,9 @@ APPLES = "/opt/libapples.so"
 class Service(Machine):
     def start(self, configuration=""):
         self.write("/etc/symd.conf", configuration)
-        self.broker = self.spawn(ROOT_UID, "sh", "-c", f"sh -c 'echo $$ >/run/pid; exec {BROKER}'; exit")
+        # nsenter stops when its child does, so the broker is a grandchild.
+        script = f"sh -c 'echo $$ >/run/pid; exec {BROKER}'; exit"
+        self.broker = self.spawn(ROOT_UID, "sh", "-c", script)
         wait_until(lambda: self.run(ROOT_UID, "test", "-w", "/run/symd/symd.conf",
                                     check=False).returncode == 0, "the broker")
 
@@ -102,10 +104,10 @@ def test_users_cannot_read_or_write_one_anothers_files(service, orchard):
     assert places(report["stacks"][0]) == orchard.apples.call_chain
 
     # Neither her file's path nor its build-id gets Bob its names.
-    _, text, _ = result = service.exchange(BOB, wire.message(
-        wire.title("Bob's") + wire.stack([orchard.apples.return_address])
-        + wire.module(private, orchard.apples.bias, build_id=bytes.fromhex(orchard.apples.build_id))))
-    assert result[0] == wire.OK, text
+    apples = orchard.apples
+    module = wire.module(private, apples.bias, build_id=bytes.fromhex(apples.build_id))
+    message = wire.message(wire.title("Bob's") + module + wire.stack([apples.return_address]))
+    assert service.exchange(BOB, message)[0] == wire.OK
     assert places(service.json(BOB, "show")[0]["stacks"][0]) == []
     assert (service.titles(ALICE), service.titles(BOB)) == (["Alice's"], ["Bob's"])
     assert service.ctl(BOB, "show", report_id, check=False).returncode == 1
@@ -223,6 +225,26 @@ def test_spools_are_taken_in_with_no_client(service):
     wait_until(lambda: service.is_stored(BOB, late), "the report spooled since")
 
 
+def test_symctl_keeps_to_one_store_while_the_service_is_down(service):
+    service.make_home(ALICE)
+    service.make_home(BOB)
+    service.start()
+    service.store(ALICE, "served")
+    service.stop("KILL")
+    for uid in (ALICE, BOB):
+        service.store(uid, "on its own")
+    assert service.titles(ALICE) == ["served", "on its own"]
+    assert service.titles(BOB) == ["on its own"]
+
+
+def test_a_users_dead_socket_does_not_hide_the_service(service):
+    folder = f"/run/user/{ALICE}/symd"
+    service.run(ROOT_UID, "install", "-d", f"-o{ALICE}", folder)
+    service.sockets(ALICE, 1, f"{folder}/symd.sock", verb="bind")[0].close()
+    service.start()
+    assert service.status(ALICE)["socket"] == SOCKET
+
+
 def test_sigterm_answers_or_refuses_all_who_have_connected(service):
     service.start()
     service.status(ALICE)
@@ -264,7 +286,6 @@ def test_a_reload_reaches_running_servers_and_a_bad_file_reaches_none(service):
 def test_root_sees_all(service):
     service.start()
     ids = {uid: service.store(uid, f"of {uid}") for uid in (STRANGER, ALICE, BOB)}
-    assert service.titles(ROOT_UID) == []
     assert [(entry["uid"], entry["user"], entry["id"])
             for entry in service.json(ROOT_UID, "list", "--all-users")] == [
         (ALICE, "alice", ids[ALICE]), (BOB, "bob", ids[BOB]), (STRANGER, "4242", ids[STRANGER])]
@@ -277,6 +298,7 @@ def test_root_sees_all(service):
                for status in service.json(ROOT_UID, "status", "--all-users")}
     assert written == dict.fromkeys(ids, 1)
     assert service.ctl(ROOT_UID, "show", "--all-users", "0" * 32, check=False).returncode == 1
+    assert service.titles(ROOT_UID) == []
     assert "only root" in service.ctl(BOB, "list", "--user", "alice", check=False).stderr
 
 
@@ -307,10 +329,8 @@ SYMD_DEADLINE_MS=30000 LD_PRELOAD=/preload.so unshare --root=. /segv
 
 def test_a_container_with_only_the_socket(service, compiled):
     source = PROGRAMS / "segv.c"
-    for name, path in (("segv", compiled("segv", "gcc", "-g", "-O1", source)),
-                       ("preload.so", PRELOAD)):
-        service.shell(ALICE, f"cat >/tmp/{name}; chmod +x /tmp/{name}", input=path.read_bytes(),
-                      text=False)
+    service.put(ALICE, compiled("segv", "gcc", "-g", "-O1", source), "/tmp/segv")
+    service.put(ALICE, PRELOAD, "/tmp/preload.so")
     service.start()
     result = service.run(ALICE, "unshare", "--map-root-user", "--mount", "--pid", "--net", "--fork",
                          "sh", "-ec", CONTAINER, check=False)

@@ -1,4 +1,5 @@
 """The installed units under the host's systemd, booted in private namespaces."""
+import contextlib
 import json
 import os
 import re
@@ -21,7 +22,8 @@ TARGET = "[Unit]\nDefaultDependencies=no\n"
 
 
 def from_the_manual(path):
-    [text] = re.findall(rf"```ini\n(# {path}\n.*?)```", (ROOT / "docs/operation.md").read_text(), re.S)
+    manual = (ROOT / "docs/operation.md").read_text()
+    [text] = re.findall(rf"```ini\n(# {path}\n.*?)```", manual, re.S)
     return text
 
 
@@ -33,12 +35,8 @@ class Booted(Machine):
         return self.systemctl("show", "--value", "-p", name, unit)
 
     def entries(self, *matches):
-        lines = self.run(ROOT_UID, "journalctl", "--all", "-o", "json", *matches).stdout.splitlines()
-        return [json.loads(line) for line in lines]
-
-    def put(self, uid, source, path):
-        self.shell(uid, f"mkdir -p {os.path.dirname(path)}; cat >{path}", input=source.read_bytes(),
-                   text=False)
+        result = self.run(ROOT_UID, "journalctl", "--all", "-o", "json", *matches)
+        return [json.loads(line) for line in result.stdout.splitlines()]
 
     def first_stack(self, uid, raw_report):
         return places(self.json(uid, "show", self.submit(uid, raw_report))[0]["stacks"][0])
@@ -65,38 +63,49 @@ def cgroup():
         os.rmdir(folder)
 
 
-@pytest.fixture
-def booted(tmp_path, installed, cgroup):
+@contextlib.contextmanager
+def boot(folder, cgroup, files, init=(SYSTEMD / "systemd", "--unit=multi-user.target"), env=None):
+    """A machine whose `init` is or becomes systemd, with empty targets, once it is up."""
     def delegate(pid, owner):
         for name in (".", "cgroup.procs", "cgroup.subtree_control", "cgroup.threads"):
             os.chown(cgroup / name, owner, -1)
         cgroup.chmod(0o755)
         (cgroup / "cgroup.procs").write_text(str(pid))
-    files = {
-        "usr/local": installed,
-        "etc/machine-id": "0123456789abcdef0123456789abcdef\n",
-        "etc/passwd": ACCOUNTS["etc/passwd"] + f"tickets:x:{TICKETS}:{TICKETS}::/:/bin/false\n",
-        **{f"{UNITS}/{name}.target": TARGET for name in ("sysinit", "basic", "sockets")},
-        f"{UNITS}/multi-user.target": TARGET + "Wants=sockets.target systemd-journald.service\n",
-        **{f"{UNITS}/systemd-journald.{kind}": (SYSTEMD / f"system/systemd-journald.{kind}").read_text()
-           for kind in ("service", "socket")},
-    }
-    machine = Booted(tmp_path, files, (SYSTEMD / "systemd", "--unit=multi-user.target"), {
-        "container": "test", "SYSTEMD_UNIT_PATH": f"/{UNITS}:/run/systemd/transient:/usr/local/lib/systemd/system",
-        "SYSTEMD_GENERATOR_PATH": "", "SYSTEMD_ENVIRONMENT_GENERATOR_PATH": "",
-    }, delegate)
-    try:
-        wait_until(lambda: machine.outer.poll() is not None or machine.systemctl(
-            "is-system-running", check=False) in ("running", "degraded"), "systemd")
+
+    def is_up():
         assert machine.outer.poll() is None, "systemd has exited"
+        return machine.systemctl("is-system-running", check=False) in ("running", "degraded")
+    basics = {f"{UNITS}/{name}.target": TARGET
+              for name in ("sysinit", "basic", "sockets", "multi-user")}
+    basics["etc/machine-id"] = "0123456789abcdef0123456789abcdef\n"
+    env = {"container": "test", "SYSTEMD_GENERATOR_PATH": "",
+           "SYSTEMD_ENVIRONMENT_GENERATOR_PATH": "", **(env or {})}
+    machine = Booted(folder, {**basics, **files}, init, env, delegate)
+    try:
+        wait_until(is_up, "systemd")
         for uid in (ALICE, BOB):
             machine.make_home(uid)
+        yield machine
+    finally:
+        print(machine.run(ROOT_UID, "journalctl", "-n40", check=False).stdout)
+        print(machine.log.read_text())
+        machine.close()
+
+
+@pytest.fixture
+def booted(tmp_path, installed, cgroup):
+    files = {
+        "usr/local": installed,
+        "etc/passwd": ACCOUNTS["etc/passwd"] + f"tickets:x:{TICKETS}:{TICKETS}::/:/bin/false\n",
+        f"{UNITS}/multi-user.target": TARGET + "Wants=sockets.target systemd-journald.service\n",
+        **{f"{UNITS}/{name}": (SYSTEMD / "system" / name).read_text()
+           for name in ("systemd-journald.service", "systemd-journald.socket")},
+    }
+    unit_path = f"/{UNITS}:/usr/local/lib/systemd/system"
+    with boot(tmp_path, cgroup, files, env={"SYSTEMD_UNIT_PATH": unit_path}) as machine:
         machine.run(ROOT_UID, "systemd-tmpfiles", "--create", "symd.conf")
         machine.systemctl("enable", "--now", "symd.socket")
         yield machine
-    finally:
-        print(machine.run(ROOT_UID, "journalctl", "-n40", check=False).stdout, machine.log.read_text())
-        machine.close()
 
 
 def test_activation_keeps_two_users_apart(booted):
@@ -113,7 +122,8 @@ def test_activation_keeps_two_users_apart(booted):
         assert int(process["CapPrm"][0], 16) == int(process["CapBnd"][0], 16) == 0
         [entry] = wait_until(lambda: booted.entries(f"SYMD_ID={ids[uid]}"), "the journal")
         assert (entry["_UID"], entry["SYMD_TITLE"]) == (str(uid), f"of {uid}")
-    assert {entry["uid"]: entry["id"] for entry in booted.json(ROOT_UID, "list", "--all-users")} == ids
+    everyones = booted.json(ROOT_UID, "list", "--all-users")
+    assert {entry["uid"]: entry["id"] for entry in everyones} == ids
 
 
 @pytest.mark.parametrize("whom", ["main", "all"])
@@ -159,7 +169,8 @@ def test_stop_spool_and_reload(booted):
 
 @pytest.mark.parametrize("folder", [f"/home/{ALICE}/build", "/tmp/build"])
 def test_side_files_in_a_build_tree(booted, tmp_path, folder):
-    build = ("gcc", "-g", "-O1", "-fPIC", "-DFRUIT=apples", f"-fdebug-prefix-map={tmp_path}={folder}")
+    build = ("gcc", "-g", "-O1", "-fPIC", "-DFRUIT=apples",
+             f"-fdebug-prefix-map={tmp_path}={folder}")
     run(*build, "-gsplit-dwarf", "-c", ORCHARD_SOURCE, cwd=tmp_path)
     run("gcc", "-shared", "orchard.o", "-o", "split.so", cwd=tmp_path)
     run(*build, "-shared", ORCHARD_SOURCE, "-o", "linked.so", cwd=tmp_path)
@@ -171,7 +182,8 @@ def test_side_files_in_a_build_tree(booted, tmp_path, folder):
         for name in (module, side_file):
             booted.put(ALICE, tmp_path / name, f"{folder}/{name}")
         library = Library(tmp_path / module, "apples", 0x10000)
-        assert booted.first_stack(ALICE, library.report(path=f"{folder}/{module}")) == library.call_chain
+        raw_report = library.report(path=f"{folder}/{module}")
+        assert booted.first_stack(ALICE, raw_report) == library.call_chain
 
 
 def test_debuginfod_is_off_until_the_drop_in(booted, orchard, tmp_path):
