@@ -32,6 +32,7 @@ struct workspace {
 static struct workspace *workspace;
 static uint64_t paused_until;
 static int connection = -1;
+static uint64_t connection_number;
 static long keeping_pid;
 
 static uint32_t key_of(const struct question *question)
@@ -87,9 +88,12 @@ static void hang_up(void)
 /* Returns the daemon's result, or a negative errno. */
 static int exchange(const struct question *question, unsigned flags, uint64_t deadline)
 {
+    connection_number += connection < 0;
     if (connection < 0 && (connection = transport_connect(NULL, deadline)) < 0)
         return connection;
-    int file = module_open(&question->module->loaded.wire);
+    /* The daemon finds by its stamp a file that it has just seen. */
+    bool is_known = question->module->answered_on == connection_number;
+    int file = is_known ? -1 : module_open(&question->module->loaded.wire);
     struct bytes request = write_request(question, flags, file >= 0);
     struct reply reply;
     int result = transport_exchange(connection, &(struct outgoing){&request, 1, &file, file >= 0},
@@ -104,6 +108,7 @@ static int exchange(const struct question *question, unsigned flags, uint64_t de
     struct cursor fields;
     if (!wire_next_record(&reply.records, &type, &fields) || type != WIRE_ANSWER)
         return -EBADMSG;
+    question->module->answered_on = connection_number;
     remember(question, cursor_bytes(&fields, cursor_left(&fields)));
     return WIRE_OK;
 }

@@ -24,6 +24,14 @@ enum {
     LOG_DESCRIPTOR_MAX = 4096, /* how far a range that is being closed is searched */
 };
 
+/* How to answer a question in a run. */
+enum plan {
+    PLAN_NAMES,
+    PLAN_NAMES_OR_PLACEHOLDER, /* the second if the daemon fails */
+    PLAN_READY_NAMES,          /* a placeholder also if there is no index yet */
+    PLAN_PLACEHOLDER,
+};
+
 #define FOR_EACH_RUNTIME(runtime)                                                                  \
     for (struct runtime *runtime = runtimes; runtime < runtimes + RUNTIME_COUNT; runtime++)
 
@@ -33,6 +41,12 @@ static unsigned query_flags;
 static bool in_run, gets_printed_text, undefined_has_started;
 static long own_pid; /* not that of a vfork child, which must leave the state alone */
 static long dying_pid, lock_owner;
+
+/* A fatal report is planned once, and its log stays held. */
+static struct last_plan {
+    long pid;
+    enum plan plan;
+} last_plan;
 
 /* False if this thread has the lock already: a signal, or the runtime's death, has interrupted it.
  * A lock whose thread a fork has left behind is taken over. */
@@ -102,19 +116,26 @@ static bool put_placeholder(const struct question *question, char *out, size_t c
     return !answer.cut;
 }
 
-static bool answer_in_run(struct runtime *runtime, struct question *question,
-                          enum line_kind landmark, char *out, size_t capacity)
+static enum plan make_plan(struct runtime *runtime, enum line_kind landmark)
 {
-    bool may_defer = capture_describe(runtime, question->module) && !*runtime->options.log_path &&
-                     decide_may_defer(runtime, mode, landmark);
-    if (may_defer && mode != DEFER_NEVER) {
-        if (mode == DEFER_ALWAYS || capture_audience() != AUDIENCE_READER)
-            return put_placeholder(question, out, capacity);
-        if (!decide_reader_needs_names(runtime))
-            question->flags |= WIRE_QUERY_NO_WAIT;
-    }
-    return ask_daemon(question, out, capacity) ||
-           (may_defer && put_placeholder(question, out, capacity));
+    if (*runtime->options.log_path || !decide_may_defer(runtime, mode, landmark))
+        return PLAN_NAMES;
+    if (mode == DEFER_NEVER)
+        return PLAN_NAMES_OR_PLACEHOLDER;
+    if (mode == DEFER_ALWAYS || capture_audience() != AUDIENCE_READER)
+        return PLAN_PLACEHOLDER;
+    return decide_reader_needs_names(runtime) ? PLAN_NAMES_OR_PLACEHOLDER : PLAN_READY_NAMES;
+}
+
+static bool follow_plan(struct runtime *runtime, enum plan plan, struct question *question,
+                        char *out, size_t capacity)
+{
+    if (!capture_describe(runtime, question->module))
+        plan = PLAN_NAMES;
+    if (plan == PLAN_READY_NAMES)
+        question->flags |= WIRE_QUERY_NO_WAIT;
+    return (plan != PLAN_PLACEHOLDER && ask_daemon(question, out, capacity)) ||
+           (plan != PLAN_NAMES && put_placeholder(question, out, capacity));
 }
 
 /* gcc's runtime can be linked into the program too. It then exports nothing unless told to. */
@@ -128,14 +149,21 @@ static unsigned manner_of(const struct runtime *runtime, const struct known_modu
 static bool answer(struct runtime *runtime, struct question *question, char *out, size_t capacity)
 {
     question->flags |= manner_of(runtime, question->module);
+    bool is_dying = runtime == &runtimes[MAIN] && decide_is_dying(runtime);
+    if (is_dying && last_plan.pid == SYSTEM_CALL(getpid))
+        return follow_plan(runtime, last_plan.plan, question, out, capacity);
     if (decide_is_dying(runtime))
         ask_keep_connection();
     if (!runtime->log_number || !capture_is_collected())
         return ask_daemon(question, out, capacity);
     enum line_kind landmark;
     int log = capture_hold_log(runtime, &landmark);
-    bool answered = answer_in_run(runtime, question, landmark, out, capacity);
-    capture_release_log(log);
+    enum plan plan = make_plan(runtime, landmark);
+    bool answered = follow_plan(runtime, plan, question, out, capacity);
+    if (is_dying && landmark == LINE_ERROR)
+        last_plan = (struct last_plan){SYSTEM_CALL(getpid), plan};
+    else
+        capture_release_log(log);
     return answered;
 }
 

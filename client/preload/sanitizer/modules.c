@@ -99,7 +99,7 @@ struct known_module *modules_find(const char *name)
     entry->loaded = found;
     entry->serial = last_serial;
     entry->described_in = 0;
-    entry->not_ready_until = 0;
+    entry->not_ready_until = entry->answered_on = 0;
     module_identify_file(&entry->loaded, entry->path);
     use_loaders_name(entry);
     return entry;

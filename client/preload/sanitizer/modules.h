@@ -8,6 +8,7 @@ struct known_module {
     uint32_t serial;       /* new for each entry; 0 in a free one */
     uint32_t described_in; /* the capture's mark for the description that has it */
     uint64_t not_ready_until;
+    uint64_t answered_on; /* the number of the last connection that gave an answer about it */
     char path[PATH_MAX];
 };
 
