@@ -97,11 +97,12 @@ static bool may_pass(int error)
            error == -EDQUOT;
 }
 
-/* Anyone can make a folder in the service's spool, under any name. */
-static bool is_own(int folder)
+/* Anyone can put a folder in the service's spool, under any name. */
+static bool is_private(int folder)
 {
     struct stat status;
-    return fstat(folder, &status) == 0 && status.st_uid == geteuid();
+    return fstat(folder, &status) == 0 && status.st_uid == geteuid() &&
+           !(status.st_mode & (S_IWGRP | S_IWOTH));
 }
 
 /* Returns 0, -EAGAIN if there is more to take now, or an error that may pass. A file that cannot
@@ -111,7 +112,7 @@ static int scan_spool(struct server *server, const char *path)
     AUTO_DIRECTORY DIR *files = NULL;
     int error = file_list_directory(AT_FDCWD, path, &files);
     int folder = error < 0 ? error : dirfd(files);
-    if (folder < 0 || !is_own(folder))
+    if (folder < 0 || !is_private(folder))
         return may_pass(error) ? error : 0;
     int taken = 0;
     for (struct dirent *file; (file = readdir(files));) {

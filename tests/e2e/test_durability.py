@@ -158,6 +158,15 @@ def test_spool_files_that_are_damaged_or_too_new(daemon, orchard):
     assert set(os.listdir(daemon.directory / "spool")) == {f"{wire.id_of(later)}.symd", "fifo.symd"}
 
 
+def test_a_spool_that_others_can_write_is_left_alone(symd):
+    spool(symd, wire.message(wire.title("planted")))
+    (symd.directory / "spool").chmod(0o777)
+    symd.start()
+    assert symd.status()["reports"]["received"] == 0
+    (symd.directory / "spool").chmod(0o700)
+    assert symd.show()["title"] == "planted"
+
+
 def test_a_full_disk(symd, orchard, tmp_path):
     library, disk = orchard.apples, tmp_path / "disk"
     disk.mkdir()

@@ -67,6 +67,7 @@ def test_the_first_spool_sample_is_what_the_manual_describes():
 @pytest.mark.parametrize("part", ["spool", "journal"])
 def test_what_was_left_pending_is_stored_whole(symd, sample, part):
     shutil.copytree(sample / part, symd.directory / part)
+    (symd.directory / part).chmod(0o700)
     symd.start()
     wait_until_idle(symd)
     shim_report, sanitizer_report = sorted(symd.reports(), key=lambda report: report["tool"])
