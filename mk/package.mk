@@ -15,3 +15,7 @@ dist: ## make a tarball of the last commit
 	mkdir -p $(BUILD)
 	git -c tar.umask=022 archive --prefix=symd-$(VERSION)/ -o $(BUILD)/symd-$(VERSION).tar.gz HEAD
 	echo $(BUILD)/symd-$(VERSION).tar.gz
+
+.PHONY: check-deb
+check-deb: all deb ## install, upgrade and purge the package under systemd, in private namespaces
+	$(PYTEST) tests/e2e/test_package_systemd.py

@@ -2,8 +2,12 @@
 # Removing keeps the service's reports and caches. Purging deletes them.
 set -e
 
-if [ "$1" = remove ] && [ -z "$DPKG_ROOT" ] && [ -d /run/systemd/system ]; then
-    systemctl --system daemon-reload || true
+if [ "$1" = remove ]; then
+    # Clients take the socket for a sign that the service is there.
+    rm -f "$DPKG_ROOT/run/symd/symd.sock"
+    if [ -z "$DPKG_ROOT" ] && [ -d /run/systemd/system ]; then
+        systemctl --system daemon-reload || true
+    fi
 fi
 
 if [ "$1" = purge ]; then
