@@ -45,7 +45,8 @@ static inline unsigned row_field(uint64_t value, unsigned all_ones)
 }
 
 /* Writes at most ROW_SIZE_MAX bytes, and returns their end. */
-static inline uint8_t *row_encode(uint8_t *out, const struct row *previous, const struct row *row)
+__attribute__((always_inline)) static inline uint8_t *
+row_encode(uint8_t *out, const struct row *previous, const struct row *row)
 {
     uint64_t advance = row->address - previous->address;
     unsigned flags = (row->file != previous->file ? ROW_NEW_FILE : 0U) |

@@ -8,7 +8,8 @@
 enum {
     /* Each step in the log costs every user of the index a stat. A .dwo file that was found need
      * not be watched, as its id vouches for it, so only the first few are logged. */
-    FOUND_DWO_FILES_LOGGED = 8
+    FOUND_DWO_FILES_LOGGED = 8,
+    PREPARE_HEAP_FROM_SIZE = 1 << 20, /* of .debug_info */
 };
 
 struct build {
@@ -173,6 +174,8 @@ static void store_dwo_searches(struct index_writer *writer, const unit_vector *u
 static void index_module(struct build *build, struct index_writer *writer)
 {
     open_debug_info(build);
+    if (build->dwarf.sections[DEBUG_INFO].bytes.size >= PREPARE_HEAP_FROM_SIZE)
+        memory_prepare_heap();
     build->workers = (struct workers){.input = &build->input,
                                       .reverse = build->request->reverse,
                                       .side_job = read_module,

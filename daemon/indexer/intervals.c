@@ -4,6 +4,7 @@
 
 enum {
     INSERTION_SORT_MAX = 48,
+    HINT_STEPS_MAX = 8,
     DIGIT_BITS = 8,
     DIGIT_COUNT = 1 << DIGIT_BITS,
 };
@@ -114,8 +115,14 @@ void intervals_flatten(interval_vector *intervals, interval_vector *flat)
                 heap_remove_top(&open);
         }
         at = next;
-        if (i < intervals->count)
-            heap_add(&open, intervals->items[i]);
+        if (i == intervals->count)
+            break;
+        /* Most overlap nothing. */
+        struct interval added = intervals->items[i];
+        if (open.count || (i + 1 < intervals->count && intervals->items[i + 1].start < added.end))
+            heap_add(&open, added);
+        else if (added.start < added.end)
+            extend(flat, added.start, added.end, added.owner);
     }
     free(open.items);
 }
@@ -130,8 +137,28 @@ size_t intervals_count_before(const interval_vector *sorted, uint64_t address)
     return low + (sorted->items[low].start < address);
 }
 
+size_t intervals_count_from(const interval_vector *sorted, uint64_t address, size_t *hint)
+{
+    size_t at = *hint;
+    if (!at || sorted->items[at - 1].start < address)
+        for (size_t end = at + HINT_STEPS_MAX; at < end; at++)
+            if (at == sorted->count || sorted->items[at].start >= address)
+                return *hint = at;
+    return *hint = intervals_count_before(sorted, address);
+}
+
+static const struct interval *holder(const interval_vector *flat, size_t count, uint64_t address)
+{
+    return count && address < flat->items[count - 1].end ? &flat->items[count - 1] : NULL;
+}
+
 const struct interval *intervals_find(const interval_vector *flat, uint64_t address)
 {
-    size_t count = intervals_count_before(flat, address + 1);
-    return count && address < flat->items[count - 1].end ? &flat->items[count - 1] : NULL;
+    return holder(flat, intervals_count_before(flat, address + 1), address);
+}
+
+const struct interval *intervals_find_from(const interval_vector *flat, uint64_t address,
+                                           size_t *hint)
+{
+    return holder(flat, intervals_count_from(flat, address + 1, hint), address);
 }

@@ -25,5 +25,10 @@ void intervals_flatten(interval_vector *intervals, interval_vector *flat);
 /* How many of the sorted intervals start before `address`. */
 size_t intervals_count_before(const interval_vector *sorted, uint64_t address);
 
+/* The same, but quick if the answer is at or just after `*hint`, which is set to it. */
+size_t intervals_count_from(const interval_vector *sorted, uint64_t address, size_t *hint);
+
 /* The one of the sorted, disjoint intervals that holds `address`, or NULL. */
 const struct interval *intervals_find(const interval_vector *flat, uint64_t address);
+const struct interval *intervals_find_from(const interval_vector *flat, uint64_t address,
+                                           size_t *hint);

@@ -1,5 +1,6 @@
 #include "daemon/indexer/memory.h"
 
+#include <malloc.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -11,6 +12,7 @@ enum {
     HUGE_PAGE_SIZE = 2 << 20,
     /* Clearing a huge page costs about as much as faulting in this much in small ones. */
     HUGE_PAGE_WORTH = 256 << 10,
+    PREPARED_HEAP_SIZE = 24 << 20,
 };
 
 void memory_exhausted(void)
@@ -51,6 +53,18 @@ const char *memory_text_of(struct buffer *buffer)
 static size_t round_up(size_t size, size_t unit)
 {
     return (size + unit - 1) / unit * unit;
+}
+
+void memory_prepare_heap(void)
+{
+    mallopt(M_ARENA_MAX, 1);
+    mallopt(M_TRIM_THRESHOLD, 2 * PREPARED_HEAP_SIZE);
+    mallopt(M_MMAP_THRESHOLD, PREPARED_HEAP_SIZE + HUGE_PAGE_SIZE);
+    void *volatile area = malloc(PREPARED_HEAP_SIZE);
+    if (area)
+        madvise((void *)round_up((uintptr_t)area, HUGE_PAGE_SIZE),
+                PREPARED_HEAP_SIZE - HUGE_PAGE_SIZE, MADV_HUGEPAGE);
+    free(area);
 }
 
 uint8_t *memory_map(size_t size)

@@ -48,6 +48,10 @@ const char *memory_keep_text(struct arena *arena, const char *text);
 /* The text of a buffer that must not have failed. */
 const char *memory_text_of(struct buffer *buffer);
 
+/* Puts the next megabytes of the C library's heap on huge pages, for all threads. Faulting them in
+ * as small ones takes a fifth of the time for a module of middling size. */
+void memory_prepare_heap(void);
+
 /* Address space for a large buffer, on huge pages where the system has them; NULL if there is no
  * room. It takes memory only as it is written. */
 uint8_t *memory_map(size_t size);

@@ -181,11 +181,9 @@ static void store_piece(struct index_writer *writer, struct naming *naming,
 static void store_symbols(struct index_writer *writer, const struct item_list *pieces,
                           const struct symbol_list *symbols)
 {
-    interval_vector flat = {0};
-    symbol_list_flatten(symbols, true, &flat);
-    for (size_t i = 0; i < flat.count; i++) {
-        const struct interval *range = &flat.items[i];
-        const struct interval *covering = intervals_find(&pieces->ranges, range->start);
+    for (size_t i = 0, hint = 0; i < symbols->flat.count; i++) {
+        const struct interval *range = &symbols->flat.items[i];
+        const struct interval *covering = intervals_find_from(&pieces->ranges, range->start, &hint);
         const struct unit_piece *piece = covering ? piece_of(pieces, covering) : NULL;
         if (piece && range->end <= piece->function_end && !piece->lacks_lines)
             continue;
@@ -198,7 +196,6 @@ static void store_symbols(struct index_writer *writer, const struct item_list *p
         record.columns[FUNCTION_SYMBOL_FILE] = index_writer_add_string(writer, symbol->file);
         index_writer_add(writer, TABLE_FUNCTIONS, &record);
     }
-    free(flat.items);
 }
 
 bool merge_code(struct index_writer *writer, const unit_vector *units,
@@ -229,11 +226,11 @@ static const struct unit_variable *variable_of(struct unit_item item)
 
 /* The definition at a symbol's address: of several, one whose name the symbol has in it. */
 static const struct unit_item *find_definition(const struct item_list *defined,
-                                               const struct symbol *symbol)
+                                               const struct symbol *symbol, size_t *hint)
 {
     const struct unit_item *first = NULL;
     const interval_vector *ranges = &defined->ranges;
-    for (size_t i = intervals_count_before(ranges, symbol->address);
+    for (size_t i = intervals_count_from(ranges, symbol->address, hint);
          i < ranges->count && ranges->items[i].start == symbol->address; i++) {
         const struct unit_item *item = &defined->items.items[ranges->items[i].owner];
         const char *name = variable_of(*item)->name;
@@ -250,26 +247,24 @@ static const struct unit_item *find_definition(const struct item_list *defined,
 static void list_variables(const struct item_list *defined, const struct symbol_list *symbols,
                            struct symbol_list *only_defined, interval_vector *flat)
 {
-    symbol_list_flatten(symbols, false, flat);
-    for (size_t i = 0; i < defined->ranges.count; i++) {
+    for (size_t i = 0, hint = 0; i < defined->ranges.count; i++) {
         const struct unit_variable *variable =
             variable_of(defined->items.items[defined->ranges.items[i].owner]);
-        if (!variable->name || !*variable->name || intervals_find(flat, variable->address))
+        if (intervals_find_from(&symbols->flat, variable->address, &hint) || !variable->name ||
+            !*variable->name)
             continue;
         intervals_add(&only_defined->by_address, variable->address, variable->address,
                       only_defined->symbols.count);
         *VECTOR_ADD(only_defined->symbols) = (struct symbol){
             .name = variable->name, .address = variable->address, .size = variable->size};
     }
-    if (!only_defined->symbols.count)
-        return;
-    interval_vector both = {0};
-    symbol_list_flatten(only_defined, false, &both);
-    for (size_t i = 0; i < flat->count; i++)
-        intervals_add(&both, flat->items[i].start, flat->items[i].end,
-                      only_defined->symbols.count + flat->items[i].owner);
-    intervals_flatten(&both, flat);
-    free(both.items);
+    symbol_list_flatten(only_defined, false);
+    interval_vector *both = &only_defined->flat;
+    for (size_t i = 0; i < symbols->flat.count; i++) {
+        const struct interval *range = &symbols->flat.items[i];
+        intervals_add(both, range->start, range->end, only_defined->symbols.count + range->owner);
+    }
+    intervals_flatten(both, flat);
 }
 
 void merge_variables(struct index_writer *writer, const unit_vector *units,
@@ -286,7 +281,7 @@ void merge_variables(struct index_writer *writer, const unit_vector *units,
     interval_vector flat = {0};
     list_variables(&defined, symbols, &only_defined, &flat);
 
-    for (size_t i = 0; i < flat.count; i++) {
+    for (size_t i = 0, hint = 0; i < flat.count; i++) {
         size_t owner = flat.items[i].owner, extra = only_defined.symbols.count;
         const struct symbol *symbol = owner < extra ? &only_defined.symbols.items[owner]
                                                     : &symbols->symbols.items[owner - extra];
@@ -296,7 +291,7 @@ void merge_variables(struct index_writer *writer, const unit_vector *units,
             [VARIABLE_SIZE] = symbol->size,
             [VARIABLE_NAME] = index_writer_add_string(writer, symbol->name),
         }};
-        const struct unit_item *definition = find_definition(&defined, symbol);
+        const struct unit_item *definition = find_definition(&defined, symbol, &hint);
         if (definition) {
             const struct unit_variable *variable = variable_of(*definition);
             record.columns[VARIABLE_FILE] = store_file(writer, definition->unit, variable->file);
@@ -305,7 +300,6 @@ void merge_variables(struct index_writer *writer, const unit_vector *units,
         index_writer_add(writer, TABLE_VARIABLES, &record);
     }
     free(flat.items);
-    free(only_defined.symbols.items);
-    free(only_defined.by_address.items);
+    symbol_list_deinit(&only_defined);
     list_deinit(&defined);
 }

@@ -62,7 +62,7 @@ static const struct symbol *find_own_symbol(const struct naming *naming,
 {
     const struct symbol *best = NULL;
     bool best_fits = false;
-    size_t position = 0;
+    size_t position = naming->position;
     for (const struct symbol *symbol;
          (symbol = symbol_list_next_at(naming->symbols, function->entry, &position));) {
         bool is_mangled = names_is_mangled(symbol->name);
@@ -105,11 +105,11 @@ static bool is_other_function(struct naming *naming, const char *name)
 static const char *prefer_exported(struct naming *naming, uint64_t entry, const char *name)
 {
     const struct symbol *symbol, *alias = NULL;
-    size_t position = 0;
+    size_t position = naming->position;
     while ((symbol = symbol_list_next_at(naming->symbols, entry, &position)))
         if (symbol->is_exported && strcmp(symbol->name, name) == 0)
             return name;
-    position = 0;
+    position = naming->position;
     while ((symbol = symbol_list_next_at(naming->symbols, entry, &position)))
         if (symbol->is_exported && symbol->is_typed && symbol_is_better(symbol, alias) &&
             !is_other_function(naming, symbol->name))
@@ -119,8 +119,9 @@ static const char *prefer_exported(struct naming *naming, uint64_t entry, const 
 
 const char *naming_choose(struct naming *naming, const struct unit_function *function)
 {
+    intervals_count_from(&naming->symbols->by_address, function->entry, &naming->position);
     const struct symbol *own = function->plain_name ? find_own_symbol(naming, function) : NULL;
-    size_t position = 0;
+    size_t position = naming->position;
     for (const struct symbol *symbol;
          !function->name &&
          (symbol = symbol_list_next_at(naming->symbols, function->entry, &position));)

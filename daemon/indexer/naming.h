@@ -7,6 +7,7 @@
 struct naming {
     const struct symbol_list *symbols;
     const unit_vector *units;
+    size_t position; /* in `symbols`, of those at the entry of the function in hand */
     /* The names of other functions than those that own an address, gathered on first need. */
     struct table dropped;
     bool has_dropped;

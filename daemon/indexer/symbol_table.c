@@ -312,14 +312,21 @@ void symbol_table_init(struct symbol_table *table, struct image *module, struct 
         memory_exhausted();
     sort_by_address(&table->functions, reverse);
     sort_by_address(&table->variables, reverse);
+    symbol_list_flatten(&table->functions, true);
+    symbol_list_flatten(&table->variables, false);
+}
+
+void symbol_list_deinit(struct symbol_list *list)
+{
+    free(list->symbols.items);
+    free(list->by_address.items);
+    free(list->flat.items);
 }
 
 void symbol_table_deinit(struct symbol_table *table)
 {
-    free(table->functions.symbols.items);
-    free(table->functions.by_address.items);
-    free(table->variables.symbols.items);
-    free(table->variables.by_address.items);
+    symbol_list_deinit(&table->functions);
+    symbol_list_deinit(&table->variables);
     arena_deinit(&table->arena);
 }
 
@@ -327,8 +334,6 @@ const struct symbol *symbol_list_next_at(const struct symbol_list *list, uint64_
                                          size_t *position)
 {
     const interval_vector *sorted = &list->by_address;
-    if (!*position)
-        *position = intervals_count_before(sorted, address);
     if (*position >= sorted->count || sorted->items[*position].start != address)
         return NULL;
     return &list->symbols.items[sorted->items[(*position)++].owner];
@@ -379,8 +384,9 @@ static int compare_at_one_address(const void *left, const void *right, void *sym
     return symbol_is_better(a, b) ? 1 : -symbol_is_better(b, a);
 }
 
-void symbol_list_flatten(const struct symbol_list *list, bool is_code, interval_vector *flat)
+void symbol_list_flatten(struct symbol_list *list, bool is_code)
 {
+    interval_vector *flat = &list->flat;
     /* Symbols without a size are numbered first, so that they lose. */
     size_t count = list->by_address.count;
     interval_vector order = {0}, ranges = {0};

@@ -17,6 +17,7 @@ struct symbol {
 struct symbol_list {
     VECTOR(struct symbol) symbols;
     interval_vector by_address; /* the owner is a number in `symbols` */
+    interval_vector flat;       /* the disjoint ranges that they cover, each with its best owner */
 };
 
 struct symbol_table {
@@ -31,13 +32,14 @@ void symbol_table_init(struct symbol_table *table, struct image *module, struct 
                        bool reverse);
 void symbol_table_deinit(struct symbol_table *table);
 
-/* Steps through the symbols that start at `address`. `*position` starts at 0. */
+/* Steps through the symbols that start at `address`, from the first `*position` in `by_address`
+ * that is not before it. */
 const struct symbol *symbol_list_next_at(const struct symbol_list *list, uint64_t address,
                                          size_t *position);
 
 /* Whether `a` is the better name for the address that it shares with `b`, which may be NULL. */
 bool symbol_is_better(const struct symbol *a, const struct symbol *b);
 
-/* Sets `flat` to the disjoint ranges that the symbols cover, each owned by its best symbol. Code
- * without a size reaches to the next symbol; data without one covers a byte. */
-void symbol_list_flatten(const struct symbol_list *list, bool is_code, interval_vector *flat);
+/* Sets `flat`. Code without a size reaches to the next symbol; data without one covers a byte. */
+void symbol_list_flatten(struct symbol_list *list, bool is_code);
+void symbol_list_deinit(struct symbol_list *list);

@@ -89,6 +89,23 @@ static enum role role_of(const struct abbreviation *entry, bool has_code, bool h
     }
 }
 
+static enum jump jump_of(unsigned tag)
+{
+    switch (tag) {
+    case DW_TAG_structure_type:
+    case DW_TAG_union_type:
+    case DW_TAG_enumeration_type:
+        return JUMP_IN_C;
+    case DW_TAG_array_type:
+    case DW_TAG_subroutine_type:
+    case DW_TAG_call_site:
+    case DW_TAG_GNU_call_site:
+        return JUMP_ALWAYS;
+    default:
+        return JUMP_NEVER;
+    }
+}
+
 static inline bool next_attribute(struct cursor *cursor, struct attribute *attribute)
 {
     attribute->name = cursor_uleb(cursor);
@@ -97,17 +114,17 @@ static inline bool next_attribute(struct cursor *cursor, struct attribute *attri
     return attribute->name || attribute->form;
 }
 
-/* Adds a value to the plan: as a step, or as bytes to pass over. */
-static inline void plan_add(struct plan *plan, struct step *steps, struct step step, bool wanted)
+/* Adds a value to the plan: as a step, or as bytes to pass over. The step is written either way
+ * and kept by counting, as that branch would be hard to predict. */
+static inline struct step *plan_add(struct plan *plan, struct step *steps, struct form form,
+                                    bool is_step)
 {
-    bool is_fixed = step.form.storage == STORAGE_FIXED || step.form.storage == STORAGE_IMPLICIT;
-    if (is_fixed && !wanted) {
-        plan->tail += step.form.size;
-        return;
-    }
-    step.gap = plan->tail;
-    plan->tail = 0;
-    steps[plan->first_step + plan->step_count++] = step;
+    struct step *step = &steps[plan->step_count];
+    step->form = form;
+    step->gap = (uint16_t)plan->tail;
+    plan->step_count += is_step;
+    plan->tail = (plan->tail + form.size) & (is_step - 1U);
+    return step;
 }
 
 static void parse_entry(struct abbreviations *table, struct cursor *cursor, struct format format,
@@ -115,28 +132,38 @@ static void parse_entry(struct abbreviations *table, struct cursor *cursor, stru
 {
     entry->tag = (uint16_t)cursor_uleb(cursor);
     entry->has_children = cursor_u8(cursor);
-    entry->skip.first_step = (uint32_t)table->skip_steps.count;
-    entry->read.first_step = (uint32_t)table->read_steps.count;
     VECTOR_RESERVE(table->skip_steps, ATTRIBUTES_MAX);
     VECTOR_RESERVE(table->read_steps, ATTRIBUTES_MAX);
-    bool has_code = false, has_expression = false;
+    struct plan skip = {.first_step = (uint32_t)table->skip_steps.count};
+    struct plan read = {.first_step = (uint32_t)table->read_steps.count};
+    struct step *skip_steps = table->skip_steps.items + skip.first_step;
+    struct step *read_steps = table->read_steps.items + read.first_step;
+    bool has_code = false, has_expression = false, ends_in_sibling = false;
     struct attribute attribute;
     for (size_t count = 0; next_attribute(cursor, &attribute); count++) {
         if (count == ATTRIBUTES_MAX) {
             cursor_fail(cursor);
             return;
         }
-        struct step step = {.form = form_describe(attribute.form, format),
-                            .slot = slot_of(attribute.name),
-                            .implicit_value = attribute.implicit_value};
-        has_code |= step.slot == SLOT_LOW_PC || step.slot == SLOT_RANGES;
-        has_expression |= step.slot == SLOT_LOCATION && step.form.kind == VALUE_BLOCK;
-        plan_add(&entry->skip, table->skip_steps.items, step, false);
-        plan_add(&entry->read, table->read_steps.items, step, step.slot != SLOT_IGNORED);
+        struct form form = attribute.form < STANDARD_FORM_COUNT
+                               ? table->forms[attribute.form]
+                               : form_describe(attribute.form, format);
+        uint8_t slot = slot_of(attribute.name);
+        has_code |= slot == SLOT_LOW_PC || slot == SLOT_RANGES;
+        has_expression |= slot == SLOT_LOCATION && form.kind == VALUE_BLOCK;
+        ends_in_sibling = attribute.name == DW_AT_sibling && attribute.form == DW_FORM_ref4;
+        bool size_varies = form.storage > STORAGE_IMPLICIT;
+        plan_add(&skip, skip_steps, form, size_varies);
+        struct step *step = plan_add(&read, read_steps, form, size_varies || slot != SLOT_IGNORED);
+        step->slot = slot;
+        step->implicit_value = attribute.implicit_value;
     }
-    table->skip_steps.count += entry->skip.step_count;
-    table->read_steps.count += entry->read.step_count;
+    table->skip_steps.count += skip.step_count;
+    table->read_steps.count += read.step_count;
+    entry->skip = skip;
+    entry->read = read;
     entry->role = (uint8_t)role_of(entry, has_code, has_expression);
+    entry->jump = (uint8_t)(ends_in_sibling ? jump_of(entry->tag) : JUMP_NEVER);
 }
 
 static int compare_codes(const void *left, const void *right)
@@ -156,16 +183,20 @@ void abbreviations_parse(struct abbreviations *table, struct cursor cursor, stru
     struct abbreviations_key key = abbreviations_key_of(cursor, format);
     if (key.start == table->key.start && key.format == table->key.format)
         return;
+    for (size_t code = 0; code < STANDARD_FORM_COUNT && key.format != table->key.format; code++)
+        table->forms[code] = form_describe(code, format);
     table->key = key;
     table->sorted.count = table->skip_steps.count = table->read_steps.count = 0;
     bool sorted = true;
     for (uint64_t code, previous = 0; (code = cursor_uleb(&cursor)); previous = code) {
-        struct abbreviation entry = {.code = (uint32_t)code};
-        parse_entry(table, &cursor, format, &entry);
+        VECTOR_RESERVE(table->sorted, 1);
+        struct abbreviation *entry = &table->sorted.items[table->sorted.count];
+        entry->code = (uint32_t)code;
+        parse_entry(table, &cursor, format, entry);
         if (cursor.failed || code > UINT32_MAX)
             break;
         sorted &= code > previous;
-        *VECTOR_ADD(table->sorted) = entry;
+        table->sorted.count++;
     }
     if (!sorted)
         qsort(table->sorted.items, table->sorted.count, sizeof *table->sorted.items, compare_codes);

@@ -50,10 +50,18 @@ enum role {
     ROLE_VARIABLE,        /* any other variable or parameter */
 };
 
+/* In which units the outline can jump over a DIE's children, to the sibling that its last four
+ * bytes name. */
+enum jump {
+    JUMP_NEVER,
+    JUMP_IN_C, /* where a structure has no functions */
+    JUMP_ALWAYS,
+};
+
 /* Skip `gap` bytes, then read one value. */
 struct step {
-    uint32_t gap;
     struct form form;
+    uint16_t gap;
     uint8_t slot;
     uint64_t implicit_value;
 };
@@ -66,7 +74,7 @@ struct plan {
 struct abbreviation {
     uint32_t code;
     uint16_t tag;
-    uint8_t role;
+    uint8_t role, jump;
     bool has_children;
     struct plan skip; /* its steps are the values whose size varies */
     struct plan read; /* ... and those that have a slot */
@@ -78,6 +86,7 @@ struct abbreviations {
         const uint8_t *start;
         uint64_t format; /* as a number, so that the key has no padding */
     } key;
+    struct form forms[STANDARD_FORM_COUNT]; /* in that format */
     VECTOR(struct abbreviation) sorted;
     VECTOR(struct step) skip_steps, read_steps;
 };

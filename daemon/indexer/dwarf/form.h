@@ -12,13 +12,17 @@ struct format {
     uint8_t version, address_size, offset_size;
 };
 
+enum {
+    STANDARD_FORM_COUNT = DW_FORM_addrx4 + 1
+};
+
 enum storage {
     STORAGE_FIXED,
+    STORAGE_IMPLICIT, /* in the abbreviation; the sizes of all that follow vary */
     STORAGE_ULEB,
     STORAGE_SLEB,
     STORAGE_STRING,
-    STORAGE_BLOCK,    /* after a length of `size` bytes, or a ULEB one if that is 0 */
-    STORAGE_IMPLICIT, /* in the abbreviation */
+    STORAGE_BLOCK, /* after a length of `size` bytes, or a ULEB one if that is 0 */
     STORAGE_INDIRECT,
     STORAGE_UNKNOWN,
 };
@@ -41,8 +45,10 @@ enum value_kind {
     VALUE_SIGNATURE,
 };
 
+/* Four bytes, so that it travels in a register. */
 struct form {
-    uint8_t storage, size, kind;
+    uint8_t storage, size;
+    uint16_t kind;
 };
 
 struct value {

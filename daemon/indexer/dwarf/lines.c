@@ -7,12 +7,6 @@ struct entry_field {
     struct form form;
 };
 
-/* What each special opcode adds, to spare two divisions a row. */
-struct special_opcode {
-    uint16_t address;
-    uint32_t line; /* in two's complement */
-};
-
 void line_header_deinit(struct line_header *header)
 {
     free(header->directories.items);
@@ -201,11 +195,12 @@ static inline bool run_extended(struct cursor *program, struct row *state)
 
 /* Runs the program to the end of a sequence, and gives its last address. */
 static bool run_sequence(struct line_table *table, const struct line_header *header,
-                         const struct special_opcode *specials, struct cursor *rest, uint64_t *end)
+                         struct cursor *rest, uint64_t *end)
 {
     struct cursor program = *rest;
     struct row state = {.file = 1, .line = 1};
     const size_t first_row = table->rows.count;
+    const struct special_opcode *specials = table->specials;
     const unsigned opcode_base = header->opcode_base;
     bool ended = false;
     while (cursor_left(&program) && !ended) {
@@ -217,6 +212,8 @@ static bool run_sequence(struct line_table *table, const struct line_header *hea
             state.discriminator = 0;
         } else if (opcode == DW_LNS_set_column) {
             state.column = (uint32_t)cursor_uleb(&program);
+        } else if (opcode == DW_LNS_negate_stmt) {
+            continue;
         } else if (opcode == DW_LNS_advance_line) {
             state.line += (uint32_t)cursor_sleb(&program);
         } else if (opcode == DW_LNS_set_file) {
@@ -239,27 +236,32 @@ static bool run_sequence(struct line_table *table, const struct line_header *hea
     return ended;
 }
 
+static void describe_specials(struct line_table *table, const struct line_header *header)
+{
+    const uint8_t key[] = {header->opcode_base, (uint8_t)header->line_base, header->line_range,
+                           header->instruction_length};
+    if (memcmp(key, table->specials_key, sizeof key) == 0)
+        return;
+    memcpy(table->specials_key, key, sizeof key);
+    memset(table->specials, 0, sizeof table->specials);
+    for (int number = 0; header->opcode_base + number <= UINT8_MAX; number++)
+        table->specials[header->opcode_base + number] = (struct special_opcode){
+            (uint32_t)(number / header->line_range * header->instruction_length),
+            (uint32_t)(header->line_base + number % header->line_range)};
+}
+
 void line_table_decode(struct line_table *table, struct unit *unit, const interval_vector *code)
 {
     const struct line_header *header = line_header_of(unit);
     struct cursor program = header->program;
     table->rows.count = table->sequences.count = table->ranges.count = 0;
     table->discarded_end = 0;
-
-    struct special_opcode specials[UINT8_MAX + 1] = {0};
-    for (unsigned opcode = header->opcode_base, address = 0, line = 0;
-         cursor_left(&program) && opcode <= UINT8_MAX; opcode++) {
-        specials[opcode] = (struct special_opcode){(uint16_t)(address * header->instruction_length),
-                                                   (uint32_t)(header->line_base + (int)line)};
-        if (++line == header->line_range) {
-            line = 0;
-            address++;
-        }
-    }
+    if (cursor_left(&program))
+        describe_specials(table, header);
     while (cursor_left(&program)) {
         size_t first_row = table->rows.count;
         uint64_t end;
-        if (run_sequence(table, header, specials, &program, &end))
+        if (run_sequence(table, header, &program, &end))
             unit->damaged |= !end_sequence(table, first_row, end, code);
         else
             unit->damaged |= table->rows.count > first_row;

@@ -25,6 +25,11 @@ struct line_sequence {
     uint32_t first_row, end_row;
 };
 
+/* What a special opcode adds, to spare two divisions a row. */
+struct special_opcode {
+    uint32_t address, line; /* in two's complement */
+};
+
 /* All zero is an empty table. */
 struct line_table {
     VECTOR(struct row) rows; /* with DWARF's file numbers and no scopes */
@@ -32,6 +37,8 @@ struct line_table {
     interval_vector ranges;
     interval_vector flat;   /* disjoint and sorted; the owner is a number in `sequences` */
     uint64_t discarded_end; /* how far the sequences reach that the linker moved to address 0 */
+    struct special_opcode specials[UINT8_MAX + 1];
+    uint8_t specials_key[4]; /* the header's fields that they came from */
 };
 
 void line_header_deinit(struct line_header *header);

@@ -5,7 +5,6 @@ enum {
     /* Not in the dwarf.h of Debian 12. */
     LANGUAGE_C_PLUS_PLUS_17 = 0x2a,
     LANGUAGE_C_PLUS_PLUS_20 = 0x2b,
-    LANGUAGE_C17 = 0x2c,
     LANGUAGE_HIP = 0x30,
 };
 
@@ -25,12 +24,6 @@ static bool has_namespaces(unsigned language)
     default:
         return false;
     }
-}
-
-static bool is_c(unsigned language)
-{
-    return language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
-           language == DW_LANG_C11 || language == LANGUAGE_C17;
 }
 
 bool names_find_holder(const struct die *die, enum slot slot, struct die *holder)
@@ -106,7 +99,7 @@ struct die_name names_describe(const struct die *die, unsigned language, struct 
             break;
     }
     /* In C a linkage name is an asm label, such as glibc's __GI_raise, or marks an overload. */
-    if (linkage_name && !(plain && is_c(language) && !names_is_mangled(linkage_name)))
+    if (linkage_name && !(plain && language_is_c(language) && !names_is_mangled(linkage_name)))
         return (struct die_name){linkage_name, NULL};
     if (!plain || !has_namespaces(language))
         return (struct die_name){plain, NULL};

@@ -19,6 +19,14 @@ static inline void skip_values(struct cursor *cursor, const struct abbreviations
     cursor_bytes(cursor, plan->tail);
 }
 
+/* The cursor has just passed a DW_AT_sibling. */
+static inline void jump_to_sibling(struct cursor *cursor, const struct unit *unit)
+{
+    uint64_t here = (uint64_t)(cursor->at - unit->bytes.at);
+    struct cursor attribute = unit_cursor(unit, here - sizeof(uint32_t));
+    cursor_bytes(cursor, cursor_u32(&attribute) - here);
+}
+
 void unit_make_outline(struct unit *unit)
 {
     if (unit->has_outline)
@@ -27,6 +35,7 @@ void unit_make_outline(struct unit *unit)
     const struct abbreviations table = *unit->abbreviations;
     const struct format format = unit->format;
     const unsigned last_role = unit->cache->with_locals ? ROLE_VARIABLE : ROLE_STORED_VARIABLE;
+    const unsigned first_jump = language_is_c(unit->language) ? JUMP_IN_C : JUMP_ALWAYS;
     __typeof__(unit->outline) outline = unit->outline;
     outline.count = 0;
 
@@ -47,6 +56,10 @@ void unit_make_outline(struct unit *unit)
             break;
         }
         skip_values(&cursor, &table, &abbreviation->skip, format);
+        if (abbreviation->jump >= first_jump) {
+            jump_to_sibling(&cursor, unit);
+            continue;
+        }
 
         /* Written either way and kept by counting: these branches would be hard to predict. */
         bool is_listed = abbreviation->role - 1U < last_role;

@@ -35,7 +35,8 @@ static void start_block(struct encoder *encoder, uint64_t address)
     VECTOR_RESERVE(tables->rows, ROWS_PER_BLOCK * ROW_SIZE_MAX);
 }
 
-static inline void add_row(struct encoder *encoder, const struct row *row)
+__attribute__((always_inline)) static inline void add_row(struct encoder *encoder,
+                                                          const struct row *row)
 {
     const struct row *previous = &encoder->previous;
     if (encoder->block && row->line == previous->line && row->column == previous->column &&

@@ -87,6 +87,13 @@ bool die_follow(const struct die *die, enum slot slot, struct die *target);
 /* Reads the nearest DIE with a role around one that has a role. `parent` may be `die`. */
 bool die_read_parent(const struct die *die, struct die *parent);
 
+static inline bool language_is_c(unsigned language)
+{
+    const unsigned c17 = 0x2c; /* not in the dwarf.h of Debian 12 */
+    return language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
+           language == DW_LANG_C11 || language == c17;
+}
+
 static inline bool die_has(const struct die *die, enum slot slot)
 {
     return die->slots >> slot & 1;
