@@ -174,7 +174,7 @@ size_t daemon_link_count_spooled(const struct paths *paths)
         AUTO_DIRECTORY DIR *folder = NULL;
         file_list_directory(AT_FDCWD, paths->spools[i], &folder);
         struct stat status;
-        if (!folder || fstat(dirfd(folder), &status) < 0 || status.st_uid != geteuid())
+        if (!folder || lstat(paths->spools[i], &status) < 0 || status.st_uid != geteuid())
             continue;
         for (struct dirent *file; (file = readdir(folder));)
             count += file_has_suffix(file->d_name, SPOOL_SUFFIX);
