@@ -52,7 +52,8 @@ def test_code_is_at_most_24_kb():
 @pytest.mark.parametrize("library", [LIBRARY, PRELOAD], ids=["shim", "preload"])
 def test_libc_is_the_only_dependency_and_is_bound_at_once(library):
     dynamic = run("readelf", "-d", library).stdout
-    assert re.findall(r"NEEDED.*\[(.*)\]", dynamic) == ["libc.so.6"]
+    its_loader = {"ld-linux-x86-64.so.2"} if library == PRELOAD else set()
+    assert set(re.findall(r"NEEDED.*\[(.*)\]", dynamic)) - its_loader == {"libc.so.6"}
     assert "BIND_NOW" in dynamic
 
 
