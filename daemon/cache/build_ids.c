@@ -6,7 +6,7 @@
 #include "daemon/base/file.h"
 #include "daemon/base/hex.h"
 
-#define LINKS_VERSION UINT64_C(0x3173646964796d73)
+#define LINKS_VERSION UINT64_C(0x31736469646d7973) /* "symdids1" in little-endian order */
 
 static struct folder_path path_of(const char *folder, const struct build_id *id)
 {

@@ -167,7 +167,7 @@ static const struct known_text *__attribute__((noinline)) learn(struct symbols *
 static const struct known_text *recall(struct symbols *symbols, const char *stored)
 {
     const struct known_text *known =
-        symbols->texts ? probe(symbols->texts, symbols->text_capacity, stored) : NULL;
+        symbols->text_capacity ? probe(symbols->texts, symbols->text_capacity, stored) : NULL;
     return known && known->stored ? known : learn(symbols, stored);
 }
 

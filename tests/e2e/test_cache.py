@@ -4,7 +4,9 @@ import os
 import random
 import shutil
 import socket
+import struct
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -214,6 +216,37 @@ def test_damage_anywhere_in_a_large_index_never_changes_an_answer(symd):
         assert symd.run(SYMBOLIZER, "-e", PYTHON, input=requests).stdout == sound_answers
         repairs += index.read_bytes() == sound
     assert repairs
+
+
+def test_the_small_files_have_versions_and_are_only_hints(symd, coins):
+    dime, _, euro = coins
+    dime.ask(symd, dime.path)
+    [index] = indexes(symd)
+    links, tally = index.with_name(f"{dime.build_id}.build-id"), index.with_name("tally")
+    version, _, ambiguous, count, key = struct.unpack_from("=8sQII32s", links.read_bytes())
+    assert (version, ambiguous, count, key.decode()) == (b"symdids1", 0, 1, index.stem)
+    assert struct.unpack("=3Q8x", tally.read_bytes()) == (
+        1, index.stat().st_size + links.stat().st_size, 2)
+    for path in links, tally:
+        path.write_bytes(b"\xff" * path.stat().st_size)
+    assert dime.ask(symd, f"BUILDID:{dime.build_id}") == "no index or debug file has its build-id"
+    assert euro.ask(symd, euro.path) == euro.with_lines
+    assert struct.unpack("=Q8xQ8x", tally.read_bytes()) == (1, 4)
+
+
+def test_answers_stay_right_while_others_rebuild_and_empty_the_cache(symd, coins, tmp_path):
+    dime, fake, _ = coins
+    symd.start()
+
+    def rebuild_and_ask(number):
+        module = tmp_path / f"{number}.so"
+        for coin in (dime, fake) * 4:
+            coin.copy(module)
+            ask = coin.submit if number % 2 else coin.ask
+            assert ask(symd, module) == ask(symd, coin.path) == coin.with_lines
+            symd.ctl("prune", "--cache-size=0")
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(rebuild_and_ask, range(4)))
 
 
 def make_special(kind, path):

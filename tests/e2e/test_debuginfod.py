@@ -40,7 +40,7 @@ def debuginfod(compiled, archive):
     log = archive.with_suffix(".log")
     with socket.create_server(("127.0.0.1", 0)) as listener, log.open("w") as output:
         listener.setblocking(False)
-        server = subprocess.Popen(["debuginfod", "-vvv", "-d", ":memory:", "-F", "-c", "1", archive],
+        server = subprocess.Popen(["debuginfod", "-vvv", "-d", ":memory:", "-F", "-c1", archive],
                                   env={**CLEAN_ENV, "LD_PRELOAD": str(library)}, stdin=listener,
                                   stdout=output, stderr=output)
         try:

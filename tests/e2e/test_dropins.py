@@ -1,6 +1,7 @@
 """The drop-ins, beside the programs that they replace and under those programs' callers."""
 import json
 import os
+import random
 import re
 import subprocess
 
@@ -151,6 +152,21 @@ def test_input_as_it_is_really_saved(symd, ledger, addresses, program):
     assert answers("\ufeff" + "\r\n".join(addresses * 100)).stdout == clean
     endless = answers("1" * 200_000 + "\n" + lines(addresses * 100))
     assert endless.stdout == answers("\n").stdout + clean and "longer than" in endless.stderr
+
+
+@pytest.mark.sanitized
+def test_any_line_gets_one_reply(symd, ledger, addresses):
+    pieces = ["CODE ", "DATA ", "FRAME ", "FILE:", "BUILDID:", "ledger ", "ab", '"', "'", " ", "\t",
+              "\r", "\0", "\udcff", "\ufeff", "0x", "0", "9" * 30, "+", f" {addresses[9]}"]
+    generator = random.Random(1)
+    text = lines("".join(generator.choices(pieces, k=generator.randrange(7))) for _ in range(3000))
+
+    def replies(*command):
+        return symd.run(*command, input=text, cwd=ledger.parent).stdout
+    assert replies(SYMBOLIZER).count("\n\n") == 3000
+    assert len([json.loads(line) for line in
+                replies(SYMBOLIZER, "--output-style=JSON").split("\n")[:-1]]) == 3000
+    assert replies(ADDR2LINE, "-e", ledger).count("\n") == 3000
 
 
 @pytest.mark.parametrize("program", [SYMBOLIZER, ADDR2LINE])

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from coins import LINE, SOURCE, indexes, mint
-from harness import SYMCTL, marked_line, run
+from harness import SYMCTL, run
 from raw_reports import ORCHARD_SOURCE
 
 
@@ -23,9 +23,9 @@ def test_lookup_of_code_and_data(symd, orchard):
     after_call, variable = apples.return_address - apples.bias, apples.variable - apples.bias
     text = symd.ctl("lookup", "--return", apples.path, f"{after_call:x}").stdout
     source = re.escape(str(ORCHARD_SOURCE))
-    assert re.fullmatch(
-        rf"{after_call:#x} sort at {source}:{marked_line(ORCHARD_SOURCE, 'inlined')}:\d+\n"
-        rf" +inlined into pick_apples at {source}:{marked_line(ORCHARD_SOURCE, 'call')}:\d+\n", text)
+    (_, _, inner), (_, _, outer) = apples.call_chain
+    assert re.fullmatch(rf"{after_call:#x} sort at {source}:{inner}:\d+\n"
+                        rf" +inlined into pick_apples at {source}:{outer}:\d+\n", text)
     assert "crates_of_apples+1 (a variable" in symd.ctl("lookup", apples.path,
                                                         hex(variable + 1)).stdout
     output = symd.ctl("lookup", "--format=json", apples.path, hex(after_call - 1),
