@@ -48,7 +48,7 @@ static const char *const runtime_prefixes[] = {
 };
 
 /* What a sanitizer's runtime or a static C library puts into the program itself. These count only
- * without line numbers, since programs have functions of the same names. */
+ * without debug info, since programs have functions of the same names. */
 static const char linked_in_names[] =
     " _start abort raise gsignal pthread_kill exit start_thread clone clone3 asan_thread_start"
     " malloc calloc realloc reallocarray free cfree aligned_alloc memalign posix_memalign valloc"
@@ -56,7 +56,8 @@ static const char linked_in_names[] =
     " unlink_chunk bcmp memchr memcmp memcpy memmove memset strcat strchr strcmp strcpy strdup"
     " strlen strncat strncmp strncpy strndup strnlen strrchr strstr"
     " printf fprintf sprintf snprintf vprintf vfprintf vsprintf vsnprintf puts fputs fgets fread"
-    " fwrite read write close qsort qsort_r bsearch printf_common scanf_common"
+    " fwrite read write pread pwrite recv recvfrom send sendto getcwd readlink realpath close"
+    " qsort qsort_r bsearch printf_common scanf_common"
     " MemcmpInterceptorCommon StrstrCheck wrapped_qsort_compar wrapped_qsort_r_compar"
     " pthread_create pthread_join pthread_mutex_init pthread_mutex_lock pthread_mutex_unlock"
     " pthread_mutex_destroy rust_panic rust_begin_unwind ";
@@ -95,7 +96,7 @@ static bool is_runtime_source(const char *file)
     return false;
 }
 
-static bool is_runtime_name(const char *name, bool has_line)
+static bool is_runtime_name(const char *name, bool is_described)
 {
     size_t scope = strcspn(name, ":");
     if ((name[scope] && is_listed(runtime_scopes, name, scope)) ||
@@ -103,19 +104,33 @@ static bool is_runtime_name(const char *name, bool has_line)
         return true;
     /* gfortran names a module's procedure __MODULE_MOD_NAME. */
     bool is_reserved = name[0] == '_' && name[1] == '_' && !strstr(name, "_MOD_");
-    return !has_line && (is_reserved || is_listed(linked_in_names, name, strlen(name)));
+    return !is_described && (is_reserved || is_listed(linked_in_names, name, strlen(name)));
+}
+
+static bool is_runtime_module(const char *path)
+{
+    const char *name = file_base_name(path);
+    return is_listed(runtime_modules, name, strcspn(name, ".-"));
+}
+
+/* Debug info can give line 0, and a symbol table can give a file, though with no folder. */
+static bool has_debug_info(const struct source_frame *source)
+{
+    return source && (source->line || (source->file && strchr(source->file, '/')));
 }
 
 /* clang links its runtime into the program, where an interceptor has the bare name of one of a
- * thousand functions of the C library. What gives it away is that it has no lines, and is called
- * by code of the same module that has them. */
-static bool is_interceptor(const struct stack_walk *walk)
+ * thousand functions of the C library. What gives it away is that it has no debug info, and is
+ * called by code that has. */
+static bool is_interceptor(const struct stack_walk *walk, const char *module)
 {
-    const struct report_frame *frame = walk->place.frame, *caller = frame + 1;
-    return !walk->below_top && walk->report->log.size && walk->place.source && *walk->name &&
-           !strchr(walk->place.source->function, '(') &&
-           caller < walk->stack->frames + walk->stack->frame_count &&
-           caller->module == frame->module && caller->source_count && caller->source->line;
+    const struct source_frame *source = walk->place.source;
+    const struct report_frame *caller = walk->place.frame + 1;
+    return !walk->below_top && walk->report->log.size && !strstr(module, ".so") && source &&
+           source->function && !strchr(source->function, '(') &&
+           caller < walk->stack->frames + walk->stack->frame_count && caller->source_count &&
+           has_debug_info(caller->source) && caller->module != REPORT_NO_MODULE &&
+           !is_runtime_module(walk->report->modules[caller->module].file.path);
 }
 
 static enum origin find_origin(const struct stack_walk *walk)
@@ -126,9 +141,10 @@ static enum origin find_origin(const struct stack_walk *walk)
     const char *module = file_base_name(path);
     const struct source_frame *source = walk->place.source;
     const char *file = source && source->file ? source->file : "";
-    bool has_line = source && source->line;
-    if (is_listed(runtime_modules, module, strcspn(module, ".-")) || is_runtime_source(file) ||
-        is_runtime_name(walk->name, has_line) || (!has_line && is_interceptor(walk)))
+    bool is_described = has_debug_info(source);
+    if (is_runtime_module(path) || is_runtime_source(file) ||
+        is_runtime_name(walk->name, is_described) ||
+        (!is_described && is_interceptor(walk, module)))
         return ORIGIN_RUNTIME;
     bool is_installed =
         starts_with_any(path, system_folders, COUNT_OF(system_folders)) && strstr(module, ".so");

@@ -163,3 +163,9 @@ char *plain_name(const char *function, char plain[PLAIN_NAME_SIZE])
     plain[name.size] = '\0';
     return plain;
 }
+
+const char *short_name(const char *function, char memory[PLAIN_NAME_SIZE])
+{
+    const char *end = strrchr(function, ')');
+    return end && (!end[1] || end[1] == ' ') ? plain_name(function, memory) : function;
+}

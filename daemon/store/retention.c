@@ -132,12 +132,11 @@ static int carry_out(const struct plan *plan, struct store *store,
         if (!catalog_next(&plan->catalog, &position, &entry))
             return -EBADMSG;
         totals.sequence = entry.totals.sequence;
-        if (!plan->candidates[i].removed) {
-            catalog_append(&content, entry.line, entry.bytes, &totals);
-        } else if (file_remove_directory(store->reports, entry.fields[CATALOG_ID]) == 0) {
+        const char *id = entry.fields[CATALOG_ID];
+        if (plan->candidates[i].removed && file_remove_directory(store->reports, id) == 0) {
             removed->count++;
             removed->bytes += entry.bytes;
-        } else if (store_has(store, entry.fields[CATALOG_ID])) {
+        } else if (!plan->candidates[i].removed || store_has(store, id)) {
             catalog_append(&content, entry.line, entry.bytes, &totals);
         }
     }

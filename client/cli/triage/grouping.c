@@ -107,7 +107,7 @@ void group_add_headline(struct buffer *out, const struct group *group)
     escape_text(out, ESCAPE_LINE, group_field(group, CATALOG_KIND));
     if (*function) {
         buffer_add_text(out, " in ");
-        escape_text(out, ESCAPE_LINE, plain_name(function, name));
+        escape_text(out, ESCAPE_LINE, short_name(function, name));
     }
     if (*position) {
         buffer_add_text(out, " (");

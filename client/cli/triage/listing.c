@@ -82,7 +82,7 @@ static int print_text(const struct catalog_entry *entry)
     if (*entry->fields[CATALOG_FUNCTION]) {
         char name[PLAIN_NAME_SIZE];
         buffer_add_text(&line, "  in ");
-        escape_text(&line, ESCAPE_LINE, plain_name(entry->fields[CATALOG_FUNCTION], name));
+        escape_text(&line, ESCAPE_LINE, short_name(entry->fields[CATALOG_FUNCTION], name));
     }
     puts(buffer_text(&line));
     return line.failed ? -ENOMEM : 0;
