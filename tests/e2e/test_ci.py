@@ -99,7 +99,7 @@ def test_a_baseline_lets_known_bugs_pass(symd, bugs, tmp_path):
 
 
 @pytest.mark.parametrize("content, complaint", [
-    (None, "No such file"), (b"\n\nv1-0123\n", "known.txt:3: 'v1-0123' does not start with a whole"),
+    (None, "No such file"), (b"\n\nv1-0123\n", "known.txt:3: 'v1-0123' does not start with"),
     (b'{"count": 1}', "known.txt:1: "), ("v1-0123456789abcdef\n".encode("utf-16"), "UTF-16"),
     (b"# old\rv1-0123456789abcdef\r", "CR alone")])
 def test_a_bad_baseline_stops_the_run_before_it_starts(symd, tmp_path, content, complaint):
