@@ -89,7 +89,7 @@ int command_watch(int argc, char **argv)
     if (error == 0) {
         error = follower_init(&watch.follower, watch.view.paths.state, false);
         if (watch.view.selection.has_since)
-            watch.follower.sequence = 0;
+            follower_rewind(&watch.follower);
         if (error == 0) {
             log_message("watching %s", watch.view.paths.state);
             follow(&watch);

@@ -65,7 +65,7 @@ static const char linked_in_names[] =
 static const char *const runtime_source_marks[] = {
     "/include/c++/",   "-gnu/bits/",      "/usr/include/bits/", "/compiler-rt/",
     "/libsanitizer/",  "/lib/clang/",     "/usr/lib/gcc/",      "/rustc/",
-    "/include/gtest/", "/include/gmock/", "/rustlib/src/",
+    "/include/gtest/", "/include/gmock/", "/rustlib/src/",      "/usr/src/rustc-",
 };
 
 static const char *const system_folders[] = {"/usr/lib/", "/usr/lib64/", "/lib/", "/lib64/"};

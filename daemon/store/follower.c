@@ -2,10 +2,13 @@
 
 #include <unistd.h>
 
+#include "daemon/base/clock.h"
+
 int follower_init(struct follower *follower, const char *state_directory, bool create)
 {
     struct catalog catalog = {0};
     follower->directory = state_directory;
+    follower->polled = clock_real();
     int error = store_init(&follower->store, state_directory, create);
     /* Without a catalog, as on a full disk, there is nothing to follow yet. */
     if (error == 0)
@@ -18,6 +21,18 @@ int follower_init(struct follower *follower, const char *state_directory, bool c
 void follower_deinit(struct follower *follower)
 {
     store_deinit(&follower->store);
+}
+
+void follower_rewind(struct follower *follower)
+{
+    follower->sequence = follower->polled = 0;
+}
+
+/* A rebuilt catalog has lost the sequence, and has each report's time in its place. */
+static bool is_new(const void *criteria, const struct catalog_entry *entry)
+{
+    const struct follower *follower = criteria;
+    return entry->totals.sequence != entry->received || entry->received >= follower->polled;
 }
 
 static bool is_gone(const struct store *store)
@@ -33,11 +48,17 @@ void follower_poll(struct follower *follower,
         store_deinit(&follower->store);
         store_init(&follower->store, follower->directory, false);
     }
+    uint64_t now = clock_real();
     struct catalog catalog;
     if (catalog_open(&catalog, follower->store.directory) < 0)
         return;
-    struct catalog_query query = {.limit = UINT64_MAX, .after = follower->sequence};
-    if (catalog_visit(&catalog, &query, visit, context) == 0)
-        follower->sequence = catalog_totals(&catalog).sequence;
+    struct catalog_query query = {
+        .limit = UINT64_MAX, .after = follower->sequence, .wanted = is_new, .criteria = follower};
+    if (catalog_visit(&catalog, &query, visit, context) == 0) {
+        uint64_t sequence = catalog_totals(&catalog).sequence;
+        if (sequence != follower->sequence)
+            follower->polled = now;
+        follower->sequence = sequence;
+    }
     catalog_close(&catalog);
 }

@@ -6,13 +6,17 @@
 struct follower {
     struct store store;
     const char *directory;
-    uint64_t sequence; /* of the last line seen; set it to 0 to start with the oldest report */
+    uint64_t sequence; /* of the last line seen */
+    uint64_t polled;   /* when that was */
 };
 
 /* As store_init. Call follower_deinit in either case. The store may come into being later, or be
  * removed and made again, so `state_directory` must outlive the follower. */
 int follower_init(struct follower *follower, const char *state_directory, bool create);
 void follower_deinit(struct follower *follower);
+
+/* Has the next poll start with the oldest report. */
+void follower_rewind(struct follower *follower);
 
 /* Calls `visit` for each report that has been published since the last call, by time of
  * receipt. It must return 0. */

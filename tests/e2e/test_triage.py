@@ -103,16 +103,18 @@ def start_watch(symd, *options):
 
 
 @pytest.mark.sanitized
-def test_watch_follows_a_store_that_is_made_pruned_and_made_again(symd):
-    with start_watch(symd, "--format", "json", "--kind", "wanted*", "-n3") as watch:
+def test_watch_follows_a_store_that_is_made_pruned_rebuilt_and_made_again(symd):
+    with start_watch(symd, "--format", "json", "--kind", "wanted*", "-n4") as watch:
         def submit_and_read(title):
             symd.submit({"title": "noise"})
             assert symd.submit({"title": title}) == json.loads(watch.stdout.readline())["id"]
         submit_and_read("wanted first")
         symd.ctl("prune", "--keep", "1")
         submit_and_read("wanted second")
-        shutil.rmtree(symd.directory)
+        (symd.directory / "catalog").unlink()
         submit_and_read("wanted third")
+        shutil.rmtree(symd.directory)
+        submit_and_read("wanted fourth")
         assert (watch.stdout.read(), watch.wait()) == ("", 0)
 
 
