@@ -9,13 +9,14 @@ enum {
     /* Each step in the log costs every user of the index a stat. A .dwo file that was found need
      * not be watched, as its id vouches for it, so only the first few are logged. */
     FOUND_DWO_FILES_LOGGED = 8,
-    PREPARE_HEAP_FROM_SIZE = 1 << 20, /* of .debug_info */
+    PREPARE_HEAP_FROM_SIZE = 3 << 20, /* of the module and its debug file */
 };
 
 struct build {
     const struct build_request *request;
     struct index_info info;
     struct image module, debug_image, alternate_image;
+    bytes_vector code;
     struct search_log log;
     const char *missing_alternate; /* the name of the dwz file, if it was not found */
     struct debug_file dwarf, alternate;
@@ -75,11 +76,16 @@ static void read_module(void *context)
                       build->request->reverse);
     info->has_symbols =
         build->symbols.functions.symbols.count || build->symbols.variables.symbols.count;
-    info->code_checksum = image_code_checksum(&build->module);
     image_get_load_span(&build->module, &info->load_start, &info->load_end);
     info->clang_version = find_clang_version(&build->module);
     if (!info->clang_version && build->debug_image.elf)
         info->clang_version = find_clang_version(&build->debug_image);
+}
+
+static void checksum_code(void *context)
+{
+    struct build *build = context;
+    build->info.code_checksum = image_checksum(&build->code);
 }
 
 static void __attribute__((format(printf, 2, 3))) add_problem(struct build *build,
@@ -174,11 +180,12 @@ static void store_dwo_searches(struct index_writer *writer, const unit_vector *u
 static void index_module(struct build *build, struct index_writer *writer)
 {
     open_debug_info(build);
-    if (build->dwarf.sections[DEBUG_INFO].bytes.size >= PREPARE_HEAP_FROM_SIZE)
+    image_get_code(&build->module, &build->code);
+    if (build->module.bytes.size + build->debug_image.bytes.size >= PREPARE_HEAP_FROM_SIZE)
         memory_prepare_heap();
     build->workers = (struct workers){.input = &build->input,
                                       .reverse = build->request->reverse,
-                                      .side_job = read_module,
+                                      .side_jobs = {read_module, checksum_code},
                                       .context = build};
     workers_run(&build->workers, build->request->threads);
     split_files_finish(&build->split_files);
@@ -201,6 +208,7 @@ static void build_deinit(struct build *build)
     split_files_deinit(&build->split_files);
     debug_file_deinit(&build->dwarf);
     debug_file_deinit(&build->alternate);
+    free(build->code.items);
     free(build->input.code.items);
     free(build->input.data.items);
     search_log_deinit(&build->log);

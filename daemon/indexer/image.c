@@ -210,21 +210,26 @@ void image_get_load_span(struct image *image, uint64_t *start, uint64_t *end)
         *start = *end;
 }
 
-uint64_t image_code_checksum(struct image *image)
+void image_get_code(struct image *image, bytes_vector *code)
 {
-    uint64_t chain[2] = {0};
     Elf_Scn *section = NULL;
     GElf_Shdr header;
-    while (image_next_section(image, &section, &header)) {
-        if (!(header.sh_flags & SHF_EXECINSTR))
-            continue;
-        struct cursor code = cursor_over(image_section_bytes(image, &header));
-        for (size_t left; (left = cursor_left(&code));) {
-            struct bytes step = cursor_bytes(&code, left < CHECKSUM_STEP ? left : CHECKSUM_STEP);
+    while (image_next_section(image, &section, &header))
+        if (header.sh_flags & SHF_EXECINSTR)
+            *VECTOR_ADD(*code) = image_section_bytes(image, &header);
+}
+
+uint64_t image_checksum(const bytes_vector *code)
+{
+    uint64_t chain[2] = {0};
+    for (size_t i = 0; i < code->count; i++) {
+        struct cursor rest = cursor_over(code->items[i]);
+        for (size_t left; (left = cursor_left(&rest));) {
+            struct bytes step = cursor_bytes(&rest, left < CHECKSUM_STEP ? left : CHECKSUM_STEP);
             chain[1] = hash_bytes(step.data, step.size);
             chain[0] = hash_bytes(chain, sizeof chain);
             if (step.size == CHECKSUM_STEP)
-                memory_release(step.data, code.at);
+                memory_release(step.data, rest.at);
         }
     }
     return chain[0];

@@ -52,5 +52,10 @@ struct bytes image_bytes_at(struct image *image, uint64_t address);
 void image_get_layout(struct image *image, interval_vector *code, interval_vector *data);
 void image_get_load_span(struct image *image, uint64_t *start, uint64_t *end);
 
-/* Stripping does not change it. 0 if the file holds no code. */
-uint64_t image_code_checksum(struct image *image);
+typedef VECTOR(struct bytes) bytes_vector;
+
+/* Adds the sections that hold instructions. A file of debug info alone has none. */
+void image_get_code(struct image *image, bytes_vector *code);
+
+/* Stripping does not change it. 0 if there is no code. Any thread may call this. */
+uint64_t image_checksum(const bytes_vector *code);

@@ -65,6 +65,8 @@ void memory_prepare_heap(void)
         madvise((void *)round_up((uintptr_t)area, HUGE_PAGE_SIZE),
                 PREPARED_HEAP_SIZE - HUGE_PAGE_SIZE, MADV_HUGEPAGE);
     free(area);
+    /* Large arrays grow without a copy, and leave no hole, if they are mappings of their own. */
+    mallopt(M_MMAP_THRESHOLD, HUGE_PAGE_SIZE);
 }
 
 uint8_t *memory_map(size_t size)

@@ -4,7 +4,7 @@ enum {
     /* How far .debug_info is inflated ahead of the unit in hand, and before the first one. */
     READ_AHEAD = 4 << 20,
     HEAD_START = 16 << 20,
-    /* A smaller .debug_info is not worth the check that allows releasing it. */
+    /* A smaller compressed .debug_info is not worth the check that allows releasing it. */
     RELEASE_FROM_SIZE = 16 << 20,
 };
 
@@ -13,7 +13,7 @@ struct worker {
     pthread_t thread;
     bool started;
     uint64_t needed_from; /* the start of the unit in hand, or UINT64_MAX */
-    struct decoder decoder;
+    struct arena results;
 };
 
 /* Runs once, before the first unit. */
@@ -21,13 +21,10 @@ static void plan(struct workers *workers)
 {
     struct debug_file *file = workers->input->file;
     const struct section *info = &file->sections[DEBUG_INFO];
-    if (info->bytes.size >= RELEASE_FROM_SIZE) {
-        file->units_are_independent =
-            info->inflater && !workers->input->with_locals &&
-            !abbreviations_allow_cross_references(debug_file_cursor(file, DEBUG_ABBREV, 0));
-        workers->may_release =
-            !workers->reverse && (file->units_are_independent || !info->inflater);
-    }
+    file->units_are_independent =
+        info->inflater && info->bytes.size >= RELEASE_FROM_SIZE && !workers->input->with_locals &&
+        !abbreviations_allow_cross_references(debug_file_cursor(file, DEBUG_ABBREV, 0));
+    workers->may_release = !workers->reverse && (file->units_are_independent || !info->inflater);
     struct interval extent;
     while (workers->reverse && debug_file_get_unit(file, workers->unit_count, &extent))
         workers->unit_count++;
@@ -82,14 +79,18 @@ static void *work(void *argument)
     if (worker == workers->threads && workers->thread_count > 1)
         section_read_ahead(info, HEAD_START);
     bool prepared = prepare(file);
-    if (!atomic_exchange(&workers->side_job_taken, true))
-        workers->side_job(workers->context);
+    for (size_t job; (job = workers->side_jobs_taken++) < SIDE_JOBS_MAX;)
+        if (workers->side_jobs[job])
+            workers->side_jobs[job](workers->context);
+    struct decoder decoder;
+    decoder_init(&decoder, workers->input, &worker->results);
     size_t number;
     struct interval extent;
     while (prepared && take_unit(worker, &number, &extent)) {
         section_read_ahead(info, (size_t)extent.end + READ_AHEAD);
-        hand_in(workers, number, decoder_run(&worker->decoder, extent));
+        hand_in(workers, number, decoder_run(&decoder, extent));
     }
+    decoder_deinit(&decoder);
     return NULL;
 }
 
@@ -109,7 +110,6 @@ void workers_run(struct workers *workers, unsigned threads)
     for (size_t i = 0; i < count; i++) {
         workers->threads[i].all = workers;
         workers->threads[i].needed_from = UINT64_MAX;
-        decoder_init(&workers->threads[i].decoder, workers->input);
     }
     /* A thread that cannot be started leaves more for the others. */
     for (size_t i = 1; i < count; i++) {
@@ -131,7 +131,7 @@ void workers_run(struct workers *workers, unsigned threads)
 void workers_deinit(struct workers *workers)
 {
     for (size_t i = 0; i < workers->thread_count; i++)
-        decoder_deinit(&workers->threads[i].decoder);
+        arena_deinit(&workers->threads[i].results);
     free(workers->threads);
     free(workers->units.items);
 }

@@ -4,7 +4,8 @@
 #include "daemon/indexer/dwarf/decoder.h"
 
 enum {
-    WORKERS_MAX = 16
+    WORKERS_MAX = 16,
+    SIDE_JOBS_MAX = 2,
 };
 
 typedef VECTOR(struct unit_tables *) unit_vector;
@@ -13,7 +14,7 @@ struct workers {
     /* Set by the caller; the rest starts as zero. */
     const struct decoder_input *input;
     bool reverse;
-    void (*side_job)(void *context); /* other work, which one of the threads does */
+    void (*side_jobs[SIDE_JOBS_MAX])(void *context); /* other work for the threads, or NULL */
     void *context;
 
     unit_vector units; /* the result, in the order of the file; NULL for one that adds nothing */
@@ -21,7 +22,7 @@ struct workers {
 
     struct worker *threads;
     size_t thread_count;
-    atomic_bool side_job_taken;
+    atomic_size_t side_jobs_taken;
     pthread_mutex_t results_lock;
     pthread_mutex_t lock; /* for the rest */
     size_t taken, unit_count;

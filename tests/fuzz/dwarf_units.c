@@ -38,11 +38,6 @@ static void free_sections(struct debug_file *file)
     debug_file_deinit(file);
 }
 
-static void do_nothing(void *context)
-{
-    (void)context;
-}
-
 static void write_and_query(const unit_vector *units)
 {
     AUTO_CLOSE int fd = memfd_create("index", MFD_CLOEXEC);
@@ -71,7 +66,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                   .code = everywhere,
                                   .data = everywhere,
                                   .with_locals = flags & FLAG_WITH_LOCALS};
-    struct workers workers = {.input = &input, .side_job = do_nothing};
+    struct workers workers = {.input = &input};
     workers_run(&workers, 1);
     write_and_query(&workers.units);
     workers_deinit(&workers);

@@ -38,16 +38,16 @@ static uint32_t *map_number(struct number_map *map, const void *key)
     return &slot->number;
 }
 
-void decoder_init(struct decoder *decoder, const struct decoder_input *input)
+void decoder_init(struct decoder *decoder, const struct decoder_input *input, struct arena *arena)
 {
-    *decoder = (struct decoder){.input = input, .cache.with_locals = input->with_locals};
+    *decoder =
+        (struct decoder){.input = input, .arena = arena, .cache.with_locals = input->with_locals};
 }
 
 void decoder_deinit(struct decoder *decoder)
 {
 #define FREE_LIST(name) free(decoder->tables.name.items);
     UNIT_TABLES_EACH(FREE_LIST)
-    arena_deinit(&decoder->arena);
     unit_cache_deinit(&decoder->cache);
     unit_deinit(&decoder->unit);
     line_table_deinit(&decoder->lines);
@@ -70,7 +70,7 @@ const char *decoder_keep(struct decoder *decoder, const char *text)
     const struct debug_file *file = decoder->input->file;
     if (is_among_strings(file, text) || is_among_strings(file->alternate, text))
         return text;
-    return memory_keep_text(&decoder->arena, text);
+    return memory_keep_text(decoder->arena, text);
 }
 
 uint32_t decoder_file(struct decoder *decoder, struct unit *unit, uint64_t number)
@@ -118,8 +118,8 @@ static void start_unit(struct decoder *decoder)
 
 static struct unit_tables *keep_tables(struct decoder *decoder)
 {
-    struct unit_tables *kept = memory_keep(&decoder->arena, &decoder->tables, sizeof *kept);
-#define KEEP_LIST(name) kept->name.items = VECTOR_KEEP(&decoder->arena, decoder->tables.name);
+    struct unit_tables *kept = memory_keep(decoder->arena, &decoder->tables, sizeof *kept);
+#define KEEP_LIST(name) kept->name.items = VECTOR_KEEP(decoder->arena, decoder->tables.name);
     UNIT_TABLES_EACH(KEEP_LIST)
     return kept;
 }

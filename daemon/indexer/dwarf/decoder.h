@@ -26,7 +26,7 @@ struct number_map {
 
 struct decoder {
     const struct decoder_input *input;
-    struct arena arena; /* holds the results */
+    struct arena *arena; /* holds the results */
     struct unit_cache cache;
     struct unit unit;
     struct unit_tables tables;
@@ -38,10 +38,10 @@ struct decoder {
     struct buffer text;
 };
 
-void decoder_init(struct decoder *decoder, const struct decoder_input *input);
+void decoder_init(struct decoder *decoder, const struct decoder_input *input, struct arena *arena);
 void decoder_deinit(struct decoder *decoder);
 
-/* The result lives as long as the decoder and the files. NULL if the unit adds nothing. */
+/* The result lives as long as the arena and the files. NULL if the unit adds nothing. */
 struct unit_tables *decoder_run(struct decoder *decoder, struct interval extent);
 
 /* The unit's number for file `number` of `unit`'s line table; 0 if there is no such file. */
