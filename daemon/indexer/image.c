@@ -1,5 +1,6 @@
 #include "daemon/indexer/image.h"
 
+#include <dwarf.h>
 #include <elfutils/libdwelf.h>
 #include <errno.h>
 
@@ -208,6 +209,30 @@ void image_get_load_span(struct image *image, uint64_t *start, uint64_t *end)
     }
     if (*start > *end)
         *start = *end;
+}
+
+void image_get_unwound_functions(struct image *image, interval_vector *starts)
+{
+    /* The version, and the encodings that every linker uses. */
+    static const uint8_t layout[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
+                                     DW_EH_PE_datarel | DW_EH_PE_sdata4};
+    GElf_Phdr segment;
+    for (int number = 0; gelf_getphdr(image->elf, number, &segment); number++) {
+        if (segment.p_type != PT_GNU_EH_FRAME)
+            continue;
+        struct cursor table = image_cursor(image, image_bytes_at(image, segment.p_vaddr));
+        struct bytes header = cursor_bytes(&table, sizeof layout + sizeof(uint32_t));
+        uint32_t count = cursor_u32(&table);
+        if (table.failed || memcmp(header.data, layout, sizeof layout) != 0)
+            return;
+        for (; count && cursor_left(&table) >= 2 * sizeof(uint32_t); count--) {
+            uint64_t start = segment.p_vaddr + (uint64_t)(int64_t)(int32_t)cursor_u32(&table);
+            intervals_add(starts, start, start, 0);
+            cursor_u32(&table);
+        }
+        intervals_sort(starts);
+        return;
+    }
 }
 
 void image_get_code(struct image *image, bytes_vector *code)

@@ -52,6 +52,9 @@ struct bytes image_bytes_at(struct image *image, uint64_t address);
 void image_get_layout(struct image *image, interval_vector *code, interval_vector *data);
 void image_get_load_span(struct image *image, uint64_t *start, uint64_t *end);
 
+/* Adds the start of each function that .eh_frame_hdr lists, and sorts them. */
+void image_get_unwound_functions(struct image *image, interval_vector *starts);
+
 typedef VECTOR(struct bytes) bytes_vector;
 
 /* Adds the sections that hold instructions. A file of debug info alone has none. */

@@ -113,13 +113,13 @@ static struct symbol_list *classify(struct loader *loader, const struct source *
         symbol->address &= ~UINT64_C(1); /* the Thumb or microMIPS bit */
     if (is_function && machine == EM_PPC64)
         section = follow_descriptor(loader, section, &symbol->address);
-    symbol->section_end = symbol->address;
+    symbol->limit = symbol->address;
     if (section < loader->sections.count) {
         const GElf_Shdr *header = &loader->sections.items[section];
         if ((header->sh_flags & (SHF_ALLOC | SHF_TLS)) != SHF_ALLOC ||
             symbol->address - header->sh_addr >= header->sh_size)
             return NULL;
-        symbol->section_end = header->sh_addr + header->sh_size;
+        symbol->limit = header->sh_addr + header->sh_size;
         is_function |= type == STT_NOTYPE && header->sh_flags & SHF_EXECINSTR;
     }
     if (is_function)
@@ -282,6 +282,25 @@ static void add_mini_debug_info(struct loader *loader, struct image *module)
     image_close(&image);
 }
 
+/* In a stripped file, a function with no size would reach over those that have lost their names. */
+static void stop_at_unnamed_functions(struct symbol_list *functions, struct image *module)
+{
+    interval_vector starts = {0};
+    bool loaded = false;
+    for (size_t i = 0; i < functions->symbols.count; i++) {
+        struct symbol *symbol = &functions->symbols.items[i];
+        if (symbol->size)
+            continue;
+        if (!loaded)
+            image_get_unwound_functions(module, &starts);
+        loaded = true;
+        size_t next = intervals_count_before(&starts, symbol->address + 1);
+        if (next < starts.count && starts.items[next].start < symbol->limit)
+            symbol->limit = starts.items[next].start;
+    }
+    free(starts.items);
+}
+
 static void sort_by_address(struct symbol_list *list, bool reverse)
 {
     size_t count = list->symbols.count;
@@ -307,6 +326,8 @@ void symbol_table_init(struct symbol_table *table, struct image *module, struct 
         add_section(&loader, debug_file, SHT_SYMTAB);
     if (!table->has_full_table)
         add_mini_debug_info(&loader, module);
+    if (!table->has_full_table)
+        stop_at_unnamed_functions(&table->functions, module);
     free(loader.sections.items);
     if (table->arena.failed)
         memory_exhausted();
@@ -371,7 +392,7 @@ bool symbol_is_better(const struct symbol *a, const struct symbol *b)
     if (length_a != length_b)
         return length_a < length_b;
     int order = strcmp(a->name, b->name) ?: strcmp(a->file ?: "", b->file ?: "");
-    return order ? order < 0 : a->section_end > b->section_end;
+    return order ? order < 0 : a->limit > b->limit;
 }
 
 /* Those that win come later: the shorter of two sizes, and then the better name. */
@@ -403,7 +424,7 @@ void symbol_list_flatten(struct symbol_list *list, bool is_code)
         bool any_sized = list->symbols.items[order.items[first].owner].size;
         for (size_t i = first; i < end; i++) {
             const struct symbol *symbol = &list->symbols.items[order.items[i].owner];
-            uint64_t reach = symbol->section_end < next ? symbol->section_end : next;
+            uint64_t reach = symbol->limit < next ? symbol->limit : next;
             if (symbol->size)
                 intervals_add(&ranges, start, start + symbol->size, count + i);
             else if (!any_sized)

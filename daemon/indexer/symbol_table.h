@@ -7,7 +7,7 @@ struct symbol {
     const char *name; /* without a version */
     const char *file; /* of a local symbol, the STT_FILE before it; or NULL */
     uint64_t address, size;
-    uint64_t section_end;
+    uint64_t limit;      /* how far it can reach if it has no size */
     bool is_typed;       /* a function or an object, not a mere label */
     bool is_exported;    /* other modules can link to it */
     bool is_old_version; /* ... but only those that were linked against an earlier release */

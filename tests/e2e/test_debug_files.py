@@ -62,7 +62,8 @@ def test_places_are_tried_in_the_order_of_gdb(symd, tmp_path, builds):
     assert not has_lines(symd, module)
     assert "garden.debug was not found" in explanation(symd, module)
     places = [by_build_id(root, module), module.parent / debug.name,
-              module.parent / ".debug" / debug.name, root / module.parent.relative_to("/") / debug.name]
+              module.parent / ".debug" / debug.name,
+              root / module.parent.relative_to("/") / debug.name]
     for number in reversed(range(len(places))):
         place(debug, places[number])
         text = explanation(symd, module)

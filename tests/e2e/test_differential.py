@@ -8,7 +8,8 @@ from differential import Frame, build_rust, compare, inputs, kind_of_difference
 from harness import run
 
 
-@pytest.mark.parametrize("name", ["python", pytest.param("glibc", marks=pytest.mark.sanitized), "rust"])
+@pytest.mark.parametrize("name", ["python", "rust",
+                                  pytest.param("glibc", marks=pytest.mark.sanitized)])
 def test_agrees_with_llvm_symbolizer(symd, tmp_path, name):
     module = {"python": Path("/usr/bin/python3.11d"), "rust": tmp_path / "census",
               "glibc": Path(run("gcc", "-print-file-name=libc.so.6").stdout.strip())}[name]

@@ -113,6 +113,17 @@ def test_split_dwarf(symd, tmp_path, command, packer):
         assert_harvest(symd, packed)
 
 
+def test_package_of_gcc_and_dwarf_5(symd, tmp_path):
+    """llvm-dwp misreads the larger units of gcc, so this one is small."""
+    run("gcc", "-gdwarf-5", "-gsplit-dwarf", "-O2", "-fPIC", "-c", SOURCES / "nested.c",
+        cwd=tmp_path)
+    run("gcc", "-shared", "-nostdlib", "nested.o", "-o", "nested.so", cwd=tmp_path)
+    run("llvm-dwp-19", "nested.dwo", "-o", "nested.so.dwp", cwd=tmp_path)
+    (tmp_path / "nested.dwo").unlink()
+    assert_chains(probe_chains(symd, tmp_path / "nested.so"),
+                  ["rung@rung", "grip@grip < climb@climb grips"])
+
+
 @pytest.mark.parametrize("flags, dwz_flags", [
     ("-O0 -gdwarf-4", "-m common.debug"),
     sanitized("-O2", "-m common.debug"), ("-O2", "--dwarf-5 -m common.debug"),
@@ -168,7 +179,15 @@ def test_thread_local_variables_have_no_address(symd, tmp_path, command):
                                                     start, 24)
 
 
-@pytest.mark.parametrize("module", ["/usr/bin/python3.11d", "glibc", "g++ -flto", "g++ -gsplit-dwarf"])
+def test_index_is_like_the_sample_of_its_version(tmp_path):
+    """When this fails, raise INDEX_VERSION, so that old indexes are built again, and replace the
+    sample: symd-indexer --locals --output sample.index sample.so"""
+    written = index_bytes(SOURCES / "sample.so", tmp_path / "index", "--locals")
+    assert written == (SOURCES / "sample.index").read_bytes()
+
+
+@pytest.mark.parametrize("module", ["/usr/bin/python3.11d", "glibc", "g++ -flto",
+                                    "g++ -gsplit-dwarf"])
 def test_index_does_not_depend_on_threads_or_order(tmp_path, module):
     if module == "glibc":
         module = run("gcc", "-print-file-name=libc.so.6").stdout.strip()

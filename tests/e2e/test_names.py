@@ -6,8 +6,8 @@ import pytest
 
 from differential import compare
 from harness import SYMBOLIZER, marked_line, run, symbol_address
-from probes import (SOURCES, assert_chains, chains_at, code_addresses, data_at, find_probes,
-                    frames_at, probe_chains)
+from probes import (GARDEN_SOURCES, SOURCES, assert_chains, chains_at, code_addresses, data_at,
+                    find_probes, frames_at, probe_chains)
 
 LIBRARY = ["-g", "-shared", "-fPIC", "-nostdlib"]
 
@@ -66,6 +66,11 @@ def test_aliases_and_versions(symd, tmp_path, compiled, linker):
         assert names_by_probe(symd, tmp_path / flag) == {**exported, "local": local}
 
 
+def test_symbol_without_a_size_does_not_name_stripped_code(symd, compiled):
+    module = compiled("sizeless.so", "gcc", *LIBRARY, "-s", SOURCES / "sizeless.c")
+    assert names_by_probe(symd, module) == {"handwritten": "handwritten", "stripped": "??"}
+
+
 def test_glibc_has_its_public_names(symd):
     libc = run("gcc", "-print-file-name=libc.so.6").stdout.strip()
     symbols = run("nm", "--dynamic", libc).stdout
@@ -107,6 +112,14 @@ def test_discarded_code_names_nothing(symd, tmp_path, compiled, compiler, linker
     assert probe_chains(symd, module) == ["lamp@lamp < main@main lights"]
     answers = frames_at(symd, module, range(0x2400))
     assert {frame.function for frames in answers for frame in frames} == {"??", "lamp", "main"}
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++-19"])
+def test_local_function_without_lines_has_the_file_of_its_symbol(symd, compiled, compiler):
+    module = compiled("bare.so", compiler, "-shared", "-fPIC", "-nostdlib", *GARDEN_SOURCES)
+    [weed] = [address for name, address in find_probes(module) if name == "weed"]
+    assert frames_at(symd, module, [weed]) == [
+        [("garden::(anonymous namespace)::weed(int)", "garden.cc", 0, 0)]]
 
 
 def test_powerpc_function_descriptors(symd, compiled):
