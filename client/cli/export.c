@@ -53,7 +53,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 static const struct argp parser = {
     .options = option_table,
     .parser = parse_option,
-    .children = (const struct argp_child[]){SELECTION_CHILD, {0}},
+    .children = selection_children,
     .doc = "Write the reports to standard output in a format that CI systems read. Pending and "
            "spooled reports are waited for.\v" SELECTION_HELP "Examples:\n"
            "  symctl export --format sarif > symd.sarif\n"
@@ -93,8 +93,8 @@ static int print(const struct view *view, const struct baseline *baseline,
     /* The sources may have been built on another machine, in a folder that this one lacks. */
     AUTO_FREE char *root = realpath(options->source_root, NULL);
     if (!root && *options->source_root == '/' && (root = strdup(options->source_root)))
-        for (size_t end = strlen(root); end > 1 && root[--end] == '/';)
-            root[end] = '\0';
+        for (size_t end = strlen(root); end > 1 && root[end - 1] == '/'; end--)
+            root[end - 1] = '\0';
     if (!root)
         return log_error(negative_errno(), "cannot find the source root %s", options->source_root);
     export.source_root = root;

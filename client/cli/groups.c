@@ -23,7 +23,7 @@ static const struct argp_option option_table[] = {
 static const struct argp parser = {
     .options = option_table,
     .parser = listing_parse_option,
-    .children = (const struct argp_child[]){SELECTION_CHILD, {0}},
+    .children = selection_children,
     .doc = "List the bugs, the most frequent first: one row for all reports with the same "
            "signature.\vA row has the signature, the count, the first and last time, the program, "
            "the kind and the top frame.\n\n" SELECTION_HELP "Examples:\n"

@@ -14,7 +14,7 @@ static const struct argp_option option_table[] = {
 static const struct argp parser = {
     .options = option_table,
     .parser = listing_parse_option,
-    .children = (const struct argp_child[]){SELECTION_CHILD, {0}},
+    .children = selection_children,
     .doc = "List the stored reports, oldest first.\v" SELECTION_HELP "Examples:\n"
            "  symctl list -n 20\n"
            "  symctl list --since 2h --program 'test_*' --kind 'data race'\n"

@@ -78,7 +78,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 static const struct argp parser = {
     .options = option_table,
     .parser = parse_option,
-    .children = (const struct argp_child[]){SELECTION_CHILD, {0}},
+    .children = selection_children,
     .doc = "Remove reports and cached indexes. With no option, apply the daemon's limits to both."
            "\vUnder --keep and --max-size, each bug gives up its older reports before any gives up "
            "its newest. Where reports are chosen, the limits apply to those alone, and with no "

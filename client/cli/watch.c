@@ -40,7 +40,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 static const struct argp parser = {
     .options = option_table,
     .parser = parse_option,
-    .children = (const struct argp_child[]){SELECTION_CHILD, {0}},
+    .children = selection_children,
     .doc = "Print each new report as it is stored. With --since, start with those stored before."
            "\v" SELECTION_HELP "Examples:\n"
            "  symctl watch --program server --full\n"

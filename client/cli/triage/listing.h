@@ -16,7 +16,7 @@ struct listing_options {
 #define LISTING_WAIT_OPTION                                                                        \
     {"wait", 'w', NULL, 0, "first wait for the reports that are pending or spooled", 0}
 
-/* Takes -f, -n and -w, and has SELECTION_CHILD as its first child. Its input is a struct
+/* Takes -f, -n and -w, and goes with selection_children. Its input is a struct
  * listing_options, or starts with one. */
 error_t listing_parse_option(int key, char *argument, struct argp_state *state);
 

@@ -31,8 +31,8 @@ static const struct argp_option option_table[] = {
 
 bool selection_set_group(struct selection *selection, const char *text)
 {
-    size_t version = *text == 'v' ? 1 + strspn(text + 1, "0123456789") : 0;
-    if (version && text[version++] != '-')
+    size_t version = *text == 'v' ? 2 + strspn(text + 1, "0123456789") : 0;
+    if (version && text[version - 1] != '-')
         return false;
     size_t digits = strspn(text + version, "0123456789abcdef");
     return digits && !text[version + digits] &&
@@ -81,7 +81,12 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     }
 }
 
-const struct argp selection_parser = {.options = option_table, .parser = parse_option};
+static const struct argp parser = {.options = option_table, .parser = parse_option};
+
+const struct argp_child selection_children[] = {
+    {.argp = &parser, .header = "Choosing reports:", .group = 1},
+    {0},
+};
 
 bool selection_is_all(const struct selection *selection)
 {

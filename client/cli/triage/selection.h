@@ -18,10 +18,8 @@ struct selection {
     char group[SELECTION_KEY_SIZE], run[SELECTION_KEY_SIZE];
 };
 
-/* A child parser, whose input is a struct selection. */
-extern const struct argp selection_parser;
-
-#define SELECTION_CHILD {.argp = &selection_parser, .header = "Choosing reports:", .group = 1}
+/* One child parser, whose input is a struct selection. */
+extern const struct argp_child selection_children[];
 
 #define SELECTION_HELP                                                                             \
     "TIME is a duration before now (90s, 15m, 2h, 30d, 1w), a local date (2026-01-31, "            \
