@@ -96,16 +96,17 @@ static void note_file(struct scan *scan, const char *path, const char *name,
 static int scan_folder(struct scan *scan, const char *path, int depth)
 {
     AUTO_DIRECTORY DIR *entries = opendir(path);
-    if (!entries)
+    int directory = entries ? dirfd(entries) : -1;
+    if (directory < 0)
         return errno == ENOENT ? 0 : negative_errno();
     for (struct dirent *entry; (entry = readdir(entries));) {
         const char *name = entry->d_name;
         struct stat status;
         if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0 ||
-            fstatat(dirfd(entries), name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+            fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
             continue;
         if (depth == 0 && scan->tidy)
-            tidy(scan, dirfd(entries), name, &status);
+            tidy(scan, directory, name, &status);
         note_file(scan, path, name, &status);
         if (S_ISDIR(status.st_mode) && depth < FETCHED_DEPTH &&
             (depth > 0 || strcmp(name, FETCHED_ROOT) == 0))

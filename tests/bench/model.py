@@ -11,7 +11,8 @@ from pathlib import Path
 from inputs import Input, get
 
 SYMD = "symd"
-RUNS_MAX = 21
+RUNS_WANTED, RUNS_MAX = 3, 21
+PATIENCE = 4  # how many budgets a slow command may take for the runs that are wanted
 
 
 class Quantity(Enum):
@@ -108,7 +109,8 @@ class Bench:
         runs: dict[str, list[Cost]] = {tool: [] for tool in commands}
         for _ in range(RUNS_MAX):
             for tool, command in commands.items():
-                if not runs[tool] or sum(run.seconds for run in runs[tool]) < self.budget:
+                budget = self.budget * (PATIENCE if len(runs[tool]) < RUNS_WANTED else 1)
+                if not runs[tool] or sum(run.seconds for run in runs[tool]) < budget:
                     runs[tool].append(self.run_once(tool, command))
         return {tool: Cost(statistics.median(run.seconds for run in costs),
                            statistics.median(run.memory for run in costs),
