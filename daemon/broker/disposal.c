@@ -4,7 +4,7 @@
 #include "daemon/base/log.h"
 #include "daemon/broker/broker.h"
 
-static const double batch_seconds = 0.01;
+static const double batch_seconds = 0.05;
 static const double retry_seconds = 1;
 
 enum {

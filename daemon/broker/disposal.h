@@ -16,5 +16,5 @@ struct disposal {
     ev_timer due;
 };
 
-/* Takes over `fd`, and closes it within a few milliseconds. */
+/* Takes over `fd`, and closes it with others, a moment later. */
 void disposal_add(struct broker *broker, int fd);

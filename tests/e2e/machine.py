@@ -120,7 +120,6 @@ class Machine:
         if self.outer.poll() is None:
             os.kill(self.pid, signal.SIGKILL)
         for child in self.children:
-            child.kill()
             child.wait()
         self.outer.wait()
 
@@ -176,7 +175,10 @@ class Machine:
         return self.json(uid, "status")[0]
 
     def submit(self, uid, raw_report):
-        return self.ctl(uid, "submit", "-", input=json.dumps(raw_report)).stdout.strip()
+        """A daemon that stalls or refuses must not pass because symctl made up for it."""
+        result = self.ctl(uid, "submit", "-", input=json.dumps(raw_report))
+        assert result.stderr == ""
+        return result.stdout.strip()
 
     def is_stored(self, uid, report_id):
         """Asks no daemon, and so starts none."""
