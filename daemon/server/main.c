@@ -6,6 +6,7 @@
 #include "daemon/server/brokered.h"
 #include "daemon/server/private.h"
 #include "daemon/server/server.h"
+#include "daemon/server/status.h"
 #include "proto/places.h"
 
 /* The values are also the keys of their options. */
@@ -82,6 +83,7 @@ static int serve_privately(struct server *server)
 static int serve_for_broker(struct server *server)
 {
     server->journald.by_default = journald_has_standard_error();
+    status_load_counts(server);
     server_listen(server, BROKERED_CHANNEL_FD, socket_receive_descriptor);
     recovery_watch_spools(server);
     server_stop_when_idle(server);

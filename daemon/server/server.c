@@ -5,6 +5,7 @@
 #include "daemon/base/cleanup.h"
 #include "daemon/base/log.h"
 #include "daemon/base/loop.h"
+#include "daemon/server/status.h"
 
 static const double settle_seconds = 1;
 static const double moment_seconds = 0.1;
@@ -219,6 +220,7 @@ void server_deinit(struct server *server)
         publisher_deinit(server);
         journald_flush(server);
         connections_close_all(server);
+        status_save_counts(server);
         pipeline_deinit(server);
         indexing_deinit(server);
         statistics_deinit(&server->statistics);

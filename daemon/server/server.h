@@ -34,6 +34,7 @@ struct server {
     struct recovery recovery;
     struct waiters waiters;
     struct statistics statistics;
+    struct json_t *earlier_counts; /* see status_load_counts */
     struct journald journald;
 
     bool stopping, has_had_client;

@@ -2,13 +2,18 @@
 
 #include "daemon/base/cleanup.h"
 #include "daemon/base/clock.h"
+#include "daemon/base/file.h"
 #include "daemon/base/json.h"
 #include "daemon/base/timestamp.h"
 #include "daemon/server/server.h"
 #include "proto/places.h"
 
+#define COUNTS_NAME "counts.json"
+
 enum {
-    JOBS_LISTED_MAX = 32
+    JOBS_LISTED_MAX = 32,
+    COUNTS_VERSION = 1,
+    COUNTS_SIZE_MAX = 4096,
 };
 
 static double seconds_since(uint64_t start)
@@ -63,12 +68,47 @@ static json_t *describe_store(const struct server *server)
                      totals.count, "bytes", totals.bytes);
 }
 
-static json_t *describe_reports(const struct statistics *counts)
+static json_t *describe_reports(const struct server *server)
 {
-    return json_pack("{sI sI sI sI sI sI sI sI}", "received", counts->received, "written",
-                     counts->written, "refused", counts->refused, "duplicates", counts->duplicates,
-                     "spooled", counts->spooled, "recovered", counts->recovered, "set_aside",
-                     counts->set_aside, "evicted", counts->evicted);
+    const struct statistics *counts = &server->statistics;
+    json_t *reports = json_pack(
+        "{sI sI sI sI sI sI sI sI}", "received", counts->received, "written", counts->written,
+        "refused", counts->refused, "duplicates", counts->duplicates, "spooled", counts->spooled,
+        "recovered", counts->recovered, "set_aside", counts->set_aside, "evicted", counts->evicted);
+    const char *key;
+    json_t *count;
+    json_object_foreach(reports, key, count)
+    {
+        json_int_t earlier = json_integer_value(json_object_get(server->earlier_counts, key)), sum;
+        if (earlier > 0 && !__builtin_add_overflow(earlier, json_integer_value(count), &sum))
+            json_integer_set(count, sum);
+    }
+    return reports;
+}
+
+void status_load_counts(struct server *server)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    file_load(server->store.directory, COUNTS_NAME, COUNTS_SIZE_MAX, &text);
+    json_t *counts = json_loads(buffer_text(&text), 0, NULL);
+    if (json_integer_value(json_object_get(counts, "version")) != COUNTS_VERSION) {
+        json_decref(counts);
+        counts = json_pack("{si}", "version", COUNTS_VERSION);
+    }
+    server->earlier_counts = counts;
+}
+
+void status_save_counts(struct server *server)
+{
+    if (!server->earlier_counts)
+        return;
+    AUTO_JSON json_t *counts = server->earlier_counts;
+    json_object_update_new(counts, describe_reports(server));
+    server->earlier_counts = NULL;
+    AUTO_FREE char *text = json_dumps(counts, JSON_COMPACT);
+    int state = server->store.directory;
+    if (text && file_save(state, COUNTS_NAME ".new", text, strlen(text)) == 0)
+        renameat(state, COUNTS_NAME ".new", state, COUNTS_NAME);
 }
 
 static json_t *describe_latency(const struct latency *latency)
@@ -107,7 +147,7 @@ void status_reply(struct server *server, const struct request *request)
         "indexing", describe_indexing(server),
         "cache", describe_cache(server),
         "store", describe_store(server),
-        "reports", describe_reports(statistics),
+        "reports", describe_reports(server),
         "journald", "written", server->journald.written, "suppressed", server->journald.suppressed,
         "latency_microseconds",
             "acknowledge", describe_latency(&statistics->to_acknowledge),

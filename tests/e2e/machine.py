@@ -19,6 +19,7 @@ ROOT_UID, ALICE, BOB, STRANGER = 0, 1001, 1002, 4242  # the stranger has no acco
 TEAM = 2000  # a group of Alice's
 SOCKET = "/run/symd/symd.sock"
 ID_COUNT = 65535
+NAMESPACES = ("--mount", "--pid", "--net", "--uts", "--ipc", "--cgroup")
 ENV = {**CLEAN_ENV, "PATH": "/usr/local/bin:" + CLEAN_ENV["PATH"]}
 ACCOUNTS = {
     "etc/passwd": "root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/sh\n"
@@ -91,9 +92,8 @@ class Machine:
         with holder:
             self._map_ids(holder.pid, maps)
             script = Path(__file__).with_name("machine.sh").read_text()
-            command = ["nsenter", "--user", f"--target={holder.pid}", "unshare", "--mount", "--pid",
-                       "--net", "--uts", "--ipc", "--cgroup", "--kill-child", "sh", "-c", script,
-                       "machine", *init]
+            command = ["nsenter", "--user", f"--target={holder.pid}", "unshare", *NAMESPACES,
+                       "--kill-child", "sh", "-c", script, "machine", *init]
             with self.log.open("ab") as log:
                 self.outer = subprocess.Popen(
                     command, env={**ENV, **(env or {})}, cwd="/", stdin=subprocess.PIPE,
@@ -124,8 +124,8 @@ class Machine:
         self.outer.wait()
 
     def command(self, uid, words):
-        return ["nsenter", "--all", f"--target={self.pid}", f"--setuid={uid}", f"--setgid={uid}",
-                *map(str, words)]
+        return ["nsenter", "--user", *NAMESPACES, f"--target={self.pid}", f"--setuid={uid}",
+                f"--setgid={uid}", *map(str, words)]
 
     def run(self, uid, *words, env=None, **options):
         return run(*self.command(uid, words), env={**ENV, "HOME": f"/home/{uid}", **(env or {})},

@@ -37,7 +37,7 @@ class Service(Machine):
 
     def store(self, uid, title):
         report_id = self.submit(uid, {"title": title})
-        self.ctl(uid, "show", report_id)
+        self.ctl(uid, "list", "--wait")
         return report_id
 
     def exchange(self, uid, message):
@@ -186,6 +186,20 @@ def test_an_idle_server_exits_and_comes_back(service):
     wait_until(lambda: service.servers() == [], "the server to exit")
     service.store(ALICE, "after")
     assert service.titles(ALICE) == ["before", "after"]
+    assert service.status(ALICE)["reports"]["written"] == 2
+
+
+@pytest.mark.sanitized
+def test_counts_go_on_from_those_that_a_server_left(service):
+    service.run(ROOT_UID, "install", "-d", f"-o{ALICE}", f"/var/lib/symd/{ALICE}")
+    path = f"/var/lib/symd/{ALICE}/counts.json"
+    service.write(path, '{"version":1,"written":7,"evicted":5,"refused":"some"}', ALICE)
+    service.start("store_reports = 1")
+    for title in ("older", "newer"):
+        service.store(ALICE, title)
+    service.stop()
+    counts = json.loads(service.shell(ALICE, f"cat {path}"))
+    assert [counts[key] for key in ("version", "written", "evicted", "refused")] == [1, 9, 6, 0]
 
 
 @pytest.mark.sanitized
@@ -300,6 +314,20 @@ def test_root_sees_all(service):
     assert service.ctl(ROOT_UID, "show", "--all-users", "0" * 32, check=False).returncode == 1
     assert service.titles(ROOT_UID) == []
     assert "only root" in service.ctl(BOB, "list", "--user", "alice", check=False).stderr
+
+
+def test_root_can_use_each_command_for_a_user(service):
+    service.start()
+    report_id = service.store(ALICE, "hers")
+    assert [(group["user"], group["count"])
+            for group in service.json(ROOT_UID, "groups", "--all-users")] == [("alice", 1)]
+    assert report_id in service.ctl(ROOT_UID, "export", "--user", "alice").stdout
+    service.spawn(ROOT_UID, "sh", "-c", "symctl watch --user alice >/tmp/watched")
+    wait_until(lambda: service.store(ALICE, "watched")
+               and "watched" in service.shell(ROOT_UID, "cat /tmp/watched || true"), "watch")
+    service.ctl(ROOT_UID, "prune", "--user", "alice", "--keep", "0")
+    assert service.titles(ALICE) == []
+    assert service.shell(ALICE, f"find /var/lib/symd/{ALICE} ! -user alice") == ""
 
 
 def test_root_trusts_nothing_in_a_users_folder(service):

@@ -23,7 +23,7 @@ def configure(symd, text):
 def store(symd, *titles):
     for title in titles:
         symd.show(symd.submit({"title": title}))
-    return [entry["title"] for entry in symd.list()]
+    return [entry["title"] for entry in symd.list("--wait")]
 
 
 @pytest.mark.sanitized
