@@ -151,6 +151,11 @@ static int run(struct stream *stream)
     if (span_starts(stream->unread, "\xff\xfe") || span_starts(stream->unread, "\xfe\xff"))
         log_message("%s is in UTF-16 and passes through as it is; convert it with iconv -f utf-16",
                     stream->name);
+    if (!span_find_char(stream->unread, '\n') &&
+        (span_find(stream->unread, "\r    #") || span_find(stream->unread, "\r{{{")))
+        log_message("the lines of %s end in a carriage return alone, so most frames are missed; "
+                    "convert it with tr '\\r' '\\n'",
+                    stream->name);
     while (error == 0 && (error = feed(stream)) == 0 && !stream->at_end)
         error = fill(stream);
     if (error < 0)

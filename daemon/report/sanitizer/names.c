@@ -50,7 +50,8 @@ void names_find_code(struct names *names, const struct place *place, struct code
     /* Only clang's runtimes print a build-id where there is one. */
     bool shows_build_id = info->build_id.size && !span_is_empty(place->module) && !place->is_short;
     code->gcc_runtime = span_is_empty(place->build_id) && (shows_build_id || !code->clang_version);
-    for (struct source_frame *frame = names->frames; frame < names->frames + code->count; frame++) {
+    for (size_t i = 0; i < code->count; i++) {
+        struct source_frame *frame = &names->frames[i];
         if (!names->as_indexed)
             (code->gcc_runtime ? manner_of_gcc : manner_of_clang)(frame);
         frame->function = symbols_demangle(code->module.symbols, frame->function);

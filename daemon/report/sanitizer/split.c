@@ -76,7 +76,7 @@ static enum split_step find_end(struct span log, bool stop_at_start, const char 
         step = split_line(&splitter, plain);
         if (step == SPLIT_NEXT || (step == SPLIT_FIRST && stop_at_start))
             break;
-        if (step == SPLIT_LAST || !split_is_preamble(plain))
+        if (step == SPLIT_FIRST || step == SPLIT_LAST || !split_is_preamble(plain))
             *end = line.end;
         if (step == SPLIT_LAST)
             break;
