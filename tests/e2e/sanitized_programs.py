@@ -10,6 +10,7 @@ AWKWARD = SOURCES / "awkward.c"
 PLACEHOLDER = "__symd_"
 HEADER = re.compile(r"(?:ERROR|WARNING): \w+Sanitizer: |runtime error: ")
 OWN_SOURCE = re.compile(r"(programs|sanitizers)/\w+\.c|/c\+\+/")
+DUMP = re.compile(r"(  |=>)0x[0-9a-f]+:| ( ?[0-9a-f]{2} ){8}| ?r\w+ = 0x")
 FRAME = re.compile(r" +#\d+ ")
 
 
@@ -26,7 +27,8 @@ def run_natively(program, *arguments, env=None):
 
 
 def under_run(symd, *command, mode="auto", **options):
-    result = symd.ctl("run", f"--defer={mode}", "--no-summary", "--", *command, check=False, **options)
+    result = symd.ctl("run", f"--defer={mode}", "--no-summary", "--", *command, check=False,
+                      **options)
     assert PLACEHOLDER not in (result.stderr or "") + (result.stdout or "")
     return result
 
@@ -44,7 +46,7 @@ def steady(line):
 
 def essentials(text):
     """The lines of a report that do not depend on how a library's own functions are named: all but
-    the frames outside the test programs, and the dumps of shadow memory."""
+    the frames outside the test programs, and the dumps of memory and registers."""
     return [steady(line) for line in text.splitlines()
             if line and (OWN_SOURCE.search(line) or not FRAME.match(line))
-            and not re.match(r"(  |=>)0x[0-9a-f]+:", line)]
+            and not DUMP.match(line)]

@@ -68,7 +68,8 @@ def test_addresses_are_adjusted_once(logs, compiler, form):
         text = logs.text(logs.of(logs.build(compiler, sanitizer, segv), form))
         assert frames(text, segv)[:2] == [(0, "read_gauge", marked_line(segv, "fault")),
                                           (1, "main", marked_line(segv, "call"))]
-        assert re.search(rf"SUMMARY.* \S+segv.c:{marked_line(segv, 'fault')}\S* in read_gauge", text)
+        line = marked_line(segv, "fault")
+        assert re.search(rf"SUMMARY.* \S+segv.c:{line}\S* in read_gauge", text)
     text = logs.text(logs.of(logs.build(compiler, "address", noreturn), form))
     assert frames(text, noreturn)[:3] == [
         (0, "turn_off_lights", marked_line(noreturn, "fault")),

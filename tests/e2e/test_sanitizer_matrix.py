@@ -74,14 +74,54 @@ def test_report_is_the_native_one(symd, compiled, compiler, source, sanitizer, e
             assert any(expected in places(stack) for stack in report["stacks"]), mode
 
 
-def assert_native_in_every_mode(symd, program, env=None):
-    native = run_natively(program, env=env)
+def assert_native_in_every_mode(symd, program, env=None, arguments=(), modes=MODES):
+    native = run_natively(program, *arguments, env=env)
     assert report_count(native.stderr)
-    for mode in MODES:
-        result = under_run(symd, program, mode=mode, env=env)
+    known = len(symd.list())
+    for mode in modes:
+        result = under_run(symd, program, *arguments, mode=mode, env=env)
         assert essentials(result.stderr) == essentials(native.stderr), mode
         assert result.returncode == native.returncode, mode
-    assert len(symd.list()) == len(MODES) * report_count(native.stderr)
+    assert len(symd.list()) == known + len(modes) * report_count(native.stderr)
+
+
+RARER_KINDS = {
+    "address": {
+        "after-return": "stack-use-after-return", "after-scope": "stack-use-after-scope",
+        "mismatch": "alloc-dealloc-mismatch", "size-mismatch": "new-delete-type-mismatch",
+        "bad-free": "bad-free", "overlap": "memcpy-param-overlap", "wild-jump": "SEGV",
+        "too-big": "allocation-size-too-big", "literal": "global-buffer-overflow", "abort": "ABRT",
+        "divide": "FPE"},
+    "thread": {
+        "static-local": "data race", "freed": "heap-use-after-free", "descriptor": "data race",
+        "unlock": "unlock of an unlocked mutex", "destroy": "destroy of a locked mutex",
+        "handler": "signal-unsafe call inside of a signal"},
+    "undefined": {"vptr": "dynamic-type-mismatch", "function": "function-type-mismatch"},
+    "memory": {"unwritten": "use-of-uninitialized-value"},
+}
+# gcc lacks two checks, and llvm-symbolizer 14 repeats the folder of libc's DWARF 5 paths.
+UNCOMPARABLE = [("gcc", "function"), ("gcc", "unwritten"), ("clang-14", "abort")]
+
+
+@pytest.mark.opt_in
+@pytest.mark.parametrize("compiler, sanitizer, case", [
+    (compiler, sanitizer, case) for compiler in COMPILERS for sanitizer in RARER_KINDS
+    for case in RARER_KINDS[sanitizer] if (compiler, case) not in UNCOMPARABLE])
+def test_rarer_kinds(symd, compiled, compiler, sanitizer, case):
+    sized = ["-fsized-deallocation", "-O0", "-w"]
+    env = {"ASAN_OPTIONS": "detect_stack_use_after_return=1:handle_abort=1", **STACKS}
+    program = build(compiled, compiler, sanitizer, SOURCES / "kinds.cpp", *sized)
+    assert_native_in_every_mode(symd, program, env, [case])
+    assert symd.show()["kind"] == RARER_KINDS[sanitizer][case]
+
+
+@pytest.mark.parametrize("compiler, source, sanitizer, options", with_compilers([
+    ("inline_chain.cpp", "address", options) for options in (
+        "stack_trace_format='    #%n %f at %S'", "symbolize_vs_style=1", "symbolize_inline_frames=0",
+        "dedup_token_length=3", "print_summary=0:print_legend=0", "abort_on_error=1")]))
+def test_options_that_shape_the_report(symd, compiled, compiler, source, sanitizer, options):
+    assert_native_in_every_mode(symd, build(compiled, compiler, sanitizer, source),
+                                {"ASAN_OPTIONS": options}, modes=["auto", "never"])
 
 
 @pytest.mark.parametrize("compiler, source, sanitizer, flags", with_compilers([
@@ -170,7 +210,7 @@ def test_a_log_path_that_is_compiled_in(symd, compiled, tmp_path, compiler):
 def test_a_raced_global_has_its_name_and_size(symd, compiled, compiler):
     under_run(symd, build(compiled, compiler, "thread", "race_global.c"), mode="always")
     [location] = symd.show()["locations"]
-    assert (location["kind"], location["name"], location["size"]) == ("global", "visitor_counts", 32)
+    assert [location[key] for key in ("kind", "name", "size")] == ["global", "visitor_counts", 32]
 
 
 def same_verdict(symd, program, env, mode, status):
@@ -181,7 +221,7 @@ def same_verdict(symd, program, env, mode, status):
     return report_count(native.stderr)
 
 
-@pytest.mark.parametrize("compiler, source, sanitizer, variable, rule, mode, status", with_compilers([
+SUPPRESSIONS = [
     ("race_global.c", "thread", "TSAN", "race:^count_visitor$", "auto", 0),
     ("race_global.c", "thread", "TSAN", "race:programs/race_global.c$", "never", 0),
     ("race_global.c", "thread", "TSAN", "race:^visitor_counts$", "auto", 0),
@@ -190,7 +230,11 @@ def same_verdict(symd, program, env, mode, status):
     ("leak.c", "leak", "LSAN", "leak:programs/leak.c$", "auto", 0),
     ("heap_buffer_overflow.c", "address", "ASAN", "interceptor_via_fun:print_label", "auto", None),
     ("signed_overflow.c", "undefined", "UBSAN", "signed-integer-overflow:^drive$", "auto", 0),
-]))
+]
+
+
+@pytest.mark.parametrize("compiler, source, sanitizer, variable, rule, mode, status",
+                         with_compilers(SUPPRESSIONS))
 def test_suppressions_match_on_an_empty_cache(symd, compiled, tmp_path, compiler, source, sanitizer,
                                               variable, rule, mode, status):
     (tmp_path / "rules").write_text(rule + "\n")

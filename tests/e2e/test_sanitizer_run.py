@@ -32,8 +32,9 @@ def start_run(symd):
     started = []
 
     def start(*command, stderr=subprocess.PIPE):
-        process = subprocess.Popen([SYMCTL, "run", "--no-summary", "--", *command], env=symd.env, text=True,
-                                   stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=stderr)
+        process = subprocess.Popen([SYMCTL, "run", "--no-summary", "--", *command], env=symd.env,
+                                   text=True, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                                   stderr=stderr)
         started.append(process)
         assert process.stdout.readline() == "paused\n"
         return process
@@ -59,7 +60,8 @@ def test_a_report_is_stored_with_its_process(symd, awkward, tmp_path):
     assert report["process"]["argv"] == [str(awkward), "chdir", str(tmp_path), "use"]
     assert report["process"]["cwd"] == str(tmp_path)
     assert f"=={report['process']['pid']}==ERROR" in result.stderr
-    assert [stack["title"].split()[0] for stack in report["stacks"]] == ["READ", "freed", "previously"]
+    assert [stack["title"].split()[0] for stack in report["stacks"]] == [
+        "READ", "freed", "previously"]
     assert top_frame(report) == USE
     assert symd.ctl("show").stdout in result.stderr
     assert not run_folders(symd)
@@ -206,7 +208,7 @@ def test_a_process_that_cannot_write_a_log_ends_as_it_would(symd, awkward, step)
     for steps, status in (([step, "shift", "_exit"], 7), ([step, "use"], 1)):
         result = under_run(symd, awkward, *steps)
         assert (result.returncode, report_count(result.stderr)) == (status, 1), steps
-    assert symd.show()["kind"] == "heap-use-after-free"
+    assert symd.list("--run", "last")[-1]["kind"] == "heap-use-after-free"
 
 
 def test_a_report_goes_to_the_stderr_of_its_time(symd, awkward, tmp_path):
@@ -264,7 +266,8 @@ def test_64_processes_that_fail_at_once(daemon, awkward):
 
 @pytest.mark.parametrize("mode, lines", [("auto", 0), ("never", 1)])
 def test_a_stuck_daemon_holds_nobody_for_long(daemon, awkward, mode, lines):
-    script = f"kill -STOP {daemon.daemon.pid}; {awkward} use; echo $?; kill -CONT {daemon.daemon.pid}"
+    pid = daemon.daemon.pid
+    script = f"kill -STOP {pid}; {awkward} use; echo $?; kill -CONT {pid}"
     result = under_run(daemon, "sh", "-c", script, mode=mode, env={"SYMD_DEADLINE_MS": "300"})
     assert result.stdout == "1\n"
     assert result.stderr.count("symd: the daemon did not answer") == lines
@@ -305,6 +308,24 @@ def test_libfuzzer(symd, compiled, tmp_path, clang):
     assert result.returncode == 70
     assert [(report["tool"], report["kind"]) for report in symd.reports()[1:]] == [
         ("libFuzzer", "deadly signal"), ("libFuzzer", "timeout")]
+
+    [crash] = tmp_path.glob("crash-*")
+    result = under_run(symd, fuzzer, "-close_fd_mask=3", crash)
+    assert (result.returncode, report_count(result.stderr), len(symd.list())) == (1, 1, 4)
+
+
+def test_a_leak_report_with_thousands_of_stacks(symd, tmp_path):
+    count = 2000
+    (tmp_path / "leaks.c").write_text(
+        "#include <stdlib.h>\nvoid *volatile last;\n"
+        + "".join(f"void lose_{n}(void) {{ last = malloc({n + 1}); }}\n" for n in range(count))
+        + "int main(void) {" + "".join(f"lose_{n}();" for n in range(count)) + "last = 0; }\n")
+    run("gcc", "-g", "-fsanitize=leak", "leaks.c", "-o", "leaks", cwd=tmp_path)
+    result = under_run(symd, tmp_path / "leaks")
+    assert essentials(result.stderr) == essentials(run_natively(tmp_path / "leaks").stderr)
+    [report] = symd.reports()
+    assert [places(stack)[1] for stack in report["stacks"]] == [
+        (f"lose_{n}", "leaks.c", n + 3) for n in reversed(range(count))]
 
 
 # Without a run: (source, sanitizer, whether clang's runtime gives a preload the text).

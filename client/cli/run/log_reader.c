@@ -16,6 +16,8 @@ enum {
     REPORT_SIZE_MAX = 64 * 1024 * 1024, /* a longer one is cut in two */
     DESCRIPTION_SIZE_MAX = 64 * 1024 * 1024,
     MAPS_SIZE_MAX = 16 * 1024 * 1024,
+    LONG_REPORT_SIZE = 32 * 1024,
+    PAUSE_MS = 200,
     /* Some reports have no last line, and end with a silence. */
     SILENCE_MS = 2 * 1000,
     SILENCE_IF_UNFINISHED_MS = 30 * 1000,
@@ -158,6 +160,15 @@ static void remove_log(const struct log_folder *folder, const struct log_file *l
     unlinkat(folder->fd, name_beside(log, RUN_DONE_SUFFIX, name), 0);
 }
 
+/* A long report that is still being written is read again only when it has doubled. */
+static bool is_worth_reading(const struct log_progress *progress, const struct stat *status)
+{
+    uint64_t pending = progress->examined - progress->collected;
+    return progress->examined < progress->collected + LONG_REPORT_SIZE ||
+           (uint64_t)status->st_size >= progress->examined + pending ||
+           clock_real() >= file_stamp_of(status).modified_ns / 1000 + PAUSE_MS * 1000;
+}
+
 static int collect(struct reading *reading, bool all)
 {
     const struct log_file *log = reading->log;
@@ -169,15 +180,19 @@ static int collect(struct reading *reading, bool all)
         return done < 0 ? done : negative_errno();
     bool has_ended =
         log->has_ended || (!log->is_users && status.st_size > 0 && has_no_writer(reading->fd));
-    uint64_t collected = reading->progress.collected;
-    int error = read_reports(reading, all || has_ended);
+    struct log_progress before = reading->progress;
+    int error = 0;
+    if (all || has_ended || is_worth_reading(&before, &status)) {
+        error = read_reports(reading, all || has_ended);
+        reading->progress.examined = (uint64_t)status.st_size;
+    }
     if (has_ended && error == 0) {
         remove_log(reading->folder, log);
         return 0;
     }
-    if (collected != reading->progress.collected &&
-        pwrite(done, &reading->progress.collected, sizeof collected,
-               offsetof(struct log_progress, collected)) < 0)
+    size_t own = offsetof(struct log_progress, collected); /* the process writes what precedes it */
+    if (memcmp(&before, &reading->progress, sizeof before) != 0 &&
+        pwrite(done, (char *)&reading->progress + own, sizeof before - own, (off_t)own) < 0)
         return negative_errno();
     if (!log->is_users && reading->progress.echoed < (uint64_t)status.st_size)
         echo_for_process(reading, done);

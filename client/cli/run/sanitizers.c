@@ -63,6 +63,12 @@ void sanitizers_print_text(struct sanitizers *sanitizers, size_t seen)
     buffer_deinit(&sanitizers->text);
 }
 
+bool sanitizers_was_shown(const char *id)
+{
+    size_t length = strlen(id), digits = 2 * RUN_SHOWN_MARK_SIZE;
+    return length >= digits && strspn(id + length - digits, "0") == digits;
+}
+
 static void take_text(void *context, struct bytes text)
 {
     struct sanitizers *sanitizers = context;

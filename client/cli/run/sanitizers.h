@@ -37,5 +37,9 @@ void sanitizers_tick(struct sanitizers *sanitizers);
  * before it are among the `seen` ones. The last call passes SIZE_MAX. */
 void sanitizers_print_text(struct sanitizers *sanitizers, size_t seen);
 
+/* Whether the report with this id, in hex, is on stderr already: its process could not be captured.
+ */
+bool sanitizers_was_shown(const char *id);
+
 /* Submits the rest, once the command has ended. */
 void sanitizers_finish(struct sanitizers *sanitizers);

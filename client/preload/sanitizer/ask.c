@@ -7,8 +7,10 @@
 
 enum {
     ANSWER_SIZE_MAX = 16 * 1024,
-    SLOT_COUNT = 1024,
-    STORE_SIZE = 1024 * 1024,
+    SLOT_COUNT = 64 * 1024,
+    SLOT_SPAN = 4, /* no call instruction is much shorter */
+    SLOTS_BETWEEN_MODULES = 40503,
+    STORE_SIZE = 16 * 1024 * 1024,
     PAUSE_AFTER_FAILURE_MS = 30 * 1000,
     PAUSE_AFTER_NOT_READY_MS = 100,
     PAUSE_AFTER_BUSY_NS = 2 * 1000 * 1000,
@@ -40,10 +42,11 @@ static uint32_t key_of(const struct question *question)
     return question->module->serial << 1 | question->kind;
 }
 
+/* Neighbours share a page, since touching one costs more than a look-up. */
 static struct slot *slot_of(const struct question *question)
 {
-    uint64_t mixed = (question->offset + ((uint64_t)key_of(question) << 32)) * 0x9e3779b97f4a7c15;
-    return &workspace->slots[(mixed >> 32) % SLOT_COUNT];
+    uint64_t first = (uint64_t)key_of(question) * SLOTS_BETWEEN_MODULES;
+    return &workspace->slots[(first + question->offset / SLOT_SPAN) % SLOT_COUNT];
 }
 
 static void remember(const struct question *question, struct bytes answer)
@@ -170,13 +173,18 @@ static bool fetch(const struct question *question)
     return result == WIRE_OK;
 }
 
+bool ask_is_remembered(const struct question *question)
+{
+    const struct slot *slot = workspace ? slot_of(question) : NULL;
+    return slot && slot->key == key_of(question) && slot->offset == question->offset;
+}
+
 bool ask_daemon(const struct question *question, char *out, size_t capacity)
 {
-    if (!workspace && !(workspace = system_map(sizeof *workspace)))
+    if ((!workspace && !(workspace = system_map(sizeof *workspace))) ||
+        (!ask_is_remembered(question) && !fetch(question)))
         return false;
     const struct slot *slot = slot_of(question);
-    if ((slot->key != key_of(question) || slot->offset != question->offset) && !fetch(question))
-        return false;
     struct phrase answer = phrase_over(out, capacity);
     phrase_add(&answer, workspace->store + slot->text);
     return !answer.cut;

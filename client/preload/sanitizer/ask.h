@@ -18,5 +18,8 @@ bool ask_daemon(const struct question *question, char *out, size_t capacity);
 /* True during that while. */
 bool ask_has_failed(void);
 
+/* True if ask_daemon would not have to ask. */
+bool ask_is_remembered(const struct question *question);
+
 /* Lets the connection stay open between questions, in a process that is about to die. */
 void ask_keep_connection(void);

@@ -9,6 +9,7 @@
 #include "client/shim/transport.h"
 
 enum {
+    COPY_OF_STDERR_MAX = 16,
     FEW_DESCRIPTORS = 256,
     SMALL_FILE_SIZE = 64 * 1024 * 1024,
     FOLDER_SIZE = RUN_PATH_SIZE - 128,
@@ -80,6 +81,17 @@ bool capture_is_collected(void)
 enum audience capture_audience(void)
 {
     return run_audience_of(STDERR_FILENO, run_stream);
+}
+
+/* libFuzzer's -close_fd_mask discards stderr, and gives the runtime a copy of what it was. */
+bool capture_is_shown(const struct runtime *runtime)
+{
+    enum audience audience = capture_audience();
+    bool may_have_copy = audience == AUDIENCE_NOBODY && is_redirected(runtime);
+    for (int fd = STDERR_FILENO + 1; may_have_copy && fd < COPY_OF_STDERR_MAX; fd++)
+        if (run_audience_of(fd, run_stream) == AUDIENCE_RUN)
+            return true;
+    return audience == AUDIENCE_RUN && !*runtime->options.log_path;
 }
 
 static void put_process(struct wire_writer *writer, const struct runtime_options *options)
@@ -200,6 +212,7 @@ void capture_start(struct runtime *runtime)
     char prefix[RUN_PATH_SIZE];
     runtime->log_number = ++last_log_number; /* a runtime empties the file that it opens */
     runtime->described_pid = 0;
+    runtime->landmark.inode = 0;
     if (is_redirected(runtime))
         runtime->set_report_path(log_prefix(runtime, prefix).text);
     link_users_log(runtime);
@@ -215,6 +228,7 @@ void capture_stop(struct runtime *runtime)
 
 void capture_after_fork(struct runtime *runtime)
 {
+    runtime->landmark.inode = 0;
     link_users_log(runtime);
 }
 
@@ -262,13 +276,12 @@ int capture_hold_log(struct runtime *runtime, enum line_kind *landmark)
     if (log < 0 || system_stat(log, "", &status) < 0)
         return log;
     SYSTEM_CALL(flock, log, LOCK_SH);
-    if (runtime->landmark.inode != status.st_ino ||
-        runtime->landmark.size != (uint64_t)status.st_size) {
-        runtime->landmark.inode = status.st_ino;
-        runtime->landmark.size = (uint64_t)status.st_size;
-        runtime->landmark.kind = lines_last_landmark(log, runtime->landmark.size);
-    }
-    *landmark = runtime->landmark.kind;
+    struct landmark *last = &runtime->landmark.last;
+    if (runtime->landmark.inode != status.st_ino || last->end > (uint64_t)status.st_size)
+        *last = (struct landmark){0};
+    runtime->landmark.inode = status.st_ino;
+    lines_follow(log, (uint64_t)status.st_size, last);
+    *landmark = last->kind;
     return log;
 }
 

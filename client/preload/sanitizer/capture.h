@@ -20,8 +20,8 @@ struct runtime {
     uint32_t description_mark;
     long described_pid;
     struct {
-        uint64_t inode, size;
-        enum line_kind kind;
+        uint64_t inode;
+        struct landmark last;
     } landmark;
 };
 
@@ -37,6 +37,8 @@ void capture_probe_log_path(struct runtime *runtime);
 bool capture_join(const struct runtime_options *options);
 bool capture_is_collected(void);
 enum audience capture_audience(void);
+/* Whether text that is not captured goes to the run's own stderr. */
+bool capture_is_shown(const struct runtime *runtime);
 
 /* Starts a new log. With a log_path of the user's, the text stays there and the run gets a link. */
 void capture_start(struct runtime *runtime);
@@ -54,7 +56,7 @@ bool capture_owns(const struct runtime *runtime, int fd);
 bool capture_has_text(const struct runtime *runtime);
 
 /* Opens the log, and tells the collector that a pause in it is not its end. Negative if there is no
- * log yet. `landmark` gets lines_last_landmark(). */
+ * log yet. `landmark` gets the kind of its last one. */
 int capture_hold_log(struct runtime *runtime, enum line_kind *landmark);
 void capture_release_log(int log);
 

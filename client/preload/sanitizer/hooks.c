@@ -40,7 +40,7 @@ static enum defer_mode mode;
 static unsigned query_flags;
 static bool in_run, gets_printed_text, undefined_has_started;
 static long own_pid; /* not that of a vfork child, which must leave the state alone */
-static long dying_pid, lock_owner;
+static long dying_pid, exiting_pid, lock_owner;
 
 /* A fatal report is planned once, and its log stays held. */
 static struct last_plan {
@@ -116,11 +116,18 @@ static bool put_placeholder(const struct question *question, char *out, size_t c
     return !answer.cut;
 }
 
+static bool is_exiting(void)
+{
+    return exiting_pid && exiting_pid == SYSTEM_CALL(getpid);
+}
+
 static enum plan make_plan(struct runtime *runtime, enum line_kind landmark)
 {
-    if (*runtime->options.log_path || !decide_may_defer(runtime, mode, landmark))
+    bool checks_leaks =
+        is_exiting() && mode != DEFER_ALWAYS && (!landmark || landmark == LINE_LEAKS);
+    if (checks_leaks || *runtime->options.log_path || !decide_may_defer(runtime, mode, landmark))
         return PLAN_NAMES;
-    if (mode == DEFER_NEVER)
+    if (mode == DEFER_NEVER || (mode == DEFER_AUTO && runtime->options.has_own_layout))
         return PLAN_NAMES_OR_PLACEHOLDER;
     if (mode == DEFER_ALWAYS || capture_audience() != AUDIENCE_READER)
         return PLAN_PLACEHOLDER;
@@ -152,8 +159,10 @@ static bool answer(struct runtime *runtime, struct question *question, char *out
     bool is_dying = runtime == &runtimes[MAIN] && decide_is_dying(runtime);
     if (is_dying && last_plan.pid == SYSTEM_CALL(getpid))
         return follow_plan(runtime, last_plan.plan, question, out, capacity);
-    if (decide_is_dying(runtime))
+    if (decide_is_dying(runtime) || is_exiting())
         ask_keep_connection();
+    if (runtime->log_number && mode != DEFER_ALWAYS && ask_is_remembered(question))
+        return follow_plan(runtime, PLAN_NAMES, question, out, capacity);
     if (!runtime->log_number || !capture_is_collected())
         return ask_daemon(question, out, capacity);
     enum line_kind landmark;
@@ -187,7 +196,7 @@ static void set_query_flag(enum wire_query_flag flag, bool on)
 static void take_text(struct runtime *runtime, const char *text)
 {
     if (!capture_is_in_use(runtime))
-        transcript_add(text, &runtime->options, capture_audience() == AUDIENCE_RUN);
+        transcript_add(text, &runtime->options, capture_is_shown(runtime));
     else if (capture_describe(runtime, NULL) && capture_audience() != AUDIENCE_NOBODY)
         capture_echo(runtime, 0);
 }
@@ -262,10 +271,18 @@ static bool is_own_process(void)
     return own_pid && own_pid == SYSTEM_CALL(getpid);
 }
 
-__attribute__((destructor)) void hooks_before_exit(void)
+void hooks_before_exit(void)
 {
     if (is_own_process())
         flush();
+}
+
+/* The leak check comes after this, and can have many thousand questions. */
+__attribute__((destructor)) static void stop(void)
+{
+    hooks_before_exit();
+    if (is_own_process())
+        exiting_pid = own_pid;
 }
 
 /* A runtime that lost its descriptor would write into whatever got the number next. */

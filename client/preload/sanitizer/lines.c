@@ -3,8 +3,7 @@
 #include "client/shim/system_call.h"
 
 enum {
-    CHUNK_SIZE = 4096,
-    SCAN_SIZE_MAX = 1024 * 1024,
+    CHUNK_SIZE = 4096
 };
 
 static bool contains(struct bytes line, const char *text)
@@ -45,27 +44,30 @@ enum line_kind lines_classify(struct bytes line)
                                                                                    : LINE_OTHER;
 }
 
-enum line_kind lines_last_landmark(int log, uint64_t size)
+static void note_line(struct bytes line, struct landmark *last)
+{
+    enum line_kind kind = lines_classify(line);
+    if (kind == LINE_FIRST_FRAME && last->kind == LINE_UNDEFINED)
+        last->kind = LINE_SUMMARY;
+    else if (kind != LINE_OTHER && kind != LINE_BLANK && kind != LINE_FIRST_FRAME)
+        last->kind = kind;
+}
+
+void lines_follow(int log, uint64_t size, struct landmark *last)
 {
     uint8_t chunk[CHUNK_SIZE];
-    bool after_stack = false;
-    for (uint64_t end = size; end && size - end < SCAN_SIZE_MAX;) {
-        uint64_t start = end > CHUNK_SIZE ? end - CHUNK_SIZE : 0;
-        size_t line_end = (size_t)(end - start);
-        SYSTEM_CALL(lseek, log, start, SEEK_SET);
-        if (SYSTEM_CALL(read, log, chunk, line_end) != (long)line_end)
-            break;
-        for (size_t at = line_end; at-- > 0;) {
-            if (at ? chunk[at - 1] != '\n' : start != 0)
-                continue;
-            enum line_kind kind = lines_classify((struct bytes){chunk + at, line_end - at});
-            if (kind != LINE_OTHER && kind != LINE_BLANK && kind != LINE_FIRST_FRAME)
-                return kind == LINE_UNDEFINED && after_stack ? LINE_SUMMARY : kind;
-            after_stack |= kind == LINE_FIRST_FRAME;
-            line_end = at ? at - 1 : 0;
+    while (last->end < size) {
+        SYSTEM_CALL(lseek, log, last->end, SEEK_SET);
+        long got = SYSTEM_CALL(read, log, chunk, sizeof chunk), start = 0;
+        for (long at = 0; at < got; at++) {
+            /* A line that is longer than a chunk is taken in pieces. */
+            if (chunk[at] == '\n' || at - start == CHUNK_SIZE - 1) {
+                note_line((struct bytes){chunk + start, (size_t)(at - start)}, last);
+                start = at + 1;
+            }
         }
-        /* The line that the chunk cut is read again, unless it is longer than a chunk. */
-        end = start + line_end < end ? start + line_end : start;
+        if (!start)
+            return;
+        last->end += (uint64_t)start;
     }
-    return LINE_OTHER;
 }

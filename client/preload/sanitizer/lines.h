@@ -18,6 +18,12 @@ enum line_kind {
 /* `line` has no newline. */
 enum line_kind lines_classify(struct bytes line);
 
-/* The last line in the first `size` bytes of `log` that opens or closes a report. A UBSan report
- * counts as closed by its stack. LINE_OTHER if there is none. */
-enum line_kind lines_last_landmark(int log, uint64_t size);
+/* The last line of a log that opens or closes a report. A UBSan report counts as closed by its
+ * stack. All zero is the start of a log. */
+struct landmark {
+    enum line_kind kind; /* LINE_OTHER if there is none */
+    uint64_t end;        /* of the lines that were read */
+};
+
+/* Reads on to `size`. */
+void lines_follow(int log, uint64_t size, struct landmark *last);

@@ -88,6 +88,12 @@ static void apply(struct runtime_options *options, const char *name, struct phra
         options->no_summary = !is_true(value.text);
     } else if (equal(name, "symbolize")) {
         options->no_symbolize = !is_true(value.text);
+    } else if (equal(name, "stack_trace_format")) {
+        options->has_own_layout |= !equal(value.text, "DEFAULT");
+    } else if (equal(name, "symbolize_vs_style")) {
+        options->has_own_layout |= is_true(value.text);
+    } else if (equal(name, "symbolize_inline_frames") || equal(name, "demangle")) {
+        options->has_own_layout |= !is_true(value.text);
     } else if (equal(name, "dedup_token_length")) {
         options->prints_token = !equal(value.text, "0");
     } else if (equal(name, "print_stacktrace")) {

@@ -21,8 +21,9 @@ struct runtime_options {
     bool has_suppressions;
     bool recovers; /* halt_on_error=0 */
     bool no_summary;
-    bool no_symbolize; /* the runtime then asks about no module */
-    bool prints_token; /* dedup_token_length */
+    bool no_symbolize;   /* the runtime then asks about no module */
+    bool has_own_layout; /* of frames, which cannot be rebuilt from placeholders */
+    bool prints_token;   /* dedup_token_length */
     bool undefined_prints_stack;
     bool prints_undefined_summary; /* clang's UBSan does, gcc's does not */
 };

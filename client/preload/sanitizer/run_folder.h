@@ -31,6 +31,9 @@ enum {
     RUN_IMAGE_LENGTH = 2 * WIRE_ID_SIZE,
     RUN_PATH_SIZE = 1024,
     RUN_STREAM_NAME_SIZE = 40,
+    /* The id of a report ends in this many zeros if its process has printed it on the run's stderr.
+     */
+    RUN_SHOWN_MARK_SIZE = 7,
     /* A record in .about files alone, u64 size of the log: what follows holds from there on. */
     RUN_RECORD_POSITION = 1000,
 };
@@ -39,6 +42,7 @@ enum {
 struct log_progress {
     uint64_t echoed;    /* sent to the process's stderr, or shown by the run in its place */
     uint64_t collected; /* taken by the collector */
+    uint64_t examined;  /* by the collector, which waits for the rest of a report */
 };
 
 /* Whom a process's stderr leads to. */

@@ -3,7 +3,6 @@
 #include "client/preload/sanitizer/ask.h"
 #include "client/preload/sanitizer/lines.h"
 #include "client/shim/deliver.h"
-#include "client/shim/process.h"
 #include "client/shim/settings.h"
 #include "client/shim/system_call.h"
 #include "client/shim/transport.h"
@@ -27,32 +26,18 @@ static uint8_t *text_memory(void)
     return transcript.records + RECORDS_SIZE;
 }
 
-/* The run is the last field of the record. */
-static void put_process_without_run(struct wire_writer *writer)
-{
-    size_t mark = writer->size;
-    struct wire_writer run = {0};
-    wire_put_text(&run, settings_get(SETTING_RUN));
-    process_put_record(writer, (uint32_t)transcript.pid);
-    if (writer->size == mark)
-        return;
-    writer->size -= run.size;
-    wire_put_text(writer, NULL);
-    wire_end_record(writer, mark + WIRE_RECORD_HEADER_SIZE);
-}
-
 static void submit(size_t size)
 {
     uint8_t id[WIRE_ID_SIZE];
     transport_make_id(id);
+    for (size_t i = WIRE_ID_SIZE - RUN_SHOWN_MARK_SIZE; transcript.shown && i < WIRE_ID_SIZE; i++)
+        id[i] = 0;
     struct wire_writer writer = {transcript.records, RECORDS_SIZE / 2, 0};
     wire_put_header(&writer, WIRE_SUBMIT, id);
     modules_put_records(&writer);
     writer.capacity = RECORDS_SIZE;
     if (transcript.truncated)
         wire_end_record(&writer, wire_begin_record(&writer, WIRE_TRUNCATED));
-    if (transcript.shown)
-        put_process_without_run(&writer);
 
     uint8_t *record = text_memory() - WIRE_RECORD_HEADER_SIZE;
     struct wire_writer log = {record, WIRE_RECORD_HEADER_SIZE + size, 0};
