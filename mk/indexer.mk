@@ -10,3 +10,8 @@ DIFFERENTIAL_INPUTS ?= $(BUILD)/bench/inputs
 .PHONY: differential
 differential: programs ## compare with llvm-symbolizer on six real modules; ONLY picks some
 	SYMD_BUILD=$(abspath $(BUILD)) $(PYTHON) -B tests/e2e/differential.py $(DIFFERENTIAL_INPUTS) $(ONLY)
+
+$(BUILD)/bench/libdw_walk: $(call objects,tests/bench/libdw_walk.c)
+	$(link_program)
+
+bench: $(BUILD)/bench/libdw_walk

@@ -22,7 +22,8 @@ static inline void add_range(struct range_sink *sink, uint64_t start, uint64_t e
 
 static uint64_t highest_address(const struct unit *unit)
 {
-    return UINT64_MAX >> (64 - 8 * unit->format.address_size);
+    unsigned size = unit->format.address_size;
+    return size < 8 ? (UINT64_C(1) << 8 * size) - 1 : UINT64_MAX;
 }
 
 /* The base of discarded code is 0 or close to the top, and offsets from it can reach live code. */
