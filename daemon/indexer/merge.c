@@ -132,9 +132,9 @@ static struct unit_function *function_of(const struct item_list *pieces,
  * copy, so that one wins, unless it has only lines. Leaves the winners, disjoint and sorted. */
 static void settle_overlaps(struct item_list *pieces, struct naming *naming)
 {
+    intervals_sort(&pieces->ranges);
     struct interval *ranges = pieces->ranges.items;
     size_t kept = 0;
-    intervals_sort(&pieces->ranges);
     for (size_t i = 0; i < pieces->ranges.count; i++) {
         struct interval *last = kept ? &ranges[kept - 1] : NULL;
         if (last && ranges[i].start < last->end) {

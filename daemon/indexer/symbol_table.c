@@ -410,6 +410,8 @@ void symbol_list_flatten(struct symbol_list *list, bool is_code)
     interval_vector *flat = &list->flat;
     /* Symbols without a size are numbered first, so that they lose. */
     size_t count = list->by_address.count;
+    if (!count)
+        return;
     interval_vector order = {0}, ranges = {0};
     VECTOR_RESERVE(order, count);
     VECTOR_RESERVE(ranges, count);

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from harness import run
+from harness import run, symbol_address
 from probes import (GARDEN_SOURCES, assert_garden, assert_harvest, build_garden, find_probes,
                     frames_at)
 
@@ -172,3 +172,28 @@ def test_truncated_module_keeps_its_dynamic_symbols(symd, tmp_path, builds):
     os.truncate(module, module.stat().st_size - 4096)
     assert "truncated" in explanation(symd, module)
     assert frames_at(symd, module, addresses)[0][0].function == "garden::sharpen(int)"
+
+
+def test_inlining_past_the_limit_keeps_the_outer_frames(symd, tmp_path):
+    """The DIEs are written by hand, as a compiler takes seconds for so deep a chain."""
+    calls = "".join(f'.byte 3\n.asciz "f{depth}"\n.quad deep\n.byte 1\n'
+                    for depth in range(1, 1100))
+    (tmp_path / "deep.s").write_text(f"""
+        deep: ret
+        .section .debug_abbrev
+        .byte 1, 0x11, 1, 0, 0                                # a unit
+        .byte 2, 0x2e, 1, 0x03, 8, 0x11, 1, 0x12, 0x0b, 0, 0  # a function: name, start, size
+        .byte 3, 0x1d, 1, 0x03, 8, 0x11, 1, 0x12, 0x0b, 0, 0  # an inlined call, likewise
+        .byte 0
+        .section .debug_info
+        .long 1f - 0f
+        0: .short 4; .long 0; .byte 8, 1, 2; .asciz "f0"; .quad deep; .byte 1
+        {calls}
+        .zero 1101
+        1:
+    """)
+    module = tmp_path / "deep.so"
+    run("gcc", "-shared", "-nostdlib", tmp_path / "deep.s", "-o", module)
+    [frames] = frames_at(symd, module, [symbol_address(module, "deep")])
+    assert [frame.function for frame in frames] == [f"f{n}" for n in reversed(range(1024))]
+    assert "damaged or unsupported in 1 unit" in explanation(symd, module)

@@ -28,9 +28,10 @@ static bool count_elements(const struct die *array, uint64_t *count)
 {
     struct die range;
     uint64_t offset = array->end;
-    for (int i = 0; array->abbreviation->has_children && i < DIMENSIONS_MAX &&
-                    die_read(array->unit, offset, &range);
+    for (int i = 0; array->abbreviation->has_children && die_read(array->unit, offset, &range);
          i++, offset = range.end) {
+        if (i == DIMENSIONS_MAX)
+            return false;
         uint64_t lower = die_has(&range, SLOT_LOWER_BOUND) ? die_number(&range, SLOT_LOWER_BOUND)
                                                            : counts_from_one(array->unit->language);
         if (die_value(&range, SLOT_ELEMENT_COUNT).kind == VALUE_CONSTANT)
