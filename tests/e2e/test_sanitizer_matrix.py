@@ -117,8 +117,8 @@ def test_rarer_kinds(symd, compiled, compiler, sanitizer, case):
 
 @pytest.mark.parametrize("compiler, source, sanitizer, options", with_compilers([
     ("inline_chain.cpp", "address", options) for options in (
-        "stack_trace_format='    #%n %f at %S'", "symbolize_vs_style=1", "symbolize_inline_frames=0",
-        "dedup_token_length=3", "print_summary=0:print_legend=0", "abort_on_error=1")]))
+        "stack_trace_format='    #%n %f at %S'", "symbolize_vs_style=1", "dedup_token_length=3",
+        "symbolize_inline_frames=0", "print_summary=0:print_legend=0", "abort_on_error=1")]))
 def test_options_that_shape_the_report(symd, compiled, compiler, source, sanitizer, options):
     assert_native_in_every_mode(symd, build(compiled, compiler, sanitizer, source),
                                 {"ASAN_OPTIONS": options}, modes=["auto", "never"])

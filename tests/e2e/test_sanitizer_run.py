@@ -85,7 +85,8 @@ def test_each_report_is_printed_and_stored_once(symd, awkward, steps, count, sta
     assert result.returncode == status
     assert report_count(result.stderr) == len(symd.list()) == count
     if steps.endswith("use"):
-        assert USE_LINE in result.stderr and top_frame(symd.show()) == USE
+        last = symd.list("--kind", "heap-use-after-free")[-1]
+        assert USE_LINE in result.stderr and top_frame(symd.show(last["id"])) == USE
 
 
 @pytest.mark.parametrize("steps", ["overflow closefrom", "overflow fork closefrom"])
@@ -188,6 +189,21 @@ def test_an_executable_that_is_deleted_at_once_resolves(symd, awkward, tmp_path)
     assert USE_LINE in under_run(symd, "sh", "-c", f"{copy} use; rm {copy}").stderr
 
 
+@pytest.mark.parametrize("mode", ["auto", "never"])
+@pytest.mark.parametrize("build_id", ["sha1", "none"])
+def test_a_library_that_was_rebuilt_gives_no_other_names(symd, awkward, compiled, compiler,
+                                                         tmp_path, mode, build_id):
+    flags = ["-shared", "-fPIC", f"-Wl,--build-id={build_id}"]
+    old = build(compiled, compiler, "address", SOURCES / "plugin.c", *flags)
+    new = build(compiled, compiler, "address", SOURCES / "plugin.c", *flags,
+                "-Dgive_freed_block=other_build")
+    plugin, replacement = shutil.copy(old, tmp_path), shutil.copy(new, tmp_path / "new")
+    result = under_run(symd, awkward, "replaced", plugin, replacement, mode=mode)
+    assert result.returncode == 1 and f"({plugin}+0x" in result.stderr
+    assert f"symd: no names for {plugin}: " in result.stderr
+    assert "other_build" not in result.stderr + str(symd.show())
+
+
 def test_unloaded_libraries_can_be_kept(symd, awkward, compiled, compiler):
     source = SOURCES / "plugin.c"
     plugin = build(compiled, compiler, "address", source, "-shared", "-fPIC")
@@ -209,6 +225,12 @@ def test_a_process_that_cannot_write_a_log_ends_as_it_would(symd, awkward, step)
         result = under_run(symd, awkward, *steps)
         assert (result.returncode, report_count(result.stderr)) == (status, 1), steps
     assert symd.list("--run", "last")[-1]["kind"] == "heap-use-after-free"
+
+
+def test_the_text_can_be_kept_on_stderr(symd, awkward):
+    result = under_run(symd, "env", "SYMD_RUN_FOLDER=", awkward, "use")
+    assert USE_LINE in result.stderr
+    assert report_count(result.stderr) == len(symd.list("--run", "last")) == 1
 
 
 def test_a_report_goes_to_the_stderr_of_its_time(symd, awkward, tmp_path):
@@ -274,9 +296,10 @@ def test_a_stuck_daemon_holds_nobody_for_long(daemon, awkward, mode, lines):
     assert top_frame(daemon.show()) == USE
 
 
-def test_googletest_under_ctest(symd, tmp_path):
+@pytest.mark.parametrize("driver", ["clang++-19", pytest.param("g++", marks=pytest.mark.opt_in)])
+def test_googletest_under_ctest(symd, tmp_path, driver):
     source = SOURCES / "ctest" / "ledger_test.cpp"
-    run("cmake", "-S", source.parent, "-B", tmp_path / "build", "-DCMAKE_CXX_COMPILER=clang++-19")
+    run("cmake", "-S", source.parent, "-B", tmp_path / "build", f"-DCMAKE_CXX_COMPILER={driver}")
     run("cmake", "--build", tmp_path / "build")
     result = under_run(symd, "ctest", "-j4", "--output-on-failure", cwd=tmp_path / "build")
     assert "1 tests failed out of 4" in result.stdout
@@ -331,7 +354,7 @@ def test_a_leak_report_with_thousands_of_stacks(symd, tmp_path):
 # Without a run: (source, sanitizer, whether clang's runtime gives a preload the text).
 SERVICES = [("heap_use_after_free.c", "address", True), ("leak.c", "leak", False),
             ("race_global.c", "thread", False), ("signed_overflow.c", "undefined", False)]
-PRELOADED = {"LD_PRELOAD": str(PRELOAD), "ASAN_OPTIONS": "verify_asan_link_order=0"}
+PRELOADED = {"LD_PRELOAD": str(PRELOAD)}
 HOOKS_OBJECT = BUILD / "lib" / "symd-sanitizer.o"
 
 
