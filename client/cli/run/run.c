@@ -109,7 +109,8 @@ static int take_report(void *context, const struct catalog_entry *entry)
 {
     struct run *run = context;
     if (strcmp(entry->fields[CATALOG_RUN], run->id) == 0)
-        verdict_add(&run->verdict, &run->follower.store, entry);
+        verdict_add(&run->verdict, &run->follower.store, entry,
+                    sanitizers_was_shown(entry->fields[CATALOG_ID]));
     return 0;
 }
 

@@ -60,12 +60,13 @@ void verdict_deinit(struct verdict *verdict)
 }
 
 void verdict_add(struct verdict *verdict, const struct store *store,
-                 const struct catalog_entry *entry)
+                 const struct catalog_entry *entry, bool was_shown)
 {
     grouping_add(&verdict->grouping, entry);
     AUTO_BUFFER struct buffer text = {0};
-    if (!verdict->options.quiet && present_stored(&text, store, entry->fields[CATALOG_ID],
-                                                  present_default(STDERR_FILENO)) == 0)
+    if (!verdict->options.quiet && !was_shown &&
+        present_stored(&text, store, entry->fields[CATALOG_ID], present_default(STDERR_FILENO)) ==
+            0)
         file_write_all(STDERR_FILENO, text.data, text.size);
 }
 

@@ -24,9 +24,9 @@ struct verdict {
 int verdict_init(struct verdict *verdict, const struct verdict_options *options);
 void verdict_deinit(struct verdict *verdict);
 
-/* Counts a report, and prints it on standard error. */
+/* Counts a report, and prints it on standard error unless it `was_shown` there. */
 void verdict_add(struct verdict *verdict, const struct store *store,
-                 const struct catalog_entry *entry);
+                 const struct catalog_entry *entry, bool was_shown);
 
 /* Prints the summary. Returns the exit status for a command that succeeded, or a negative errno if
  * that depends on reports that were not seen. */
