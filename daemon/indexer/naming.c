@@ -30,6 +30,10 @@ static size_t length_without_suffix(const char *name)
 
 const char *naming_trim(struct naming *naming, const char *name)
 {
+    /* DWARF 2 has no ranges, so strict gcc describes a cold part as a function of its own. */
+    static const char cold_prefix[] = "__second_sect_of_";
+    if (name && strncmp(name, cold_prefix, strlen(cold_prefix)) == 0)
+        name += strlen(cold_prefix);
     size_t length = name && strchr(name, '.') ? length_without_suffix(name) : 0;
     if (!length || !name[length])
         return name;

@@ -38,7 +38,7 @@ def assert_same_answers(symd, module, original):
     "clang++-19 -gdwarf-5 -gdwarf64", "clang++-19 -gdwarf-4 -fdebug-types-section",
     "clang++-19 -gdwarf-5 -fdebug-types-section", "clang++-19 -fbasic-block-sections=all",
     "clang++-19 -ffunction-sections -fuse-ld=gold", f"clang++-19 -flto {LLD}",
-    f"clang++-19 -flto=thin {LLD}",
+    f"clang++-19 -flto=thin {LLD}", "clang++-19 -O0 -mllvm -minimize-addr-in-v5=Form",
 ])
 def test_versions_and_linkers(symd, tmp_path, command):
     module = build_garden(tmp_path, *command.split())

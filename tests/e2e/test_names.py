@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from differential import compare
-from harness import SYMBOLIZER, marked_line, run, symbol_address
+from harness import FIXTURES, SYMBOLIZER, marked_line, run, symbol_address
 from probes import (GARDEN_SOURCES, SOURCES, assert_chains, chains_at, code_addresses, data_at,
                     find_probes, frames_at, probe_chains)
 
@@ -22,6 +22,13 @@ def names_by_probe(symd, module):
 def test_nested_functions(symd, compiled, level):
     module = compiled("nested.so", "gcc", level, *LIBRARY, SOURCES / "nested.c")
     assert_chains(probe_chains(symd, module), ["rung@rung", "grip@grip < climb@climb grips"])
+
+
+def test_cold_part_in_strict_dwarf_2(symd, compiled):
+    module = compiled("pump.so", "gcc", "-O2", *LIBRARY, "-gdwarf-2", "-gstrict-dwarf",
+                      FIXTURES / "cases" / "hot-cold-split" / "pump.c")
+    [frames] = frames_at(symd, module, [symbol_address(module, "run_pump.cold")])
+    assert frames[-1].function == "run_pump"
 
 
 def test_fortran(symd, compiled):

@@ -8,6 +8,11 @@ enum {
     OFFSET_SIZED = 0xff,
 };
 
+/* Not in the dwarf.h of libdw. */
+enum {
+    FORM_LLVM_ADDRX_OFFSET = 0x2001
+};
+
 static const struct form standard_forms[] = {
     [DW_FORM_addr] = {STORAGE_FIXED, ADDRESS_SIZED, VALUE_ADDRESS},
     [DW_FORM_addrx] = {STORAGE_ULEB, 0, VALUE_ADDRESS_INDEX},
@@ -65,6 +70,8 @@ static struct form describe_extension(uint64_t code)
         return standard_forms[DW_FORM_strp_sup];
     case DW_FORM_GNU_ref_alt:
         return (struct form){STORAGE_FIXED, OFFSET_SIZED, VALUE_ALTERNATE_REFERENCE};
+    case FORM_LLVM_ADDRX_OFFSET:
+        return (struct form){STORAGE_ULEB_AND_WORD, 0, VALUE_ADDRESS_INDEX_AND_OFFSET};
     default:
         return (struct form){0};
     }
@@ -95,6 +102,10 @@ struct value form_read_other(struct cursor *cursor, struct form form, struct for
         return form_read(cursor, form, format);
     case STORAGE_SLEB:
         value.number = cursor_sleb(cursor);
+        return value;
+    case STORAGE_ULEB_AND_WORD:
+        value.number = cursor_uleb(cursor) << 32;
+        value.number |= cursor_u32(cursor);
         return value;
     case STORAGE_STRING:
         value.data = (const uint8_t *)cursor_string(cursor);

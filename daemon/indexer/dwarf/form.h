@@ -21,6 +21,7 @@ enum storage {
     STORAGE_IMPLICIT, /* in the abbreviation; the sizes of all that follow vary */
     STORAGE_ULEB,
     STORAGE_SLEB,
+    STORAGE_ULEB_AND_WORD, /* read as one number, with the ULEB in its upper half */
     STORAGE_STRING,
     STORAGE_BLOCK, /* after a length of `size` bytes, or a ULEB one if that is 0 */
     STORAGE_INDIRECT,
@@ -33,6 +34,7 @@ enum value_kind {
     VALUE_BLOCK,
     VALUE_ADDRESS,
     VALUE_ADDRESS_INDEX,
+    VALUE_ADDRESS_INDEX_AND_OFFSET,
     VALUE_LIST_INDEX,
     VALUE_STRING,
     VALUE_STRING_OFFSET,
