@@ -1,5 +1,6 @@
 #include "client/preload/sanitizer/ask.h"
 
+#include "client/preload/sanitizer/foresee.h"
 #include "client/shim/phrase.h"
 #include "client/shim/settings.h"
 #include "client/shim/system_call.h"
@@ -7,6 +8,9 @@
 
 enum {
     ANSWER_SIZE_MAX = 16 * 1024,
+    BATCH_MAX = 128,
+    BATCH_MODULES_MAX = 16,
+    BATCHES_MAX = 2, /* the first frame may be in an interceptor, where no caller can be found */
     SLOT_COUNT = 64 * 1024,
     SLOT_SPAN = 4, /* no call instruction is much shorter */
     SLOTS_BETWEEN_MODULES = 40503,
@@ -26,12 +30,22 @@ struct slot {
 struct workspace {
     struct slot slots[SLOT_COUNT];
     size_t store_used;
-    uint8_t request[PATH_MAX + 512];
-    uint8_t reply[ANSWER_SIZE_MAX + 1024];
+    struct question batch[BATCH_MAX];
+    uint8_t request[BATCH_MODULES_MAX * (PATH_MAX + 512) + BATCH_MAX * 32];
+    uint8_t reply[BATCH_MAX * (ANSWER_SIZE_MAX + 16) + 1024];
     char store[STORE_SIZE];
 };
 
+struct request {
+    const struct question *questions;
+    size_t count;
+    struct known_module *modules[BATCH_MODULES_MAX];
+    int files[BATCH_MODULES_MAX];
+    size_t module_count, file_count;
+};
+
 static struct workspace *workspace;
+static unsigned batch_count;
 static uint64_t paused_until;
 static int connection = -1;
 static uint64_t connection_number;
@@ -62,22 +76,58 @@ static void remember(const struct question *question, struct bytes answer)
     workspace->store_used = store.size;
 }
 
-static struct bytes write_request(const struct question *question, unsigned flags, bool has_file)
+/* The module's number in the request, to which it is added if it is new and there is room. */
+static size_t number_module(struct request *request, struct known_module *module)
 {
+    size_t number = 0;
+    while (number < request->module_count && request->modules[number] != module)
+        number++;
+    if (number == request->module_count && number < BATCH_MODULES_MAX)
+        request->modules[request->module_count++] = module;
+    return number;
+}
+
+static void put_modules(struct request *request, struct wire_writer *writer)
+{
+    for (size_t i = 0; i < request->module_count; i++)
+        wire_put_module(writer, &request->modules[i]->loaded.wire);
+    size_t mark = wire_begin_record(writer, WIRE_DESCRIPTORS);
+    for (size_t i = 0; i < request->module_count; i++) {
+        /* The daemon finds by its stamp a file that it has just seen. */
+        const struct known_module *module = request->modules[i];
+        int file =
+            module->answered_on == connection_number ? -1 : module_open(&module->loaded.wire);
+        if (file >= 0) {
+            request->files[request->file_count++] = file;
+            wire_put_integer(writer, i, 2);
+        }
+    }
+    wire_end_record(writer, mark);
+}
+
+/* Takes as many of the questions as have room for their modules. */
+static struct bytes write_request(struct request *request, unsigned flags)
+{
+    size_t count = 0;
+    while (count < request->count &&
+           number_module(request, request->questions[count].module) < BATCH_MODULES_MAX)
+        count++;
+    request->count = count;
     struct wire_writer writer = {workspace->request, sizeof workspace->request, 0};
     wire_put_header(&writer, WIRE_LOOKUP, (uint8_t[WIRE_ID_SIZE]){0});
-    wire_put_module(&writer, &question->module->loaded.wire);
-    size_t mark = wire_begin_record(&writer, WIRE_DESCRIPTORS);
-    if (has_file)
-        wire_put_integer(&writer, 0, 2);
-    wire_end_record(&writer, mark);
-    mark = wire_begin_record(&writer, WIRE_QUERY);
-    wire_put_integer(&writer, question->kind, 1);
-    wire_put_integer(&writer, flags, 1);
-    wire_put_integer(&writer, 0, 2);
-    wire_put_integer(&writer, ANSWER_SIZE_MAX, 4);
-    wire_put_integer(&writer, question->offset, 8);
-    wire_end_record(&writer, mark);
+    put_modules(request, &writer);
+    for (size_t i = 0; i < count; i++) {
+        const struct question *question = &request->questions[i];
+        size_t mark = wire_begin_record(&writer, WIRE_QUERY);
+        wire_put_integer(&writer, question->kind, 1);
+        /* A runtime in the program is taken for clang's, unless gcc has compiled that program. */
+        unsigned manner = question->module->loaded.is_executable ? WIRE_QUERY_AS_GCC : 0;
+        wire_put_integer(&writer, question->flags | flags | manner, 1);
+        wire_put_integer(&writer, number_module(request, question->module), 2);
+        wire_put_integer(&writer, ANSWER_SIZE_MAX, 4);
+        wire_put_integer(&writer, question->offset, 8);
+        wire_end_record(&writer, mark);
+    }
     wire_end_message(&writer);
     return (struct bytes){writer.data, writer.size};
 }
@@ -88,32 +138,58 @@ static void hang_up(void)
     connection = -1;
 }
 
-/* Returns the daemon's result, or a negative errno. */
-static int exchange(const struct question *question, unsigned flags, uint64_t deadline)
+/* The first question is remembered last, so that no other can take its slot. */
+static int take_answers(const struct request *request, struct cursor records)
+{
+    struct bytes first = {0};
+    for (size_t i = 0; i < request->count; i++) {
+        uint16_t type;
+        struct cursor fields;
+        if (!wire_next_record(&records, &type, &fields) || type != WIRE_ANSWER)
+            return -EBADMSG;
+        struct bytes answer = cursor_bytes(&fields, cursor_left(&fields));
+        if (i)
+            remember(&request->questions[i], answer);
+        else
+            first = answer;
+        request->questions[i].module->answered_on = connection_number;
+    }
+    remember(request->questions, first);
+    return WIRE_OK;
+}
+
+/* Returns the daemon's result, or a negative errno. `flags` are added to each question's. */
+static int exchange(const struct question *questions, size_t count, unsigned flags,
+                    uint64_t deadline)
 {
     connection_number += connection < 0;
     if (connection < 0 && (connection = transport_connect(NULL, deadline)) < 0)
         return connection;
-    /* The daemon finds by its stamp a file that it has just seen. */
-    bool is_known = question->module->answered_on == connection_number;
-    int file = is_known ? -1 : module_open(&question->module->loaded.wire);
-    struct bytes request = write_request(question, flags, file >= 0);
+    struct request request = {questions, count, .module_count = 0};
+    struct bytes message = write_request(&request, flags);
     struct reply reply;
-    int result = transport_exchange(connection, &(struct outgoing){&request, 1, &file, file >= 0},
-                                    deadline, workspace->reply, sizeof workspace->reply, &reply);
-    system_close(file);
-    if (result < 0 || (reply.result != WIRE_OK && reply.result != WIRE_NOT_READY))
+    int result = transport_exchange(
+        connection, &(struct outgoing){&message, 1, request.files, request.file_count}, deadline,
+        workspace->reply, sizeof workspace->reply, &reply);
+    while (request.file_count)
+        system_close(request.files[--request.file_count]);
+    result = result < 0 ? result : (int)reply.result;
+    if (result != WIRE_OK && result != WIRE_NOT_READY)
         hang_up();
-    if (result < 0 || reply.result != WIRE_OK)
-        return result < 0 ? result : (int)reply.result;
+    return result == WIRE_OK ? take_answers(&request, reply.records) : result;
+}
 
-    uint16_t type;
-    struct cursor fields;
-    if (!wire_next_record(&reply.records, &type, &fields) || type != WIRE_ANSWER)
-        return -EBADMSG;
-    question->module->answered_on = connection_number;
-    remember(question, cursor_bytes(&fields, cursor_left(&fields)));
-    return WIRE_OK;
+/* True if the question is answered, along with those that should follow. */
+static bool ask_ahead(const struct question *question, uint64_t deadline)
+{
+    struct question *batch = workspace->batch;
+    if (!question->is_in_fatal_report || question->kind != WIRE_QUERY_CODE ||
+        batch_count == BATCHES_MAX)
+        return false;
+    batch[0] = *question;
+    size_t count = 1 + foresee_questions(question, batch + 1, BATCH_MAX - 1);
+    batch_count++;
+    return count > 1 && exchange(batch, count, WIRE_QUERY_NO_WAIT, deadline) == WIRE_OK;
 }
 
 /* A first index can take longer than the deadline, and giving up could change the verdict. So the
@@ -123,8 +199,10 @@ static int converse(const struct question *question)
     unsigned patience_ms = settings_deadline_ms();
     uint64_t deadline = transport_deadline(patience_ms);
     uint64_t last_moment = transport_deadline(INDEX_WAIT_MAX_MS);
+    if (ask_ahead(question, deadline))
+        return WIRE_OK;
     for (;;) {
-        int result = exchange(question, question->flags | WIRE_QUERY_NO_WAIT, deadline);
+        int result = exchange(question, 1, WIRE_QUERY_NO_WAIT, deadline);
         if (result == WIRE_BUSY && transport_deadline(0) < deadline) {
             SYSTEM_CALL(ppoll, NULL, 0, (&(struct kernel_time){0, PAUSE_AFTER_BUSY_NS}));
             continue;
@@ -134,7 +212,7 @@ static int converse(const struct question *question)
         if (transport_deadline(0) > last_moment)
             return -ETIMEDOUT;
         deadline = transport_deadline(patience_ms);
-        if (exchange(question, question->flags, transport_deadline(patience_ms / 4)) == WIRE_OK)
+        if (exchange(question, 1, 0, transport_deadline(patience_ms / 4)) == WIRE_OK)
             return WIRE_OK;
     }
 }

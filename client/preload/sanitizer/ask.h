@@ -8,6 +8,7 @@ struct question {
     enum wire_query_kind kind;
     unsigned flags; /* of enum wire_query_flag */
     uint64_t offset;
+    bool is_in_fatal_report; /* of ASan's */
 };
 
 /* Puts the answer in `out`, with a NUL. Without WIRE_QUERY_NO_WAIT this waits for an index for as

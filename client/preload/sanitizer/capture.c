@@ -292,15 +292,17 @@ void capture_release_log(int log)
     system_close(log);
 }
 
-/* The file may be deleted or rebuilt before the collector gets to it. This never waits. */
-static void pass_file(const struct wire_module *module)
+void capture_pass_file(const struct runtime *runtime, struct known_module *module)
 {
+    if (module->passed_in == runtime->description_mark)
+        return;
+    module->passed_in = runtime->description_mark;
     char path[RUN_PATH_SIZE];
     uint8_t header[WIRE_HEADER_SIZE];
     struct wire_writer writer = {header, sizeof header, 0};
     wire_put_header(&writer, WIRE_SUBMIT, image);
     uint64_t now = transport_deadline(0);
-    int file = module_open(module);
+    int file = module_open(&module->loaded.wire);
     int connection =
         file < 0 ? -1 : transport_connect(path_in_folder(path, RUN_SOCKET_NAME).text, now);
     struct bytes message = {header, sizeof header};
@@ -325,10 +327,8 @@ bool capture_describe(struct runtime *runtime, struct known_module *module)
     size_t mark = wire_begin_record(&writer, (enum wire_record_type)RUN_RECORD_POSITION);
     wire_put_integer(&writer, (uint64_t)log.st_size, 8);
     wire_end_record(&writer, mark);
-    if (module) {
+    if (module)
         wire_put_module(&writer, &module->loaded.wire);
-        pass_file(&module->loaded.wire);
-    }
     if (is_first)
         put_process(&writer, &runtime->options);
 

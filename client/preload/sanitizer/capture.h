@@ -63,5 +63,9 @@ void capture_release_log(int log);
 /* Leaves a description of the process and of `module` beside the log, once. */
 bool capture_describe(struct runtime *runtime, struct known_module *module);
 
+/* Gives the collector a described module's file, once, since it may be deleted or rebuilt before
+ * the report is taken. This never waits. */
+void capture_pass_file(const struct runtime *runtime, struct known_module *module);
+
 /* Copies new text to stderr, unless the run will show it there. `flags` are those of run_echo. */
 void capture_echo(struct runtime *runtime, unsigned flags);

@@ -46,6 +46,7 @@ static long dying_pid, exiting_pid, lock_owner;
 static struct last_plan {
     long pid;
     enum plan plan;
+    enum audience audience;
 } last_plan;
 
 /* False if this thread has the lock already: a signal, or the runtime's death, has interrupted it.
@@ -141,22 +142,24 @@ static bool follow_plan(struct runtime *runtime, enum plan plan, struct question
         plan = PLAN_NAMES;
     if (plan == PLAN_READY_NAMES)
         question->flags |= WIRE_QUERY_NO_WAIT;
-    return (plan != PLAN_PLACEHOLDER && ask_daemon(question, out, capacity)) ||
-           (plan != PLAN_NAMES && put_placeholder(question, out, capacity));
+    if (plan != PLAN_PLACEHOLDER && ask_daemon(question, out, capacity))
+        return true;
+    capture_pass_file(runtime, question->module);
+    return plan != PLAN_NAMES && put_placeholder(question, out, capacity);
 }
 
 /* gcc's runtime can be linked into the program too. It then exports nothing unless told to. */
-static unsigned manner_of(const struct runtime *runtime, const struct known_module *module)
+static unsigned manner_of(const struct runtime *runtime)
 {
-    if (runtime->is_gcc || !__sanitizer_set_report_path)
-        return WIRE_QUERY_AS_GCC;
-    return WIRE_QUERY_AS_CLANG | (module->loaded.is_executable ? WIRE_QUERY_AS_GCC : 0);
+    return runtime->is_gcc || !__sanitizer_set_report_path ? WIRE_QUERY_AS_GCC
+                                                           : WIRE_QUERY_AS_CLANG;
 }
 
 static bool answer(struct runtime *runtime, struct question *question, char *out, size_t capacity)
 {
-    question->flags |= manner_of(runtime, question->module);
+    question->flags |= manner_of(runtime);
     bool is_dying = runtime == &runtimes[MAIN] && decide_is_dying(runtime);
+    question->is_in_fatal_report = is_dying;
     if (is_dying && last_plan.pid == SYSTEM_CALL(getpid))
         return follow_plan(runtime, last_plan.plan, question, out, capacity);
     if (decide_is_dying(runtime) || is_exiting())
@@ -170,7 +173,7 @@ static bool answer(struct runtime *runtime, struct question *question, char *out
     enum plan plan = make_plan(runtime, landmark);
     bool answered = follow_plan(runtime, plan, question, out, capacity);
     if (is_dying && landmark == LINE_ERROR)
-        last_plan = (struct last_plan){SYSTEM_CALL(getpid), plan};
+        last_plan = (struct last_plan){SYSTEM_CALL(getpid), plan, capture_audience()};
     else
         capture_release_log(log);
     return answered;
@@ -182,7 +185,7 @@ static bool symbolize(uintptr_t caller, enum wire_query_kind kind, const char *m
     if (!lock())
         return false;
     struct runtime *runtime = runtime_at(caller);
-    struct question question = {modules_find(module), kind, query_flags, offset};
+    struct question question = {modules_find(module), kind, query_flags, .offset = offset};
     bool answered = question.module && answer(runtime, &question, out, capacity);
     unlock();
     return answered;
@@ -195,6 +198,9 @@ static void set_query_flag(enum wire_query_flag flag, bool on)
 
 static void take_text(struct runtime *runtime, const char *text)
 {
+    if (last_plan.pid && last_plan.pid == own_pid && last_plan.audience != AUDIENCE_READER &&
+        runtime == runtimes)
+        return;
     if (!capture_is_in_use(runtime))
         transcript_add(text, &runtime->options, capture_is_shown(runtime));
     else if (capture_describe(runtime, NULL) && capture_audience() != AUDIENCE_NOBODY)

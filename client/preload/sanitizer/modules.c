@@ -81,10 +81,10 @@ static void use_loaders_name(struct known_module *entry)
     wire->path.size = kept.size;
 }
 
-struct known_module *modules_find(const char *name)
+static struct known_module *find_or_add(uintptr_t address)
 {
     struct loaded_module found;
-    if (!module_find(address_inside(name), &found) ||
+    if (!module_find(address, &found) ||
         (!known && !(known = system_map(KNOWN_MAX * sizeof *known))))
         return NULL;
     for (struct known_module *entry = known; entry < known + entries_used(); entry++) {
@@ -98,19 +98,27 @@ struct known_module *modules_find(const char *name)
     struct known_module *entry = &known[last_serial++ % KNOWN_MAX];
     entry->loaded = found;
     entry->serial = last_serial;
-    entry->described_in = 0;
+    entry->described_in = entry->passed_in = 0;
     entry->not_ready_until = entry->answered_on = 0;
     module_identify_file(&entry->loaded, entry->path);
     use_loaders_name(entry);
     return entry;
 }
 
+struct known_module *modules_find(const char *name)
+{
+    return find_or_add(address_inside(name));
+}
+
+struct known_module *modules_at(uintptr_t address)
+{
+    return last_serial < KNOWN_MAX ? find_or_add(address) : NULL;
+}
+
 void modules_find_all(void)
 {
-    const struct link_map *map = _r_debug.r_map;
-    for (size_t count = 1; map && count < KNOWN_MAX; map = map->l_next, count++)
-        if (*map->l_name)
-            modules_find(map->l_name);
+    for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next)
+        modules_at((uintptr_t)map->l_ld);
 }
 
 void modules_put_records(struct wire_writer *writer)

@@ -7,6 +7,7 @@ struct known_module {
     struct loaded_module loaded;
     uint32_t serial;       /* new for each entry; 0 in a free one */
     uint32_t described_in; /* the capture's mark for the description that has it */
+    uint32_t passed_in;    /* the same for its file */
     uint64_t not_ready_until;
     uint64_t answered_on; /* the number of the last connection that gave an answer about it */
     char path[PATH_MAX];
@@ -17,6 +18,9 @@ void modules_start(void);
 
 /* The module that a runtime calls `name`, or NULL if it is no longer loaded. */
 struct known_module *modules_find(const char *name);
+
+/* The module that holds `address`, or NULL. It never takes the place of another. */
+struct known_module *modules_at(uintptr_t address);
 
 /* Makes the loaded libraries known, as many as there is room for. */
 void modules_find_all(void);

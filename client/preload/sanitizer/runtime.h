@@ -16,6 +16,9 @@ OPTIONAL void __sanitizer_symbolize_global(void *at, const char *format, char *o
 
 OPTIONAL int __asan_report_present(void);
 OPTIONAL void __asan_set_error_report_callback(void (*callback)(const char *text));
+OPTIONAL void *__asan_get_report_address(void);
+OPTIONAL size_t __asan_get_alloc_stack(void *block, void **stack, size_t capacity, int *thread);
+OPTIONAL size_t __asan_get_free_stack(void *block, void **stack, size_t capacity, int *thread);
 OPTIONAL void __msan_init(void);
 OPTIONAL void __tsan_init(void);
 
