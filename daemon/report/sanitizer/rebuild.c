@@ -43,8 +43,12 @@ static void replace_code(struct rebuilder *rebuilder, uint64_t address, struct e
     struct span rest = editor->text;
     bool has_location =
         span_skip(&rest, " ") && (span_skip(&rest, "<null>") || line_take_module(&rest, &place));
+    /* The frames of the line's own look-up may still be in use. */
+    __attribute__((cleanup(names_deinit))) struct names names = rebuilder->names;
+    names.frames = NULL;
+    names.capacity = 0;
     struct code code;
-    names_find_code(&rebuilder->names, &place, &code);
+    names_find_code(&names, &place, &code);
     if (code.count && code.frames->function)
         names_add_function(&code, code.frames->function, editor->out);
     else
