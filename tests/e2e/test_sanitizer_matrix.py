@@ -118,7 +118,8 @@ def test_rarer_kinds(symd, compiled, compiler, sanitizer, case):
 @pytest.mark.parametrize("compiler, source, sanitizer, options", with_compilers([
     ("inline_chain.cpp", "address", options) for options in (
         "stack_trace_format='    #%n %f at %S'", "symbolize_vs_style=1", "dedup_token_length=3",
-        "symbolize_inline_frames=0", "print_summary=0:print_legend=0", "abort_on_error=1")]))
+        "symbolize_inline_frames=0", "print_summary=0:print_legend=0", "abort_on_error=1",
+        "malloc_context_size=0")]))
 def test_options_that_shape_the_report(symd, compiled, compiler, source, sanitizer, options):
     assert_native_in_every_mode(symd, build(compiled, compiler, sanitizer, source),
                                 {"ASAN_OPTIONS": options}, modes=["auto", "never"])
@@ -134,12 +135,18 @@ def test_other_builds(symd, compiled, compiler, source, sanitizer, flags):
     assert_native_in_every_mode(symd, build(compiled, compiler, sanitizer, source, *flags))
 
 
-@pytest.mark.parametrize("compiler, flag", [("gcc", "-static-libasan"),
-                                            ("clang-19", "-shared-libasan")])
-def test_a_runtime_that_is_linked_the_other_way(symd, compiled, compiler, flag):
+@pytest.mark.parametrize("compiler, sanitizer, source, flags", [
+    ("gcc", "address", "heap_use_after_free.c", "-static-libasan"),
+    ("gcc", "thread", "race_global.c", "-static-libtsan"),
+    ("clang-19", "address", "heap_use_after_free.c", "-shared-libasan"),
+    *(pytest.param("gcc", *case, marks=pytest.mark.opt_in) for case in [
+        ("address", "leak.c", "-static-libasan -no-pie"),
+        ("address", "segv.c", "-static-libasan -rdynamic"),
+        ("address,undefined", "overflow_then_use_after_free.c", "-static-libasan")])])
+def test_a_runtime_that_is_linked_the_other_way(symd, compiled, compiler, sanitizer, source, flags):
     folder = run("clang-19", "-print-resource-dir").stdout.strip() + "/lib/linux"
-    assert_native_in_every_mode(symd, build(compiled, compiler, "address", "heap_use_after_free.c",
-                                            flag, "-rdynamic", f"-Wl,-rpath,{folder}"))
+    assert_native_in_every_mode(symd, build(compiled, compiler, sanitizer, source, *flags.split(),
+                                            f"-Wl,-rpath,{folder}"))
 
 
 @pytest.mark.parametrize("compiler", BOTH_KINDS)

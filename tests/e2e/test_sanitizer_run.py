@@ -227,6 +227,11 @@ def test_a_process_that_cannot_write_a_log_ends_as_it_would(symd, awkward, step)
     assert symd.list("--run", "last")[-1]["kind"] == "heap-use-after-free"
 
 
+def test_a_process_that_is_not_dumpable_keeps_its_report(symd, awkward):
+    result = under_run(symd, awkward, "private", "use")
+    assert (result.returncode, report_count(result.stderr), symd.list()) == (1, 1, [])
+
+
 def test_the_text_can_be_kept_on_stderr(symd, awkward):
     result = under_run(symd, "env", "SYMD_RUN_FOLDER=", awkward, "use")
     assert USE_LINE in result.stderr

@@ -27,10 +27,10 @@ static _Unwind_Reason_Code look_at_caller(struct _Unwind_Context *context, void 
 {
     struct search *search = argument;
     uintptr_t function = _Unwind_GetRegionStart(context);
-    if (function == (uintptr_t)__sanitizer_symbolize_pc ||
-        function == (uintptr_t)__sanitizer_symbolize_global)
+    if (function == (uintptr_t)calls.sanitizer_symbolize_pc ||
+        function == (uintptr_t)calls.sanitizer_symbolize_global)
         search->request = REQUEST_NAMES;
-    else if (function == (uintptr_t)__sanitizer_print_stack_trace)
+    else if (function == (uintptr_t)calls.sanitizer_print_stack_trace)
         search->request = REQUEST_PRINTED_STACK;
     return search->request || ++search->depth == CALLER_DEPTH_MAX ? _URC_END_OF_STACK
                                                                   : _URC_NO_REASON;
@@ -45,7 +45,7 @@ static enum request find_request(void)
 
 static bool asan_is_reporting(void)
 {
-    return __asan_report_present && __asan_report_present();
+    return calls.asan_report_present && calls.asan_report_present();
 }
 
 bool decide_is_dying(const struct runtime *runtime)
@@ -60,7 +60,7 @@ static bool verdict_is_made(const struct runtime_options *options, enum line_kin
     bool others_may_match = options->has_suppressions && !__libc_single_threaded;
     switch (landmark) {
     case LINE_ERROR:
-        return !__asan_report_present ||
+        return !calls.asan_report_present ||
                (asan_is_reporting() && !(options->recovers && others_may_match));
     case LINE_UNINITIALIZED:
         return !options->no_summary && !others_may_match;
@@ -76,7 +76,7 @@ bool decide_may_defer(struct runtime *runtime, enum defer_mode mode, enum line_k
     if (verdict_is_made(&runtime->options, landmark))
         return true;
     /* The unwinder synchronizes, and TSan would take that for the program's doing. */
-    enum request request = __tsan_init ? REQUEST_NONE : find_request();
+    enum request request = calls.tsan_init ? REQUEST_NONE : find_request();
     return (request == REQUEST_PRINTED_STACK ||
             (request == REQUEST_NONE && mode == DEFER_ALWAYS)) &&
            capture_is_in_use(runtime);

@@ -45,10 +45,10 @@ static void add_callers(struct guesses *guesses)
 }
 
 /* ASan has moved these addresses back already. */
-static void add_heap_stack(struct guesses *guesses, __typeof__(__asan_get_free_stack) *get_stack)
+static void add_heap_stack(struct guesses *guesses, __typeof__(calls.asan_get_free_stack) get_stack)
 {
     void *stack[HEAP_STACK_MAX];
-    void *block = __asan_get_report_address ? __asan_get_report_address() : NULL;
+    void *block = calls.asan_get_report_address ? calls.asan_get_report_address() : NULL;
     size_t size = block && get_stack ? get_stack(block, stack, HEAP_STACK_MAX, NULL) : 0;
     for (size_t i = 0; i < size; i++)
         add(guesses, (uintptr_t)stack[i]);
@@ -58,7 +58,7 @@ size_t foresee_questions(const struct question *asked, struct question *next, si
 {
     struct guesses guesses = {asked, next, 0, capacity};
     add_callers(&guesses);
-    add_heap_stack(&guesses, __asan_get_free_stack);
-    add_heap_stack(&guesses, __asan_get_alloc_stack);
+    add_heap_stack(&guesses, calls.asan_get_free_stack);
+    add_heap_stack(&guesses, calls.asan_get_alloc_stack);
     return guesses.count;
 }

@@ -148,11 +148,11 @@ static bool follow_plan(struct runtime *runtime, enum plan plan, struct question
     return plan != PLAN_NAMES && put_placeholder(question, out, capacity);
 }
 
-/* gcc's runtime can be linked into the program too. It then exports nothing unless told to. */
+/* gcc's runtime can be linked into the program too. If that is stripped, nothing of it is found. */
 static unsigned manner_of(const struct runtime *runtime)
 {
-    return runtime->is_gcc || !__sanitizer_set_report_path ? WIRE_QUERY_AS_GCC
-                                                           : WIRE_QUERY_AS_CLANG;
+    return runtime->is_gcc || !calls.sanitizer_set_report_path ? WIRE_QUERY_AS_GCC
+                                                               : WIRE_QUERY_AS_CLANG;
 }
 
 static bool answer(struct runtime *runtime, struct question *question, char *out, size_t capacity)
@@ -334,7 +334,7 @@ static void after_fork(void)
 static void find_separate_undefined(struct runtime *runtime)
 {
     void *library =
-        dlopen(locate(runtime, (uintptr_t)__ubsan_default_options), RTLD_LAZY | RTLD_NOLOAD);
+        dlopen(locate(runtime, (uintptr_t)calls.ubsan_default_options), RTLD_LAZY | RTLD_NOLOAD);
     if (!library || !runtime->is_gcc) {
         *runtime = (struct runtime){0};
         return;
@@ -346,15 +346,15 @@ static void find_separate_undefined(struct runtime *runtime)
     options_read(&runtime->options, false, true);
 }
 
-static void find_runtimes(void)
+static void find_runtimes(bool is_static_gcc)
 {
     struct runtime *first = &runtimes[MAIN];
-    locate(first, (uintptr_t)__sanitizer_set_report_path);
-    first->set_report_path = __sanitizer_set_report_path;
-    first->get_report_path = __sanitizer_get_report_path;
-    if (first->is_gcc && __ubsan_default_options &&
-        !holds(first, (uintptr_t)__ubsan_default_options))
+    locate(first, (uintptr_t)calls.sanitizer_set_report_path);
+    first->set_report_path = calls.sanitizer_set_report_path;
+    first->get_report_path = calls.sanitizer_get_report_path;
+    if (calls.ubsan_default_options && !holds(first, (uintptr_t)calls.ubsan_default_options))
         find_separate_undefined(&runtimes[SEPARATE_UNDEFINED]);
+    first->is_gcc |= is_static_gcc || runtimes[SEPARATE_UNDEFINED].is_gcc;
     options_read(&first->options, true, !runtimes[SEPARATE_UNDEFINED].set_report_path);
     first->options.prints_undefined_summary = !first->is_gcc && !first->options.no_summary;
 }
@@ -364,20 +364,22 @@ __attribute__((constructor(101))) static void start(void)
     if (own_pid || (&symd_preloaded_hooks_1 && symd_preloaded_hooks_1 != &hooks))
         return;
     capture_read_environment();
-    if (!__sanitizer_set_report_path || !__sanitizer_set_death_callback)
-        return;
     int saved = errno;
-    if (__msan_init)
-        __msan_init(); /* it would start after this constructor, and reset the path */
+    bool is_static_gcc = runtime_find_unexported();
+    errno = saved;
+    if (!calls.sanitizer_set_report_path || !calls.sanitizer_set_death_callback)
+        return;
+    if (calls.msan_init)
+        calls.msan_init(); /* it would start after this constructor, and reset the path */
     modules_start();
-    find_runtimes();
+    find_runtimes(is_static_gcc);
     mode = options_defer_mode();
     own_pid = SYSTEM_CALL(getpid);
     pthread_atfork(NULL, NULL, after_fork);
-    __sanitizer_set_death_callback(on_death);
-    if (__asan_set_error_report_callback)
-        __asan_set_error_report_callback(on_asan_report);
-    if (__tsan_init && !__tsan_default_options)
+    calls.sanitizer_set_death_callback(on_death);
+    if (calls.asan_set_error_report_callback)
+        calls.asan_set_error_report_callback(on_asan_report);
+    if (calls.tsan_init && !calls.tsan_default_options)
         capture_probe_log_path(&runtimes[MAIN]);
     in_run = capture_join(&runtimes[MAIN].options);
     FOR_EACH_RUNTIME (runtime)
@@ -386,21 +388,11 @@ __attribute__((constructor(101))) static void start(void)
     errno = saved;
 }
 
-/* An instrumented program starts its runtime before any library is initialized. */
-static bool has_early_runtime(void)
-{
-    const struct link_map *program = _r_debug.r_map;
-    for (const ElfW(Dyn) *entry = program ? program->l_ld : NULL; entry && entry->d_tag; entry++)
-        if (entry->d_tag == DT_PREINIT_ARRAY)
-            return true;
-    return false;
-}
-
 void hooks_start_early(void)
 {
     if (own_pid)
         return;
     capture_read_environment();
-    if (has_early_runtime())
+    if (runtime_starts_early())
         start();
 }

@@ -143,13 +143,14 @@ static void read_tool(struct runtime_options *options, const char *(*compiled_in
 void options_read(struct runtime_options *options, bool with_others, bool with_undefined)
 {
     if (with_others) {
-        read_tool(options, __asan_default_options, false, "ASAN_OPTIONS");
-        read_tool(options, __msan_default_options, false, "MSAN_OPTIONS");
-        read_tool(options, __tsan_default_options, __tsan_init, "TSAN_OPTIONS");
-        read_tool(options, __lsan_default_options, false, "LSAN_OPTIONS");
-        const char *compiled_in = __asan_default_suppressions ? __asan_default_suppressions() : "";
+        read_tool(options, calls.asan_default_options, false, "ASAN_OPTIONS");
+        read_tool(options, calls.msan_default_options, false, "MSAN_OPTIONS");
+        read_tool(options, calls.tsan_default_options, calls.tsan_init, "TSAN_OPTIONS");
+        read_tool(options, calls.lsan_default_options, false, "LSAN_OPTIONS");
+        const char *compiled_in =
+            calls.asan_default_suppressions ? calls.asan_default_suppressions() : "";
         options->has_suppressions |= compiled_in && *compiled_in;
     }
     if (with_undefined)
-        read_tool(options, __ubsan_default_options, !with_others, "UBSAN_OPTIONS");
+        read_tool(options, calls.ubsan_default_options, !with_others, "UBSAN_OPTIONS");
 }

@@ -1,30 +1,45 @@
-/* The sanitizers' interface. Each of these is NULL in a process that lacks its runtime. */
+/* The sanitizers' interface. Each function is NULL in a process that lacks its runtime. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
-#define OPTIONAL __attribute__((weak, visibility("default")))
 #define EXPORTED __attribute__((visibility("default")))
 
-OPTIONAL void __sanitizer_set_report_path(const char *prefix);
-OPTIONAL const char *__sanitizer_get_report_path(void);
-OPTIONAL void __sanitizer_set_death_callback(void (*callback)(void));
-OPTIONAL void __sanitizer_print_stack_trace(void);
-OPTIONAL void __sanitizer_symbolize_pc(void *pc, const char *format, char *out, size_t capacity);
-OPTIONAL void __sanitizer_symbolize_global(void *at, const char *format, char *out,
-                                           size_t capacity);
+/* Each name is without the "__" that starts its symbol. */
+/* clang-format off */
+#define RUNTIME_FUNCTIONS(X) \
+    X(void, sanitizer_set_report_path, (const char *prefix)) \
+    X(const char *, sanitizer_get_report_path, (void)) \
+    X(void, sanitizer_set_death_callback, (void (*callback)(void))) \
+    X(void, sanitizer_print_stack_trace, (void)) \
+    X(void, sanitizer_symbolize_pc, (void *pc, const char *format, char *out, size_t size)) \
+    X(void, sanitizer_symbolize_global, (void *at, const char *format, char *out, size_t size)) \
+    X(int, asan_report_present, (void)) \
+    X(void, asan_set_error_report_callback, (void (*callback)(const char *text))) \
+    X(void *, asan_get_report_address, (void)) \
+    X(size_t, asan_get_alloc_stack, (void *block, void **stack, size_t size, int *thread)) \
+    X(size_t, asan_get_free_stack, (void *block, void **stack, size_t size, int *thread)) \
+    X(void, msan_init, (void)) \
+    X(void, tsan_init, (void)) \
+    X(const char *, asan_default_options, (void)) \
+    X(const char *, lsan_default_options, (void)) \
+    X(const char *, msan_default_options, (void)) \
+    X(const char *, tsan_default_options, (void)) \
+    X(const char *, ubsan_default_options, (void)) \
+    X(const char *, asan_default_suppressions, (void))
+/* clang-format on */
 
-OPTIONAL int __asan_report_present(void);
-OPTIONAL void __asan_set_error_report_callback(void (*callback)(const char *text));
-OPTIONAL void *__asan_get_report_address(void);
-OPTIONAL size_t __asan_get_alloc_stack(void *block, void **stack, size_t capacity, int *thread);
-OPTIONAL size_t __asan_get_free_stack(void *block, void **stack, size_t capacity, int *thread);
-OPTIONAL void __msan_init(void);
-OPTIONAL void __tsan_init(void);
+#define RUNTIME_FIELD(result, name, parameters) __typeof__(result parameters) *(name);
 
-OPTIONAL const char *__asan_default_options(void);
-OPTIONAL const char *__lsan_default_options(void);
-OPTIONAL const char *__msan_default_options(void);
-OPTIONAL const char *__tsan_default_options(void);
-OPTIONAL const char *__ubsan_default_options(void);
-OPTIONAL const char *__asan_default_suppressions(void);
+extern struct runtime_calls {
+    RUNTIME_FUNCTIONS(RUNTIME_FIELD)
+} calls;
+
+/* Whether the program starts a runtime before any library is initialized, as instrumented ones do.
+ */
+bool runtime_starts_early(void);
+
+/* gcc's runtime exports nothing if it is linked into the program. This finds its functions in the
+ * program's symbol table, and returns whether they are there. */
+bool runtime_find_unexported(void);

@@ -108,10 +108,12 @@ EXPORTED int setns(int fd, int nstype)
 
 DECLARE_AS(prctl, int option, long a, long b, long c, long d);
 
-/* Both seccomp and Landlock are announced by the first of these options. */
+/* Both seccomp and Landlock are announced by the first of these options. A process that is not
+ * dumpable gives nothing to symd. */
 int wrapped_prctl(int option, long a, long b, long c, long d)
 {
-    if (option == PR_SET_NO_NEW_PRIVS || option == PR_SET_SECCOMP)
+    if (option == PR_SET_NO_NEW_PRIVS || option == PR_SET_SECCOMP ||
+        (option == PR_SET_DUMPABLE && !a))
         hooks_before_confinement();
     return NEXT_OF(prctl)(option, a, b, c, d);
 }
@@ -189,7 +191,7 @@ static int visit_unless_preload(struct dl_phdr_info *module, size_t size, void *
  * a test sets ASAN_OPTIONS. */
 EXPORTED int dl_iterate_phdr(int (*visit)(struct dl_phdr_info *, size_t, void *), void *argument)
 {
-    if (next_dl_iterate_phdr || !__asan_report_present)
+    if (next_dl_iterate_phdr || !calls.asan_report_present)
         return NEXT(dl_iterate_phdr)(visit, argument);
     static struct visitor first; /* not on the stack, so that both calls are jumps */
     first = (struct visitor){visit, argument};
