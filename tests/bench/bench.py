@@ -9,17 +9,38 @@ import argparse
 import importlib
 import shutil
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import inputs
 import report
 from model import Bench, Measurement
 
+# The headline comes first. The daemon comes last, as the disk is busy long after it.
+PLACES = {"rows_lookup": -1, "rows_daemon": 1}
+ROWS = sorted((path.stem for path in Path(__file__).parent.glob("rows_*.py")),
+              key=lambda name: (PLACES.get(name, 0), name))
 BENCHMARKS: dict[str, Callable[[Bench], Iterable[Measurement]]] = {
-    name: benchmark for path in sorted(Path(__file__).parent.glob("rows_*.py"))
-    for name, benchmark in importlib.import_module(path.stem).BENCHMARKS.items()}
+    name: benchmark for rows in ROWS
+    for name, benchmark in importlib.import_module(rows).BENCHMARKS.items()}
+
+
+def set_aside(folder: Path, spent: Path) -> None:
+    """Removing 100,000 reports takes minutes on a disk that discards, so it waits for the end."""
+    spent.mkdir(parents=True, exist_ok=True)
+    if folder.exists():
+        folder.rename(tempfile.mkdtemp(dir=spent))
+
+
+def remove(spent: Path) -> None:
+    print(f"Done. Removing {spent}, which is safe to interrupt.", file=sys.stderr)
+    with ThreadPoolExecutor(16) as pool:
+        list(pool.map(lambda path: shutil.rmtree(path, ignore_errors=True),
+                      spent.glob("*/reports/*")))
+    shutil.rmtree(spent)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -50,23 +71,26 @@ def main() -> None:
     for subject in subjects:
         inputs.read_through(subject)
     bench = Bench(build, subjects, folder, arguments.seconds)
-    shutil.rmtree(bench.scratch, ignore_errors=True)
+    spent = build / "bench/spent"
+    set_aside(bench.symd_dir, spent)
+    set_aside(bench.scratch, spent)
     bench.scratch.mkdir(parents=True)
     measurements: list[Measurement] = []
     for name in arguments.names or BENCHMARKS:
-        bench.empty_cache()
         start = time.monotonic()
         measurements += BENCHMARKS[name](bench)
         print(f"{name}: done in {time.monotonic() - start:.0f} s", file=sys.stderr)
-    shutil.rmtree(bench.scratch)
+        set_aside(bench.symd_dir, spent)
+    set_aside(bench.scratch, spent)
 
     tables, chart = report.markdown(measurements), report.chart(measurements)
-    print(tables)
+    print(tables, flush=True)
     (build / "bench/performance.md").write_text(tables)
     (build / "bench/performance.svg").write_text(chart)
     if arguments.docs:
         report.fill_page(arguments.docs / "performance.md", tables)
         (arguments.docs / "performance.svg").write_text(chart)
+    remove(spent)
 
 
 if __name__ == "__main__":

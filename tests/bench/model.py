@@ -95,6 +95,7 @@ class Bench:
         if command.prepare:
             command.prepare()
         result, output = self.scratch / "cost", self.scratch / f"{tool}.out"
+        output.unlink(missing_ok=True)  # ext4 would write a truncated file out at once
         env = {**self.env, **command.env}
         with open(command.stdin or "/dev/null", "rb") as stdin, open(output, "wb") as stdout:
             done = subprocess.run([self.build / "bench" / "measure", result, *command.words],
