@@ -31,6 +31,12 @@ follow_policy() {
     strip --remove-section=.comment --strip-unneeded \
         $root/usr/bin/* $root/usr/libexec/symd/* $root/usr/lib/libsymd.so.* $root/usr/lib/*-*.so
     strip -D --remove-section=.comment --strip-debug $root/usr/lib/*.[ao]
+    mv $share/zsh/site-functions $share/zsh/vendor-completions
+    find $share/man -type f -exec gzip -9n {} +
+    find $share/man -type l | while read -r link; do
+        ln -s "$(readlink "$link").gz" "$link.gz"
+        rm "$link"
+    done
     mkdir $root/etc
     mv $share/doc/symd/symd.conf $root/etc
     rm $share/doc/symd/LICENSE

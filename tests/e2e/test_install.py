@@ -15,6 +15,7 @@ ESSENTIALS = {
     "include/symd.h", "lib/libsymd.so", "lib/libsymd.so.0", "lib/libsymd.a",
     "lib/libsymd-preload.so", "lib/pkgconfig/symd.pc", "lib/systemd/system/symd.socket",
     "lib/systemd/system/symd.service", "lib/systemd/user/symd.socket",
+    "share/bash-completion/completions/symctl",
 }
 
 
@@ -35,6 +36,8 @@ def files_under(folder):
 
 def check_files(prefix):
     assert ESSENTIALS <= files_under(prefix)
+    assert list(prefix.glob("share/zsh/*/_symd"))
+    run("man", "-M", prefix / "share/man", "--where", "symctl", "symd", "symd.conf", "symd_submit")
     for path in prefix.rglob("*"):
         runs = path.is_dir() or path.parent.name == "bin" or path.parent.parent.name == "libexec"
         assert path.stat().st_mode & 0o7777 == (0o755 if runs else 0o644), path

@@ -1,0 +1,39 @@
+libsymd-preload(7) "symd" "symd Manual"
+
+# NAME
+
+libsymd-preload - report the crashes and sanitizer findings of unmodified programs
+
+# SYNOPSIS
+
+*symctl run --* _command_
+
+*LD_PRELOAD=*_prefix_*/lib/libsymd-preload.so* _command_
+
+# DESCRIPTION
+
+The library reports *SIGSEGV*, *SIGBUS*, *SIGILL*, *SIGFPE* and *SIGABRT* to
+*symd*(8), also on a stack overflow or with a damaged stack or heap. It writes the
+report's id to standard error, and the program then dies as it would have. It
+stands in for the default action only: a program's own handlers win.
+
+In a program built with a sanitizer, it has symd find the names in the runtime's
+reports. *symctl run* stores all of these, as does a program that is linked with
+_lib/symd-sanitizer.o_. The preload alone stores all of gcc's, and of clang's only
+AddressSanitizer's errors.
+
+A program that is static, setuid, setgid or not dumpable reports nothing.
+
+# ENVIRONMENT
+
+*SYMD_DIR*, *SYMD_SOCKET*, *SYMD_DEADLINE_MS*
+	As in *libsymd*(3). They are read when the program starts.
+
+*SYMD_KEEP_LIBRARIES*
+	If 1, *dlclose*(3) does nothing, so that frames in unloaded libraries have
+	names.
+
+# SEE ALSO
+
+*symctl*(1), *symd*(8), and _docs/crash-handler.md_ and _docs/sanitizers.md_ in
+_share/doc/symd_ under the prefix.

@@ -1,0 +1,336 @@
+symctl(1) "symd" "symd Manual"
+
+# NAME
+
+symctl - run programs under symd, and read their reports
+
+# SYNOPSIS
+
+*symctl* _command_ [_option_...] [_argument_...]
+
+# DESCRIPTION
+
+symd symbolizes crash and sanitizer reports outside the process that failed.
+*symctl* runs programs under it, reads the stored reports, and symbolizes logs
+and addresses. Only *status* needs a daemon: *run* and *submit* start a private
+one when none listens, and the others use the files directly.
+
+Each report has an id, and a signature that is the same for all reports of one
+bug. The start of either is enough.
+
+# OPTIONS
+
+Every command takes these.
+
+*-?*, *--help*, *--usage*
+	Print the options and examples, or the options alone.
+
+*-V*, *--version*
+	Print the version.
+
+Root can put these after a command, to act on the system service's stores.
+
+*--user* _user_
+	Act as that user, given by name or uid. For *list*, *show*, *groups*,
+	*status*, *export*, *watch* and *prune*.
+
+*--all-users*
+	Act as each user in turn. For *list*, *show*, *groups* and *status*.
+
+# COMMANDS
+
+## run
+
+*symctl run* [_option_...] *--* _command_ [_argument_...]
+
+Run a command, and all that it starts, under symd. Print their sanitizer and
+crash reports on standard error, then a summary by bug, and exit as the command
+did.
+
+*--error-exitcode* _n_
+	Exit with _n_ if the command succeeded but there were reports.
+
+*--baseline* _file_
+	The same, with 1 by default, but only for bugs whose signatures are not in
+	_file_. Each of its lines starts with a signature, as those of *groups* do.
+
+*--defer* _when_
+	When a sanitized process goes on without waiting for names: *auto*, the
+	default, unless they can decide its verdict; *always*, so that suppressions
+	by name stop matching; or *never*.
+
+*--keep-libraries*
+	Make *dlclose*(3) do nothing, so that frames in unloaded libraries have
+	names.
+
+*-q*, *--quiet*
+	Store the reports, but do not print them.
+
+*--no-summary*
+	Leave out the summary.
+
+## status
+
+*symctl status* [_option_...]
+
+Show the daemon's health, queue, cache and counters.
+
+*-f*, *--format* _format_
+	*text*, the default; *json*; or *prometheus*.
+
+## list
+
+*symctl list* [_option_...]
+
+List the stored reports, oldest first. See also *CHOOSING REPORTS*.
+
+*-f*, *--format* _format_
+	*text*, the default, or *json* for one object a line.
+
+*-n*, *--limit* _count_
+	Only the newest _count_ reports.
+
+*-w*, *--wait*
+	First wait for the reports that are pending or spooled.
+
+## show
+
+*symctl show* [_option_...] [_id_|_signature_]
+
+Show one report: the latest, the one with this id, or the latest of this bug.
+If it is still pending, wait for it.
+
+*-f*, *--format* _format_
+	*text*, the default; *json*; or *raw*, which *submit* takes.
+
+*--resolve*
+	Symbolize again, with the debug info that is here now. The stored report
+	stays as it is.
+
+*-C*, *--context* _lines_
+	Show the source of the top frames, with so many lines around it. On a
+	terminal the default is 2, and 0 shows none.
+
+*--color* _when_
+	*auto*, the default; *always*; or *never*.
+
+## groups
+
+*symctl groups* [_option_...]
+
+List the bugs, the most frequent first. A row has the signature, the count, the
+first and last time, the program, the kind and the top frame. See also
+*CHOOSING REPORTS*.
+
+*-f*, *--format* _format_
+	*text*, the default, or *json* for one object a line.
+
+*-n*, *--limit* _count_
+	Only the _count_ bugs with the most reports.
+
+*-w*, *--wait*
+	First wait for the reports that are pending or spooled.
+
+## watch
+
+*symctl watch* [_option_...]
+
+Print each new report as it is stored. With *--since*, start with those stored
+before. See also *CHOOSING REPORTS*.
+
+*-f*, *--format* _format_
+	*text*, the default, or *json* for one object a line.
+
+*--full*
+	Print each report whole, as *show* does.
+
+*-n*, *--limit* _count_
+	Exit after _count_ reports.
+
+## export
+
+*symctl export* [_option_...]
+
+Write the reports to standard output in a format that CI systems read. Pending
+and spooled reports are waited for. See also *CHOOSING REPORTS*.
+
+*-f*, *--format* _format_
+	*jsonl*, the default, for each report; or *sarif* or *junit* for each bug.
+
+*--baseline* _file_
+	Mark the bugs in _file_ as known. *jsonl* leaves their reports out.
+
+*--source-root* _folder_
+	What SARIF's paths are relative to; by default the current folder.
+
+## prune
+
+*symctl prune* [_option_...]
+
+Remove reports and cached indexes. With no option, apply the limits of
+*symd.conf*(5) to both. With the options of *CHOOSING REPORTS*, the limits below
+apply to those reports alone, and with no limit they all go.
+
+*--older-than* _duration_
+	Remove older reports.
+
+*--keep* _count_, *--max-size* _size_
+	Keep at most so many reports, or so much, as in *500M*. Each bug gives up its
+	older reports before any gives up its newest.
+
+*--cache-size* _size_
+	Shrink the cache to _size_; 0 empties it.
+
+*--all*
+	Remove all reports, and empty the cache.
+
+*--dry-run*
+	Only say what would be removed.
+
+## submit
+
+*symctl submit* _file_
+
+Push a raw report in JSON, and print its id once it is acknowledged. _file_ is
+*-* for standard input. A report that the daemon does not take is spooled.
+
+## filter
+
+*symctl filter* [_option_...] [_file_...]
+
+Symbolize sanitizer reports made with *symbolize=0*, and symbolizer markup, in
+logs or in standard input. All else is copied as it is.
+
+*-d*, *--search-dir* _folder_
+	Look for modules by name in _folder_ and below, and for debug files by
+	build-id. May be repeated.
+
+*--sysroot* _folder_
+	Look for the log's paths under _folder_.
+
+*--strip-path-prefix* _text_
+	Print source paths from the end of _text_ on.
+
+*--store*
+	Also store each sanitizer report, for *list*, *show* and *groups*.
+
+## lookup
+
+*symctl lookup* [_option_...] _module_ _address_...
+
+Give the function, file and line, or the variable, at each address. Addresses
+are in hexadecimal, as the module was linked: the offsets in a sanitizer's
+(module+0x...).
+
+*-r*, *--return*
+	The addresses are return addresses: look up their calls.
+
+*-d*, *--data*
+	Look for variables only.
+
+*--build-id* _hex_
+	Use only this build, from the cache or a debug root if _module_ is another or
+	is gone.
+
+*--no-demangle*
+	Print names as they are stored.
+
+*--format* _format_
+	*text*, the default, or *json* for one object a line.
+
+## explain
+
+*symctl explain* _module_
+
+Say where debug info for a module was looked for, what was found or rejected,
+and what to do.
+
+## index
+
+*symctl index* [_option_...] _path_...
+
+Put modules in the cache before any report needs them. Folders are searched for
+executables and shared libraries.
+
+*-j*, *--jobs* _n_
+	Index _n_ modules at once. The default is one a core, and at most 8.
+
+# CHOOSING REPORTS
+
+A report must fit all the options that are given.
+
+*--since* _time_, *--until* _time_
+	Received at that time or later, and before that time. A time is a duration
+	before now (*90s*, *15m*, *2h*, *30d*, *1w*), a local date (*2026-01-31*,
+	*'2026-01-31 14:30'*), one with a zone as *list* prints it, or *@*_seconds_.
+
+*--program* _pattern_
+	Of a program with this name or path. Patterns are those of *glob*(7).
+
+*--kind* _pattern_
+	Of this kind, such as *heap-use-after-free*.
+
+*--group* _signature_
+	Of this bug.
+
+*--run* _id_
+	Of this *symctl run*, or with *last* of the last one that had reports.
+
+# EXIT STATUS
+
+0 for success, 1 for a failure and 2 for a usage error. *status* exits with 3 if
+the daemon does not answer, and *submit* if the report was spooled.
+
+*run* ends as its command did. It exits with 125 if it cannot start, or cannot
+see the reports that it was asked to check.
+
+# ENVIRONMENT
+
+*SYMD_DIR*
+	Keep the socket, reports, cache, spool and configuration under this folder.
+
+*SYMD_SOCKET*
+	The socket alone, as for a container.
+
+*SYMD_DEBUG_DIRS*
+	More folders laid out like _/usr/lib/debug_, with colons between them.
+
+*DEBUGINFOD_URLS*
+	Servers from which to download missing debug files.
+
+*SYMD_DEADLINE_MS*
+	How long the daemon may be silent; 2000 by default.
+
+*SYMD_DEFER*
+	The default of *--defer*.
+
+*NO_COLOR*
+	Turns colour off.
+
+# EXAMPLES
+
+Run a test suite, see its bugs, and read one:
+
+```
+symctl run --quiet -- ctest -j8
+symctl groups --run last
+symctl show v1-b567
+```
+
+Fail a CI job only on new bugs:
+
+```
+symctl groups > known-bugs.txt
+symctl run --baseline known-bugs.txt -- ctest -j8
+```
+
+Symbolize on a machine that has the debug files:
+
+```
+symctl show --format raw | ssh builder symctl submit -
+```
+
+# SEE ALSO
+
+*symd*(8), *symd.conf*(5), *libsymd*(3), *libsymd-preload*(7),
+*llvm-symbolizer-symd*(1), and the manual in _share/doc/symd_ under the prefix.

@@ -1,0 +1,97 @@
+symd.conf(5) "symd" "symd Manual"
+
+# NAME
+
+symd.conf - limits, retention and debug roots for symd
+
+# DESCRIPTION
+
+The file is optional. The system service reads _/etc/symd.conf_. A user's daemon
+reads _~/.config/symd/symd.conf_, or _symd.conf_ in *SYMD_DIR* if that is set.
+
+Each line is _name_ *=* _value_, and *#* starts a comment. Sizes take *K*, *M*,
+*G* or *T*, in powers of 1024. Times take *s*, *min*, *h*, *d* or *w*.
+
+*systemctl reload symd*, or *SIGHUP*, applies a change. A file with an error is
+not applied at all; *symd --config* _file_ *--check-config* names the line.
+
+Each setting is shown with its default. Under the service, those of the first
+four sections hold for each user.
+
+# REPORTS
+
+Each of these can be *unlimited*. A bug gives up its older reports before any
+gives up its last.
+
+*store_reports* = 250000
+	Reports that are kept.
+
+*store_size* = 4G
+	Their size.
+
+*store_age* = unlimited
+	Older reports are removed, at start and once a day.
+
+# INDEXES
+
+*cache_size* = 4G
+	Indexes that are kept. The least recently used go first.
+
+*debug_roots* =
+	Folders laid out like _/usr/lib/debug_, with colons between them. May be
+	repeated.
+
+*indexers* = 8
+	Indexers that run at once.
+
+*indexer_memory* = 16G, *indexer_time* = 5min
+	What one indexer may take. Past either, the module has no names.
+
+# CLIENTS
+
+A client whose report is refused spools it.
+
+*connections* = 4096
+	Open connections. Past it the oldest silent one is closed, or the new one
+	refused.
+
+*pending_reports* = 20000, *pending_size* = 512M
+	Reports that are acknowledged and not yet stored. More are refused.
+
+*reports_per_second* = 50000
+	More are refused.
+
+*client_timeout* = 30s
+	How long a client may stay silent, or leave a reply unread.
+
+# JOURNALD
+
+*journald* = auto
+	Whether each report gets an entry in systemd's journal: *yes*, *no*, or
+	*auto*, which is yes if the daemon's standard error goes there.
+
+*journald_per_minute* = 120
+	The most entries a minute. Repeats of a bug stop at half of that.
+
+# THE SYSTEM SERVICE
+
+*servers* = 64
+	Servers that run at once. The least recently used makes way for another.
+
+*users* = 4096
+	Uids that get folders. Past it a new uid is refused.
+
+*idle_time* = 5min
+	How long an idle server stays.
+
+# EXAMPLES
+
+```
+store_age = 30d
+cache_size = 20G
+debug_roots = /srv/debug:/opt/app/debug
+```
+
+# SEE ALSO
+
+*symd*(8), *symd-broker*(8), *symctl*(1)
