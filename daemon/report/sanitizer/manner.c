@@ -25,6 +25,16 @@ void manner_of_clang(struct source_frame *frame)
     frame->file = frame->file ? frame->file : frame->symbol_file;
 }
 
+const char *manner_name_data_as_code(struct index *index, uint64_t address)
+{
+    struct source_frame frame;
+    struct source_variable variable;
+    return index_find_code(index, address, &frame, 1) == 0 &&
+                   index_find_data(index, address, &variable) > 0
+               ? variable.name
+               : NULL;
+}
+
 /* libiberty's spelling, and LLVM's. */
 static const char *const spellings[][2] = {
     {"decltype(nullptr)", "std::nullptr_t"},
@@ -104,7 +114,7 @@ int manner_answer(struct symbols *symbols, bool is_code, uint64_t address, unsig
                   struct answer_style style, struct buffer *out)
 {
     AUTO_BUFFER struct buffer answer = {0};
-    const struct index *index = symbols_index(symbols);
+    struct index *index = symbols_index(symbols);
     unsigned version = index ? index_info(index)->clang_version : 0;
     bool as_clang = flags & WIRE_QUERY_AS_CLANG && (version || !(flags & WIRE_QUERY_AS_GCC));
     style.edit_frame = as_clang                    ? manner_of_clang
@@ -112,6 +122,16 @@ int manner_answer(struct symbols *symbols, bool is_code, uint64_t address, unsig
                                                    : NULL;
     int error =
         (is_code ? symbols_answer_code : symbols_answer_data)(symbols, address, &style, &answer);
+    const char *variable =
+        is_code && index && style.edit_frame && span_starts(buffer_span(&answer), "??\n")
+            ? manner_name_data_as_code(index, address)
+            : NULL;
+    if (variable) {
+        buffer_clear(&answer);
+        buffer_add_span(&answer,
+                        span_over(symbols_printable(symbols, variable, !style.no_demangle)));
+        buffer_add_text(&answer, "\n??:0:0\n\n");
+    }
     struct span lines = buffer_span(&answer), line;
     for (size_t number = 0; span_take_line(&lines, &line); number++) {
         size_t start = out->size;

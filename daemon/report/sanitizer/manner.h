@@ -11,6 +11,9 @@ void manner_of_gcc(struct source_frame *frame);
 /* The same for llvm-symbolizer, but for the spelling. */
 void manner_of_clang(struct source_frame *frame);
 
+/* Both give the name of a variable that was jumped into. This is that, if no function is there. */
+const char *manner_name_data_as_code(struct index *index, uint64_t address);
+
 /* Respells the demangled name from `start` to the end of `text` as the llvm-symbolizer of that
  * clang does; 0 stands for the newest. It never gets longer. */
 void manner_respell(struct buffer *text, size_t start, unsigned clang_version);

@@ -56,6 +56,14 @@ void names_find_code(struct names *names, const struct place *place, struct code
             (code->gcc_runtime ? manner_of_gcc : manner_of_clang)(frame);
         frame->function = symbols_demangle(code->module.symbols, frame->function);
     }
+    const char *variable = code->count || names->as_indexed
+                               ? NULL
+                               : manner_name_data_as_code(index, code->module.offset);
+    if (variable) {
+        code->variable.function = symbols_demangle(code->module.symbols, variable);
+        code->frames = &code->variable;
+        code->count = 1;
+    }
 }
 
 bool names_find_data(struct names *names, const struct place *place, struct module_match *module,

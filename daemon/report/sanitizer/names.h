@@ -24,6 +24,7 @@ struct names {
 struct code {
     struct module_match module;        /* its path is NULL if it is unknown */
     const struct source_frame *frames; /* innermost first, demangled */
+    struct source_frame variable;      /* the frame, after a jump into data */
     size_t count;                      /* 0 if nothing is known */
     unsigned clang_version;            /* of the module's compiler; 0 for another */
     bool gcc_runtime;
