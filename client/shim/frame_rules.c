@@ -259,7 +259,7 @@ bool frame_rules_find(uintptr_t pc, struct frame_rules *rules)
     struct cursor entry = open_entry(found);
     struct cursor common = open_entry(found + 4 - cursor_u32(&entry));
     read_common_entry(&common, &machine);
-    machine.location = frame_rules_read(&entry, machine.address_encoding);
+    rules->function = machine.location = frame_rules_read(&entry, machine.address_encoding);
     uintptr_t size = frame_rules_read(&entry, machine.address_encoding & FORMAT_BITS);
     if (machine.has_augmentation)
         cursor_bytes(&entry, read_unsigned(&entry));

@@ -7,8 +7,8 @@ import os
 import pytest
 
 from harness import FIXTURES, PROGRAMS, marked_line, places, run
-from sanitized_programs import (BOTH_KINDS, COMPILERS, SOURCES, build, essentials, report_count,
-                                run_natively, under_run)
+from sanitized_programs import (BOTH_KINDS, COMPILERS, PLACEHOLDER, SOURCES, build, essentials,
+                                report_count, run_natively, under_run)
 
 MODES = ["auto", "always", "never"]
 STACKS = {"UBSAN_OPTIONS": "print_stacktrace=1"}
@@ -69,6 +69,10 @@ def test_report_is_the_native_one(symd, compiled, compiler, source, sanitizer, e
         report = symd.show()
         assert kind in report["kind"], mode
         assert report["process"]["argv"] == [str(program)]
+        has_verdict = sanitizer not in ("thread", "leak") and source != "leak.c" or kind == "SEGV"
+        defers = mode == "always" or mode == "auto" and has_verdict
+        raw = symd.ctl("show", "--format", "raw").stdout
+        assert (PLACEHOLDER in raw) == (defers and bool(report["stacks"])), mode
         if mark:
             expected = (function, source, marked_line(PROGRAMS / source, mark))
             assert any(expected in places(stack) for stack in report["stacks"]), mode

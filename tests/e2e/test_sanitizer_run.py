@@ -115,6 +115,21 @@ def test_the_users_preload_and_exit_code_are_kept(symd, awkward):
     assert result.stdout == f"libm.so.6:{PRELOAD} {env['ASAN_OPTIONS']}\n"
 
 
+def test_a_runtime_that_is_preloaded_into_an_interpreter(symd, compiled):
+    source = SOURCES / "plugin.c"
+    plugin = build(compiled, "gcc", "address", source, "-shared", "-fPIC")
+    script = (f"import ctypes; give = ctypes.CDLL('{plugin}').give_freed_block; "
+              "give.restype = ctypes.c_void_p; ctypes.memmove(give(), b'text', 4)")
+    env = {"ASAN": run("gcc", "-print-file-name=libasan.so").stdout.strip()}
+    command = ["sh", "-c", 'LD_PRELOAD="$ASAN:$LD_PRELOAD" python3 -c "$0"', script]
+    for mode in ("auto", "never"):
+        result = under_run(symd, *command, mode=mode, env=env)
+        assert f"in give_freed_block {source}:{marked_line(source, 'alloc')}\n" in result.stderr
+    assert result.returncode == 1
+    assert [PLACEHOLDER in symd.ctl("show", "--format", "raw", entry["id"]).stdout
+            for entry in symd.list()] == [True, False]
+
+
 def test_a_test_that_replaces_the_options(symd, awkward):
     result = under_run(symd, "env", "ASAN_OPTIONS=exitcode=42", awkward, "use")
     assert result.returncode == 42
@@ -122,10 +137,11 @@ def test_a_test_that_replaces_the_options(symd, awkward):
 
 
 @pytest.mark.parametrize("mode", ["auto", "always"])
-def test_a_programs_own_look_ups_get_names(symd, awkward, mode):
-    result = under_run(symd, awkward, "name", "shift", "name", mode=mode,
-                       env={"UBSAN_OPTIONS": "print_stacktrace=1"})
-    assert result.stdout == "overflow\n" * 2
+def test_a_programs_own_look_ups_get_names(symd, awkward, compiled, compiler, mode):
+    for program in (awkward, build(compiled, compiler, "thread", AWKWARD)):
+        result = under_run(symd, program, "name", "shift", "name", mode=mode,
+                           env={"UBSAN_OPTIONS": "print_stacktrace=1"})
+        assert result.stdout == "overflow\n" * 2
 
 
 def test_the_users_log_path_gets_the_report(symd, awkward, tmp_path):

@@ -148,8 +148,8 @@ void capture_probe_log_path(struct runtime *runtime)
     if (!path.size || path.cut)
         return;
     SYSTEM_CALL(unlinkat, AT_FDCWD, path.text, 0);
-    while (path.size && path.text[--path.size] != '.')
-        continue;
+    while (path.size && path.text[path.size] != '.')
+        path.size--;
     path.text[path.size] = '\0';
     runtime->set_report_path(path.text);
 }
@@ -324,9 +324,9 @@ bool capture_describe(struct runtime *runtime, struct known_module *module)
     struct stat log = {0};
     system_stat(AT_FDCWD, log_path(runtime, "", path), &log);
     struct wire_writer writer = {records, RECORDS_SIZE, 0};
-    size_t mark = wire_begin_record(&writer, (enum wire_record_type)RUN_RECORD_POSITION);
-    wire_put_integer(&writer, (uint64_t)log.st_size, 8);
-    wire_end_record(&writer, mark);
+    wire_put_integer(&writer, RUN_RECORD_POSITION, 2);
+    wire_put_integer(&writer, sizeof(uint64_t), 4);
+    wire_put_integer(&writer, (uint64_t)log.st_size, sizeof(uint64_t));
     if (module)
         wire_put_module(&writer, &module->loaded.wire);
     if (is_first)

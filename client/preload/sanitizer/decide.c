@@ -1,11 +1,12 @@
 #include "client/preload/sanitizer/decide.h"
 
 #include <sys/single_threaded.h>
-#include <unwind.h>
 
 #include "client/preload/sanitizer/runtime.h"
+#include "client/shim/frame_rules.h"
 #include "client/shim/phrase.h"
 #include "client/shim/system_call.h"
+#include "client/shim/unwind.h"
 
 enum {
     CALLER_DEPTH_MAX = 16
@@ -18,29 +19,22 @@ enum request {
     REQUEST_PRINTED_STACK,
 };
 
-struct search {
-    int depth;
-    enum request request;
-};
-
-static _Unwind_Reason_Code look_at_caller(struct _Unwind_Context *context, void *argument)
-{
-    struct search *search = argument;
-    uintptr_t function = _Unwind_GetRegionStart(context);
-    if (function == (uintptr_t)calls.sanitizer_symbolize_pc ||
-        function == (uintptr_t)calls.sanitizer_symbolize_global)
-        search->request = REQUEST_NAMES;
-    else if (function == (uintptr_t)calls.sanitizer_print_stack_trace)
-        search->request = REQUEST_PRINTED_STACK;
-    return search->request || ++search->depth == CALLER_DEPTH_MAX ? _URC_END_OF_STACK
-                                                                  : _URC_NO_REASON;
-}
-
 static enum request find_request(void)
 {
-    struct search search = {0};
-    _Unwind_Backtrace(look_at_caller, &search);
-    return search.request;
+    struct unwinder unwinder = {0};
+    unwind_start_here(&unwinder);
+    struct frame_rules rules;
+    enum frame_kind kind;
+    for (int depth = 0; depth < CALLER_DEPTH_MAX && unwind_step(&unwinder, &kind) == UNWIND_MOVED &&
+                        frame_rules_find(unwinder.registers[REGISTER_PC] - 1, &rules);
+         depth++) {
+        if (rules.function == (uintptr_t)calls.sanitizer_symbolize_pc ||
+            rules.function == (uintptr_t)calls.sanitizer_symbolize_global)
+            return REQUEST_NAMES;
+        if (rules.function == (uintptr_t)calls.sanitizer_print_stack_trace)
+            return REQUEST_PRINTED_STACK;
+    }
+    return REQUEST_NONE;
 }
 
 static bool asan_is_reporting(void)
@@ -75,8 +69,7 @@ bool decide_may_defer(struct runtime *runtime, enum defer_mode mode, enum line_k
 {
     if (verdict_is_made(&runtime->options, landmark))
         return true;
-    /* The unwinder synchronizes, and TSan would take that for the program's doing. */
-    enum request request = calls.tsan_init ? REQUEST_NONE : find_request();
+    enum request request = find_request();
     return (request == REQUEST_PRINTED_STACK ||
             (request == REQUEST_NONE && mode == DEFER_ALWAYS)) &&
            capture_is_in_use(runtime);

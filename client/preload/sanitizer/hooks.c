@@ -32,9 +32,6 @@ enum plan {
     PLAN_PLACEHOLDER,
 };
 
-#define FOR_EACH_RUNTIME(runtime)                                                                  \
-    for (struct runtime *runtime = runtimes; runtime < runtimes + RUNTIME_COUNT; runtime++)
-
 static struct runtime runtimes[RUNTIME_COUNT];
 static enum defer_mode mode;
 static unsigned query_flags;
@@ -85,10 +82,11 @@ static const char *locate(struct runtime *runtime, uintptr_t address)
         return "";
     runtime->start = module.wire.start;
     runtime->end = module.wire.end;
-    runtime->is_gcc = false;
     /* clang's are in the program, or are called libclang_rt. */
-    for (const char *at = module.link_map->l_name; *at; at++)
-        runtime->is_gcc |= phrase_after(at, "san.so.") != NULL;
+    const char *name = module.link_map->l_name;
+    for (const char *at = name; *at; at++)
+        name = *at == '/' ? at + 1 : name;
+    runtime->is_gcc = *name && !phrase_after(name, "libclang_rt.");
     return module.link_map->l_name;
 }
 
@@ -96,7 +94,7 @@ static const char *locate(struct runtime *runtime, uintptr_t address)
 static struct runtime *runtime_at(uintptr_t caller)
 {
     static struct runtime unknown;
-    FOR_EACH_RUNTIME (runtime)
+    for (struct runtime *runtime = runtimes; runtime < runtimes + RUNTIME_COUNT; runtime++)
         if (holds(runtime, caller))
             return runtime;
     if (!holds(&unknown, caller)) {
@@ -249,7 +247,7 @@ static bool flush(void)
         return false;
     transcript_finish();
     bool has_report = transcript_has_submitted();
-    FOR_EACH_RUNTIME (runtime) {
+    for (struct runtime *runtime = runtimes; runtime < runtimes + RUNTIME_COUNT; runtime++) {
         if (capture_has_text(runtime)) {
             capture_describe(runtime, NULL);
             capture_echo(runtime, ECHO_ALL);
@@ -296,7 +294,7 @@ void hooks_before_close(unsigned first, unsigned last)
 {
     if (!in_run)
         return;
-    FOR_EACH_RUNTIME (runtime) {
+    for (struct runtime *runtime = runtimes; runtime < runtimes + RUNTIME_COUNT; runtime++) {
         bool loses_stderr = first <= STDERR_FILENO && last >= STDERR_FILENO;
         if (loses_stderr && capture_has_text(runtime) && is_own_process() && lock()) {
             capture_echo(runtime, ECHO_ALL);
@@ -317,7 +315,7 @@ void hooks_before_confinement(void)
 {
     if (!in_run || !is_own_process() || !lock())
         return;
-    FOR_EACH_RUNTIME (runtime) {
+    for (struct runtime *runtime = runtimes; runtime < runtimes + RUNTIME_COUNT; runtime++) {
         capture_echo(runtime, ECHO_ALL);
         capture_stop(runtime);
     }
@@ -327,7 +325,7 @@ void hooks_before_confinement(void)
 static void after_fork(void)
 {
     own_pid = SYSTEM_CALL(getpid);
-    FOR_EACH_RUNTIME (runtime)
+    for (struct runtime *runtime = runtimes; runtime < runtimes + RUNTIME_COUNT; runtime++)
         capture_after_fork(runtime);
 }
 
@@ -359,6 +357,17 @@ static void find_runtimes(bool is_static_gcc)
     first->options.prints_undefined_summary = !first->is_gcc && !first->options.no_summary;
 }
 
+/* MSan, and a runtime that is preloaded into a plain program, would start later and reset the path.
+ */
+static void start_runtime(void)
+{
+    void (*init)(void) = calls.asan_init ?: calls.tsan_init;
+    if (calls.msan_init)
+        calls.msan_init();
+    else if (init && !runtime_starts_early())
+        init();
+}
+
 __attribute__((constructor(101))) static void start(void)
 {
     if (own_pid || (&symd_preloaded_hooks_1 && symd_preloaded_hooks_1 != &hooks))
@@ -369,8 +378,7 @@ __attribute__((constructor(101))) static void start(void)
     errno = saved;
     if (!calls.sanitizer_set_report_path || !calls.sanitizer_set_death_callback)
         return;
-    if (calls.msan_init)
-        calls.msan_init(); /* it would start after this constructor, and reset the path */
+    start_runtime();
     modules_start();
     find_runtimes(is_static_gcc);
     mode = options_defer_mode();
@@ -382,7 +390,7 @@ __attribute__((constructor(101))) static void start(void)
     if (calls.tsan_init && !calls.tsan_default_options)
         capture_probe_log_path(&runtimes[MAIN]);
     in_run = capture_join(&runtimes[MAIN].options);
-    FOR_EACH_RUNTIME (runtime)
+    for (struct runtime *runtime = runtimes; runtime < runtimes + RUNTIME_COUNT; runtime++)
         if (in_run && runtime->set_report_path && !runtime->options.log_unknown)
             capture_start(runtime);
     errno = saved;

@@ -20,6 +20,7 @@
     X(void *, asan_get_report_address, (void)) \
     X(size_t, asan_get_alloc_stack, (void *block, void **stack, size_t size, int *thread)) \
     X(size_t, asan_get_free_stack, (void *block, void **stack, size_t size, int *thread)) \
+    X(void, asan_init, (void)) \
     X(void, msan_init, (void)) \
     X(void, tsan_init, (void)) \
     X(const char *, asan_default_options, (void)) \

@@ -56,28 +56,28 @@ EXPORTED int close(int fd)
     return NEXT(close)(fd);
 }
 
-EXPORTED void closefrom(int first)
+EXPORTED void closefrom(int lowfd)
 {
-    hooks_before_close(first < 0 ? 0 : (unsigned)first, UINT_MAX);
-    NEXT(closefrom)(first);
+    hooks_before_close(lowfd < 0 ? 0 : (unsigned)lowfd, UINT_MAX);
+    NEXT(closefrom)(lowfd);
 }
 
-EXPORTED int close_range(unsigned first, unsigned last, int flags)
+EXPORTED int close_range(unsigned fd, unsigned max_fd, int flags)
 {
-    hooks_before_close(first, last);
-    return NEXT(close_range)(first, last, flags);
+    hooks_before_close(fd, max_fd);
+    return NEXT(close_range)(fd, max_fd, flags);
 }
 
-EXPORTED int dup2(int from, int to)
+EXPORTED int dup2(int fd, int fd2)
 {
-    hooks_before_close((unsigned)to, (unsigned)to);
-    return NEXT(dup2)(from, to);
+    hooks_before_close((unsigned)fd2, (unsigned)fd2);
+    return NEXT(dup2)(fd, fd2);
 }
 
-EXPORTED int dup3(int from, int to, int flags)
+EXPORTED int dup3(int fd, int fd2, int flags)
 {
-    hooks_before_close((unsigned)to, (unsigned)to);
-    return NEXT(dup3)(from, to, flags);
+    hooks_before_close((unsigned)fd2, (unsigned)fd2);
+    return NEXT(dup3)(fd, fd2, flags);
 }
 
 EXPORTED int chroot(const char *path)
@@ -137,39 +137,39 @@ static void before_becoming(uid_t user)
         hooks_before_confinement();
 }
 
-EXPORTED int setuid(uid_t user)
+EXPORTED int setuid(uid_t uid)
 {
-    before_becoming(user);
-    return NEXT(setuid)(user);
+    before_becoming(uid);
+    return NEXT(setuid)(uid);
 }
 
-EXPORTED int seteuid(uid_t user)
+EXPORTED int seteuid(uid_t uid)
 {
-    before_becoming(user);
-    return NEXT(seteuid)(user);
+    before_becoming(uid);
+    return NEXT(seteuid)(uid);
 }
 
-EXPORTED int setfsuid(uid_t user)
+EXPORTED int setfsuid(uid_t uid)
 {
-    before_becoming(user);
-    return NEXT(setfsuid)(user);
+    before_becoming(uid);
+    return NEXT(setfsuid)(uid);
 }
 
-EXPORTED int setreuid(uid_t real, uid_t effective)
+EXPORTED int setreuid(uid_t ruid, uid_t euid)
 {
-    before_becoming(effective);
-    return NEXT(setreuid)(real, effective);
+    before_becoming(euid);
+    return NEXT(setreuid)(ruid, euid);
 }
 
-EXPORTED int setresuid(uid_t real, uid_t effective, uid_t saved)
+EXPORTED int setresuid(uid_t ruid, uid_t euid, uid_t suid)
 {
-    before_becoming(effective);
-    return NEXT(setresuid)(real, effective, saved);
+    before_becoming(euid);
+    return NEXT(setresuid)(ruid, euid, suid);
 }
 
-EXPORTED int dlclose(void *library)
+EXPORTED int dlclose(void *handle)
 {
-    return *options_variable(ENV_KEEP_LIBRARIES) == '1' ? 0 : NEXT(dlclose)(library);
+    return *options_variable(ENV_KEEP_LIBRARIES) == '1' ? 0 : NEXT(dlclose)(handle);
 }
 
 struct visitor {
@@ -189,11 +189,11 @@ static int visit_unless_preload(struct dl_phdr_info *module, size_t size, void *
 /* A shared ASan begins by checking that it is the first library, lest another replace malloc. This
  * one does not, so it stays out of that first walk. verify_asan_link_order=0 would be lost whenever
  * a test sets ASAN_OPTIONS. */
-EXPORTED int dl_iterate_phdr(int (*visit)(struct dl_phdr_info *, size_t, void *), void *argument)
+EXPORTED int dl_iterate_phdr(int (*callback)(struct dl_phdr_info *, size_t, void *), void *data)
 {
     if (next_dl_iterate_phdr || !calls.asan_report_present)
-        return NEXT(dl_iterate_phdr)(visit, argument);
+        return NEXT(dl_iterate_phdr)(callback, data);
     static struct visitor first; /* not on the stack, so that both calls are jumps */
-    first = (struct visitor){visit, argument};
+    first = (struct visitor){callback, data};
     return NEXT(dl_iterate_phdr)(visit_unless_preload, &first);
 }
