@@ -1,7 +1,7 @@
-# Tests and linters. TESTS passes arguments to pytest, as in `make check-e2e TESTS='-k cache'`.
+# Tests and linters. docs/testing.md describes them.
 
 .PHONY: check check-unit check-e2e check-sanitized check-durability check-soak check-fuzz
-.PHONY: fuzzers fuzz lint format tidy
+.PHONY: check-signatures fuzzers fuzz lint format tidy
 
 UNIT := $(BUILD)/tests/unit
 LOAD := $(BUILD)/bench/load
@@ -26,7 +26,7 @@ check: all $(UNIT) ## run the unit and end-to-end tests, then again under ASan a
 check-unit: $(UNIT) programs
 	$(UNIT)
 
-check-e2e: all $(LOAD)
+check-e2e: all $(LOAD) ## run the end-to-end tests; TESTS passes arguments to pytest
 	$(PYTEST) -n $(JOBS) -m '$(SELECTED)' $(TESTS)
 
 # One instrumented build serves the second run of the tests and the fuzzers.
@@ -44,6 +44,9 @@ check-durability: all ## kill the daemon 1,000 times under load
 
 check-soak: all $(LOAD) ## pass 1,000,000 reports through one daemon
 	$(PYTEST) -s -m opt_in tests/e2e/test_soak.py $(TESTS)
+
+check-signatures: all ## group the reports of 1,000 failing processes
+	$(PYTEST) -m opt_in tests/e2e/test_signature.py $(TESTS)
 
 # Each tests/fuzz/NAME.c is a libFuzzer target, and tests/fuzz/corpus/NAME holds its seeds.
 FUZZERS := $(basename $(notdir $(call sources,tests/fuzz)))
