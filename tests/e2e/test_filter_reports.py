@@ -13,8 +13,8 @@ CASES = {
     "memory": ["unset"],
 }
 UNDEFINED = FINDINGS.with_name("undefined.cpp")
-BUILDS = [(compiler, sanitizer) for sanitizer in CASES for compiler in COMPILERS
-          if (compiler, sanitizer) != ("gcc", "memory")]
+BUILDS = [pytest.param(compiler, sanitizer, marks=[pytest.mark.opt_in] * (compiler == "clang-14"))
+          for sanitizer in CASES for compiler in COMPILERS if (compiler, sanitizer) != ("gcc", "memory")]
 
 
 def mark(name):

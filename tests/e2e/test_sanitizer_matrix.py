@@ -119,6 +119,7 @@ def test_rarer_kinds(symd, compiled, compiler, sanitizer, case):
     assert symd.show()["kind"] == RARER_KINDS[sanitizer][case]
 
 
+@pytest.mark.opt_in
 @pytest.mark.parametrize("compiler, source, sanitizer, options", with_compilers([
     ("inline_chain.cpp", "address", options) for options in (
         "stack_trace_format='    #%n %f at %S'", "symbolize_vs_style=1", "dedup_token_length=3",
@@ -180,7 +181,7 @@ def test_suppressions_see_the_native_spelling(symd, compiled, tmp_path, compiler
 
 
 @pytest.mark.parametrize("compiler", BOTH_KINDS)
-@pytest.mark.parametrize("options", ["", "symbolize=0"])
+@pytest.mark.parametrize("options", ["", pytest.param("symbolize=0", marks=pytest.mark.opt_in)])
 def test_a_library_that_was_loaded_by_a_link_is_resolved(symd, compiled, compiler, options):
     result = under_run(symd, build(compiled, compiler, "thread", NAMES),
                        env={"TSAN_OPTIONS": options})

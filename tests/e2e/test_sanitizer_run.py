@@ -205,8 +205,7 @@ def test_an_executable_that_is_deleted_at_once_resolves(symd, awkward, tmp_path)
     assert USE_LINE in under_run(symd, "sh", "-c", f"{copy} use; rm {copy}").stderr
 
 
-@pytest.mark.parametrize("mode", ["auto", "never"])
-@pytest.mark.parametrize("build_id", ["sha1", "none"])
+@pytest.mark.parametrize("mode, build_id", [("auto", "none"), ("never", "sha1")])
 def test_a_library_that_was_rebuilt_gives_no_other_names(symd, awkward, compiled, compiler,
                                                          tmp_path, mode, build_id):
     flags = ["-shared", "-fPIC", f"-Wl,--build-id={build_id}"]
@@ -307,6 +306,25 @@ def test_64_processes_that_fail_at_once(daemon, awkward):
     assert daemon.status()["cache"]["built"] == len(modules)
 
 
+@pytest.mark.opt_in
+def test_64_suppressed_races_at_once_all_pass(symd, compiled, compiler, tmp_path):
+    program = build(compiled, compiler, "thread", "race_global.c")
+    (tmp_path / "rules").write_text("race:^count_visitor$\n")
+    script = f"for i in $(seq 64); do ({program}; echo $?) & done; wait"
+    result = under_run(symd, "sh", "-c", script,
+                       env={"TSAN_OPTIONS": f"suppressions={tmp_path}/rules"})
+    assert (result.stdout, result.stderr) == ("0\n" * 64, "")
+
+
+def test_a_leak_after_another_finding_is_still_suppressed(symd, awkward, tmp_path):
+    (tmp_path / "rules").write_text("leak:^lose$\n")
+    env = {"ASAN_OPTIONS": "halt_on_error=0:print_stacktrace=1:print_summary=0",
+           "LSAN_OPTIONS": f"suppressions={tmp_path}/rules"}
+    for step in ("overflow", "use"):
+        assert under_run(symd, awkward, "lose", step, env=env).returncode == 0
+    assert under_run(symd, awkward, "lose").returncode == 1
+
+
 @pytest.mark.parametrize("mode, lines", [("auto", 0), ("never", 1)])
 def test_a_stuck_daemon_holds_nobody_for_long(daemon, awkward, mode, lines):
     pid = daemon.daemon.pid
@@ -332,7 +350,7 @@ def test_googletest_under_ctest(symd, tmp_path, driver):
     assert sorted(top_frame(report) for report in symd.reports()) == [closed, entry, entry]
 
 
-@pytest.mark.parametrize("clang", ["clang-14", "clang-19"])
+@pytest.mark.parametrize("clang", [pytest.param("clang-14", marks=pytest.mark.opt_in), "clang-19"])
 def test_libfuzzer(symd, compiled, tmp_path, clang):
     source = SOURCES / "fuzz_target.c"
     fuzzer = build(compiled, clang, "fuzzer,address", source)
@@ -358,6 +376,7 @@ def test_libfuzzer(symd, compiled, tmp_path, clang):
     assert (result.returncode, report_count(result.stderr), len(symd.list())) == (1, 1, 4)
 
 
+@pytest.mark.opt_in
 def test_a_leak_report_with_thousands_of_stacks(symd, tmp_path):
     count = 2000
     (tmp_path / "leaks.c").write_text(

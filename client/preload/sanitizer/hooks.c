@@ -122,8 +122,7 @@ static bool is_exiting(void)
 
 static enum plan make_plan(struct runtime *runtime, enum line_kind landmark)
 {
-    bool checks_leaks =
-        is_exiting() && mode != DEFER_ALWAYS && (!landmark || landmark == LINE_LEAKS);
+    bool checks_leaks = is_exiting() && mode != DEFER_ALWAYS && landmark != LINE_ERROR;
     if (checks_leaks || *runtime->options.log_path || !decide_may_defer(runtime, mode, landmark))
         return PLAN_NAMES;
     if (mode == DEFER_NEVER || (mode == DEFER_AUTO && runtime->options.has_own_layout))

@@ -151,6 +151,7 @@ void options_read(struct runtime_options *options, bool with_others, bool with_u
             calls.asan_default_suppressions ? calls.asan_default_suppressions() : "";
         options->has_suppressions |= compiled_in && *compiled_in;
     }
+    options->undefined_prints_stack = false; /* the other sanitizers ignore that option */
     if (with_undefined)
         read_tool(options, calls.ubsan_default_options, !with_others, "UBSAN_OPTIONS");
 }
