@@ -21,7 +21,7 @@ struct rule {
 
 struct frame_rules {
     uintptr_t function; /* where it starts */
-    struct rule frame; /* DWARF's canonical frame address */
+    struct rule frame;  /* DWARF's canonical frame address */
     uintptr_t frame_offset;
     struct rule registers[REGISTER_COUNT];
     uint8_t return_register;
