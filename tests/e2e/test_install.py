@@ -120,6 +120,14 @@ def test_tarball_has_the_source(release):
         f"{folder}/{name}" for folder in ("client", "mk") for name in files_under(ROOT / folder)}
 
 
+def test_unpacked_from_the_package(symd, compiled, package, tmp_path):
+    root = tmp_path / "root"
+    run("dpkg-deb", "--extract", package, root)
+    check_files(root / "usr")
+    check_use(symd, compiled, root / "usr", tmp_path, PKG_CONFIG_SYSROOT_DIR=str(root),
+              LD_LIBRARY_PATH=f"{root}/usr/lib")
+
+
 def dpkg(root, *arguments):
     """Installs into a folder. The package's scripts run with the host's places covered over."""
     covered = ("for place in /run /var/lib /var/cache /var/spool /etc/systemd; do "
@@ -132,15 +140,12 @@ def dpkg(root, *arguments):
     return result.stdout
 
 
-def test_life_of_the_package(symd, compiled, package, tmp_path):
+def test_life_of_the_package(package, tmp_path):
     root = tmp_path / "root"
     enabled = root / "etc/systemd/system/sockets.target.wants/symd.socket"
     dpkg(root, "--install", package)
-    check_files(root / "usr")
     assert dpkg(root, "--verify", "symd") == ""
     assert enabled.is_symlink() and (root / "var/spool/symd").is_dir()
-    check_use(symd, compiled, root / "usr", tmp_path, PKG_CONFIG_SYSROOT_DIR=str(root),
-              LD_LIBRARY_PATH=f"{root}/usr/lib")
 
     enabled.unlink()
     (root / "etc/symd.conf").write_text("cache_size = 1G\n")
