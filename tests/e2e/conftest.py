@@ -8,6 +8,15 @@ from harness import Symd, run
 from raw_reports import ORCHARD_SOURCE, Orchard
 
 
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    """A user's host may lack a privilege that a test needs. CI must have them all."""
+    report = (yield).get_result()
+    if report.skipped and os.environ.get("CI", "").lower() not in ("", "0", "false"):
+        report.outcome = "failed"
+        report.longrepr = f"no test may be skipped when CI is set. {report.longrepr[-1]}"
+
+
 @pytest.fixture
 def symd(tmp_path):
     """An empty SYMD_DIR with no daemon. One that the test starts must stop cleanly."""

@@ -1,10 +1,11 @@
 """A machine in private namespaces, with several users and symd installed in /usr/local.
 
 The service has fixed places under /run and /var. Here they are in memory, and gone afterwards."""
-import getpass
 import io
 import json
 import os
+import pwd
+import re
 import signal
 import socket
 import subprocess
@@ -14,6 +15,7 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, CLEAN_ENV, run, wait_until
+from namespaces import require_namespaces
 
 ROOT_UID, ALICE, BOB, STRANGER = 0, 1001, 1002, 4242  # the stranger has no account
 TEAM = 2000  # a group of Alice's
@@ -47,9 +49,11 @@ def built_programs():
 
 def first_subordinate_id(table):
     path = Path(table)
-    for line in path.read_text().splitlines() if path.exists() else ():
-        owner, first, count = line.split(":")
-        if owner in (getpass.getuser(), str(os.getuid())) and int(count) >= ID_COUNT:
+    uid = os.getuid()
+    names = {str(uid), *(account.pw_name for account in pwd.getpwall() if account.pw_uid == uid)}
+    text = path.read_text() if path.exists() else ""
+    for owner, first, count in re.findall(r"^(.+):(\d+):(\d+)$", text, re.M):
+        if owner in names and int(count) >= ID_COUNT:
             return int(first)
     pytest.skip(f"acting as several users takes root, or a range in {table}")
 
@@ -83,8 +87,7 @@ class Machine:
     def __init__(self, folder, files, init=("sh", "-c", "sleep infinity & wait"), env=None,
                  prepare=None):
         """`prepare` is given a pid from which the machine will start, and root's uid outside."""
-        if run("unshare", "--user", "--mount", "true", check=False).returncode:
-            pytest.skip("this host does not allow user namespaces")
+        require_namespaces(*NAMESPACES, "--fork", "--mount-proc")
         maps = id_maps()
         self.log = folder / "machine.log"
         self.children = []
@@ -111,9 +114,13 @@ class Machine:
         wait_until(lambda: os.readlink(f"/proc/{pid}/ns/user") != own, "a user namespace")
         for kind, rows in zip(("uid", "gid"), maps):
             if os.geteuid() == 0:
-                Path(f"/proc/{pid}/{kind}_map").write_text("%d %d %d" % rows[0])
+                result = run("tee", f"/proc/{pid}/{kind}_map", input="%d %d %d" % rows[0],
+                             check=False)
             else:
-                run(f"new{kind}map", pid, *(number for row in rows for number in row))
+                result = run(f"new{kind}map", pid, *(number for row in rows for number in row),
+                             check=False)
+            if result.returncode:
+                pytest.skip(f"this host has no {kind}s to spare for several users")
 
     def close(self):
         """All processes of a pid namespace die with its first."""
