@@ -81,13 +81,15 @@ int file_make_directory(const char *path)
         AUTO_FREE char *partial = strdup(path);
         if (!partial)
             return -ENOMEM;
+        int error = 0; /* the first, which says why a parent is missing */
         for (char *slash = partial; *slash && (slash = strchr(slash + 1, '/'));) {
             *slash = '\0';
-            mkdir(partial, 0700);
+            if (mkdir(partial, 0700) < 0 && errno != EEXIST && !error)
+                error = negative_errno();
             *slash = '/';
         }
         if (mkdir(path, 0700) < 0 && errno != EEXIST)
-            return negative_errno();
+            return errno == ENOENT && error ? error : negative_errno();
         fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     }
     return fd < 0 ? negative_errno() : fd;
@@ -140,6 +142,14 @@ bool file_has_suffix(const char *name, const char *suffix)
 {
     size_t length = strlen(name), wanted = strlen(suffix);
     return length > wanted && strcmp(name + length - wanted, suffix) == 0;
+}
+
+bool file_reserve_standard_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+            return false;
+    return true;
 }
 
 int file_find_installed(const char *relative, struct buffer *out)

@@ -43,6 +43,10 @@ const char *file_base_name(const char *path);
 
 bool file_has_suffix(const char *name, const char *suffix);
 
+/* Opens /dev/null in place of each closed one, so that no message is written into a file or a
+ * socket that has taken its number. */
+bool file_reserve_standard_streams(void);
+
 /* Puts in `out` the path of one of symd's own files, given relative to the prefix, such as
  * "libexec/symd/symd-indexer". The prefix is found from the running program. */
 int file_find_installed(const char *relative, struct buffer *out);

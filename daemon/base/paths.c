@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "daemon/base/cleanup.h"
+#include "daemon/base/file.h"
 #include "daemon/base/log.h"
 #include "daemon/base/socket.h"
 
@@ -92,6 +93,24 @@ static void prefer_service(struct paths *paths)
         paths->cache = own_cache;
 }
 
+/* A client that is given only the socket of a running daemon's SYMD_DIR reads the reports there.
+ * Its spool stays where the shim has it. */
+static void follow_socket(struct paths *paths)
+{
+    const char *name = file_base_name(paths->socket);
+    if (name == paths->socket || strcmp(name, SOCKET_NAME) != 0)
+        return;
+    const char *folder =
+        arena_copy_text(&paths->arena, paths->socket, (size_t)(name - 1 - paths->socket));
+    struct stat status;
+    if (lstat(arena_printf(&paths->arena, "%s/" STORE_LOCK_NAME, folder), &status) < 0 ||
+        status.st_uid != geteuid() || !socket_is_listening(paths->socket))
+        return;
+    const char *spool = paths->spools[0];
+    use_one_folder(paths, folder);
+    paths->spools[0] = spool;
+}
+
 int paths_init(struct paths *paths, enum paths_layout layout)
 {
     *paths = (struct paths){0};
@@ -105,8 +124,11 @@ int paths_init(struct paths *paths, enum paths_layout layout)
         if (layout == PATHS_CLIENT)
             prefer_service(paths);
     }
-    if (!is_service && variable(ENV_SOCKET))
+    if (!is_service && variable(ENV_SOCKET)) {
         paths->socket = absolute(&paths->arena, variable(ENV_SOCKET));
+        if (layout == PATHS_CLIENT && !variable(ENV_DIR))
+            follow_socket(paths);
+    }
 
     int error = paths->arena.failed ? -ENOMEM : !paths->state || !paths->cache ? -ENOENT : 0;
     if (error == 0)

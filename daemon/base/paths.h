@@ -7,6 +7,7 @@
 #include "proto/places.h"
 
 #define CONFIG_NAME "symd.conf"
+#define STORE_LOCK_NAME "store.lock"
 #define SYSTEM_SOCKET SYSTEM_RUN_DIR "/" SOCKET_NAME
 #define SYSTEM_CONFIG "/etc/" CONFIG_NAME
 

@@ -1,5 +1,6 @@
 /* symd-broker: the system service, in the foreground. */
 #include "daemon/base/cleanup.h"
+#include "daemon/base/file.h"
 #include "daemon/base/log.h"
 #include "daemon/base/supervisor.h"
 #include "daemon/broker/broker.h"
@@ -37,7 +38,8 @@ int main(int argc, char **argv)
     argp_program_version = "symd-broker (symd) " SYMD_VERSION;
     argp_err_exit_status = 2;
     struct configuration configuration = {.path = SYSTEM_CONFIG};
-    if (argp_parse(&parser, argc, argv, 0, NULL, &configuration))
+    if (!file_reserve_standard_streams() ||
+        argp_parse(&parser, argc, argv, 0, NULL, &configuration))
         return EXIT_FAILURE;
     struct settings settings;
     int error = configuration.check_only

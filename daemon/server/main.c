@@ -1,5 +1,6 @@
 /* symd: the daemon, in the foreground. */
 #include "daemon/base/cleanup.h"
+#include "daemon/base/file.h"
 #include "daemon/base/log.h"
 #include "daemon/base/socket.h"
 #include "daemon/base/supervisor.h"
@@ -109,8 +110,12 @@ static int serve(const struct options *options, const struct paths *paths,
     AUTO_CLOSE int claim = -1;
     AUTO_CLOSE int listener = -1;
     if (options->role == ROLE_USER &&
-        (listener = supervisor_listen(paths->socket, 0600, &claim)) < 0)
+        (listener = supervisor_listen(paths->socket, 0600, &claim)) < 0) {
+        if (listener == -EACCES || listener == -EROFS)
+            log_message("set XDG_RUNTIME_DIR or " ENV_DIR
+                        " to a folder of yours, here and for the clients");
         return EXIT_FAILURE;
+    }
     static struct server server;
     int status;
     if (server_init(&server, paths, &options->configuration, settings) < 0)
@@ -145,7 +150,7 @@ int main(int argc, char **argv)
     argp_err_exit_status = 2;
     struct options options = {.role = ROLE_USER, .layout = PATHS_USER};
     struct paths paths;
-    if (argp_parse(&parser, argc, argv, 0, NULL, &options) ||
+    if (!file_reserve_standard_streams() || argp_parse(&parser, argc, argv, 0, NULL, &options) ||
         paths_init(&paths, options.layout) < 0)
         return EXIT_FAILURE;
     if (!options.configuration.path)

@@ -58,10 +58,14 @@ static json_t *describe_cache(struct server *server)
                      counts->indexes_built, "failed", counts->indexes_failed);
 }
 
+/* The client may look for the folder next, so one that has been removed is made again. */
 static json_t *describe_store(const struct server *server)
 {
+    struct store store;
+    store_init(&store, server->paths->state, true);
     struct catalog catalog;
-    catalog_open(&catalog, server->store.directory);
+    catalog_open(&catalog, store.directory);
+    store_deinit(&store);
     struct catalog_totals totals = catalog_totals(&catalog);
     catalog_close(&catalog);
     return json_pack("{so sI sI}", "directory", json_text(server->paths->state), "reports",

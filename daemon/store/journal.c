@@ -19,6 +19,7 @@
 #include "proto/wire.h"
 
 #define MAGIC "SYMJ\x01"
+#define FOLDER_NAME "journal"
 
 enum {
     MAGIC_SIZE = 5,
@@ -29,6 +30,7 @@ enum {
     STATE_PENDING = 'P',
     STATE_DONE = 'd',
     SEGMENT_SIZE = 4 * 1024 * 1024,
+    SEGMENT_SIZE_MAX = SEGMENT_SIZE + 2 * WIRE_MESSAGE_MAX,
     SEGMENT_NAME_SIZE = 64,
     CREATE_ATTEMPTS = 3,
 };
@@ -42,20 +44,27 @@ struct journal_segment {
 };
 
 struct journal {
+    const char *state_directory;
     int directory;
     struct journal_segment *current;
     LIST_HEAD(, journal_segment) segments;
 };
 
-int journal_create(const char *state_directory, struct journal **journal)
+static int make_folder(const char *state_directory)
 {
     AUTO_BUFFER struct buffer path = {0};
-    buffer_printf(&path, "%s/journal", state_directory);
-    AUTO_CLOSE int directory = path.failed ? -ENOMEM : file_make_directory(buffer_text(&path));
+    buffer_printf(&path, "%s/" FOLDER_NAME, state_directory);
+    return path.failed ? -ENOMEM : file_make_directory(buffer_text(&path));
+}
+
+int journal_create(const char *state_directory, struct journal **journal)
+{
+    AUTO_CLOSE int directory = make_folder(state_directory);
     *journal = directory < 0 ? NULL : calloc(1, sizeof **journal);
     if (!*journal)
         return log_error(directory < 0 ? directory : -ENOMEM, "cannot open the journal in %s",
                          state_directory);
+    (*journal)->state_directory = state_directory;
     (*journal)->directory = take_fd(&directory);
     return 0;
 }
@@ -126,6 +135,12 @@ static int claim_segment(struct journal *journal, const char *name, int flags,
 static int start_segment(struct journal *journal)
 {
     retire_current(journal);
+    /* The user may have removed the folder since the last segment. */
+    int directory = make_folder(journal->state_directory);
+    if (directory < 0)
+        return directory;
+    close(journal->directory);
+    journal->directory = directory;
     int error = -EAGAIN;
     for (int i = 0; i < CREATE_ATTEMPTS && (error == -EAGAIN || error == -EEXIST); i++) {
         char name[SEGMENT_NAME_SIZE];
@@ -133,6 +148,13 @@ static int start_segment(struct journal *journal)
         error = claim_segment(journal, name, O_CREAT | O_EXCL, &journal->current);
     }
     return error;
+}
+
+static bool can_append(const struct journal_segment *segment)
+{
+    struct stat status;
+    return segment && segment->size < SEGMENT_SIZE && fstat(segment->fd, &status) == 0 &&
+           status.st_nlink > 0;
 }
 
 static uint64_t checksum(uint64_t received, struct bytes message)
@@ -143,8 +165,7 @@ static uint64_t checksum(uint64_t received, struct bytes message)
 int journal_append(struct journal *journal, uint64_t received, struct bytes message,
                    struct journal_ticket *ticket)
 {
-    int error =
-        journal->current && journal->current->size < SEGMENT_SIZE ? 0 : start_segment(journal);
+    int error = can_append(journal->current) ? 0 : start_segment(journal);
     if (error < 0)
         return error;
     struct journal_segment *segment = journal->current;
@@ -244,7 +265,7 @@ static int adopt(struct journal *journal, const char *name, const struct journal
     if (error < 0)
         return error == -ENOMEM || error == -EMFILE ? error : 0;
     AUTO_BUFFER struct buffer content = {0};
-    error = file_read_all(segment->fd, SEGMENT_SIZE + 2 * (size_t)WIRE_MESSAGE_MAX, &content);
+    error = file_read_all(segment->fd, SEGMENT_SIZE_MAX, &content);
     if (error < 0) {
         close_segment(segment);
         return error;
@@ -264,4 +285,33 @@ int journal_recover(struct journal *journal, const struct journal_recovery *reco
         error = error < 0 ? error : result;
     }
     return error;
+}
+
+static void count_entry(void *count, const struct journal_entry *entry)
+{
+    (void)entry;
+    ++*(size_t *)count;
+}
+
+static int ignore_damage(void *context, struct bytes bytes)
+{
+    (void)context, (void)bytes;
+    return 0;
+}
+
+/* It takes no lock, which would hide the segment from a server that is just starting. */
+size_t journal_count_pending(const char *state_directory)
+{
+    AUTO_BUFFER struct buffer path = {0};
+    buffer_printf(&path, "%s/" FOLDER_NAME, state_directory);
+    AUTO_DIRECTORY DIR *files = NULL;
+    file_list_directory(AT_FDCWD, buffer_text(&path), &files);
+    size_t count = 0;
+    for (struct dirent *file; files && (file = readdir(files));) {
+        AUTO_BUFFER struct buffer content = {0};
+        if (file_load(dirfd(files), file->d_name, SEGMENT_SIZE_MAX, &content) == 0)
+            replay(&(struct journal_segment){0}, buffer_bytes(&content),
+                   &(struct journal_recovery){count_entry, ignore_damage, &count});
+    }
+    return count;
 }

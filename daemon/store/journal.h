@@ -32,7 +32,7 @@ struct journal_recovery {
     void *context;
 };
 
-/* Logs its errors. */
+/* `state_directory` must outlive the journal. Logs its errors. */
 int journal_create(const char *state_directory, struct journal **journal);
 /* Entries that are still pending stay for the next server. */
 void journal_destroy(struct journal *journal);
@@ -54,3 +54,6 @@ void journal_complete(struct journal *journal, struct journal_ticket *ticket);
 
 /* Removes the current segment if it has nothing pending. */
 void journal_trim(struct journal *journal);
+
+/* How many entries are pending, whether their servers live or not. */
+size_t journal_count_pending(const char *state_directory);

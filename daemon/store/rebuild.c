@@ -1,4 +1,4 @@
-/* Making the catalog anew from the reports. */
+/* Making the catalog agree with the reports. */
 #include "daemon/base/cleanup.h"
 #include "daemon/base/clock.h"
 #include "daemon/base/file.h"
@@ -81,4 +81,23 @@ int store_rebuild_catalog(struct store *store)
     }
     arena_deinit(&survey.arena);
     return error;
+}
+
+int store_forget_removed(struct store *store)
+{
+    struct catalog catalog;
+    int error = catalog_open(&catalog, store->directory);
+    if (error < 0)
+        return error;
+    AUTO_BUFFER struct buffer content = {0};
+    catalog_begin(&content, store->totals.sequence);
+    struct catalog_totals totals = {0};
+    struct catalog_entry entry;
+    for (size_t position = catalog.start; catalog_next(&catalog, &position, &entry);) {
+        totals.sequence = entry.totals.sequence;
+        if (store_has(store, entry.fields[CATALOG_ID]) || errno != ENOENT)
+            catalog_append(&content, entry.line, entry.bytes, &totals);
+    }
+    catalog_close(&catalog);
+    return totals.count == store->totals.count ? 0 : store_replace_catalog(store, &content);
 }

@@ -1,5 +1,6 @@
 #include "daemon/store/store.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <sys/file.h>
 
@@ -7,9 +8,9 @@
 #include "daemon/base/file.h"
 #include "daemon/base/hex.h"
 #include "daemon/base/log.h"
+#include "daemon/base/paths.h"
 
 #define REPORTS_NAME "reports"
-#define LOCK_NAME "store.lock"
 /* Only the holder of the lock uses these two. */
 #define INCOMING_NAME "incoming"
 #define NEW_CATALOG_NAME "catalog.new"
@@ -20,7 +21,8 @@ enum {
 
 int store_init(struct store *store, const char *state_directory, bool create)
 {
-    *store = (struct store){.directory = -1, .reports = -1, .lock = -1, .catalog = -1};
+    *store = (struct store){
+        .path = state_directory, .directory = -1, .reports = -1, .lock = -1, .catalog = -1};
     AUTO_CLOSE int directory = open(state_directory, DIRECTORY_FLAGS);
     if (directory < 0)
         directory = create ? file_make_directory(state_directory) : negative_errno();
@@ -31,7 +33,10 @@ int store_init(struct store *store, const char *state_directory, bool create)
         error = negative_errno();
     if (error == 0)
         store->directory = take_fd(&directory);
-    else if (create || error != -ENOENT)
+    else if (create)
+        return log_error(error, "cannot keep reports in %s (" ENV_DIR " names another folder)",
+                         state_directory);
+    else if (error != -ENOENT)
         return log_error(error, "cannot open the reports in %s", state_directory);
     return 0;
 }
@@ -49,11 +54,27 @@ static bool needs_rebuilding(int error)
     return error == -ENOENT || error == -EBADMSG;
 }
 
+static int lock(struct store *store, int how);
+
+/* A writer changes the folder of reports first and the catalog last. So if the folder is the newer,
+ * a writer is at work or has died, or the user has removed reports. */
+static bool catalog_is_behind(const struct store *store, struct timespec *changed)
+{
+    struct stat reports, catalog;
+    if (fstat(store->reports, &reports) < 0 ||
+        fstatat(store->directory, CATALOG_NAME, &catalog, 0) < 0)
+        return false;
+    *changed = reports.st_mtim;
+    return file_stamp_of(&reports).modified_ns > file_stamp_of(&catalog).modified_ns;
+}
+
 int store_open_catalog(struct store *store, struct catalog *catalog)
 {
     *catalog = (struct catalog){0};
     if (store->directory < 0)
         return 0;
+    if (catalog_is_behind(store, &(struct timespec){0}) && lock(store, LOCK_EX | LOCK_NB) == 0)
+        store_unlock(store);
     int error = catalog_open(catalog, store->directory);
     if (needs_rebuilding(error) && (error = store_lock(store)) == 0) {
         error = catalog_open(catalog, store->directory);
@@ -132,18 +153,58 @@ static int follow_catalog(struct store *store)
     return 0;
 }
 
-int store_lock(struct store *store)
+static bool is_in_place(const struct store *store)
 {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/" REPORTS_NAME, store->path);
+    struct stat named, held;
+    if (stat(path, &named) < 0)
+        return errno != ENOENT;
+    return fstat(store->reports, &held) < 0 ||
+           (named.st_dev == held.st_dev && named.st_ino == held.st_ino);
+}
+
+/* The descriptors keep their numbers, since another thread may be reading through them. */
+static int reopen(struct store *store)
+{
+    struct store fresh;
+    int error = store_init(&fresh, store->path, true);
+    if (error == 0 && (dup3(fresh.directory, store->directory, O_CLOEXEC) < 0 ||
+                       dup3(fresh.reports, store->reports, O_CLOEXEC) < 0))
+        error = negative_errno();
+    store_deinit(&fresh);
+    cleanup_close(&store->lock);
+    cleanup_close(&store->catalog);
+    return error;
+}
+
+static int lock(struct store *store, int how)
+{
+    int error = is_in_place(store) ? 0 : reopen(store);
+    if (error < 0)
+        return error;
     if (store->lock < 0)
-        store->lock = openat(store->directory, LOCK_NAME, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (store->lock < 0 || TEMP_FAILURE_RETRY(flock(store->lock, LOCK_EX)) < 0)
+        store->lock = openat(store->directory, STORE_LOCK_NAME, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (store->lock < 0 || TEMP_FAILURE_RETRY(flock(store->lock, how)) < 0)
         return negative_errno();
-    int error = follow_catalog(store);
+    error = follow_catalog(store);
     if (needs_rebuilding(error))
         error = store_rebuild_catalog(store);
+    /* Stale lines do no harm to a writer, so it goes on if they cannot be dropped. */
+    struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, {0}};
+    if (error == 0 && catalog_is_behind(store, &times[1])) {
+        if (store_forget_removed(store) == 0)
+            futimens(store->catalog, times);
+        error = follow_catalog(store);
+    }
     if (error < 0)
         store_unlock(store);
     return error;
+}
+
+int store_lock(struct store *store)
+{
+    return lock(store, LOCK_EX);
 }
 
 void store_unlock(struct store *store)

@@ -13,6 +13,7 @@
 #define STORE_JSON_NAME "report.json"
 
 struct store {
+    const char *path;
     int directory, reports; /* both -1 in a store that does not exist yet */
     int lock;
     /* The catalog as this writer left it. */
@@ -28,13 +29,15 @@ struct store_item {
     struct buffer text, json, line;
 };
 
-/* Without `create`, a store that does not exist opens as an empty one. Logs its errors. */
+/* Without `create`, a store that does not exist opens as an empty one. `state_directory` must
+ * outlive the store. Logs its errors. */
 int store_init(struct store *store, const char *state_directory, bool create);
 void store_deinit(struct store *store);
 
 /* Reading. These log their errors. */
 
-/* Rebuilds the catalog first if it is missing or damaged. */
+/* Rebuilds the catalog first if it is missing or damaged, and drops the lines of removed reports.
+ */
 int store_open_catalog(struct store *store, struct catalog *catalog);
 /* Appends one of a report's files. */
 int store_read(const struct store *store, const char *id, const char *name, struct buffer *out);
@@ -49,7 +52,8 @@ bool store_has(const struct store *store, const char *id);
 int store_item_describe(struct store_item *item, const struct report *report);
 void store_item_deinit(struct store_item *item);
 
-/* Takes the writers' lock, which the functions below need, and brings `totals` up to date. */
+/* Takes the writers' lock, which the functions below need, and brings `totals` up to date. A store
+ * that has been removed or moved away is made anew, under the same `directory` and `reports`. */
 int store_lock(struct store *store);
 void store_unlock(struct store *store);
 
@@ -61,3 +65,5 @@ int store_publish(struct store *store, const struct store_item *item);
 int store_replace_catalog(struct store *store, const struct buffer *content);
 /* Makes the catalog anew from the reports. */
 int store_rebuild_catalog(struct store *store);
+/* Drops the lines whose reports are gone. */
+int store_forget_removed(struct store *store);
