@@ -12,6 +12,8 @@
 #include "daemon/base/socket.h"
 #include "daemon/report/message.h"
 #include "daemon/server/private.h"
+#include "daemon/store/journal.h"
+#include "daemon/store/store.h"
 #include "proto/places.h"
 
 static bool has_service_folders(const struct paths *paths)
@@ -87,6 +89,15 @@ static int use_listening_daemon(struct daemon_link *link)
     return error;
 }
 
+/* Nobody waits for a private daemon to start, so what would most likely stop it is tried here. */
+static int make_store(const struct paths *paths)
+{
+    struct store store;
+    int error = store_init(&store, paths->state, true);
+    store_deinit(&store);
+    return error;
+}
+
 int daemon_link_init(struct daemon_link *link)
 {
     *link = (struct daemon_link){.lifeline = -1};
@@ -96,7 +107,7 @@ int daemon_link_init(struct daemon_link *link)
             paths_deinit(&link->paths);
             error = paths_init(&link->paths, PATHS_USER);
         }
-        if (error == 0)
+        if (error == 0 && (error = make_store(&link->paths)) == 0)
             error = start_private_daemon(link);
     }
     if (error < 0)
@@ -162,14 +173,17 @@ int daemon_link_wait(struct daemon_link *link, enum wire_selector_kind kind, con
     link->unresponsive = result == -ETIMEDOUT;
     if (result == WIRE_OK)
         return 0;
-    log_message("some reports may not be stored yet (%s); the next daemon takes them in",
+    log_message("some reports may be missing (%s); a daemon takes in those that are in the journal "
+                "or the spool",
                 result < 0 ? strerror(-result) : buffer_text(&words));
     return result < 0 ? result : -EAGAIN;
 }
 
-size_t daemon_link_count_spooled(const struct paths *paths)
+size_t daemon_link_count_waiting(const struct paths *paths)
 {
-    size_t count = 0;
+    size_t count = journal_count_pending(paths->state);
+    if (count && socket_is_listening(paths->socket))
+        count = 0;
     for (size_t i = 0; i < PATHS_SPOOLS_MAX && paths->spools[i]; i++) {
         AUTO_DIRECTORY DIR *folder = NULL;
         file_list_directory(AT_FDCWD, paths->spools[i], &folder);

@@ -28,5 +28,5 @@ int daemon_link_submit(struct daemon_link *link, struct report *report);
 /* Waits until the selected reports, spooled ones too, are stored. */
 int daemon_link_wait(struct daemon_link *link, enum wire_selector_kind kind, const char *value);
 
-/* How many reports lie in the spools. */
-size_t daemon_link_count_spooled(const struct paths *paths);
+/* How many reports wait for a daemon: those in the spools and, if none listens, in the journal. */
+size_t daemon_link_count_waiting(const struct paths *paths);

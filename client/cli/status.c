@@ -145,11 +145,11 @@ static void print_text(const json_t *status, const char *socket)
 
 static void explain_silence(const struct paths *paths, int error, enum format format)
 {
-    size_t spooled = daemon_link_count_spooled(paths);
+    size_t spooled = daemon_link_count_waiting(paths);
     log_message("no daemon answers on %s: %s. `symctl run` needs none; `symd &` starts one.",
                 paths->socket, strerror(-error));
     if (spooled)
-        log_message("%zu reports wait for it in the spool", spooled);
+        log_message("%zu reports wait for it in the spool or the journal", spooled);
     if (format == FORMAT_JSON)
         json_print_line(json_pack("{sb so ss sI}", "running", false, "socket",
                                   json_text(paths->socket), "error", strerror(-error), "spooled",

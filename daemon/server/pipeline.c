@@ -236,6 +236,24 @@ bool pipeline_knows(const struct server *server, const uint8_t id[WIRE_ID_SIZE])
            store_has(&server->store, hex_encode(id, WIRE_ID_SIZE, text));
 }
 
+static void note_unjournaled(struct pipeline *pipeline, const struct task *task, int error)
+{
+    struct unjournaled *note =
+        &pipeline->unjournaled[pipeline->unjournaled_count++ % UNJOURNALED_MAX];
+    *note = (struct unjournaled){.run_hash = task->run_hash, .error = error};
+    memcpy(note->id, task->id, WIRE_ID_SIZE);
+}
+
+int pipeline_loss(const struct server *server, uint64_t run_hash)
+{
+    for (size_t i = 0; i < UNJOURNALED_MAX; i++) {
+        const struct unjournaled *note = &server->pipeline.unjournaled[i];
+        if (note->error && note->run_hash == run_hash && !pipeline_knows(server, note->id))
+            return note->error;
+    }
+    return 0;
+}
+
 bool pipeline_is_full(const struct server *server)
 {
     return server->pipeline.count >= server->settings.pending_reports ||
@@ -297,6 +315,7 @@ static struct task *take_in(struct server *server, const struct request *request
     } else if ((error = journal_append(server->journal, task->received, request->message,
                                        &task->ticket)) < 0) {
         table_remove(by_id, task->id, WIRE_ID_SIZE);
+        note_unjournaled(&server->pipeline, task, error);
         connection_refuse(request->connection, WIRE_NO_SPACE, "cannot write the journal: %s",
                           strerror(-error));
     } else {

@@ -25,11 +25,24 @@ struct task {
     int outcome;            /* of store_publish */
 };
 
+enum {
+    UNJOURNALED_MAX = 64
+};
+
+/* A report that the journal had no room for. Its client's spool may have had none either. */
+struct unjournaled {
+    uint8_t id[WIRE_ID_SIZE];
+    uint64_t run_hash;
+    int error;
+};
+
 struct pipeline {
     TAILQ_HEAD(tasks, task) tasks; /* by serial */
     struct table by_id;
     uint64_t last_serial, count, stalled_count, bytes;
-    int store_error; /* of the last attempt to store */
+    int store_error;                                 /* of the last attempt to store */
+    struct unjournaled unjournaled[UNJOURNALED_MAX]; /* the latest */
+    uint64_t unjournaled_count;
     double allowance, allowance_time;
     ev_timer retry, release;
 };
@@ -48,6 +61,9 @@ void pipeline_adopt(struct server *server, const struct journal_entry *entry);
 void pipeline_published(struct server *server, struct task *task);
 
 bool pipeline_is_full(const struct server *server);
+
+/* Why the journal lately refused a report of this run that has not come again, or 0. */
+int pipeline_loss(const struct server *server, uint64_t run_hash);
 
 /* Whether a report with this id is pending or stored. */
 bool pipeline_knows(const struct server *server, const uint8_t id[WIRE_ID_SIZE]);

@@ -14,6 +14,7 @@ enum {
     PARTIAL_FILE_SECONDS = 3600,
 };
 static const double retry_seconds = 1;
+static const double full_queue_seconds = 0.05;
 
 int recovery_set_aside(struct server *server, struct bytes bytes, const char *why)
 {
@@ -44,9 +45,10 @@ static int on_damaged_entry(void *context, struct bytes bytes)
     return recovery_set_aside(context, bytes, "a journal entry is cut short or damaged");
 }
 
-/* Returns 1 if the message is now in the journal as `entry`, and 0 if it needs nothing more. */
-static int journal_spooled(struct server *server, struct bytes message, struct journal_entry *entry)
+/* Returns 1 if the entry is now in the journal, and 0 if it needs nothing more. */
+static int journal_spooled(struct server *server, struct journal_entry *entry)
 {
+    struct bytes message = entry->message;
     struct wire_header header;
     if (!wire_get_header(message, &header))
         return recovery_set_aside(server, message, "a spool file has no symd header");
@@ -58,7 +60,6 @@ static int journal_spooled(struct server *server, struct bytes message, struct j
         server->statistics.duplicates++;
         return 0;
     }
-    *entry = (struct journal_entry){.received = clock_real(), .message = message};
     int error = journal_append(server->journal, entry->received, message, &entry->ticket);
     if (error < 0)
         return error;
@@ -67,13 +68,25 @@ static int journal_spooled(struct server *server, struct bytes message, struct j
     return 1;
 }
 
+/* A spool is read in no order and perhaps days later, so a report keeps the time of its file. */
+static uint64_t time_of_spooling(int folder, const char *name)
+{
+    struct stat status;
+    uint64_t now = clock_real();
+    if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return now;
+    uint64_t written = file_stamp_of(&status).modified_ns / 1000;
+    return written < now ? written : now;
+}
+
 /* The file goes before its report is parsed: only the journal counts the servers that die of it. */
 static int take_spool_file(struct server *server, int folder, const char *name)
 {
     AUTO_BUFFER struct buffer content = {0};
-    struct journal_entry entry;
     int error = file_load(folder, name, WIRE_MESSAGE_MAX, &content);
-    int journaled = error < 0 ? error : journal_spooled(server, buffer_bytes(&content), &entry);
+    struct journal_entry entry = {.received = time_of_spooling(folder, name),
+                                  .message = buffer_bytes(&content)};
+    int journaled = error < 0 ? error : journal_spooled(server, &entry);
     if (journaled < 0)
         return journaled;
     error = unlinkat(folder, name, 0) < 0 ? negative_errno() : 0;
@@ -105,7 +118,7 @@ static bool is_private(int folder)
            !(status.st_mode & (S_IWGRP | S_IWOTH));
 }
 
-/* Returns 0, -EAGAIN if there is more to take now, or an error that may pass. A file that cannot
+/* Returns a value for `unfinished`. A file that cannot
  * be taken at all, such as one of a later version, stays where it is. */
 static int scan_spool(struct server *server, const char *path)
 {
@@ -120,7 +133,9 @@ static int scan_spool(struct server *server, const char *path)
             remove_if_abandoned(folder, file->d_name);
         if (!file_has_suffix(file->d_name, SPOOL_SUFFIX))
             continue;
-        if (pipeline_is_full(server) || server->pipeline.store_error)
+        if (server->pipeline.store_error)
+            return server->pipeline.store_error;
+        if (pipeline_is_full(server))
             return -EBUSY;
         if (taken == SPOOL_FILES_PER_TURN)
             return -EAGAIN;
@@ -143,16 +158,16 @@ void recovery_scan(struct server *server)
     int error = journal_recover(server->journal, &handlers);
     if (error < 0)
         log_error(error, "cannot read a journal that an earlier server left");
-    bool again = may_pass(error);
-    recovery->busy = false;
-    for (size_t i = 0; i < PATHS_SPOOLS_MAX && server->paths->spools[i]; i++) {
-        error = scan_spool(server, server->paths->spools[i]);
-        again |= error < 0;
-        recovery->busy |= error == -EAGAIN;
-    }
+    recovery->unfinished = 0;
+    for (size_t i = 0; i < PATHS_SPOOLS_MAX && server->paths->spools[i] && !recovery->unfinished;
+         i++)
+        recovery->unfinished = scan_spool(server, server->paths->spools[i]);
+    double delay = recovery->unfinished == -EAGAIN  ? 0
+                   : recovery->unfinished == -EBUSY ? full_queue_seconds
+                                                    : retry_seconds;
     ev_timer_stop(server->loop, &recovery->next_scan);
-    ev_timer_set(&recovery->next_scan, recovery->busy ? 0 : retry_seconds, 0);
-    if (again)
+    ev_timer_set(&recovery->next_scan, delay, 0);
+    if (recovery->unfinished || may_pass(error))
         ev_timer_start(server->loop, &recovery->next_scan);
     server_touch(server);
     waiters_update(server, NULL);
@@ -205,5 +220,5 @@ void recovery_deinit(struct server *server)
     ev_timer_stop(server->loop, &recovery->next_scan);
     ev_io_stop(server->loop, &recovery->notified);
     cleanup_close(&recovery->notifications);
-    recovery->busy = false;
+    recovery->unfinished = 0;
 }

@@ -12,7 +12,9 @@ struct recovery {
     int notifications; /* inotify, or -1 */
     ev_io notified;
     ev_timer next_scan;
-    bool busy; /* a scan stopped only to let other work in */
+    /* Why the last scan left reports in a spool, or 0: -EAGAIN to let other work in, -EBUSY for a
+     * full queue, or the shortage that stopped it. */
+    int unfinished;
 };
 
 void recovery_init(struct server *server);

@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <stdlib.h>
 
 #include "daemon/base/hash.h"
@@ -12,6 +13,7 @@ struct waiter {
     uint64_t run_hash;
     uint64_t
         last_serial; /* later reports do not count, so that a stream of them cannot starve it */
+    int loss;
     const struct task *awaited; /* NULL while the spools are being taken in */
 };
 
@@ -20,8 +22,9 @@ static bool selects(const struct waiter *waiter, const struct task *task)
     char id[REPORT_ID_TEXT_SIZE];
     if (task->serial > waiter->last_serial)
         return false;
+    /* Spools and journals are taken in no order, so any of their reports may be the latest. */
     if (waiter->kind == WIRE_SELECT_LATEST)
-        return task->serial == waiter->last_serial;
+        return task->serial == waiter->last_serial || task->recovered;
     if (waiter->kind == WIRE_SELECT_RUN)
         return task->run_hash == waiter->run_hash;
     hex_encode(task->id, WIRE_ID_SIZE, id);
@@ -35,13 +38,30 @@ static void destroy_waiter(void *context)
     free(waiter);
 }
 
+/* Nothing tells a spooled report's run before it is taken in, so a run waits for all of them. */
+static bool waits_for_spools(const struct server *server, const struct waiter *waiter)
+{
+    int why = server->recovery.unfinished;
+    return why == -EAGAIN ||
+           (why == -EBUSY && waiter->kind == WIRE_SELECT_RUN && !server->pipeline.stalled_count);
+}
+
+/* A run must not pass for clean while a report of its may have been turned away. */
+static int loss_of_run(const struct server *server, const struct waiter *waiter)
+{
+    if (waiter->kind != WIRE_SELECT_RUN)
+        return 0;
+    return server->pipeline.store_error ?: server->recovery.unfinished ?: pipeline_loss(server, waiter->run_hash);
+}
+
 /* Waits for the newest selected report, since the others will usually be done before it. */
 static void update(struct server *server, struct waiter *waiter)
 {
     if (!waiter->awaited) {
-        if (server->recovery.busy)
+        if (waits_for_spools(server, waiter))
             return;
         waiter->last_serial = server->pipeline.last_serial;
+        waiter->loss = loss_of_run(server, waiter);
     }
     const struct task *task = TAILQ_LAST(&server->pipeline.tasks, tasks);
     while (task && !selects(waiter, task))
@@ -50,9 +70,10 @@ static void update(struct server *server, struct waiter *waiter)
     if (task && !task->stalled)
         return;
     struct connection *connection = waiter->connection;
+    int error = task ? task->stalled : waiter->loss;
     destroy_waiter(waiter);
-    connection_reply(connection, task ? WIRE_NO_SPACE : WIRE_OK,
-                     task ? strerror(-task->stalled) : "", (struct bytes){0});
+    connection_reply(connection, error ? WIRE_NO_SPACE : WIRE_OK, error ? strerror(-error) : "",
+                     (struct bytes){0});
 }
 
 void waiters_update(struct server *server, const struct task *task)

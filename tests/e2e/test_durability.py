@@ -1,4 +1,5 @@
 """An acknowledged report is stored once, whatever happens to the daemon or its disk."""
+import calendar
 import itertools
 import json
 import os
@@ -15,6 +16,7 @@ import pytest
 
 import wire
 from harness import FIXTURES, SYMD, Symd, places, wait_until
+from namespaces import require_namespaces
 from raw_reports import Gates, wait_until_idle
 
 
@@ -99,6 +101,15 @@ def test_reports_that_wait_for_an_index_outlive_the_daemon(symd, orchard, tmp_pa
 
 
 @pytest.mark.sanitized
+def test_a_dead_daemons_reports_are_shown_without_another(symd, orchard, tmp_path):
+    ids = leave_in_journal(symd, orchard.apples, tmp_path, 3)
+    assert "3 more reports wait" in symd.ctl("list").stderr
+    assert symd.show()["id"] == ids[-1]
+    assert_store_holds(symd, ids)
+    assert symd.ctl("list").stderr == ""
+
+
+@pytest.mark.sanitized
 @pytest.mark.parametrize("damage, survivors", [
     (lambda data: data.replace(b"report 1", b"report X"), [0, 2]),
     (lambda data: data[:-5], [0, 1]),
@@ -129,6 +140,17 @@ def spool(symd, message):
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     (folder / "partial").write_bytes(message)
     (folder / "partial").rename(folder / f"{wire.id_of(message)}.symd")
+
+
+def test_spooled_reports_keep_their_times_and_order(symd):
+    for day in range(10, 20):
+        message = wire.message(wire.title(f"day {day}"))
+        spool(symd, message)
+        noon = calendar.timegm((2020, 1, day, 12, 0, 0))
+        os.utime(symd.directory / "spool" / f"{wire.id_of(message)}.symd", (noon, noon))
+    assert symd.show()["title"] == "day 19"
+    assert [(entry["title"], entry["received"]) for entry in symd.list()] == [
+        (f"day {day}", f"2020-01-{day}T12:00:00.000000Z") for day in range(10, 20)]
 
 
 def test_a_report_that_kills_the_server_is_set_aside(symd, orchard, compiled):
@@ -168,6 +190,7 @@ def test_a_spool_that_others_can_write_is_left_alone(symd):
 
 
 def test_a_full_disk(symd, orchard, tmp_path):
+    require_namespaces()
     library, disk = orchard.apples, tmp_path / "disk"
     disk.mkdir()
     symd.env["SYMD_SOCKET"] = str(tmp_path / "socket")

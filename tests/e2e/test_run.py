@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import BUILD, SYMCTL, TIMEOUT, run, wait_until
+from namespaces import require_namespaces
 
 
 def submitting(library, title):
@@ -116,6 +117,26 @@ def test_a_daemon_that_hangs_midway_loses_nothing(daemon, orchard):
     assert result.returncode == 5 and result.stderr.count("ERROR: symd: late") == 1
     daemon.stop()
     assert len(daemon.list()) == 1
+
+
+@pytest.mark.sanitized
+def test_a_run_waits_for_its_reports_that_a_full_queue_left_in_the_spool(symd):
+    symd.directory.mkdir()
+    (symd.directory / "symd.conf").write_text("pending_reports = 2\n")
+    crashes = "for n in 1 2 3 4 5 6 7; do SYMD_SOCKET=absent sh -c 'kill -SEGV $$'; done; true"
+    result = symd.ctl("run", "--", "sh", "-c", crashes)
+    assert result.stderr.count("ERROR: symd: SEGV") == 7
+
+
+def test_a_report_lost_to_a_full_disk_fails_the_check(symd):
+    require_namespaces()
+    symd.directory.mkdir()
+    script = f"""mount -t tmpfs -o size=64k none "$SYMD_DIR"
+        {SYMCTL} run true
+        cat /dev/zero >"$SYMD_DIR/filler"
+        {SYMCTL} run --error-exitcode=1 -- sh -c 'sh -c "kill -SEGV \\$\\$"; true'"""
+    result = symd.run("unshare", "--map-root-user", "--mount", "sh", "-c", script, check=False)
+    assert result.returncode == 125 and "missing (No space left on device)" in result.stderr
 
 
 def test_a_prefix_with_a_space_and_a_relative_folder(symd, tmp_path):

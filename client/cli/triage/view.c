@@ -28,7 +28,7 @@ int view_wait(const struct view *view, enum wire_selector_kind kind, const char 
         log_message("a report is not stored yet: %s", buffer_text(&words));
         return -EAGAIN;
     }
-    if (result == 0 || !daemon_link_count_spooled(&view->paths))
+    if (result == 0 || !daemon_link_count_waiting(&view->paths))
         return 0;
     struct daemon_link link;
     int error = daemon_link_init(&link);
@@ -50,10 +50,11 @@ int view_read(struct view *view)
 
 void view_mention_spool(const struct view *view)
 {
-    size_t spooled = daemon_link_count_spooled(&view->paths);
-    if (spooled)
-        log_message("%zu more reports wait in the spool; --wait or a daemon takes them in",
-                    spooled);
+    size_t waiting = daemon_link_count_waiting(&view->paths);
+    if (waiting)
+        log_message(
+            "%zu more reports wait in the spool or the journal; --wait or a daemon takes them in",
+            waiting);
 }
 
 int view_visit(const struct view *view, uint64_t limit,
