@@ -62,7 +62,7 @@ static json_t *describe_cache(struct server *server)
 static json_t *describe_store(const struct server *server)
 {
     struct store store;
-    store_init(&store, server->paths->state, true);
+    store_init(&store, server->paths->state, store_is_gone(&server->store));
     struct catalog catalog;
     catalog_open(&catalog, store.directory);
     store_deinit(&store);

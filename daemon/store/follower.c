@@ -35,16 +35,10 @@ static bool is_new(const void *criteria, const struct catalog_entry *entry)
     return entry->totals.sequence != entry->received || entry->received >= follower->polled;
 }
 
-static bool is_gone(const struct store *store)
-{
-    struct stat status;
-    return fstat(store->reports, &status) < 0 || status.st_nlink == 0;
-}
-
 void follower_poll(struct follower *follower,
                    int (*visit)(void *context, const struct catalog_entry *entry), void *context)
 {
-    if (is_gone(&follower->store) && access(follower->directory, R_OK | X_OK) == 0) {
+    if (store_is_gone(&follower->store) && access(follower->directory, R_OK | X_OK) == 0) {
         store_deinit(&follower->store);
         store_init(&follower->store, follower->directory, false);
     }

@@ -109,6 +109,12 @@ int store_load(const struct store *store, const char *id, enum report_form form,
     return error;
 }
 
+bool store_is_gone(const struct store *store)
+{
+    struct stat status;
+    return fstat(store->reports, &status) < 0 || status.st_nlink == 0;
+}
+
 bool store_has(const struct store *store, const char *id)
 {
     return faccessat(store->reports, id, F_OK, 0) == 0;

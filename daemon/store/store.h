@@ -44,6 +44,8 @@ int store_read(const struct store *store, const char *id, const char *name, stru
 int store_load(const struct store *store, const char *id, enum report_form form,
                struct report *report);
 
+/* Whether its folder of reports has been removed, or was never there. */
+bool store_is_gone(const struct store *store);
 bool store_has(const struct store *store, const char *id);
 
 /* Writing. */

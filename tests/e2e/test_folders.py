@@ -51,7 +51,7 @@ def test_a_daemon_outlives_its_folders(symd, tmp_path, folder, moved):
     else:
         shutil.rmtree(symd.directory / folder)
     result = symd.ctl("run", "--", SYMCTL, "submit", "-", input='{"title": "after"}')
-    assert result.stderr.startswith("==0==ERROR: symd: after")
+    assert "ERROR: symd: after" in result.stderr and (moved or "not here" not in result.stderr)
     assert titles(symd) == ["after"] and symd.status()["errors"] == []
 
 
