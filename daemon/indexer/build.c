@@ -6,8 +6,8 @@
 #include "daemon/indexer/merge.h"
 
 enum {
-    /* Each step in the log costs every user of the index a stat. A .dwo file that was found need
-     * not be watched, as its id vouches for it, so only the first few are logged. */
+    /* Each step in the log costs every user of the index a stat. A .dwo file that was read without
+     * fault need not be watched, as its id vouches for it, so only the first few are logged. */
     FOUND_DWO_FILES_LOGGED = 8,
     PREPARE_HEAP_FROM_SIZE = 3 << 20, /* of the module and its debug file */
 };
@@ -51,6 +51,8 @@ static void open_debug_info(struct build *build)
     build->input = (struct decoder_input){.file = &build->dwarf,
                                           .split_files = &build->split_files,
                                           .with_locals = request->with_locals};
+    build->input.has_global_entries = image->header.e_machine == EM_PPC64;
+    build->input.is_from_gold = image_find_section(&build->module, ".note.gnu.gold-version").size;
     image_get_layout(image, &build->input.code, &build->input.data);
 }
 
@@ -172,7 +174,8 @@ static void store_dwo_searches(struct index_writer *writer, const unit_vector *u
 {
     for (size_t i = 0, found = 0; i < units->count; i++) {
         const struct unit_tables *unit = units->items[i];
-        if (unit && unit->searches.count && (unit->missing_dwo || found++ < FOUND_DWO_FILES_LOGGED))
+        if (unit && unit->searches.count &&
+            (unit->missing_dwo || unit->damaged || found++ < FOUND_DWO_FILES_LOGGED))
             store_searches(writer, unit->searches.items, unit->searches.count);
     }
 }

@@ -267,6 +267,16 @@ static void list_variables(const struct item_list *defined, const struct symbol_
     intervals_flatten(both, flat);
 }
 
+static bool has_own_symbol(const struct symbol_list *symbols, const struct unit_variable *variable)
+{
+    size_t position = intervals_count_before(&symbols->by_address, variable->address);
+    for (const struct symbol *symbol;
+         variable->name && (symbol = symbol_list_next_at(symbols, variable->address, &position));)
+        if (strstr(symbol->name, variable->name))
+            return true;
+    return false;
+}
+
 void merge_variables(struct index_writer *writer, const unit_vector *units,
                      const struct symbol_list *symbols)
 {
@@ -274,7 +284,9 @@ void merge_variables(struct index_writer *writer, const unit_vector *units,
     for (size_t i = 0; i < units->count; i++) {
         struct unit_tables *unit = units->items[i];
         for (size_t j = 0; unit && j < unit->variables.count; j++)
-            list_add(&defined, unit->variables.items[j].address, 0, (struct unit_item){unit, j});
+            if (!unit->has_false_variables || has_own_symbol(symbols, &unit->variables.items[j]))
+                list_add(&defined, unit->variables.items[j].address, 0,
+                         (struct unit_item){unit, j});
     }
     intervals_sort(&defined.ranges);
     struct symbol_list only_defined = {0};

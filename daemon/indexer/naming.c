@@ -1,8 +1,16 @@
 #include "daemon/indexer/naming.h"
 
+#include <ctype.h>
+#include <limits.h>
 #include <stdio.h>
 
 #include "daemon/base/cleanup.h"
+
+/* How much of a name is compared with the symbols. */
+enum {
+    IDENTIFIER_MAX = 256,
+    NAME_PARTS_MAX = 64,
+};
 
 /* What compilers add to the names of the parts and copies that they make of a function. */
 static const char *const copy_suffixes[] = {
@@ -52,33 +60,59 @@ static bool is_named(const struct symbol *symbol, const char *name)
 /* Whether a mangled name has the identifier that `plain` starts with, after its length. */
 static bool mentions(const char *mangled, const char *plain)
 {
-    char part[256];
+    char part[IDENTIFIER_MAX];
     plain += plain[0] == '~';
-    int length = (int)strcspn(plain, "<[ (");
+    int length = (int)strcspn(plain, "<[ (:,>");
     snprintf(part, sizeof part, "%d%.*s", length, length, plain);
-    return strstr(mangled, part);
+    return length && strstr(mangled, part);
+}
+
+/* 0 if the symbol cannot be the function's. Otherwise higher, the more of its name it has. */
+static unsigned likeness(const struct symbol *symbol, const struct unit_function *function)
+{
+    if (!names_is_mangled(symbol->name))
+        return is_named(symbol, function->plain_name) ? UINT_MAX : 0;
+    unsigned count = 1 + mentions(symbol->name, function->name);
+    const char *part = function->name;
+    for (int i = 0; i < NAME_PARTS_MAX && (part = strstr(part, "::")); i++)
+        count += mentions(symbol->name, part += strlen("::"));
+    return count;
+}
+
+/* Whether two symbols differ only in a suffix, or as variants of a constructor or destructor. */
+static bool name_one_function(const char *a, const char *b)
+{
+    size_t length = length_without_suffix(a);
+    if (length != length_without_suffix(b))
+        return false;
+    for (size_t i = 0; i < length; i++)
+        if (a[i] != b[i] && !(i && strchr("CDI", a[i - 1]) && isdigit((unsigned char)a[i])))
+            return false;
+    return true;
 }
 
 /* The symbol of a C++ or Rust function that has no linkage name in DWARF. There are several to
- * choose from if functions were folded. */
+ * choose from if functions were folded, and NULL is the answer if the name does not tell which. */
 static const struct symbol *find_own_symbol(const struct naming *naming,
                                             const struct unit_function *function)
 {
     const struct symbol *best = NULL;
-    bool best_fits = false;
+    unsigned highest = 0;
+    bool is_ambiguous = false;
     size_t position = naming->position;
     for (const struct symbol *symbol;
          (symbol = symbol_list_next_at(naming->symbols, function->entry, &position));) {
-        bool is_mangled = names_is_mangled(symbol->name);
-        bool fits = is_mangled ? mentions(symbol->name, function->plain_name)
-                               : is_named(symbol, function->plain_name);
-        if ((fits || is_mangled) &&
-            (fits > best_fits || (fits == best_fits && symbol_is_better(symbol, best)))) {
+        unsigned found = likeness(symbol, function);
+        if (found > highest) {
+            highest = found;
             best = symbol;
-            best_fits = fits;
+            is_ambiguous = false;
+        } else if (best && found == highest) {
+            is_ambiguous |= !name_one_function(symbol->name, best->name);
+            best = symbol_is_better(symbol, best) ? symbol : best;
         }
     }
-    return best;
+    return is_ambiguous ? NULL : best;
 }
 
 static void drop_name(struct naming *naming, const char *name)

@@ -69,6 +69,8 @@ struct unit_tables {
     VECTOR(struct index_search) searches;
     const char *missing_dwo; /* the name of the .dwo file, if it was not found */
     bool damaged;
+    /* gold discarded some of its data, and left offsets that can look like live addresses. */
+    bool has_false_variables;
     uint32_t stored_files; /* its first file in the index, once they are there */
 };
 

@@ -107,6 +107,32 @@ def test_folded_functions_report_the_copy_that_was_kept(symd, tmp_path, compiled
     assert probe_chains(symd, module) == [f"weigh@weigh < {kept}@{mark}"]
 
 
+def test_folded_local_functions_never_take_the_name_of_a_twin(symd, compiled):
+    module = compiled("twins.so", "g++", *LIBRARY, "-ffunction-sections", "-fuse-ld=lld",
+                      "-Wl,--icf=all", SOURCES / "twins.cc")
+    found = [frames[0] for frames in frames_at(symd, module, dict(find_probes(module)).values())]
+    assert len(find_probes(module)) == 3
+    assert {(frame.function.removeprefix("(anonymous namespace)::"), frame.line)
+            for frame in found} == {("Quince::weigh(int)", 6), ("peel", 9), ("crate<22>", 12)}
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang-19", "clang-19 -fpatchable-function-entry=8,8"])
+def test_what_gold_discards_names_nothing_where_it_meets_live_code_and_data(symd, compiled,
+                                                                            compiler):
+    source = SOURCES / "intruders.c"
+    unit = compiled("intruders.o", *compiler.split(), "-g", "-fPIE", "-c", source)
+    module = compiled("intruders", "gcc", "-pie", "-nostdlib", "-fuse-ld=gold",
+                      "-Wl,--gc-sections,--entry=main", unit)
+    assert "ruin" not in run("nm", module).stdout
+    queries = "".join(f"CODE {address}\nDATA {address}\n" for address in range(0x2400))
+    assert "ruin" not in symd.run(SYMBOLIZER, f"--obj={module}", input=queries).stdout
+    answers = frames_at(symd, module, code_addresses(module))
+    assert {frames[0].function for frames in answers} == {"main"}
+    lantern = symbol_address(module, "lantern")
+    assert data_at(symd, module, lantern + 299) == (
+        "lantern", lantern, 300, f"intruders.c:{marked_line(source, 'lantern')}")
+
+
 @pytest.mark.parametrize("compiler", ["gcc -gdwarf-4", "gcc -gdwarf-5", "clang-19 -gdwarf-4",
                                       "clang-19 -gdwarf-5"])
 @pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])

@@ -111,7 +111,7 @@ static void start_unit(struct decoder *decoder)
 #define CLEAR_LIST(name) decoder->tables.name.count = 0;
     UNIT_TABLES_EACH(CLEAR_LIST)
     decoder->tables.missing_dwo = NULL;
-    decoder->tables.damaged = false;
+    decoder->tables.damaged = decoder->tables.has_false_variables = false;
     decoder->numbers.generation++;
     decoder->numbers.count = 0;
 }

@@ -12,6 +12,8 @@ struct decoder_input {
     struct split_files *split_files; /* NULL if none are to be looked for */
     interval_vector code, data;      /* see image_get_layout */
     bool with_locals;
+    bool has_global_entries; /* 64-bit PowerPC, where a function can start before its first row */
+    bool is_from_gold;
 };
 
 /* Numbers by address, for the current unit. */

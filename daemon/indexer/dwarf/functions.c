@@ -58,10 +58,11 @@ static bool starts_row(const struct line_table *lines, uint64_t address)
 }
 
 /* gold leaves the offsets within a discarded section, which can then look like live addresses. */
-static bool was_discarded(const struct line_table *lines, uint64_t entry)
+static bool was_discarded(const struct decoder *decoder, uint64_t entry)
 {
+    const struct line_table *lines = &decoder->lines;
     return entry < lines->discarded_end && !starts_row(lines, entry) &&
-           !starts_row(lines, entry + GLOBAL_ENTRY_SIZE);
+           !(decoder->input->has_global_entries && starts_row(lines, entry + GLOBAL_ENTRY_SIZE));
 }
 
 static void add_function(struct decoder *decoder, struct unit *unit, uint32_t number)
@@ -73,7 +74,7 @@ static void add_function(struct decoder *decoder, struct unit *unit, uint32_t nu
     size_t scope = tables->scopes.count, first_range = decoder->ranges.count;
     lists_add_ranges(&die, &decoder->input->code, scope, &decoder->ranges);
     if (decoder->ranges.count > first_range &&
-        was_discarded(&decoder->lines, decoder->ranges.items[first_range].start))
+        was_discarded(decoder, decoder->ranges.items[first_range].start))
         decoder->ranges.count = first_range;
     struct die_name name = names_describe(&die, unit->language, &decoder->text);
     if (decoder->ranges.count == first_range) {
@@ -116,6 +117,13 @@ static uint64_t misfit(struct decoder *decoder, struct unit *unit, size_t functi
     return least;
 }
 
+static void drop_function(struct decoder *decoder, struct unit_function *function)
+{
+    function->scope_count = 0;
+    if (function->name)
+        *VECTOR_ADD(decoder->tables.dropped_names) = function->name;
+}
+
 /* Of functions that were folded into one, keeps the one whose lines are there. A linker folds
  * whole sections, so those lines are one sequence. */
 static void choose_among_folded(struct decoder *decoder, struct unit *unit,
@@ -138,14 +146,9 @@ static void choose_among_folded(struct decoder *decoder, struct unit *unit,
             best = i;
         }
     }
-    for (size_t i = 0; i < count; i++) {
-        struct unit_function *function = &decoder->tables.functions.items[folded[i].owner];
-        if (i == best)
-            continue;
-        function->scope_count = 0;
-        if (function->name)
-            *VECTOR_ADD(decoder->tables.dropped_names) = function->name;
-    }
+    for (size_t i = 0; i < count; i++)
+        if (i != best)
+            drop_function(decoder, &decoder->tables.functions.items[folded[i].owner]);
 }
 
 static void drop_folded(struct decoder *decoder, struct unit *unit)
@@ -156,16 +159,52 @@ static void drop_folded(struct decoder *decoder, struct unit *unit)
     for (size_t i = 0; i < decoder->tables.functions.count; i++)
         intervals_add(entries, functions[i].entry, functions[i].entry, i);
     intervals_sort(entries);
-    bool any = false;
     for (size_t first = 0, end = 0; first < entries->count; first = end) {
         while (end < entries->count && entries->items[end].start == entries->items[first].start)
             end++;
-        if (end - first > 1) {
+        if (end - first > 1)
             choose_among_folded(decoder, unit, &entries->items[first], end - first);
-            any = true;
-        }
     }
-    for (size_t i = 0; any && i < decoder->ranges.count; i++) {
+}
+
+/* Adds to `decoder->flat` the first or the other parts of the functions that gold may have left. */
+static void list_low_parts(struct decoder *decoder, bool first_parts)
+{
+    for (size_t i = 0; i < decoder->ranges.count; i++) {
+        struct interval range = decoder->ranges.items[i];
+        uint32_t number = decoder->scope_function.items[range.owner];
+        const struct unit_function *function = &decoder->tables.functions.items[number];
+        if (range.start < decoder->lines.discarded_end && range.owner == function->first_scope &&
+            (range.start == function->entry) == first_parts && !was_discarded(decoder, range.start))
+            intervals_add(&decoder->flat, range.start, range.end, number);
+    }
+}
+
+/* A discarded function can start at a live row by chance. It then starts inside a live function. */
+static void drop_intruders(struct decoder *decoder)
+{
+    interval_vector *parts = &decoder->flat;
+    parts->count = 0;
+    list_low_parts(decoder, false);
+    list_low_parts(decoder, true);
+    intervals_sort(parts);
+    uint64_t reach = 0;
+    for (size_t i = 0; i < parts->count; i++) {
+        struct interval part = parts->items[i];
+        struct unit_function *function = &decoder->tables.functions.items[part.owner];
+        if (!function->scope_count)
+            continue;
+        if (part.start >= reach)
+            reach = part.end;
+        else if (part.start == function->entry)
+            drop_function(decoder, function);
+    }
+}
+
+static void empty_dropped_ranges(struct decoder *decoder)
+{
+    const struct unit_function *functions = decoder->tables.functions.items;
+    for (size_t i = 0; i < decoder->ranges.count; i++) {
         struct interval *range = &decoder->ranges.items[i];
         if (!functions[decoder->scope_function.items[range->owner]].scope_count)
             range->end = range->start;
@@ -180,5 +219,8 @@ void decoder_add_functions(struct decoder *decoder, struct unit *unit)
         if (unit->outline.items[i].role == ROLE_FUNCTION)
             add_function(decoder, unit, (uint32_t)i);
     drop_folded(decoder, unit);
+    if (decoder->lines.discarded_end)
+        drop_intruders(decoder);
+    empty_dropped_ranges(decoder);
     intervals_flatten(&decoder->ranges, &decoder->flat);
 }

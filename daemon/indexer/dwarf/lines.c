@@ -168,7 +168,9 @@ static bool end_sequence(struct line_table *table, size_t first_row, uint64_t en
     const struct row *rows = table->rows.items;
     size_t end_row = table->rows.count;
     table->rows.count = first_row;
-    if (first_row < end_row && !rows[first_row].address && end > table->discarded_end)
+    /* Padding or data can lie in front of a discarded section's first function. */
+    uint64_t code_start = code->count ? code->items[0].start : 0;
+    if (first_row < end_row && rows[first_row].address < code_start && end > table->discarded_end)
         table->discarded_end = end;
     if (first_row == end_row || !intervals_find(code, rows[first_row].address))
         return true;

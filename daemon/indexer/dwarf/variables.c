@@ -110,7 +110,7 @@ static bool find_address(const struct die *die, uint64_t *address)
                                cursor_number(&expression, die->unit->format.address_size), NULL};
     else if (operation == DW_OP_addrx || operation == DW_OP_GNU_addr_index)
         value = (struct value){VALUE_ADDRESS_INDEX, cursor_uleb(&expression), NULL};
-    if (!unit_address(die->unit, value, address) || !*address)
+    if (!unit_address(die->unit, value, address))
         return false;
     if (cursor_left(&expression) && *expression.at == DW_OP_plus_uconst) {
         cursor_u8(&expression);
@@ -126,8 +126,12 @@ void decoder_add_variables(struct decoder *decoder, struct unit *unit)
         struct die die;
         uint64_t address;
         if (entry->role != ROLE_STORED_VARIABLE || !die_read(unit, entry->offset, &die) ||
-            !find_address(&die, &address) || !intervals_find(&decoder->input->data, address))
+            !find_address(&die, &address))
             continue;
+        if (!address || !intervals_find(&decoder->input->data, address)) {
+            decoder->tables.has_false_variables |= decoder->input->is_from_gold;
+            continue;
+        }
         struct declaration found = describe(decoder, &die, true);
         *VECTOR_ADD(decoder->tables.variables) =
             (struct unit_variable){address, found.size, found.name, found.file, found.line};
