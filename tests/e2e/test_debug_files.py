@@ -138,6 +138,30 @@ def test_stale_and_moved_dwo_files(symd, tmp_path):
     assert_garden(symd, alone)
 
 
+@pytest.mark.parametrize("compiler, mapped", [("clang++-19", "build"), ("g++", ".")])
+def test_dwo_files_above_a_module_built_with_a_prefix_map(symd, tmp_path, compiler, mapped):
+    (tmp_path / "build" / "lib" / "plugins").mkdir(parents=True)
+    assert_garden(symd, build_garden(tmp_path / "build", compiler, "-gsplit-dwarf",
+                                     f"-ffile-prefix-map={tmp_path / mapped}=.",
+                                     name="lib/plugins/garden.so"))
+
+
+def test_repair_of_a_dwo_file_is_noticed_after_many_sound_ones(symd, tmp_path):
+    for number in range(9):
+        run("gcc", "-g", "-gsplit-dwarf", "-xc", "-c", "-", "-o", f"{number}.o", cwd=tmp_path,
+            input=f"void filler_{number}(void) {{}}")
+    module = build_garden(tmp_path, "g++", "-gsplit-dwarf", link=[f"{n}.o" for n in range(9)])
+    dwo = tmp_path / "garden.dwo"
+    sound = dwo.read_bytes()
+    sections = run("readelf", "--sections", "--wide", dwo).stdout
+    offset, size = (int(field, 16) for field in
+                    re.search(r"\.debug_info\.dwo +\w+ +\w+ (\w+) (\w+)", sections).groups())
+    dwo.write_bytes(sound[:offset + 64] + b"\xff" * (size - 64) + sound[offset + size:])
+    assert "DWARF is damaged" in explanation(symd, module)
+    dwo.write_bytes(sound)
+    assert_garden(symd, module)
+
+
 def test_mini_debug_info(symd, tmp_path, builds):
     module, mini = tmp_path / "garden.so", tmp_path / "mini"
     run("objcopy", "--only-keep-debug", builds[0], mini)

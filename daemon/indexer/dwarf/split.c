@@ -4,7 +4,8 @@
 #include "daemon/base/file.h"
 
 enum {
-    PACKAGE_HEADER_SIZE = 16
+    PACKAGE_HEADER_SIZE = 16,
+    PARENT_FOLDERS_MAX = 4, /* how far a module can lie below the folder that it was compiled in */
 };
 
 struct package {
@@ -191,17 +192,35 @@ static const char *check_dwo(struct search *search, struct image *candidate)
                                          : "it is truncated or damaged";
 }
 
+/* Tries a relative name as if the compiler, or the root of its prefix map, had been in `folder`. */
+static void try_dwo_from(struct search *search, const char *folder, int length,
+                         const struct unit *skeleton)
+{
+    const char *name = skeleton->dwo_name, *directory = skeleton->directory;
+    if (name[0] == '/')
+        return;
+    if (directory && directory[0] != '/' && strcmp(directory, ".") != 0)
+        search_try(search, "%.*s/%s/%s", length, folder, directory, name);
+    search_try(search, "%.*s/%s", length, folder, name);
+}
+
 static void try_dwo_under(struct search *search, const char *folder, int length,
                           const struct unit *skeleton)
 {
-    const char *name = skeleton->dwo_name, *directory = skeleton->directory;
     if (folder[0] != '/')
         return;
-    if (name[0] != '/' && directory && directory[0] != '/' && strcmp(directory, ".") != 0)
-        search_try(search, "%.*s/%s/%s", length, folder, directory, name);
-    if (name[0] != '/')
-        search_try(search, "%.*s/%s", length, folder, name);
-    search_try(search, "%.*s/%s", length, folder, file_base_name(name));
+    try_dwo_from(search, folder, length, skeleton);
+    search_try(search, "%.*s/%s", length, folder, file_base_name(skeleton->dwo_name));
+}
+
+/* Build systems compile at the top of their tree, and link into a folder below it. */
+static void try_dwo_above(struct search *search, const char *module, const struct unit *skeleton)
+{
+    const char *end = module[0] == '/' ? strrchr(module, '/') : module;
+    for (int level = 0; level < PARENT_FOLDERS_MAX && end > module; level++) {
+        end = memrchr(module, '/', (size_t)(end - module));
+        try_dwo_from(search, module, (int)(end - module), skeleton);
+    }
 }
 
 /* The current directory is never tried: an index must not depend on who asked for it. */
@@ -223,6 +242,7 @@ static bool find_dwo(struct split_unit *split, const struct split_files *files,
     for (size_t i = 0; i < request->debug_root_count; i++)
         try_dwo_under(&search, request->debug_roots[i], (int)strlen(request->debug_roots[i]),
                       skeleton);
+    try_dwo_above(&search, request->real_path, skeleton);
     split->image = search.found;
     return split->image.elf;
 }
