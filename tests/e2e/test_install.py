@@ -8,6 +8,7 @@ import tarfile
 import pytest
 
 from harness import FIXTURES, PROGRAMS, ROOT, SYMCTL, marked_line, places, run
+from namespaces import require_namespaces
 from shim_support import example_of_the_manual, functions
 
 ESSENTIALS = {
@@ -141,6 +142,7 @@ def dpkg(root, *arguments):
 
 
 def test_life_of_the_package(package, tmp_path):
+    require_namespaces()
     root = tmp_path / "root"
     enabled = root / "etc/systemd/system/sockets.target.wants/symd.socket"
     dpkg(root, "--install", package)
