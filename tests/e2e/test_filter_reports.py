@@ -14,7 +14,8 @@ CASES = {
 }
 UNDEFINED = FINDINGS.with_name("undefined.cpp")
 BUILDS = [pytest.param(compiler, sanitizer, marks=[pytest.mark.opt_in] * (compiler == "clang-14"))
-          for sanitizer in CASES for compiler in COMPILERS if (compiler, sanitizer) != ("gcc", "memory")]
+          for sanitizer in CASES for compiler in COMPILERS
+          if (compiler, sanitizer) != ("gcc", "memory")]
 
 
 def mark(name):

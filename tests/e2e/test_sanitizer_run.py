@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from harness import BUILD, PRELOAD, PROGRAMS, SYMCTL, TIMEOUT, marked_line, places, run, wait_until
+from namespaces import require_namespaces
 from sanitized_programs import (AWKWARD, BOTH_KINDS, PLACEHOLDER, SOURCES, build, essentials,
                                 report_count, run_natively, under_run)
 
@@ -229,6 +230,7 @@ def test_unloaded_libraries_can_be_kept(symd, awkward, compiled, compiler):
 
 
 def test_a_child_that_changes_its_root_ends_as_it_would(symd, awkward, tmp_path):
+    require_namespaces()
     result = under_run(symd, "unshare", "--map-root-user", awkward, "chroot", tmp_path, "overflow",
                        "_exit")
     assert (result.returncode, report_count(result.stderr)) == (7, 1)
