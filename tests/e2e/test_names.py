@@ -107,6 +107,20 @@ def test_folded_functions_report_the_copy_that_was_kept(symd, tmp_path, compiled
     assert probe_chains(symd, module) == [f"weigh@weigh < {kept}@{mark}"]
 
 
+@pytest.mark.parametrize("flags", ["-gdwarf-4", "-gsplit-dwarf", "-flto", "-g1"])
+def test_function_that_gcc_folds_is_not_taken_for_an_exported_alias(symd, tmp_path, flags):
+    (tmp_path / "scales.cc").write_text(
+        "int tally(int);\n"
+        "static __attribute__((noinline)) int inner(int count) { return tally(count) * 3; }\n"
+        "__attribute__((noinline)) int outer(int count) { return tally(count) * 3; }\n"
+        "int both(int count) { return inner(count) + outer(count + 1); }\n")
+    run("g++", *LIBRARY, "-O2", flags, "scales.cc", "-o", "scales.so", cwd=tmp_path)
+    module = tmp_path / "scales.so"
+    [address] = set(re.findall(r"(\w+) [tT] \w*(?:inner|outer)", run("nm", module).stdout))
+    [[frame]] = frames_at(symd, module, [int(address, 16)])
+    assert (frame.function.removesuffix("(int)"), frame.line) == ("inner", 2)
+
+
 def test_folded_local_functions_never_take_the_name_of_a_twin(symd, compiled):
     module = compiled("twins.so", "g++", *LIBRARY, "-ffunction-sections", "-fuse-ld=lld",
                       "-Wl,--icf=all", SOURCES / "twins.cc")

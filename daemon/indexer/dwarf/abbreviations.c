@@ -68,11 +68,12 @@ static uint8_t slot_of(uint64_t name)
     }
 }
 
-static enum role role_of(const struct abbreviation *entry, bool has_code, bool has_expression)
+/* A function that gcc folded into another is still defined, but has no code. */
+static enum role role_of(const struct abbreviation *entry, bool is_defined, bool has_expression)
 {
     switch (entry->tag) {
     case DW_TAG_subprogram:
-        return has_code ? ROLE_FUNCTION : ROLE_CONTAINER;
+        return is_defined ? ROLE_FUNCTION : ROLE_CONTAINER;
     case DW_TAG_inlined_subroutine:
         return ROLE_INLINED_CALL;
     case DW_TAG_variable:
@@ -138,7 +139,7 @@ static void parse_entry(struct abbreviations *table, struct cursor *cursor, stru
     struct plan read = {.first_step = (uint32_t)table->read_steps.count};
     struct step *skip_steps = table->skip_steps.items + skip.first_step;
     struct step *read_steps = table->read_steps.items + read.first_step;
-    bool has_code = false, has_expression = false, ends_in_sibling = false;
+    bool has_code = false, is_abstract = false, has_expression = false, ends_in_sibling = false;
     struct attribute attribute;
     for (size_t count = 0; next_attribute(cursor, &attribute); count++) {
         if (count == ATTRIBUTES_MAX) {
@@ -150,6 +151,7 @@ static void parse_entry(struct abbreviations *table, struct cursor *cursor, stru
                                : form_describe(attribute.form, format);
         uint8_t slot = slot_of(attribute.name);
         has_code |= slot == SLOT_LOW_PC || slot == SLOT_RANGES;
+        is_abstract |= attribute.name == DW_AT_declaration || attribute.name == DW_AT_inline;
         has_expression |= slot == SLOT_LOCATION && form.kind == VALUE_BLOCK;
         ends_in_sibling = attribute.name == DW_AT_sibling && attribute.form == DW_FORM_ref4;
         bool size_varies = form.storage > STORAGE_IMPLICIT;
@@ -162,7 +164,7 @@ static void parse_entry(struct abbreviations *table, struct cursor *cursor, stru
     table->read_steps.count += read.step_count;
     entry->skip = skip;
     entry->read = read;
-    entry->role = (uint8_t)role_of(entry, has_code, has_expression);
+    entry->role = (uint8_t)role_of(entry, has_code || !is_abstract, has_expression);
     entry->jump = (uint8_t)(ends_in_sibling ? jump_of(entry->tag) : JUMP_NEVER);
 }
 

@@ -44,7 +44,7 @@ enum slot {
 enum role {
     ROLE_NONE,
     ROLE_CONTAINER, /* its name is part of the names inside it */
-    ROLE_FUNCTION,  /* with code; one without is a container */
+    ROLE_FUNCTION,  /* a definition; a declaration or an inline original is a container */
     ROLE_INLINED_CALL,
     ROLE_STORED_VARIABLE, /* its location is one expression, so it may be static */
     ROLE_VARIABLE,        /* any other variable or parameter */
