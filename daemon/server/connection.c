@@ -316,8 +316,7 @@ static bool make_room(struct server *server)
         (limit < server->settings.connections ? limit : server->settings.connections))
         return true;
     struct connection *connection, *oldest = NULL;
-    LIST_FOREACH(connection, &server->connections.all, link)
-    {
+    LIST_FOREACH (connection, &server->connections.all, link) {
         if (!connection->abandon && !connection->reply.size && !ev_is_pending(&connection->io))
             oldest = connection;
     }
