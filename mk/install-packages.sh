@@ -1,10 +1,10 @@
 #!/bin/sh
-# Installs the Debian packages that a list names, unless they are all there.
+# Installs the Debian packages that the given lists name, unless they are all there.
 set -eu
 
 missing=
-# shellcheck disable=SC2013 # the list is read by the word
-for package in $(sed 's/#.*//' "$1"); do
+# shellcheck disable=SC2013 # the lists are read by the word
+for package in $(sed 's/#.*//' "$@"); do
     if [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" != installed ]; then
         missing="$missing $package"
     fi
