@@ -236,10 +236,11 @@ def test_a_child_that_changes_its_root_ends_as_it_would(symd, awkward, tmp_path)
     assert (result.returncode, report_count(result.stderr)) == (7, 1)
 
 
-@pytest.mark.parametrize("step", ["exhaust", "no-files", "seccomp"])
+@pytest.mark.parametrize("step", ["exhaust", "no-files", "seccomp", "fill open", "fill fopen",
+                                  "fill dup", "fill socket"])
 def test_a_process_that_cannot_write_a_log_ends_as_it_would(symd, awkward, step):
-    for steps, status in (([step, "shift", "_exit"], 7), ([step, "use"], 1)):
-        result = under_run(symd, awkward, *steps)
+    for steps, status in ((f"{step} shift _exit", 7), (f"{step} use", 1)):
+        result = under_run(symd, awkward, *steps.split())
         assert (result.returncode, report_count(result.stderr)) == (status, 1), steps
     assert symd.list("--run", "last")[-1]["kind"] == "heap-use-after-free"
 

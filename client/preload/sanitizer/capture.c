@@ -11,6 +11,7 @@
 enum {
     COPY_OF_STDERR_MAX = 16,
     FEW_DESCRIPTORS = 256,
+    SPARE_DESCRIPTORS = 16,
     SMALL_FILE_SIZE = 64 * 1024 * 1024,
     FOLDER_SIZE = RUN_PATH_SIZE - 128,
     RECORDS_SIZE = 2 * (WIRE_STRING_MAX + 4 * PATH_MAX),
@@ -160,11 +161,25 @@ bool capture_is_hindered_by(int resource, uint64_t limit)
                                      : resource == RLIMIT_FSIZE && limit < SMALL_FILE_SIZE;
 }
 
-static bool is_hindered(int resource)
+static uint64_t soft_limit(int resource)
 {
     struct rlimit64 limit = {RLIM64_INFINITY, RLIM64_INFINITY};
     SYSTEM_CALL(prlimit64, 0, resource, NULL, &limit);
-    return capture_is_hindered_by(resource, limit.rlim_cur);
+    return limit.rlim_cur;
+}
+
+static bool is_hindered(int resource)
+{
+    return capture_is_hindered_by(resource, soft_limit(resource));
+}
+
+/* The kernel gives out the lowest free number, so one near the limit tells. */
+bool capture_lacks_descriptors(const struct runtime *runtime)
+{
+    struct stat status;
+    uint64_t limit = is_redirected(runtime) ? soft_limit(RLIMIT_NOFILE) : 0;
+    return limit > SPARE_DESCRIPTORS && limit <= INT_MAX &&
+           system_stat((int)limit - SPARE_DESCRIPTORS, "", &status) == 0;
 }
 
 bool capture_join(const struct runtime_options *options)

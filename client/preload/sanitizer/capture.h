@@ -30,6 +30,9 @@ void capture_read_environment(void);
 /* Whether this limit on a resource may keep a runtime from opening or writing a log. */
 bool capture_is_hindered_by(int resource, uint64_t limit);
 
+/* Whether the runtime's log needs a descriptor, and the process has nearly used them up. */
+bool capture_lacks_descriptors(const struct runtime *runtime);
+
 /* Learns a log_path that is compiled in where options_read cannot see it. */
 void capture_probe_log_path(struct runtime *runtime);
 

@@ -321,6 +321,13 @@ void hooks_before_confinement(void)
     unlock();
 }
 
+void hooks_before_open(void)
+{
+    if (capture_lacks_descriptors(&runtimes[MAIN]) ||
+        capture_lacks_descriptors(&runtimes[SEPARATE_UNDEFINED]))
+        hooks_before_confinement();
+}
+
 static void after_fork(void)
 {
     own_pid = SYSTEM_CALL(getpid);

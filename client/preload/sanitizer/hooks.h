@@ -28,5 +28,8 @@ void hooks_before_exit(void);
 /* The program is about to close or replace the descriptors from `first` to `last`. */
 void hooks_before_close(unsigned first, unsigned last);
 
+/* The program is about to take a descriptor. */
+void hooks_before_open(void);
+
 /* The process may be about to lose its way to the run's folder, or its means to write there. */
 void hooks_before_confinement(void);

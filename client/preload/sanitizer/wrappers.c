@@ -21,14 +21,17 @@ EXPORTED const struct hooks *const symd_preloaded_hooks_1 = &hooks;
 #define WRAPPED(X) \
     X(_exit) X(_Exit) X(close) X(closefrom) X(close_range) X(dup2) X(dup3) X(chroot) X(setuid) \
     X(seteuid) X(setreuid) X(setresuid) X(setfsuid) X(unshare) X(setns) X(prctl) X(dlclose) \
-    X(setrlimit) X(setrlimit64) X(dl_iterate_phdr)
+    X(setrlimit) X(setrlimit64) X(dl_iterate_phdr) OPENERS(X)
+#define OPENERS(X) \
+    X(open) X(open64) X(openat) X(openat64) X(fopen) X(fopen64) X(opendir) X(dup) X(pipe) \
+    X(pipe2) X(socket) X(socketpair) X(accept) X(accept4)
 /* clang-format on */
 
 #define DECLARE_NEXT(name) static void *next_##name;
 WRAPPED(DECLARE_NEXT)
 
 #define NEXT(name) ((__typeof__(&(name)))next_definition(&next_##name, #name))
-#define FIND_NEXT(name) (void)NEXT(name);
+#define FIND_NEXT(name) next_definition(&next_##name, #name);
 
 /* Signal handlers and vfork children call these, and must not call dlsym. */
 __attribute__((constructor)) static void find_all(void)
@@ -130,6 +133,17 @@ int wrapped_prctl(int option, long a, long b, long c, long d)
 
 WRAP_LIMIT_SETTER(setrlimit, unsigned long)
 WRAP_LIMIT_SETTER(setrlimit64, uint64_t)
+
+/* None has more than four arguments, and each argument and result fits a register. */
+#define WRAP_OPENER(name)                                                                          \
+    EXPORTED long wrapped_##name(long a, long b, long c, long d) __asm__(#name);                   \
+    long wrapped_##name(long a, long b, long c, long d)                                            \
+    {                                                                                              \
+        hooks_before_open();                                                                       \
+        return NEXT_OF(name)(a, b, c, d);                                                          \
+    }
+
+OPENERS(WRAP_OPENER)
 
 static void before_becoming(uid_t user)
 {
