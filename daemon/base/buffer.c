@@ -30,25 +30,29 @@ bool buffer_grow(struct buffer *buffer, size_t extra)
     return false;
 }
 
-static inline void add_digits(struct buffer *buffer, uint64_t value, unsigned base)
+/* Writes in place, from the last digit back. */
+static inline void add_digits(struct buffer *buffer, uint64_t value, unsigned base, size_t count)
 {
-    char digits[20];
-    size_t first = sizeof digits;
-    do
-        digits[--first] = "0123456789abcdef"[value % base];
-    while (value /= base);
-    buffer_add(buffer, digits + first, sizeof digits - first);
+    if (!buffer_reserve(buffer, count))
+        return;
+    char *first = buffer->data + buffer->size;
+    buffer->size += count;
+    for (; count--; value /= base)
+        first[count] = "0123456789abcdef"[value % base];
 }
 
 void buffer_add_decimal(struct buffer *buffer, uint64_t value)
 {
-    add_digits(buffer, value, 10);
+    size_t count = 1;
+    for (uint64_t rest = value; rest >= 10; rest /= 10)
+        count++;
+    add_digits(buffer, value, 10, count);
 }
 
 void buffer_add_hex(struct buffer *buffer, uint64_t value)
 {
     buffer_add_text(buffer, "0x");
-    add_digits(buffer, value, 16);
+    add_digits(buffer, value, 16, 16 - (size_t)__builtin_clzll(value | 1) / 4);
 }
 
 void buffer_vprintf(struct buffer *buffer, const char *format, va_list arguments)

@@ -1,5 +1,9 @@
 #include "daemon/base/escape.h"
 
+enum {
+    BLOCK_SIZE = 16
+};
+
 /* The length of the UTF-8 sequence at `at`, or 0 if it is not valid. This does not go through
  * mbrtowc, whose answer depends on the locale. */
 static size_t decode(const uint8_t *at, size_t left, uint32_t *code)
@@ -67,15 +71,35 @@ static size_t add_character(struct buffer *out, enum escape_style style, const u
     return length;
 }
 
+/* Whether 16 bytes are all printable ASCII that no style replaces. Nearly all names are. */
+static bool is_plain_block(const uint8_t *at)
+{
+    int8_t __attribute__((vector_size(BLOCK_SIZE))) block;
+    memcpy(&block, at, sizeof block);
+    block = (block < ' ') | (block == 0x7f) | (block == '"') | (block == '\\') | (block == '\'') |
+            (block == '&') | (block == '<') | (block == '>');
+    uint64_t halves[2];
+    memcpy(halves, &block, sizeof halves);
+    return !(halves[0] | halves[1]);
+}
+
+static size_t count_plain(const char *const *replaced, const uint8_t *bytes, size_t size)
+{
+    size_t count = 0;
+    while (size - count >= BLOCK_SIZE && is_plain_block(bytes + count))
+        count += BLOCK_SIZE;
+    if (count && size - count < BLOCK_SIZE && is_plain_block(bytes + size - BLOCK_SIZE))
+        return size;
+    while (count < size && bytes[count] >= ' ' && bytes[count] < 0x7f && !replaced[bytes[count]])
+        count++;
+    return count;
+}
+
 void escape_bytes(struct buffer *out, enum escape_style style, const void *data, size_t size)
 {
     const uint8_t *bytes = data;
-    const char *const *replaced = replacements[style];
     for (size_t done = 0; done < size;) {
-        size_t plain = done;
-        while (plain < size && bytes[plain] >= 0x20 && bytes[plain] < 0x7f &&
-               !replaced[bytes[plain]])
-            plain++;
+        size_t plain = done + count_plain(replacements[style], bytes + done, size - done);
         buffer_add(out, bytes + done, plain - done);
         done = plain < size ? plain + add_character(out, style, bytes + plain, size - plain) : size;
     }

@@ -34,6 +34,29 @@ START_TEST(text_stays_text)
 }
 END_TEST
 
+START_TEST(a_byte_is_escaped_alike_anywhere_in_a_long_text)
+{
+    static const char filler[] = "........................................";
+    AUTO_BUFFER struct buffer alone = {0}, within = {0};
+    for (enum escape_style style = ESCAPE_LINE; style <= ESCAPE_UTF8; style++) {
+        for (size_t i = 0; i < 256 * (sizeof filler - 1); i++) {
+            char text[sizeof filler];
+            size_t place = i / 256;
+            memcpy(text, filler, sizeof text);
+            text[place] = (char)i;
+            buffer_clear(&alone);
+            buffer_add(&alone, filler, place);
+            escape_bytes(&alone, style, &text[place], 1);
+            buffer_add_text(&alone, filler + place + 1);
+            buffer_clear(&within);
+            escape_bytes(&within, style, text, sizeof text - 1);
+            if (strcmp(buffer_text(&alone), buffer_text(&within)) != 0)
+                ck_abort_msg("byte %zu at %zu in style %d", i % 256, place, style);
+        }
+    }
+}
+END_TEST
+
 START_TEST(a_table_agrees_with_an_array)
 {
     enum {
@@ -111,5 +134,6 @@ START_TEST(a_time_reads_back)
 }
 END_TEST
 
-UNIT_SUITE("base", text_stays_text, a_table_agrees_with_an_array, arrays_in_one_arena_grow_apart,
-           numbers_at_their_extremes, a_time_reads_back)
+UNIT_SUITE("base", text_stays_text, a_byte_is_escaped_alike_anywhere_in_a_long_text,
+           a_table_agrees_with_an_array, arrays_in_one_arena_grow_apart, numbers_at_their_extremes,
+           a_time_reads_back)
