@@ -161,8 +161,8 @@ def memory_at_once(bench: Bench) -> Iterator[Measurement]:
             {SYMD: symd_memory(bench, program, env) - AT_ONCE * raw.memory,
              NATIVE: AT_ONCE * (native_memory(bench, compiler, program, env) - raw.memory)},
             [Target(NATIVE, 0.1)],
-            f"The sum of all peaks, less those of the same processes with {RAW}. Native is "
-            f"{AT_ONCE} times one process, since all would not fit in memory.")
+            f"the sum of all peaks, less those of the same processes with {RAW}. Native is "
+            f"{AT_ONCE} times the figure of one process.")
 
 
 BENCHMARKS = {"fault-to-exit": fault_to_exit, "failures": many_failures, "at-once": memory_at_once}
