@@ -77,6 +77,8 @@ int cache_prune(struct cache *cache, uint64_t size_limit, struct cache_usage *re
 
 /* Jobs with equal keys build the same index. */
 const char *cache_job_key(const struct cache_job *job);
+/* That of the job that builds these symbols' index; "" if there is no such job. */
+const char *cache_symbols_key(const struct symbols *symbols);
 const char *cache_job_path(const struct cache_job *job);
 
 /* Starts the indexer, which dies with its caller, and returns its pid. The caller reaps it. */

@@ -60,6 +60,11 @@ const char *cache_job_key(const struct cache_job *job)
     return job->key.text;
 }
 
+const char *cache_symbols_key(const struct symbols *symbols)
+{
+    return symbols->key.text;
+}
+
 const char *cache_job_path(const struct cache_job *job)
 {
     return job->path;

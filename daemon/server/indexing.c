@@ -106,6 +106,15 @@ static bool is_bare_label(const struct module_file *file)
     return !file->stamp.inode && (fstat(file->fd, &status) < 0 || !S_ISREG(status.st_mode));
 }
 
+/* An index can be seen a moment before its indexer ends. Taking it then would put a report ahead
+ * of the earlier ones that wait for the same module. */
+static struct indexing_job *find_ending_job(struct server *server, const struct symbols *symbols)
+{
+    const char *key = cache_symbols_key(symbols);
+    struct indexing_job *job = table_get(&server->indexing.by_key, key, strlen(key));
+    return job && ev_is_active(&job->child) ? job : NULL;
+}
+
 /* Returns 0 if the module needs nothing more, or -EAGAIN and the job that it needs. */
 static int find_symbols(struct server *server, struct report_module *module, bool counted,
                         struct indexing_job **job)
@@ -122,6 +131,11 @@ static int find_symbols(struct server *server, struct report_module *module, boo
         server->statistics.cache_hits++;
     if (error == -EAGAIN && !(*job = request_job(server, work)))
         return -ENOMEM;
+    if (error == 0 && (*job = find_ending_job(server, module->symbols))) {
+        symbols_release(module->symbols);
+        module->symbols = NULL;
+        return -EAGAIN;
+    }
     return error;
 }
 

@@ -43,22 +43,25 @@ class Orchard:
 
 
 class Gates:
-    """A copy of the daemon whose indexer starts on a module only once its gate is open."""
+    """A copy of the daemon whose indexer starts on a module only once its gate is open. With
+    `at_exit` it builds the index first, and waits to end."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, at_exit=False):
         self.folder = folder
         self.program = (folder / "bin" / "symd",)
         script = folder / "libexec" / "symd" / "symd-indexer"
         script.parent.mkdir(parents=True)
         self.program[0].parent.mkdir()
         shutil.copy(SYMD, self.program[0])
+        index = f'"{INDEXER}" "$@"'
         script.write_text(f"""#!/bin/sh
+{index if at_exit else ""}
 for module; do :; done
 until [ -e "{folder}/${{module##*/}}" ]; do
     kill -0 $PPID || exit
     sleep 0.01
 done
-exec "{INDEXER}" "$@"
+{"" if at_exit else "exec " + index}
 """)
         script.chmod(0o755)
 

@@ -95,7 +95,7 @@ def test_each_run_prints_its_own_reports(symd, orchard, shared_daemon):
     names = ["north", "south", "east", "west"]
     with ThreadPoolExecutor(4) as pool:
         for name, printed in zip(names, pool.map(one_run, names)):
-            assert sorted(line for line in printed.splitlines() if "ERROR" in line) == [
+            assert [line for line in printed.splitlines() if "ERROR" in line] == [
                 f"==0==ERROR: symd: {name} {n}" for n in range(3)]
     assert len(symd.list()) == 12
     assert len(daemons_of(symd)) == shared_daemon

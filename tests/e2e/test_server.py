@@ -168,6 +168,20 @@ def test_a_slow_index_holds_up_nothing_else(symd, orchard, tmp_path):
     assert symd.show()["id"] == quick
 
 
+def test_reports_on_one_module_keep_their_order(symd, orchard, tmp_path):
+    gates = Gates(tmp_path / "gates", at_exit=True)
+    symd.start(program=gates.program)
+    first = symd.submit(orchard.apples.report())
+    wait_until(lambda: list(symd.directory.glob("cache/*.index")), "the index")
+    second = symd.submit(orchard.apples.report())
+    assert symd.status()["queue"]["pending"] == 2
+    gates.open(orchard.apples)
+    wait_until_idle(symd)
+    stored = (symd.directory / "catalog").read_text()
+    assert stored.index(first) < stored.index(second)
+    assert places(symd.show(second)["stacks"][0]) == orchard.apples.call_chain
+
+
 def test_look_ups(symd, orchard, tmp_path):
     gates, library = Gates(tmp_path / "gates"), orchard.apples
     symd.start(program=gates.program)
