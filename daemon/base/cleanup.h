@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -46,4 +47,10 @@ static inline int negative_errno(void)
 {
     int error = -errno;
     return error < 0 ? error : -EIO;
+}
+
+/* Such an error says nothing of the file in hand, so it is passed on and never remembered. */
+static inline bool error_is_shortage(int error)
+{
+    return error == -ENOMEM || error == -EMFILE || error == -ENFILE;
 }

@@ -237,7 +237,7 @@ int cache_load(struct cache *cache, const struct cache_key *key, enum staleness 
         forget(cache, found);
         int error = load_from_folder(cache, key, path.text);
         if (error < 0)
-            return cache_is_shortage(error) ? error : 0;
+            return error_is_shortage(error) ? error : 0;
         found = get_loaded(cache, key);
     }
     if (staleness == STALE_TOO || is_current(cache, found)) {

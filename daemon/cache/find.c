@@ -235,7 +235,7 @@ static int try_path(struct search *search)
     if (!*module->path)
         return NOT_FOUND;
     AUTO_CLOSE int fd = open_with_stamp(module->path, &stamp);
-    if (cache_is_shortage(fd))
+    if (error_is_shortage(fd))
         return fd;
     if (fd == -ENODEV || fd == -EISDIR)
         return miss(search, "it is not a regular file");
@@ -271,7 +271,7 @@ static int try_debug_roots(struct search *search)
         struct folder_path path = folder_debug_path(cache->roots[i], &search->module->build_id);
         struct file_stamp stamp;
         AUTO_CLOSE int fd = open_with_stamp(path.text, &stamp);
-        if (cache_is_shortage(fd))
+        if (error_is_shortage(fd))
             return fd;
         int result = fd < 0 ? NOT_FOUND : try_file(search, fd, &stamp, path.text, false);
         if (result != NOT_FOUND)

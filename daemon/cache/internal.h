@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "daemon/base/arena.h"
+#include "daemon/base/cleanup.h"
 #include "daemon/base/table.h"
 #include "daemon/cache/cache.h"
 #include "daemon/cache/folder.h"
@@ -81,12 +82,6 @@ struct symbols *symbols_without_index(const char *format, ...)
 
 /* Starts to fetch what is remembered of `text`, so that a stack's cache misses overlap. */
 void symbols_expect(const struct symbols *symbols, const char *text);
-
-/* Such an error says nothing of the module, so it is returned and never remembered. */
-static inline bool cache_is_shortage(int error)
-{
-    return error == -ENOMEM || error == -EMFILE || error == -ENFILE;
-}
 
 enum staleness {
     CURRENT_ONLY,

@@ -283,7 +283,7 @@ int cache_get(struct cache *cache, const struct module_file *module, struct symb
             result = cache_job_finish(job, status);
         }
         cache_job_destroy(job);
-        if (cache_is_shortage(result))
+        if (error_is_shortage(result))
             return result;
     }
 }

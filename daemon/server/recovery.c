@@ -106,8 +106,7 @@ static void remove_if_abandoned(int folder, const char *name)
 
 static bool may_pass(int error)
 {
-    return error == -ENOMEM || error == -EMFILE || error == -ENFILE || error == -ENOSPC ||
-           error == -EDQUOT;
+    return error_is_shortage(error) || error == -ENOSPC || error == -EDQUOT;
 }
 
 /* Anyone can put a folder in the service's spool, under any name. */
@@ -118,8 +117,8 @@ static bool is_private(int folder)
            !(status.st_mode & (S_IWGRP | S_IWOTH));
 }
 
-/* Returns a value for `unfinished`. A file that cannot
- * be taken at all, such as one of a later version, stays where it is. */
+/* Returns a value for `unfinished`. A file that cannot be taken at all, such as one of a later
+ * version, stays where it is. */
 static int scan_spool(struct server *server, const char *path)
 {
     AUTO_DIRECTORY DIR *files = NULL;

@@ -46,7 +46,7 @@ static int survey_report(struct survey *survey, const struct store *store, const
     store_item_deinit(&item);
     if (survey->arena.failed)
         return -ENOMEM;
-    return error == -ENOMEM || error == -EMFILE || error == -ENFILE ? error : 0;
+    return error_is_shortage(error) ? error : 0;
 }
 
 static int survey_reports(struct survey *survey, const struct store *store)
