@@ -8,6 +8,11 @@
 #include "daemon/base/cleanup.h"
 #include "daemon/base/file.h"
 
+enum {
+    CLAIM_ATTEMPTS = 100,
+    CLAIM_PAUSE_MICROSECONDS = 20000,
+};
+
 static int open_folder_of(const char *path)
 {
     AUTO_FREE char *folder = strndup(path, (size_t)(file_base_name(path) - path));
@@ -48,9 +53,17 @@ int socket_claim(const char *path)
         return -ENOMEM;
     AUTO_CLOSE int lock =
         openat(folder, buffer_text(&name), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
-    if (lock < 0 || flock(lock, LOCK_EX | LOCK_NB) < 0)
-        return errno == EAGAIN ? -EADDRINUSE : negative_errno();
-    return has_listener(path, folder) ? -EADDRINUSE : take_fd(&lock);
+    if (lock < 0)
+        return negative_errno();
+    for (int i = 0; i < CLAIM_ATTEMPTS; i++) {
+        bool locked = flock(lock, LOCK_EX | LOCK_NB) == 0;
+        if (!locked && errno != EAGAIN)
+            return negative_errno();
+        if (locked && !has_listener(path, folder))
+            return take_fd(&lock);
+        usleep(CLAIM_PAUSE_MICROSECONDS);
+    }
+    return -EADDRINUSE;
 }
 
 int socket_listen(const char *path)

@@ -8,7 +8,9 @@
 int socket_listen(const char *path);
 
 /* Makes the folder of `path`, and takes the lock that says who may listen there. Returns a
- * descriptor that holds the lock, or -EADDRINUSE, also if systemd listens there. */
+ * descriptor that holds the lock, or -EADDRINUSE, also if systemd listens there. It waits two
+ * seconds for a predecessor to let go: one that was killed while it started a child lives on in
+ * that child's descriptors, until the exec. */
 int socket_claim(const char *path);
 
 /* Whether a connection to `path` would be taken, now or later. */

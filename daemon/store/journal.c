@@ -7,7 +7,6 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/file.h>
 #include <sys/queue.h>
 #include <sys/uio.h>
 
@@ -111,14 +110,16 @@ void journal_destroy(struct journal *journal)
     free(journal);
 }
 
-/* -EAGAIN if another server has the segment, or has just removed it. */
+/* -EAGAIN if another server has the segment, or has just removed it. Unlike flock's, this lock is
+ * not passed to a child, so it ends with the server. It also ends when any of the server's
+ * descriptors for the file is closed, so a segment must not be claimed twice. */
 static int claim_segment(struct journal *journal, const char *name, int flags,
                          struct journal_segment **claimed)
 {
     AUTO_CLOSE int fd = openat(journal->directory, name,
                                flags | O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
     struct stat status;
-    if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0 || fstat(fd, &status) < 0)
+    if (fd < 0 || lockf(fd, F_TLOCK, 0) < 0 || fstat(fd, &status) < 0)
         return negative_errno();
     if (status.st_nlink == 0 || !S_ISREG(status.st_mode))
         return -EAGAIN;
@@ -258,12 +259,22 @@ static void replay(struct journal_segment *segment, struct bytes content,
     }
 }
 
+static bool is_claimed(const struct journal *journal, const char *name)
+{
+    const struct journal_segment *segment = LIST_FIRST(&journal->segments);
+    while (segment && strcmp(segment->name, name) != 0)
+        segment = LIST_NEXT(segment, link);
+    return segment;
+}
+
 static int adopt(struct journal *journal, const char *name, const struct journal_recovery *recovery)
 {
+    if (is_claimed(journal, name))
+        return 0;
     struct journal_segment *segment;
     int error = claim_segment(journal, name, 0, &segment);
     if (error < 0)
-        return error == -ENOMEM || error == -EMFILE ? error : 0;
+        return error_is_shortage(error) ? error : 0;
     AUTO_BUFFER struct buffer content = {0};
     error = file_read_all(segment->fd, SEGMENT_SIZE_MAX, &content);
     if (error < 0) {

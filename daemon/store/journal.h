@@ -55,5 +55,6 @@ void journal_complete(struct journal *journal, struct journal_ticket *ticket);
 /* Removes the current segment if it has nothing pending. */
 void journal_trim(struct journal *journal);
 
-/* How many entries are pending, whether their servers live or not. */
+/* How many entries are pending, whether their servers live or not. A server must not call this:
+ * closing the files would end its locks on them. */
 size_t journal_count_pending(const char *state_directory);

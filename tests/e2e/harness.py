@@ -94,8 +94,9 @@ class Symd:
 
     def stop(self, how=signal.SIGTERM):
         daemon, self.daemon = self.daemon, None
-        # Sent later, this could cancel the stop that LeakSanitizer waits for at exit.
-        daemon.send_signal(signal.SIGCONT)
+        if how != signal.SIGKILL:
+            # Sent later, this could cancel the stop that LeakSanitizer waits for at exit.
+            daemon.send_signal(signal.SIGCONT)
         daemon.send_signal(how)
         status = daemon.wait(TIMEOUT)
         assert status == (0 if how == signal.SIGTERM else -how), self.log.read_text()

@@ -1,5 +1,6 @@
 """An acknowledged report is stored once, whatever happens to the daemon or its disk."""
 import calendar
+import ctypes
 import itertools
 import json
 import os
@@ -98,6 +99,41 @@ def test_reports_that_wait_for_an_index_outlive_the_daemon(symd, orchard, tmp_pa
     assert symd.status()["reports"]["recovered"] == 3
     symd.stop()
     assert os.listdir(symd.directory / "journal") == []
+
+
+def copy_descriptors(pid):
+    """Copies such as a child has before its exec, each with the name of what it refers to."""
+    pidfd_getfd, pidfd = ctypes.CDLL(None).pidfd_getfd, os.pidfd_open(pid)
+    copies = [pidfd_getfd(pidfd, int(fd), 0) for fd in os.listdir(f"/proc/{pid}/fd")]
+    os.close(pidfd)
+    return {fd: os.readlink(f"/proc/self/fd/{fd}") for fd in copies if fd >= 0}
+
+
+def test_a_daemon_killed_while_it_starts_a_child_is_replaced(symd, orchard, tmp_path):
+    symd.start(program=Gates(tmp_path / "gates").program)
+    ids = [symd.submit(orchard.apples.report())]
+    copies = copy_descriptors(symd.daemon.pid)
+    [segment] = [fd for fd, name in copies.items() if "/journal/" in name]
+    symd.stop(signal.SIGKILL)
+    child_goes_on = threading.Timer(0.1, lambda: [os.close(fd) for fd in copies if fd != segment])
+    child_goes_on.start()
+    symd.start()
+    assert symd.status()["reports"]["recovered"] == 1
+    os.close(segment)
+    wait_until_idle(symd)
+    assert_store_holds(symd, ids)
+
+
+def test_a_live_servers_journal_stays_its_own(symd, orchard, tmp_path):
+    symd.start(program=Gates(tmp_path / "gates").program)
+    waiting = symd.submit(orchard.apples.report())
+    spool(symd, wire.message(wire.title("makes the server look for journals again")))
+    wait_until(symd.list, "the spooled report")
+    symd.ctl("submit", "-", input='{"title": "to a second server"}',
+             env={"SYMD_SOCKET": str(tmp_path / "nobody")})
+    assert len(symd.list()) == 2 and waiting not in str(symd.list())
+    assert symd.status()["reports"]["recovered"] == 0
+    symd.stop(signal.SIGKILL)
 
 
 @pytest.mark.sanitized
