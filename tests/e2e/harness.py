@@ -73,7 +73,8 @@ class Symd:
         self.directory = Path(directory)
         self.socket = self.directory / "symd.sock"
         self.log = self.directory.with_name(self.directory.name + ".log")
-        self.env = {**CLEAN_ENV, "SYMD_DIR": str(directory)}
+        # A slow machine must not make a client give up. Tests of the deadline set their own.
+        self.env = {**CLEAN_ENV, "SYMD_DIR": str(directory), "SYMD_DEADLINE_MS": "30000"}
         self.daemon = None
 
     def run(self, *command, env=None, **options):

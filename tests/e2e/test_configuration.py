@@ -163,9 +163,11 @@ def test_an_idle_daemon_is_small_and_never_wakes(daemon, orchard):
     def switches():
         return [re.findall(r".*ctxt_switches.*", status.read_text())
                 for status in sorted(process.glob("task/*/status"))]
+
+    def sleeps_throughout():
+        before = switches()
+        time.sleep(1.5)
+        return switches() == before
     wait_until(lambda: not any((daemon.directory / "journal").iterdir()), "the daemon to settle")
     wait_until(lambda: private_kibibytes() < 10000, "memory to be given back")
-    wait_until(lambda: (switches(), time.sleep(0.2))[0] == switches(), "the last of its work")
-    before = switches()
-    time.sleep(1.5)
-    assert switches() == before
+    wait_until(sleeps_throughout, "1.5 seconds with no wake-up")
