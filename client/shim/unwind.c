@@ -8,6 +8,7 @@
 enum {
     SMALLEST_PAGE = 4096,
     OPERANDS_MAX = 16,
+    FUNCTION_ALIGNMENT = 16,
 };
 
 struct operands {
@@ -149,18 +150,40 @@ static enum unwind_result follow_rules(struct unwinder *unwinder, const struct f
     return UNWIND_MOVED;
 }
 
-/* After a call to a bad address, all is as on entry to a function. A return to one looks the same,
- * so the supposed caller is believed only if it lies in known code. */
-static enum unwind_result undo_call(struct unwinder *unwinder, struct frame_rules *rules)
+/* Whether the pc is the return address in a function that only aligns the stack and makes a call
+ * that never returns. The way out of rustc 1.63's panic=abort leads through two, with no tables. */
+static bool is_in_stub(struct unwinder *unwinder)
+{
+#if NATIVE_X86_64
+    uintptr_t pc = unwinder->registers[REGISTER_PC], offset = pc % FUNCTION_ALIGNMENT;
+    uintptr_t start = pc - offset, next = pc;
+    if (unwinder->interrupted || !load(unwinder, &start) || !load(unwinder, &next))
+        return false;
+    /* push %rax; call, directly or through the GOT; ud2 */
+    return ((offset == 6 && (start & 0xffff) == 0xe850) ||
+            (offset == 7 && (start & 0xffffff) == 0x15ff50)) &&
+           (next & 0xffff) == 0x0b0f;
+#else
+    (void)unwinder;
+    return false;
+#endif
+}
+
+/* Leaves a function that has no table and has pushed this much. After a call to a bad address, all
+ * is as on entry to one. A return to such an address looks the same, so the supposed caller is
+ * believed only if it lies in known code. */
+static enum unwind_result undo_call(struct unwinder *unwinder, size_t pushed,
+                                    struct frame_rules *rules)
 {
     *rules = (struct frame_rules){.frame = {.kind = RULE_REGISTER, .operand = REGISTER_SP},
-                                  .frame_offset = CALL_PUSHES,
+                                  .frame_offset = CALL_PUSHES + pushed,
                                   .return_register = REGISTER_RETURN};
     if (CALL_PUSHES != 0)
         rules->registers[REGISTER_RETURN] =
             (struct rule){RULE_OFFSET, true, 0, -(uintptr_t)CALL_PUSHES};
     return follow_rules(unwinder, rules) == UNWIND_MOVED &&
-                   frame_rules_find(unwinder->registers[REGISTER_PC] - 1, rules)
+                   (frame_rules_find(unwinder->registers[REGISTER_PC] - 1, rules) ||
+                    is_in_stub(unwinder))
                ? UNWIND_MOVED
                : UNWIND_LOST;
 }
@@ -202,5 +225,7 @@ enum unwind_result unwind_step(struct unwinder *unwinder, enum frame_kind *kind)
     }
     if (has_rules)
         return follow_rules(unwinder, &rules);
-    return unwinder->never_executed ? undo_call(unwinder, &rules) : UNWIND_LOST;
+    if (is_in_stub(unwinder))
+        return undo_call(unwinder, sizeof(uintptr_t), &rules);
+    return unwinder->never_executed ? undo_call(unwinder, 0, &rules) : UNWIND_LOST;
 }

@@ -113,6 +113,12 @@ def test_call_to_where_no_code_is(daemon, crashes, way):
     assert "main" in functions(stack)
 
 
+def test_rust_panic_that_aborts(daemon, compiled):
+    program = compiled("panic", "rustc", "-g", "-Cpanic=abort", SOURCES / "panic.rs")
+    [stack] = crash(daemon, SIGABRT, program)["stacks"]
+    assert at("panic::main", "panic.rs", "panic") in places(stack)
+
+
 @pytest.mark.parametrize("way", ["overflow", "thread_overflow", "iso_thread_overflow"])
 def test_stack_overflow(daemon, crashes, way):
     report = crash(daemon, SIGSEGV, crashes, way)
