@@ -62,6 +62,40 @@ def test_what_ci_adds_to_lines_is_kept_on_every_line(logs, sample):
     assert frames(logs.text(squeezed, *options), FINDINGS) == frames(clean, FINDINGS)
 
 
+def stack_sizes(reports):
+    return [(report["kind"], [len(stack["frames"]) for stack in report["stacks"]])
+            for report in reports]
+
+
+MARKS = {
+    "time": lambda number, line: f"03:04:{number:02} {line}\n",
+    "elapsed": lambda number, line: f"[{number + 8:5}s] {line}\n",
+    "long": lambda number, line: f"{'matrix, ' * 20}\t17: {line}\n",
+    "buildkite": lambda number, line: f"\x1b_bk;t={1767323045000 + number}\a{line}\r\n",
+    "terminfo": lambda number, line: f"\x1b[38:5:9m{line}\x1b(B\x1b[m\n",
+    "unfinished": lambda number, line: "17: " + "sums ... " * ("error:" in line) + f"{line}\n",
+}
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("compiler, form", [("gcc", "raw"), ("clang-19", "markup")])
+def test_a_report_stays_whole_where_the_start_of_its_lines_varies(logs, symd, compiler, form):
+    log = logs.of(logs.build(compiler, "undefined"), form, "overflow")
+    marked = "\ufeff" + "".join(mark(number, line) for mark in MARKS.values()
+                                for number, line in enumerate(log.splitlines()))
+    expected = [(kind, [len(re.findall(r"(?m)^ *(#|{{{bt:)", stack))]) for kind, stack in zip(
+        ["signed-integer-overflow", "invalid-shift-exponent"], log.split("runtime error")[1:])]
+    assert sorted(stack_sizes(logs.stored(symd, marked))) == sorted(expected * len(MARKS))
+    assert frames(logs.text(marked), FINDINGS) == frames(logs.text(log), FINDINGS) * len(MARKS)
+
+
+def test_a_finding_in_an_unfinished_line_takes_no_stack_of_a_later_one(logs, symd):
+    log = logs.of(logs.build("gcc", "address"), "raw", "freed")
+    reports = logs.stored(symd, "sums ... a.c:3:5: runtime error: division by zero\n" + log)
+    assert sorted((report["kind"], len(report["stacks"])) for report in reports) == [
+        ("heap-use-after-free", 4), ("integer-divide-by-zero", 0)]
+
+
 @pytest.mark.sanitized
 def test_interleaved_processes_come_out_as_each_does_alone(logs, symd):
     runs = [("gcc", "address", "raw", "freed"), ("clang-19", "address", "raw", "library"),
@@ -219,7 +253,10 @@ def test_a_module_that_is_newer_than_its_log_is_pointed_out(logs, symd, moved, t
     (tmp_path / "log").write_text(log)
     os.utime(tmp_path / "log", (1, 1))
     put(original, path)
-    assert "newer than the log" in symd.ctl("filter", tmp_path / "log").stderr
+    (tmp_path / "fresh").write_text(log)
+    assert symd.ctl("filter", tmp_path / "fresh").stderr == ""
+    result = symd.ctl("filter", tmp_path / "fresh", tmp_path / "log", tmp_path / "log")
+    assert result.stderr.count("newer than the log") == 1
 
 
 def test_bad_arguments_and_files_are_named(symd, tmp_path):

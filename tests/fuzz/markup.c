@@ -55,9 +55,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct span log = span_over((struct bytes){data, size});
     AUTO_BUFFER struct buffer rebuilt = {0}, presented = {0};
-    run(&(struct filter_options){.search.sysroot = "/dev/null", .store = encode}, log, &rebuilt);
-    run(&(struct filter_options){.search.sysroot = "/dev/null", .markup_only = true}, log,
-        &presented);
+    AUTO_FINDER struct finder finder = {.sysroot = "/dev/null"};
+    run(&(struct filter_options){.finder = &finder, .store = encode}, log, &rebuilt);
+    run(&(struct filter_options){.finder = &finder, .markup_only = true}, log, &presented);
     if (!span_find(log, "{") && !span_equal(buffer_span(&presented), log))
         abort();
     return 0;

@@ -52,13 +52,13 @@ static const char *checked_folder(struct argp_state *state, const char *path)
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
     struct arguments *arguments = state->input;
-    struct finder_options *search = &arguments->options.search;
+    struct finder *finder = arguments->options.finder;
     switch (key) {
     case 'd':
-        search->folders[search->folder_count++] = checked_folder(state, argument);
+        finder->folders[finder->folder_count++] = checked_folder(state, argument);
         return 0;
     case OPTION_SYSROOT:
-        search->sysroot = checked_folder(state, argument);
+        finder->sysroot = checked_folder(state, argument);
         return 0;
     case OPTION_STORE:
         arguments->store = true;
@@ -75,13 +75,13 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     }
 }
 
-static int open_cache(const struct finder_options *search, struct cache **cache)
+static int open_cache(struct finder *finder)
 {
     AUTO_BUFFER struct buffer roots = {0};
-    if (search->sysroot)
-        buffer_printf(&roots, "%s/usr/lib/debug", search->sysroot);
-    for (size_t i = 0; i < search->folder_count; i++)
-        buffer_printf(&roots, "%s%s", roots.size ? ":" : "", search->folders[i]);
+    if (finder->sysroot)
+        buffer_printf(&roots, "%s/usr/lib/debug", finder->sysroot);
+    for (size_t i = 0; i < finder->folder_count; i++)
+        buffer_printf(&roots, "%s%s", roots.size ? ":" : "", finder->folders[i]);
     struct paths paths;
     int error = paths_init(&paths, PATHS_CLIENT);
     if (error < 0)
@@ -89,7 +89,7 @@ static int open_cache(const struct finder_options *search, struct cache **cache)
     error = cache_create(
         &(struct cache_options){.directory = paths.cache,
                                 .debug_roots = roots.size ? buffer_text(&roots) : NULL},
-        cache);
+        &finder->cache);
     paths_deinit(&paths);
     return error;
 }
@@ -121,23 +121,30 @@ static bool filter_files(const struct arguments *arguments)
     return succeeded;
 }
 
+static bool filter_and_store_files(struct arguments arguments)
+{
+    struct daemon_link link;
+    if (daemon_link_init(&link) < 0)
+        return false;
+    arguments.options.store = store_report;
+    arguments.options.store_context = &link;
+    bool succeeded = filter_files(&arguments);
+    daemon_link_deinit(&link);
+    return succeeded;
+}
+
 int command_filter(int argc, char **argv)
 {
     AUTO_FREE const char **folders = calloc((size_t)argc, sizeof *folders);
-    struct arguments arguments = {.options.search.folders = folders};
+    struct finder finder = {.folders = folders};
+    struct arguments arguments = {.options.finder = &finder};
     struct argp parser = {options, parse_option, "[FILE...]", help, .children = NULL};
     if (!folders || argp_parse(&parser, argc, argv, 0, NULL, &arguments))
         return EXIT_USAGE;
-    if (open_cache(&arguments.options.search, &arguments.options.cache) < 0)
+    if (open_cache(&finder) < 0)
         return EXIT_FAILURE;
-    struct daemon_link link;
-    if (arguments.store && daemon_link_init(&link) == 0) {
-        arguments.options.store = store_report;
-        arguments.options.store_context = &link;
-    }
-    bool succeeded = (!arguments.store || arguments.options.store) && filter_files(&arguments);
-    if (arguments.options.store)
-        daemon_link_deinit(&link);
-    cache_destroy(arguments.options.cache);
+    bool succeeded = arguments.store ? filter_and_store_files(arguments) : filter_files(&arguments);
+    finder_deinit(&finder);
+    cache_destroy(finder.cache);
     return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -150,10 +150,8 @@ void filing_add_line(struct filter *filter, struct span line)
     /* A stack with no header is the first that is seen of its process. */
     if ((!process || !process->collected.splitter.ending) && line_read_frame(line, &frame) &&
         !frame.number) {
-        struct span prefix = {line.at, frame.number_text.at - 1};
-        prefix.end -= span_ends(prefix, "    ") ? 4 : 0;
-        process = filter_enter_process(filter, prefix);
-        text.at = prefix.end;
+        process = filter_enter_process(filter, frame.prefix);
+        text = span_between(frame.prefix.end, line.end);
     }
     if (!process)
         return;

@@ -58,7 +58,7 @@ const struct found_module *filter_find_module(struct filter *filter, struct proc
         const char *path = declared ? declared->name : process_find_path(process, name);
         name = path ? span_of(path) : name;
     }
-    return finder_get(&filter->finder, name, place->build_id);
+    return finder_get(filter->options.finder, name, place->build_id);
 }
 
 static bool find_module(void *context, const struct place *wanted, struct module_match *match)
@@ -71,10 +71,11 @@ static bool find_module(void *context, const struct place *wanted, struct module
     if (!span_is_empty(place.module)) {
         module = filter_find_module(filter, process, &place);
         if (module && module->symbols && place.has_address)
-            process_add_mapping(process, &filter->finder, module, place.address - place.offset);
+            process_add_mapping(process, filter->options.finder, module,
+                                place.address - place.offset);
     } else if (!place.has_address) {
         return false;
-    } else if ((mapping = process_find_mapping(process, &filter->finder, place.address))) {
+    } else if ((mapping = process_find_mapping(process, filter->options.finder, place.address))) {
         module = mapping->module;
         place.offset = place.address - mapping->bias;
     } else if (markup_locate(&filter->contexts, &process->key, true, &place)) {
@@ -91,8 +92,6 @@ struct filter *filter_create(const struct filter_options *options)
     if (!filter)
         return NULL;
     filter->options = *options;
-    filter->finder.cache = options->cache;
-    filter->finder.options = options->search;
     filter->rebuilder.names =
         (struct names){find_module, filter, options->strip_path_prefix, .frames = NULL};
     filter->markup_names = (struct names){find_module, filter, .as_indexed = true};
@@ -106,7 +105,6 @@ void filter_destroy(struct filter *filter)
     rebuild_deinit(&filter->rebuilder);
     names_deinit(&filter->markup_names);
     markup_contexts_deinit(&filter->contexts);
-    finder_deinit(&filter->finder);
     buffer_deinit(&filter->module_line.start);
     buffer_deinit(&filter->plain);
     buffer_deinit(&filter->converted);
@@ -181,8 +179,34 @@ static bool note_header(struct filter *filter, const struct header_line *header,
     if (header->form == HEADER_UNDEFINED)
         buffer_add_span(&process->location, header->location);
     process->thread_layout = threads;
+    processes_await_stack(&filter->processes, process);
     process->has_frames = false;
     return true;
+}
+
+/* A header can come after an unfinished line of the program's, as in "test_sum ... a.c:3:5: runtime
+ * error". Only its stack shows how much of that was a prefix. */
+static void note_stack(struct filter *filter, struct span prefix)
+{
+    struct prefix_key key;
+    prefix_key_init(&key, prefix);
+    struct process *source = processes_awaiting_stack(&filter->processes, &key);
+    if (!source)
+        return;
+    struct process *earlier = filter_enter_process(filter, prefix);
+    bool has_own_stacks = earlier->open_reports && earlier->form != HEADER_UNDEFINED;
+    if (earlier != source && has_own_stacks)
+        return;
+    source->awaits_stack = false;
+    if (earlier == source)
+        return;
+    /* The two change places: the longer prefix gets the earlier report, which is over. */
+    filing_finish(filter, earlier);
+    earlier->open_reports = 0;
+    earlier->key = source->key;
+    source->key = key;
+    source->gap = earlier->gap;
+    filter->process = NULL;
 }
 
 static void rebuild_and_collect(struct filter *filter, struct span line, struct buffer *out)
@@ -206,17 +230,22 @@ static bool take_line(struct filter *filter, struct span line, struct lookahead 
     struct header_line header;
     if (line_read_header(filter->line, &header) && !note_header(filter, &header, ahead, rest))
         return false;
+    const char *markup = span_find(filter->line, "{{{");
+    struct frame_line frame;
+    if (markup)
+        note_stack(filter, span_between(filter->line.at, markup));
+    else if (span_find(filter->line, "#0 ") && line_read_frame(filter->line, &frame))
+        note_stack(filter, frame.prefix);
 
     buffer_clear(&filter->converted);
-    bool has_markup = span_find(filter->line, "{{{");
-    if (has_markup)
+    if (markup)
         present_markup(filter, &editor);
     else
         present_module_line(filter, &filter->converted);
     out->failed |= filter->converted.failed;
     for (struct span lines = buffer_span(&filter->converted), one; span_take_line(&lines, &one);)
         rebuild_and_collect(filter, one, out);
-    if (!has_markup)
+    if (!markup)
         rebuild_and_collect(filter, line, out);
 
     struct summary_line summary;

@@ -7,8 +7,7 @@ struct filter;
 struct report;
 
 struct filter_options {
-    struct cache *cache;
-    struct finder_options search;
+    struct finder *finder;
     const char *strip_path_prefix; /* NULL for none */
     /* As llvm-symbolizer --filter-markup: only markup is replaced, and always in its layout. */
     bool markup_only;

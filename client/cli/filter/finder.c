@@ -148,8 +148,8 @@ static void walk_folders(struct finder *finder)
 {
     size_t count = 0;
     finder->walked = true;
-    for (size_t i = 0; i < finder->options.folder_count; i++) {
-        char *roots[] = {(char *)finder->options.folders[i], NULL};
+    for (size_t i = 0; i < finder->folder_count; i++) {
+        char *roots[] = {(char *)finder->folders[i], NULL};
         FTS *walk = fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, compare_entries);
         for (FTSENT *entry; walk && count < FOLDER_FILES_MAX && (entry = fts_read(walk)); count++)
             if (entry->fts_level && entry->fts_name[0] == '.')
@@ -192,13 +192,13 @@ static void try_subfolders(struct search *search)
 
 static void run_search(struct search *search)
 {
-    const struct finder_options *options = &search->finder->options;
-    const char *name = search->module->name, *root = options->sysroot ? options->sysroot : "";
+    const struct finder *finder = search->finder;
+    const char *name = search->module->name, *root = finder->sysroot ? finder->sysroot : "";
     bool is_path = search->base_name != name, checked = search->build_id.size;
     if (is_path)
         try_file(search, root, name);
-    for (size_t i = 0; i < options->folder_count; i++)
-        try_file(search, options->folders[i], search->base_name);
+    for (size_t i = 0; i < finder->folder_count; i++)
+        try_file(search, finder->folders[i], search->base_name);
     /* Where a build-id guards against another build, more guesses are safe. */
     if (checked && (*root || !is_path))
         try_file(search, "", name);
@@ -211,21 +211,25 @@ static void run_search(struct search *search)
         search->module->path = NULL;
 }
 
-static void warn(const struct search *search)
+static struct found_module *add_module(struct finder *finder, struct span key, struct span build_id)
 {
-    const struct found_module *module = search->module;
-    uint64_t written = search->finder->log_modified_ns;
-    if (!module->symbols && span_starts(span_of(module->name), "linux-vdso"))
-        return;
-    if (!module->symbols)
-        log_message("no names for %s: %s", module->name,
-                    search->problem ? search->problem
-                                    : "it was not found; say where it is with --search-dir or "
-                                      "--sysroot");
-    else if (!search->build_id.size && written && file_stamp_at(module->path).modified_ns > written)
-        log_message("%s is newer than the log, which has no build-id; if it was rebuilt, its names "
-                    "are wrong",
-                    module->path);
+    if (finder->modules.count == MODULES_MAX)
+        forget_modules(finder);
+    struct found_module *module = arena_allocate(&finder->arena, 1, sizeof *module);
+    const char *name = arena_copy_text(&finder->arena, key.at, span_size(key));
+    if (finder->arena.failed || table_put(&finder->modules, name, span_size(key), module) < 0)
+        return NULL;
+    module->name = name;
+    struct search search = {finder, module, file_base_name(name), .problem = NULL};
+    hex_parse_build_id(build_id.at, span_size(build_id), &search.build_id);
+    run_search(&search);
+    if (module->path && !search.build_id.size)
+        module->modified_ns = file_stamp_at(module->path).modified_ns;
+    if (!module->symbols && !span_starts(key, "linux-vdso"))
+        log_message("no names for %s: %s", name,
+                    search.problem
+                        ?: "it was not found; say where it is with --search-dir or --sysroot");
+    return module;
 }
 
 const struct found_module *finder_get(struct finder *finder, struct span name, struct span build_id)
@@ -239,19 +243,13 @@ const struct found_module *finder_get(struct finder *finder, struct span name, s
     if (!span_is_empty(build_id))
         memcpy(key + span_size(name) + 1, build_id.at, span_size(build_id));
     struct found_module *module = table_get(&finder->modules, key, size);
-    if (module)
-        return module;
-
-    if (finder->modules.count == MODULES_MAX)
-        forget_modules(finder);
-    module = arena_allocate(&finder->arena, 1, sizeof *module);
-    const char *kept = arena_copy_text(&finder->arena, key, size);
-    if (finder->arena.failed || table_put(&finder->modules, kept, size, module) < 0)
-        return NULL;
-    module->name = kept;
-    struct search search = {finder, module, file_base_name(kept), .problem = NULL};
-    hex_parse_build_id(build_id.at, span_size(build_id), &search.build_id);
-    run_search(&search);
-    warn(&search);
+    if (!module)
+        module = add_module(finder, span_between(key, key + size), build_id);
+    if (module && finder->log_modified_ns && module->modified_ns > finder->log_modified_ns) {
+        log_message("%s is newer than the log, which has no build-id; if it was rebuilt, its names "
+                    "are wrong",
+                    module->path);
+        module->modified_ns = 0;
+    }
     return module;
 }

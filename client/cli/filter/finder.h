@@ -6,30 +6,30 @@
 #include "daemon/cache/cache.h"
 #include "daemon/report/sanitizer/span.h"
 
-struct finder_options {
-    const char *sysroot; /* NULL for none */
-    const char **folders;
-    size_t folder_count;
-};
-
 struct found_module {
     const char *name;        /* as the log has it */
     const char *path;        /* of its file; NULL if there is none, or only an index */
     struct symbols *symbols; /* NULL, or with an index */
+    uint64_t modified_ns;    /* of its file; 0 if a build-id vouches for it, or after a warning */
 };
 
-/* Set `cache` and `options`, and leave the rest zero. */
+/* Set the first group of fields, and leave the rest zero. One finder can serve many logs. */
 struct finder {
     struct cache *cache;
-    struct finder_options options;
-    uint64_t log_modified_ns; /* of the log's file; 0 for a pipe */
-    uint64_t generation;      /* grows when the modules are forgotten */
+    const char *sysroot; /* NULL for none */
+    const char **folders;
+    size_t folder_count;
+    uint64_t log_modified_ns; /* of the present log's file; 0 for a pipe */
+
+    uint64_t generation; /* grows when the modules are forgotten */
     struct table modules;
     struct arena arena;
     bool walked;
     struct table files; /* of the search folders, by base name */
     struct arena file_arena;
 };
+
+#define AUTO_FINDER __attribute__((cleanup(finder_deinit)))
 
 void finder_deinit(struct finder *finder);
 

@@ -13,17 +13,17 @@ void process_deinit(struct process *process)
 struct process *processes_find(struct processes *processes, struct span line, struct span *rest)
 {
     struct process *best = NULL;
-    *rest = line;
+    struct prefix_reader reader;
+    prefix_reader_init(&reader, line);
     for (size_t i = 0; i < processes->count; i++) {
         struct process *process = &processes->slots[i];
-        struct span after = line;
-        if ((!best || process->key.size > best->key.size) && prefix_skip(&process->key, &after)) {
+        if ((!best || process->key.size > best->key.size) &&
+            prefix_reader_has(&reader, &process->key))
             best = process;
-            *rest = after;
-        }
     }
     if (!best)
         return NULL;
+    *rest = prefix_skip(&best->key, line);
     for (size_t i = 0; i < best->gap && !span_is_empty(*rest) && is_blank(*rest->at); i++)
         rest->at++;
     best->last_used = ++processes->clock;
@@ -55,6 +55,24 @@ struct process *processes_slot(struct processes *processes, const struct prefix_
         chosen = processes->count < PROCESSES_MAX ? &processes->slots[processes->count++] : oldest;
     chosen->last_used = ++processes->clock;
     return chosen;
+}
+
+void processes_await_stack(struct processes *processes, struct process *process)
+{
+    for (struct process *other = processes->slots; other < processes->slots + processes->count;
+         other++)
+        if (other->awaits_stack && (prefix_key_starts(&other->key, &process->key) ||
+                                    prefix_key_starts(&process->key, &other->key)))
+            other->awaits_stack = false;
+    process->awaits_stack = true;
+}
+
+struct process *processes_awaiting_stack(struct processes *processes, const struct prefix_key *key)
+{
+    for (size_t i = 0; i < processes->count; i++)
+        if (processes->slots[i].awaits_stack && prefix_key_starts(&processes->slots[i].key, key))
+            return &processes->slots[i];
+    return NULL;
 }
 
 void process_add_path(struct process *process, struct span path)

@@ -34,7 +34,8 @@ struct process {
     enum header_form form;
     struct buffer location; /* in the last header, if that was UBSan's */
     bool thread_layout;
-    bool has_frames;
+    bool awaits_stack; /* no frame has come since the last header */
+    bool has_frames;   /* in markup */
 
     /* The paths in ThreadSanitizer's SUMMARY lines, for the base names in its frames. */
     char *paths[PROCESS_PATHS_MAX];
@@ -68,6 +69,13 @@ struct process *processes_latest(struct processes *processes);
 /* The process that has just this prefix, or else the slot to use for it: a free one, or that of
  * the process that was used longest ago. */
 struct process *processes_slot(struct processes *processes, const struct prefix_key *key);
+
+/* Notes that the process has printed a header. An earlier one whose prefix is the start of this
+ * one's, or starts with it, may be of the same process, and will get no stack. */
+void processes_await_stack(struct processes *processes, struct process *process);
+
+/* A process that awaits a stack and whose prefix starts with `key`, or NULL. */
+struct process *processes_awaiting_stack(struct processes *processes, const struct prefix_key *key);
 
 /* Makes `path` the first to be tried for its base name. */
 void process_add_path(struct process *process, struct span path);

@@ -16,7 +16,6 @@ struct module_line {
 
 struct filter {
     struct filter_options options;
-    struct finder finder;
     struct processes processes;
     struct markup_contexts contexts;
     struct rebuilder rebuilder;

@@ -7,6 +7,8 @@
 #include "daemon/base/file.h"
 #include "daemon/base/log.h"
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 enum {
     WINDOW_SIZE = 1024 * 1024,
     LINE_SIZE_MAX = 256 * 1024, /* a longer line passes through unread */
@@ -145,9 +147,8 @@ static int fill(struct stream *stream)
     return 0;
 }
 
-static int run(struct stream *stream)
+static void warn_of_encoding(const struct stream *stream)
 {
-    int error = fill(stream);
     if (span_starts(stream->unread, "\xff\xfe") || span_starts(stream->unread, "\xfe\xff"))
         log_message("%s is in UTF-16 and passes through as it is; convert it with iconv -f utf-16",
                     stream->name);
@@ -156,6 +157,16 @@ static int run(struct stream *stream)
         log_message("the lines of %s end in a carriage return alone, so most frames are missed; "
                     "convert it with tr '\\r' '\\n'",
                     stream->name);
+}
+
+static int run(struct stream *stream)
+{
+    int error = fill(stream);
+    warn_of_encoding(stream);
+    if (span_starts(stream->unread, BYTE_ORDER_MARK)) {
+        buffer_add_text(&stream->out, BYTE_ORDER_MARK);
+        error = advance(stream, strlen(BYTE_ORDER_MARK));
+    }
     while (error == 0 && (error = feed(stream)) == 0 && !stream->at_end)
         error = fill(stream);
     if (error < 0)
@@ -173,8 +184,8 @@ int filter_stream(const struct filter_options *options, const char *name, int in
     if (!filter)
         return log_error(-ENOMEM, "cannot read %s", name);
     struct stat status;
-    if (fstat(input_fd, &status) == 0 && S_ISREG(status.st_mode))
-        filter->finder.log_modified_ns = file_stamp_of(&status).modified_ns;
+    bool is_file = fstat(input_fd, &status) == 0 && S_ISREG(status.st_mode);
+    options->finder->log_modified_ns = is_file ? file_stamp_of(&status).modified_ns : 0;
     struct stream stream = {filter, name, input_fd, output_fd, window, .unread = {window, window}};
     int error = run(&stream);
     buffer_deinit(&stream.out);
@@ -184,6 +195,7 @@ int filter_stream(const struct filter_options *options, const char *name, int in
 
 int filter_markup_stream(struct cache *cache, int input_fd, int output_fd)
 {
-    struct filter_options options = {.cache = cache, .markup_only = true};
+    AUTO_FINDER struct finder finder = {.cache = cache};
+    struct filter_options options = {.finder = &finder, .markup_only = true};
     return filter_stream(&options, "standard input", input_fd, output_fd);
 }

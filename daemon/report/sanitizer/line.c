@@ -9,6 +9,7 @@
 
 /* The start that both kinds of placeholder share. */
 #define PLACEHOLDER_STEM "__symd_"
+#define INDENTATION "    "
 
 static bool take_placeholder(struct span *text, const char *stem, uint64_t *address)
 {
@@ -111,6 +112,8 @@ static bool take_frame_number(struct span *line, struct frame_line *frame)
         if (!span_take_decimal(&rest, &number) || !span_starts(rest, " "))
             continue;
         found = true;
+        frame->prefix = span_between(start, mark);
+        frame->prefix.end -= span_ends(frame->prefix, INDENTATION) ? strlen(INDENTATION) : 0;
         frame->number = number;
         frame->number_text = span_between(mark + 1, rest.at);
         line->at = rest.at + 1;

@@ -25,6 +25,7 @@ enum naming {
  *     #0 0x4011d6  (/PATH+0x11d6) (BuildId: HEX)
  *     #0 FUNCTION FILE:LINE (NAME+0x11d6) (BuildId: HEX) ThreadSanitizer */
 struct frame_line {
+    struct span prefix; /* without the runtime's indentation */
     uint64_t number;
     struct span number_text; /* after the '#' */
     bool thread_layout;

@@ -5,7 +5,7 @@
 #include "daemon/report/sanitizer/span.h"
 
 enum {
-    PREFIX_KEY_MAX = 95
+    PREFIX_KEY_MAX = 255
 };
 
 /* A prefix without its blanks, and with one mark for each time or date. */
@@ -17,10 +17,29 @@ struct prefix_key {
 /* `prefix` has no colours. */
 void prefix_key_init(struct prefix_key *key, struct span prefix);
 
-static inline bool prefix_key_equal(const struct prefix_key *a, const struct prefix_key *b)
+static inline bool prefix_key_starts(const struct prefix_key *key, const struct prefix_key *start)
 {
-    return a->size == b->size && memcmp(a->text, b->text, a->size) == 0;
+    return start->size <= key->size && memcmp(key->text, start->text, start->size) == 0;
 }
 
-/* If the line has this prefix, moves past it, up to the blanks that follow. */
-bool prefix_skip(const struct prefix_key *key, struct span *line);
+static inline bool prefix_key_equal(const struct prefix_key *a, const struct prefix_key *b)
+{
+    return a->size == b->size && prefix_key_starts(a, b);
+}
+
+/* A line that is tried against many keys, and is read once, only as far as they need. */
+struct prefix_reader {
+    struct span rest;
+    struct prefix_key key;
+};
+
+static inline void prefix_reader_init(struct prefix_reader *reader, struct span line)
+{
+    reader->rest = line;
+    reader->key.size = 0;
+}
+
+bool prefix_reader_has(struct prefix_reader *reader, const struct prefix_key *key);
+
+/* What follows the prefix, in a line that has it. */
+struct span prefix_skip(const struct prefix_key *key, struct span line);

@@ -193,7 +193,7 @@ bool rebuild_frame(struct rebuilder *rebuilder, struct editor *editor)
     struct prefix_key key;
     if (!line_read_frame(editor->text, &line))
         return false;
-    prefix_key_init(&key, span_between(editor->text.at, line.number_text.at - 1));
+    prefix_key_init(&key, line.prefix);
     struct open_stack *stack = stacks_continue(&rebuilder->stacks, &key, &line);
     if (!stack) {
         editor->out->failed = true;

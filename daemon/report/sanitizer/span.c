@@ -86,13 +86,20 @@ struct span span_base_name(struct span path)
 
 size_t span_colour_size(struct span span)
 {
+    /* terminfo's reset starts with the first of these, and Buildkite's times with the second. */
+    if (span_starts(span, "\033(B"))
+        return strlen("\033(B");
+    struct span rest = span;
+    uint64_t time;
+    if (span_skip(&rest, "\033_bk;t=") && span_take_decimal(&rest, &time) && span_skip(&rest, "\a"))
+        return (size_t)(rest.at - span.at);
     if (!span_starts(span, "\033["))
         return 0;
     for (size_t i = 2; i < span_size(span) && i < COLOUR_CODE_MAX; i++) {
         /* CI systems and grep follow a colour with K, "erase to the end of the line". */
         if (span.at[i] == 'm' || span.at[i] == 'K')
             return i + 1;
-        if (!is_digit(span.at[i]) && span.at[i] != ';')
+        if (!is_digit(span.at[i]) && span.at[i] != ';' && span.at[i] != ':')
             break;
     }
     return 0;

@@ -114,7 +114,7 @@ struct span span_trim(struct span span);
 struct span span_without_line_ending(struct span line);
 struct span span_base_name(struct span path);
 
-/* The size of the colour code with which the span starts, or 0. */
+/* The size of the colour code, or other invisible mark, with which the span starts, or 0. */
 size_t span_colour_size(struct span span);
 
 /* The text without its colour codes: itself if it has none, or else a copy in `scratch`. */

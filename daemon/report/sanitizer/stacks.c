@@ -155,10 +155,11 @@ struct open_stack *stacks_continue(struct stacks *stacks, const struct prefix_ke
 void stacks_interrupt(struct stacks *stacks, struct span line)
 {
     struct open_stack *newest = NULL;
+    struct prefix_reader reader;
+    prefix_reader_init(&reader, line);
     for (size_t i = 0; i < stacks->count; i++) {
         struct open_stack *stack = &stacks->items[i];
-        struct span rest = line;
-        if (!stack->closed && !is_unstarted(stack) && prefix_skip(&stack->key, &rest) &&
+        if (!stack->closed && !is_unstarted(stack) && prefix_reader_has(&reader, &stack->key) &&
             (!newest || stack->last_used > newest->last_used))
             newest = stack;
     }
