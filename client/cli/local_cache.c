@@ -65,7 +65,6 @@ const char *local_module_error(const struct local_module *module)
     return index && index_info(index)->machine ? NULL : symbols_problem(module->symbols);
 }
 
-/* The cache gives up on an index that is damaged twice, which ends the callers' loops. */
 static bool was_repaired(struct local_module *module, int result)
 {
     if (result != -EBADMSG)
@@ -88,6 +87,15 @@ size_t local_module_find_code(struct local_module *module, uint64_t address, boo
         count = module->symbols ? symbols_find_code(module->symbols, address, inlines, frames) : 0;
     while (was_repaired(module, count));
     return count > 0 ? (size_t)count : 1;
+}
+
+bool local_module_find_start(struct local_module *module, uint64_t address, uint64_t *start)
+{
+    int found;
+    do
+        found = index_of(module) ? index_find_start(index_of(module), address, start) : 0;
+    while (was_repaired(module, found));
+    return found > 0;
 }
 
 bool local_module_find_data(struct local_module *module, uint64_t address,

@@ -27,10 +27,11 @@ void local_module_close(struct local_module *module);
 /* Why the module could not be read at all, or NULL. */
 const char *local_module_error(const struct local_module *module);
 
-/* As symbols_find_code, index_find_data and index_find_local, but they cannot fail. What they give
- * is valid until the next call. */
+/* As symbols_find_code and the index's own look-ups, but they cannot fail. What they give is valid
+ * until the next call. */
 size_t local_module_find_code(struct local_module *module, uint64_t address, bool inlines,
                               struct source_frame frames[INDEX_INLINE_DEPTH_MAX]);
+bool local_module_find_start(struct local_module *module, uint64_t address, uint64_t *start);
 bool local_module_find_data(struct local_module *module, uint64_t address,
                             struct source_variable *variable);
 bool local_module_find_local(struct local_module *module, uint64_t address, size_t number,

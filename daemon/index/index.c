@@ -335,6 +335,25 @@ int index_find_code(struct index *index, uint64_t address, struct source_frame *
     return checked(index, frame.function || frame.file);
 }
 
+int index_find_start(struct index *index, uint64_t address, uint64_t *start)
+{
+    struct view record;
+    struct row row;
+    uint64_t distance;
+    if (!find_row(index, address, &record, &row) || !row.scope) {
+        if (!find_record(index, TABLE_FUNCTIONS, address, &record, &distance))
+            return checked(index, 0);
+        *start = address - distance;
+        return checked(index, distance < column(record, FUNCTION_LENGTH));
+    }
+    uint64_t function = column(record, BLOCK_SCOPE_BASE);
+    do
+        *start = column(record, BLOCK_ADDRESS);
+    while (*start && find_row(index, *start - 1, &record, &row) && !index->damaged && row.scope &&
+           column(record, BLOCK_SCOPE_BASE) == function);
+    return checked(index, 1);
+}
+
 int index_find_data(struct index *index, uint64_t address, struct source_variable *variable)
 {
     struct view record;

@@ -86,6 +86,10 @@ const struct index_info *index_info(const struct index *index);
 int index_find_code(struct index *index, uint64_t address, struct source_frame *frames,
                     size_t capacity);
 
+/* Where the function at `address` starts, or that part of it if it has several, such as a cold one.
+ * Returns 1, or 0 if no function is there. */
+int index_find_start(struct index *index, uint64_t address, uint64_t *start);
+
 /* The variable that covers `address`. Returns 1, or 0 if there is none. */
 int index_find_data(struct index *index, uint64_t address, struct source_variable *variable);
 

@@ -90,16 +90,19 @@ def test_variables_and_locals(symd, ledger):
 
 
 def comparable(reply):
-    """Without where a function starts, which no index has, and the wording of errors."""
+    """Without what no index has, and the wording of errors."""
+    for inlined in reply.get("Symbol", [])[:-1]:
+        del inlined["StartAddress"]
     return {key: "" if key == "Message" else value for key, value in reply.items()
-            if key not in ("StartAddress", "StartFileName", "StartLine")}
+            if key not in ("StartFileName", "StartLine")}
 
 
 @pytest.mark.sanitized
 def test_json(symd, ledger, addresses):
     variable = symbol_address(ledger, "_ZN4bank8balancesE")
     requests = [*(f"{ledger} {at}" for at in addresses), f"DATA {ledger} {variable}",
-                f"FRAME {ledger} {addresses[0]}", "absent 1", f"{ledger} 12ab", "", "word"]
+                f"FRAME {ledger} {addresses[0]}", "absent 1", f"{ledger} 12ab", "", "word",
+                *(f"{kind} {ledger} word" for kind in ("CODE", "DATA", "FRAME"))]
     outputs = both(symd, SYMBOLIZER, LLVM, "--output-style=JSON", input=lines(requests))
     ours, theirs = ([json.loads(line, object_hook=comparable) for line in text.splitlines()]
                     for text in outputs)
@@ -108,6 +111,31 @@ def test_json(symd, ledger, addresses):
         ours, theirs = both(symd, SYMBOLIZER, LLVM, "--output-style=JSON", *arguments)
         assert json.loads(ours, object_hook=comparable) == json.loads(theirs,
                                                                       object_hook=comparable)
+
+
+@pytest.mark.parametrize("flags", [["-g"], []])
+def test_json_gives_where_a_function_starts(symd, compiled, flags):
+    """With a cold part, and with more rows than one block of an index has."""
+    program = compiled("long", "gcc", "-O2", *flags, FIXTURES / "cache" / "long.c")
+    functions = re.findall(r"(?m)^(\w+) (\w+) [Tt] (?:main|walk|walk.cold)$",
+                           run("nm", "-S", program).stdout)
+    assert len(functions) == 3
+    starts = {int(start, 16) + offset: hex(int(start, 16))
+              for start, size in functions for offset in range(int(size, 16))}
+    replies = symd.run(SYMBOLIZER, "--output-style=JSON", "-e", program, input=lines(starts)).stdout
+    assert [json.loads(line)["Symbol"][-1]["StartAddress"]
+            for line in replies.splitlines()] == list(starts.values())
+
+
+@pytest.mark.parametrize("program, real", [(SYMBOLIZER, LLVM), (ADDR2LINE, "addr2line")])
+def test_a_local_function_without_lines_has_its_symbols_file(symd, ledger, program, real):
+    ours, theirs = both(symd, program, real, "-f", "-e", ledger,
+                        hex(symbol_address(ledger, "frame_dummy")))
+    assert ours.startswith("frame_dummy\ncrtstuff.c:") and ours == theirs
+
+
+def test_a_module_cannot_be_named_in_two_ways(symd, ledger):
+    assert both(symd, SYMBOLIZER, LLVM, "-e", ledger, "--build-id=abcd", "1") == ["", ""]
 
 
 @pytest.mark.sanitized

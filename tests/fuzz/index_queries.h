@@ -32,6 +32,9 @@ static inline bool query_address(struct index *index, uint64_t address)
         read_text(frames[i].file);
         read_text(frames[i].symbol_file);
     }
+    uint64_t start;
+    if (index_find_start(index, address, &start) > 0 && start > address)
+        abort();
     struct source_variable variable;
     if (index_find_data(index, address, &variable) > 0) {
         read_text(variable.name);

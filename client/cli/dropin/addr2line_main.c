@@ -27,8 +27,7 @@ static const struct argp_option options[] = {
     {"functions", 'f', NULL, 0, "Print function names", 0},
     {"inlines", 'i', NULL, 0, "Print the frames of inlined calls", 0},
     {NULL, 'C', NULL, 0, "Demangle names", 0},
-    {"demangle", OPTION_DEMANGLE, "STYLE", OPTION_ARG_OPTIONAL, "The same; the style is detected",
-     0},
+    {"demangle", OPTION_DEMANGLE, "STYLE", OPTION_ARG_OPTIONAL, "As -C, unless STYLE is none", 0},
     {"pretty-print", 'p', NULL, 0, "Print each frame on one line", 0},
     {"basenames", 's', NULL, 0, "Print file names without their folders", 0},
     {NULL, 'h', NULL, OPTION_HIDDEN, NULL, 0},
@@ -60,7 +59,8 @@ static void add_frame(const struct addr2line *tool, const struct source_frame *f
         style_add_function(style, tool->module.symbols, frame->function, out);
         buffer_add_text(out, !style->pretty ? "\n" : is_known ? " at " : " ");
     }
-    style_add_file(style, tool->module.symbols, frame->file, frame->directory_length, out);
+    style_add_file(style, tool->module.symbols, frame->file ?: frame->symbol_file,
+                   frame->directory_length, out);
     buffer_add_char(out, ':');
     if (frame->line || !is_known)
         buffer_add_decimal(out, frame->line);

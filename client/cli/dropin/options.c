@@ -27,13 +27,13 @@ enum {
 #define HIDDEN(name, key, value, flags) {name, key, value, OPTION_HIDDEN | (flags), NULL, 0}
 
 static const struct argp_option option_table[] = {
-    {"obj", 'e', "MODULE", 0, "The module of all requests", 0},
+    {"obj", 'e', "MODULE", 0, "The module of all requests, by path", 0},
     ALIAS("exe"),
-    {"build-id", OPTION_BUILD_ID, "HEX", 0, "The same, found by its build-id", 0},
+    {"build-id", OPTION_BUILD_ID, "HEX", 0, "The module of all requests, by build-id", 0},
     {"addresses", 'a', NULL, 0, "Print each address", 0},
     ALIAS("print-address"),
     {"functions", OPTION_FUNCTIONS, "KIND", OPTION_ARG_OPTIONAL,
-     "linkage (the default), short or none", 0},
+     "Names: linkage (the default), short or none", 0},
     {"no-demangle", OPTION_NO_DEMANGLE, NULL, 0, "Print names as they are stored", 0},
     {"no-inlines", OPTION_NO_INLINES, NULL, 0, "Print one frame for each address", 0},
     {"pretty-print", 'p', NULL, 0, "Print each frame on one line", 0},
@@ -103,6 +103,14 @@ static error_t parse_style_option(int key, const char *argument, struct argp_sta
     return 0;
 }
 
+static void preset_module(struct argp_state *state, const char *module, bool by_build_id)
+{
+    struct query *preset = &((struct symbolizer_options *)state->input)->preset;
+    if (*preset->module && preset->by_build_id != by_build_id)
+        argp_error(state, "--obj and --build-id cannot both name the module");
+    *preset = (struct query){.module = module, .by_build_id = by_build_id};
+}
+
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
     struct symbolizer_options *options = state->input;
@@ -111,10 +119,10 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     case OPTION_BUILD_ID:
         if (!hex_parse_build_id(argument, strlen(argument), &id))
             argp_error(state, "'%s' is not a build-id in hexadecimal", argument);
-        options->preset = (struct query){.module = argument, .by_build_id = true};
+        preset_module(state, argument, true);
         return 0;
     case 'e':
-        options->preset = (struct query){.module = argument};
+        preset_module(state, argument, false);
         return 0;
     case OPTION_ADJUST:
         if (!query_parse_number(argument, &options->adjustment))

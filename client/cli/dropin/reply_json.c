@@ -29,10 +29,12 @@ static json_t *append(json_t *list, json_t *item)
     return NULL;
 }
 
-/* The index does not keep where a function starts. Those keys have their values for "unknown". */
+/* An index has neither the line at which a function is declared, nor an inlined call's start. */
 static json_t *make_frames(const struct question *question)
 {
     const struct style *style = question->style;
+    uint64_t start = 0;
+    bool has_start = local_module_find_start(question->module, question->address, &start);
     struct source_frame frames[INDEX_INLINE_DEPTH_MAX];
     size_t count = reply_find_frames(question, frames);
     json_t *list = json_array();
@@ -40,12 +42,13 @@ static json_t *make_frames(const struct question *question)
         const char *file = frame->file ?: "";
         list = append(
             list,
-            json_pack("{sI sI so so sI ss ss si}", "Column", (json_int_t)frame->column,
+            json_pack("{sI sI so so sI so ss si}", "Column", (json_int_t)frame->column,
                       "Discriminator", (json_int_t)frame->discriminator, "FileName",
                       json_text(file + style_file_start(style, file, frame->directory_length)),
                       "FunctionName", json_name(question, style->names, frame->function), "Line",
-                      (json_int_t)frame->line, "StartAddress", "", "StartFileName", "", "StartLine",
-                      0));
+                      (json_int_t)frame->line, "StartAddress",
+                      json_hex(has_start && frame == frames + count - 1, start), "StartFileName",
+                      "", "StartLine", 0));
     }
     return list;
 }
@@ -84,10 +87,11 @@ json_t *reply_make_json(const struct question *question, const char *error)
                  [QUERY_DATA] = {"Data", make_variable},
                  [QUERY_FRAME] = {"Frame", make_locals}};
     const struct query *query = &question->query;
-    const char *key = error ? "Error" : query->symbol ? "Loc" : kinds[query->kind].key;
-    json_t *body = error           ? json_pack("{so}", "Message", json_text(error))
-                   : query->symbol ? json_array()
-                                   : kinds[query->kind].make(question);
+    bool by_name = query->symbol && query->kind == QUERY_CODE;
+    const char *key = error ? "Error" : by_name ? "Loc" : kinds[query->kind].key;
+    json_t *body = error     ? json_pack("{so}", "Message", json_text(error))
+                   : by_name ? json_array()
+                             : kinds[query->kind].make(question);
     return json_pack("{so* so* so so}", "Address",
                      query->has_address ? json_hex(true, query->address) : NULL, "SymName",
                      query->symbol ? json_text(query->symbol) : NULL, "ModuleName",
