@@ -137,8 +137,9 @@ static void count_result(struct indexing *work, const struct module *module,
 {
     const char *error = local_module_error(result);
     work->done++;
-    if (error) {
+    if (error)
         log_message("cannot read %s: %s", module->path, error);
+    if (error || !cache_could_store(result->symbols)) { /* of which the indexer has told */
         work->failed++;
         return;
     }

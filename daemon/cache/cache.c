@@ -146,7 +146,9 @@ int cache_remember(struct cache *cache, const struct cache_key *key, struct symb
     struct index_search search;
     symbols->wants_download =
         symbols->index && folder_index_wants(symbols->index, cache->fetched_root, &step, &search);
-    forget(cache, get_loaded(cache, key));
+    struct symbols *before = get_loaded(cache, key);
+    symbols->follows_damage = before && before->is_damaged;
+    forget(cache, before);
     if (cache->loaded.count >= LOADED_MAX)
         forget_least_used(cache);
     int error = table_put(&cache->loaded, &symbols->key, sizeof symbols->key, symbols);
@@ -166,10 +168,11 @@ int cache_remember_failure(struct cache *cache, const struct cache_key *key, uns
 }
 
 /* Marking an index as used changes its ctime, so that is left out. */
-static bool is_same_index_file(const struct file_stamp *a, const struct file_stamp *b)
+static bool lies_at(const struct symbols *symbols, const char *path)
 {
-    return a->device == b->device && a->inode == b->inode && a->size == b->size &&
-           a->modified_ns == b->modified_ns;
+    struct file_stamp now = file_stamp_at(path);
+    now.changed_ns = symbols->file.changed_ns;
+    return now.inode && file_stamp_equal(&now, &symbols->file);
 }
 
 /* Whether an entry of the table still stands for what is in the folder. */
@@ -177,10 +180,10 @@ static bool is_usable(const struct symbols *symbols, const char *path)
 {
     if (!symbols->index)
         return clock_monotonic() < symbols->trusted_until;
-    if (symbols->just_delivered || !symbols->file.inode)
-        return true;
-    struct file_stamp now = file_stamp_at(path);
-    return is_same_index_file(&now, &symbols->file) && symbols->text_bytes <= TEXT_BYTES_MAX;
+    if (symbols->is_damaged)
+        return false;
+    return symbols->just_delivered || !symbols->file.inode ||
+           (lies_at(symbols, path) && symbols->text_bytes <= TEXT_BYTES_MAX);
 }
 
 static bool is_current(const struct cache *cache, struct symbols *symbols)
@@ -234,7 +237,10 @@ int cache_load(struct cache *cache, const struct cache_key *key, enum staleness 
     struct folder_path path = folder_path(cache->options.directory, key->text, SUFFIX_INDEX);
     struct symbols *found = get_loaded(cache, key);
     if (!found || !is_usable(found, path.text)) {
-        forget(cache, found);
+        if (!found || !found->is_damaged)
+            forget(cache, found);
+        else if (lies_at(found, path.text))
+            return 0; /* it could not be removed */
         int error = load_from_folder(cache, key, path.text);
         if (error < 0)
             return error_is_shortage(error) ? error : 0;
@@ -250,21 +256,19 @@ int cache_load(struct cache *cache, const struct cache_key *key, enum staleness 
 
 void cache_discard(struct cache *cache, struct symbols *symbols)
 {
-    struct cache_key key = symbols->key;
-    struct folder_path path = folder_path(cache->options.directory, key.text, SUFFIX_INDEX);
-    struct file_stamp now = file_stamp_at(path.text);
-    if (symbols->file.inode && is_same_index_file(&now, &symbols->file))
+    struct folder_path path =
+        folder_path(cache->options.directory, symbols->key.text, SUFFIX_INDEX);
+    if (lies_at(symbols, path.text))
         unlink(path.text);
-    if (get_loaded(cache, &key) != symbols)
-        return;
-    forget(cache, symbols);
-    /* Damage in an index that was built again just now would only come back once more. */
-    if (strcmp(cache->last_discarded.text, key.text) == 0 &&
-        clock_monotonic() < cache->discarded_until)
-        cache_remember_failure(cache, &key, FAILURE_SECONDS,
+    symbols->is_damaged = true;
+    if (symbols->follows_damage && get_loaded(cache, &symbols->key) == symbols)
+        cache_remember_failure(cache, &symbols->key, FAILURE_SECONDS,
                                "its index was damaged again after a rebuild");
-    cache->last_discarded = key;
-    cache->discarded_until = seconds_from_now(FAILURE_SECONDS);
+}
+
+bool cache_could_store(const struct symbols *symbols)
+{
+    return !symbols->is_homeless;
 }
 
 void cache_release_memory(struct cache *cache)

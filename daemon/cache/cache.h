@@ -60,8 +60,12 @@ int cache_find(struct cache *cache, const struct module_file *module, struct sym
 /* The same, running the indexer and waiting for it where needed. */
 int cache_get(struct cache *cache, const struct module_file *module, struct symbols **symbols);
 
-/* Drops an index in which a look-up found damage, so that the next request builds it again. */
+/* Drops an index in which a look-up found damage, so that the next request builds it again. Damage
+ * in that one too becomes the module's problem, so a caller may ask again until it meets none. */
 void cache_discard(struct cache *cache, struct symbols *symbols);
+
+/* False for an index that is only in memory, because the folder could not be written. */
+bool cache_could_store(const struct symbols *symbols);
 
 /* Unmaps the indexes that nobody holds, and frees what was remembered for them. */
 void cache_release_memory(struct cache *cache);

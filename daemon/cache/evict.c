@@ -14,7 +14,6 @@ enum {
     TALLY_VERSION = 1,
     TALLY_SECONDS = 3600,
     FETCHED_DEPTH = 3, /* debuginfod/.build-id/xx */
-    /* A list outlives its indexes by this long, as it is what knows of a reused build-id. */
     BUILD_ID_GRACE_SECONDS = 24 * 3600,
 };
 
@@ -26,7 +25,7 @@ struct tally {
 struct cached_file {
     const char *path;
     uint64_t size, used;
-    bool is_index;
+    bool is_index, is_list;
 };
 
 struct scan {
@@ -34,7 +33,7 @@ struct scan {
     bool tidy, forget_failures;
     struct cached_file *files;
     size_t count;
-    uint64_t bytes, indexes;
+    uint64_t bytes, indexes, lists;
     struct arena arena;
 };
 
@@ -86,11 +85,12 @@ static void note_file(struct scan *scan, const char *path, const char *name,
         return;
     file->path = arena_printf(&scan->arena, "%s/%s", path, name);
     file->size = (uint64_t)status->st_size;
-    file->used = microseconds(status->st_atim) +
-                 (is_list ? (uint64_t)BUILD_ID_GRACE_SECONDS * MICROSECONDS_PER_SECOND : 0);
+    file->used = microseconds(status->st_atim);
     file->is_index = is_index;
+    file->is_list = is_list;
     scan->bytes += file->size;
     scan->indexes += is_index;
+    scan->lists += is_list;
 }
 
 static int scan_folder(struct scan *scan, const char *path, int depth)
@@ -121,6 +121,18 @@ static int compare_by_use(const void *left, const void *right)
     return a->used != b->used ? (a->used < b->used ? -1 : 1) : strcmp(a->path, b->path);
 }
 
+/* A list outlives its indexes, as it is what knows of a reused build-id. But lists that take half
+ * of the room lose that favour, or a busy day's would leave none for indexes. */
+static void order_for_removal(struct scan *scan, const struct tally *goal)
+{
+    bool is_crowded = scan->lists > goal->files / 2 ||
+                      scan->lists * sizeof(struct build_id_links) > goal->bytes / 2;
+    for (size_t i = 0; i < scan->count && !is_crowded; i++)
+        if (scan->files[i].is_list)
+            scan->files[i].used += (uint64_t)BUILD_ID_GRACE_SECONDS * MICROSECONDS_PER_SECOND;
+    qsort(scan->files, scan->count, sizeof *scan->files, compare_by_use);
+}
+
 /* Removes the oldest files until `tally`, which it sets, is within `goal`. */
 static int shrink(struct scan *scan, const struct tally *goal, const char *spared,
                   struct tally *tally, struct cache_usage *removed)
@@ -129,7 +141,7 @@ static int shrink(struct scan *scan, const struct tally *goal, const char *spare
     int error = scan_folder(scan, scan->folder, 0);
     *tally = (struct tally){TALLY_VERSION, scan->bytes, scan->count, (uint64_t)time(NULL)};
     if (error == 0 && scan->count)
-        qsort(scan->files, scan->count, sizeof *scan->files, compare_by_use);
+        order_for_removal(scan, goal);
     for (size_t i = 0; error == 0 && i < scan->count; i++) {
         const struct cached_file *file = &scan->files[i];
         if (tally->bytes <= goal->bytes && tally->files <= goal->files)
@@ -163,6 +175,13 @@ int evict_down_to(const char *folder, uint64_t size_limit, struct cache_usage *r
     struct folder_path tally_path = folder_path(folder, TALLY_NAME, "");
     unlink(tally_path.text);
     return shrink(&scan, &goal, "", &tally, removed);
+}
+
+void evict_to_free(const char *folder, uint64_t size)
+{
+    struct cache_usage usage, removed;
+    if (evict_measure(folder, &usage) == 0 && usage.bytes > size)
+        evict_down_to(folder, (usage.bytes - size) / 10 * 9, &removed);
 }
 
 void evict_after_adding(const char *folder, uint64_t size_limit, const char *newest, uint64_t size)

@@ -22,6 +22,7 @@ struct search {
     struct symbols **symbols;
     struct cache_job **job;
     struct symbols *last_resort; /* right for the module, but perhaps not the best there is */
+    bool was_other_file;         /* the latest file to be tried was read, and is not the module */
     char problem[INDEXER_PROBLEM_SIZE];
 };
 
@@ -43,12 +44,28 @@ static int found(struct search *search, struct symbols *symbols)
     return symbols ? FOUND : -ENOMEM;
 }
 
-static void keep_as_last_resort(struct search *search, struct symbols *symbols)
+enum worth {
+    WORTH_NOTHING,
+    WORTH_SYMBOLS,
+    WORTH_SOME_LINES,
+    WORTH_ALL,
+};
+
+static enum worth worth_of(const struct symbols *symbols)
 {
-    if (search->last_resort)
-        symbols_release(symbols);
-    else
-        search->last_resort = symbols;
+    const struct index_info *info = symbols && symbols->index ? index_info(symbols->index) : NULL;
+    if (info && info->has_lines)
+        return info->problem ? WORTH_SOME_LINES : WORTH_ALL;
+    return info && info->has_symbols ? WORTH_SYMBOLS : WORTH_NOTHING;
+}
+
+/* Takes over `other`. Either may be NULL; of equals the first is kept. */
+static void keep_better(struct symbols **best, struct symbols *other)
+{
+    bool is_better = !*best || worth_of(other) > worth_of(*best);
+    symbols_release(is_better ? *best : other);
+    if (is_better)
+        *best = other;
 }
 
 static struct cache_key hash_file(const struct cache *cache, const struct file_stamp *stamp,
@@ -88,11 +105,6 @@ static bool has_build_id(const struct search *search, const struct symbols *symb
            build_id_equal(&index_info(symbols->index)->build_id, &search->module->build_id);
 }
 
-static bool has_lines(const struct symbols *symbols)
-{
-    return symbols->index && index_info(symbols->index)->has_lines;
-}
-
 /* Gives a reference to the index of an open file, or a job that builds it. */
 static int index_of_file(struct search *search, int fd, const struct file_stamp *stamp,
                          const char *label, struct symbols **symbols)
@@ -129,6 +141,7 @@ static int try_file(struct search *search, int fd, const struct file_stamp *stam
         return error;
     if (!knows_build_id || has_build_id(search, symbols) || (is_certain && !symbols->index))
         return found(search, symbols);
+    search->was_other_file = symbols->index;
     bool was_read = symbols->index && index_info(symbols->index)->machine;
     miss(search, "%s", was_read ? OTHER_BUILD : symbols_problem(symbols) ?: OTHER_BUILD);
     symbols_release(symbols);
@@ -213,7 +226,7 @@ static int try_reported_stamp(struct search *search)
         else if (staleness == CURRENT_ONLY)
             return found(search, symbols);
         else
-            keep_as_last_resort(search, symbols);
+            keep_better(&search->last_resort, symbols);
     }
     return NOT_FOUND;
 }
@@ -246,22 +259,26 @@ static int try_path(struct search *search)
     return try_file(search, fd, &stamp, module->path, !module->unverified);
 }
 
+/* Copies of one build differ in what was stripped from them, and in what lay beside them. */
 static int try_linked_indexes(struct search *search, const struct build_id_links *links,
                               enum staleness staleness)
 {
-    for (size_t i = 0; i < links->count; i++) {
+    struct symbols *best = NULL;
+    int error = 0;
+    for (size_t i = 0; i < links->count && error == 0 && worth_of(best) < WORTH_ALL; i++) {
+        if (search->cache->options.with_locals && !links->links[i].with_locals)
+            continue;
         struct symbols *symbols;
-        int error = cache_load(search->cache, &links->links[i].key, staleness, &symbols);
-        if (error < 0)
-            return error;
-        if (!has_build_id(search, symbols))
-            symbols_release(symbols);
-        else if (has_lines(symbols))
-            return found(search, symbols);
+        error = cache_load(search->cache, &links->links[i].key, staleness, &symbols);
+        if (has_build_id(search, symbols))
+            keep_better(&best, symbols);
         else
-            keep_as_last_resort(search, symbols);
+            symbols_release(symbols);
     }
-    return NOT_FOUND;
+    if (error == 0 && worth_of(best) >= WORTH_SOME_LINES)
+        return found(search, best);
+    keep_better(&search->last_resort, best);
+    return error;
 }
 
 static int try_debug_roots(struct search *search)
@@ -276,7 +293,7 @@ static int try_debug_roots(struct search *search)
         int result = fd < 0 ? NOT_FOUND : try_file(search, fd, &stamp, path.text, false);
         if (result != NOT_FOUND)
             return result;
-        if (fd >= 0 && cache->roots[i] == cache->fetched_root)
+        if (fd >= 0 && search->was_other_file && cache->roots[i] == cache->fetched_root)
             failure_reject_download(cache->options.directory, &search->module->build_id, path.text);
     }
     return NOT_FOUND;

@@ -30,7 +30,10 @@ struct symbols {
     struct cache_key key;
     struct file_stamp file; /* of the index in the folder; all zero if it is only in memory */
     bool just_delivered;
+    bool is_homeless; /* the folder could not take it */
     bool wants_download;
+    bool is_damaged; /* it stays in the table until it is replaced, to tell its successor */
+    bool follows_damage;
     uint64_t last_use;
     uint64_t next_touch;
     uint64_t trusted_until; /* the end of a failure, or of the pause between two checks */
@@ -56,8 +59,6 @@ struct cache {
     struct cache_key settings;
     struct table loaded; /* from key to symbols, with a reference to each */
     uint64_t use_count;
-    struct cache_key last_discarded;
-    uint64_t discarded_until;
     struct key_alias aliases[CACHE_ALIASES];
     struct attempts attempts[CACHE_ATTEMPTS];
     struct arena arena;

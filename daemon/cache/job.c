@@ -234,6 +234,7 @@ static int take_index(struct cache_job *job, int fd, bool stored)
         return error;
     if (stored && status.st_nlink)
         symbols->file = file_stamp_of(&status);
+    symbols->is_homeless = !stored;
     symbols->just_delivered = true;
     return cache_remember(job->cache, &job->key, symbols);
 }

@@ -64,12 +64,15 @@ static bool download_locked(const struct indexer_request *request, const struct 
     folder_remove(scratch.text);
     if (error < 0 && error != -ENOENT)
         log_message("debuginfod gave nothing for %s: %s", request->label, problem.text);
-    if (error < 0)
+    if (error < 0) {
         failure_record_download(request->cache, id, problem.text);
-    else
-        evict_after_adding(request->cache, request->size_limit, destination.text,
-                           file_stamp_at(destination.text).size);
-    return error == 0;
+        return false;
+    }
+    deadline_set(BRIEF_LOCK_SECONDS);
+    evict_after_adding(request->cache, request->size_limit, destination.text,
+                       file_stamp_at(destination.text).size);
+    deadline_set(0);
+    return true;
 }
 
 bool download_debug_file(const struct indexer_request *request, const struct build_id *id)

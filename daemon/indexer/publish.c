@@ -31,6 +31,7 @@ struct publication {
     const struct indexer_request *request;
     struct folder_path final, temporary;
     bool in_folder; /* false if the index can only be kept in memory */
+    bool is_disk_full;
     int fd;
     struct index *index;
     struct indexer_problem problem;
@@ -104,11 +105,17 @@ static bool reuse_published(struct publication *work)
     return true;
 }
 
+static bool is_lack_of_room(int error)
+{
+    return error == -ENOSPC || error == -EDQUOT;
+}
+
 static void go_on_in_memory(struct publication *work, int error)
 {
     log_error(error, "the index of %s is not kept, as %s cannot be written", work->request->label,
               work->request->cache);
     work->in_folder = false;
+    work->is_disk_full = is_lack_of_room(error);
 }
 
 static int build_once(struct publication *work)
@@ -119,7 +126,7 @@ static int build_once(struct publication *work)
         work->fd = open(work->temporary.text, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
         int error =
             work->fd < 0 ? negative_errno() : worker_run(work->request, work->fd, &work->problem);
-        if (work->fd >= 0 && error != -ENOSPC && error != -EDQUOT)
+        if (work->fd >= 0 && !is_lack_of_room(error))
             return error;
         drop_index(work);
         unlink(work->temporary.text);
@@ -151,14 +158,24 @@ static int build(struct publication *work)
 static void store(struct publication *work)
 {
     const struct indexer_request *request = work->request;
-    if (rename(work->temporary.text, work->final.text) < 0) {
-        go_on_in_memory(work, negative_errno());
-        return;
-    }
-    struct build_id_link link = {request->key, request->stamp};
+    struct build_id_link link = {request->key, request->build.with_locals, request->stamp};
+    deadline_set(BRIEF_LOCK_SECONDS);
+    /* First, so that whoever finds the index also finds that its build-id was reused. */
     build_id_links_add(request->cache, index_info(work->index), &link);
-    evict_after_adding(request->cache, request->size_limit, work->final.text,
-                       file_stamp_at(work->final.text).size);
+    if (rename(work->temporary.text, work->final.text) < 0)
+        go_on_in_memory(work, negative_errno());
+    else
+        evict_after_adding(request->cache, request->size_limit, work->final.text,
+                           file_stamp_at(work->final.text).size);
+    deadline_set(0);
+}
+
+/* Otherwise old indexes would keep every new one out, on a disk that is smaller than the limit. */
+static void make_room_for_next_time(const struct publication *work)
+{
+    struct stat status;
+    if (fstat(work->fd, &status) == 0)
+        evict_to_free(work->request->cache, (uint64_t)status.st_size);
 }
 
 static uintmax_t inherited_limit(__rlimit_resource_t resource)
@@ -179,7 +196,8 @@ static void describe_limits(const struct indexer_request *request, char text[CON
 static enum indexer_outcome publish_locked(struct publication *work)
 {
     const struct indexer_request *request = work->request;
-    if (reuse_published(work))
+    /* In a folder that cannot be written, a published index is one that the caller has refused. */
+    if (work->in_folder && reuse_published(work))
         return INDEXER_REUSED;
     char limits[CONDITIONS_SIZE];
     describe_limits(request, limits);
@@ -196,6 +214,8 @@ static enum indexer_outcome publish_locked(struct publication *work)
         return INDEXER_FAILED;
     if (work->in_folder)
         store(work);
+    else if (work->is_disk_full)
+        make_room_for_next_time(work);
     return INDEXER_BUILT;
 }
 
@@ -226,7 +246,7 @@ int publish_index(const struct indexer_request *request, struct indexer_reply *r
         unlink(work.temporary.text);
     folder_unlock(request->cache, request->key.text, lock);
 
-    reply->stored = work.in_folder || reply->outcome == INDEXER_REUSED;
+    reply->stored = work.in_folder;
     memcpy(reply->problem, work.problem.text, sizeof reply->problem);
     bool has_index = reply->outcome == INDEXER_BUILT || reply->outcome == INDEXER_REUSED;
     int fd = has_index ? take_fd(&work.fd) : -1;

@@ -4,7 +4,6 @@
 
 enum {
     USUAL_INLINE_DEPTH = 16,
-    DAMAGE_ATTEMPTS_MAX = 3,
     /* What a source frame takes in the output beside its names. */
     SOURCE_FRAME_OVERHEAD = 64,
 };
@@ -156,11 +155,9 @@ static int get_symbols(struct report *report, struct cache *cache)
 int report_resolve_now(struct report *report, struct cache *cache)
 {
     report_bind_modules(report);
-    int error = -EBADMSG;
-    for (int attempt = 0; error == -EBADMSG; attempt++) {
-        error = attempt < DAMAGE_ATTEMPTS_MAX ? get_symbols(report, cache) : 0;
-        if (error == 0)
-            error = report_resolve(report, cache);
-    }
+    int error;
+    do
+        error = get_symbols(report, cache) ?: report_resolve(report, cache);
+    while (error == -EBADMSG);
     return error;
 }

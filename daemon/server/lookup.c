@@ -7,8 +7,7 @@
 #include "daemon/server/server.h"
 
 enum {
-    DAMAGED_INDEXES_MAX = 3,
-    ANSWER_MAX = 64 * 1024,
+    ANSWER_MAX = 64 * 1024
 };
 
 struct query {
@@ -25,7 +24,6 @@ struct lookup {
     struct query *queries;
     size_t query_count;
     bool no_wait;
-    unsigned damaged;
 };
 
 static void destroy_lookup(void *context)
@@ -95,7 +93,6 @@ static int add_answers(struct server *server, struct lookup *lookup, struct buff
         int error = add_answer(module->symbols, &lookup->queries[i], out);
         if (error == -EBADMSG) {
             report_discard_symbols(module, server->cache);
-            lookup->damaged++;
             indexing_rewind(&lookup->acquisition);
         }
         if (error < 0)
@@ -111,7 +108,7 @@ static void advance(struct server *server, struct acquisition *acquisition)
     AUTO_BUFFER struct buffer answers = {0};
     int error;
     do {
-        error = lookup->damaged < DAMAGED_INDEXES_MAX ? indexing_acquire(server, acquisition) : 0;
+        error = indexing_acquire(server, acquisition);
         if (error == 0)
             error = add_answers(server, lookup, &answers);
     } while (error == -EBADMSG);

@@ -12,7 +12,6 @@
 enum {
     /* A report that was in hand when this many servers died is set aside. */
     ATTEMPTS_MAX = 5,
-    DAMAGED_INDEXES_MAX = 8,
     /* With more reports than this waiting for the disk, acknowledgements are held back for a
      * moment, which slows a flood to the pace of the store. */
     PUBLISHER_BACKLOG_MAX = 256,
@@ -104,14 +103,11 @@ static int finish(struct server *server, struct task *task)
 {
     int error;
     do {
-        error =
-            task->damaged < DAMAGED_INDEXES_MAX ? indexing_acquire(server, &task->acquisition) : 0;
+        error = indexing_acquire(server, &task->acquisition);
         if (error == 0)
             error = report_finish(&task->report, server->cache, &task->item.text, &task->item.json);
-        if (error == -EBADMSG) {
-            task->damaged++;
+        if (error == -EBADMSG)
             indexing_rewind(&task->acquisition);
-        }
     } while (error == -EBADMSG);
     return error < 0 ? error : store_item_describe(&task->item, &task->report);
 }

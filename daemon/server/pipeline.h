@@ -16,9 +16,8 @@ struct task {
     uint64_t run_hash;
     uint64_t received, started;
     struct journal_ticket ticket;
-    bool recovered;   /* from a journal or a spool, so it may be what ended an earlier server */
-    unsigned damaged; /* indexes found damaged on its account */
-    int stalled;      /* the error for which it waits to be tried again, or 0 */
+    bool recovered; /* from a journal or a spool, so it may be what ended an earlier server */
+    int stalled;    /* the error for which it waits to be tried again, or 0 */
     struct connection *unanswered; /* its client, while the acknowledgement is held back */
     struct report report;
     struct store_item item; /* empty until the report is finished */

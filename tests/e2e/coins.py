@@ -2,7 +2,7 @@
 import json
 import shutil
 
-from harness import FIXTURES, SYMBOLIZER, marked_line, run, symbol_address
+from harness import FIXTURES, INDEXER, SYMBOLIZER, SYMD, marked_line, run, symbol_address
 
 SOURCE = FIXTURES / "cache" / "coin.c"
 LINE = marked_line(SOURCE, "coin")
@@ -70,6 +70,18 @@ def mint(compiled):
 
 def indexes(symd):
     return sorted((symd.directory / "cache").glob("*.index"))
+
+
+def install_with_indexer(folder, script):
+    """Gives the bin folder of a copy of symd whose indexer is a shell script."""
+    indexer = folder / "prefix" / "libexec" / "symd" / INDEXER.name
+    indexer.parent.mkdir(parents=True)
+    indexer.write_text(f"#!/bin/sh\n{script}\n")
+    indexer.chmod(0o755)
+    (folder / "prefix" / "bin").mkdir()
+    for program in SYMD, SYMBOLIZER:
+        shutil.copy(program, folder / "prefix" / "bin")
+    return folder / "prefix" / "bin"
 
 
 def configure(symd, **settings):

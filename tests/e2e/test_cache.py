@@ -6,15 +6,20 @@ import shutil
 import socket
 import struct
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from coins import configure, indexes, mint
-from harness import SYMBOLIZER, SYMCTL, run, symbol_address, wait_until
+import wire
+from coins import configure, indexes, install_with_indexer, mint
+from harness import FIXTURES, INDEXER, SYMBOLIZER, SYMCTL, SYMD, run, symbol_address, wait_until
+from namespaces import require_namespaces
 
 PYTHON = "/usr/bin/python3.11d"
+LEDGER = FIXTURES / "cache" / "ledger.cpp"
+PRIVATE_MOUNTS = ("unshare", "--map-root-user", "--mount", "sh", "-ec")
 
 
 @pytest.fixture(scope="session")
@@ -85,6 +90,33 @@ def test_a_build_id_finds_a_module_that_is_gone_until_it_is_ambiguous(symd, coin
     assert "different builds share its build-id" in dime.ask(symd, by_id)
 
 
+def test_a_build_id_finds_the_best_of_its_copies(symd, tmp_path):
+    """Each copy has less than the one that was indexed before it."""
+    near = tmp_path / "near"
+    near.mkdir()
+    run("clang++-19", "-g", "-O1", "-gsplit-dwarf", "-fdebug-compilation-dir=.", "-c", LEDGER,
+        cwd=near)
+    run("clang++-19", "ledger.o", "-Wl,--build-id=0xabcdabcd", "-o", "whole", cwd=near)
+    shutil.copy(near / "whole", tmp_path / "without-dwo")
+    run("objcopy", "--strip-debug", "near/whole", "symbols", cwd=tmp_path)
+    run("objcopy", "--strip-all", "near/whole", "bare", cwd=tmp_path)
+    start = symbol_address(near / "whole", "_ZN4bank6LedgerIlEclEl")
+
+    def ask(*module):
+        return symd.run(SYMBOLIZER, *module, *range(start, start + 120, 4), cwd=tmp_path).stdout
+    for copies, mark in (["symbols", "bare"], "bank::"), (["near/whole", "without-dwo"], "::fee"):
+        better, worse = (ask("-e", copy) for copy in copies)
+        assert mark in better and mark not in worse and ask("--build-id=abcdabcd") == better
+
+
+def test_a_build_id_finds_locals_although_a_plain_index_is_newer(symd, coins, root):
+    dime, _, _ = coins
+    dime.debug_file(dime.place_in(root))
+    dime.ask(symd, dime.path)
+    reply = symd.run(SYMBOLIZER, f"FRAME BUILDID:{dime.build_id} {dime.address}").stdout
+    assert reply.startswith("dime\ncount\n")
+
+
 @pytest.mark.parametrize("way", ["build-id", "debug link"])
 def test_debug_info_that_comes_and_goes(ask, coins, root, tmp_path, way):
     dime, _, euro = coins
@@ -117,11 +149,16 @@ def test_one_build_however_many_ask(symd, coins):
     assert not list(index.parent.glob("*.lock")) and not list(index.parent.glob("*.tmp"))
 
 
-def test_the_least_recently_used_goes_first(symd, tmp_path):
-    """Three of these indexes fit in the cache, and four do not."""
+@pytest.fixture
+def wide_modules(tmp_path):
+    """Three of their indexes fit in 1 MiB, and four do not."""
     source = "".join(f"int v{number}_{'x' * 1000};" for number in range(270))
     run("gcc", "-shared", "-xc", "-", "-o", tmp_path / "wide.so", input=source)
-    modules = [shutil.copy(tmp_path / "wide.so", tmp_path / f"{n}.so") for n in range(10)]
+    return [shutil.copy(tmp_path / "wide.so", tmp_path / f"{n}.so") for n in range(10)]
+
+
+def test_the_least_recently_used_goes_first(symd, wide_modules):
+    modules = wide_modules
     configure(symd, cache_size="1M")
     kept = []
     for age, module in enumerate(modules[:3]):
@@ -138,6 +175,23 @@ def test_the_least_recently_used_goes_first(symd, tmp_path):
     assert symd.ctl("index", *modules[4:]).stdout.startswith("6 indexed")
     assert sum(path.stat().st_size for path in index.parent.iterdir()) <= 1 << 20
     assert foreign.exists()
+
+
+@pytest.mark.parametrize("count, outlive_indexes", [(340, True), (800, False)])
+def test_lists_of_build_ids_outlive_indexes_unless_they_crowd_them_out(symd, wide_modules, count,
+                                                                       outlive_indexes):
+    configure(symd, cache_size="1M")
+    symd.ctl("index", wide_modules[0])
+    [index] = indexes(symd)
+    [real] = index.parent.glob("*.build-id")
+    an_hour_ago = time.time() - 3600
+    lists = [shutil.copy(real, real.with_stem(f"{number:08x}")) for number in range(count)]
+    for path in lists:
+        os.utime(path, (an_hour_ago, an_hour_ago))
+    (index.parent / "tally").unlink()
+    symd.ctl("index", wide_modules[1])
+    assert all(path.exists() for path in lists) == outlive_indexes
+    assert len(indexes(symd)) == (1 if outlive_indexes else 2)
 
 
 def test_an_index_larger_than_the_cache_is_the_only_one_kept(symd, coins):
@@ -166,6 +220,36 @@ def test_a_cache_that_cannot_be_written(symd, coins):
     (symd.directory / "cache").write_text("in the way")
     assert dime.ask(symd, dime.path) == dime.with_lines
     assert "is not kept" in symd.said
+    result = symd.ctl("index", dime.path, check=False)
+    assert result.returncode == 1 and "is not kept" in result.stderr
+    assert result.stdout.startswith("0 indexed, 0 in the cache already, 1 failed")
+
+
+def test_a_disk_that_is_smaller_than_the_limit(symd, wide_modules):
+    """It holds three of these indexes. The fourth is answered from memory, and makes room."""
+    require_namespaces()
+    symd.directory.mkdir()
+    script = """mount -t tmpfs -o size=1M none "$SYMD_DIR"
+                "$0" index "$1" "$2" "$3"
+                "$0" lookup "$4" "$5"
+                "$0" index "$4" """
+    result = symd.run(*PRIVATE_MOUNTS, script, SYMCTL, *wide_modules[:4],
+                      hex(symbol_address(wide_modules[3], "v0_" + "x" * 1000)))
+    three, answer, fourth = result.stdout.splitlines()
+    assert three.startswith("3 indexed") and " v0_x" in answer and fourth.startswith("1 indexed")
+    assert result.stderr.count("No space left") == 1
+
+
+def test_a_stopped_process_holds_up_no_build(symd, coins):
+    """The test plays one that was stopped while it had the locks of the small files."""
+    dime, _, _ = coins
+    cache = symd.directory / "cache"
+    cache.mkdir(parents=True)
+    with open(cache / "tally", "w") as tally, open(cache / f"{dime.build_id}.build-id", "w") as ids:
+        for file in tally, ids:
+            fcntl.flock(file, fcntl.LOCK_EX)
+        assert dime.ask(symd, dime.path) == dime.with_lines
+    assert len(indexes(symd)) == 1
 
 
 def test_what_a_killed_indexer_left_is_cleared_away(symd, coins):
@@ -198,6 +282,7 @@ def test_a_damaged_index_is_built_again(symd, ask, coins):
     for name, damage in DAMAGE.items():
         assert damage(sound) != sound
         index.write_bytes(damage(sound))
+        os.utime(index, (0, 0))  # a write in the clock tick of the build would leave its time as is
         assert ask(dime, dime.path) == dime.with_lines, name
         assert index.read_bytes() == sound, name
 
@@ -216,6 +301,59 @@ def test_damage_anywhere_in_a_large_index_never_changes_an_answer(symd):
         assert symd.run(SYMBOLIZER, "-e", PYTHON, input=requests).stdout == sound_answers
         repairs += index.read_bytes() == sound
     assert repairs
+
+
+@pytest.fixture
+def damaged_python(symd):
+    """An address, and an index that opens but has damage in the name of the function there."""
+    symd.ctl("index", PYTHON)
+    [index] = indexes(symd)
+    sound = index.read_bytes()
+    index.write_bytes(sound.replace(b"\0PyList_Append\0", b"\0PyList_Appall\0"))
+    assert index.read_bytes() != sound
+    return symbol_address(PYTHON, "PyList_Append"), index
+
+
+def ask_drop_in(symd, address, programs):
+    reply = symd.run(programs / SYMBOLIZER.name, "--output-style=JSON", f"{PYTHON} {address}")
+    return reply.stdout
+
+
+def ask_for_report(symd, address, programs):
+    symd.start(program=(programs / SYMD.name,))
+    module = {"path": PYTHON, "bias": "0x0", "start": "0x0", "end": hex(2 * address)}
+    stack = {"frames": [{"pc": hex(address), "kind": "exact"}]}
+    return str(symd.show(symd.submit({"title": "t", "modules": [module], "stacks": [stack]})))
+
+
+def ask_on_the_socket(symd, address, programs):
+    symd.start(program=(programs / SYMD.name,))
+    message = wire.message(wire.module(PYTHON, 0) + wire.descriptors(0) + wire.query(address),
+                           kind=wire.LOOKUP)
+    with open(PYTHON, "rb") as file:
+        [answer] = wire.exchange(symd.socket, message, [file.fileno()])[2]
+    return answer
+
+
+@pytest.mark.parametrize("way", [ask_drop_in, ask_for_report, ask_on_the_socket])
+@pytest.mark.parametrize("comes_back", [False, True])
+def test_damage_that_a_look_up_finds_costs_one_build(symd, damaged_python, tmp_path, way,
+                                                     comes_back):
+    address, index = damaged_python
+    kept = shutil.copy(index, tmp_path / "damaged")
+    relapse = f"cp '{kept}' '{index}'\n" if comes_back else ""
+    programs = install_with_indexer(
+        tmp_path, f"echo build >>'{tmp_path}/builds'\n{relapse}exec '{INDEXER}' \"$@\"")
+    answer = way(symd, address, programs)
+    assert ("PyList_Append" in answer) != comes_back and "Appall" not in answer
+    assert (tmp_path / "builds").read_text() == "build\n"
+
+
+def test_damage_in_a_cache_that_cannot_be_written(symd, damaged_python):
+    require_namespaces()
+    script = 'mount --bind -o ro "$SYMD_DIR" "$SYMD_DIR"; exec "$0" "$@"'
+    result = symd.run(*PRIVATE_MOUNTS, script, SYMBOLIZER, "-e", PYTHON, damaged_python[0])
+    assert result.stdout.startswith("PyList_Append\n") and "Read-only" in result.stderr
 
 
 def test_the_small_files_have_versions_and_are_only_hints(symd, coins):

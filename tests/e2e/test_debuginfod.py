@@ -1,14 +1,16 @@
 """Downloads of debug files: from Debian's debuginfod, and from servers that misbehave."""
 import os
+import re
 import socket
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 
 from coins import SOURCE, configure, indexes, mint
-from harness import CLEAN_ENV, FIXTURES, TIMEOUT, run, wait_until
+from harness import CLEAN_ENV, FIXTURES, SYMBOLIZER, TIMEOUT, run, symbol_address, wait_until
 
 
 @pytest.fixture(scope="module")
@@ -154,6 +156,18 @@ def test_a_file_past_the_size_limit(symd, coins, stripped, mock):
     assert "File too large" in symd.said and not downloads(symd)
 
 
+def test_a_right_file_outlasts_a_failed_indexer(symd, coins, mock):
+    dime, _, _ = coins
+    module = Path("/usr/bin/python3.11d")
+    mock.body = module.read_bytes()
+    by_id = "BUILDID:" + re.search(r"Build ID: (\w+)", run("readelf", "-n", module).stdout)[1]
+    configure(symd, indexer_memory="1M")
+    assert "ran out of memory" in dime.ask(symd, by_id)
+    configure(symd)
+    reply = symd.run(SYMBOLIZER, f"{by_id} {symbol_address(module, 'PyList_Append')}").stdout
+    assert "listobject.c" in reply and len(mock.requests) == 1
+
+
 def test_a_server_that_never_answers(symd, coins, stripped, mock):
     dime, _, _ = coins
     mock.gate.clear()
@@ -171,6 +185,6 @@ def test_a_slow_download_holds_up_no_other_report(symd, coins, stripped, mock):
     slow = symd.submit(dime.report(stripped))
     wait_until(lambda: mock.requests, "the request")
     assert euro.submit(symd, euro.path) == euro.with_lines
-    assert symd.status()["queue"]["pending"] == 1
+    wait_until(lambda: symd.status()["queue"]["pending"] == 1, "the slow report to be alone")
     mock.gate.set()
     assert dime.show(symd, slow) == dime.with_lines

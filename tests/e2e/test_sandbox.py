@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from coins import configure, indexes, mint
+from coins import configure, indexes, install_with_indexer, mint
 from harness import FIXTURES, INDEXER, SYMBOLIZER, SYMD, run, wait_until
 
 PYTHON = "/usr/bin/python3.11d"
@@ -28,19 +28,9 @@ def troubled(compiled, tmp_path):
     """troubled(name) gives the bin folder of a copy of symd whose indexer has that trouble."""
     library = compiled("trouble.so", "gcc", "-shared", "-fPIC", FIXTURES / "cache" / "trouble.c",
                        "-lseccomp")
-
-    def install(trouble):
-        script = tmp_path / "prefix" / "libexec" / "symd" / INDEXER.name
-        script.parent.mkdir(parents=True)
-        script.write_text(f"#!/bin/sh\nTROUBLE={trouble} LD_PRELOAD='{library}' "
-                          f"ASAN_OPTIONS=verify_asan_link_order=0:handle_sigill=0 "
-                          f"exec '{INDEXER}' \"$@\"\n")
-        script.chmod(0o755)
-        (tmp_path / "prefix" / "bin").mkdir()
-        for program in SYMD, SYMBOLIZER:
-            shutil.copy(program, tmp_path / "prefix" / "bin")
-        return tmp_path / "prefix" / "bin"
-    return install
+    return lambda trouble: install_with_indexer(
+        tmp_path, f"TROUBLE={trouble} LD_PRELOAD='{library}' "
+                  f"ASAN_OPTIONS=verify_asan_link_order=0:handle_sigill=0 exec '{INDEXER}' \"$@\"")
 
 
 @pytest.mark.sanitized
