@@ -7,6 +7,8 @@ import pytest
 from harness import Symd, run
 from raw_reports import ORCHARD_SOURCE, Orchard
 
+BUILD_TIMEOUT = 600  # one of the builds is of the whole project
+
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport():
@@ -47,7 +49,7 @@ def compiled(tmp_path_factory):
         with open(folder / "lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not (folder / name).exists():
-                run(*command, "-o", name, cwd=folder)
+                run(*command, "-o", name, cwd=folder, timeout=BUILD_TIMEOUT)
         return folder / name
     return build
 
