@@ -17,7 +17,7 @@
 enum {
     INDEX_MAGIC_SIZE = 8,
     /* Raise it when the layout changes, and when the indexer would give other answers. */
-    INDEX_VERSION = 3,
+    INDEX_VERSION = 4,
     INDEX_PAGE_SIZE = 4096,
     INDEX_CHECKSUM_SIZE = 8,
     INDEX_COLUMNS_MAX = 10,
@@ -32,8 +32,9 @@ enum index_table {
     TABLE_FILES,
     TABLE_SCOPES,
     TABLE_LOCALS,
-    TABLE_ROWS,    /* bytes: see rows.h */
-    TABLE_STRINGS, /* bytes: strings that end in NUL */
+    TABLE_ROWS,         /* bytes: see rows.h */
+    TABLE_STRINGS,      /* bytes: strings that end in NUL */
+    TABLE_SYMBOL_NAMES, /* bytes, likewise: FUNCTION_NAME is an offset here */
     TABLE_COUNT,
 };
 

@@ -77,6 +77,14 @@ static inline struct view view_record(struct index *index, enum index_table tabl
     return (struct view){zeros, layout, number};
 }
 
+__attribute__((always_inline)) static inline void
+expect_record(const struct index *index, enum index_table table, uint64_t number)
+{
+    const struct table_layout *layout = &index->tables[table];
+    if (number < layout->count)
+        __builtin_prefetch(index->data + layout->offset + (size_t)number * layout->record.size);
+}
+
 /* Loading 8 bytes is safe in the last record too, as a checksum follows it. */
 static inline uint64_t column(struct view view, unsigned number)
 {
@@ -86,11 +94,9 @@ static inline uint64_t column(struct view view, unsigned number)
 }
 
 /* The text itself is not read here, as most callers know it by its address. */
-static inline const char *string_at(struct index *index, uint64_t offset)
+static inline const char *text_at(struct index *index, enum index_table table, uint64_t offset)
 {
-    const struct table_layout *strings = &index->tables[TABLE_STRINGS];
-    if (!offset)
-        return NULL;
+    const struct table_layout *strings = &index->tables[table];
     size_t start = offset < strings->count ? strings->offset + (size_t)offset : index->body_size;
     for (size_t at = start; at < index->body_size && verify(index, at, 1);
          at += INDEX_PAGE_SIZE - at % INDEX_PAGE_SIZE)
@@ -98,6 +104,11 @@ static inline const char *string_at(struct index *index, uint64_t offset)
             return (const char *)index->data + start;
     index->damaged = true;
     return NULL;
+}
+
+static inline const char *string_at(struct index *index, uint64_t offset)
+{
+    return offset ? text_at(index, TABLE_STRINGS, offset) : NULL;
 }
 
 static const char *path_at(struct index *index, uint64_t file, uint32_t *directory_length)
@@ -123,16 +134,19 @@ static struct build_id build_id_at(struct index *index, uint64_t offset)
 static uint64_t count_up_to(struct index *index, enum index_table table, uint64_t key)
 {
     const struct table_layout *layout = &index->tables[table];
-    const uint8_t *records = index->data + layout->offset;
+    const uint8_t *record = index->data + layout->offset;
     size_t low = 0, count = (size_t)layout->count, size = layout->record.size;
     if (!count)
         return 0;
     for (size_t half; (half = count / 2); count -= half) {
-        __builtin_prefetch(records + (low + half / 2) * size);
-        __builtin_prefetch(records + (low + half + half / 2) * size);
-        low += column((struct view){records + (low + half) * size, layout, 0}, 0) <= key ? half : 0;
+        size_t step = half * size;
+        __builtin_prefetch(record + step / 2);
+        __builtin_prefetch(record + step + step / 2);
+        size_t taken = -(size_t)((load_number(record + step) & layout->column_masks[0]) <= key);
+        record += step & taken;
+        low += half & taken;
     }
-    low += column(view_record(index, table, low), 0) <= key;
+    low += (load_number(record) & layout->column_masks[0]) <= key;
     index->damaged |= low && column(view_record(index, table, low - 1), 0) > key;
     index->damaged |= low < layout->count && column(view_record(index, table, low), 0) <= key;
     return low;
@@ -262,6 +276,11 @@ static bool find_row(struct index *index, uint64_t address, struct view *block, 
     uint64_t start = column(*block, BLOCK_ROWS_OFFSET), end = rows->count;
     if (block->number + 1 < block->layout->count)
         end = column(view_record(index, TABLE_BLOCKS, block->number + 1), BLOCK_ROWS_OFFSET);
+    /* Each is likely to miss the processor's cache, so they are waited for together. */
+    expect_record(index, TABLE_ROWS, start);
+    expect_record(index, TABLE_ROWS, end - 1);
+    expect_record(index, TABLE_SCOPES, column(*block, BLOCK_SCOPE_BASE));
+    expect_record(index, TABLE_FILES, column(*block, BLOCK_FILE_BASE));
     if (start > end || end > rows->count ||
         !verify(index, rows->offset + (size_t)start, (size_t)(end - start))) {
         index->damaged = true;
@@ -281,7 +300,7 @@ static void name_by_symbol(struct index *index, uint64_t address, struct source_
     if (!find_record(index, TABLE_FUNCTIONS, address, &record, &distance) ||
         distance >= column(record, FUNCTION_LENGTH))
         return;
-    frame->function = string_at(index, column(record, FUNCTION_NAME));
+    frame->function = text_at(index, TABLE_SYMBOL_NAMES, column(record, FUNCTION_NAME));
     if (!frame->file)
         frame->symbol_file = string_at(index, column(record, FUNCTION_SYMBOL_FILE));
 }

@@ -50,7 +50,7 @@ struct index_info {
     bool has_lines, has_symbols;
     uint16_t clang_version; /* the newest that compiled any of it, as in 19; 0 if none did */
     struct build_id build_id;
-    uint64_t code_checksum;        /* of the machine code; 0 for a file of debug info alone */
+    uint64_t code_checksum;        /* of the machine code; 0 if there is none, or no build-id */
     uint64_t load_start, load_end; /* the span of the loadable segments */
     const char *problem; /* why names or lines are missing, in one line with no path of the module
                             itself; NULL if nothing is */

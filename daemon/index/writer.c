@@ -10,6 +10,7 @@
 enum {
     FIRST_STRING_CAPACITY = 4096,
     STAGE_SIZE = 32 * INDEX_PAGE_SIZE,
+    NAMES_AHEAD = 16, /* they lie scattered, so this many are fetched while one is written */
     RECORD_ROOM = 12 * INDEX_COLUMNS_MAX,
 };
 
@@ -36,8 +37,8 @@ struct output {
 void index_writer_init(struct index_writer *writer)
 {
     *writer = (struct index_writer){0};
-    writer->tables[TABLE_ROWS].used_bits.columns[0] = UINT8_MAX;
-    writer->tables[TABLE_STRINGS].used_bits.columns[0] = UINT8_MAX;
+    for (size_t i = TABLE_ROWS; i < TABLE_COUNT; i++)
+        writer->tables[i].used_bits.columns[0] = UINT8_MAX;
     buffer_add_char(&writer->tables[TABLE_STRINGS].bytes, '\0');
     index_writer_add(writer, TABLE_FILES, &(struct record){0});
 }
@@ -117,6 +118,15 @@ uint32_t index_writer_add_string(struct index_writer *writer, const char *text)
         if (slot->hash == hash && strcmp(bytes->data + slot->offset, text) == 0)
             return slot->offset;
     }
+}
+
+uint64_t index_writer_add_symbol_name(struct index_writer *writer, const char *name, size_t length)
+{
+    struct draft_table *draft = &writer->tables[TABLE_SYMBOL_NAMES];
+    struct bytes borrowed = {(const uint8_t *)name, length + 1};
+    buffer_add(&draft->bytes, &borrowed, sizeof borrowed);
+    draft->count += borrowed.size;
+    return draft->count - borrowed.size;
 }
 
 static uint32_t add_build_id(struct index_writer *writer, const struct build_id *id)
@@ -232,6 +242,18 @@ static void output_records(struct output *output, const struct draft_table *draf
     }
 }
 
+static void output_symbol_names(struct output *output, const struct buffer *draft)
+{
+    const struct bytes *names = (const void *)draft->data;
+    for (size_t i = 0, count = draft->size / sizeof *names; i < count; i++) {
+        const struct bytes *later = &names[i + NAMES_AHEAD < count ? i + NAMES_AHEAD : i];
+        __builtin_prefetch(later->data);
+        __builtin_prefetch(later->data + later->size / 2);
+        __builtin_prefetch(later->data + later->size - 1);
+        output_add(output, names[i].data, names[i].size);
+    }
+}
+
 static void output_header(struct output *output, const struct index_writer *writer)
 {
     uint32_t version = htole32(INDEX_VERSION);
@@ -241,7 +263,7 @@ static void output_header(struct output *output, const struct index_writer *writ
         const struct draft_table *table = &writer->tables[i];
         uint8_t widths[INDEX_COLUMNS_MAX];
         measure_columns(table, widths);
-        uint64_t count = htole64(i >= TABLE_ROWS ? table->bytes.size : table->count);
+        uint64_t count = htole64(table->count);
         output_add(output, &count, sizeof count);
         output_add(output, widths, sizeof widths);
     }
@@ -254,15 +276,19 @@ int index_writer_finish(struct index_writer *writer, const struct index_info *in
         writer->failed |= writer->tables[i].bytes.failed;
     if (writer->failed)
         return -ENOMEM;
-    if (writer->tables[TABLE_STRINGS].bytes.size > UINT32_MAX)
+    for (size_t i = TABLE_ROWS; i < TABLE_SYMBOL_NAMES; i++)
+        writer->tables[i].count = writer->tables[i].bytes.size;
+    if (writer->tables[TABLE_STRINGS].count > UINT32_MAX ||
+        writer->tables[TABLE_SYMBOL_NAMES].count > UINT32_MAX)
         return -EFBIG;
 
     struct output output = {.fd = fd};
     output_header(&output, writer);
     for (size_t i = 0; i < TABLE_ROWS; i++)
         output_records(&output, &writer->tables[i], column_counts[i]);
-    for (size_t i = TABLE_ROWS; i < TABLE_COUNT; i++)
+    for (size_t i = TABLE_ROWS; i < TABLE_SYMBOL_NAMES; i++)
         output_add(&output, writer->tables[i].bytes.data, writer->tables[i].bytes.size);
+    output_symbol_names(&output, &writer->tables[TABLE_SYMBOL_NAMES].bytes);
     output_flush(&output);
     if (!output.error)
         output.error = file_write_all(fd, output.checksums.data, output.checksums.size);

@@ -37,7 +37,11 @@ uint64_t index_writer_add_rows(struct index_writer *writer, struct bytes rows);
 /* Returns the offset of the one copy of `text`, or 0 if it is NULL or empty. */
 uint32_t index_writer_add_string(struct index_writer *writer, const char *text);
 
+/* Returns its offset in TABLE_SYMBOL_NAMES. Functions seldom share a name, so it is not looked up,
+ * and not copied: it must last until the file is written. */
+uint64_t index_writer_add_symbol_name(struct index_writer *writer, const char *name, size_t length);
+
 void index_writer_add_search(struct index_writer *writer, const struct index_search *search);
 
-/* Adds `info` and writes the file. -EFBIG if its strings would exceed 4 GiB. */
+/* Adds `info` and writes the file. -EFBIG if a table of strings would exceed 4 GiB. */
 int index_writer_finish(struct index_writer *writer, const struct index_info *info, int fd);

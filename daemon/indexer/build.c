@@ -183,7 +183,9 @@ static void store_dwo_searches(struct index_writer *writer, const unit_vector *u
 static void index_module(struct build *build, struct index_writer *writer)
 {
     open_debug_info(build);
-    image_get_code(&build->module, &build->code);
+    /* The checksum only tells apart modules that share a build-id. */
+    if (build->module.build_id.size)
+        image_get_code(&build->module, &build->code);
     if (build->module.bytes.size + build->debug_image.bytes.size >= PREPARE_HEAP_FROM_SIZE)
         memory_prepare_heap();
     build->workers = (struct workers){.input = &build->input,
@@ -200,8 +202,13 @@ static void index_module(struct build *build, struct index_writer *writer)
     store_dwo_searches(writer, units);
 
     build->info.has_lines = merge_code(writer, units, &build->symbols.functions);
+    symbol_list_deinit(&build->symbols.functions);
     merge_variables(writer, units, &build->symbols.variables);
+    symbol_list_deinit(&build->symbols.variables);
     explain(build);
+    /* A wreck counts as unreadable, so that every tool says what is wrong with it. */
+    if (!build->module.damaged || build->info.has_lines || build->info.has_symbols)
+        build->info.machine = build->module.header.e_machine;
 }
 
 static void build_deinit(struct build *build)
@@ -229,7 +236,6 @@ int indexer_build(const struct build_request *request, int output_fd)
     if (!image_open(&build.module, request->module_fd)) {
         add_problem(&build, "it is not an ELF file");
     } else {
-        build.info.machine = build.module.header.e_machine;
         build.info.is_64_bit = build.module.header.e_ident[EI_CLASS] == ELFCLASS64;
         build.info.build_id = build.module.build_id;
         if (build.module.header.e_type == ET_EXEC || build.module.header.e_type == ET_DYN)

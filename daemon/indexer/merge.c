@@ -182,6 +182,7 @@ static void store_symbols(struct index_writer *writer, const struct item_list *p
                           const struct symbol_list *symbols)
 {
     for (size_t i = 0, hint = 0; i < symbols->flat.count; i++) {
+        symbol_list_expect(symbols, &symbols->flat, i);
         const struct interval *range = &symbols->flat.items[i];
         const struct interval *covering = intervals_find_from(&pieces->ranges, range->start, &hint);
         const struct unit_piece *piece = covering ? piece_of(pieces, covering) : NULL;
@@ -191,7 +192,8 @@ static void store_symbols(struct index_writer *writer, const struct item_list *p
         struct record record = {{
             [FUNCTION_ADDRESS] = range->start,
             [FUNCTION_LENGTH] = range->end - range->start,
-            [FUNCTION_NAME] = index_writer_add_string(writer, symbol->name),
+            [FUNCTION_NAME] =
+                index_writer_add_symbol_name(writer, symbol->name, symbol->name_length),
         }};
         record.columns[FUNCTION_SYMBOL_FILE] = index_writer_add_string(writer, symbol->file);
         index_writer_add(writer, TABLE_FUNCTIONS, &record);
@@ -255,8 +257,11 @@ static void list_variables(const struct item_list *defined, const struct symbol_
             continue;
         intervals_add(&only_defined->by_address, variable->address, variable->address,
                       only_defined->symbols.count);
-        *VECTOR_ADD(only_defined->symbols) = (struct symbol){
-            .name = variable->name, .address = variable->address, .size = variable->size};
+        *VECTOR_ADD(only_defined->symbols) =
+            (struct symbol){.name = variable->name,
+                            .name_length = (uint32_t)strlen(variable->name),
+                            .address = variable->address,
+                            .size = variable->size};
     }
     symbol_list_flatten(only_defined, false);
     interval_vector *both = &only_defined->flat;

@@ -7,6 +7,7 @@
 enum {
     MINI_DEBUG_INFO_MAX = 1 << 30,
     XZ_STEP = 64 << 10,
+    FLATTEN_BATCH = 256,
     VERSION_HIDDEN = 0x8000,
     DESCRIBED_SECTIONS_MAX = 256, /* code lies in the first few */
 };
@@ -106,8 +107,7 @@ static struct symbol_list *classify(struct loader *loader, const struct source *
 
     *symbol = (struct symbol){.address = entry->st_value,
                               .size = entry->st_size,
-                              .is_typed = type != STT_NOTYPE,
-                              .binding = GELF_ST_BIND(entry->st_info)};
+                              .is_typed = type != STT_NOTYPE};
     uint16_t machine = source->image->header.e_machine;
     if (is_function && (machine == EM_ARM || machine == EM_MIPS))
         symbol->address &= ~UINT64_C(1); /* the Thumb or microMIPS bit */
@@ -135,6 +135,22 @@ static const char *keep_name(struct loader *loader, const char *name, const char
     return arena_copy_text(&loader->table->arena, name, (size_t)(end - name));
 }
 
+/* Public names have no underscores in front, and copies have a suffix. */
+static uint16_t rank(const struct symbol *symbol, unsigned binding, bool is_old_version)
+{
+    const char *name = symbol->name;
+    unsigned bits = symbol->size != 0;
+    bits = bits << 1 | symbol->is_typed;
+    bits = bits << 1 | symbol->is_exported;
+    bits = bits << 1 | !is_old_version;
+    bits = bits << 1 | !memchr(name, '.', symbol->name_length);
+    bits = bits << 1 | (name[0] != '_' || name[1] == 'Z' || name[1] == 'R');
+    bits = bits << 1 | (name[1] != '_' || strncmp(name, "__GI_", strlen("__GI_")) != 0);
+    bits = bits << 1 | (binding != STB_LOCAL);
+    bits = bits << 1 | (binding != STB_WEAK);
+    return (uint16_t)bits;
+}
+
 static void add_symbol(struct loader *loader, struct source *source, size_t number)
 {
     GElf_Sym entry = read_entry(source, number);
@@ -150,16 +166,19 @@ static void add_symbol(struct loader *loader, struct source *source, size_t numb
 
     const char *version = strchrnul(name + 1, '@');
     struct cursor versions = cursor_at_item(source, source->versions, number, 2);
-    symbol.is_old_version =
+    bool is_old_version =
         (version[0] && version[1] != '@') || cursor_u16(&versions) & VERSION_HIDDEN;
     symbol.name = keep_name(loader, name, version);
-    symbol.file = symbol.binding == STB_LOCAL ? source->file : NULL;
+    symbol.name_length = (uint32_t)(version - name);
+    unsigned binding = GELF_ST_BIND(entry.st_info);
+    symbol.file = binding == STB_LOCAL ? source->file : NULL;
     /* A file of debug info alone has lost .dynsym, so there the binding has to tell. */
     unsigned visibility = GELF_ST_VISIBILITY(entry.st_other);
     bool may_export = source->is_dynamic ||
                       (!loader->has_dynamic_table && source->image->header.e_type == ET_DYN);
-    symbol.is_exported = may_export && symbol.binding != STB_LOCAL &&
+    symbol.is_exported = may_export && binding != STB_LOCAL &&
                          (visibility == STV_DEFAULT || visibility == STV_PROTECTED);
+    symbol.rank = rank(&symbol, binding, is_old_version);
     *VECTOR_ADD(list->symbols) = symbol;
 }
 
@@ -168,8 +187,19 @@ static void add_source(struct loader *loader, struct source *source)
     while (source->names.size && source->names.data[source->names.size - 1])
         source->names.size--;
     size_t count = source->entries.size / entry_size(source);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        struct cursor later =
+            cursor_at_item(source, source->entries, i + SYMBOLS_AHEAD, entry_size(source));
+        size_t later_name = cursor_u32(&later);
+        if (later_name < source->names.size)
+            __builtin_prefetch(source->names.data + later_name);
         add_symbol(loader, source, i);
+    }
+    /* Few names are read again before the index is written, when much else has been freed. */
+    if (count && source->names.size) {
+        memory_release(source->entries.data, source->entries.data + source->entries.size);
+        memory_release(source->names.data, source->names.data + source->names.size);
+    }
     loader->has_dynamic_table |= count && source->is_dynamic;
     loader->table->has_full_table |= count && !source->is_dynamic;
 }
@@ -342,6 +372,7 @@ void symbol_list_deinit(struct symbol_list *list)
     free(list->symbols.items);
     free(list->by_address.items);
     free(list->flat.items);
+    *list = (struct symbol_list){0};
 }
 
 void symbol_table_deinit(struct symbol_table *table)
@@ -360,37 +391,14 @@ const struct symbol *symbol_list_next_at(const struct symbol_list *list, uint64_
     return &list->symbols.items[sorted->items[(*position)++].owner];
 }
 
-/* Higher is better. Public names have no underscores in front, and copies have a suffix. */
-static unsigned rank(const struct symbol *symbol)
-{
-    bool is_mangled = symbol->name[0] == '_' && (symbol->name[1] == 'Z' || symbol->name[1] == 'R');
-    bool traits[] = {
-        symbol->size != 0,
-        symbol->is_typed,
-        symbol->is_exported,
-        !symbol->is_old_version,
-        !strchr(symbol->name, '.'),
-        symbol->name[0] != '_' || is_mangled,
-        strncmp(symbol->name, "__GI_", strlen("__GI_")) != 0,
-        symbol->binding != STB_LOCAL,
-        symbol->binding != STB_WEAK,
-    };
-    unsigned bits = 0;
-    for (size_t i = 0; i < COUNT_OF(traits); i++)
-        bits = bits << 1 | traits[i];
-    return bits;
-}
-
 bool symbol_is_better(const struct symbol *a, const struct symbol *b)
 {
     if (!b)
         return true;
-    unsigned rank_a = rank(a), rank_b = rank(b);
-    if (rank_a != rank_b)
-        return rank_a > rank_b;
-    size_t length_a = strlen(a->name), length_b = strlen(b->name);
-    if (length_a != length_b)
-        return length_a < length_b;
+    if (a->rank != b->rank)
+        return a->rank > b->rank;
+    if (a->name_length != b->name_length)
+        return a->name_length < b->name_length;
     int order = strcmp(a->name, b->name) ?: strcmp(a->file ?: "", b->file ?: "");
     return order ? order < 0 : a->limit > b->limit;
 }
@@ -405,39 +413,53 @@ static int compare_at_one_address(const void *left, const void *right, void *sym
     return symbol_is_better(a, b) ? 1 : -symbol_is_better(b, a);
 }
 
+/* Adds the ranges of the symbols at the address of `*position` in `by_address`, and steps past
+ * them. Those without a size are numbered first, so that they lose. */
+static void add_ranges_at(struct symbol_list *list, bool is_code, size_t *position,
+                          interval_vector *ranges)
+{
+    struct interval *order = list->by_address.items;
+    size_t count = list->by_address.count, first = *position, end = first;
+    uint64_t start = order[first].start;
+    for (; end < count && order[end].start == start; end++)
+        symbol_list_expect(list, &list->by_address, end);
+    *position = end;
+    if (end - first > 1)
+        qsort_r(order + first, end - first, sizeof *order, compare_at_one_address,
+                list->symbols.items);
+    bool any_sized = list->symbols.items[order[first].owner].size;
+    uint64_t next = end < count ? order[end].start : UINT64_MAX;
+    for (size_t i = first; i < end; i++) {
+        const struct symbol *symbol = &list->symbols.items[order[i].owner];
+        uint64_t reach = symbol->limit < next ? symbol->limit : next;
+        if (symbol->size)
+            intervals_add(ranges, start, start + symbol->size, count + i);
+        else if (!any_sized)
+            intervals_add(ranges, start, is_code && reach > start ? reach : start + 1, i);
+    }
+}
+
+/* It goes by batches that end between symbols, which keeps the ranges in the cache. */
 void symbol_list_flatten(struct symbol_list *list, bool is_code)
 {
-    interval_vector *flat = &list->flat;
-    /* Symbols without a size are numbered first, so that they lose. */
+    const struct interval *order = list->by_address.items;
     size_t count = list->by_address.count;
-    if (!count)
-        return;
-    interval_vector order = {0}, ranges = {0};
-    VECTOR_RESERVE(order, count);
-    VECTOR_RESERVE(ranges, count);
-    for (size_t first = 0, end = 0; first < count; first = end) {
-        uint64_t start = list->by_address.items[first].start;
-        for (; end < count && list->by_address.items[end].start == start; end++)
-            order.items[end] = list->by_address.items[end];
-        if (end - first > 1)
-            qsort_r(order.items + first, end - first, sizeof *order.items, compare_at_one_address,
-                    list->symbols.items);
-        uint64_t next = end < count ? list->by_address.items[end].start : UINT64_MAX;
-        bool any_sized = list->symbols.items[order.items[first].owner].size;
-        for (size_t i = first; i < end; i++) {
-            const struct symbol *symbol = &list->symbols.items[order.items[i].owner];
-            uint64_t reach = symbol->limit < next ? symbol->limit : next;
-            if (symbol->size)
-                intervals_add(&ranges, start, start + symbol->size, count + i);
-            else if (!any_sized)
-                intervals_add(&ranges, start, is_code && reach > start ? reach : start + 1, i);
-        }
+    interval_vector ranges = {0}, flat = {0};
+    uint64_t reach = 0;
+    VECTOR_RESERVE(list->flat, count);
+    for (size_t position = 0; position < count;) {
+        size_t added = ranges.count;
+        add_ranges_at(list, is_code, &position, &ranges);
+        for (; added < ranges.count; added++)
+            reach = ranges.items[added].end > reach ? ranges.items[added].end : reach;
+        if (position < count && (ranges.count < FLATTEN_BATCH || order[position].start < reach))
+            continue;
+        intervals_flatten(&ranges, &flat);
+        for (const struct interval *part = flat.items; flat.count; flat.count--, part++)
+            intervals_add(&list->flat, part->start, part->end,
+                          order[part->owner - (part->owner < count ? 0 : count)].owner);
+        ranges.count = 0;
     }
-    intervals_flatten(&ranges, flat);
-    for (size_t i = 0; i < flat->count; i++) {
-        size_t owner = flat->items[i].owner;
-        flat->items[i].owner = order.items[owner < count ? owner : owner - count].owner;
-    }
-    free(order.items);
     free(ranges.items);
+    free(flat.items);
 }

@@ -3,15 +3,19 @@
 
 #include "daemon/indexer/image.h"
 
+enum {
+    SYMBOLS_AHEAD = 16 /* how far a pass over scattered symbols fetches in advance */
+};
+
 struct symbol {
     const char *name; /* without a version */
     const char *file; /* of a local symbol, the STT_FILE before it; or NULL */
     uint64_t address, size;
-    uint64_t limit;      /* how far it can reach if it has no size */
-    bool is_typed;       /* a function or an object, not a mere label */
-    bool is_exported;    /* other modules can link to it */
-    bool is_old_version; /* ... but only those that were linked against an earlier release */
-    uint8_t binding;     /* STB_ */
+    uint64_t limit; /* how far it can reach if it has no size */
+    uint32_t name_length;
+    uint16_t rank;    /* higher for a better name */
+    bool is_typed;    /* a function or an object, not a mere label */
+    bool is_exported; /* other modules can link to it */
 };
 
 struct symbol_list {
@@ -37,9 +41,23 @@ void symbol_table_deinit(struct symbol_table *table);
 const struct symbol *symbol_list_next_at(const struct symbol_list *list, uint64_t address,
                                          size_t *position);
 
+/* For a pass over `ranges`, one of the list's own, that has reached `position`. Unless it is
+ * inlined early, gcc takes it for a function with no effect, and drops the call. */
+__attribute__((always_inline)) static inline void
+symbol_list_expect(const struct symbol_list *list, const interval_vector *ranges, size_t position)
+{
+    if (position + SYMBOLS_AHEAD < ranges->count) {
+        const struct symbol *later =
+            &list->symbols.items[ranges->items[position + SYMBOLS_AHEAD].owner];
+        __builtin_prefetch(&later->name);
+        __builtin_prefetch(&later->rank);
+    }
+}
+
 /* Whether `a` is the better name for the address that it shares with `b`, which may be NULL. */
 bool symbol_is_better(const struct symbol *a, const struct symbol *b);
 
-/* Sets `flat`. Code without a size reaches to the next symbol; data without one covers a byte. */
+/* Sets `flat`, and settles the order in `by_address` of those that share one. Code without a size
+ * reaches to the next symbol; data without one covers a byte. */
 void symbol_list_flatten(struct symbol_list *list, bool is_code);
 void symbol_list_deinit(struct symbol_list *list);
