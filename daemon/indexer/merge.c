@@ -73,7 +73,7 @@ static void store_call(struct index_writer *writer, struct naming *naming, struc
     struct unit_name *name =
         call->name ? &unit->names.items[call->name - 1] : &(struct unit_name){0};
     if (!name->stored_text)
-        store_name(writer, name, naming_trim(naming, name->text));
+        store_name(writer, name, naming_trim(naming, name->text, false));
     store_scope(writer, unit, call, name);
 }
 

@@ -23,26 +23,35 @@ void naming_deinit(struct naming *naming)
     buffer_deinit(&naming->text);
 }
 
-static size_t length_without_suffix(const char *name)
+/* Whether the text from after `dot` to `end` is one of those. */
+static bool is_copy_suffix(const char *dot, const char *end)
 {
-    for (const char *dot = name; (dot = strchr(dot, '.')); dot++) {
-        for (size_t i = 0; i < COUNT_OF(copy_suffixes); i++) {
-            size_t length = strlen(copy_suffixes[i]);
-            if (strncmp(dot + 1, copy_suffixes[i], length) == 0 &&
-                (dot[1 + length] == '.' || dot[1 + length] == '\0'))
-                return (size_t)(dot - name);
-        }
-    }
-    return strlen(name);
+    size_t length = (size_t)(end - dot) - 1;
+    for (size_t i = 0; i < COUNT_OF(copy_suffixes); i++)
+        if (strncmp(dot + 1, copy_suffixes[i], length) == 0 && !copy_suffixes[i][length])
+            return true;
+    return false;
 }
 
-const char *naming_trim(struct naming *naming, const char *name)
+/* Rust and Go have dots in their own names, as in `mill..part..Cog` and `main.cold`. So a suffix
+ * must have a number after it, unless it ends a symbol. */
+static size_t length_without_suffix(const char *name, bool is_symbol)
+{
+    const char *last = NULL;
+    for (const char *dot = name; (dot = strchr(dot, '.')); last = dot++)
+        if (last && isdigit((unsigned char)dot[1]) && is_copy_suffix(last, dot))
+            return (size_t)(last - name);
+    const char *end = strchr(last ?: name, '\0');
+    return (size_t)((is_symbol && last && is_copy_suffix(last, end) ? last : end) - name);
+}
+
+const char *naming_trim(struct naming *naming, const char *name, bool is_symbol)
 {
     /* DWARF 2 has no ranges, so strict gcc describes a cold part as a function of its own. */
     static const char cold_prefix[] = "__second_sect_of_";
     if (name && strncmp(name, cold_prefix, strlen(cold_prefix)) == 0)
         name += strlen(cold_prefix);
-    size_t length = name && strchr(name, '.') ? length_without_suffix(name) : 0;
+    size_t length = name ? length_without_suffix(name, is_symbol) : 0;
     if (!length || !name[length])
         return name;
     buffer_clear(&naming->text);
@@ -54,7 +63,7 @@ static bool is_named(const struct symbol *symbol, const char *name)
 {
     size_t length = strlen(name);
     return strncmp(symbol->name, name, length) == 0 &&
-           (!symbol->name[length] || length_without_suffix(symbol->name) == length);
+           (!symbol->name[length] || length_without_suffix(symbol->name, true) == length);
 }
 
 /* Whether a mangled name has the identifier that `plain` starts with, after its length. */
@@ -82,8 +91,8 @@ static unsigned likeness(const struct symbol *symbol, const struct unit_function
 /* Whether two symbols differ only in a suffix, or as variants of a constructor or destructor. */
 static bool name_one_function(const char *a, const char *b)
 {
-    size_t length = length_without_suffix(a);
-    if (length != length_without_suffix(b))
+    size_t length = length_without_suffix(a, true);
+    if (length != length_without_suffix(b, true))
         return false;
     for (size_t i = 0; i < length; i++)
         if (a[i] != b[i] && !(i && strchr("CDI", a[i - 1]) && isdigit((unsigned char)a[i])))
@@ -164,6 +173,6 @@ const char *naming_choose(struct naming *naming, const struct unit_function *fun
          !function->name &&
          (symbol = symbol_list_next_at(naming->symbols, function->entry, &position));)
         own = symbol_is_better(symbol, own) ? symbol : own;
-    const char *name = naming_trim(naming, own ? own->name : function->name);
+    const char *name = naming_trim(naming, own ? own->name : function->name, own);
     return name ? prefer_exported(naming, function->entry, name) : NULL;
 }

@@ -17,7 +17,7 @@ struct naming {
 void naming_deinit(struct naming *naming);
 
 /* `name` without what a compiler adds to a copy, such as ".isra.0". Valid until the next call. */
-const char *naming_trim(struct naming *naming, const char *name);
+const char *naming_trim(struct naming *naming, const char *name, bool is_symbol);
 
 /* Valid until the next call. NULL if neither has a name. */
 const char *naming_choose(struct naming *naming, const struct unit_function *function);

@@ -107,7 +107,7 @@ static struct symbol_list *classify(struct loader *loader, const struct source *
 
     *symbol = (struct symbol){.address = entry->st_value,
                               .size = entry->st_size,
-                              .is_typed = type != STT_NOTYPE};
+                              .is_typed = type == STT_FUNC || type == STT_OBJECT};
     uint16_t machine = source->image->header.e_machine;
     if (is_function && (machine == EM_ARM || machine == EM_MIPS))
         symbol->address &= ~UINT64_C(1); /* the Thumb or microMIPS bit */

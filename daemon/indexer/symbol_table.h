@@ -14,7 +14,7 @@ struct symbol {
     uint64_t limit; /* how far it can reach if it has no size */
     uint32_t name_length;
     uint16_t rank;    /* higher for a better name */
-    bool is_typed;    /* a function or an object, not a mere label */
+    bool is_typed;    /* a function or an object, not a label, nor an ifunc at its resolver */
     bool is_exported; /* other modules can link to it */
 };
 

@@ -54,7 +54,8 @@ def test_rust(symd, compiled, flags):
         "-Cpanic=abort", *flags, source))
     assert_chains(probe_chains(symd, module), [
         "mill::wheel::creak*@creak < mill::wheel::turn::{*closure*@closure creaks"
-        " < mill::wheel::each*@each acts"])
+        " < mill::wheel::each*@each acts",
+        "<mill::part::Cog as core::ops::drop::Drop>::drop*@wear", "main.cold@chill"])
     [turns] = re.findall(r"(\w+) D \S*TURNS", run("nm", module).stdout)
     name, _, size, place = data_at(symd, module, int(turns, 16) + 7)
     assert name.startswith("mill::wheel::TURNS")
@@ -71,6 +72,50 @@ def test_aliases_and_versions(symd, tmp_path, compiled, linker):
                         ("--strip-sections", "??")):
         run("llvm-objcopy-19", flag, module, tmp_path / flag)
         assert names_by_probe(symd, tmp_path / flag) == {**exported, "local": local}
+
+
+@pytest.mark.parametrize("flag", ["-g", "-g0"])
+def test_resolver_does_not_take_the_name_of_its_ifunc(symd, tmp_path, flag):
+    run("gcc", *LIBRARY, flag, f"-I{SOURCES}", "-xc", "-", "-o", tmp_path / "ifunc.so", input="""
+        #include "probe.h"
+        static void *choose(void) { PROBE(resolver); return 0; }
+        void copy(void) __attribute__((ifunc("choose")));
+    """)
+    assert names_by_probe(symd, tmp_path / "ifunc.so") == {"resolver": "choose"}
+
+
+def test_function_without_debug_info_does_not_get_the_line_before_it(symd, tmp_path):
+    """gnat writes such functions. `quiet` lies in the unit's sequence, but not in its ranges."""
+    (tmp_path / "gap.s").write_text("""
+        .file 1 "gap.adb"
+        first: .loc 1 10; nop; nop
+        quiet: nop; nop
+        last: .loc 1 20; nop; nop
+        .Lend:
+        .section .debug_abbrev
+        .byte 1, 0x11, 0, 0x10, 0x17, 0x55, 0x17, 0, 0, 0  # a unit: lines, ranges
+        .section .debug_ranges
+        .quad first, quiet, last, .Lend, 0, 0
+        .section .debug_info
+        .long 16; .short 4; .long 0; .byte 8, 1; .long 0, 0
+    """)
+    module = tmp_path / "gap.so"
+    run("gcc", "-shared", "-nostdlib", tmp_path / "gap.s", "-o", module)
+    start = symbol_address(module, "first")
+    assert [(frame.function, frame.line)
+            for [frame] in frames_at(symd, module, range(start + 1, start + 5))] == [
+        ("first", 10), ("quiet", 0), ("quiet", 0), ("last", 20)]
+
+
+def test_function_goes_on_after_many_symbols_inside_it(symd, tmp_path):
+    inner = [f"inner{number}" for number in range(600)]
+    module = tmp_path / "nest.so"
+    run("gcc", "-shared", "-nostdlib", "-xassembler", "-", "-o", module, input="\n".join([
+        "outer: nop", *(f"{name}: nop; nop; .size {name}, 1" for name in inner),
+        ".size outer, . - outer", "after: nop\n"]))
+    start = symbol_address(module, "outer")
+    assert [frame.function for [frame] in frames_at(symd, module, range(start, start + 1202))] == [
+        "outer", *(name for each in inner for name in (each, "outer")), "after"]
 
 
 def test_symbol_without_a_size_does_not_name_stripped_code(symd, compiled):

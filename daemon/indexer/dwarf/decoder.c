@@ -54,6 +54,7 @@ void decoder_deinit(struct decoder *decoder)
     free(decoder->numbers.slots);
     free(decoder->ranges.items);
     free(decoder->flat.items);
+    free(decoder->extent.items);
     free(decoder->scope_function.items);
     free(decoder->function_offset.items);
     buffer_deinit(&decoder->text);

@@ -33,8 +33,10 @@ struct decoder {
     struct unit unit;
     struct unit_tables tables;
     struct line_table lines;
-    struct number_map numbers;        /* of names by their DIE, and of files by their entry */
-    interval_vector ranges, flat;     /* of scopes */
+    struct number_map numbers;    /* of names by their DIE, and of files by their entry */
+    interval_vector ranges, flat; /* of scopes */
+    interval_vector
+        extent; /* the code that the unit claims: sorted, disjoint, or empty if unknown */
     VECTOR(uint32_t) scope_function;  /* for each scope */
     VECTOR(uint32_t) function_offset; /* of each function's DIE */
     struct buffer text;

@@ -1,5 +1,6 @@
 /* Joining a unit's lines and scopes, which each divide the addresses in their own way. */
 #include "daemon/indexer/dwarf/decoder.h"
+#include "daemon/indexer/dwarf/lists.h"
 
 struct encoder {
     struct decoder *decoder;
@@ -8,7 +9,8 @@ struct encoder {
     struct unit_block *block; /* the last, or NULL if the next row starts one */
     unsigned row_count;       /* in that block */
     struct row previous;
-    uint64_t dwarf_file; /* the latest file, as DWARF numbers it, and as the unit does */
+    const struct row *row; /* the last that was used of the current sequence, or NULL */
+    uint64_t dwarf_file;   /* the latest file, as DWARF numbers it, and as the unit does */
     uint32_t file;
 };
 
@@ -108,39 +110,68 @@ static uint64_t lesser(uint64_t a, uint64_t b)
     return a < b ? a : b;
 }
 
+static void read_extent(struct decoder *decoder, struct unit *skeleton)
+{
+    struct die root;
+    decoder->ranges.count = 0;
+    if (die_read(skeleton, skeleton->first_die, &root))
+        lists_add_ranges(&root, &decoder->input->code, 0, &decoder->ranges);
+    intervals_flatten(&decoder->ranges, &decoder->extent);
+}
+
+/* A row reaches to the next, over any function between them that has no debug info. The unit does
+ * not claim such code. Cuts `span` short where the answer would change. */
+static bool is_claimed(const interval_vector *extent, struct interval *span, size_t *hint)
+{
+    const struct interval *holder = intervals_find_from(extent, span->start, hint);
+    span->end = lesser(span->end, holder ? holder->end : interval_or_end(extent, *hint)->start);
+    return holder || !extent->count;
+}
+
+/* Adds a span in `lines` and `scope`, of which one may be NULL. */
+static void add_span(struct encoder *encoder, struct interval span, const struct interval *lines,
+                     const struct interval *scope)
+{
+    const struct decoder *decoder = encoder->decoder;
+    const struct line_table *table = &decoder->lines;
+    uint32_t function = scope ? decoder->scope_function.items[scope->owner] : NO_FUNCTION;
+    if (scope)
+        span.owner = scope->owner - decoder->tables.functions.items[function].first_scope + 1;
+    cover(encoder, span.start, span.end, function);
+    if (lines) {
+        const struct row *last =
+            &table->rows.items[table->sequences.items[lines->owner].end_row - 1];
+        encoder->row = add_rows(
+            encoder, encoder->row ?: line_table_row_at(table, lines, span.start), last, span);
+    } else {
+        encoder->piece->lacks_lines = true;
+        add_row(encoder, &(struct row){.address = span.start, .scope = span.owner});
+    }
+}
+
 void decoder_add_pieces(struct decoder *decoder, struct unit *unit)
 {
+    read_extent(decoder, unit->skeleton);
     struct encoder encoder = {.decoder = decoder, .unit = unit, .dwarf_file = UINT64_MAX};
     const struct line_table *table = &decoder->lines;
-    const struct row *row = NULL;
     uint64_t at = 0;
-    for (size_t l = 0, s = 0; l < table->flat.count || s < decoder->flat.count;) {
+    for (size_t l = 0, s = 0, hint = 0; l < table->flat.count || s < decoder->flat.count;) {
         const struct interval *lines = interval_or_end(&table->flat, l);
         const struct interval *scope = interval_or_end(&decoder->flat, s);
         uint64_t next = lesser(lines->start, scope->start);
         struct interval span = {.start = next > at ? next : at};
         bool has_lines = lines->start <= span.start, has_scope = scope->start <= span.start;
-        span.end = at =
+        span.end =
             lesser(has_lines ? lines->end : lines->start, has_scope ? scope->end : scope->start);
-
-        uint32_t function = has_scope ? decoder->scope_function.items[scope->owner] : NO_FUNCTION;
-        if (has_scope)
-            span.owner = scope->owner - decoder->tables.functions.items[function].first_scope + 1;
-        cover(&encoder, span.start, span.end, function);
-        if (has_lines) {
-            const struct row *last =
-                &table->rows.items[table->sequences.items[lines->owner].end_row - 1];
-            row = add_rows(&encoder, row ? row : line_table_row_at(table, lines, span.start), last,
-                           span);
-        } else {
-            encoder.piece->lacks_lines = true;
-            add_row(&encoder, &(struct row){.address = span.start, .scope = span.owner});
-        }
+        if (has_scope || is_claimed(&decoder->extent, &span, &hint))
+            add_span(&encoder, span, has_lines ? lines : NULL, has_scope ? scope : NULL);
+        at = span.end;
         if (lines->end == at) {
             l++;
-            row = NULL;
+            encoder.row = NULL;
         }
         s += scope->end == at;
     }
-    end_block(&encoder, at);
+    if (encoder.piece)
+        end_block(&encoder, encoder.piece->end);
 }
