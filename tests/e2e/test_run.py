@@ -101,6 +101,14 @@ def test_each_run_prints_its_own_reports(symd, orchard, shared_daemon):
     assert len(daemons_of(symd)) == shared_daemon
 
 
+def test_a_run_counts_the_reports_of_a_run_inside_it(symd, orchard):
+    inner = f"{SYMCTL} run --no-summary -- sh -c {shlex.quote(submitting(orchard.apples, 'inner'))}"
+    result = symd.ctl("run", "--error-exitcode=9", "--", "sh", "-c", f"{inner}; {inner}",
+                      check=False)
+    assert (result.returncode, result.stderr.count("ERROR: symd: inner")) == (9, 2)
+    assert "symctl: 2 reports of 1 bug" in result.stderr
+
+
 def test_reports_are_printed_while_the_command_runs(symd, orchard):
     with subprocess.Popen([SYMCTL, "run", "--", "sh", "-c",
                            submitting(orchard.apples, "early") + "; read line"],

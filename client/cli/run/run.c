@@ -6,6 +6,7 @@
 #include "client/cli/run/child.h"
 #include "client/cli/run/sanitizers.h"
 #include "client/cli/triage/verdict.h"
+#include "client/shim/phrase.h"
 #include "client/shim/transport.h"
 #include "daemon/base/cleanup.h"
 #include "daemon/base/file.h"
@@ -19,6 +20,7 @@
 enum {
     EXIT_CANNOT_START = 125,
     RUN_ID_SIZE = 8,
+    RUN_DEPTH_MAX = 7,
 };
 
 struct options {
@@ -28,8 +30,8 @@ struct options {
 };
 
 struct run {
-    char id[2 * RUN_ID_SIZE + 1];
-    struct buffer directory; /* private, and removed at the end */
+    char id[RUN_DEPTH_MAX * (2 * RUN_ID_SIZE + 1)]; /* inside another run: OUTER.OWN */
+    struct buffer directory;                        /* private, and removed at the end */
     struct daemon_link link;
     struct follower follower;
     struct sanitizers sanitizers;
@@ -108,9 +110,11 @@ static int set_environment(struct run *run)
 static int take_report(void *context, const struct catalog_entry *entry)
 {
     struct run *run = context;
-    if (strcmp(entry->fields[CATALOG_RUN], run->id) == 0)
+    const char *inner = phrase_after(entry->fields[CATALOG_RUN], run->id);
+    /* An inner run prints its own. */
+    if (inner)
         verdict_add(&run->verdict, &run->follower.store, entry,
-                    sanitizers_was_shown(entry->fields[CATALOG_ID]));
+                    *inner || sanitizers_was_shown(entry->fields[CATALOG_ID]));
     return 0;
 }
 
@@ -168,15 +172,25 @@ static int run_in_own_directory(struct run *run, const struct options *options)
     return error;
 }
 
+static void make_id(struct run *run)
+{
+    const char *outer = getenv(ENV_RUN) ?: "";
+    size_t length = strspn(outer, "0123456789abcdef.");
+    char *own = run->id;
+    if (length && !outer[length] && length + 2 * RUN_ID_SIZE + 2 <= sizeof run->id)
+        own = stpcpy(stpcpy(own, outer), ".");
+    uint8_t id[WIRE_ID_SIZE];
+    transport_make_id(id);
+    hex_encode(id, RUN_ID_SIZE, own);
+}
+
 int command_run(int argc, char **argv)
 {
     struct options options = {0};
     struct run run = {0};
     if (argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &options))
         return EXIT_CANNOT_START;
-    uint8_t id[WIRE_ID_SIZE];
-    transport_make_id(id);
-    hex_encode(id, RUN_ID_SIZE, run.id);
+    make_id(&run);
 
     int error = verdict_init(&run.verdict, &options.verdict);
     if (error == 0)
