@@ -237,12 +237,22 @@ def test_a_child_that_changes_its_root_ends_as_it_would(symd, awkward, tmp_path)
 
 
 @pytest.mark.parametrize("step", ["exhaust", "no-files", "seccomp", "fill open", "fill fopen",
-                                  "fill dup", "fill socket"])
+                                  "fill dup", "fill socket", "fill eventfd", "fill syscall",
+                                  "map raw-seccomp", "prlimit", "clone seccomp"])
 def test_a_process_that_cannot_write_a_log_ends_as_it_would(symd, awkward, step):
     for steps, status in ((f"{step} shift _exit", 7), (f"{step} use", 1)):
         result = under_run(symd, awkward, *steps.split())
         assert (result.returncode, report_count(result.stderr)) == (status, 1), steps
     assert symd.list("--run", "last")[-1]["kind"] == "heap-use-after-free"
+
+
+@pytest.mark.parametrize("compiler, sanitizer, step", [
+    ("gcc", "thread", "race"), ("clang-19", "thread", "race"), ("gcc", "undefined", "shift")])
+def test_a_process_that_is_cut_off_unseen_survives_its_finding(symd, compiled, compiler, sanitizer,
+                                                               step):
+    program = build(compiled, compiler, sanitizer, AWKWARD)
+    result = under_run(symd, program, "fill", "unseen", step, "say")
+    assert (result.stdout, report_count(result.stderr)) == ("went on\n", 1)
 
 
 def test_a_process_that_is_not_dumpable_keeps_its_report(symd, awkward):

@@ -70,10 +70,25 @@ static bool is_redirected(const struct runtime *runtime)
     return runtime->log_number && !*runtime->options.log_path;
 }
 
-bool capture_is_collected(void)
+static int open_collectors_lock(void)
 {
     char memory[RUN_PATH_SIZE];
-    int fd = system_open(AT_FDCWD, path_in_folder(memory, RUN_LOCK_NAME).text, O_RDONLY);
+    return system_open(AT_FDCWD, path_in_folder(memory, RUN_LOCK_NAME).text, O_RDONLY);
+}
+
+void capture_stop_if_cut_off(struct runtime *runtime)
+{
+    if (!is_redirected(runtime))
+        return;
+    int fd = open_collectors_lock();
+    system_close(fd);
+    if (fd < 0)
+        capture_stop(runtime);
+}
+
+bool capture_is_collected(void)
+{
+    int fd = open_collectors_lock();
     bool locked = fd >= 0 && SYSTEM_CALL(flock, fd, LOCK_SH | LOCK_NB) == -EAGAIN;
     system_close(fd);
     return locked;

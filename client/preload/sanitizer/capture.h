@@ -47,6 +47,8 @@ bool capture_is_shown(const struct runtime *runtime);
 void capture_start(struct runtime *runtime);
 /* Gives the text back to stderr. */
 void capture_stop(struct runtime *runtime);
+/* The same if the process can no longer open files in the folder, whatever it did to itself. */
+void capture_stop_if_cut_off(struct runtime *runtime);
 void capture_after_fork(struct runtime *runtime);
 
 /* Whether the runtime writes to our log; the program can have sent it elsewhere. This creates the

@@ -159,12 +159,16 @@ static bool answer(struct runtime *runtime, struct question *question, char *out
     question->is_in_fatal_report = is_dying;
     if (is_dying && last_plan.pid == SYSTEM_CALL(getpid))
         return follow_plan(runtime, last_plan.plan, question, out, capacity);
-    if (decide_is_dying(runtime) || is_exiting())
-        ask_keep_connection();
     if (runtime->log_number && mode != DEFER_ALWAYS && ask_is_remembered(question))
         return follow_plan(runtime, PLAN_NAMES, question, out, capacity);
-    if (!runtime->log_number || !capture_is_collected())
+    if (decide_is_dying(runtime) || is_exiting())
+        ask_keep_connection();
+    if (!runtime->log_number || !capture_is_collected()) {
+        /* A race or a leak is symbolized before its first line, so the log is not needed yet. */
+        if (calls.tsan_init || is_exiting())
+            capture_stop_if_cut_off(runtime);
         return ask_daemon(question, out, capacity);
+    }
     enum line_kind landmark;
     int log = capture_hold_log(runtime, &landmark);
     enum plan plan = make_plan(runtime, landmark);
@@ -229,9 +233,11 @@ static void on_undefined_report(uintptr_t caller)
     if (!lock())
         return;
     bool has_reset = runtime_at(caller)->is_gcc && !undefined_has_started;
-    for (int i = RUNTIME_COUNT - 1; i >= 0 && has_reset; i--)
+    for (int i = RUNTIME_COUNT - 1; i >= 0 && has_reset; i--) {
+        capture_stop_if_cut_off(&runtimes[i]);
         if (runtimes[i].log_number && !*runtimes[i].options.log_path)
             capture_start(&runtimes[i]);
+    }
     undefined_has_started = true;
     unlock();
 }
@@ -309,10 +315,11 @@ void hooks_before_close(unsigned first, unsigned last)
     }
 }
 
-/* A runtime that cannot open its log dies. */
+/* A runtime that cannot open its log dies. A child of a bare clone, as sandboxes make, cannot be
+ * told from one of vfork, whose parent therefore goes back to stderr too. */
 void hooks_before_confinement(void)
 {
-    if (!in_run || !is_own_process() || !lock())
+    if (!in_run || !lock())
         return;
     for (struct runtime *runtime = runtimes; runtime < runtimes + RUNTIME_COUNT; runtime++) {
         capture_echo(runtime, ECHO_ALL);

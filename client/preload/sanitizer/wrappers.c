@@ -4,186 +4,157 @@
 #include <link.h>
 #include <sched.h>
 #include <stdlib.h>
-#include <sys/fsuid.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include "client/preload/next.h"
 #include "client/preload/sanitizer/capture.h"
 #include "client/preload/sanitizer/hooks.h"
 #include "client/preload/sanitizer/options.h"
 #include "client/preload/sanitizer/runtime.h"
+#include "client/shim/system_call.h"
 
 EXPORTED const struct hooks *const symd_preloaded_hooks_1 = &hooks;
 
+static void confine_if(bool is_confining)
+{
+    if (is_confining)
+        hooks_before_confinement();
+}
+
+static bool is_another_user(long user)
+{
+    return (uid_t)user != (uid_t)-1 && (uid_t)user != geteuid();
+}
+
+/* Landlock, too, is announced by no_new_privs. A process that is not dumpable gives nothing to
+ * symd. */
+static bool is_confining_option(long option, long value)
+{
+    return (int)option == PR_SET_NO_NEW_PRIVS || (int)option == PR_SET_SECCOMP ||
+           ((int)option == PR_SET_DUMPABLE && !(int)value);
+}
+
+/* The limits start with the soft one. */
+#define LIMIT(resource, type, limits)                                                              \
+    confine_if((limits) && capture_is_hindered_by((int)(resource), *(const type *)(limits)))
+
+/* Each is a name and what to do before the call, whose first arguments are a, b and c. The first
+ * list is seen through syscall() as well. A private /tmp or a new root usually follows a new mount
+ * namespace. */
 /* clang-format off */
-#define WRAPPED(X) \
-    X(_exit) X(_Exit) X(close) X(closefrom) X(close_range) X(dup2) X(dup3) X(chroot) X(setuid) \
-    X(seteuid) X(setreuid) X(setresuid) X(setfsuid) X(unshare) X(setns) X(prctl) X(dlclose) \
-    X(setrlimit) X(setrlimit64) X(dl_iterate_phdr) OPENERS(X)
-#define OPENERS(X) \
-    X(open) X(open64) X(openat) X(openat64) X(fopen) X(fopen64) X(opendir) X(dup) X(pipe) \
-    X(pipe2) X(socket) X(socketpair) X(accept) X(accept4)
+#define SYSTEM_CALLS(X) \
+    X(close, hooks_before_close((unsigned)a, (unsigned)a)) \
+    X(close_range, hooks_before_close((unsigned)a, (unsigned)b)) \
+    X(dup3, hooks_before_close((unsigned)b, (unsigned)b)) \
+    X(chroot, hooks_before_confinement()) \
+    X(pivot_root, hooks_before_confinement()) \
+    X(unshare, confine_if(a & CLONE_NEWNS)) \
+    X(setns, confine_if(!(int)b || b & CLONE_NEWNS)) \
+    X(setuid, confine_if(is_another_user(a))) \
+    X(setfsuid, confine_if(is_another_user(a))) \
+    X(setreuid, confine_if(is_another_user(b))) \
+    X(setresuid, confine_if(is_another_user(b))) \
+    X(prctl, confine_if(is_confining_option(a, b))) \
+    X(prlimit64, LIMIT(b, uint64_t, (pid_t)a ? 0 : c)) \
+    OPENER(X, openat) OPENER(X, dup) OPENER(X, pipe2) OPENER(X, socket) OPENER(X, socketpair) \
+    OPENER(X, accept4) OPENER(X, epoll_create1) OPENER(X, timerfd_create) \
+    OPENER(X, memfd_create) OPENER(X, inotify_init1)
+#define FUNCTIONS(X) \
+    X(_exit, hooks_before_exit()) \
+    X(_Exit, hooks_before_exit()) \
+    X(closefrom, hooks_before_close((int)a < 0 ? 0 : (unsigned)a, UINT_MAX)) \
+    X(dup2, hooks_before_close((unsigned)b, (unsigned)b)) \
+    X(seteuid, confine_if(is_another_user(a))) \
+    X(setrlimit, LIMIT(a, unsigned long, b)) \
+    X(setrlimit64, LIMIT(a, uint64_t, b)) \
+    X(prlimit, LIMIT(b, unsigned long, (pid_t)a ? 0 : c)) \
+    OPENER(X, open) OPENER(X, open64) OPENER(X, openat64) OPENER(X, fopen) OPENER(X, fopen64) \
+    OPENER(X, opendir) OPENER(X, pipe) OPENER(X, accept) OPENER(X, eventfd)
+#define OPENER(X, name) X(name, hooks_before_open())
 /* clang-format on */
 
-#define DECLARE_NEXT(name) static void *next_##name;
-WRAPPED(DECLARE_NEXT)
+#define NEXT(name, type) ((type *)next_definition(&next_##name, #name))
 
-#define NEXT(name) ((__typeof__(&(name)))next_definition(&next_##name, #name))
-#define FIND_NEXT(name) next_definition(&next_##name, #name);
+/* None has more than five arguments, and each argument and result fits a register. */
+typedef long any_call(long a, long b, long c, long d, long e);
+
+#define WRAP(name, action)                                                                         \
+    static void *next_##name;                                                                      \
+    EXPORTED any_call wrapped_##name __asm__(#name);                                               \
+    long wrapped_##name(long a, long b, long c, long d, long e)                                    \
+    {                                                                                              \
+        action;                                                                                    \
+        return NEXT(name, any_call)(a, b, c, d, e);                                                \
+    }
+
+SYSTEM_CALLS(WRAP)
+FUNCTIONS(WRAP)
+
+static void *next_syscall, *next_dlclose, *next_dl_iterate_phdr;
+
+#define FIND_NEXT(name, ...) next_definition(&next_##name, #name);
 
 /* Signal handlers and vfork children call these, and must not call dlsym. */
 __attribute__((constructor)) static void find_all(void)
 {
-    WRAPPED(FIND_NEXT);
+    SYSTEM_CALLS(FIND_NEXT);
+    FUNCTIONS(FIND_NEXT);
+    FIND_NEXT(syscall);
+    FIND_NEXT(dlclose);
+    FIND_NEXT(dl_iterate_phdr);
 }
 
-EXPORTED void _exit(int status)
+#define CASE(name, action)                                                                         \
+    case SYS_##name:                                                                               \
+        action;                                                                                    \
+        break;
+
+/* Returns the next syscall(). */
+void *wrappers_before_syscall(long number, long a, long b, long c);
+
+__attribute__((used)) void *wrappers_before_syscall(long number, long a, long b, long c)
 {
-    hooks_before_exit();
-    NEXT(_exit)(status);
-    __builtin_unreachable();
-}
-
-EXPORTED void _Exit(int status)
-{
-    hooks_before_exit();
-    NEXT(_Exit)(status);
-    __builtin_unreachable();
-}
-
-EXPORTED int close(int fd)
-{
-    hooks_before_close((unsigned)fd, (unsigned)fd);
-    return NEXT(close)(fd);
-}
-
-EXPORTED void closefrom(int lowfd)
-{
-    hooks_before_close(lowfd < 0 ? 0 : (unsigned)lowfd, UINT_MAX);
-    NEXT(closefrom)(lowfd);
-}
-
-EXPORTED int close_range(unsigned fd, unsigned max_fd, int flags)
-{
-    hooks_before_close(fd, max_fd);
-    return NEXT(close_range)(fd, max_fd, flags);
-}
-
-EXPORTED int dup2(int fd, int fd2)
-{
-    hooks_before_close((unsigned)fd2, (unsigned)fd2);
-    return NEXT(dup2)(fd, fd2);
-}
-
-EXPORTED int dup3(int fd, int fd2, int flags)
-{
-    hooks_before_close((unsigned)fd2, (unsigned)fd2);
-    return NEXT(dup3)(fd, fd2, flags);
-}
-
-EXPORTED int chroot(const char *path)
-{
-    hooks_before_confinement();
-    return NEXT(chroot)(path);
-}
-
-/* A private /tmp or a new root usually follows. */
-EXPORTED int unshare(int flags)
-{
-    if (flags & CLONE_NEWNS)
-        hooks_before_confinement();
-    return NEXT(unshare)(flags);
-}
-
-EXPORTED int setns(int fd, int nstype)
-{
-    if (!nstype || nstype & CLONE_NEWNS)
-        hooks_before_confinement();
-    return NEXT(setns)(fd, nstype);
-}
-
-/* libc's declarations of these do not suit a wrapper: one is variadic, and the others share a name.
- */
-#define DECLARE_AS(name, ...) EXPORTED int wrapped_##name(__VA_ARGS__) __asm__(#name)
-#define NEXT_OF(name) ((__typeof__(&wrapped_##name))next_definition(&next_##name, #name))
-
-DECLARE_AS(prctl, int option, long a, long b, long c, long d);
-
-/* Both seccomp and Landlock are announced by the first of these options. A process that is not
- * dumpable gives nothing to symd. */
-int wrapped_prctl(int option, long a, long b, long c, long d)
-{
-    if (option == PR_SET_NO_NEW_PRIVS || option == PR_SET_SECCOMP ||
-        (option == PR_SET_DUMPABLE && !a))
-        hooks_before_confinement();
-    return NEXT_OF(prctl)(option, a, b, c, d);
-}
-
-/* `limits` starts with the soft one. */
-#define WRAP_LIMIT_SETTER(name, type)                                                              \
-    DECLARE_AS(name, int resource, const type *limits);                                            \
-    int wrapped_##name(int resource, const type *limits)                                           \
-    {                                                                                              \
-        if (limits && capture_is_hindered_by(resource, *limits))                                   \
-            hooks_before_confinement();                                                            \
-        return NEXT_OF(name)(resource, limits);                                                    \
+    switch (number) {
+        SYSTEM_CALLS(CASE)
+        CASE(seccomp, hooks_before_confinement())
+        CASE(exit_group, hooks_before_exit())
+    default:
+        break;
     }
-
-WRAP_LIMIT_SETTER(setrlimit, unsigned long)
-WRAP_LIMIT_SETTER(setrlimit64, uint64_t)
-
-/* None has more than four arguments, and each argument and result fits a register. */
-#define WRAP_OPENER(name)                                                                          \
-    EXPORTED long wrapped_##name(long a, long b, long c, long d) __asm__(#name);                   \
-    long wrapped_##name(long a, long b, long c, long d)                                            \
-    {                                                                                              \
-        hooks_before_open();                                                                       \
-        return NEXT_OF(name)(a, b, c, d);                                                          \
-    }
-
-OPENERS(WRAP_OPENER)
-
-static void before_becoming(uid_t user)
-{
-    if (user != (uid_t)-1 && user != geteuid())
-        hooks_before_confinement();
+    return NEXT(syscall, void);
 }
 
-EXPORTED int setuid(uid_t uid)
-{
-    before_becoming(uid);
-    return NEXT(setuid)(uid);
-}
+#if NATIVE_X86_64
+/* The seventh argument is on the stack. C would store it again before the jump, and where the
+ * caller passed fewer, that word is a variable that another thread may be changing. */
+/* clang-format off */
+__asm__(".pushsection .text; .globl syscall; .type syscall, @function; syscall:"
+        ".cfi_startproc; endbr64\n"
+        ".irp saved, rdi, rsi, rdx, rcx, r8, r9, rax\n"
+        "push %\\saved; .cfi_adjust_cfa_offset 8\n"
+        ".endr\n"
+        "call wrappers_before_syscall; mov %rax, %r11\n"
+        ".irp saved, rax, r9, r8, rcx, rdx, rsi, rdi\n"
+        "pop %\\saved; .cfi_adjust_cfa_offset -8\n"
+        ".endr\n"
+        "jmp *%r11; .cfi_endproc; .size syscall, . - syscall; .popsection");
+/* clang-format on */
+#elif NATIVE_AARCH64
+typedef long system_call(long number, long a, long b, long c, long d, long e, long f);
+EXPORTED system_call wrapped_syscall __asm__("syscall");
 
-EXPORTED int seteuid(uid_t uid)
+long wrapped_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
-    before_becoming(uid);
-    return NEXT(seteuid)(uid);
+    return ((system_call *)wrappers_before_syscall(number, a, b, c))(number, a, b, c, d, e, f);
 }
-
-EXPORTED int setfsuid(uid_t uid)
-{
-    before_becoming(uid);
-    return NEXT(setfsuid)(uid);
-}
-
-EXPORTED int setreuid(uid_t ruid, uid_t euid)
-{
-    before_becoming(euid);
-    return NEXT(setreuid)(ruid, euid);
-}
-
-EXPORTED int setresuid(uid_t ruid, uid_t euid, uid_t suid)
-{
-    before_becoming(euid);
-    return NEXT(setresuid)(ruid, euid, suid);
-}
+#endif
 
 EXPORTED int dlclose(void *handle)
 {
-    return *options_variable(ENV_KEEP_LIBRARIES) == '1' ? 0 : NEXT(dlclose)(handle);
+    return *options_variable(ENV_KEEP_LIBRARIES) == '1'
+               ? 0
+               : NEXT(dlclose, __typeof__(dlclose))(handle);
 }
 
 struct visitor {
@@ -206,8 +177,8 @@ static int visit_unless_preload(struct dl_phdr_info *module, size_t size, void *
 EXPORTED int dl_iterate_phdr(int (*callback)(struct dl_phdr_info *, size_t, void *), void *data)
 {
     if (next_dl_iterate_phdr || !calls.asan_report_present)
-        return NEXT(dl_iterate_phdr)(callback, data);
+        return NEXT(dl_iterate_phdr, __typeof__(dl_iterate_phdr))(callback, data);
     static struct visitor first; /* not on the stack, so that both calls are jumps */
     first = (struct visitor){callback, data};
-    return NEXT(dl_iterate_phdr)(visit_unless_preload, &first);
+    return NEXT(dl_iterate_phdr, __typeof__(dl_iterate_phdr))(visit_unless_preload, &first);
 }
