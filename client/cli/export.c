@@ -42,7 +42,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         options->format = option_choose(state, "format", argument,
                                         (const char *[]){"jsonl", "sarif", "junit", NULL});
     else if (key == OPTION_BASELINE)
-        options->baseline = argument;
+        options->baseline = option_single(state, "baseline", argument, options->baseline);
     else if (key == OPTION_SOURCE_ROOT)
         options->source_root = argument;
     else
@@ -62,7 +62,7 @@ static const struct argp parser = {
 };
 
 struct lines {
-    const struct export *export;
+    const struct export_job *job;
     int error; /* one report that cannot be read does not hold up the others */
 };
 
@@ -70,9 +70,9 @@ static int print_line(void *context, const struct catalog_entry *entry)
 {
     struct lines *lines = context;
     AUTO_BUFFER struct buffer json = {0};
-    if (baseline_has(lines->export->baseline, entry->fields[CATALOG_SIGNATURE]))
+    if (baseline_has(lines->job->baseline, entry->fields[CATALOG_SIGNATURE]))
         return 0;
-    int error = present_stored_json(&json, lines->export->store, entry->fields[CATALOG_ID]);
+    int error = present_stored_json(&json, lines->job->store, entry->fields[CATALOG_ID]);
     lines->error = error < 0 ? error : lines->error;
     return fputs(buffer_text(&json), stdout) == EOF ? -EIO : 0;
 }
@@ -81,24 +81,17 @@ static int print(const struct view *view, const struct baseline *baseline,
                  const struct options *options)
 {
     AUTO_GROUPING struct grouping grouping = {0};
-    struct export export = {&view->store, &grouping, baseline, NULL};
+    struct export_job job = {&view->store, &grouping, baseline};
     if (options->format == FORMAT_JSONL) {
-        struct lines lines = {&export, 0};
+        struct lines lines = {&job, 0};
         int error = view_visit(view, UINT64_MAX, print_line, &lines);
         return error < 0 ? error : lines.error;
     }
     int error = grouping_read(&grouping, view);
-    if (error < 0 || options->format == FORMAT_JUNIT)
-        return error < 0 ? error : export_junit(&export);
-    /* The sources may have been built on another machine, in a folder that this one lacks. */
-    AUTO_FREE char *root = realpath(options->source_root, NULL);
-    if (!root && *options->source_root == '/' && (root = strdup(options->source_root)))
-        for (size_t end = strlen(root); end > 1 && root[end - 1] == '/'; end--)
-            root[end - 1] = '\0';
-    if (!root)
-        return log_error(negative_errno(), "cannot find the source root %s", options->source_root);
-    export.source_root = root;
-    return export_sarif(&export);
+    if (error < 0)
+        return error;
+    return options->format == FORMAT_JUNIT ? export_junit(&job)
+                                           : export_sarif(&job, options->source_root);
 }
 
 int command_export(int argc, char **argv)

@@ -107,3 +107,13 @@ uint64_t option_time(const struct argp_state *state, const char *option, const c
                    option, argument);
     return microseconds;
 }
+
+const char *option_single(const struct argp_state *state, const char *option, const char *argument,
+                          bool is_set)
+{
+    if (is_set)
+        argp_error(state, "--%s can be given only once", option);
+    if (!*argument)
+        argp_error(state, "--%s has an empty value", option);
+    return argument;
+}

@@ -25,7 +25,8 @@ int report_finish(struct report *report, struct cache *cache, struct buffer *tex
     if (error < 0)
         return error;
     sanitizer_name_stack(report);
-    if ((error = report_sign(report)) < 0)
+    report_find_top(report);
+    if ((error = report_check(report)) < 0 || (error = report_sign(report)) < 0)
         return error;
     report_to_text(report, text);
     report_to_json(report, REPORT_FINISHED, json);

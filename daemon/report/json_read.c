@@ -7,6 +7,7 @@
 #include "daemon/base/json.h"
 #include "daemon/base/timestamp.h"
 #include "daemon/report/json.h"
+#include "daemon/report/origin.h"
 
 /* A JSON value, and the way to it from the top, for messages. */
 struct node {
@@ -335,5 +336,7 @@ int report_from_json(struct report *report, struct bytes json, enum report_form 
     struct node top = {.report = report, .form = form, .value = value};
     if (expect(&top, json_is_object(value), "an object"))
         read_report(&top);
-    return report_check_module_numbers(report);
+    if (report_check_module_numbers(report) == 0 && form == REPORT_FINISHED)
+        report_find_top(report);
+    return report_check(report);
 }

@@ -4,13 +4,15 @@
 
 #include "daemon/base/cleanup.h"
 #include "daemon/base/file.h"
+#include "daemon/report/sanitizer/line.h"
+#include "daemon/report/sanitizer/sanitizer.h"
 
 /* Base names, up to the first dot or hyphen. */
 static const char runtime_modules[] =
     " ld ld64 linux libc libm libmvec libdl libpthread librt libgcc_s libstdc++ libc++ libc++abi"
     " libunwind libatomic libgomp libomp libgfortran libquadmath libstd"
     " libasan libhwasan liblsan libtsan libubsan libclang_rt libsymd"
-    " libgtest libgtest_main libgmock libgmock_main libcheck libcmocka libcppunit libcriterion"
+    " libgtest libgtest_main libgmock libgmock_main libcheck libcmocka libcppunit"
     " libboost_unit_test_framework ";
 
 /* A name's outermost scope. */
@@ -36,7 +38,7 @@ static const char *const runtime_prefixes[] = {
     "__clang_call_",
     "_Unwind_",
     "__rust_",
-    "_gfortran_",
+    "_gfortran",
     "operator new",
     "operator delete",
     "boost::unit_test::",
@@ -148,7 +150,9 @@ static enum origin find_origin(const struct stack_walk *walk)
         return ORIGIN_RUNTIME;
     bool is_installed =
         starts_with_any(path, system_folders, COUNT_OF(system_folders)) && strstr(module, ".so");
-    return is_installed || strstr(file, "/usr/include/") ? ORIGIN_LIBRARY : ORIGIN_OWN;
+    /* Boost.Test calls a test through other parts of Boost, wherever that is kept. */
+    bool is_boost = span_starts(span_of(walk->name), "boost::");
+    return is_installed || is_boost || strstr(file, "/usr/include/") ? ORIGIN_LIBRARY : ORIGIN_OWN;
 }
 
 bool stack_walk_next(struct stack_walk *walk)
@@ -162,7 +166,7 @@ bool stack_walk_next(struct stack_walk *walk)
         walk->next_frame++;
         walk->next_source = 0;
     }
-    walk->place = (struct report_place){frame, source};
+    walk->place = (struct report_place){walk->stack, frame, source};
     plain_name(source && source->function ? source->function : "", walk->name);
     walk->origin = find_origin(walk);
     walk->below_top |= walk->origin < ORIGIN_RUNTIME;
@@ -182,4 +186,27 @@ enum origin stack_top_place(const struct report *report, const struct report_sta
         }
     }
     return best;
+}
+
+static const struct source_frame *find_named_position(struct report *report)
+{
+    struct span file;
+    uint32_t line =
+        line_split_location(span_of(sanitizer_find_note(report, "location") ?: ""), &file);
+    struct source_frame *source = line ? arena_allocate(&report->arena, 1, sizeof *source) : NULL;
+    if (source)
+        *source = (struct source_frame){
+            .file = arena_copy_text(&report->arena, file.at, span_size(file)), .line = line};
+    return source;
+}
+
+/* The first stack counts, unless it holds none of the program's code, as after a wild jump. */
+void report_find_top(struct report *report)
+{
+    struct report_place *top = &report->top;
+    for (size_t i = 0; i < report->stack_count; i++)
+        if (stack_top_place(report, &report->stacks[i], top) < ORIGIN_RUNTIME)
+            return;
+    if (!report->stack_count || stack_top_place(report, report->stacks, top) == ORIGIN_UNKNOWN)
+        *top = (struct report_place){.source = find_named_position(report)};
 }

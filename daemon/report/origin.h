@@ -12,12 +12,6 @@ enum origin {
     ORIGIN_UNKNOWN, /* in no module */
 };
 
-/* One source frame, and the machine frame that it belongs to. */
-struct report_place {
-    const struct report_frame *frame;  /* NULL for no place */
-    const struct source_frame *source; /* NULL if the frame has none */
-};
-
 struct stack_walk {
     const struct report *report;
     const struct report_stack *stack;
@@ -41,3 +35,6 @@ bool stack_walk_next(struct stack_walk *walk);
 /* The first place of the best origin that the stack has, and that origin. */
 enum origin stack_top_place(const struct report *report, const struct report_stack *stack,
                             struct report_place *place);
+
+/* Sets `top` in a resolved report. */
+void report_find_top(struct report *report);

@@ -76,7 +76,10 @@ static const char *add_word(struct name *name, const char *at)
     size_t length = word_length(at);
     if (is_word(at, "operator"))
         return add_operator(name, at);
-    if (!is_made_up(at, length))
+    /* gcc's and clang's way from a function pointer into a lambda. */
+    if (name->size && (is_word(at, "_FUN") || is_word(at, "__invoke")))
+        add(name, "operator()", strlen("operator()"));
+    else if (!is_made_up(at, length))
         add(name, at, length);
     return at + length;
 }
@@ -98,8 +101,9 @@ static const char *pass_space(struct name *name, const char *at)
 static bool is_clone_suffix(const char *at)
 {
     static const char *const words[] = {
-        "__uniq", "_omp_fn",    "actor",    "cold",         "constprop", "destroy", "isra",
-        "llvm",   "localalias", "lto_priv", "omp_outlined", "part",      "resume",  "specialized",
+        "__uniq", "_omp_fn", "actor",       "cold",     "constprop",    "destroy",
+        "isra",   "llvm",    "localalias",  "lto_priv", "omp_outlined", "omp_outlined_debug__",
+        "part",   "resume",  "specialized",
     };
     if (*at++ != '.')
         return false;

@@ -44,6 +44,13 @@ struct report_stack {
     size_t frame_count;
 };
 
+/* One source frame, and where in the report it is. Each is NULL if there is none. */
+struct report_place {
+    const struct report_stack *stack;
+    const struct report_frame *frame;
+    const struct source_frame *source;
+};
+
 struct report_location {
     enum location_kind kind;
     bool placeholder; /* it was added as LOCATION_PENDING */
@@ -98,6 +105,9 @@ struct report {
     struct report_note *notes;
     size_t module_count, stack_count, location_count, thread_count, note_count;
     size_t frame_count; /* in all stacks */
+    /* Where a reader of the finished report looks first: the top frame of the user's own code. With
+     * no frame in any module it has at most a source, which is the position that UBSan names. */
+    struct report_place top;
 
     const char *error; /* why the report is not valid; NULL if it is */
     int error_number;

@@ -6,7 +6,8 @@
 #include "daemon/base/cleanup.h"
 #include "daemon/base/file.h"
 #include "daemon/base/hash.h"
-#include "daemon/report/sanitizer/line.h"
+#include "daemon/report/sanitizer/sanitizer.h"
+#include "daemon/report/sanitizer/span.h"
 
 enum {
     SIGNED_FRAMES = 3,
@@ -54,10 +55,35 @@ static void set_finish(struct text_set *set, size_t least, struct buffer *out)
 
 static const char *find_note(const struct report *report, const char *key)
 {
-    for (size_t i = 0; i < report->note_count; i++)
-        if (strcmp(report->notes[i].key, key) == 0)
-            return report->notes[i].value;
-    return "";
+    return sanitizer_find_note(report, key) ?: "";
+}
+
+static bool has_any(const char *name, const char *const *words)
+{
+    while (*words && !strcasestr(name, *words))
+        words++;
+    return *words;
+}
+
+/* What compilers make to construct and destroy variables. Each has names of its own for them. */
+static bool is_initializer(const char *name)
+{
+    static const char *const words[] = {
+        "_GLOBAL__sub_", "__static_initialization_", "__tcf_", "__tls_init", "__cxx_global_", NULL};
+    return *name == '_' && has_any(name, words);
+}
+
+/* Catch2 and doctest name a test by a count, which changes when another is put before it. */
+static bool is_numbered_test(const char *name)
+{
+    static const char *const words[] = {"C_A_T_C_H_", "CATCH2_INTERNAL_", "DOCTEST_ANON_", NULL};
+    return has_any(name, words);
+}
+
+static bool gives_up(const char *name)
+{
+    static const char *const words[] = {"abort", "assert", "die", "fail", "fatal", "panic", NULL};
+    return has_any(strrchr(name, ':') ?: name, words);
 }
 
 static const char *module_name(const struct stack_walk *walk)
@@ -71,7 +97,7 @@ static void add_frame(const struct stack_walk *walk, struct buffer *out)
     const struct report_frame *frame = walk->place.frame;
     buffer_add_text(out, "frame ");
     if (*walk->name) {
-        buffer_add_text(out, walk->name);
+        buffer_add_text(out, is_initializer(walk->name) ? "(initializer)" : walk->name);
     } else {
         buffer_printf(out, "%s+", module_name(walk));
         buffer_add_hex(out, frame->lookup_pc - walk->report->modules[frame->module].bias);
@@ -89,16 +115,6 @@ static void add_file(const struct stack_walk *walk, struct buffer *out)
         buffer_printf(out, "file %s\n", module_name(walk));
 }
 
-static bool gives_up(const char *name)
-{
-    static const char *const words[] = {"abort", "assert", "die", "fail", "fatal", "panic"};
-    const char *scope = strrchr(name, ':');
-    for (size_t i = 0; i < COUNT_OF(words); i++)
-        if (strcasestr(scope ? scope : name, words[i]))
-            return true;
-    return false;
-}
-
 /* Appends the frame unless it is among the lines from `start` on, as in a recursion. */
 static bool add_new_frame(const struct stack_walk *walk, size_t start, struct buffer *out)
 {
@@ -110,8 +126,15 @@ static bool add_new_frame(const struct stack_walk *walk, size_t start, struct bu
     return false;
 }
 
-/* The top frames of the stack's best origin. `main` counts only as the very top: a tail call can
- * take it off the stack, and as a caller it says nothing. */
+/* `main` and an initializer say nothing as callers, and a tail call can take them off the stack.
+ * Below an address in no module, a frame-pointer unwinder gives only stale values. */
+static bool ends_callers(const struct stack_walk *walk)
+{
+    return walk->origin == ORIGIN_UNKNOWN || strcmp(walk->name, "main") == 0 ||
+           is_initializer(walk->name);
+}
+
+/* The top frames of the stack's best origin. */
 static void add_stack(const struct report *report, const struct report_stack *stack,
                       struct buffer *out)
 {
@@ -122,8 +145,7 @@ static void add_stack(const struct report *report, const struct report_stack *st
     buffer_add_text(out, "stack\n");
     struct stack_walk walk = stack_walk_start(report, stack);
     while (best != ORIGIN_UNKNOWN && counted < SIGNED_FRAMES && stack_walk_next(&walk)) {
-        /* Below an address in no module, a frame-pointer unwinder gives only stale values. */
-        if (reached_top && (walk.origin == ORIGIN_UNKNOWN || strcmp(walk.name, "main") == 0))
+        if ((reached_top && ends_callers(&walk)) || (counted && is_numbered_test(walk.name)))
             break;
         if (walk.origin != best) {
             if (walk.origin == ORIGIN_LIBRARY && !reached_top && shared < SHARED_FRAMES_MAX)
@@ -212,27 +234,6 @@ static bool is_called_race(const struct report *report)
     return word && (word == report->kind || strchr(" -_:", word[-1]));
 }
 
-/* The first stack, unless it holds none of the program's code, as after a wild jump. */
-static const struct report_stack *find_main_stack(const struct report *report,
-                                                  struct report_place *top)
-{
-    for (size_t i = 0; i < report->stack_count; i++)
-        if (stack_top_place(report, &report->stacks[i], top) < ORIGIN_RUNTIME)
-            return &report->stacks[i];
-    *top = (struct report_place){0};
-    if (!report->stack_count)
-        return NULL;
-    stack_top_place(report, report->stacks, top);
-    return report->stacks;
-}
-
-struct report_place report_top_place(const struct report *report)
-{
-    struct report_place top;
-    find_main_stack(report, &top);
-    return top;
-}
-
 static void add_stacks(const struct report *report, const char *kind, struct buffer *out)
 {
     if (add_peers(report, is_access, 2, 2, out) ||
@@ -241,13 +242,11 @@ static void add_stacks(const struct report *report, const char *kind, struct buf
         add_peers(report, is_direct_leak, 1, SIZE_MAX, out) ||
         add_peers(report, is_indirect_leak, 1, SIZE_MAX, out))
         return;
-    struct report_place top;
-    const struct report_stack *stack = find_main_stack(report, &top);
     size_t before = out->size;
-    if (top.frame && strcmp(kind, STACK_OVERFLOW) == 0)
-        add_cycle(report, stack, out);
-    if (top.frame && out->size == before)
-        add_stack(report, stack, out);
+    if (strcmp(kind, STACK_OVERFLOW) == 0)
+        add_cycle(report, report->top.stack, out);
+    if (out->size == before)
+        add_stack(report, report->top.stack, out);
 }
 
 /* The kind, less the differences that come from the compiler's layout or from timing. */
@@ -285,12 +284,6 @@ static void add_masked(const char *text, bool all_numbers, struct buffer *out)
     }
 }
 
-static bool has_known_frame(const struct report *report)
-{
-    struct report_place top = report_top_place(report);
-    return top.frame && top.frame->module != REPORT_NO_MODULE;
-}
-
 /* Two assertions in one function are two bugs. */
 static void add_assertion(const struct report *report, struct buffer *out)
 {
@@ -302,32 +295,23 @@ static void add_assertion(const struct report *report, struct buffer *out)
     }
 }
 
-bool report_named_position(const struct report *report, struct buffer *file,
-                           struct source_frame *position)
-{
-    struct span path;
-    uint32_t line = line_split_location(span_of(find_note(report, "location")), &path);
-    buffer_add_span(file, path);
-    *position = (struct source_frame){.file = buffer_text(file), .line = line};
-    return line;
-}
-
-/* For a report with no frame to go by: UBSan's location, or else the program. */
+/* For a report with no frame to go by: the line that UBSan names, or else the program. */
 static void add_whereabouts(const struct report *report, struct buffer *out)
 {
-    AUTO_BUFFER struct buffer file = {0};
-    struct source_frame named;
-    if (report_named_position(report, &file, &named))
-        buffer_printf(out, "location %s:%" PRIu32 "\n", file_base_name(named.file), named.line);
-    else
+    const struct source_frame *named = report->top.source;
+    const char *hash = find_note(report, LINE_HASH_NOTE);
+    if (!named)
         buffer_printf(out, "program %s\n", file_base_name(report->process.program));
-    out->failed |= file.failed;
+    else if (*hash)
+        buffer_printf(out, "location %s %s\n", file_base_name(named->file), hash);
+    else
+        buffer_printf(out, "location %s:%" PRIu32 "\n", file_base_name(named->file), named->line);
 }
 
 void report_add_signed_facts(const struct report *report, struct buffer *out)
 {
     const char *kind = stable_kind(report);
-    bool has_frames = has_known_frame(report);
+    bool has_frames = report->top.frame;
     buffer_add_text(out, "kind ");
     /* A report with no kind has its title in that place. */
     if (strcmp(kind, report->title) == 0)

@@ -5,7 +5,6 @@
 #include "daemon/base/escape.h"
 #include "daemon/base/hex.h"
 #include "daemon/report/sanitizer/sanitizer.h"
-#include "daemon/report/signature.h"
 
 static void add(struct buffer *out, const char *before, const char *text)
 {
@@ -153,7 +152,7 @@ static void add_summary(struct buffer *out, const struct report *report)
 {
     add(out, "SUMMARY: ", tool_of(report));
     add(out, ": ", report->kind);
-    struct report_place top = report_top_place(report);
+    struct report_place top = report->top;
     if (top.frame) {
         buffer_add_char(out, ' ');
         add_position(out, report, top.frame, top.source);

@@ -9,7 +9,7 @@
 #include "daemon/base/file.h"
 #include "daemon/base/hex.h"
 #include "daemon/base/log.h"
-#include "daemon/report/signature.h"
+#include "daemon/report/plain_name.h"
 
 #define HEADER "symd-catalog\t1\t"
 
@@ -238,16 +238,12 @@ void catalog_begin(struct buffer *out, uint64_t base_sequence)
     buffer_add_char(out, '\n');
 }
 
-static void describe_position(struct buffer *out, const struct report *report,
-                              struct report_place top)
+static void describe_position(struct buffer *out, const struct report *report)
 {
-    AUTO_BUFFER struct buffer file = {0};
-    struct source_frame named;
-    if (!top.frame && report_named_position(report, &file, &named))
-        top.source = &named;
+    struct report_place top = report->top;
     if (top.source && top.source->file) {
         buffer_printf(out, "%s:%u", top.source->file, top.source->line);
-    } else if (top.frame && top.frame->module != REPORT_NO_MODULE) {
+    } else if (top.frame) {
         const struct report_module *module = &report->modules[top.frame->module];
         buffer_printf(out, "%s+", module->file.path);
         buffer_add_hex(out, top.frame->lookup_pc - module->bias);
@@ -256,9 +252,10 @@ static void describe_position(struct buffer *out, const struct report *report,
 
 void catalog_describe(struct buffer *out, const struct report *report, uint64_t bytes)
 {
-    struct report_place top = report_top_place(report);
+    const char *function = report->top.source ? report->top.source->function ?: "" : "";
+    char plain[PLAIN_NAME_SIZE];
     AUTO_BUFFER struct buffer position = {0};
-    describe_position(&position, report, top);
+    describe_position(&position, report);
     char id[REPORT_ID_TEXT_SIZE];
     const char *fields[CATALOG_FIELD_COUNT] = {
         [CATALOG_ID] = hex_encode(report->id, WIRE_ID_SIZE, id),
@@ -268,7 +265,8 @@ void catalog_describe(struct buffer *out, const struct report *report, uint64_t 
         [CATALOG_TOOL] = report->tool,
         [CATALOG_PROGRAM] = report->process.program,
         [CATALOG_TITLE] = report->title,
-        [CATALOG_FUNCTION] = top.source && top.source->function ? top.source->function : "",
+        [CATALOG_FUNCTION] =
+            strlen(function) < CATALOG_FIELD_MAX ? function : plain_name(function, plain),
         [CATALOG_POSITION] = buffer_text(&position),
     };
     out->failed |= position.failed;

@@ -144,3 +144,29 @@ def test_undefined_behaviour_with_and_without_its_stack(symd, compiled):
     [traced] = groups(symd, "--run", "last")
     assert (bare["count"], traced["count"]) == (2, 2)
     assert bare["position"] == traced["position"] and bare["position"].startswith(f"{source}:")
+
+
+@pytest.mark.sanitized
+def test_undefined_behaviour_without_a_stack_when_lines_move(symd, tmp_path):
+    """The first two bugs are on equal lines."""
+    text = ("volatile int top = 0x7fffffff;\n"
+            "int one(void) {\n  return top + 1;\n}\n"
+            "int two(void) {\n  return top + 1;\n}\n"
+            "int six(void) {\n  return top + 6;\n}\n"
+            "int main(int n, char **v) { (*v[1] == 'o' ? one : *v[1] == 't' ? two : six)(); }\n")
+    moved = "\n" * 3 + text.replace("  ", "\t").replace("\n", "\r\n")
+    commands = []
+    for compiler, content in (("gcc", text), ("clang-19", moved)):
+        (folder := tmp_path / compiler).mkdir()
+        (folder / "sum.c").write_text(content)
+        run(compiler, "-fsanitize=undefined", "sum.c", "-o", "sum", cwd=folder)
+        commands += [("env", "-C", folder, "./sum", bug) for bug in ("one", "two", "six")]
+    found = signatures_by_bug(symd, commands)
+    assert_one_each(found)
+    [signature] = found["six"]
+    assert "      >    12 | \treturn top + 6;\n" in symd.ctl("show", "-C1", signature).stdout
+    assert symd.show("--resolve", signature)["signature"] == signature
+
+    (folder / "sum.c").unlink()
+    symd.ctl("prune", "--all")
+    assert_one_each(signatures_by_bug(symd, commands[3:]))

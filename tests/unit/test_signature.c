@@ -22,6 +22,9 @@ START_TEST(plain_names)
         {"operators::run()", "operators::run"},
         {"Till::sum() const::{lambda(int)#2}::operator()(int) const", "Till::sum::operator()"},
         {"auto Till::sum() const::$_1::operator()<int>(int) const", "Till::sum::operator()"},
+        {"open()::{lambda(void*)#1}::_FUN(void*)", "open::operator()"},
+        {"open()::$_0::__invoke(void*)", "open::operator()"},
+        {"sum.omp_outlined_debug__", "sum"},
         {"shop::till::open::h0123456789abcdef", "shop::till::open"},
         {"_ZNK4shop12_GLOBAL__N_14Till4openITniLi0EEEvv", "shop::Till::open"},
         {"_ZN99cut", "_ZN99cut"},
@@ -58,8 +61,9 @@ static void add_stack(struct report *report, const char *title, const struct sam
     }
 }
 
-static void assert_facts(const struct report *report, const char *expected)
+static void assert_facts(struct report *report, const char *expected)
 {
+    report_find_top(report);
     AUTO_BUFFER struct buffer facts = {0};
     report_add_signed_facts(report, &facts);
     ck_assert_str_eq(buffer_text(&facts), expected);
@@ -120,6 +124,81 @@ START_TEST(a_wild_jump_goes_by_the_next_stack_or_the_program)
 }
 END_TEST
 
+/* From Debian 12's packages, with the frameworks linked statically where they can be. */
+static const struct {
+    struct sample_frame frames[8];
+    const char *facts;
+} real_stacks[] = {
+    {{{"/app", "bool Catch::compareEqual<int, int>(int const&, int const&)", "/x/catch.hpp", 2316},
+      {"/app", "C_A_T_C_H_T_E_S_T_2()", "/src/t.cc", 6},
+      {"/app", "Catch::TestInvokerAsFunction::invoke() const", "/x/catch.hpp", 14330}},
+     "frame C_A_T_C_H_T_E_S_T_2\nfile t.cc\n"},
+    {{{"/app", "peek(char const*)", "/src/a.h", 9},
+      {"/app", "(anonymous namespace)::C_A_T_C_H_T_E_S_T_7::test()", "/src/t.cc", 10}},
+     "frame peek\nfile a.h\n"},
+    {{{"/app", "DOCTEST_ANON_SUITE_9::(anonymous namespace)::DOCTEST_ANON_CLASS_10::f()",
+       "/src/t.cc", 10},
+      {"/app", "DOCTEST_ANON_SUITE_9::(anonymous namespace)::DOCTEST_ANON_FUNC_11()", "/src/t.cc",
+       10},
+      {"/app", "doctest::Context::run()", "/x/doctest.h", 6930}},
+     "frame DOCTEST_ANON_SUITE_9::DOCTEST_ANON_CLASS_10::f\nfile t.cc\n"},
+    {{{"/app", "boost::test_tools::tt_detail::equal_impl(char const*, char const*)", NULL, 0},
+      {"/app", "d::test_method()", "/src/t.cc", 7},
+      {"/app", "d_invoker()", "/src/t.cc", 7},
+      {"/app",
+       "boost::detail::function::function_obj_invoker0<boost::detail::forward, int>::"
+       "invoke(boost::detail::function::function_buffer&)",
+       NULL, 0},
+      {"/app", "boost::execution_monitor::execute(boost::function<int ()> const&)", NULL, 0}},
+     "frame d::test_method\nfile t.cc\nframe d_invoker\n"},
+    {{{"/app", "CppUnit::message_to_string[abi:cxx11](char const*)", "/x/TestAssert.h", 153},
+      {"/app", "T::d()", "/src/t.cc", 8},
+      {"/app", "CppUnit::TestCaseMethodFunctor::operator()() const", NULL, 0}},
+     "frame T::d\nfile t.cc\n"},
+    {{{"/app", "_ck_assert_failed", NULL, 0},
+      {"/app", "b_fn", "/src/t.c", 4},
+      {"/app", "srunner_run_tagged", NULL, 0}},
+     "frame b_fn\nfile t.c\n"},
+    {{{"/usr/lib/libcmocka.so.0", "_assert_string_equal", NULL, 0},
+      {"/app", "b", "/src/t.c", 8},
+      {"/usr/lib/libcmocka.so.0", "_cmocka_run_group_tests", NULL, 0}},
+     "frame b\nfile t.c\n"},
+    {{{"/app", "_gfortrani_sys_abort", NULL, 0},
+      {"/app", "_gfortran_abort", NULL, 0},
+      {"/app", "__grid_MOD_poke", NULL, 0},
+      {"/app", "MAIN__", NULL, 0}},
+     "frame __grid_MOD_poke\nframe MAIN__\n"},
+    {{{"/app", "D::~D()", "/src/d.cc", 10}, {"/app", "__tcf_0", "/src/d.cc", 10}},
+     "frame D::~D\nfile d.cc\n"},
+    {{{"/app", "T::T()", "/src/d.cc", 11}, {"/app", "__tls_init", "/src/d.cc", 11}},
+     "frame T::T\nfile d.cc\n"},
+};
+
+START_TEST(frames_of_frameworks_and_compilers)
+{
+    for (size_t i = 0; i < COUNT_OF(real_stacks); i++) {
+        AUTO_REPORT struct report report;
+        AUTO_BUFFER struct buffer expected = {0};
+        report_init(&report);
+        add_stack(&report, "", real_stacks[i].frames);
+        buffer_printf(&expected, "kind \nstack\n%s", real_stacks[i].facts);
+        assert_facts(&report, buffer_text(&expected));
+    }
+}
+END_TEST
+
+START_TEST(undefined_behaviour_goes_by_its_line)
+{
+    AUTO_REPORT struct report report;
+    report_init(&report);
+    *report_add_note(&report) = (struct report_note){"location", "src/sum.c:12:7"};
+    assert_facts(&report, "kind \nlocation sum.c:12\n");
+    *report_add_note(&report) = (struct report_note){"line_hash", "0123456789abcdef:1"};
+    assert_facts(&report, "kind \nlocation sum.c 0123456789abcdef:1\n");
+}
+END_TEST
+
 UNIT_SUITE("signature", plain_names, a_signature_of_version_1,
            an_interceptor_is_told_from_own_code_at_line_0,
-           a_wild_jump_goes_by_the_next_stack_or_the_program)
+           a_wild_jump_goes_by_the_next_stack_or_the_program, frames_of_frameworks_and_compilers,
+           undefined_behaviour_goes_by_its_line)

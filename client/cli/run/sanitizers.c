@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "client/cli/options.h"
+#include "client/cli/triage/excerpt.h"
 #include "daemon/base/file.h"
 #include "daemon/base/log.h"
 #include "proto/places.h"
@@ -22,7 +23,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     static const char *const modes[] = {"auto", "always", "never", NULL};
     struct sanitizer_options *options = state->input;
     if (key == OPTION_DEFER)
-        options->defer = modes[option_choose(state, "--defer", argument, modes)];
+        options->defer = modes[option_choose(state, "defer", argument, modes)];
     else if (key == OPTION_KEEP_LIBRARIES)
         options->keep_libraries = true;
     else
@@ -49,6 +50,7 @@ static void take_report(void *context, struct report *report)
 {
     struct sanitizers *sanitizers = context;
     report->run = sanitizers->run ? sanitizers->run : report->run;
+    excerpt_note_line(report);
     int result = daemon_link_submit(sanitizers->link, report);
     sanitizers->submitted += result == 0 && sanitizers->run;
     if (result < 0)

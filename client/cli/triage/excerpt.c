@@ -1,27 +1,44 @@
 #include "client/cli/triage/excerpt.h"
 
+#include <inttypes.h>
+
 #include "client/cli/triage/colour.h"
 #include "daemon/base/cleanup.h"
 #include "daemon/base/clock.h"
 #include "daemon/base/escape.h"
 #include "daemon/base/file.h"
-#include "daemon/report/sanitizer/span.h"
+#include "daemon/base/hash.h"
+#include "daemon/report/sanitizer/line.h"
+#include "daemon/report/signature.h"
 
 enum {
     SOURCE_SIZE_MAX = 64 * 1024 * 1024,
     SHOWN_LINE_MAX = 400,
 };
 
-/* A relative path, as -ffile-prefix-map leaves it, is tried from here and from where the program
- * ran. */
+/* A relative path, as -ffile-prefix-map and UBSan leave it, is tried from where the program ran,
+ * and then from here. */
 static int open_source(const struct report *report, const char *path)
 {
-    int fd = file_open_regular(AT_FDCWD, path, 0);
-    if (fd >= 0 || *path == '/' || !*report->process.directory)
-        return fd;
     AUTO_BUFFER struct buffer whole = {0};
-    buffer_printf(&whole, "%s/%s", report->process.directory, path);
-    return file_open_regular(AT_FDCWD, buffer_text(&whole), 0);
+    if (*path != '/' && *report->process.directory)
+        buffer_printf(&whole, "%s/%s", report->process.directory, path);
+    int fd = file_open_regular(AT_FDCWD, buffer_text(&whole), 0);
+    return fd >= 0 ? fd : file_open_regular(AT_FDCWD, path, 0);
+}
+
+/* Empty if the file cannot be read. */
+static struct span read_source(const struct report *report, const char *path,
+                               struct buffer *content, struct stat *status)
+{
+    AUTO_CLOSE int fd = open_source(report, path);
+    /* The files of /proc claim to be empty, and some of them block. */
+    if (fd < 0 || fstat(fd, status) < 0 || !status->st_size || status->st_size > SOURCE_SIZE_MAX ||
+        file_read_all(fd, SOURCE_SIZE_MAX, content) < 0)
+        return span_of("");
+    struct span text = buffer_span(content);
+    span_skip(&text, "\xef\xbb\xbf");
+    return text;
 }
 
 static void add_line(struct buffer *out, struct span line, size_t number, bool is_marked,
@@ -39,15 +56,11 @@ static void add_line(struct buffer *out, struct span line, size_t number, bool i
 void excerpt_add(struct buffer *out, const struct report *report, const struct source_frame *source,
                  struct excerpt_style style)
 {
-    AUTO_CLOSE int fd = source->file && source->line ? open_source(report, source->file) : -1;
-    AUTO_BUFFER struct buffer content = {0};
-    struct stat status;
-    /* The files of /proc claim to be empty, and some of them block. */
-    if (fd < 0 || fstat(fd, &status) < 0 || !status.st_size || status.st_size > SOURCE_SIZE_MAX ||
-        file_read_all(fd, SOURCE_SIZE_MAX, &content) < 0)
+    if (!source->file || !source->line)
         return;
-    struct span text = buffer_span(&content), line;
-    span_skip(&text, "\xef\xbb\xbf");
+    AUTO_BUFFER struct buffer content = {0};
+    struct stat status = {0};
+    struct span text = read_source(report, source->file, &content, &status), line;
     size_t start = out->size, number = 0;
     while (number < (size_t)source->line + style.context && span_take_line(&text, &line))
         if (++number + style.context >= source->line)
@@ -56,4 +69,43 @@ void excerpt_add(struct buffer *out, const struct report *report, const struct s
         out->size = start;
     else if ((uint64_t)status.st_mtime > report->received / MICROSECONDS_PER_SECOND)
         buffer_add_text(out, "        (the file has changed since this report)\n");
+}
+
+/* The line in the log's header, or 0 if that is not UBSan's. */
+static uint32_t find_named_line(struct span log, struct buffer *path)
+{
+    AUTO_BUFFER struct buffer scratch = {0};
+    struct header_line header;
+    for (struct span line, file; span_take_line(&log, &line);) {
+        line = span_without_line_ending(span_without_colours(line, &scratch));
+        if (!line_read_header(line, &header))
+            continue;
+        if (header.form != HEADER_UNDEFINED)
+            break;
+        uint32_t number = line_split_location(span_between(line.at, header.location.end), &file);
+        buffer_add_span(path, file);
+        return number;
+    }
+    return 0;
+}
+
+void excerpt_note_line(struct report *report)
+{
+    AUTO_BUFFER struct buffer path = {0}, content = {0};
+    uint32_t number = find_named_line(span_over(report->log), &path), copies = 0;
+    if (!number)
+        return;
+    struct span text = read_source(report, buffer_text(&path), &content, &(struct stat){0});
+    struct span rest = text, named = text;
+    for (; number; number--)
+        if (!span_take_line(&rest, &named))
+            return;
+    named = span_trim(named);
+    for (struct span line; text.at != rest.at && span_take_line(&text, &line);)
+        copies += span_equal(span_trim(line), named);
+    struct report_note *note = report_add_note(report);
+    if (note)
+        *note = (struct report_note){LINE_HASH_NOTE,
+                                     arena_printf(&report->arena, "%016" PRIx64 ":%" PRIu32,
+                                                  hash_bytes(named.at, span_size(named)), copies)};
 }

@@ -4,13 +4,11 @@
 #include "client/cli/triage/baseline.h"
 #include "client/cli/triage/grouping.h"
 
-struct export
-{
+struct export_job {
     const struct store *store;
     const struct grouping *grouping;
     const struct baseline *baseline;
-    const char *source_root; /* absolute, with no link in it */
 };
 
-int export_sarif(const struct export *export);
-int export_junit(const struct export *export);
+int export_sarif(const struct export_job *job, const char *source_root);
+int export_junit(const struct export_job *job);

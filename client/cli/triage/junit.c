@@ -27,10 +27,10 @@ static void add_name(struct buffer *out, const struct group *group)
     out->failed |= name.failed;
 }
 
-static int add_failure(struct buffer *out, const struct export *export, const struct group *group)
+static int add_failure(struct buffer *out, const struct export_job *job, const struct group *group)
 {
     AUTO_BUFFER struct buffer text = {0};
-    int error = store_read(export->store, group_field(group, CATALOG_ID), STORE_TEXT_NAME, &text);
+    int error = store_read(job->store, group_field(group, CATALOG_ID), STORE_TEXT_NAME, &text);
     buffer_add_text(out, "      <failure");
     add_attribute(out, "type", group_field(group, CATALOG_KIND));
     add_attribute(out, "message", group_field(group, CATALOG_TITLE));
@@ -45,45 +45,41 @@ static int add_failure(struct buffer *out, const struct export *export, const st
     return error;
 }
 
-static int add_case(struct buffer *out, const struct export *export, const struct group *group)
+static int print_case(const struct export_job *job, const struct group *group)
 {
+    AUTO_BUFFER struct buffer out = {0};
     const char *program = file_base_name(group_field(group, CATALOG_PROGRAM));
     int error = 0;
-    buffer_add_text(out, "    <testcase");
-    add_attribute(out, "classname", *program ? program : "symd");
-    add_name(out, group);
-    buffer_add_text(out, " time=\"0\">\n");
-    if (baseline_has(export->baseline, group->signature))
-        buffer_add_text(out, "      <skipped message=\"in the baseline\"/>\n");
+    buffer_add_text(&out, "    <testcase");
+    add_attribute(&out, "classname", *program ? program : "symd");
+    add_name(&out, group);
+    buffer_add_text(&out, " time=\"0\">\n");
+    if (baseline_has(job->baseline, group->signature))
+        buffer_add_text(&out, "      <skipped message=\"in the baseline\"/>\n");
     else
-        error = add_failure(out, export, group);
-    buffer_add_text(out, "    </testcase>\n");
-    return error;
-}
-
-int export_junit(const struct export *export)
-{
-    const struct grouping *grouping = export->grouping;
-    size_t known = 0, tests = grouping->count ? grouping->count : 1;
-    for (size_t i = 0; i < grouping->count; i++)
-        known += baseline_has(export->baseline, grouping->groups[i]->signature);
-    AUTO_BUFFER struct buffer out = {0};
-    buffer_printf(&out,
-                  "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
-                  "<testsuites name=\"symd\" tests=\"%zu\" failures=\"%zu\" errors=\"0\">\n"
-                  "  <testsuite name=\"symd\" tests=\"%zu\" failures=\"%zu\" errors=\"0\""
-                  " skipped=\"%zu\" time=\"0\">\n",
-                  tests, grouping->count - known, tests, grouping->count - known, known);
-    /* Some CI systems take a file with no test for a failure. */
-    if (!grouping->count)
-        buffer_add_text(&out,
-                        "    <testcase classname=\"symd\" name=\"no reports\" time=\"0\"/>\n");
-    int error = 0;
-    for (size_t i = 0; i < grouping->count; i++) {
-        int result = add_case(&out, export, grouping->groups[i]);
-        error = error ? error : result;
-    }
-    buffer_add_text(&out, "  </testsuite>\n</testsuites>\n");
+        error = add_failure(&out, job, group);
+    buffer_add_text(&out, "    </testcase>\n");
     fputs(buffer_text(&out), stdout);
     return out.failed ? log_error(-ENOMEM, "cannot write JUnit XML") : error;
+}
+
+int export_junit(const struct export_job *job)
+{
+    const struct grouping *grouping = job->grouping;
+    size_t known = 0, tests = grouping->count ? grouping->count : 1;
+    for (size_t i = 0; i < grouping->count; i++)
+        known += baseline_has(job->baseline, grouping->groups[i]->signature);
+    printf("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+           "<testsuites name=\"symd\" tests=\"%zu\" failures=\"%zu\" errors=\"0\">\n"
+           "  <testsuite name=\"symd\" tests=\"%zu\" failures=\"%zu\" errors=\"0\""
+           " skipped=\"%zu\" time=\"0\">\n",
+           tests, grouping->count - known, tests, grouping->count - known, known);
+    /* Some CI systems take a file with no test for a failure. */
+    if (!grouping->count)
+        puts("    <testcase classname=\"symd\" name=\"no reports\" time=\"0\"/>");
+    int error = 0;
+    for (size_t i = 0; i < grouping->count; i++)
+        error = print_case(job, grouping->groups[i]) ?: error;
+    puts("  </testsuite>\n</testsuites>");
+    return error;
 }

@@ -130,6 +130,8 @@ void present_report(struct buffer *out, const struct report *report, struct byte
         else
             add_line(&presenter, out, NULL, line);
     }
+    if (how.with_source && !report->top.frame && report->top.source)
+        excerpt_add(out, report, report->top.source, how.style);
 }
 
 int present_stored(struct buffer *out, const struct store *store, const char *id,

@@ -8,7 +8,7 @@
 #include "daemon/base/escape.h"
 #include "daemon/base/json.h"
 #include "daemon/base/log.h"
-#include "daemon/report/signature.h"
+#include "daemon/report/origin.h"
 #include "proto/places.h"
 
 #define SCHEMA                                                                                     \
@@ -16,8 +16,8 @@
 #define ROOT_ID "SRCROOT"
 
 struct sarif {
-    const struct export *export;
-    json_t *rules, *results;
+    const struct export_job *job;
+    const char *root;     /* of the sources: absolute, and with no slash at its end */
     json_t *rule_numbers; /* by id */
     bool failed;
 };
@@ -87,23 +87,28 @@ static json_t *uri(const char *before, const char *path, const char *after)
     return string_of(&text);
 }
 
+/* What follows the folder in the path, or NULL. */
+static const char *below(const char *folder, const char *path)
+{
+    size_t length = strlen(folder);
+    return strncmp(path, folder, length) == 0 && path[length] == '/' ? path + length + 1 : NULL;
+}
+
 /* CI systems find a file only by its path within the checkout. */
 static json_t *artifact(const struct sarif *sarif, const char *file)
 {
-    const char *root = sarif->export->source_root;
     AUTO_BUFFER struct buffer clean = {0};
     if (*file != '/')
-        add_clean_path(&clean, root);
+        add_clean_path(&clean, sarif->root);
     add_clean_path(&clean, file);
-    size_t length = strcmp(root, "/") == 0 ? 0 : strlen(root);
+    const char *path = buffer_text(&clean), *relative = below(sarif->root, path);
     /* A build in a linked folder records the link, which the root no longer has. */
-    AUTO_FREE char *real = realpath(buffer_text(&clean), NULL);
-    const char *paths[] = {buffer_text(&clean), real ? real : ""};
-    for (size_t i = 0; i < COUNT_OF(paths); i++)
-        if (strncmp(paths[i], root, length) == 0 && paths[i][length] == '/')
-            return json_pack("{so ss}", "uri", uri("", paths[i] + length + 1, ""), "uriBaseId",
-                             ROOT_ID);
-    return clean.failed ? NULL : json_pack("{so}", "uri", uri("file://", paths[0], ""));
+    AUTO_FREE char *real = relative ? NULL : realpath(path, NULL);
+    if (real)
+        relative = below(sarif->root, real);
+    if (relative)
+        return json_pack("{so ss}", "uri", uri("", relative, ""), "uriBaseId", ROOT_ID);
+    return clean.failed ? NULL : json_pack("{so}", "uri", uri("file://", path, ""));
 }
 
 static json_t *physical_location(struct sarif *sarif, const struct source_frame *source)
@@ -157,35 +162,42 @@ static json_t *describe_stack(struct sarif *sarif, const struct report *report, 
 
 static void add_places(struct sarif *sarif, json_t *result, const struct report *report)
 {
-    struct source_frame named;
-    struct report_place top = report_top_place(report);
-    AUTO_BUFFER struct buffer file = {0};
-    if (!top.frame && report_named_position(report, &file, &named))
-        top.source = &named;
-    if (top.frame || top.source)
-        set(sarif, result, "locations", json_pack("[o]", location(sarif, report, top)));
+    if (report->top.frame || report->top.source)
+        set(sarif, result, "locations", json_pack("[o]", location(sarif, report, report->top)));
     json_t *stacks = json_array();
     for (size_t i = 0; i < report->stack_count; i++)
         append(sarif, stacks, describe_stack(sarif, report, i));
     set(sarif, result, "stacks", stacks);
 }
 
-static void add_rule(struct sarif *sarif, json_t *result, const char *kind)
+static const char *kind_of(const struct group *group)
 {
-    AUTO_BUFFER struct buffer id = {0};
-    for (const char *at = *kind ? kind : "report"; *at; at++)
-        buffer_add(&id, isalnum((unsigned char)*at) || *at == '_' ? at : "-", 1);
-    const json_t *known = json_object_get(sarif->rule_numbers, buffer_text(&id));
-    json_int_t number =
-        known ? json_integer_value(known) : (json_int_t)json_array_size(sarif->rules);
-    if (!known) {
-        set(sarif, sarif->rule_numbers, buffer_text(&id), json_integer(number));
-        append(sarif, sarif->rules,
-               json_pack("{so so}", "id", string_of(&id), "shortDescription",
-                         message(*kind ? kind : "report")));
+    return *group_field(group, CATALOG_KIND) ? group_field(group, CATALOG_KIND) : "report";
+}
+
+static const char *rule_id(const struct group *group, char id[CATALOG_FIELD_MAX])
+{
+    char *end = id;
+    for (const char *at = kind_of(group); *at; at++)
+        *end++ = (char)(isalnum((unsigned char)*at) || *at == '_' ? *at : '-');
+    *end = '\0';
+    return id;
+}
+
+static json_t *describe_rules(struct sarif *sarif)
+{
+    const struct grouping *grouping = sarif->job->grouping;
+    json_t *rules = json_array();
+    for (size_t i = 0; i < grouping->count; i++) {
+        char id[CATALOG_FIELD_MAX];
+        if (json_object_get(sarif->rule_numbers, rule_id(grouping->groups[i], id)))
+            continue;
+        set(sarif, sarif->rule_numbers, id, json_integer((json_int_t)json_array_size(rules)));
+        append(sarif, rules,
+               json_pack("{ss so}", "id", id, "shortDescription",
+                         message(kind_of(grouping->groups[i]))));
     }
-    set(sarif, result, "ruleId", string_of(&id));
-    set(sarif, result, "ruleIndex", json_integer(number));
+    return rules;
 }
 
 static json_t *describe_bug(const struct group *group)
@@ -210,45 +222,56 @@ static json_t *describe_bug(const struct group *group)
     /* clang-format on */
 }
 
-/* A bug whose report cannot be read is still a result, without its places. */
-static int add_result(struct sarif *sarif, const struct group *group)
+static void print(struct sarif *sarif, const char *before, const json_t *value, size_t flags)
 {
-    const struct export *export = sarif->export;
-    json_t *result = describe_bug(group);
-    add_rule(sarif, result, group_field(group, CATALOG_KIND));
-    if (export->baseline->path)
+    AUTO_FREE char *text = json_dumps(value, JSON_ENSURE_ASCII | flags);
+    sarif->failed |= !text;
+    printf("%s%s", before, text ?: "");
+}
+
+/* A bug whose report cannot be read is still a result, without its places. */
+static int print_result(struct sarif *sarif, const char *before, const struct group *group)
+{
+    const struct export_job *job = sarif->job;
+    char id[CATALOG_FIELD_MAX];
+    AUTO_JSON json_t *result = describe_bug(group);
+    set(sarif, result, "ruleId", json_string(rule_id(group, id)));
+    set(sarif, result, "ruleIndex", json_incref(json_object_get(sarif->rule_numbers, id)));
+    if (job->baseline->path)
         set(sarif, result, "baselineState",
-            json_string(baseline_has(export->baseline, group->signature) ? "unchanged" : "new"));
+            json_string(baseline_has(job->baseline, group->signature) ? "unchanged" : "new"));
     AUTO_REPORT struct report report;
     report_init(&report);
-    int error = store_load(export->store, group_field(group, CATALOG_ID), REPORT_FINISHED, &report);
+    int error = store_load(job->store, group_field(group, CATALOG_ID), REPORT_FINISHED, &report);
     if (error == 0)
         add_places(sarif, result, &report);
-    append(sarif, sarif->results, result);
+    print(sarif, before, result, 0);
     return error;
 }
 
-int export_sarif(const struct export *export)
+int export_sarif(const struct export_job *job, const char *source_root)
 {
+    /* The sources may have been built on another machine, in a folder that this one lacks. */
+    AUTO_FREE char *real = realpath(source_root, NULL);
+    if (!real && *source_root != '/')
+        return log_error(negative_errno(), "cannot find the source root %s", source_root);
+    AUTO_BUFFER struct buffer root = {0};
+    add_clean_path(&root, real ?: source_root);
     AUTO_JSON json_t *rule_numbers = json_object();
-    struct sarif sarif = {export, json_array(), json_array(), rule_numbers, false};
-    int error = 0;
-    for (size_t i = 0; i < export->grouping->count; i++) {
-        int result = add_result(&sarif, export->grouping->groups[i]);
-        error = error ? error : result;
-    }
-    const char *root = export->source_root;
+    struct sarif sarif = {job, buffer_text(&root), rule_numbers, root.failed};
     /* clang-format off */
-    AUTO_JSON json_t *log = json_pack("{ss ss s[{s{s{ss ss so}} s{s{so}} ss so}]}",
-        "version", "2.1.0",
-        "$schema", SCHEMA,
-        "runs",
-            "tool", "driver", "name", "symd", "version", SYMD_VERSION, "rules", sarif.rules,
-            "originalUriBaseIds", ROOT_ID, "uri", uri("file://", root, root[1] ? "/" : ""),
-            "columnKind", "unicodeCodePoints",
-            "results", sarif.results);
+    AUTO_JSON json_t *run = json_pack("{s{s{ss ss so}} s{s{so}} ss}",
+        "tool", "driver", "name", "symd", "version", SYMD_VERSION, "rules", describe_rules(&sarif),
+        "originalUriBaseIds", ROOT_ID, "uri", uri("file://", sarif.root, "/"),
+        "columnKind", "unicodeCodePoints");
     /* clang-format on */
-    if (sarif.failed || json_print_line(json_incref(log)) < 0)
-        return log_error(-ENOMEM, "cannot write SARIF");
-    return error;
+    print(&sarif, "{\"version\": \"2.1.0\", \"$schema\": \"" SCHEMA "\", \"runs\": [{", run,
+          JSON_EMBED);
+    /* One result at a time, since each takes many times its size in memory. */
+    fputs(", \"results\": [", stdout);
+    int error = 0;
+    for (size_t i = 0; i < job->grouping->count; i++)
+        error = print_result(&sarif, i ? ",\n" : "\n", job->grouping->groups[i]) ?: error;
+    puts("]}]}");
+    return sarif.failed ? log_error(-ENOMEM, "cannot write SARIF") : error;
 }
