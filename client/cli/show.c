@@ -118,7 +118,9 @@ static int find(struct view *view, const char *prefix, char id[REPORT_ID_TEXT_SI
 static int choose(struct view *view, const char *prefix, char id[REPORT_ID_TEXT_SIZE])
 {
     const char *name = *view->selection.group ? view->selection.group : prefix;
-    int found = name ? find(view, prefix, id) : 0;
+    /* A report's folder is there a moment before `list` and `status` know of it, so an id is always
+     * waited for. A signature would have to wait for all reports. */
+    int found = *view->selection.group ? find(view, NULL, id) : 0;
     if (found == 0) {
         view_wait(view, name ? WIRE_SELECT_ID : WIRE_SELECT_LATEST, prefix ? prefix : "");
         found = find(view, prefix, id);

@@ -74,7 +74,7 @@ static void follow(struct watch *watch)
 {
     do
         follower_poll(&watch->follower, print, watch);
-    while (fflush(stdout) == 0 && watch->options.limit &&
+    while (fflush(stdout) == 0 && !ferror(stdout) && watch->options.limit &&
            poll(&(struct pollfd){.fd = STDOUT_FILENO}, 1, INTERVAL_MS) <= 0);
 }
 

@@ -8,7 +8,7 @@ int follower_init(struct follower *follower, const char *state_directory, bool c
 {
     struct catalog catalog = {0};
     follower->directory = state_directory;
-    follower->polled = clock_real();
+    follower->received = clock_real();
     int error = store_init(&follower->store, state_directory, create);
     /* Without a catalog, as on a full disk, there is nothing to follow yet. */
     if (error == 0)
@@ -25,14 +25,14 @@ void follower_deinit(struct follower *follower)
 
 void follower_rewind(struct follower *follower)
 {
-    follower->sequence = follower->polled = 0;
+    follower->sequence = follower->received = 0;
 }
 
 /* A rebuilt catalog has lost the sequence, and has each report's time in its place. */
 static bool is_new(const void *criteria, const struct catalog_entry *entry)
 {
     const struct follower *follower = criteria;
-    return entry->totals.sequence != entry->received || entry->received >= follower->polled;
+    return entry->totals.sequence != entry->received || entry->received > follower->received;
 }
 
 void follower_poll(struct follower *follower,
@@ -42,17 +42,17 @@ void follower_poll(struct follower *follower,
         store_deinit(&follower->store);
         store_init(&follower->store, follower->directory, false);
     }
-    uint64_t now = clock_real();
     struct catalog catalog;
     if (catalog_open(&catalog, follower->store.directory) < 0)
         return;
     struct catalog_query query = {
         .limit = UINT64_MAX, .after = follower->sequence, .wanted = is_new, .criteria = follower};
     if (catalog_visit(&catalog, &query, visit, context) == 0) {
-        uint64_t sequence = catalog_totals(&catalog).sequence;
-        if (sequence != follower->sequence)
-            follower->polled = now;
-        follower->sequence = sequence;
+        follower->sequence = catalog_totals(&catalog).sequence;
+        struct catalog_entry last;
+        if (catalog_previous(&catalog, &(size_t){catalog.end}, &last) &&
+            last.received > follower->received)
+            follower->received = last.received;
     }
     catalog_close(&catalog);
 }

@@ -7,7 +7,7 @@ struct follower {
     struct store store;
     const char *directory;
     uint64_t sequence; /* of the last line seen */
-    uint64_t polled;   /* when that was */
+    uint64_t received; /* the latest time of such a line, or else the start of following */
 };
 
 /* As store_init. Call follower_deinit in either case. The store may come into being later, or be

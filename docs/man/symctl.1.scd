@@ -257,7 +257,7 @@ executables and shared libraries.
 
 # CHOOSING REPORTS
 
-A report must fit all the options that are given.
+Each option can be given once. A report must fit all of them.
 
 *--since* _time_, *--until* _time_
 	Received at that time or later, and before that time. A time is a duration

@@ -2,6 +2,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 from urllib.parse import unquote
 from xml.etree import ElementTree
@@ -10,7 +11,7 @@ import jsonschema
 import pytest
 
 from bug_programs import ASAN, BUGS, build, groups, json_lines, push, script
-from harness import PROGRAMS, ROOT, SYMCTL, marked_line, run
+from harness import FIXTURES, PROGRAMS, ROOT, SYMCTL, marked_line, run
 
 HOSTILE = b"\x1b[2J\x1b]0;x\x07\r\nv1-0\t\"'<b>&amp;]]>{0}[a](1)%s\\\xff\xc2\x9b\xe2\x80\xaeend"
 AS_TEXT = (r"""\x1b[2J\x1b]0;x\x07\x0d\x0av1-0\x09"'<b>&amp;]]>{0}[a](1)%s"""
@@ -75,6 +76,7 @@ def test_error_exitcode_fails_only_a_command_that_passed_with_reports(symd):
 
 def test_reports_that_cannot_be_seen_do_not_pass_for_none(daemon):
     """As with a socket that is mounted into a container."""
+    push(daemon, "early")  # by now the daemon's first pruning, which remakes the folder, is over
     (daemon.directory / "reports").rename(daemon.directory / "out-of-sight")
     result = daemon.ctl("run", "--error-exitcode=1", "true", check=False)
     assert result.returncode == 125 and "could not be checked" in result.stderr
@@ -100,7 +102,8 @@ def test_a_baseline_lets_known_bugs_pass(symd, bugs, tmp_path):
 
 @pytest.mark.parametrize("content, complaint", [
     (None, "No such file"), (b"\n\nv1-0123\n", "known.txt:3: 'v1-0123' does not start with"),
-    (b'{"count": 1}', "known.txt:1: "), ("v1-0123456789abcdef\n".encode("utf-16"), "UTF-16"),
+    (b'{"count": 1}', "known.txt:1: a line of JSON must be"),
+    ("v1-0123456789abcdef\n".encode("utf-16"), "UTF-16"),
     (b"# old\rv1-0123456789abcdef\r", "CR alone")])
 def test_a_bad_baseline_stops_the_run_before_it_starts(symd, tmp_path, content, complaint):
     if content:
@@ -111,7 +114,7 @@ def test_a_bad_baseline_stops_the_run_before_it_starts(symd, tmp_path, content, 
 
 def test_a_baseline_of_another_version_is_pointed_out(symd):
     result = symd.ctl("run", "--baseline", "/dev/stdin", "true", input="v2-0123456789abcdef\n")
-    assert "1 signatures do not start with v1-" in result.stderr
+    assert "signatures that do not start with v1-" in result.stderr
 
 
 @pytest.mark.sanitized
@@ -140,6 +143,10 @@ def test_exports(symd, bugs, tmp_path):
     assert unquote(outside["locations"][0]["physicalLocation"]["artifactLocation"]["uri"]) == (
         f"file://{BUGS}")
 
+    [whole] = sarif_run(symd, "--source-root", "/", "--kind", "*overflow")["results"]
+    assert unquote(whole["locations"][0]["physicalLocation"]["artifactLocation"]["uri"]) == (
+        str(BUGS)[1:])
+
     skipped, failed = junit_suite(symd, "--baseline", known)
     assert skipped.find("skipped") is not None
     assert failed.get("name") == f"heap-buffer-overflow in copy_name ({copy['signature']})"
@@ -157,7 +164,7 @@ def test_sarif_of_reports_with_little_in_them(symd, compiled, orchard):
     stack = {"frames": [{"pc": "0xffffffffffffff00", "kind": "exact"}]}
     symd.submit({"stacks": [stack, stack, {}]})
     symd.submit(orchard.apples.report(path="/absent/lib a.so"))
-    found = {result["ruleId"]: result["locations"][0].get("physicalLocation")
+    found = {result["ruleId"]: result.get("locations", [{}])[0].get("physicalLocation")
              for result in sarif_run(symd, cwd=PROGRAMS)["results"]}
     assert found["signed-integer-overflow"]["artifactLocation"]["uri"] == source.name
     assert found["report"] is None
@@ -174,6 +181,19 @@ def test_a_damaged_report_fails_an_export_but_not_its_other_reports(daemon):
         result = daemon.ctl("export", "--format", form, check=False)
         assert result.returncode == 1 and lost["id"] in result.stderr
         assert whole["signature"] in result.stdout
+
+
+def test_reports_held_by_a_stuck_daemon_fail_an_export(daemon):
+    stored = push(daemon, "stored")
+    daemon.daemon.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, daemon.daemon.pid, os.WSTOPPED)
+    hasty = {"SYMD_DEADLINE_MS": "20"}
+    shutil.copytree(FIXTURES / "formats" / "1" / "journal", daemon.directory / "journal",
+                    dirs_exist_ok=True)
+    result = daemon.ctl("export", env=hasty, check=False)
+    assert result.returncode == 1 and "pending in the daemon" in result.stderr
+    assert json_lines(result) == [stored]
+    assert json_lines(daemon.ctl("show", "-fjson", stored["id"], env=hasty)) == [stored]
 
 
 def metrics(symd):

@@ -19,9 +19,9 @@ DIM, BOLD = "\x1b[2m", "\x1b[1m"
 def stored(daemon):
     """Five reports of three bugs."""
     return [push(daemon, "overrun", "/opt/north/app", "aa01"),
-            push(daemon, "overrun", "/opt/south/app", "aa02"),
+            push(daemon, "overrun", "/opt/south/app", "aa02.dd05"),
             push(daemon, "data race", "/opt/test_a[1]", "aa02"),
-            push(daemon, "overrun", "/opt/north/app", "bb03"),
+            push(daemon, "overrun", "/opt/north/app", "bb03.cc04"),
             push(daemon, "leak", "/opt/test_b")]
 
 
@@ -41,7 +41,8 @@ def test_filters(daemon, stored):
             (("--group", stored[0]["signature"]), [0, 1, 3]),
             (("--group", stored[4]["signature"][3:9]), [4]),
             (("--run", "aa02"), [1, 2]), (("--run", "b"), [3]), (("--run", "last"), [3]),
-            (("--run", "cc"), []), (("--since", third), [2, 3, 4]), (("--until", third), [0, 1]),
+            (("--run", "aa02.d"), [1]), (("--run", "cc"), []),
+            (("--since", third), [2, 3, 4]), (("--until", third), [0, 1]),
             (("--since", elsewhere.isoformat()), [2, 3, 4]),
             (("--since", "1h"), [0, 1, 2, 3, 4]), (("--until", "1h"), []),
             (("--until", "@86400"), []), (("--since", "2001-02-03"), [0, 1, 2, 3, 4]),
@@ -60,6 +61,9 @@ def test_bad_filters_are_refused(daemon, stored):
                           ("--group", "crash"), ("--group", ""), ("--program", ""), ("--run", "")]:
         result = daemon.ctl("prune", option, value, check=False)
         assert result.returncode == 2 and option in result.stderr, (option, value)
+    for option in ("--kind", "--program", "--group", "--run"):
+        result = daemon.ctl("prune", option, "a", option, "b", check=False)
+        assert result.returncode == 2 and f"{option} can be given only once" in result.stderr
     result = daemon.ctl("prune", "--run", "aa", check=False)
     assert result.returncode == 1 and "several runs start with aa" in result.stderr
     assert len(daemon.list()) == 5
@@ -78,6 +82,15 @@ def test_a_row_for_each_bug(daemon, stored):
         first["signature"], "3", first["received"][:19] + "Z", latest["received"][:19] + "Z",
         "app", "overrun"]
     assert daemon.show(first["signature"][:9])["id"] == latest["id"]
+
+
+def test_a_name_too_long_for_a_row_is_shortened_and_not_cut(symd, tmp_path):
+    (tmp_path / "long.cc").write_text(
+        f"struct {'L' * 1100} {{ char c; }} *none;\n"
+        "template <class T> T fetch(T *p) { return p[none->c]; }\nint main() { fetch(none); }\n")
+    run("g++", "-g", "long.cc", "-o", "long", cwd=tmp_path)
+    assert symd.ctl("run", "-q", *script([(tmp_path / "long",)])).stderr.endswith(
+        " SEGV in fetch (long.cc:2)\n")
 
 
 def test_shortened_ids(daemon):
@@ -130,6 +143,16 @@ def test_watch_ends_with_its_reader(symd):
     with start_watch(symd) as watch:
         watch.stdout.close()
         assert watch.wait() == 0
+
+
+def test_a_full_disk_ends_each_command(daemon):
+    """The title is longer than stdio's buffer, so a failed write leaves nothing to flush."""
+    push(daemon, "long", title="x" * 20000)
+    with open("/dev/full", "w") as full:
+        for command in ("list", "groups", "show", "status", "export", "export -fsarif",
+                        "export -fjunit", "watch --since=1h", "watch --since=1h --full"):
+            result = daemon.ctl(*command.split(), stdout=full, check=False)
+            assert result.returncode == 1 and "No space left" in result.stderr, command
 
 
 @pytest.mark.sanitized

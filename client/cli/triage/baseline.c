@@ -67,6 +67,9 @@ static int refuse_line(const struct baseline *baseline, size_t number, struct sp
     else if (span_find_char(line, '\r'))
         log_message("%s:%zu: lines must end with LF or CRLF, not with CR alone", baseline->path,
                     number);
+    else if (span_starts(line, "{") || span_is(line, "["))
+        log_message("%s:%zu: a line of JSON must be a whole, valid object with a \"signature\"",
+                    baseline->path, number);
     else
         log_message("%s:%zu: '%.*s' does not start with a whole signature, or with # for a comment",
                     baseline->path, number,
@@ -77,7 +80,8 @@ static int refuse_line(const struct baseline *baseline, size_t number, struct sp
 static int read_lines(struct baseline *baseline, struct span text)
 {
     AUTO_BUFFER struct buffer scratch = {0};
-    size_t number = 0, other_versions = 0;
+    size_t number = 0;
+    bool has_other_version = false;
     int error = 0;
     for (struct span line; error == 0 && span_take_line(&text, &line);) {
         char signature[REPORT_SIGNATURE_SIZE];
@@ -90,13 +94,13 @@ static int read_lines(struct baseline *baseline, struct span text)
             continue;
         if (!read_line(line, signature))
             return refuse_line(baseline, number, line);
-        other_versions += !span_starts(span_of(signature), SIGNATURE_VERSION);
+        has_other_version |= !span_starts(span_of(signature), SIGNATURE_VERSION);
         error = add(baseline, signature);
     }
-    if (other_versions)
-        log_message("%s: %zu signatures do not start with " SIGNATURE_VERSION
+    if (has_other_version)
+        log_message("%s has signatures that do not start with " SIGNATURE_VERSION
                     ", so no new report will match them; write the baseline again",
-                    baseline->path, other_versions);
+                    baseline->path);
     return error;
 }
 

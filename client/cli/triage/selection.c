@@ -40,14 +40,6 @@ bool selection_set_group(struct selection *selection, const char *text)
                     version ? "" : SIGNATURE_VERSION, text) < REPORT_SIGNATURE_SIZE;
 }
 
-/* An empty value is most often a shell variable that was not set, and must not select all. */
-static const char *not_empty(const struct argp_state *state, const char *option, const char *text)
-{
-    if (!*text)
-        argp_error(state, "--%s has an empty value", option);
-    return text;
-}
-
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
     struct selection *selection = state->input;
@@ -61,19 +53,20 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         selection->has_until = true;
         return 0;
     case OPTION_PROGRAM:
-        selection->program = not_empty(state, "program", argument);
+        selection->program = option_single(state, "program", argument, selection->program);
         return 0;
     case OPTION_KIND:
-        selection->kind = not_empty(state, "kind", argument);
+        selection->kind = option_single(state, "kind", argument, selection->kind);
         return 0;
     case OPTION_GROUP:
-        if (!selection_set_group(selection, argument))
+        if (!selection_set_group(selection,
+                                 option_single(state, "group", argument, *selection->group)))
             argp_error(state, "--group takes a signature as `symctl groups` shows it, not '%s'",
                        argument);
         return 0;
     case OPTION_RUN:
         if (snprintf(selection->run, sizeof selection->run, "%s",
-                     not_empty(state, "run", argument)) >= SELECTION_KEY_SIZE)
+                     option_single(state, "run", argument, *selection->run)) >= SELECTION_KEY_SIZE)
             argp_error(state, "--run takes at most %d characters", SELECTION_KEY_SIZE - 1);
         return 0;
     default:
@@ -99,9 +92,16 @@ static bool starts(const char *text, const char *start)
     return !*start || strncmp(text, start, strlen(start)) == 0;
 }
 
-static void set_key(char key[SELECTION_KEY_SIZE], const char *value)
+/* A run inside another has the id OUTER.OWN, and its reports are the outer one's too. */
+static bool is_in_run(const char *id, const char *run)
 {
-    snprintf(key, SELECTION_KEY_SIZE, "%.*s", SELECTION_KEY_SIZE - 1, value);
+    return starts(id, run) && (!id[strlen(run)] || id[strlen(run)] == '.');
+}
+
+/* The value up to its first dot after `start`. */
+static void set_key(char key[SELECTION_KEY_SIZE], const char *value, size_t start)
+{
+    snprintf(key, SELECTION_KEY_SIZE, "%.*s", (int)(start + strcspn(value + start, ".")), value);
 }
 
 static int complete(const struct catalog *catalog, enum catalog_field field, const char *plural,
@@ -114,19 +114,19 @@ static int complete(const struct catalog *catalog, enum catalog_field field, con
         const char *value = entry.fields[field];
         if (!starts(value, key))
             continue;
-        if (strcmp(value, key) == 0)
+        if (is_in_run(value, key))
             return 0;
         if (*found)
-            is_ambiguous |= strcmp(value, found) != 0;
+            is_ambiguous |= !is_in_run(value, found);
         else
-            set_key(found, value);
+            set_key(found, value, strlen(key));
     }
     if (is_ambiguous) {
         log_message("several %s start with %s: give more digits", plural, key);
         return -ENOTUNIQ;
     }
     if (*found)
-        set_key(key, found);
+        memcpy(key, found, sizeof found);
     return 0;
 }
 
@@ -135,7 +135,7 @@ static void find_last_run(const struct catalog *catalog, char run[SELECTION_KEY_
     struct catalog_entry entry;
     for (size_t position = catalog->end; catalog_previous(catalog, &position, &entry);) {
         if (*entry.fields[CATALOG_RUN]) {
-            set_key(run, entry.fields[CATALOG_RUN]);
+            set_key(run, entry.fields[CATALOG_RUN], 0);
             return;
         }
     }
@@ -166,7 +166,7 @@ bool selection_matches(const void *criteria, const struct catalog_entry *entry)
     return entry->received >= selection->since &&
            (!selection->has_until || entry->received < selection->until) &&
            starts(entry->fields[CATALOG_SIGNATURE], selection->group) &&
-           (!*selection->run || strcmp(entry->fields[CATALOG_RUN], selection->run) == 0) &&
+           (!*selection->run || is_in_run(entry->fields[CATALOG_RUN], selection->run)) &&
            (!selection->kind || fits(selection->kind, entry->fields[CATALOG_KIND])) &&
            (!selection->program ||
             fits(selection->program,

@@ -32,7 +32,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
         options->error_status = (int)option_number(state, "error-exitcode", argument, UINT8_MAX);
         options->has_error_status = true;
     } else if (key == OPTION_BASELINE) {
-        options->baseline = argument;
+        options->baseline = option_single(state, "baseline", argument, options->baseline);
         if (!options->has_error_status)
             options->error_status = EXIT_FAILURE;
     } else if (key == 'q') {

@@ -4,6 +4,7 @@
 #include "client/cli/request.h"
 #include "daemon/base/cleanup.h"
 #include "daemon/base/log.h"
+#include "daemon/store/journal.h"
 
 int view_init(struct view *view)
 {
@@ -20,6 +21,17 @@ void view_deinit(struct view *view)
     paths_deinit(&view->paths);
 }
 
+static int take_in(enum wire_selector_kind kind, const char *value)
+{
+    struct daemon_link link;
+    int error = daemon_link_init(&link);
+    if (error == 0) {
+        error = daemon_link_wait(&link, kind, value);
+        daemon_link_deinit(&link);
+    }
+    return error;
+}
+
 int view_wait(const struct view *view, enum wire_selector_kind kind, const char *value)
 {
     AUTO_BUFFER struct buffer words = {0};
@@ -28,14 +40,13 @@ int view_wait(const struct view *view, enum wire_selector_kind kind, const char 
         log_message("a report is not stored yet: %s", buffer_text(&words));
         return -EAGAIN;
     }
-    if (result == 0 || !daemon_link_count_waiting(&view->paths))
+    if (result == 0)
         return 0;
-    struct daemon_link link;
-    int error = daemon_link_init(&link);
-    if (error == 0) {
-        error = daemon_link_wait(&link, kind, value);
-        daemon_link_deinit(&link);
-    }
+    int error = daemon_link_count_waiting(&view->paths) ? take_in(kind, value) : 0;
+    /* No other daemon can take the journal of one that hangs. */
+    if (error == 0 && result == -ETIMEDOUT && journal_count_pending(view->paths.state))
+        return log_error(result, "some reports are missing: they are pending in the daemon on %s",
+                         view->paths.socket);
     return error;
 }
 
