@@ -171,8 +171,7 @@ def test_settings_outlast_clearenv_and_chdir(daemon, crashes):
 
 def test_parent_and_forked_child_each_report(daemon, crashes):
     assert preloaded(daemon, crashes, "child_crashes").returncode == -SIGABRT
-    daemon.show()
-    assert sorted(report["kind"] for report in daemon.reports()) == ["ABRT", "SEGV"]
+    assert sorted(entry["kind"] for entry in daemon.list("--wait")) == ["ABRT", "SEGV"]
 
 
 @pytest.mark.parametrize("way, status", [

@@ -30,7 +30,8 @@ def comparable(text):
         if re.match(r" *(=>)?0x[0-9a-f]+:| ?r\w+ = 0x", line):
             continue
         line = re.sub(r"(?<!\+)0x[0-9a-f]+", "0x", line)
-        line = re.sub(r"==\d+==|[pt]id=\d+|T\d\d+|, (running|finished)|_+interceptor_", "", line)
+        line = re.sub(r"==\d+==|[pt]id=\d+|T\d\d+|\bM\d+|, (running|finished)|_+interceptor_", "",
+                      line)
         if re.match(r" +#\d", line) and not re.search(r"findings\.cpp|/c\+\+/", line):
             line = line.split()[0]
         kept.append(line)

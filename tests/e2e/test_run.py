@@ -119,9 +119,11 @@ def test_reports_are_printed_while_the_command_runs(symd, orchard):
 
 
 def test_a_daemon_that_hangs_midway_loses_nothing(daemon, orchard):
-    script = f"kill -STOP {daemon.daemon.pid}; {submitting(orchard.apples, 'late')}; exit 5"
+    """The run's own deadline also holds for the daemon that replaces this one."""
+    script = (f"kill -STOP {daemon.daemon.pid}; export SYMD_DEADLINE_MS=100; "
+              f"{submitting(orchard.apples, 'late')}; exit 5")
     result = daemon.ctl("run", "--", "sh", "-c", script, check=False,
-                        env={"SYMD_DEADLINE_MS": "500"})
+                        env={"SYMD_DEADLINE_MS": "2500"})
     assert result.returncode == 5 and result.stderr.count("ERROR: symd: late") == 1
     daemon.stop()
     assert len(daemon.list()) == 1

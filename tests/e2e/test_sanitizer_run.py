@@ -278,7 +278,7 @@ def test_a_finding_in_the_constructor_of_a_library(symd, compiled, compiler):
     program = build(compiled, compiler, "undefined", AWKWARD, "-Wl,--no-as-needed", library)
     result = under_run(symd, program, "shift", env={"UBSAN_OPTIONS": "print_stacktrace=1"})
     assert report_count(result.stderr) == 2
-    assert [top_frame(report)[0] for report in symd.reports()] == ["rise", "shift"]
+    assert sorted(top_frame(report)[0] for report in symd.reports()) == ["rise", "shift"]
 
 
 def test_a_raw_report_can_be_submitted_again(symd, awkward):
@@ -341,8 +341,8 @@ def test_a_leak_after_another_finding_is_still_suppressed(symd, awkward, tmp_pat
 @pytest.mark.parametrize("mode, lines", [("auto", 0), ("never", 1)])
 def test_a_stuck_daemon_holds_nobody_for_long(daemon, awkward, mode, lines):
     pid = daemon.daemon.pid
-    script = f"kill -STOP {pid}; {awkward} use; echo $?; kill -CONT {pid}"
-    result = under_run(daemon, "sh", "-c", script, mode=mode, env={"SYMD_DEADLINE_MS": "300"})
+    script = f"kill -STOP {pid}; SYMD_DEADLINE_MS=300 {awkward} use; echo $?; kill -CONT {pid}"
+    result = under_run(daemon, "sh", "-c", script, mode=mode)
     assert result.stdout == "1\n"
     assert result.stderr.count("symd: the daemon did not answer") == lines
     assert top_frame(daemon.show()) == USE

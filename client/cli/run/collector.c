@@ -151,7 +151,9 @@ static bool sweep_folder(struct log_folder *folder, bool is_last, bool take_all)
     for (size_t i = 0; i < sweep.log_count; i++) {
         struct log_file *log = &sweep.logs[i];
         log->is_overtaken = is_overtaken(log, sweep.logs + sweep.log_count);
-        log_reader_collect(folder, log, take_all);
+        /* A log that was empty overtook none, so what it has got since must wait its turn. */
+        if (log->size || log->is_overtaken)
+            log_reader_collect(folder, log, take_all);
     }
     bool failed = sweep.arena.failed;
     if (sweep.ended_images.count && !failed)

@@ -132,14 +132,15 @@ static int borrow_stderr(const struct log_file *log)
 }
 
 /* clang's runtimes tell the hooks nothing when a report that the process survives is done, and a
- * parent may be waiting to read it. */
-static void echo_for_process(const struct reading *reading, int done)
+ * parent may be waiting to read it. What is printed after `size` was taken may be meant for a
+ * stderr that replaces the one borrowed here. */
+static void echo_for_process(const struct reading *reading, uint64_t size, int done)
 {
     AUTO_CLOSE int target = borrow_stderr(reading->log);
     if (target < 0)
         return;
     bool shown = run_audience_of(target, reading->folder->run_stream) == AUDIENCE_RUN;
-    run_echo(reading->fd, done, target, ECHO_NO_BLOCK | (shown ? ECHO_SKIP_COLLECTED : 0));
+    run_echo(reading->fd, size, done, target, ECHO_NO_BLOCK | (shown ? ECHO_SKIP_COLLECTED : 0));
 }
 
 /* The kernel gives a read lease only on a file that nobody has open for writing. */
@@ -195,7 +196,7 @@ static int collect(struct reading *reading, bool all)
         pwrite(done, (char *)&reading->progress + own, sizeof before - own, (off_t)own) < 0)
         return negative_errno();
     if (!log->is_users && reading->progress.echoed < (uint64_t)status.st_size)
-        echo_for_process(reading, done);
+        echo_for_process(reading, (uint64_t)status.st_size, done);
     return error;
 }
 

@@ -385,7 +385,7 @@ void capture_echo(struct runtime *runtime, unsigned flags)
     int log = system_open(AT_FDCWD, log_path(runtime, "", path), O_RDONLY);
     int done = log < 0 ? -1 : run_open_progress(path, &progress);
     if (done >= 0)
-        run_echo(log, done, STDERR_FILENO, flags);
+        run_echo(log, UINT64_MAX, done, STDERR_FILENO, flags);
     system_close(done);
     system_close(log);
 }

@@ -111,12 +111,13 @@ static void write_all(int target, const char *text, size_t size)
     }
 }
 
-static void copy_lines(int log, uint64_t *offset, int target, unsigned flags)
+static void copy_lines(int log, uint64_t *offset, uint64_t end, int target, unsigned flags)
 {
     char text[PIPE_BUF + 1];
-    for (;;) {
+    while (*offset < end) {
+        uint64_t left = end - *offset;
         SYSTEM_CALL(lseek, log, *offset, SEEK_SET);
-        long got = SYSTEM_CALL(read, log, text, PIPE_BUF), size = got;
+        long got = SYSTEM_CALL(read, log, text, left < PIPE_BUF ? left : PIPE_BUF), size = got;
         while (size > 0 && text[size - 1] != '\n')
             size--;
         if (size == 0 && (got == PIPE_BUF || flags & ECHO_ALL))
@@ -129,7 +130,7 @@ static void copy_lines(int log, uint64_t *offset, int target, unsigned flags)
     }
 }
 
-void run_echo(int log, int done, int target, unsigned flags)
+void run_echo(int log, uint64_t end, int done, int target, unsigned flags)
 {
     long error;
     do
@@ -139,7 +140,7 @@ void run_echo(int log, int done, int target, unsigned flags)
         return;
     struct log_progress progress = read_progress(done);
     if (!(flags & ECHO_SKIP_COLLECTED))
-        copy_lines(log, &progress.echoed, target, flags);
+        copy_lines(log, &progress.echoed, end, target, flags);
     else if (progress.echoed < progress.collected)
         progress.echoed = progress.collected;
     SYSTEM_CALL(lseek, done, offsetof(struct log_progress, echoed), SEEK_SET);

@@ -65,6 +65,6 @@ enum echo_flag {
     ECHO_SKIP_COLLECTED = 4, /* write nothing, and count what was collected as echoed */
 };
 
-/* Copies to `target` what has not been echoed of `log`, whose progress is in `done`. Placeholders
- * are left out, which gives the frames of symbolize=0. */
-void run_echo(int log, int done, int target, unsigned flags);
+/* Copies to `target` what has not been echoed of the first `end` bytes of `log`, whose progress is
+ * in `done`. Placeholders are left out, which gives the frames of symbolize=0. */
+void run_echo(int log, uint64_t end, int done, int target, unsigned flags);
