@@ -17,7 +17,8 @@ enum {
     BUILD_ID_GRACE_SECONDS = 24 * 3600,
 };
 
-/* A running total, which spares most builds a scan of the folder. It can only be too high. */
+/* A running total, which spares most builds a scan of the folder. It is too low only after an
+ * indexer was killed, and is trusted for TALLY_SECONDS. */
 struct tally {
     uint64_t version, bytes, files, scanned;
 };
