@@ -33,19 +33,24 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     return 0;
 }
 
-static void refuse_size(int signal_number)
+static int refuse_size(debuginfod_client *client, long received, long expected)
 {
-    (void)signal_number;
-    _exit(EFBIG);
+    (void)expected;
+    if (received > strtoll(debuginfod_get_user_data(client), NULL, 10))
+        _exit(EFBIG);
+    return 0;
 }
 
-/* The library refuses a size that the server declares; the kernel, one that it does not. */
-static void limit_size(const char *bytes)
+/* The library refuses a size that the server declares; the kernel, one that it does not. The
+ * library takes that failed write for a missing file, so its last note of progress has to tell. */
+static void limit_size(debuginfod_client *client, const char *bytes)
 {
     setenv(DEBUGINFOD_MAXSIZE_ENV_VAR, bytes, false);
-    rlim_t limit = strtoull(bytes, NULL, 10);
-    signal(SIGXFSZ, refuse_size);
-    setrlimit(RLIMIT_FSIZE, &(struct rlimit){limit, limit});
+    rlim_t too_large = strtoull(bytes, NULL, 10) + 1;
+    signal(SIGXFSZ, SIG_IGN);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){too_large, too_large});
+    debuginfod_set_user_data(client, (void *)bytes);
+    debuginfod_set_progressfn(client, refuse_size);
 }
 
 static int download(const struct fetch *fetch)
@@ -53,6 +58,8 @@ static int download(const struct fetch *fetch)
     debuginfod_client *client = debuginfod_begin();
     if (!client)
         return -ENOMEM;
+    if (fetch->size_limit)
+        limit_size(client, fetch->size_limit);
     AUTO_FREE char *path = NULL;
     AUTO_CLOSE int fd =
         debuginfod_find_debuginfo(client, (const unsigned char *)fetch->build_id, 0, &path);
@@ -79,8 +86,6 @@ int main(int argc, char **argv)
         return EXIT_FAILURE;
     setenv(DEBUGINFOD_CACHE_PATH_ENV_VAR, fetch.scratch, true);
     setenv(DEBUGINFOD_TIMEOUT_ENV_VAR, FIRST_BYTES_SECONDS, false);
-    if (fetch.size_limit)
-        limit_size(fetch.size_limit);
     /* libdebuginfod 0.188 leaks a buffer, and a leak checker would change the status. */
     _exit(-download(&fetch));
 }

@@ -148,12 +148,16 @@ def test_a_wrong_file_is_neither_used_nor_kept(symd, coins, stripped, mock, body
     assert "not the one asked for" in symd.ctl("explain", stripped).stdout
 
 
-def test_a_file_past_the_size_limit(symd, coins, stripped, mock):
+@pytest.mark.parametrize("excess", [0, 1, 1 << 20])
+def test_a_file_at_or_past_the_size_limit(symd, coins, stripped, mock, excess):
+    """The limit is odd, so that it falls inside one of the client's writes."""
     dime, _, _ = coins
-    mock.body = dime.path.read_bytes() + bytes(2 << 20)
-    configure(symd, cache_size="1M")
-    assert dime.ask(symd, stripped) == dime.without_lines
-    assert "File too large" in symd.said and not downloads(symd)
+    limit = (1 << 20) + 333
+    mock.body = dime.path.read_bytes().ljust(limit + excess, b"\0")
+    configure(symd, cache_size=limit)
+    assert dime.ask(symd, stripped) == (dime.without_lines if excess else dime.with_lines)
+    assert ("File too large" in symd.said) == bool(excess) and not downloads(symd)
+    assert len(mock.requests) == 1
 
 
 def test_a_right_file_outlasts_a_failed_indexer(symd, coins, mock):
