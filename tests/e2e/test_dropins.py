@@ -158,10 +158,15 @@ def test_bad_lines_get_addr2lines_replies(symd, ledger, addresses):
 
 
 @pytest.mark.parametrize("program, real", [(SYMBOLIZER, LLVM), (ADDR2LINE, "addr2line")])
-def test_what_is_refused_is_named(symd, ledger, program, real):
+def test_what_is_refused_is_named(symd, ledger, tmp_path, program, real):
     for module in "absent", LEDGER:
         assert both(symd, program, real, "-e", module, "1") == ["", ""]
         assert str(module) in symd.run(program, "-e", module, "1", check=False).stderr
+    run("gcc", "-g", "-c", "-DCOIN=coin", "-DVALUE=2", SOURCE, cwd=tmp_path)
+    (tmp_path / "half").write_bytes(ledger.read_bytes()[:5000])
+    for module, reason in ("coin.o", "neither an executable nor"), ("half", "truncated"):
+        result = symd.run(program, "-e", tmp_path / module, "0", check=False)
+        assert result.returncode == 1 and reason in result.stderr and not result.stdout
     for flag in "--verbose", "--section=.text", "--print-source-context-lines=3":
         result = symd.run(program, flag, "-e", ledger, "1", check=False)
         assert result.returncode == 1 and flag in result.stderr and not result.stdout
