@@ -85,13 +85,16 @@ def test_resolver_does_not_take_the_name_of_its_ifunc(symd, tmp_path, flag):
 
 
 def test_function_without_debug_info_does_not_get_the_line_before_it(symd, tmp_path):
-    """gnat writes such functions. `quiet` lies in the unit's sequence, but not in its ranges."""
+    """gnat writes such functions. `quiet` lies in the unit's sequence, but not in its ranges.
+    They say nothing of the second section, as in DWARF 2, so there the lines count."""
     (tmp_path / "gap.s").write_text("""
         .file 1 "gap.adb"
         first: .loc 1 10; nop; nop
         quiet: nop; nop
         last: .loc 1 20; nop; nop
         .Lend:
+        .section .text.more, "ax"
+        more: .loc 1 30; nop
         .section .debug_abbrev
         .byte 1, 0x11, 0, 0x10, 0x17, 0x55, 0x17, 0, 0, 0  # a unit: lines, ranges
         .section .debug_ranges
@@ -103,8 +106,8 @@ def test_function_without_debug_info_does_not_get_the_line_before_it(symd, tmp_p
     run("gcc", "-shared", "-nostdlib", tmp_path / "gap.s", "-o", module)
     start = symbol_address(module, "first")
     assert [(frame.function, frame.line)
-            for [frame] in frames_at(symd, module, range(start + 1, start + 5))] == [
-        ("first", 10), ("quiet", 0), ("quiet", 0), ("last", 20)]
+            for [frame] in frames_at(symd, module, range(start + 1, start + 7))] == [
+        ("first", 10), ("quiet", 0), ("quiet", 0), ("last", 20), ("last", 20), ("more", 30)]
 
 
 def test_function_goes_on_after_many_symbols_inside_it(symd, tmp_path):

@@ -120,12 +120,14 @@ static void read_extent(struct decoder *decoder, struct unit *skeleton)
 }
 
 /* A row reaches to the next, over any function between them that has no debug info. The unit does
- * not claim such code. Cuts `span` short where the answer would change. */
-static bool is_claimed(const interval_vector *extent, struct interval *span, size_t *hint)
+ * not claim such code, but in DWARF 2 it cannot claim a second section either. Cuts `span` short
+ * where the answer would change. */
+static bool is_described(const interval_vector *extent, const struct interval *lines,
+                         struct interval *span, size_t *hint)
 {
     const struct interval *holder = intervals_find_from(extent, span->start, hint);
     span->end = lesser(span->end, holder ? holder->end : interval_or_end(extent, *hint)->start);
-    return holder || !extent->count;
+    return holder || !intervals_find(extent, lines->start);
 }
 
 /* Adds a span in `lines` and `scope`, of which one may be NULL. */
@@ -163,7 +165,7 @@ void decoder_add_pieces(struct decoder *decoder, struct unit *unit)
         bool has_lines = lines->start <= span.start, has_scope = scope->start <= span.start;
         span.end =
             lesser(has_lines ? lines->end : lines->start, has_scope ? scope->end : scope->start);
-        if (has_scope || is_claimed(&decoder->extent, &span, &hint))
+        if (has_scope || is_described(&decoder->extent, lines, &span, &hint))
             add_span(&encoder, span, has_lines ? lines : NULL, has_scope ? scope : NULL);
         at = span.end;
         if (lines->end == at) {
