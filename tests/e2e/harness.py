@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("SYMD_BUILD", ROOT / "build"))
+BUILD = Path(os.environ.get("SYMD_BUILD", ROOT / "build")).absolute()
 FIXTURES = ROOT / "tests" / "fixtures"
 PROGRAMS = FIXTURES / "programs"
 SYMD = BUILD / "bin" / "symd"
