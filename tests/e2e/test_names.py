@@ -48,8 +48,9 @@ def test_fortran(symd, compiled):
 
 @pytest.mark.parametrize("flags", [[], ["-Csymbol-mangling-version=v0"]])
 def test_rust(symd, compiled, flags):
+    """An executable exports nothing, so no alias can make up for a wrong name."""
     source = SOURCES / "mill.rs"
-    module = compiled("mill.so", "gcc", *LIBRARY, compiled(
+    module = compiled("mill", "gcc", "-pie", "-nostdlib", "-Wl,--entry=0", compiled(
         "mill.o", "rustc", "--edition=2021", "--crate-type=lib", "--emit=obj", "-g", "-O",
         "-Cpanic=abort", *flags, source))
     assert_chains(probe_chains(symd, module), [
