@@ -233,8 +233,9 @@ int indexer_build(const struct build_request *request, int output_fd)
     struct build build = {.request = request};
     struct index_writer writer;
     index_writer_init(&writer);
-    if (!image_open(&build.module, request->module_fd)) {
-        add_problem(&build, "it is not an ELF file");
+    const char *unusable = image_open(&build.module, request->module_fd);
+    if (unusable) {
+        add_problem(&build, "%s", unusable);
     } else {
         build.info.is_64_bit = build.module.header.e_ident[EI_CLASS] == ELFCLASS64;
         build.info.build_id = build.module.build_id;

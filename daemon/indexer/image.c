@@ -49,14 +49,19 @@ static void start_libelf(void)
 
 static pthread_once_t libelf_started = PTHREAD_ONCE_INIT;
 
-bool image_open(struct image *image, int fd)
+const char *image_open(struct image *image, int fd)
 {
     pthread_once(&libelf_started, start_libelf);
     errno = 0;
-    if (!read_headers(image, elf_begin(fd, ELF_C_READ_MMAP, NULL)))
-        return false;
-    elf_cntl(image->elf, ELF_C_FDDONE);
-    return true;
+    Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+    /* Keeps libelf from copying a file that it cannot map: memory_release would zero the copy. */
+    elf_cntl(elf, ELF_C_FDDONE);
+    if (!read_headers(image, elf))
+        return "it is not an ELF file";
+    if (image->bytes.data)
+        return NULL;
+    image_close(image);
+    return "its file system does not let it be mapped";
 }
 
 bool image_open_memory(struct image *image, char *data, size_t size)

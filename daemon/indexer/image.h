@@ -17,8 +17,8 @@ struct image {
     bool damaged; /* a header or a section that was asked for lies outside the file */
 };
 
-/* False if it is not ELF. `fd` can be closed afterwards. */
-bool image_open(struct image *image, int fd);
+/* Returns NULL, or why the file cannot be used. `fd` can be closed afterwards. */
+const char *image_open(struct image *image, int fd);
 bool image_open_memory(struct image *image, char *data, size_t size);
 void image_close(struct image *image);
 

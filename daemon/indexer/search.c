@@ -53,10 +53,8 @@ static void examine(struct search *search, struct index_search *step)
         step->detail = "it is not a regular file";
     else if (fd < 0)
         step->detail = strerrordesc_np(-fd);
-    else if (!image_open(&candidate, fd))
-        step->detail = "it is not an ELF file";
     else
-        step->detail = search->check(search, &candidate);
+        step->detail = image_open(&candidate, fd) ?: search->check(search, &candidate);
     step->outcome = step->detail ? SEARCH_REJECTED : SEARCH_USED;
     if (step->detail) {
         image_close(&candidate);

@@ -140,3 +140,10 @@ def test_index_draws_a_bar_on_a_terminal_and_erases_it(symd, tree):
     assert set(re.findall(rb"\r(\d)/5 \[", shown)) == {b"0", b"1", b"2", b"3", b"4", b"5"}
     assert b"] b.so" in shown and b"\033[2J" not in shown
     assert b"\r\033[K5 indexed" in shown
+
+
+def test_a_module_that_cannot_be_mapped_is_refused(symd, orchard):
+    module = orchard.apples.path
+    result = symd.run("strace", "-f", "-o", os.devnull, "-P", module, "-e", "trace=mmap",
+                      "-e", "inject=mmap:error=ENODEV", SYMCTL, "lookup", module, "0", check=False)
+    assert result.returncode == 1 and "does not let it be mapped" in result.stderr
