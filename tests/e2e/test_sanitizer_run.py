@@ -255,6 +255,11 @@ def test_a_process_that_is_cut_off_unseen_survives_its_finding(symd, compiled, c
     assert (result.stdout, report_count(result.stderr)) == ("went on\n", 1)
 
 
+def test_a_leak_is_shown_though_the_runs_folder_is_gone(symd, awkward):
+    result = under_run(symd, awkward, "wipe", "lose")
+    assert result.returncode == 1 and f"in lose {AWKWARD}:" in result.stderr
+
+
 def test_a_process_that_is_not_dumpable_keeps_its_report(symd, awkward):
     result = under_run(symd, awkward, "private", "use")
     assert (result.returncode, report_count(result.stderr), symd.list()) == (1, 1, [])

@@ -294,6 +294,13 @@ __attribute__((destructor)) static void stop(void)
         exiting_pid = own_pid;
 }
 
+/* In a position-independent program, clang's leak check comes before any library's destructor. */
+void hooks_before_finalize(uintptr_t address)
+{
+    if (holds(&runtimes[MAIN], address))
+        stop();
+}
+
 /* A runtime that lost its descriptor would write into whatever got the number next. */
 void hooks_before_close(unsigned first, unsigned last)
 {

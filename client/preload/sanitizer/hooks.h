@@ -25,6 +25,9 @@ void hooks_start_early(void);
 /* The process is about to end without its destructors. */
 void hooks_before_exit(void);
 
+/* The exit handlers of the module at this address are about to run. */
+void hooks_before_finalize(uintptr_t address);
+
 /* The program is about to close or replace the descriptors from `first` to `last`. */
 void hooks_before_close(unsigned first, unsigned last);
 

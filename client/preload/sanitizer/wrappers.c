@@ -63,6 +63,7 @@ static bool is_confining_option(long option, long value)
 #define FUNCTIONS(X) \
     X(_exit, hooks_before_exit()) \
     X(_Exit, hooks_before_exit()) \
+    X(__cxa_finalize, hooks_before_finalize((uintptr_t)a)) \
     X(closefrom, hooks_before_close((int)a < 0 ? 0 : (unsigned)a, UINT_MAX)) \
     X(dup2, hooks_before_close((unsigned)b, (unsigned)b)) \
     X(seteuid, confine_if(is_another_user(a))) \
@@ -105,23 +106,18 @@ __attribute__((constructor)) static void find_all(void)
     FIND_NEXT(dl_iterate_phdr);
 }
 
-#define CASE(name, action)                                                                         \
-    case SYS_##name:                                                                               \
-        action;                                                                                    \
-        break;
+#define IF_CALLED(name, action)                                                                    \
+    if (number == SYS_##name)                                                                      \
+        (action);
 
 /* Returns the next syscall(). */
 void *wrappers_before_syscall(long number, long a, long b, long c);
 
 __attribute__((used)) void *wrappers_before_syscall(long number, long a, long b, long c)
 {
-    switch (number) {
-        SYSTEM_CALLS(CASE)
-        CASE(seccomp, hooks_before_confinement())
-        CASE(exit_group, hooks_before_exit())
-    default:
-        break;
-    }
+    SYSTEM_CALLS(IF_CALLED);
+    IF_CALLED(seccomp, hooks_before_confinement());
+    IF_CALLED(exit_group, hooks_before_exit());
     return NEXT(syscall, void);
 }
 
