@@ -93,7 +93,7 @@ void excerpt_note_line(struct report *report)
 {
     AUTO_BUFFER struct buffer path = {0}, content = {0};
     uint32_t number = find_named_line(span_over(report->log), &path), copies = 0;
-    if (!number)
+    if (!number || span_find(span_over(report->log), " #0 "))
         return;
     struct span text = read_source(report, buffer_text(&path), &content, &(struct stat){0});
     struct span rest = text, named = text;

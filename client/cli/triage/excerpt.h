@@ -17,7 +17,6 @@ struct excerpt_style {
 void excerpt_add(struct buffer *out, const struct report *report, const struct source_frame *source,
                  struct excerpt_style style);
 
-/* For the signature of a UBSan report that is not parsed yet: notes a hash of the source line that
- * it names, and which of the file's equal lines that is. Notes nothing if the line cannot be read.
- */
+/* For the signature of a UBSan report with no stack, before it is parsed: notes a hash of the
+ * source line that it names, and which of the file's equal lines that is, if it can be read. */
 void excerpt_note_line(struct report *report);
