@@ -5,6 +5,3 @@
 
 int __sigaction(int signal, const struct sigaction *action, struct sigaction *previous);
 int __clone(int (*function)(void *), void *stack, int flags, void *argument, ...);
-
-/* A set of signals as the kernel takes it. */
-typedef unsigned long kernel_signals[_NSIG / 8 / sizeof(long)];

@@ -4,7 +4,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
+#include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -56,6 +59,17 @@ static inline long system_call_6(long number, long a, long b, long c, long d, lo
 struct kernel_time {
     long seconds, fraction;
 };
+
+/* A set of signals as the kernel takes it. */
+typedef unsigned long kernel_signals[_NSIG / 8 / sizeof(long)];
+
+/* The kernel reads the new signal mask before it finds that the request makes no sense. So this
+ * tests an address, changes nothing, and passes any sandbox. */
+static inline bool system_is_readable(uintptr_t address)
+{
+    uintptr_t word = address & ~(sizeof(kernel_signals) - 1);
+    return word && SYSTEM_CALL(rt_sigprocmask, -1, word, NULL, sizeof(kernel_signals)) == -EINVAL;
+}
 
 static inline void system_close(int fd)
 {

@@ -3,7 +3,7 @@
 #include <dwarf.h>
 
 #include "client/shim/frame_rules.h"
-#include "client/shim/libc_direct.h"
+#include "client/shim/system_call.h"
 
 enum {
     SMALLEST_PAGE = 4096,
@@ -16,14 +16,10 @@ struct operands {
     size_t count;
 };
 
-/* The kernel reads the new signal mask before it finds that the request makes no sense. So this
- * tests an address, changes nothing, and passes any sandbox. */
 static bool is_readable(struct unwinder *unwinder, uintptr_t address)
 {
     uintptr_t page = address & ~(uintptr_t)(SMALLEST_PAGE - 1);
-    uintptr_t word = address & ~(sizeof(kernel_signals) - 1);
-    if (!page || (page != unwinder->readable_page &&
-                  SYSTEM_CALL(rt_sigprocmask, -1, word, NULL, sizeof(kernel_signals)) != -EINVAL))
+    if (!page || (page != unwinder->readable_page && !system_is_readable(address)))
         return false;
     unwinder->readable_page = page;
     return true;

@@ -176,7 +176,7 @@ def test_parent_and_forked_child_each_report(daemon, crashes):
 
 @pytest.mark.parametrize("way, status", [
     ("own_handler", 30 + SIGSEGV), ("only_if_default", 30 + SIGSEGV), ("not_dumpable", -SIGSEGV),
-    ("raise_ignored", 0), ("churn", 0)])
+    ("raise_ignored", 0), ("churn", 0), ("bad_limits", 0)])
 def test_stays_out_of_the_way(symd, crashes, way, status):
     result = preloaded(symd, crashes, way, preexec_fn=lambda: signal.signal(SIGFPE, signal.SIG_IGN))
     assert (result.returncode, result.stdout, result.stderr) == (status, "", "")
@@ -277,6 +277,7 @@ def test_one_report_beside_a_sanitizer(symd, compiled, compiler, sanitizer):
         assert len(symd.list()) == count
         assert function in functions(symd.show()["stacks"][0])
     assert symd.ctl("run", "--", program, "own_handler", check=False).returncode == 30 + SIGSEGV
+    symd.ctl("run", "--", program, "bad_limits")
 
 
 def test_sanitizer_that_aborts_is_not_reported_again(symd, compiled):

@@ -238,7 +238,7 @@ def test_a_child_that_changes_its_root_ends_as_it_would(symd, awkward, tmp_path)
 
 @pytest.mark.parametrize("step", ["exhaust", "no-files", "seccomp", "fill open", "fill fopen",
                                   "fill dup", "fill socket", "fill eventfd", "fill syscall",
-                                  "map raw-seccomp", "prlimit", "clone seccomp"])
+                                  "map raw-seccomp", "prlimit", "own-prlimit", "clone seccomp"])
 def test_a_process_that_cannot_write_a_log_ends_as_it_would(symd, awkward, step):
     for steps, status in ((f"{step} shift _exit", 7), (f"{step} use", 1)):
         result = under_run(symd, awkward, *steps.split())

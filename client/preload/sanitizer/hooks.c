@@ -342,6 +342,16 @@ void hooks_before_open(void)
         hooks_before_confinement();
 }
 
+void hooks_before_limit(pid_t pid, int resource, uintptr_t soft, size_t size)
+{
+    if (!in_run || (pid && pid != SYSTEM_CALL(getpid)) || !system_is_readable(soft) ||
+        !system_is_readable(soft + size - 1))
+        return;
+    uint64_t limit = size == sizeof limit ? *(const uint64_t *)soft : *(const uint32_t *)soft;
+    if (capture_is_hindered_by(resource, limit))
+        hooks_before_confinement();
+}
+
 static void after_fork(void)
 {
     own_pid = SYSTEM_CALL(getpid);

@@ -1,6 +1,8 @@
 /* What the hooks do at each event in a sanitized process. Each leaves errno alone. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "proto/wire.h"
 
 /* `caller` is an address in the runtime that calls. */
@@ -33,6 +35,10 @@ void hooks_before_close(unsigned first, unsigned last);
 
 /* The program is about to take a descriptor. */
 void hooks_before_open(void);
+
+/* The program is about to set a limit. `soft` is the address that it passed, which may be bad, of
+ * a number of `size` bytes. */
+void hooks_before_limit(pid_t pid, int resource, uintptr_t soft, size_t size);
 
 /* The process may be about to lose its way to the run's folder, or its means to write there. */
 void hooks_before_confinement(void);

@@ -5,7 +5,6 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 
 #include "client/preload/next.h"
 #include "client/preload/sanitizer/capture.h"
@@ -35,9 +34,8 @@ static bool is_confining_option(long option, long value)
            ((int)option == PR_SET_DUMPABLE && !(int)value);
 }
 
-/* The limits start with the soft one. */
-#define LIMIT(resource, type, limits)                                                              \
-    confine_if((limits) && capture_is_hindered_by((int)(resource), *(const type *)(limits)))
+#define LIMIT(pid, resource, type, limits)                                                         \
+    hooks_before_limit((pid_t)(pid), (int)(resource), (uintptr_t)(limits), sizeof(type))
 
 /* Each is a name and what to do before the call, whose first arguments are a, b and c. The first
  * list is seen through syscall() as well. A private /tmp or a new root usually follows a new mount
@@ -56,7 +54,7 @@ static bool is_confining_option(long option, long value)
     X(setreuid, confine_if(is_another_user(b))) \
     X(setresuid, confine_if(is_another_user(b))) \
     X(prctl, confine_if(is_confining_option(a, b))) \
-    X(prlimit64, LIMIT(b, uint64_t, (pid_t)a ? 0 : c)) \
+    X(prlimit64, LIMIT(a, b, uint64_t, c)) \
     OPENER(X, openat) OPENER(X, dup) OPENER(X, pipe2) OPENER(X, socket) OPENER(X, socketpair) \
     OPENER(X, accept4) OPENER(X, epoll_create1) OPENER(X, timerfd_create) \
     OPENER(X, memfd_create) OPENER(X, inotify_init1)
@@ -67,9 +65,9 @@ static bool is_confining_option(long option, long value)
     X(closefrom, hooks_before_close((int)a < 0 ? 0 : (unsigned)a, UINT_MAX)) \
     X(dup2, hooks_before_close((unsigned)b, (unsigned)b)) \
     X(seteuid, confine_if(is_another_user(a))) \
-    X(setrlimit, LIMIT(a, unsigned long, b)) \
-    X(setrlimit64, LIMIT(a, uint64_t, b)) \
-    X(prlimit, LIMIT(b, unsigned long, (pid_t)a ? 0 : c)) \
+    X(setrlimit, LIMIT(0, a, unsigned long, b)) \
+    X(setrlimit64, LIMIT(0, a, uint64_t, b)) \
+    X(prlimit, LIMIT(a, b, unsigned long, c)) \
     OPENER(X, open) OPENER(X, open64) OPENER(X, openat64) OPENER(X, fopen) OPENER(X, fopen64) \
     OPENER(X, opendir) OPENER(X, pipe) OPENER(X, accept) OPENER(X, eventfd)
 #define OPENER(X, name) X(name, hooks_before_open())
