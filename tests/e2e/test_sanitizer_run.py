@@ -192,13 +192,35 @@ def test_a_running_process_reports_promptly(symd, awkward, start_run, tmp_path):
     assert report_count(own.read_text()) == report_count(shown.read_text()) == len(symd.list()) == 1
 
 
+def change_while_running(symd, program, folder, change, steps, **options):
+    """Runs a copy of the program, which is `./copy` to the shell command `change`."""
+    shutil.copy(program, folder / "copy")
+    os.mkfifo(folder / "fifo")
+    script = f"exec 3<>fifo; (read -r _ <&3; {change}; echo) | ./copy pause {steps} >&3"
+    return under_run(symd, "sh", "-c", script, cwd=folder, **options)
+
+
+REBUILD = "rm copy; cp /bin/sh copy"
+
+
 @pytest.mark.parametrize("mode", ["always", "never"])
-def test_an_executable_that_was_rebuilt_resolves(symd, awkward, tmp_path, mode):
-    copy = shutil.copy(awkward, tmp_path)
-    script = f"(read -r _ <&3; rm {copy}; cp /bin/sh {copy}; echo) | {copy} pause use >&3"
-    os.mkfifo(tmp_path / "fifo")
-    result = under_run(symd, "sh", "-c", f"exec 3<>{tmp_path}/fifo; {script}", mode=mode)
-    assert USE_LINE in result.stderr and top_frame(symd.show()) == USE
+@pytest.mark.parametrize("build_id", ["sha1", "none"])
+def test_an_executable_that_was_rebuilt_resolves(symd, compiled, compiler, tmp_path, build_id,
+                                                 mode):
+    program = build(compiled, compiler, "address", AWKWARD, f"-Wl,--build-id={build_id}")
+    result = change_while_running(symd, program, tmp_path, REBUILD, "use", mode=mode)
+    assert USE_LINE in result.stderr and f"in main {AWKWARD}:" in result.stderr
+    assert top_frame(symd.show()) == USE and "no names" not in result.stderr
+
+
+@pytest.mark.parametrize("change", [REBUILD, "ln copy link", "mv copy moved"])
+def test_suppressions_match_in_an_executable_that_was_touched(symd, compiled, compiler, tmp_path,
+                                                              change):
+    program = build(compiled, compiler, "address", AWKWARD, "-Wl,--build-id=none")
+    (tmp_path / "rules").write_text("leak:^lose$\n")
+    result = change_while_running(symd, program, tmp_path, change, "lose",
+                                  env={"LSAN_OPTIONS": "suppressions=rules"})
+    assert (result.returncode, report_count(result.stderr)) == (0, 0)
 
 
 def test_an_executable_that_is_deleted_at_once_resolves(symd, awkward, tmp_path):

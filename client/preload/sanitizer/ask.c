@@ -89,19 +89,21 @@ static size_t number_module(struct request *request, struct known_module *module
 
 static void put_modules(struct request *request, struct wire_writer *writer)
 {
-    for (size_t i = 0; i < request->module_count; i++)
-        wire_put_module(writer, &request->modules[i]->loaded.wire);
-    size_t mark = wire_begin_record(writer, WIRE_DESCRIPTORS);
+    size_t owners[BATCH_MODULES_MAX], count = 0;
     for (size_t i = 0; i < request->module_count; i++) {
         /* The daemon finds by its stamp a file that it has just seen. */
-        const struct known_module *module = request->modules[i];
-        int file =
-            module->answered_on == connection_number ? -1 : module_open(&module->loaded.wire);
+        struct known_module *module = request->modules[i];
+        int file = module->answered_on == connection_number ? -1 : modules_open(module);
         if (file >= 0) {
-            request->files[request->file_count++] = file;
-            wire_put_integer(writer, i, 2);
+            request->files[count] = file;
+            owners[count++] = i;
         }
+        wire_put_module(writer, &module->loaded.wire);
     }
+    request->file_count = count;
+    size_t mark = wire_begin_record(writer, WIRE_DESCRIPTORS);
+    for (size_t i = 0; i < count; i++)
+        wire_put_integer(writer, owners[i], 2);
     wire_end_record(writer, mark);
 }
 

@@ -139,8 +139,10 @@ static bool follow_plan(struct runtime *runtime, enum plan plan, struct question
         plan = PLAN_NAMES;
     if (plan == PLAN_READY_NAMES)
         question->flags |= WIRE_QUERY_NO_WAIT;
-    if (plan != PLAN_PLACEHOLDER && ask_daemon(question, out, capacity))
+    if (plan != PLAN_PLACEHOLDER && ask_daemon(question, out, capacity)) {
+        capture_describe(runtime, question->module); /* its stamp may be new */
         return true;
+    }
     capture_pass_file(runtime, question->module);
     return plan != PLAN_NAMES && put_placeholder(question, out, capacity);
 }

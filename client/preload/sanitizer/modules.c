@@ -121,6 +121,20 @@ void modules_find_all(void)
         modules_at((uintptr_t)map->l_ld);
 }
 
+int modules_open(struct known_module *module)
+{
+    struct file_stamp *stamp = &module->loaded.wire.stamp;
+    struct stat status;
+    int fd = module_open(&module->loaded.wire);
+    if (fd < 0 || !stamp->inode || system_stat(fd, "", &status) < 0)
+        return fd;
+    struct file_stamp fresh = file_stamp_of(&status);
+    if (!file_stamp_equal(&fresh, stamp))
+        module->described_in = 0;
+    *stamp = fresh;
+    return fd;
+}
+
 void modules_put_records(struct wire_writer *writer)
 {
     modules_find(program_name);

@@ -25,5 +25,9 @@ struct known_module *modules_at(uintptr_t address);
 /* Makes the loaded libraries known, as many as there is room for. */
 void modules_find_all(void);
 
+/* Opens the module's file, and renews its stamp, which a link, a rename or a removal changes. The
+ * daemon files an index under the stamp of the descriptor that it was built from. */
+int modules_open(struct known_module *module);
+
 /* Writes a MODULE record for each that fits. */
 void modules_put_records(struct wire_writer *writer);
