@@ -466,6 +466,13 @@ def test_a_linked_program_under_a_run(symd, compiled, compiler):
     assert top_frame(symd.show()) == USE
 
 
+def test_compiled_in_options_do_not_hide_a_second_runtime(symd, compiled, compiler):
+    program = build(compiled, compiler, "address,undefined", AWKWARD, SOURCES / "compiled_in.c",
+                    "-DUNDEFINED_OPTIONS")
+    assert symd.ctl("run", "-q", "--no-summary", "--", program, "overflow").stderr == ""
+    assert top_frame(symd.show())[1] == "awkward.c"
+
+
 @pytest.mark.parametrize("trouble", ["cannot be reached", "did not answer"])
 def test_a_report_made_without_the_daemon_arrives_later(symd, awkward, trouble):
     if trouble == "did not answer":

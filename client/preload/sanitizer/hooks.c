@@ -361,10 +361,9 @@ static void after_fork(void)
         capture_after_fork(runtime);
 }
 
-static void find_separate_undefined(struct runtime *runtime)
+static void find_separate_undefined(struct runtime *runtime, uintptr_t inside)
 {
-    void *library =
-        dlopen(locate(runtime, (uintptr_t)calls.ubsan_default_options), RTLD_LAZY | RTLD_NOLOAD);
+    void *library = dlopen(locate(runtime, inside), RTLD_LAZY | RTLD_NOLOAD);
     if (!library || !runtime->is_gcc) {
         *runtime = (struct runtime){0};
         return;
@@ -382,8 +381,9 @@ static void find_runtimes(bool is_static_gcc)
     locate(first, (uintptr_t)calls.sanitizer_set_report_path);
     first->set_report_path = calls.sanitizer_set_report_path;
     first->get_report_path = calls.sanitizer_get_report_path;
-    if (calls.ubsan_default_options && !holds(first, (uintptr_t)calls.ubsan_default_options))
-        find_separate_undefined(&runtimes[SEPARATE_UNDEFINED]);
+    uintptr_t undefined = (uintptr_t)calls.ubsan_get_current_report_data;
+    if (undefined && !holds(first, undefined))
+        find_separate_undefined(&runtimes[SEPARATE_UNDEFINED], undefined);
     first->is_gcc |= is_static_gcc || runtimes[SEPARATE_UNDEFINED].is_gcc;
     options_read(&first->options, true, !runtimes[SEPARATE_UNDEFINED].set_report_path);
     first->options.prints_undefined_summary = !first->is_gcc && !first->options.no_summary;

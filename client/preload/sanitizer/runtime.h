@@ -20,6 +20,7 @@
     X(void *, asan_get_report_address, (void)) \
     X(size_t, asan_get_alloc_stack, (void *block, void **stack, size_t size, int *thread)) \
     X(size_t, asan_get_free_stack, (void *block, void **stack, size_t size, int *thread)) \
+    X(void, ubsan_get_current_report_data, (void)) /* never called: it shows where UBSan is */ \
     X(void, asan_init, (void)) \
     X(void, msan_init, (void)) \
     X(void, tsan_init, (void)) \
