@@ -19,7 +19,8 @@ PRELOAD = BUILD / "lib" / "libsymd-preload.so"
 TIMEOUT = 120
 
 # Nothing of the caller's may steer a test, or let it reach a real daemon or server.
-CLEAN_ENV = {"PATH": "/usr/bin:/bin:/usr/sbin:/sbin", "LC_ALL": "C.UTF-8"}
+PATH = [os.environ.get("SYMD_TEST_PATH"), "/usr/bin", "/bin", "/usr/sbin", "/sbin"]
+CLEAN_ENV = {"PATH": ":".join(filter(None, PATH)), "LC_ALL": "C.UTF-8"}
 
 
 def run(*command, check=True, env=None, **options):
