@@ -473,6 +473,15 @@ def test_compiled_in_options_do_not_hide_a_second_runtime(symd, compiled, compil
     assert top_frame(symd.show())[1] == "awkward.c"
 
 
+def test_a_static_ubsan_does_not_hide_asans_report(symd, compiled):
+    program = build(compiled, "gcc", "address,undefined", AWKWARD, "-fno-sanitize=object-size",
+                    "-static-libubsan")
+    result = under_run(symd, program, "use")
+    assert result.returncode == 1
+    assert essentials(result.stderr) == essentials(run_natively(program, "use").stderr)
+    assert [top_frame(report) for report in symd.reports()] == [USE]
+
+
 @pytest.mark.parametrize("trouble", ["cannot be reached", "did not answer"])
 def test_a_report_made_without_the_daemon_arrives_later(symd, awkward, trouble):
     if trouble == "did not answer":

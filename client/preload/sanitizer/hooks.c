@@ -389,6 +389,13 @@ static void find_runtimes(bool is_static_gcc)
     first->options.prints_undefined_summary = !first->is_gcc && !first->options.no_summary;
 }
 
+/* With -static-libubsan alone, the program's copy hides the log of gcc's libasan. */
+static bool is_log_hidden(void)
+{
+    return calls.asan_report_present &&
+           !holds(&runtimes[MAIN], (uintptr_t)calls.asan_report_present);
+}
+
 /* MSan, and a runtime that is preloaded into a plain program, would start later and reset the path.
  */
 static void start_runtime(void)
@@ -421,7 +428,7 @@ __attribute__((constructor(101))) static void start(void)
         calls.asan_set_error_report_callback(on_asan_report);
     if (calls.tsan_init && !calls.tsan_default_options)
         capture_probe_log_path(&runtimes[MAIN]);
-    in_run = capture_join(&runtimes[MAIN].options);
+    in_run = !is_log_hidden() && capture_join(&runtimes[MAIN].options);
     for (struct runtime *runtime = runtimes; runtime < runtimes + RUNTIME_COUNT; runtime++)
         if (in_run && runtime->set_report_path && !runtime->options.log_unknown)
             capture_start(runtime);
