@@ -1,4 +1,5 @@
 """Raw reports on two small libraries, and a daemon whose indexers wait to be let through."""
+import os
 import re
 import shutil
 
@@ -58,7 +59,7 @@ class Gates:
 {index if at_exit else ""}
 for module; do :; done
 until [ -e "{folder}/${{module##*/}}" ]; do
-    kill -0 $PPID || exit
+    kill -0 $PPID && kill -0 {os.getpid()} || exit # an early orphan's $PPID never ends
     sleep 0.01
 done
 {"" if at_exit else "exec " + index}
