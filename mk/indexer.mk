@@ -15,3 +15,8 @@ $(BUILD)/bench/libdw_walk: $(call objects,tests/bench/libdw_walk.c)
 	$(link_program)
 
 bench: $(BUILD)/bench/libdw_walk
+
+$(BUILD)/tests/compare_parts: $(call objects,tests/tools/compare_parts.c) $(CORE)
+	$(link_program)
+
+check-e2e differential: $(BUILD)/tests/compare_parts

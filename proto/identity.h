@@ -37,8 +37,14 @@ static inline struct file_stamp file_stamp_of(const struct stat *status)
     };
 }
 
-static inline bool file_stamp_equal(const struct file_stamp *a, const struct file_stamp *b)
+/* Linking, renaming and removing a file change its ctime and nothing else. */
+static inline bool file_stamp_same_contents(const struct file_stamp *a, const struct file_stamp *b)
 {
     return a->device == b->device && a->inode == b->inode && a->size == b->size &&
-           a->modified_ns == b->modified_ns && a->changed_ns == b->changed_ns;
+           a->modified_ns == b->modified_ns;
+}
+
+static inline bool file_stamp_equal(const struct file_stamp *a, const struct file_stamp *b)
+{
+    return file_stamp_same_contents(a, b) && a->changed_ns == b->changed_ns;
 }

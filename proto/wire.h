@@ -86,6 +86,7 @@ enum location_kind {
 enum wire_query_kind {
     WIRE_QUERY_CODE = 0,
     WIRE_QUERY_DATA = 1,
+    WIRE_QUERY_FRAME = 2, /* the local variables of the function at an address */
 };
 
 enum wire_query_flag {

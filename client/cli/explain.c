@@ -49,6 +49,8 @@ static void add_summary(struct buffer *out, const char *path, const struct index
     add_field(out, "Lines:", info->has_lines ? "yes" : "no");
     if (info->problem)
         add_field(out, "Problem:", info->problem);
+    if (info->unit_problems)
+        add_field(out, "Problem:", info->unit_problems);
 }
 
 static struct verdict add_search(struct buffer *out, struct index *index)
@@ -92,7 +94,7 @@ static void add_downloads(struct buffer *out, const struct cache *cache, struct 
 
 static void add_advice(struct buffer *out, const struct index_info *info, struct verdict verdict)
 {
-    if (!info->problem) {
+    if (!info->problem && !info->unit_problems) {
         buffer_add_text(out, "\nNothing is lacking.\n");
         return;
     }
@@ -128,7 +130,8 @@ int command_explain(int argc, char **argv)
     AUTO_CACHE struct cache *cache = NULL;
     AUTO_MODULE struct local_module module = {0};
     if (local_cache_open((struct cache_options){0}, &cache) < 0 ||
-        local_module_open(&module, cache, path, NULL) < 0)
+        local_module_open(&module, cache, (struct module_file){.path = path, .needs_whole = true}) <
+            0)
         return EXIT_FAILURE;
     if (local_module_error(&module)) {
         log_message("cannot read %s: %s", path, local_module_error(&module));

@@ -1,10 +1,9 @@
 /* symctl index: fills the cache ahead of need, several modules at a time. */
 #include <elf.h>
 #include <fts.h>
-#include <signal.h>
+#include <poll.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
-#include <sys/wait.h>
 
 #include "client/cli/command.h"
 #include "client/cli/local_cache.h"
@@ -25,7 +24,7 @@ struct module {
     const char *path;
     uint64_t size;
     struct cache_job *job; /* while it is being indexed */
-    pid_t pid;
+    int reply_fd;
     bool built;
 };
 
@@ -150,11 +149,12 @@ static void count_result(struct indexing *work, const struct module *module,
 /* Takes a module as far as it goes without waiting: to its result, or to a running indexer. */
 static void advance(struct indexing *work, struct module *module)
 {
-    AUTO_MODULE struct local_module result = {.file = {.fd = -1, .path = module->path}};
+    AUTO_MODULE struct local_module result = {
+        .file = {.fd = -1, .path = module->path, .needs_whole = true}};
     for (int tries = 0; tries < 2; tries++) {
         if (cache_find(work->cache, &result.file, &result.symbols, &module->job) != -EAGAIN)
             break;
-        if ((module->pid = cache_job_start(module->job)) > 0) {
+        if ((module->reply_fd = cache_job_start(module->job)) >= 0) {
             work->running[work->running_count++] = module;
             return;
         }
@@ -165,14 +165,16 @@ static void advance(struct indexing *work, struct module *module)
 
 static void finish_one(struct indexing *work)
 {
-    int status = 0;
-    pid_t pid = wait(&status);
+    struct pollfd replies[JOBS_MAX];
+    for (size_t i = 0; i < work->running_count; i++)
+        replies[i] = (struct pollfd){.fd = work->running[i]->reply_fd, .events = POLLIN};
+    poll(replies, work->running_count, -1);
     for (size_t i = 0; i < work->running_count; i++) {
         struct module *module = work->running[i];
-        if (module->pid != pid)
+        if (!replies[i].revents)
             continue;
         work->running[i] = work->running[--work->running_count];
-        module->built |= cache_job_finish(module->job, status) > 0;
+        module->built |= cache_job_finish(module->job) > 0;
         cache_job_destroy(module->job);
         advance(work, module);
         return;
@@ -181,7 +183,6 @@ static void finish_one(struct indexing *work)
 
 static void index_all(struct indexing *work)
 {
-    signal(SIGCHLD, SIG_DFL);
     log_observe(erase_progress, work);
     for (size_t next = 0; work->done < work->count;) {
         if (next < work->count && work->running_count < work->jobs)

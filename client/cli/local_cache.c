@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "daemon/base/file.h"
 #include "daemon/base/log.h"
 #include "daemon/base/paths.h"
 #include "daemon/server/settings.h"
@@ -22,7 +23,6 @@ int local_cache_open(struct cache_options options, struct cache **cache)
     merged.debug_roots =
         arena_printf(&paths.arena, "%s:%s", options.debug_roots ?: "", merged.debug_roots ?: "");
     merged.package_path = options.package_path;
-    merged.with_locals = options.with_locals;
     merged.joins_brackets = options.joins_brackets;
     int error = paths.arena.failed ? log_error(-ENOMEM, "cannot open the cache")
                                    : cache_create(&merged, cache);
@@ -36,14 +36,19 @@ void local_cache_close(struct cache **cache)
     *cache = NULL;
 }
 
-int local_module_open(struct local_module *module, struct cache *cache, const char *path,
-                      const struct build_id *id)
+int local_module_open(struct local_module *module, struct cache *cache, struct module_file file)
 {
-    *module = (struct local_module){.cache = cache, .file = {.fd = -1, .path = path}};
-    if (id)
-        module->file.build_id = *id;
+    *module = (struct local_module){.cache = cache, .file = file};
+    module->file.fd = -1;
+    struct file_stamp stamp = file_stamp_at(file.path);
     int error = cache_get(cache, &module->file, &module->symbols);
-    return error < 0 ? log_error(error, "cannot get the symbols of %s", path) : 0;
+    if (error < 0)
+        return log_error(error, "cannot get the symbols of %s", file.path);
+    /* So that a repair finds the same build. */
+    module->file.stamp = stamp;
+    if (symbols_index(module->symbols))
+        module->file.build_id = index_info(symbols_index(module->symbols))->build_id;
+    return 0;
 }
 
 void local_module_close(struct local_module *module)
@@ -52,17 +57,23 @@ void local_module_close(struct local_module *module)
     module->symbols = NULL;
 }
 
-static struct index *index_of(const struct local_module *module)
-{
-    return module->symbols ? symbols_index(module->symbols) : NULL;
-}
-
 const char *local_module_error(const struct local_module *module)
 {
     if (!module->symbols)
         return "its symbols could not be loaded";
-    struct index *index = index_of(module);
+    struct index *index = symbols_index(module->symbols);
     return index && index_info(index)->machine ? NULL : symbols_problem(module->symbols);
+}
+
+bool local_module_lacks(struct local_module *module, uint64_t address)
+{
+    return module->symbols && !symbols_index_at(module->symbols, address) &&
+           symbols_have_misses(module->symbols);
+}
+
+static struct index *index_at(struct local_module *module, uint64_t address)
+{
+    return module->symbols ? cache_index_at(module->cache, module->symbols, address) : NULL;
 }
 
 static bool was_repaired(struct local_module *module, int result)
@@ -84,16 +95,19 @@ size_t local_module_find_code(struct local_module *module, uint64_t address, boo
     int count = 0;
     frames[0] = (struct source_frame){0};
     do
-        count = module->symbols ? symbols_find_code(module->symbols, address, inlines, frames) : 0;
+        count = index_at(module, address)
+                    ? symbols_find_code(module->symbols, address, inlines, frames)
+                    : 0;
     while (was_repaired(module, count));
     return count > 0 ? (size_t)count : 1;
 }
 
 bool local_module_find_start(struct local_module *module, uint64_t address, uint64_t *start)
 {
+    struct index *index;
     int found;
     do
-        found = index_of(module) ? index_find_start(index_of(module), address, start) : 0;
+        found = (index = index_at(module, address)) ? index_find_start(index, address, start) : 0;
     while (was_repaired(module, found));
     return found > 0;
 }
@@ -101,9 +115,10 @@ bool local_module_find_start(struct local_module *module, uint64_t address, uint
 bool local_module_find_data(struct local_module *module, uint64_t address,
                             struct source_variable *variable)
 {
+    struct index *index;
     int found;
     do
-        found = index_of(module) ? index_find_data(index_of(module), address, variable) : 0;
+        found = (index = index_at(module, address)) ? index_find_data(index, address, variable) : 0;
     while (was_repaired(module, found));
     if (found <= 0)
         *variable = (struct source_variable){0};
@@ -113,9 +128,12 @@ bool local_module_find_data(struct local_module *module, uint64_t address,
 bool local_module_find_local(struct local_module *module, uint64_t address, size_t number,
                              struct source_local *local)
 {
+    struct index *index;
     int found;
     do
-        found = index_of(module) ? index_find_local(index_of(module), address, number, local) : 0;
+        found = (index = index_at(module, address))
+                    ? index_find_local(index, address, number, local)
+                    : 0;
     while (was_repaired(module, found));
     return found > 0;
 }

@@ -10,7 +10,7 @@
 int local_cache_open(struct cache_options options, struct cache **cache);
 void local_cache_close(struct cache **cache);
 
-/* A module whose symbols are fetched again if a look-up finds their index damaged. */
+/* A module whose symbols are extended as look-ups need, and fetched again if they prove damaged. */
 struct local_module {
     struct cache *cache;
     struct module_file file;
@@ -19,13 +19,17 @@ struct local_module {
 
 #define AUTO_MODULE __attribute__((cleanup(local_module_close)))
 
-/* `path` must outlive the module; `id` may be NULL. Logs its errors, which are all shortages. */
-int local_module_open(struct local_module *module, struct cache *cache, const char *path,
-                      const struct build_id *id);
+/* The file has no descriptor, and its path must outlive the module. Logs its errors, which are all
+ * shortages. */
+int local_module_open(struct local_module *module, struct cache *cache, struct module_file file);
 void local_module_close(struct local_module *module);
 
 /* Why the module could not be read at all, or NULL. */
 const char *local_module_error(const struct local_module *module);
+
+/* Whether a look-up of `address` will have to wait for the indexer. All addresses for which this
+ * has said so are then read together. */
+bool local_module_lacks(struct local_module *module, uint64_t address);
 
 /* As symbols_find_code and the index's own look-ups, but they cannot fail. What they give is valid
  * until the next call. */

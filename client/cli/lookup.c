@@ -86,14 +86,19 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     }
 }
 
-static void find(struct lookup *lookup, uint16_t machine, const char *text, struct finding *found)
+static void parse(const struct lookup *lookup, uint16_t machine, const char *text,
+                  struct finding *found)
 {
     hex_parse_address(text, &found->address);
-    found->looked_up = found->address;
+    found->looked_up =
+        call_site(machine, lookup->data ? FRAME_EXACT : lookup->kind, found->address);
+}
+
+static void find(struct lookup *lookup, struct finding *found)
+{
     found->frame_count = 0;
     found->variable = (struct source_variable){0};
     if (!lookup->data) {
-        found->looked_up = call_site(machine, lookup->kind, found->address);
         size_t count =
             local_module_find_code(&lookup->module, found->looked_up, true, found->frames);
         if (count > 1 || found->frames[0].function || found->frames[0].file)
@@ -103,10 +108,10 @@ static void find(struct lookup *lookup, uint16_t machine, const char *text, stru
         local_module_find_data(&lookup->module, found->address, &found->variable);
 }
 
-static const char *reason_for_nothing(const struct lookup *lookup)
+static const char *reason_for_nothing(const struct lookup *lookup, const struct finding *found)
 {
-    struct index *index = symbols_index(lookup->module.symbols);
-    const char *problem = symbols_problem(lookup->module.symbols);
+    struct index *index = symbols_index_at(lookup->module.symbols, found->looked_up);
+    const char *problem = symbols_problem_at(lookup->module.symbols, found->looked_up);
     return problem && !(index && index_info(index)->has_symbols) ? problem
                                                                  : "no symbol covers this address";
 }
@@ -149,7 +154,7 @@ static void print_text(const struct lookup *lookup, const struct finding *found)
                variable->size);
         print_place(lookup, variable->file, variable->line, 0);
     } else if (!found->frame_count) {
-        printf("?? (%s)\n", reason_for_nothing(lookup));
+        printf("?? (%s)\n", reason_for_nothing(lookup, found));
     }
 }
 
@@ -185,7 +190,7 @@ static int print_json(const struct lookup *lookup, const struct finding *found)
     int error = json_print_line(json_pack("{so so so so* ss*}", "pc", json_address(found->address),
                                           "lookup_pc", json_address(found->looked_up), "source",
                                           source, "global", global, "reason",
-                                          is_known ? NULL : reason_for_nothing(lookup)));
+                                          is_known ? NULL : reason_for_nothing(lookup, found)));
     return failed ? -ENOMEM : error;
 }
 
@@ -196,12 +201,20 @@ static int look_up_all(struct lookup *lookup)
         log_message("cannot read %s: %s", lookup->path, problem);
         return EXIT_FAILURE;
     }
-    if (problem)
-        log_message("%s: %s (see `symctl explain`)", lookup->path, problem);
     uint16_t machine = index_info(symbols_index(lookup->module.symbols))->machine;
     struct finding found;
     for (char **text = lookup->addresses; *text; text++) {
-        find(lookup, machine, *text, &found);
+        parse(lookup, machine, *text, &found);
+        local_module_lacks(&lookup->module, found.looked_up);
+    }
+    bool has_warned = false;
+    for (char **text = lookup->addresses; *text; text++) {
+        parse(lookup, machine, *text, &found);
+        find(lookup, &found);
+        problem = symbols_problem_at(lookup->module.symbols, found.looked_up);
+        if (problem && !has_warned)
+            log_message("%s: %s (see `symctl explain`)", lookup->path, problem);
+        has_warned |= problem != NULL;
         if (!lookup->json) {
             print_text(lookup, &found);
         } else if (print_json(lookup, &found) < 0) {
@@ -228,7 +241,9 @@ int command_lookup(int argc, char **argv)
         return EXIT_USAGE;
     AUTO_CACHE struct cache *cache = NULL;
     if (local_cache_open((struct cache_options){0}, &cache) < 0 ||
-        local_module_open(&lookup.module, cache, lookup.path, &lookup.build_id) < 0)
+        local_module_open(&lookup.module, cache,
+                          (struct module_file){.path = lookup.path, .build_id = lookup.build_id}) <
+            0)
         return EXIT_FAILURE;
     int status = look_up_all(&lookup);
     local_module_close(&lookup.module);

@@ -157,8 +157,8 @@ static int add_resolved(struct buffer *out, const struct store *store, const cha
     if (error < 0 || (error = copy_receipt(store, id, &report)) < 0 ||
         (error = local_cache_open((struct cache_options){0}, &cache)) < 0)
         return error;
-    if ((error = report_prepare(&report)) < 0 || (error = report_resolve_now(&report, cache)) < 0 ||
-        (error = report_finish(&report, cache, &text, &json)) < 0)
+    if ((error = report_prepare(&report)) < 0 ||
+        (error = report_finish_now(&report, cache, &text, &json)) < 0)
         return log_error(error, "cannot resolve report %s", id);
     if (options->format == FORMAT_JSON)
         buffer_add(out, json.data, json.size);

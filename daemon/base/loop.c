@@ -20,12 +20,12 @@ static void *reallocate(void *memory, long size)
     return moved;
 }
 
-struct ev_loop *loop_create(void *user_data)
+struct ev_loop *loop_create(void *user_data, bool reaps_children)
 {
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     ev_set_allocator(reallocate);
-    struct ev_loop *loop = ev_default_loop(EVFLAG_NOENV);
+    struct ev_loop *loop = (reaps_children ? ev_default_loop : ev_loop_new)(EVFLAG_NOENV);
     if (loop)
         ev_set_userdata(loop, user_data);
     return loop;

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <ev.h>
+#include <stdbool.h>
 #include <stdint.h>
 
-/* libev's default loop, or NULL. SIGPIPE and SIGXFSZ are ignored from here on. */
-struct ev_loop *loop_create(void *user_data);
+/* A loop, or NULL. Only one that reaps all children can watch them. SIGPIPE and SIGXFSZ are ignored
+ * from here on. */
+struct ev_loop *loop_create(void *user_data, bool reaps_children);
 
 /* Also unblocks the signal, which the parent may have blocked so that it waits for its handler. */
 void loop_watch_signal(struct ev_loop *loop, ev_signal *watcher, int number,

@@ -93,45 +93,55 @@ int socket_accept(int listener)
     return fd < 0 ? negative_errno() : fd;
 }
 
-struct envelope {
-    char byte;
-    struct iovec piece;
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
-    struct msghdr message;
+union control {
+    struct cmsghdr header;
+    char room[CMSG_SPACE(SOCKET_FDS_MAX * sizeof(int))];
 };
 
-static struct cmsghdr *envelope_init(struct envelope *envelope)
+int socket_send(int channel, const void *data, size_t size, const int *fds, size_t count, int flags)
 {
-    *envelope = (struct envelope){
-        .piece = {&envelope->byte, 1},
-        .message = {.msg_iov = &envelope->piece,
-                    .msg_iovlen = 1,
-                    .msg_control = envelope->control,
-                    .msg_controllen = sizeof envelope->control},
-    };
-    return (struct cmsghdr *)envelope->control;
+    union control control = {.room = {0}};
+    struct msghdr message = {.msg_iov = &(struct iovec){(void *)data, size}, .msg_iovlen = 1};
+    if (count) {
+        message.msg_control = &control;
+        message.msg_controllen = CMSG_SPACE(count * sizeof *fds);
+        control.header.cmsg_len = CMSG_LEN(count * sizeof *fds);
+        control.header.cmsg_level = SOL_SOCKET;
+        control.header.cmsg_type = SCM_RIGHTS;
+        memcpy(CMSG_DATA(&control.header), fds, count * sizeof *fds);
+    }
+    ssize_t sent = TEMP_FAILURE_RETRY(sendmsg(channel, &message, flags | MSG_NOSIGNAL));
+    return sent < 0 ? negative_errno() : 0;
+}
+
+int socket_receive(int channel, void *data, size_t size, int *fds, size_t count, int flags)
+{
+    union control control = {.room = {0}};
+    struct msghdr message = {.msg_iov = &(struct iovec){data, size},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = count ? CMSG_LEN(count * sizeof *fds) : 0};
+    ssize_t got =
+        TEMP_FAILURE_RETRY(recvmsg(channel, &message, flags | MSG_CMSG_CLOEXEC | MSG_TRUNC));
+    int error = got < 0 ? negative_errno() : !got ? -ESHUTDOWN : (size_t)got != size ? -EBADMSG : 0;
+    for (size_t i = 0; i < count; i++) {
+        fds[i] = -1;
+        if (control.header.cmsg_len >= CMSG_LEN((i + 1) * sizeof *fds))
+            memcpy(&fds[i], CMSG_DATA(&control.header) + i * sizeof *fds, sizeof *fds);
+        if (error < 0)
+            cleanup_close(&fds[i]);
+    }
+    return error;
 }
 
 int socket_send_descriptor(int channel, int fd)
 {
-    struct envelope envelope;
-    struct cmsghdr *rights = envelope_init(&envelope);
-    *rights = (struct cmsghdr){
-        .cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(CMSG_DATA(rights), &fd, sizeof fd);
-    return sendmsg(channel, &envelope.message, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 ? negative_errno()
-                                                                                : 0;
+    return socket_send(channel, "", 1, &fd, 1, MSG_DONTWAIT);
 }
 
 int socket_receive_descriptor(int channel)
 {
-    struct envelope envelope;
-    struct cmsghdr *rights = envelope_init(&envelope);
-    ssize_t size = recvmsg(channel, &envelope.message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
-    if (size <= 0)
-        return size < 0 ? negative_errno() : -ESHUTDOWN;
-    int fd = -EMFILE;
-    if (rights->cmsg_len == CMSG_LEN(sizeof fd))
-        memcpy(&fd, CMSG_DATA(rights), sizeof fd);
-    return fd;
+    char byte;
+    int fd;
+    return socket_receive(channel, &byte, 1, &fd, 1, MSG_DONTWAIT) ?: fd < 0 ? -EMFILE : fd;
 }

@@ -2,6 +2,11 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
+
+enum {
+    SOCKET_FDS_MAX = 2
+};
 
 /* Binds a SOCK_SEQPACKET socket to `path`, an absolute path of any length, for its owner alone,
  * and listens. A socket that is at `path` is replaced. Returns the descriptor. */
@@ -18,6 +23,13 @@ bool socket_is_listening(const char *path);
 
 /* The next connection, which does not block. */
 int socket_accept(int listener);
+
+/* Send and receive one packet of just `size` bytes, with up to SOCKET_FDS_MAX descriptors. `flags`
+ * is 0 or MSG_DONTWAIT. The receiver gets -1 for each descriptor that did not come, -ESHUTDOWN at
+ * the end of the stream, and -EBADMSG for a packet of another size. */
+int socket_send(int channel, const void *data, size_t size, const int *fds, size_t count,
+                int flags);
+int socket_receive(int channel, void *data, size_t size, int *fds, size_t count, int flags);
 
 /* Pass one descriptor in a packet of one byte. Neither blocks. The receiver gets -ESHUTDOWN at the
  * end of the stream, and -EMFILE for a descriptor that it had no room for, which is then lost. */

@@ -102,7 +102,7 @@ int broker_run(const struct configuration *configuration, int listener)
     int error = file_find_installed("bin/symd", &broker.server_program);
     if (error < 0)
         return log_error(error, "cannot find bin/symd under this program's prefix");
-    if (!(broker.loop = loop_create(&broker)))
+    if (!(broker.loop = loop_create(&broker, true)))
         return log_error(-ENOSYS, "cannot start an event loop");
     if ((error = configure(&broker)) < 0)
         return error;

@@ -1,4 +1,6 @@
 /* The replies of llvm-symbolizer's pipe protocol, for callers with a buffer of fixed size. */
+#include <inttypes.h>
+
 #include "daemon/base/cleanup.h"
 #include "daemon/cache/internal.h"
 
@@ -82,7 +84,7 @@ static void add_shortened(struct answer *answer, const struct source_frame *fram
 int symbols_find_code(struct symbols *symbols, uint64_t address, bool inlines,
                       struct source_frame frames[INDEX_INLINE_DEPTH_MAX])
 {
-    struct index *index = symbols_index(symbols);
+    struct index *index = symbols_index_at(symbols, address);
     int count = index ? index_find_code(index, address, frames, INDEX_INLINE_DEPTH_MAX) : 0;
     for (int i = 0; i < count; i++) {
         symbols_expect(symbols, frames[i].function);
@@ -142,7 +144,7 @@ void symbols_add_variable(struct symbols *symbols, const struct source_variable 
 int symbols_answer_data(struct symbols *symbols, uint64_t address, const struct answer_style *style,
                         struct buffer *out)
 {
-    struct index *index = symbols_index(symbols);
+    struct index *index = symbols_index_at(symbols, address);
     struct source_variable variable;
     int found = index ? index_find_data(index, address, &variable) : 0;
     if (found < 0)
@@ -159,4 +161,44 @@ int symbols_answer_data(struct symbols *symbols, uint64_t address, const struct 
     }
     buffer_add_char(out, '\n');
     return 0;
+}
+
+static void add_number(bool is_known, int64_t value, char after, struct buffer *out)
+{
+    if (is_known)
+        buffer_printf(out, "%" PRId64 "%c", value, after);
+    else
+        buffer_printf(out, "??%c", after);
+}
+
+void symbols_add_local(struct symbols *symbols, const struct source_local *local,
+                       struct buffer *out)
+{
+    struct answer answer = {symbols, &(struct answer_style){.no_demangle = true}, SIZE_MAX, out};
+    add_name_line(&answer, local->function);
+    add_name_line(&answer, local->name);
+    add_text(&answer, local->file, false);
+    buffer_printf(out, ":%" PRIu32 "\n", local->line);
+    add_number(local->has_frame_offset, local->frame_offset, ' ', out);
+    add_number(local->has_size, (int64_t)local->size, ' ', out);
+    add_number(local->has_tag_offset, (int64_t)local->tag_offset, '\n', out);
+}
+
+int symbols_answer_frame(struct symbols *symbols, uint64_t address,
+                         const struct answer_style *style, struct buffer *out)
+{
+    struct index *index = symbols ? symbols_index_at(symbols, address) : NULL;
+    size_t start = out->size;
+    int found = 0;
+    struct source_local local;
+    for (size_t i = 0; index && (found = index_find_local(index, address, i, &local)) > 0; i++) {
+        size_t before = out->size;
+        symbols_add_local(symbols, &local, out);
+        if (style->capacity && out->size - start + 1 >= style->capacity) {
+            out->size = before;
+            break;
+        }
+    }
+    buffer_add_text(out, out->size == start ? "??\n\n" : "\n");
+    return found < 0 ? found : 0;
 }

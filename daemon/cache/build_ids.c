@@ -6,7 +6,7 @@
 #include "daemon/base/file.h"
 #include "daemon/base/hex.h"
 
-#define LINKS_VERSION UINT64_C(0x31736469646d7973) /* "symdids1" in little-endian order */
+#define LINKS_VERSION UINT64_C(0x32736469646d7973) /* "symdids2" in little-endian order */
 
 static struct folder_path path_of(const char *folder, const struct build_id *id)
 {
@@ -58,6 +58,13 @@ static void put_first(struct build_id_links *links, const struct build_id_link *
     links->links[0].stamp = link->stamp;
 }
 
+/* The first checksum to be seen is kept. */
+static bool differs(uint64_t *known, uint64_t seen)
+{
+    *known = *known ?: seen;
+    return seen && seen != *known;
+}
+
 void build_id_links_add(const char *folder, const struct index_info *info,
                         const struct build_id_link *link)
 {
@@ -69,9 +76,8 @@ void build_id_links_add(const char *folder, const struct index_info *info,
         return;
     struct build_id_links links;
     read_links(fd, &links);
-    if (!links.code_checksum)
-        links.code_checksum = info->code_checksum;
-    links.ambiguous |= info->code_checksum && info->code_checksum != links.code_checksum;
+    links.ambiguous |= differs(&links.code_sample, info->code_sample);
+    links.ambiguous |= differs(&links.code_checksum, info->code_checksum);
     put_first(&links, link);
     file_write_all(fd, &links, sizeof links);
 }

@@ -16,8 +16,8 @@ struct build_id_link {
 /* Stored as it is, since a cache never leaves its machine. */
 struct build_id_links {
     uint64_t version;
-    uint64_t code_checksum; /* 0 until a file with code has been seen */
-    uint32_t ambiguous;     /* files with different code have had this build-id */
+    uint64_t code_sample, code_checksum; /* as in struct index_info; each 0 until one is known */
+    uint32_t ambiguous;                  /* files with different code have had this build-id */
     uint32_t count;
     struct build_id_link links[BUILD_ID_LINKS_MAX]; /* the newest first */
 };

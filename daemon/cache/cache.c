@@ -59,9 +59,9 @@ static void copy_options(struct cache *cache, const struct cache_options *given)
     cache->options = (struct cache_options){
         .directory = absolute(arena, given->directory, strlen(given->directory)),
         .package_path = package ? absolute(arena, package, strlen(package)) : NULL,
-        .with_locals = given->with_locals,
         .joins_brackets = given->joins_brackets,
         .size_limit = given->size_limit ?: CACHE_DEFAULT_SIZE_LIMIT,
+        .small_module_size = given->small_module_size ?: INDEXER_DEFAULT_SMALL_SIZE,
         .indexer_memory_limit = given->indexer_memory_limit ?: INDEXER_DEFAULT_MEMORY_LIMIT,
         .indexer_seconds_limit = given->indexer_seconds_limit ?: INDEXER_DEFAULT_SECONDS_LIMIT,
     };
@@ -79,8 +79,7 @@ static void copy_options(struct cache *cache, const struct cache_options *given)
 static bool hash_settings(struct cache *cache)
 {
     AUTO_BUFFER struct buffer settings = {0};
-    buffer_printf(&settings, "%s %d %s", SYMD_VERSION, cache->options.with_locals,
-                  cache->options.package_path ?: "");
+    buffer_printf(&settings, "%s %s", SYMD_VERSION, cache->options.package_path ?: "");
     for (size_t i = 0; i < cache->root_count; i++) {
         buffer_add_char(&settings, '\0');
         buffer_add_text(&settings, cache->roots[i]);
@@ -106,6 +105,7 @@ void cache_destroy(struct cache *cache)
 {
     if (!cache)
         return;
+    indexers_end_idle(cache);
     size_t position = 0;
     for (struct symbols *symbols; (symbols = table_next(&cache->loaded, &position));)
         symbols_release(symbols);
@@ -137,6 +137,30 @@ static void forget_least_used(struct cache *cache)
     forget(cache, oldest);
 }
 
+static bool source_is_in_place(const struct symbols *symbols)
+{
+    struct stat status;
+    if (symbols->source.fd < 0 || fstat(symbols->source.fd, &status) < 0)
+        return false;
+    struct file_stamp now = file_stamp_of(&status);
+    return file_stamp_equal(&now, &symbols->source.stamp) && status.st_nlink;
+}
+
+int cache_attach(struct cache *cache, struct symbols *symbols, const struct module_source *source)
+{
+    if (!symbols->parts.share || symbols->source.fd >= 0 || source->fd < 0)
+        return 0;
+    /* A removed file takes room on the disk for as long as it is held. */
+    size_t position = 0;
+    for (struct symbols *other; (other = table_next(&cache->loaded, &position));)
+        if (other->references == 1 && other->source.fd != source->fd && !source_is_in_place(other))
+            cleanup_close(&other->source.fd);
+    symbols->source = *source;
+    symbols->source.label = arena_printf(&symbols->arena, "%s", source->label);
+    symbols->source.fd = fcntl(source->fd, F_DUPFD_CLOEXEC, 0);
+    return symbols->source.fd < 0 ? negative_errno() : 0;
+}
+
 int cache_remember(struct cache *cache, const struct cache_key *key, struct symbols *symbols)
 {
     symbols->key = *key;
@@ -145,9 +169,12 @@ int cache_remember(struct cache *cache, const struct cache_key *key, struct symb
     size_t step = 0;
     struct index_search search;
     symbols->wants_download =
-        symbols->index && folder_index_wants(symbols->index, cache->fetched_root, &step, &search);
+        symbols_index(symbols) &&
+        folder_index_wants(symbols_index(symbols), cache->fetched_root, &step, &search);
     struct symbols *before = get_loaded(cache, key);
-    symbols->follows_damage = before && before->is_damaged;
+    symbols->follows_damage |= before && before->is_damaged;
+    if (before)
+        cache_attach(cache, symbols, &before->source);
     forget(cache, before);
     if (cache->loaded.count >= LOADED_MAX)
         forget_least_used(cache);
@@ -175,10 +202,17 @@ static bool lies_at(const struct symbols *symbols, const char *path)
     return now.inode && file_stamp_equal(&now, &symbols->file);
 }
 
+/* The same, though parts may have been added. The mapping keeps the inode from being reused. */
+static bool started_as(const struct symbols *symbols, const char *path)
+{
+    struct file_stamp now = file_stamp_at(path);
+    return now.inode && now.inode == symbols->file.inode && now.device == symbols->file.device;
+}
+
 /* Whether an entry of the table still stands for what is in the folder. */
 static bool is_usable(const struct symbols *symbols, const char *path)
 {
-    if (!symbols->index)
+    if (!symbols_index(symbols))
         return clock_monotonic() < symbols->trusted_until;
     if (symbols->is_damaged)
         return false;
@@ -189,17 +223,15 @@ static bool is_usable(const struct symbols *symbols, const char *path)
 static bool is_current(const struct cache *cache, struct symbols *symbols)
 {
     uint64_t start = clock_monotonic();
-    if (!symbols->index || start < symbols->trusted_until)
+    if (!symbols_index(symbols) || start < symbols->trusted_until)
         return true;
     uint64_t age = (uint64_t)time(NULL) - symbols->file.modified_ns / 1000000000;
     if (symbols->wants_download && symbols->file.inode && (int64_t)age > FAILURE_SECONDS)
         return false;
-    if (!folder_index_is_current(symbols->index, cache->fetched_root))
-        return false;
-    struct index_search search;
-    if (index_get_search(symbols->index, LONG_SEARCH, &search) > 0)
+    int places = folder_count_current(&symbols->parts, cache->fetched_root);
+    if (places > LONG_SEARCH)
         symbols->trusted_until = start + (clock_monotonic() - start) * LONG_SEARCH_PAUSE;
-    return true;
+    return places >= 0;
 }
 
 static int load_from_folder(struct cache *cache, const struct cache_key *key, const char *path)
@@ -208,10 +240,13 @@ static int load_from_folder(struct cache *cache, const struct cache_key *key, co
     struct stat status;
     if (fd < 0 || fstat(fd, &status) < 0)
         return fd < 0 ? fd : negative_errno();
-    struct symbols *symbols;
-    int error = symbols_open(fd, &symbols);
-    if (error < 0)
+    struct symbols *symbols = symbols_create();
+    int error =
+        symbols ? parts_load(&symbols->parts, fd, (uint64_t)status.st_size, false) : -ENOMEM;
+    if (error < 0) {
+        symbols_release(symbols);
         return error;
+    }
     symbols->file = file_stamp_of(&status);
     if ((uint64_t)(time(NULL) - status.st_atime) < TOUCH_SECONDS)
         symbols->next_touch = seconds_from_now(TOUCH_SECONDS);
@@ -237,11 +272,11 @@ int cache_load(struct cache *cache, const struct cache_key *key, enum staleness 
     struct folder_path path = folder_path(cache->options.directory, key->text, SUFFIX_INDEX);
     struct symbols *found = get_loaded(cache, key);
     if (!found || !is_usable(found, path.text)) {
-        if (!found || !found->is_damaged)
-            forget(cache, found);
-        else if (lies_at(found, path.text))
+        if (found && found->is_damaged && started_as(found, path.text))
             return 0; /* it could not be removed */
         int error = load_from_folder(cache, key, path.text);
+        if (error < 0 && (found = get_loaded(cache, key)) && !found->is_damaged)
+            forget(cache, found);
         if (error < 0)
             return error_is_shortage(error) ? error : 0;
         found = get_loaded(cache, key);
@@ -258,7 +293,7 @@ void cache_discard(struct cache *cache, struct symbols *symbols)
 {
     struct folder_path path =
         folder_path(cache->options.directory, symbols->key.text, SUFFIX_INDEX);
-    if (lies_at(symbols, path.text))
+    if (started_as(symbols, path.text))
         unlink(path.text);
     symbols->is_damaged = true;
     if (symbols->follows_damage && get_loaded(cache, &symbols->key) == symbols)
@@ -271,12 +306,30 @@ bool cache_could_store(const struct symbols *symbols)
     return !symbols->is_homeless;
 }
 
-void cache_release_memory(struct cache *cache)
+static bool can_be_completed(const struct symbols *symbols)
 {
+    return symbols_can_grow(symbols, INDEXER_WHOLE) && !symbols->is_homeless &&
+           !symbols->is_damaged && source_is_in_place(symbols);
+}
+
+struct symbols *cache_find_partial(struct cache *cache)
+{
+    struct symbols *symbols;
+    for (size_t position = 0; (symbols = table_next(&cache->loaded, &position));)
+        if (can_be_completed(symbols))
+            break;
+    return symbols;
+}
+
+void cache_release_memory(struct cache *cache, bool keep_partial)
+{
+    indexers_end_idle(cache);
     struct symbols *unused[LOADED_MAX];
     size_t count = 0, position = 0;
     for (struct symbols *symbols; (symbols = table_next(&cache->loaded, &position));)
-        if (symbols->references == 1 && symbols->index && !symbols->just_delivered)
+        if (symbols->references == 1 && symbols_index(symbols) &&
+            !(symbols->just_delivered && !symbols->parts.share) &&
+            !(keep_partial && can_be_completed(symbols)))
             unused[count++] = symbols;
     while (count)
         forget(cache, unused[--count]);
@@ -296,6 +349,11 @@ int cache_get_usage(struct cache *cache, struct cache_usage *usage)
 int cache_prune(struct cache *cache, uint64_t size_limit, struct cache_usage *removed)
 {
     return evict_down_to(cache->options.directory, size_limit, removed);
+}
+
+uint64_t cache_name_module(const struct module_source *source)
+{
+    return hash_bytes(source->label, strlen(source->label)) ^ source->stamp.inode;
 }
 
 void cache_count_attempt(struct cache *cache, uint64_t module)

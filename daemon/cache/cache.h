@@ -1,7 +1,8 @@
 /* The cache of indexes: a folder that all of a user's processes share.
  *
- * This side never parses a module and never waits, except in cache_get. Indexes are built by the
- * indexer program, which also takes the lock that keeps it to one build per module. */
+ * This side never parses a module and never waits, except where it says so. Indexes are
+ * built by the indexer program. A large module is at first indexed only in part: its symbols then
+ * note the addresses that they miss, and the caller has them extended, and looks up again. */
 #pragma once
 
 #include <sys/types.h>
@@ -20,10 +21,10 @@ struct cache_options {
      * SYMD_DEBUG_DIRS and /usr/lib/debug. */
     const char *debug_roots;
     const char *package_path; /* a .dwp file to try first, or NULL */
-    bool with_locals;
     bool joins_brackets; /* demangled names have ">>", as LLVM writes them, in place of "> >" */
-    /* For these three, 0 means the default. */
+    /* For these four, 0 means the default. */
     uint64_t size_limit;
+    uint64_t small_module_size;
     uint64_t indexer_memory_limit;
     unsigned indexer_seconds_limit;
 };
@@ -34,7 +35,9 @@ struct module_file {
     const char *path; /* a label, or "" */
     struct build_id build_id;
     struct file_stamp stamp; /* of the file when the process reported */
-    bool unverified; /* `fd` and `stamp` may be of another build: see WIRE_MODULE_UNVERIFIED */
+    bool unverified;  /* `fd` and `stamp` may be of another build: see WIRE_MODULE_UNVERIFIED */
+    bool with_locals; /* few callers ask for local variables, so those have indexes of their own */
+    bool needs_whole; /* a partial index will not do, if the file can be had */
 };
 
 struct cache_usage {
@@ -60,6 +63,23 @@ int cache_find(struct cache *cache, const struct module_file *module, struct sym
 /* The same, running the indexer and waiting for it where needed. */
 int cache_get(struct cache *cache, const struct module_file *module, struct symbols **symbols);
 
+/* Each returns -EAGAIN and a new `job`, or 0 if none can help. The first takes the symbols' misses.
+ * The second is for their whole index, at leisure. */
+int cache_extend(struct cache *cache, struct symbols *symbols, struct cache_job **job);
+int cache_complete(struct cache *cache, struct symbols *symbols, struct cache_job **job);
+
+/* Whether their parts have cost as much as the whole index would. */
+bool cache_whole_pays(const struct symbols *symbols);
+
+/* Partial symbols in the cache's table whose file is still in its place, or NULL. */
+struct symbols *cache_find_partial(struct cache *cache);
+
+/* Has the symbols' misses read, with all the rest if that pays, and waits for it. */
+int cache_fill(struct cache *cache, struct symbols *symbols);
+
+/* As symbols_index_at, but it fills a miss. */
+struct index *cache_index_at(struct cache *cache, struct symbols *symbols, uint64_t address);
+
 /* Drops an index in which a look-up found damage, so that the next request builds it again. Damage
  * in that one too becomes the module's problem, so a caller may ask again until it meets none. */
 void cache_discard(struct cache *cache, struct symbols *symbols);
@@ -67,8 +87,9 @@ void cache_discard(struct cache *cache, struct symbols *symbols);
 /* False for an index that is only in memory, because the folder could not be written. */
 bool cache_could_store(const struct symbols *symbols);
 
-/* Unmaps the indexes that nobody holds, and frees what was remembered for them. */
-void cache_release_memory(struct cache *cache);
+/* Ends the idle indexers, unmaps the indexes that nobody holds, and frees what was remembered for
+ * them. With `keep_partial`, what cache_find_partial would give stays. */
+void cache_release_memory(struct cache *cache, bool keep_partial);
 
 /* Sets `problem` to why the debug file with `id` was not downloaded, if that failed lately. */
 bool cache_download_failed(const struct cache *cache, const struct build_id *id,
@@ -79,18 +100,28 @@ int cache_get_usage(struct cache *cache, struct cache_usage *usage);
 /* Removes the least recently used indexes until at most `size_limit` bytes are left. */
 int cache_prune(struct cache *cache, uint64_t size_limit, struct cache_usage *removed);
 
-/* Jobs with equal keys build the same index. */
+/* Jobs with equal keys are for the same module's index. */
 const char *cache_job_key(const struct cache_job *job);
-/* That of the job that builds these symbols' index; "" if there is no such job. */
+/* That of the jobs for these symbols; "" if there can be none. */
 const char *cache_symbols_key(const struct symbols *symbols);
 const char *cache_job_path(const struct cache_job *job);
 
-/* Starts the indexer, which dies with its caller, and returns its pid. The caller reaps it. */
-pid_t cache_job_start(struct cache_job *job);
+/* Whether it is for a part, and so takes milliseconds. */
+bool cache_job_is_quick(const struct cache_job *job);
+/* Whether it adds to symbols that are there. */
+bool cache_job_extends(const struct cache_job *job);
 
-/* Takes the indexer's wait status. Returns 1 if it built the index, 0 if another process had, or a
- * negative errno, logged, if it failed. A failure is remembered for a while, and cache_find gives
- * it as the module's problem. */
-int cache_job_finish(struct cache_job *job, int wait_status);
+/* Adds the addresses of `other` to a job that has not started, as far as they fit. */
+void cache_job_merge(struct cache_job *job, const struct cache_job *other);
 
+/* Hands the job to an indexer, which dies with this thread. Returns a descriptor that becomes
+ * readable when cache_job_finish will not block. The caller must not reap others' children. */
+int cache_job_start(struct cache_job *job);
+
+/* Returns 1 if an index was built, and 0 if none had to be. -EAGAIN says that no part can answer:
+ * the job is then for the whole index, and must be started again. Another negative errno is a
+ * failure, which is logged, and for a while is given as the module's problem. */
+int cache_job_finish(struct cache_job *job);
+
+/* Ends its indexer if that is still at work. */
 void cache_job_destroy(struct cache_job *job);

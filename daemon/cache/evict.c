@@ -14,7 +14,8 @@ enum {
     TALLY_VERSION = 1,
     TALLY_SECONDS = 3600,
     FETCHED_DEPTH = 3, /* debuginfod/.build-id/xx */
-    BUILD_ID_GRACE_SECONDS = 24 * 3600,
+    DAY_SECONDS = 24 * 3600,
+    NEW_MODULE_PENALTY_SECONDS = 7 * DAY_SECONDS,
 };
 
 /* A running total, which spares most builds a scan of the folder. It is too low only after an
@@ -25,7 +26,8 @@ struct tally {
 
 struct cached_file {
     const char *path;
-    uint64_t size, used;
+    uint64_t size;
+    int64_t used;
     bool is_index, is_list;
 };
 
@@ -45,9 +47,9 @@ static bool has_suffix(const char *name, const char *suffix)
            strspn(name, "0123456789abcdef") == (size_t)(dot - name);
 }
 
-static uint64_t microseconds(struct timespec time)
+static int64_t microseconds(struct timespec time)
 {
-    return (uint64_t)time.tv_sec * MICROSECONDS_PER_SECOND + (uint64_t)time.tv_nsec / 1000;
+    return (int64_t)time.tv_sec * MICROSECONDS_PER_SECOND + time.tv_nsec / 1000;
 }
 
 /* Work files whose lock is free belong to an indexer that was killed. */
@@ -87,6 +89,8 @@ static void note_file(struct scan *scan, const char *path, const char *name,
     file->path = arena_printf(&scan->arena, "%s/%s", path, name);
     file->size = (uint64_t)status->st_size;
     file->used = microseconds(status->st_atim);
+    if (is_index && status->st_mtime - cache_key_time(name) < DAY_SECONDS)
+        file->used -= (int64_t)NEW_MODULE_PENALTY_SECONDS * MICROSECONDS_PER_SECOND;
     file->is_index = is_index;
     file->is_list = is_list;
     scan->bytes += file->size;
@@ -128,9 +132,10 @@ static void order_for_removal(struct scan *scan, const struct tally *goal)
 {
     bool is_crowded = scan->lists > goal->files / 2 ||
                       scan->lists * sizeof(struct build_id_links) > goal->bytes / 2;
-    for (size_t i = 0; i < scan->count && !is_crowded; i++)
+    int64_t favour = is_crowded ? -NEW_MODULE_PENALTY_SECONDS : DAY_SECONDS;
+    for (size_t i = 0; i < scan->count; i++)
         if (scan->files[i].is_list)
-            scan->files[i].used += (uint64_t)BUILD_ID_GRACE_SECONDS * MICROSECONDS_PER_SECOND;
+            scan->files[i].used += favour * MICROSECONDS_PER_SECOND;
     qsort(scan->files, scan->count, sizeof *scan->files, compare_by_use);
 }
 

@@ -1,4 +1,5 @@
-/* Keeping the cache folder within its limits, least recently used out first. */
+/* Keeping the cache folder within its limits, least recently used out first. An index of a module
+ * that had just been linked counts as used long ago: the next link makes it worthless. */
 #pragma once
 
 #include "daemon/cache/cache.h"

@@ -47,16 +47,25 @@ static int found(struct search *search, struct symbols *symbols)
 enum worth {
     WORTH_NOTHING,
     WORTH_SYMBOLS,
+    WORTH_PARTS, /* that cannot grow */
     WORTH_SOME_LINES,
     WORTH_ALL,
 };
 
+static bool is_stunted(const struct symbols *symbols)
+{
+    return symbols->parts.share && symbols->source.fd < 0;
+}
+
 static enum worth worth_of(const struct symbols *symbols)
 {
-    const struct index_info *info = symbols && symbols->index ? index_info(symbols->index) : NULL;
+    const struct index_info *info =
+        symbols && symbols_index(symbols) ? index_info(symbols_index(symbols)) : NULL;
+    if (info && info->has_lines && is_stunted(symbols))
+        return WORTH_PARTS;
     if (info && info->has_lines)
-        return info->problem ? WORTH_SOME_LINES : WORTH_ALL;
-    return info && info->has_symbols ? WORTH_SYMBOLS : WORTH_NOTHING;
+        return info->problem || info->unit_problems ? WORTH_SOME_LINES : WORTH_ALL;
+    return info && info->has_symbols && !is_stunted(symbols) ? WORTH_SYMBOLS : WORTH_NOTHING;
 }
 
 /* Takes over `other`. Either may be NULL; of equals the first is kept. */
@@ -68,41 +77,37 @@ static void keep_better(struct symbols **best, struct symbols *other)
         *best = other;
 }
 
-static struct cache_key hash_file(const struct cache *cache, const struct file_stamp *stamp,
+static struct cache_key hash_file(const struct search *search, const struct file_stamp *stamp,
                                   const char *text)
 {
-    char input[sizeof cache->settings + sizeof *stamp + PATH_MAX];
-    char *end = mempcpy(input, &cache->settings, sizeof cache->settings);
+    const struct cache *cache = search->cache;
+    char input[1 + sizeof cache->settings + sizeof *stamp + PATH_MAX];
+    input[0] = (char)search->module->with_locals;
+    char *end = mempcpy(input + 1, &cache->settings, sizeof cache->settings);
     end = mempcpy(end, stamp, sizeof *stamp);
     end = mempcpy(end, text, strnlen(text, PATH_MAX));
     return cache_key_of(input, (size_t)(end - input));
 }
 
 /* The folder is in the key because debug links and .dwo files are looked for in it. */
-static struct cache_key key_of(struct cache *cache, const struct file_stamp *stamp,
+static struct cache_key key_of(const struct search *search, const struct file_stamp *stamp,
                                const char *label)
 {
-    struct cache_key request = hash_file(cache, stamp, label);
+    struct cache *cache = search->cache;
+    struct cache_key request = hash_file(search, stamp, label);
     struct key_alias *alias = &cache->aliases[hash_bytes(&request, sizeof request) % CACHE_ALIASES];
     if (strcmp(alias->request.text, request.text) != 0) {
         struct folder_path folder = folder_of_label(label);
-        *alias = (struct key_alias){request, hash_file(cache, stamp, folder.text)};
+        *alias = (struct key_alias){request, hash_file(search, stamp, folder.text)};
+        cache_key_set_time(&alias->key, stamp->modified_ns);
     }
     return alias->key;
 }
 
-/* Linking, renaming and removing a file change its ctime and nothing else. */
-static bool has_same_contents(const struct file_stamp *a, const struct file_stamp *b)
-{
-    struct file_stamp renamed = *a;
-    renamed.changed_ns = b->changed_ns;
-    return file_stamp_equal(&renamed, b);
-}
-
 static bool has_build_id(const struct search *search, const struct symbols *symbols)
 {
-    return symbols && symbols->index && search->module->build_id.size &&
-           build_id_equal(&index_info(symbols->index)->build_id, &search->module->build_id);
+    return symbols && symbols_index(symbols) && search->module->build_id.size &&
+           build_id_equal(&index_info(symbols_index(symbols))->build_id, &search->module->build_id);
 }
 
 /* Gives a reference to the index of an open file, or a job that builds it. */
@@ -110,18 +115,22 @@ static int index_of_file(struct search *search, int fd, const struct file_stamp 
                          const char *label, struct symbols **symbols)
 {
     struct cache *cache = search->cache;
-    struct cache_job job = {.cache = cache, .module_fd = fd, .stamp = *stamp};
-    job.key = key_of(cache, stamp, label);
-    job.module = hash_bytes(label, strlen(label)) ^ stamp->inode;
-    int error = cache_load(cache, &job.key, CURRENT_ONLY, symbols);
-    if (error < 0)
-        return error;
-    if (*symbols) {
-        cache_forget_attempts(cache, job.module);
+    const struct module_file *module = search->module;
+    struct module_source source = {fd, *stamp, module->with_locals, label};
+    struct cache_key key = key_of(search, stamp, label);
+    int error = cache_load(cache, &key, CURRENT_ONLY, symbols);
+    if (*symbols && !(module->needs_whole && (*symbols)->parts.share) &&
+        (error = cache_attach(cache, *symbols, &source)) == 0) {
+        cache_forget_attempts(cache, cache_name_module(&source));
         return 0;
     }
-    if (!cache_has_given_up(cache, job.module))
-        return cache_job_create(&job, label, search->job);
+    symbols_release(*symbols);
+    *symbols = NULL;
+    if (error < 0)
+        return error;
+    if (!cache_has_given_up(cache, cache_name_module(&source)))
+        return cache_job_create(cache, module->needs_whole ? INDEXER_WHOLE : INDEXER_PART, &key,
+                                &source, search->job);
     *symbols = symbols_without_index("it, or its debug file, kept changing while it was indexed");
     return *symbols ? 0 : -ENOMEM;
 }
@@ -139,10 +148,10 @@ static int try_file(struct search *search, int fd, const struct file_stamp *stam
     int error = index_of_file(search, fd, stamp, label, &symbols);
     if (error < 0)
         return error;
-    if (!knows_build_id || has_build_id(search, symbols) || (is_certain && !symbols->index))
+    if (!knows_build_id || has_build_id(search, symbols) || (is_certain && !symbols_index(symbols)))
         return found(search, symbols);
-    search->was_other_file = symbols->index;
-    bool was_read = symbols->index && index_info(symbols->index)->machine;
+    search->was_other_file = symbols_index(symbols);
+    bool was_read = symbols_index(symbols) && index_info(symbols_index(symbols))->machine;
     miss(search, "%s", was_read ? OTHER_BUILD : symbols_problem(symbols) ?: OTHER_BUILD);
     symbols_release(symbols);
     return NOT_FOUND;
@@ -177,14 +186,17 @@ static int try_index_from_before_removal(struct search *search, const struct fil
     struct build_id_links links;
     build_id_links_read(cache->options.directory, &search->module->build_id, &links);
     for (size_t i = 0; i < links.count && !links.ambiguous; i++) {
-        if (!has_same_contents(&links.links[i].stamp, stamp))
+        if (!file_stamp_same_contents(&links.links[i].stamp, stamp))
             continue;
-        struct cache_key key = key_of(cache, &links.links[i].stamp, search->module->path);
+        struct cache_key key = key_of(search, &links.links[i].stamp, search->module->path);
         struct symbols *symbols;
         int error = cache_load(cache, &key, CURRENT_ONLY, &symbols);
         if (error < 0)
             return error;
-        if (has_build_id(search, symbols))
+        const struct module_file *module = search->module;
+        struct module_source source = {module->fd, links.links[i].stamp, module->with_locals,
+                                       module->path};
+        if (has_build_id(search, symbols) && cache_attach(cache, symbols, &source) == 0)
             return found(search, symbols);
         symbols_release(symbols);
     }
@@ -204,7 +216,7 @@ static int try_descriptor(struct search *search)
         return miss(search, "its descriptor is not open for reading");
 
     struct file_stamp stamp = file_stamp_of(&status);
-    if (module->stamp.inode && !has_same_contents(&stamp, &module->stamp))
+    if (module->stamp.inode && !file_stamp_same_contents(&stamp, &module->stamp))
         return NOT_FOUND; /* it was overwritten since the report */
     int result = status.st_nlink ? NOT_FOUND : try_index_from_before_removal(search, &stamp);
     return result ?: try_file(search, module->fd, &stamp, module->path, !module->unverified);
@@ -215,7 +227,7 @@ static int try_reported_stamp(struct search *search)
     const struct module_file *module = search->module;
     if (!module->stamp.inode || (module->unverified && !module->build_id.size))
         return NOT_FOUND;
-    struct cache_key key = key_of(search->cache, &module->stamp, module->path);
+    struct cache_key key = key_of(search, &module->stamp, module->path);
     for (enum staleness staleness = CURRENT_ONLY; staleness <= STALE_TOO; staleness++) {
         struct symbols *symbols;
         int error = cache_load(search->cache, &key, staleness, &symbols);
@@ -223,7 +235,7 @@ static int try_reported_stamp(struct search *search)
             return error;
         if (!symbols || (module->build_id.size && !has_build_id(search, symbols)))
             symbols_release(symbols);
-        else if (staleness == CURRENT_ONLY)
+        else if (staleness == CURRENT_ONLY && !is_stunted(symbols))
             return found(search, symbols);
         else
             keep_better(&search->last_resort, symbols);
@@ -266,7 +278,7 @@ static int try_linked_indexes(struct search *search, const struct build_id_links
     struct symbols *best = NULL;
     int error = 0;
     for (size_t i = 0; i < links->count && error == 0 && worth_of(best) < WORTH_ALL; i++) {
-        if (search->cache->options.with_locals && !links->links[i].with_locals)
+        if (search->module->with_locals && !links->links[i].with_locals)
             continue;
         struct symbols *symbols;
         error = cache_load(search->cache, &links->links[i].key, staleness, &symbols);
@@ -305,12 +317,11 @@ static int try_download(struct search *search)
     const struct module_file *module = search->module;
     if (!search->cache->fetched_root)
         return NOT_FOUND;
-    struct cache_job job = {.cache = search->cache, .module_fd = -1, .wanted = module->build_id};
-    job.key = cache_key_of(module->build_id.bytes, module->build_id.size);
+    struct cache_key key = cache_key_of(module->build_id.bytes, module->build_id.size);
     struct symbols *note;
-    int error = cache_load(search->cache, &job.key, CURRENT_ONLY, &note);
+    int error = cache_load(search->cache, &key, CURRENT_ONLY, &note);
     if (error == 0 && !note)
-        return cache_job_create(&job, module->path, search->job);
+        return cache_job_create_download(search->cache, &key, module, search->job);
     symbols_release(note);
     return error;
 }
@@ -344,6 +355,8 @@ int cache_find(struct cache *cache, const struct module_file *module, struct sym
     if (result == NOT_FOUND) {
         miss(&search, "its file is not known");
         result = found(&search, search.last_resort ?: symbols_without_index("%s", search.problem));
+    } else if (result == FOUND && worth_of(search.last_resort) == WORTH_PARTS) {
+        keep_better(symbols, search.last_resort); /* than a stripped copy */
     } else {
         symbols_release(search.last_resort);
     }

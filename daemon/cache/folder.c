@@ -9,6 +9,10 @@
 #include "daemon/base/file.h"
 #include "daemon/base/hex.h"
 
+enum {
+    KEY_TIME_START = KEY_TEXT_SIZE - sizeof "ffffffff"
+};
+
 struct cache_key cache_key_of(const void *data, size_t size)
 {
     uint8_t digest[HASH_WIDE_SIZE];
@@ -16,6 +20,17 @@ struct cache_key cache_key_of(const void *data, size_t size)
     struct cache_key key;
     hex_encode(digest, sizeof digest, key.text);
     return key;
+}
+
+void cache_key_set_time(struct cache_key *key, uint64_t modified_ns)
+{
+    snprintf(key->text + KEY_TIME_START, sizeof key->text - KEY_TIME_START, "%08x",
+             (uint32_t)(modified_ns / 1000000000));
+}
+
+uint32_t cache_key_time(const char *name)
+{
+    return strlen(name) > KEY_TIME_START ? (uint32_t)strtoul(name + KEY_TIME_START, NULL, 16) : 0;
 }
 
 struct folder_path folder_path(const char *folder, const char *name, const char *suffix)
@@ -88,17 +103,20 @@ static bool is_under(const char *path, const char *root)
     return root && strncmp(path, root, length) == 0 && path[length] == '/';
 }
 
-bool folder_index_is_current(struct index *index, const char *fetched_root)
+int folder_count_current(const struct parts *parts, const char *fetched_root)
 {
-    struct index_search search;
-    int found;
-    for (size_t i = 0; (found = index_get_search(index, i, &search)) > 0; i++) {
-        struct file_stamp now = file_stamp_at(search.path);
-        bool evicted = !now.inode && is_under(search.path, fetched_root);
-        if (!evicted && !file_stamp_equal(&now, &search.stamp))
-            return false;
+    int count = 0, found = 0;
+    for (size_t part = 0; part < parts->count && found == 0; part++) {
+        struct index_search search;
+        for (size_t i = 0; (found = index_get_search(parts->items[part], i, &search)) > 0; i++) {
+            struct file_stamp now = file_stamp_at(search.path);
+            bool evicted = !now.inode && is_under(search.path, fetched_root);
+            if (!evicted && !file_stamp_equal(&now, &search.stamp))
+                return -1;
+            count++;
+        }
     }
-    return found == 0;
+    return found < 0 ? -1 : count;
 }
 
 static bool was_found_elsewhere(struct index *index, const struct build_id *id)

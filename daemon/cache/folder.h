@@ -3,7 +3,7 @@
 
 #include "daemon/base/buffer.h"
 #include "daemon/base/hash.h"
-#include "daemon/index/index.h"
+#include "daemon/index/parts.h"
 
 /* Each follows a key in hex, but for the list of indexes that share a build-id. */
 #define SUFFIX_INDEX ".index"
@@ -32,6 +32,11 @@ struct folder_path {
 
 struct cache_key cache_key_of(const void *data, size_t size);
 
+/* The key of an index ends in the time at which its module was modified, in seconds, so that
+ * eviction can tell a build tree's indexes by their names. */
+void cache_key_set_time(struct cache_key *key, uint64_t modified_ns);
+uint32_t cache_key_time(const char *name);
+
 struct folder_path folder_path(const char *folder, const char *name, const char *suffix);
 
 /* Where a debug root keeps the debug file that has `id`. */
@@ -48,9 +53,9 @@ void folder_unlock(const char *folder, const char *name, int lock);
 /* Removes a file, or a folder with all that it holds. */
 void folder_remove(const char *path);
 
-/* True if every place that was searched for debug info is as it was. A download under
- * `fetched_root`, which may be NULL, can be gone: the index has what it held. */
-bool folder_index_is_current(struct index *index, const char *fetched_root);
+/* How many places were searched for debug info, or -1 if one is no longer as it was. A download
+ * under `fetched_root`, which may be NULL, can be gone: the index has what it held. */
+int folder_count_current(const struct parts *parts, const char *fetched_root);
 
 /* Finds the next build-id, from step `*number` of the search on, whose file would improve the index
  * and could be downloaded into `fetched_root`. */

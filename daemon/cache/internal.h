@@ -13,18 +13,33 @@
 enum {
     CACHE_ALIASES = 512,
     CACHE_ATTEMPTS = 64,
+    CACHE_IDLE_INDEXERS = 8,
+};
+
+/* An open module, as a job needs it. */
+struct module_source {
+    int fd; /* -1 if there is none */
+    struct file_stamp stamp;
+    bool with_locals;
+    const char *label;
 };
 
 /* Times are those of clock_monotonic. */
 struct symbols {
     size_t references;
-    struct index *index;
-    const char *problem; /* when there is no index */
+    struct parts parts;
+    const char *problem; /* why there is no index, or no further part */
     bool joins_brackets;
     struct known_text *texts;
     size_t text_capacity, text_count, text_bytes;
     struct buffer scratch;
     struct arena arena;
+
+    /* While the index is partial. Holding the file keeps further parts to the same build. */
+    struct module_source source;
+    struct buffer misses; /* distinct addresses */
+    uint64_t failed_until[INDEXER_WHOLE + 1];
+    unsigned changes; /* requests in a row that found the file changed */
 
     /* The rest is for the cache's table. */
     struct cache_key key;
@@ -51,6 +66,13 @@ struct attempts {
     uint64_t last;
 };
 
+/* A running indexer program. */
+struct indexer {
+    pid_t pid; /* 0 if there is none */
+    int channel;
+    struct cache_key latest_part; /* it may still have that module open */
+};
+
 struct cache {
     struct cache_options options;
     const char **roots; /* absolute, in search order */
@@ -61,25 +83,17 @@ struct cache {
     uint64_t use_count;
     struct key_alias aliases[CACHE_ALIASES];
     struct attempts attempts[CACHE_ATTEMPTS];
+    struct indexer idle[CACHE_IDLE_INDEXERS];
+    size_t idle_count;
     struct arena arena;
 };
 
-struct cache_job {
-    struct cache *cache;
-    struct cache_key key;
-    uint64_t module; /* its name among the attempts */
-    int module_fd;   /* -1 for a download */
-    struct file_stamp stamp;
-    struct build_id wanted; /* what to download */
-    int reply_fd;
-    char path[];
-};
-
-/* Each gives one reference. The first returns -EBADMSG for a damaged file, the second NULL without
- * memory. */
-int symbols_open(int fd, struct symbols **symbols);
+/* Each gives one reference, or NULL without memory. */
+struct symbols *symbols_create(void);
 struct symbols *symbols_without_index(const char *format, ...)
     __attribute__((format(printf, 1, 2)));
+
+bool symbols_can_grow(const struct symbols *symbols, enum indexer_task task);
 
 /* Starts to fetch what is remembered of `text`, so that a stack's cache misses overlap. */
 void symbols_expect(const struct symbols *symbols, const char *text);
@@ -98,9 +112,26 @@ int cache_remember(struct cache *cache, const struct cache_key *key, struct symb
 int cache_remember_failure(struct cache *cache, const struct cache_key *key, unsigned seconds,
                            const char *problem);
 
+/* Lets partial symbols grow from a copy of `source`, unless they can already. */
+int cache_attach(struct cache *cache, struct symbols *symbols, const struct module_source *source);
+
 void cache_count_attempt(struct cache *cache, uint64_t module);
 void cache_forget_attempts(struct cache *cache, uint64_t module);
 bool cache_has_given_up(const struct cache *cache, uint64_t module);
 
-/* Copies `pattern`, and its module's descriptor. Returns -EAGAIN, as cache_find does. */
-int cache_job_create(const struct cache_job *pattern, const char *path, struct cache_job **job);
+/* The name of a module among the attempts. */
+uint64_t cache_name_module(const struct module_source *source);
+
+/* Each copies what it is given, and returns -EAGAIN as cache_find does. */
+int cache_job_create(struct cache *cache, enum indexer_task task, const struct cache_key *key,
+                     const struct module_source *source, struct cache_job **job);
+int cache_job_create_download(struct cache *cache, const struct cache_key *key,
+                              const struct module_file *module, struct cache_job **job);
+
+/* Takes an idle indexer, by preference one that knows the module of `key`, or starts one. */
+int indexers_take(struct cache *cache, const struct cache_key *key, struct indexer *indexer);
+void indexers_give_back(struct cache *cache, struct indexer *indexer);
+void indexers_end_idle(struct cache *cache);
+
+/* Ends it and its worker at once, waits for that, and returns its wait status. */
+int indexer_end(struct indexer *indexer);

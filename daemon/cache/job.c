@@ -1,63 +1,136 @@
-/* Running the indexer program, and taking what it made. */
-#include <inttypes.h>
-#include <signal.h>
-#include <spawn.h>
+/* One request to an indexer, and taking what it made. */
+#include <fcntl.h>
 #include <stdio.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "daemon/base/cleanup.h"
-#include "daemon/base/file.h"
-#include "daemon/base/hex.h"
+#include "daemon/base/clock.h"
 #include "daemon/base/log.h"
+#include "daemon/base/socket.h"
 #include "daemon/cache/internal.h"
 
 enum {
     /* For a failure that says nothing of the module, such as a killed indexer program. */
     MISHAP_SECONDS = 2,
-    FIRST_FREE_FD = INDEXER_REPLY_FD + 1,
+    /* A rename during a request looks like a change, and is worth another try. */
+    CHANGES_MAX = 3,
 };
 
-struct words {
-    const char **items;
-    size_t count;
+struct cache_job {
+    struct cache *cache;
+    struct symbols *target;       /* a reference to the symbols that it extends, or NULL */
+    enum indexer_task first_task; /* before no part could answer */
+    uint64_t module;              /* its name among the attempts */
+    int module_fd;                /* -1 for a download */
+    struct indexer indexer;       /* while it runs */
+    struct indexer_request request;
 };
 
-/* Keeps a descriptor clear of the numbers that the child's are moved to. */
-static int copy_fd(int fd)
+int cache_job_create(struct cache *cache, enum indexer_task task, const struct cache_key *key,
+                     const struct module_source *source, struct cache_job **job)
 {
-    int copy = fcntl(fd, F_DUPFD_CLOEXEC, FIRST_FREE_FD);
-    return copy < 0 ? negative_errno() : copy;
+    AUTO_CLOSE int fd = source->fd < 0 ? -1 : fcntl(source->fd, F_DUPFD_CLOEXEC, 0);
+    if (source->fd >= 0 && fd < 0)
+        return negative_errno();
+    if (!(*job = malloc(sizeof **job)))
+        return -ENOMEM;
+    **job = (struct cache_job){
+        .cache = cache,
+        .first_task = task,
+        .module = cache_name_module(source),
+        .module_fd = take_fd(&fd),
+        .request = {task, source->with_locals, .key = *key, .stamp = source->stamp},
+    };
+    struct indexer_request *request = &(*job)->request;
+    snprintf(request->label, sizeof request->label, "%s", source->label);
+    memcpy(request->directory, folder_of_label(source->label).text, sizeof request->directory);
+    return -EAGAIN;
 }
 
-int cache_job_create(const struct cache_job *pattern, const char *path, struct cache_job **job)
+int cache_job_create_download(struct cache *cache, const struct cache_key *key,
+                              const struct module_file *module, struct cache_job **job)
 {
-    AUTO_CLOSE int fd = pattern->module_fd < 0 ? -1 : copy_fd(pattern->module_fd);
-    if (pattern->module_fd >= 0 && fd < 0)
-        return fd;
-    size_t path_size = strlen(path) + 1;
-    *job = malloc(sizeof **job + path_size);
-    if (!*job)
-        return -ENOMEM;
-    **job = *pattern;
-    (*job)->module_fd = take_fd(&fd);
-    (*job)->reply_fd = -1;
-    memcpy((*job)->path, path, path_size);
-    return -EAGAIN;
+    struct module_source source = {.fd = -1, .label = module->path};
+    int error = cache_job_create(cache, INDEXER_DOWNLOAD, key, &source, job);
+    if (error == -EAGAIN)
+        (*job)->request.download = module->build_id;
+    return error;
+}
+
+static int create_extension(struct cache *cache, enum indexer_task task, struct symbols *symbols,
+                            struct cache_job **job)
+{
+    if (!symbols_can_grow(symbols, task))
+        return 0;
+    int error = cache_job_create(cache, task, &symbols->key, &symbols->source, job);
+    if (error == -EAGAIN) {
+        (*job)->target = symbols;
+        symbols->references++;
+        (*job)->request.fingerprint = index_fingerprint(symbols_index(symbols));
+    }
+    return error;
+}
+
+static void add_addresses(struct indexer_request *request, const uint64_t *addresses, size_t count)
+{
+    for (size_t i = 0; i < count && request->address_count < INDEXER_ADDRESSES_MAX; i++) {
+        size_t place = 0;
+        while (place < request->address_count && request->addresses[place] != addresses[i])
+            place++;
+        request->addresses[place] = addresses[i];
+        request->address_count += place == request->address_count;
+    }
+}
+
+static int extend(struct cache *cache, struct symbols *symbols, bool prefers_whole,
+                  struct cache_job **job)
+{
+    AUTO_BUFFER struct buffer misses = symbols->misses;
+    symbols->misses = (struct buffer){0};
+    size_t count = misses.size / sizeof(uint64_t);
+    bool is_whole = (prefers_whole || count > INDEXER_ADDRESSES_MAX) &&
+                    symbols_can_grow(symbols, INDEXER_WHOLE);
+    int error = create_extension(cache, is_whole ? INDEXER_WHOLE : INDEXER_PART, symbols, job);
+    if (error == -EAGAIN)
+        add_addresses(&(*job)->request, (const void *)misses.data, count);
+    return error;
+}
+
+int cache_extend(struct cache *cache, struct symbols *symbols, struct cache_job **job)
+{
+    return extend(cache, symbols, false, job);
+}
+
+int cache_complete(struct cache *cache, struct symbols *symbols, struct cache_job **job)
+{
+    int error = create_extension(cache, INDEXER_WHOLE, symbols, job);
+    if (error == -EAGAIN)
+        (*job)->request.is_unhurried = true;
+    return error;
+}
+
+bool cache_whole_pays(const struct symbols *symbols)
+{
+    return symbols->parts.share >= INDEX_WHOLE_SHARE;
+}
+
+void cache_job_merge(struct cache_job *job, const struct cache_job *other)
+{
+    add_addresses(&job->request, other->request.addresses, other->request.address_count);
 }
 
 void cache_job_destroy(struct cache_job *job)
 {
     if (!job)
         return;
+    indexer_end(&job->indexer);
     cleanup_close(&job->module_fd);
-    cleanup_close(&job->reply_fd);
+    symbols_release(job->target);
     free(job);
 }
 
 const char *cache_job_key(const struct cache_job *job)
 {
-    return job->key.text;
+    return job->request.key.text;
 }
 
 const char *cache_symbols_key(const struct symbols *symbols)
@@ -67,131 +140,32 @@ const char *cache_symbols_key(const struct symbols *symbols)
 
 const char *cache_job_path(const struct cache_job *job)
 {
-    return job->path;
+    return job->request.label;
 }
 
-static void add_word(struct arena *arena, struct words *words, const char *word)
+bool cache_job_is_quick(const struct cache_job *job)
 {
-    const char **slot = arena_append(arena, &words->items, &words->count, sizeof word);
-    if (slot)
-        *slot = word;
+    return job->request.task == INDEXER_PART;
 }
 
-static struct words make_arguments(const struct cache_job *job, const char *program,
-                                   struct arena *arena)
+bool cache_job_extends(const struct cache_job *job)
 {
-    const struct cache *cache = job->cache;
-    const struct cache_options *options = &cache->options;
-    struct folder_path folder = folder_of_label(job->path);
-    char digits[BUILD_ID_TEXT_SIZE + 2 * sizeof job->stamp];
-    struct words words = {0};
-#define ADD(...) add_word(arena, &words, arena_printf(arena, __VA_ARGS__))
-    ADD("%s", program);
-    ADD("--cache=%s", options->directory);
-    ADD("--key=%s", job->key.text);
-    if (job->module_fd < 0)
-        ADD("--download=%s", hex_encode(job->wanted.bytes, job->wanted.size, digits));
-    else
-        ADD("--stamp=%s", hex_encode(&job->stamp, sizeof job->stamp, digits));
-    ADD("--directory=%s", folder.text);
-    for (size_t i = 0; i < cache->root_count; i++)
-        ADD("--%s=%s", cache->roots[i] == cache->fetched_root ? "fetched-root" : "debug-root",
-            cache->roots[i]);
-    if (options->package_path)
-        ADD("--dwp=%s", options->package_path);
-    if (options->with_locals)
-        ADD("--locals");
-    ADD("--size-limit=%" PRIu64, options->size_limit);
-    ADD("--memory-limit=%" PRIu64, options->indexer_memory_limit);
-    ADD("--time-limit=%u", options->indexer_seconds_limit);
-    ADD("--");
-    ADD("%s", job->path);
-#undef ADD
-    add_word(arena, &words, NULL);
-    return words;
+    return job->target;
 }
 
-/* Only what a download needs. The caller may be a sanitized program's child, with preloads. */
-static struct words make_environment(struct arena *arena)
-{
-    static const char *const prefixes[] = {
-        "DEBUGINFOD_", "http_proxy=", "https_proxy=", "all_proxy=", "no_proxy=", "SSL_CERT_"};
-    struct words words = {0};
-    for (char **variable = environ; variable && *variable; variable++)
-        for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-            if (strncasecmp(*variable, prefixes[i], strlen(prefixes[i])) == 0)
-                add_word(arena, &words, *variable);
-    add_word(arena, &words, NULL);
-    return words;
-}
-
-/* The child gets no end of its caller's pipes but standard error. Returns a positive errno. */
-static int plan_descriptors(posix_spawn_file_actions_t *actions, int module_fd, int reply_fd)
-{
-    int error = posix_spawn_file_actions_adddup2(actions, reply_fd, INDEXER_REPLY_FD);
-    if (module_fd >= 0)
-        error = error ?: posix_spawn_file_actions_adddup2(actions, module_fd, INDEXER_MODULE_FD);
-    else
-        error = error ?: posix_spawn_file_actions_adddup2(actions, reply_fd, INDEXER_MODULE_FD);
-    error = error ?: posix_spawn_file_actions_addclosefrom_np(actions, FIRST_FREE_FD);
-    error = error ?: posix_spawn_file_actions_addopen(actions, 0, "/dev/null", O_RDWR, 0);
-    error = error ?: posix_spawn_file_actions_adddup2(actions, 0, STDOUT_FILENO);
-    int flags = fcntl(STDERR_FILENO, F_GETFD);
-    if (flags < 0 || (flags & FD_CLOEXEC))
-        error = error ?: posix_spawn_file_actions_adddup2(actions, 0, STDERR_FILENO);
-    return error;
-}
-
-static pid_t spawn(struct words arguments, struct words environment, int module_fd, int reply_fd)
-{
-    sigset_t none, all;
-    sigemptyset(&none);
-    sigfillset(&all);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    /* In a group of its own, a key pressed at the terminal reaches only its caller. */
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
-                                              POSIX_SPAWN_SETPGROUP);
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    pid_t pid = -1;
-    int error = plan_descriptors(&actions, module_fd, reply_fd);
-    if (!error)
-        error = posix_spawn(&pid, arguments.items[0], &actions, &attributes,
-                            (char **)arguments.items, (char **)environment.items);
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-    return error ? -error : pid;
-}
-
-static pid_t start(struct cache_job *job)
-{
-    AUTO_BUFFER struct buffer program = {0};
-    int error = file_find_installed(INDEXER_PROGRAM, &program), pair[2];
-    if (error < 0)
-        return error;
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
-        return negative_errno();
-    cleanup_close(&job->reply_fd);
-    job->reply_fd = pair[0];
-    AUTO_CLOSE int child_end = copy_fd(pair[1]);
-    close(pair[1]);
-    if (child_end < 0)
-        return child_end;
-    struct arena arena = {0};
-    struct words arguments = make_arguments(job, buffer_text(&program), &arena);
-    struct words environment = make_environment(&arena);
-    pid_t pid = arena.failed ? -ENOMEM : spawn(arguments, environment, job->module_fd, child_end);
-    arena_deinit(&arena);
-    return pid;
-}
-
+/* Symbols that were to be extended keep the parts that they have. */
 static int fail(struct cache_job *job, int error, unsigned seconds, const char *problem)
 {
-    log_message("cannot index %s: %s", job->path, problem);
-    cache_remember_failure(job->cache, &job->key, seconds, problem);
+    log_message("cannot index %s: %s", job->request.label, problem);
+    struct symbols *target = job->target;
+    if (!target) {
+        cache_remember_failure(job->cache, &job->request.key, seconds, problem);
+        return error;
+    }
+    target->failed_until[job->first_task] = target->failed_until[job->request.task] =
+        clock_monotonic() + (uint64_t)seconds * MICROSECONDS_PER_SECOND;
+    if (job->first_task == INDEXER_PART)
+        target->problem = arena_printf(&target->arena, "%s", problem);
     return error;
 }
 
@@ -199,92 +173,136 @@ static int fail_briefly(struct cache_job *job, int error, const char *what)
 {
     char problem[INDEXER_PROBLEM_SIZE];
     snprintf(problem, sizeof problem, "%s: %s", what, strerror(-error));
-    return fail(job, error, MISHAP_SECONDS, problem);
+    return fail(job, error == -EAGAIN ? -EBUSY : error, MISHAP_SECONDS, problem);
 }
 
-pid_t cache_job_start(struct cache_job *job)
+int cache_job_start(struct cache_job *job)
 {
-    pid_t pid = start(job);
-    return pid < 0 ? fail_briefly(job, pid, INDEXER_PROGRAM " cannot be started") : pid;
+    int error = indexers_take(job->cache, &job->request.key, &job->indexer);
+    if (error == 0)
+        error = socket_send(job->indexer.channel, &job->request, sizeof job->request,
+                            &job->module_fd, job->module_fd >= 0, 0);
+    /* One that has ended already says how when the job is finished. */
+    if (error < 0 && error != -EPIPE && error != -ECONNRESET)
+        return fail_briefly(job, error, INDEXER_PROGRAM " cannot be started");
+    return job->indexer.channel;
 }
 
-static bool receive_reply(struct cache_job *job, struct indexer_reply *reply, int *index_fd)
-{
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
-    struct msghdr message = {.msg_iov = &(struct iovec){reply, sizeof *reply},
-                             .msg_iovlen = 1,
-                             .msg_control = control,
-                             .msg_controllen = sizeof control};
-    cleanup_close(&job->module_fd); /* which leaves room for the one that comes */
-    ssize_t size = recvmsg(job->reply_fd, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
-    cleanup_close(&job->reply_fd);
-    const struct cmsghdr *header = size > 0 ? CMSG_FIRSTHDR(&message) : NULL;
-    if (header && header->cmsg_len == CMSG_LEN(sizeof(int)))
-        memcpy(index_fd, CMSG_DATA(header), sizeof(int));
-    reply->problem[sizeof reply->problem - 1] = '\0';
-    return size == sizeof *reply;
-}
-
-static int take_index(struct cache_job *job, int fd, bool stored)
+static int load_reply(struct symbols *symbols, const struct indexer_reply *reply, int fd)
 {
     struct stat status;
-    struct symbols *symbols;
-    int error = fd < 0 ? -EMFILE : fstat(fd, &status) < 0 ? negative_errno() : 0;
-    if (error < 0 || (error = symbols_open(fd, &symbols)) < 0)
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return fd < 0 ? -EMFILE : negative_errno();
+    /* The file that they came from still starts with the parts that they have. */
+    bool is_same_file =
+        status.st_ino == symbols->file.inode && status.st_dev == symbols->file.device;
+    int error = parts_load(&symbols->parts, fd, reply->size, !is_same_file);
+    if (error < 0)
         return error;
-    if (stored && status.st_nlink)
-        symbols->file = file_stamp_of(&status);
-    symbols->is_homeless = !stored;
+    status.st_size = (off_t)reply->size;
+    symbols->file =
+        reply->stored && status.st_nlink ? file_stamp_of(&status) : (struct file_stamp){0};
+    symbols->is_homeless = !reply->stored;
     symbols->just_delivered = true;
-    return cache_remember(job->cache, &job->key, symbols);
+    symbols->changes = 0;
+    if (!symbols->parts.share)
+        cleanup_close(&symbols->source.fd);
+    return 0;
 }
 
-static int fail_without_reply(struct cache_job *job, int wait_status)
+static int take_index(struct cache_job *job, const struct indexer_reply *reply, int fd)
+{
+    struct symbols *symbols = job->target ?: symbols_create();
+    if (!symbols)
+        return -ENOMEM;
+    symbols->references += job->target != NULL;
+    int error = load_reply(symbols, reply, fd);
+    for (size_t i = 0; error == 0 && i < job->request.address_count; i++)
+        error = parts_find(&symbols->parts, job->request.addresses[i]) ? 0 : -EBADMSG;
+    if (error == 0 && !symbols->is_damaged)
+        return cache_remember(job->cache, &job->request.key, symbols);
+    symbols_release(symbols);
+    return error;
+}
+
+static int fail_without_reply(struct cache_job *job)
 {
     char problem[INDEXER_PROBLEM_SIZE];
-    if (WIFSIGNALED(wait_status))
-        snprintf(problem, sizeof problem, "the indexer was ended by signal %d",
-                 WTERMSIG(wait_status));
+    int status = indexer_end(&job->indexer);
+    if (WIFSIGNALED(status))
+        snprintf(problem, sizeof problem, "the indexer was ended by signal %d", WTERMSIG(status));
     else
         snprintf(problem, sizeof problem, "the indexer exited with status %d and no result",
-                 WEXITSTATUS(wait_status));
+                 WEXITSTATUS(status));
     return fail(job, -EIO, MISHAP_SECONDS, problem);
 }
 
-int cache_job_finish(struct cache_job *job, int wait_status)
+int cache_job_finish(struct cache_job *job)
 {
-    struct indexer_reply reply = {0};
-    AUTO_CLOSE int index_fd = -1;
-    if (!receive_reply(job, &reply, &index_fd))
-        return fail_without_reply(job, wait_status);
-    if (job->wanted.size)
-        return cache_remember_failure(job->cache, &job->key, FAILURE_SECONDS, "it was asked for");
+    struct indexer_reply reply;
+    AUTO_CLOSE int fd = -1;
+    if (socket_receive(job->indexer.channel, &reply, sizeof reply, &fd, 1, 0) < 0)
+        return fail_without_reply(job);
+    if (job->target || reply.outcome == INDEXER_NEEDS_WHOLE)
+        job->indexer.latest_part = job->request.key;
+    indexers_give_back(job->cache, &job->indexer);
+    if (job->request.task == INDEXER_DOWNLOAD)
+        return cache_remember_failure(job->cache, &job->request.key, FAILURE_SECONDS,
+                                      "it was asked for");
+    if (reply.outcome == INDEXER_NEEDS_WHOLE && job->request.task == INDEXER_PART) {
+        job->request.task = INDEXER_WHOLE;
+        return -EAGAIN;
+    }
     if (reply.outcome == INDEXER_FAILED)
-        return fail(job, -EIO, FAILURE_SECONDS, reply.problem);
-    cache_count_attempt(job->cache, job->module);
-    if (reply.outcome == INDEXER_CHANGED)
+        return fail(job, -EIO, FAILURE_SECONDS, reply.problem.text);
+    if (!job->target)
+        cache_count_attempt(job->cache, job->module);
+    if (reply.outcome == INDEXER_CHANGED) {
+        if (job->target && ++job->target->changes >= CHANGES_MAX)
+            cleanup_close(&job->target->source.fd);
         return 0;
-    int error = take_index(job, index_fd, reply.stored);
+    }
+    int error = take_index(job, &reply, fd);
     return error < 0 ? fail_briefly(job, error, "its index cannot be mapped")
                      : reply.outcome == INDEXER_BUILT;
 }
 
+/* Destroys the job. Returns 0 or a shortage: any other failure has been noted. */
+static int run(struct cache_job *job)
+{
+    int result;
+    do
+        result = cache_job_start(job);
+    while (result >= 0 && (result = cache_job_finish(job)) == -EAGAIN);
+    cache_job_destroy(job);
+    return error_is_shortage(result) ? result : 0;
+}
+
 int cache_get(struct cache *cache, const struct module_file *module, struct symbols **symbols)
 {
-    for (;;) {
-        struct cache_job *job;
-        int error = cache_find(cache, module, symbols, &job);
-        if (error != -EAGAIN)
-            return error;
-        int result = cache_job_start(job), status = 0;
-        if (result >= 0) {
-            /* With SIGCHLD ignored this waits all the same, and the reply has all that counts. */
-            while (waitpid(result, &status, 0) < 0 && errno == EINTR)
-                continue;
-            result = cache_job_finish(job, status);
+    struct cache_job *job;
+    int error;
+    while ((error = cache_find(cache, module, symbols, &job)) == -EAGAIN && (error = run(job)) == 0)
+        continue;
+    return error;
+}
+
+int cache_fill(struct cache *cache, struct symbols *symbols)
+{
+    struct cache_job *job = NULL;
+    int error = extend(cache, symbols, cache_whole_pays(symbols), &job);
+    return job ? run(job) : error;
+}
+
+struct index *cache_index_at(struct cache *cache, struct symbols *symbols, uint64_t address)
+{
+    struct index *index;
+    while (!(index = symbols_index_at(symbols, address)) && symbols_have_misses(symbols)) {
+        int error = cache_fill(cache, symbols);
+        if (error < 0) {
+            log_error(error, "cannot index %s", symbols->source.label);
+            break;
         }
-        cache_job_destroy(job);
-        if (error_is_shortage(result))
-            return result;
     }
+    return index;
 }

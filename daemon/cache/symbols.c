@@ -1,6 +1,7 @@
 #include "daemon/cache/symbols.h"
 
 #include "daemon/base/cleanup.h"
+#include "daemon/base/clock.h"
 #include "daemon/base/escape.h"
 #include "daemon/cache/demangle.h"
 #include "daemon/cache/internal.h"
@@ -17,28 +18,21 @@ struct known_text {
     size_t printable_size;
 };
 
-int symbols_open(int fd, struct symbols **symbols)
+struct symbols *symbols_create(void)
 {
-    struct index *index;
-    int error = index_open(fd, &index);
-    if (error < 0)
-        return error;
-    *symbols = calloc(1, sizeof **symbols);
-    if (!*symbols) {
-        index_close(index);
-        return -ENOMEM;
+    struct symbols *symbols = calloc(1, sizeof *symbols);
+    if (symbols) {
+        symbols->references = 1;
+        symbols->source.fd = -1;
     }
-    (*symbols)->references = 1;
-    (*symbols)->index = index;
-    return 0;
+    return symbols;
 }
 
 struct symbols *symbols_without_index(const char *format, ...)
 {
-    struct symbols *symbols = calloc(1, sizeof *symbols);
+    struct symbols *symbols = symbols_create();
     if (!symbols)
         return NULL;
-    symbols->references = 1;
     va_list arguments;
     va_start(arguments, format);
     buffer_vprintf(&symbols->scratch, format, arguments);
@@ -54,8 +48,9 @@ void symbols_release(struct symbols *symbols)
 {
     if (!symbols || --symbols->references > 0)
         return;
-    if (symbols->index)
-        index_close(symbols->index);
+    parts_deinit(&symbols->parts);
+    cleanup_close(&symbols->source.fd);
+    buffer_deinit(&symbols->misses);
     buffer_deinit(&symbols->scratch);
     arena_deinit(&symbols->arena);
     free(symbols->texts);
@@ -64,12 +59,54 @@ void symbols_release(struct symbols *symbols)
 
 struct index *symbols_index(const struct symbols *symbols)
 {
-    return symbols->index;
+    return symbols->parts.count ? symbols->parts.items[0] : NULL;
+}
+
+bool symbols_can_grow(const struct symbols *symbols, enum indexer_task task)
+{
+    return symbols->source.fd >= 0 && clock_monotonic() >= symbols->failed_until[task];
+}
+
+/* One more than a request can hold says that there are too many. */
+static void note_miss(struct symbols *symbols, uint64_t address)
+{
+    const uint64_t *noted = (const void *)symbols->misses.data;
+    size_t count = symbols->misses.size / sizeof address;
+    if (count > INDEXER_ADDRESSES_MAX)
+        return;
+    for (size_t i = 0; i < count; i++)
+        if (noted[i] == address)
+            return;
+    buffer_add(&symbols->misses, &address, sizeof address);
+}
+
+struct index *symbols_index_at(struct symbols *symbols, uint64_t address)
+{
+    if (!symbols->parts.share)
+        return symbols_index(symbols);
+    struct index *index = parts_find(&symbols->parts, address);
+    if (!index && symbols_can_grow(symbols, INDEXER_PART))
+        note_miss(symbols, address);
+    return index;
+}
+
+bool symbols_have_misses(const struct symbols *symbols)
+{
+    return symbols->misses.size;
 }
 
 const char *symbols_problem(const struct symbols *symbols)
 {
-    return symbols->index ? index_info(symbols->index)->problem : symbols->problem;
+    return symbols->parts.count ? index_info(symbols_index(symbols))->problem : symbols->problem;
+}
+
+const char *symbols_problem_at(const struct symbols *symbols, uint64_t address)
+{
+    struct index *index = parts_find(&symbols->parts, address);
+    if (index)
+        return index_problem_at(index, address);
+    return symbols->problem
+               ?: "the file is gone or has changed, and this part of it was never read";
 }
 
 static size_t first_slot(size_t capacity, const char *stored)

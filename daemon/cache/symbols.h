@@ -1,4 +1,4 @@
-/* A counted reference to one module's mapped index, or to the reason why it has none. */
+/* A counted reference to one module's mapped indexes, or to the reason why it has none. */
 #pragma once
 
 #include "daemon/base/buffer.h"
@@ -9,12 +9,20 @@ struct symbols;
 /* Accepts NULL. */
 void symbols_release(struct symbols *symbols);
 
-/* NULL if there is none. */
+/* One of the indexes, for what is the same in all; NULL if there is none. */
 struct index *symbols_index(const struct symbols *symbols);
 
-/* Why names or lines are missing, in one line, or NULL. Never NULL if there is no index. The text
- * depends on the module alone, not on the state of the cache. */
+/* The index in which to look up `address`, until the symbols next grow. It is NULL if there is
+ * none. If the cache could still read that address, this is a miss, and is noted for cache_extend.
+ */
+struct index *symbols_index_at(struct symbols *symbols, uint64_t address);
+bool symbols_have_misses(const struct symbols *symbols);
+
+/* Why names or lines are missing, in one line, or NULL: in all of the module, or at `address`. The
+ * first is never NULL if there is no index, nor the second if none covers the address. Otherwise
+ * the text depends on the module alone, and not on the state of the cache. */
 const char *symbols_problem(const struct symbols *symbols);
+const char *symbols_problem_at(const struct symbols *symbols, uint64_t address);
 
 /* The readable form of `name`, which came from this index; `name` itself if it is not mangled or
  * is NULL. The result is remembered, and lives as long as the reference. */
@@ -34,6 +42,10 @@ int symbols_find_code(struct symbols *symbols, uint64_t address, bool inlines,
 void symbols_add_variable(struct symbols *symbols, const struct source_variable *variable,
                           bool demangled, struct buffer *out);
 
+/* Appends llvm-symbolizer's four lines for a local variable. */
+void symbols_add_local(struct symbols *symbols, const struct source_local *local,
+                       struct buffer *out);
+
 struct answer_style {
     bool no_inlines;
     bool no_demangle;
@@ -49,3 +61,8 @@ int symbols_answer_code(struct symbols *symbols, uint64_t address, const struct 
                         struct buffer *out);
 int symbols_answer_data(struct symbols *symbols, uint64_t address, const struct answer_style *style,
                         struct buffer *out);
+
+/* The same for a FRAME request, whose answer loses its last locals if it would be too long.
+ * `symbols` may be NULL. */
+int symbols_answer_frame(struct symbols *symbols, uint64_t address,
+                         const struct answer_style *style, struct buffer *out);

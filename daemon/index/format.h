@@ -1,4 +1,5 @@
-/* The layout of an index file. All numbers are little-endian.
+/* The layout of an index. A file holds a whole one, or partial ones back to back. All numbers are
+ * little-endian.
  *
  *     header     magic, version, and for each table its record count and column widths
  *     tables     one after the other, in the order of enum index_table
@@ -17,7 +18,7 @@
 enum {
     INDEX_MAGIC_SIZE = 8,
     /* Raise it when the layout changes, and when the indexer would give other answers. */
-    INDEX_VERSION = 4,
+    INDEX_VERSION = 5,
     INDEX_PAGE_SIZE = 4096,
     INDEX_CHECKSUM_SIZE = 8,
     INDEX_COLUMNS_MAX = 10,
@@ -26,6 +27,8 @@ enum {
 enum index_table {
     TABLE_INFO,
     TABLE_SEARCHES,
+    TABLE_COVERAGE,
+    TABLE_FLAWS,
     TABLE_BLOCKS,
     TABLE_FUNCTIONS,
     TABLE_VARIABLES,
@@ -42,7 +45,8 @@ enum {
     INDEX_HEADER_SIZE = INDEX_MAGIC_SIZE + 4 + TABLE_COUNT * (8 + INDEX_COLUMNS_MAX)
 };
 
-/* One record: struct index_info. Build-ids are strings of hex digits. */
+/* struct index_info, with a record of one column for each field. Build-ids are strings of hex
+ * digits. */
 enum {
     INFO_MACHINE,
     INFO_IS_64_BIT,
@@ -50,10 +54,22 @@ enum {
     INFO_HAS_SYMBOLS,
     INFO_CLANG_VERSION,
     INFO_BUILD_ID,
+    INFO_CODE_SAMPLE,
     INFO_CODE_CHECKSUM,
     INFO_LOAD_START,
     INFO_LOAD_END,
     INFO_PROBLEM,
+    INFO_UNIT_PROBLEMS,
+    INFO_SHARE,
+    INFO_COUNT,
+};
+
+/* Disjoint ranges, sorted by address. In TABLE_COVERAGE a partial index lists those for which it
+ * answers as the whole one does. TABLE_FLAWS has those whose unit could not be read in full. */
+enum {
+    RANGE_ADDRESS,
+    RANGE_LENGTH,
+    RANGE_PROBLEM, /* of a flaw */
 };
 
 /* struct index_search. */
@@ -78,6 +94,7 @@ enum {
     BLOCK_ROWS_OFFSET, /* they end where those of the next block start */
     BLOCK_SCOPE_BASE,  /* the function's own scope, which rows call 1 */
     BLOCK_FILE_BASE,   /* the file that rows call 1 */
+    BLOCK_SKIP, /* how far before its address the rows start, if another unit has that code */
 };
 
 /* Symbols, sorted by address, for code that has no scope or no lines. */
@@ -154,9 +171,8 @@ static inline struct record_layout index_lay_out_record(const uint8_t widths[IND
     return layout;
 }
 
-/* How many checksums end a file of this size. */
-static inline size_t index_page_count(size_t file_size)
+/* How many checksums follow a header and tables of this size. */
+static inline size_t index_page_count(size_t body_size)
 {
-    size_t stride = INDEX_PAGE_SIZE + INDEX_CHECKSUM_SIZE;
-    return (file_size + stride - 1) / stride;
+    return (body_size + INDEX_PAGE_SIZE - 1) / INDEX_PAGE_SIZE;
 }

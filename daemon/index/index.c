@@ -2,7 +2,6 @@
 
 #include <endian.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "daemon/base/cleanup.h"
 #include "daemon/base/hash.h"
@@ -19,9 +18,8 @@ struct table_layout {
 
 struct index {
     const uint8_t *data;
-    size_t file_size, body_size; /* with and without the checksums */
-    bool mapped;
-    bool damaged; /* set by any read that fails, which then gives zeros; it stays set */
+    size_t body_size; /* without the checksums */
+    bool damaged;     /* set by any read that fails, which then gives zeros; it stays set */
     struct index_info info;
     struct table_layout tables[TABLE_COUNT];
     /* For each page: 0 until it is verified, then 1 + how many of its bytes a NUL in it ends. */
@@ -169,16 +167,19 @@ static int checked(const struct index *index, int result)
     return index->damaged ? -EBADMSG : result;
 }
 
-static bool read_layout(struct index *index)
+/* Sets `tables` from the header, and moves past them. The header is verified later. */
+static bool read_layout(struct cursor *rest, struct table_layout tables[TABLE_COUNT])
 {
-    struct cursor header = cursor_over((struct bytes){index->data, INDEX_HEADER_SIZE});
-    if (memcmp(cursor_bytes(&header, INDEX_MAGIC_SIZE).data, INDEX_MAGIC, INDEX_MAGIC_SIZE) != 0 ||
-        cursor_u32(&header) != INDEX_VERSION || !verify(index, 0, INDEX_HEADER_SIZE))
+    const uint8_t *start = rest->at;
+    size_t available = cursor_left(rest);
+    struct cursor header = cursor_over(cursor_bytes(rest, INDEX_HEADER_SIZE));
+    if (rest->failed ||
+        memcmp(cursor_bytes(&header, INDEX_MAGIC_SIZE).data, INDEX_MAGIC, INDEX_MAGIC_SIZE) != 0 ||
+        cursor_u32(&header) != INDEX_VERSION)
         return false;
-    size_t offset = INDEX_HEADER_SIZE;
     for (size_t table = 0; table < TABLE_COUNT; table++) {
-        struct table_layout *layout = &index->tables[table];
-        layout->offset = offset;
+        struct table_layout *layout = &tables[table];
+        layout->offset = (size_t)(rest->at - start);
         layout->count = cursor_u64(&header);
         const uint8_t *widths = cursor_bytes(&header, INDEX_COLUMNS_MAX).data;
         for (size_t i = 0; i < INDEX_COLUMNS_MAX; i++) {
@@ -187,46 +188,49 @@ static bool read_layout(struct index *index)
             layout->column_masks[i] = widths[i] ? UINT64_MAX >> (64 - widths[i]) : 0;
         }
         layout->record = index_lay_out_record(widths);
-        size_t size;
-        if (__builtin_mul_overflow(layout->count, layout->record.size, &size) ||
-            size > index->body_size - offset || layout->count > index->body_size ||
-            (table >= TABLE_ROWS && layout->record.size != 1))
+        if (layout->count > available || (table >= TABLE_ROWS && layout->record.size != 1))
             return false;
-        offset += size;
+        cursor_bytes(rest, layout->count * layout->record.size);
     }
-    return offset == index->body_size;
+    return !rest->failed;
 }
 
 static bool read_info(struct index *index)
 {
-    struct view record = view_record(index, TABLE_INFO, 0);
+    uint64_t fields[INFO_COUNT];
+    for (size_t i = 0; i < INFO_COUNT; i++)
+        fields[i] = column(view_record(index, TABLE_INFO, i), 0);
     index->info = (struct index_info){
-        .machine = (uint16_t)column(record, INFO_MACHINE),
-        .is_64_bit = column(record, INFO_IS_64_BIT),
-        .has_lines = column(record, INFO_HAS_LINES),
-        .has_symbols = column(record, INFO_HAS_SYMBOLS),
-        .clang_version = (uint16_t)column(record, INFO_CLANG_VERSION),
-        .build_id = build_id_at(index, column(record, INFO_BUILD_ID)),
-        .code_checksum = column(record, INFO_CODE_CHECKSUM),
-        .load_start = column(record, INFO_LOAD_START),
-        .load_end = column(record, INFO_LOAD_END),
-        .problem = string_at(index, column(record, INFO_PROBLEM)),
+        .machine = (uint16_t)fields[INFO_MACHINE],
+        .is_64_bit = fields[INFO_IS_64_BIT],
+        .has_lines = fields[INFO_HAS_LINES],
+        .has_symbols = fields[INFO_HAS_SYMBOLS],
+        .clang_version = (uint16_t)fields[INFO_CLANG_VERSION],
+        .build_id = build_id_at(index, fields[INFO_BUILD_ID]),
+        .code_sample = fields[INFO_CODE_SAMPLE],
+        .code_checksum = fields[INFO_CODE_CHECKSUM],
+        .load_start = fields[INFO_LOAD_START],
+        .load_end = fields[INFO_LOAD_END],
+        .problem = string_at(index, fields[INFO_PROBLEM]),
+        .unit_problems = string_at(index, fields[INFO_UNIT_PROBLEMS]),
+        .share = (uint16_t)fields[INFO_SHARE],
     };
     return !index->damaged;
 }
 
-int index_open_bytes(struct bytes bytes, struct index **index)
+int index_open(struct cursor *rest, struct index **index)
 {
-    if (bytes.size < INDEX_HEADER_SIZE + INDEX_CHECKSUM_SIZE)
+    struct index head = {.data = rest->at};
+    if (!read_layout(rest, head.tables))
         return -EBADMSG;
-    size_t pages = index_page_count(bytes.size);
+    head.body_size = (size_t)(rest->at - head.data);
+    size_t pages = index_page_count(head.body_size);
+    cursor_bytes(rest, pages * INDEX_CHECKSUM_SIZE);
     struct index *opened = calloc(1, sizeof *opened + pages * sizeof *opened->verified);
     if (!opened)
         return -ENOMEM;
-    opened->data = bytes.data;
-    opened->file_size = bytes.size;
-    opened->body_size = bytes.size - pages * INDEX_CHECKSUM_SIZE;
-    if (!read_layout(opened) || !read_info(opened)) {
+    *opened = head;
+    if (rest->failed || !verify(opened, 0, INDEX_HEADER_SIZE) || !read_info(opened)) {
         free(opened);
         return -EBADMSG;
     }
@@ -234,35 +238,45 @@ int index_open_bytes(struct bytes bytes, struct index **index)
     return 0;
 }
 
-int index_open(int fd, struct index **index)
-{
-    struct stat status;
-    if (fstat(fd, &status) < 0)
-        return negative_errno();
-    if (!S_ISREG(status.st_mode) || status.st_size == 0)
-        return -EBADMSG;
-    size_t size = (size_t)status.st_size;
-    void *data = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
-    if (data == MAP_FAILED)
-        return negative_errno();
-    int error = index_open_bytes((struct bytes){data, size}, index);
-    if (error < 0)
-        munmap(data, size);
-    else
-        (*index)->mapped = true;
-    return error;
-}
-
 void index_close(struct index *index)
 {
-    if (index && index->mapped)
-        munmap((void *)index->data, index->file_size);
     free(index);
 }
 
 const struct index_info *index_info(const struct index *index)
 {
     return &index->info;
+}
+
+uint64_t index_fingerprint(const struct index *index)
+{
+    const struct index_info *info = &index->info;
+    return (hash_bytes(info->build_id.bytes, info->build_id.size) ^ info->code_sample) | 1;
+}
+
+static bool find_range(struct index *index, enum index_table table, uint64_t address,
+                       struct view *record)
+{
+    uint64_t distance;
+    return find_record(index, table, address, record, &distance) &&
+           distance < column(*record, RANGE_LENGTH);
+}
+
+int index_covers(struct index *index, uint64_t address)
+{
+    struct view record;
+    /* No range can hold the last address, so nothing is ever there. */
+    if (!index->info.share || address == UINT64_MAX)
+        return 1;
+    return checked(index, find_range(index, TABLE_COVERAGE, address, &record));
+}
+
+const char *index_problem_at(struct index *index, uint64_t address)
+{
+    struct view record;
+    return find_range(index, TABLE_FLAWS, address, &record)
+               ? string_at(index, column(record, RANGE_PROBLEM))
+               : index->info.problem;
 }
 
 /* The row that covers `address`, and its block. */
@@ -288,7 +302,7 @@ static bool find_row(struct index *index, uint64_t address, struct view *block, 
     }
     struct cursor cursor =
         cursor_over((struct bytes){index->data + rows->offset + start, (size_t)(end - start)});
-    *row = row_find(&cursor, distance);
+    *row = row_find(&cursor, distance + column(*block, BLOCK_SKIP));
     index->damaged |= cursor.failed;
     return true;
 }

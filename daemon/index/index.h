@@ -11,7 +11,8 @@
 struct index;
 
 enum {
-    INDEX_INLINE_DEPTH_MAX = 1024
+    INDEX_INLINE_DEPTH_MAX = 1024,
+    INDEX_WHOLE_SHARE = 1024,
 };
 
 struct source_frame {
@@ -50,10 +51,17 @@ struct index_info {
     bool has_lines, has_symbols;
     uint16_t clang_version; /* the newest that compiled any of it, as in 19; 0 if none did */
     struct build_id build_id;
-    uint64_t code_checksum;        /* of the machine code; 0 if there is none, or no build-id */
+    /* Checksums of the machine code, which tell apart builds that have one build-id. The first is
+     * of samples. The second is of all of it, and is taken only for a whole index of a module with
+     * a build-id. Both are 0 if there is no code. */
+    uint64_t code_sample, code_checksum;
     uint64_t load_start, load_end; /* the span of the loadable segments */
-    const char *problem; /* why names or lines are missing, in one line with no path of the module
-                            itself; NULL if nothing is */
+    /* Why names or lines are missing, in one line with no path of the module itself, or NULL. The
+     * first is about all of the module, and the second sums up the flaws of the units read. */
+    const char *problem, *unit_problems;
+    /* 0 for a whole index. For a partial one, what it cost, where the whole costs
+     * INDEX_WHOLE_SHARE. */
+    uint16_t share;
 };
 
 enum index_search_outcome {
@@ -73,13 +81,22 @@ struct index_search {
     struct file_stamp stamp;
 };
 
-/* Maps the file; `fd` can be closed afterwards. -EBADMSG if it is damaged or of another version. */
-int index_open(int fd, struct index **index);
-/* The same for a file's contents, which must outlive the index. */
-int index_open_bytes(struct bytes bytes, struct index **index);
+/* Opens the index at the start of `rest`, and moves past it. The bytes must outlive the index.
+ * -EBADMSG if it is damaged or of another version. */
+int index_open(struct cursor *rest, struct index **index);
 void index_close(struct index *index);
 
 const struct index_info *index_info(const struct index *index);
+
+/* The same in all indexes of one build, and never 0. */
+uint64_t index_fingerprint(const struct index *index);
+
+/* Whether the look-ups below give for `address` what they would in the whole index. Returns 1 or 0.
+ */
+int index_covers(struct index *index, uint64_t address);
+
+/* Why names or lines may be missing at `address`, or NULL. */
+const char *index_problem_at(struct index *index, uint64_t address);
 
 /* Frames at `address`, innermost first. Returns how many there are, which may exceed `capacity`
  * but not INDEX_INLINE_DEPTH_MAX, and is 0 if nothing is known. */

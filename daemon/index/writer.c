@@ -18,10 +18,16 @@ enum {
 #define LONG_VALUE UINT32_MAX
 
 static const uint8_t column_counts[TABLE_COUNT] = {
-    [TABLE_INFO] = INFO_PROBLEM + 1,          [TABLE_SEARCHES] = STEP_CHANGED + 1,
-    [TABLE_BLOCKS] = BLOCK_FILE_BASE + 1,     [TABLE_FUNCTIONS] = FUNCTION_SYMBOL_FILE + 1,
-    [TABLE_VARIABLES] = VARIABLE_LINE + 1,    [TABLE_FILES] = FILE_DIRECTORY_LENGTH + 1,
-    [TABLE_SCOPES] = SCOPE_DISCRIMINATOR + 1, [TABLE_LOCALS] = LOCAL_TAG_OFFSET + 1,
+    [TABLE_INFO] = 1,
+    [TABLE_SEARCHES] = STEP_CHANGED + 1,
+    [TABLE_COVERAGE] = RANGE_LENGTH + 1,
+    [TABLE_FLAWS] = RANGE_PROBLEM + 1,
+    [TABLE_BLOCKS] = BLOCK_SKIP + 1,
+    [TABLE_FUNCTIONS] = FUNCTION_SYMBOL_FILE + 1,
+    [TABLE_VARIABLES] = VARIABLE_LINE + 1,
+    [TABLE_FILES] = FILE_DIRECTORY_LENGTH + 1,
+    [TABLE_SCOPES] = SCOPE_DISCRIMINATOR + 1,
+    [TABLE_LOCALS] = LOCAL_TAG_OFFSET + 1,
 };
 
 struct string_slot {
@@ -155,19 +161,23 @@ void index_writer_add_search(struct index_writer *writer, const struct index_sea
 
 static void add_info(struct index_writer *writer, const struct index_info *info)
 {
-    struct record record = {{
+    uint64_t fields[INFO_COUNT] = {
         [INFO_MACHINE] = info->machine,
         [INFO_IS_64_BIT] = info->is_64_bit,
         [INFO_HAS_LINES] = info->has_lines,
         [INFO_HAS_SYMBOLS] = info->has_symbols,
         [INFO_CLANG_VERSION] = info->clang_version,
+        [INFO_CODE_SAMPLE] = info->code_sample,
         [INFO_CODE_CHECKSUM] = info->code_checksum,
         [INFO_LOAD_START] = info->load_start,
         [INFO_LOAD_END] = info->load_end,
-    }};
-    record.columns[INFO_BUILD_ID] = add_build_id(writer, &info->build_id);
-    record.columns[INFO_PROBLEM] = index_writer_add_string(writer, info->problem);
-    index_writer_add(writer, TABLE_INFO, &record);
+        [INFO_SHARE] = info->share,
+    };
+    fields[INFO_BUILD_ID] = add_build_id(writer, &info->build_id);
+    fields[INFO_PROBLEM] = index_writer_add_string(writer, info->problem);
+    fields[INFO_UNIT_PROBLEMS] = index_writer_add_string(writer, info->unit_problems);
+    for (size_t i = 0; i < INFO_COUNT; i++)
+        index_writer_add(writer, TABLE_INFO, &(struct record){{fields[i]}});
 }
 
 static void output_flush(struct output *output)

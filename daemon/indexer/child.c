@@ -10,6 +10,8 @@
 pid_t child_fork(void)
 {
     pid_t parent = getpid(), child = fork();
+    if (child == 0)
+        signal(SIGTERM, SIG_DFL);
     if (child == 0 && (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent))
         _exit(ESRCH);
     return child < 0 ? negative_errno() : child;

@@ -9,6 +9,8 @@
 enum {
     COMPRESS_TYPE_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which the elf.h of Debian 12 lacks */
     CHECKSUM_STEP = 2 << 20,
+    SAMPLE_COUNT = 8, /* of each section */
+    SAMPLE_SIZE = 32 << 10,
 };
 
 /* libelf fails alike for a bad file and for want of memory, and only errno tells which. A shortage
@@ -260,6 +262,22 @@ uint64_t image_checksum(const bytes_vector *code)
             chain[0] = hash_bytes(chain, sizeof chain);
             if (step.size == CHECKSUM_STEP)
                 memory_release(step.data, rest.at);
+        }
+    }
+    return chain[0];
+}
+
+uint64_t image_sample(const bytes_vector *code)
+{
+    uint64_t chain[2] = {0};
+    for (size_t i = 0; i < code->count; i++) {
+        struct bytes all = code->items[i];
+        size_t stride =
+            all.size / SAMPLE_COUNT > SAMPLE_SIZE ? all.size / SAMPLE_COUNT : SAMPLE_SIZE;
+        for (size_t at = 0; at < all.size; at += stride) {
+            size_t left = all.size - at;
+            chain[1] = hash_bytes(all.data + at, left < SAMPLE_SIZE ? left : SAMPLE_SIZE) ^ left;
+            chain[0] = hash_bytes(chain, sizeof chain);
         }
     }
     return chain[0];

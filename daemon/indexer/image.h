@@ -36,6 +36,12 @@ const char *image_next_section(struct image *image, Elf_Scn **section, GElf_Shdr
 struct bytes image_section_bytes(struct image *image, const GElf_Shdr *header);
 struct bytes image_find_section(struct image *image, const char *name);
 
+/* The size of a section as the file has it, or 0. */
+static inline size_t image_section_size(struct image *image, const char *name)
+{
+    return image->elf ? image_find_section(image, name).size : 0;
+}
+
 /* Prepares to read a section that may be compressed in any of the three ways. */
 void image_load_section(struct image *image, Elf_Scn *handle, const char *name,
                         struct section *section);
@@ -60,5 +66,7 @@ typedef VECTOR(struct bytes) bytes_vector;
 /* Adds the sections that hold instructions. A file of debug info alone has none. */
 void image_get_code(struct image *image, bytes_vector *code);
 
-/* Stripping does not change it. 0 if there is no code. Any thread may call this. */
+/* Stripping changes neither. The second reads only samples of much code. Each is 0 if there is no
+ * code. Any thread may call these. */
 uint64_t image_checksum(const bytes_vector *code);
+uint64_t image_sample(const bytes_vector *code);

@@ -127,6 +127,26 @@ void intervals_flatten(interval_vector *intervals, interval_vector *flat)
     free(open.items);
 }
 
+void intervals_unite(interval_vector *intervals, const interval_vector *excluded)
+{
+    for (size_t i = 0; i < intervals->count; i++)
+        intervals->items[i].owner = 0;
+    for (size_t i = 0; excluded && i < excluded->count; i++)
+        intervals_add(intervals, excluded->items[i].start, excluded->items[i].end, 1);
+    AUTO_INTERVALS interval_vector flat = {0};
+    intervals_flatten(intervals, &flat);
+    intervals->count = 0;
+    for (size_t i = 0; i < flat.count; i++)
+        if (!flat.items[i].owner)
+            *VECTOR_ADD(*intervals) = flat.items[i];
+}
+
+bool intervals_touch(const interval_vector *flat, uint64_t start, uint64_t end)
+{
+    size_t count = intervals_count_before(flat, end);
+    return count && flat->items[count - 1].end > start;
+}
+
 size_t intervals_count_before(const interval_vector *sorted, uint64_t address)
 {
     size_t low = 0, count = sorted->count;

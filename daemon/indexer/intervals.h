@@ -10,6 +10,15 @@ struct interval {
 
 typedef VECTOR(struct interval) interval_vector;
 
+#define EVERY_ADDRESS ((struct interval){0, UINT64_MAX, 0})
+#define AUTO_INTERVALS __attribute__((cleanup(intervals_deinit)))
+
+static inline void intervals_deinit(interval_vector *intervals)
+{
+    free(intervals->items);
+    *intervals = (interval_vector){0};
+}
+
 static inline void intervals_add(interval_vector *intervals, uint64_t start, uint64_t end,
                                  size_t owner)
 {
@@ -21,6 +30,13 @@ void intervals_sort(interval_vector *intervals);
 
 /* Sorts `intervals`, and sets `flat` to disjoint ones in which the highest owner has won. */
 void intervals_flatten(interval_vector *intervals, interval_vector *flat);
+
+/* Replaces `intervals` with sorted, disjoint ones that hold their addresses, but for those of
+ * `excluded`, which may be NULL. Owners are lost. */
+void intervals_unite(interval_vector *intervals, const interval_vector *excluded);
+
+/* Whether any of the sorted, disjoint intervals has an address from `start` to before `end`. */
+bool intervals_touch(const interval_vector *flat, uint64_t start, uint64_t end);
 
 /* How many of the sorted intervals start before `address`. */
 size_t intervals_count_before(const interval_vector *sorted, uint64_t address);

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "daemon/base/log.h"
-#include "daemon/indexer/build.h"
 
 enum {
     FIRST_CAPACITY = 16,

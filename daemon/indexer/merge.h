@@ -3,12 +3,15 @@
 #pragma once
 
 #include "daemon/index/writer.h"
-#include "daemon/indexer/symbol_table.h"
-#include "daemon/indexer/workers.h"
+#include "daemon/indexer/naming.h"
+#include "daemon/indexer/segments.h"
 
-/* Adds the lines, scopes, locals and function symbols. Returns whether there were any lines. */
-bool merge_code(struct index_writer *writer, const unit_vector *units,
-                const struct symbol_list *symbols);
+/* Adds the lines, scopes, locals, function symbols and flaws. */
+void merge_code(struct index_writer *writer, const segment_vector *segments, struct naming *naming);
 
+/* Of the variables in DWARF it takes those that start in `wanted`, or all if that is NULL. */
 void merge_variables(struct index_writer *writer, const unit_vector *units,
-                     const struct symbol_list *symbols);
+                     const struct symbol_list *symbols, const interval_vector *wanted);
+
+/* The index's number for one of the unit's files. They are stored together, on first use. */
+uint64_t merge_file(struct index_writer *writer, struct unit_tables *unit, uint32_t file);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "daemon/base/cleanup.h"
+#include "daemon/indexer/dwarf/names.h"
 
 /* How much of a name is compared with the symbols. */
 enum {
@@ -20,6 +21,7 @@ static const char *const copy_suffixes[] = {
 void naming_deinit(struct naming *naming)
 {
     table_deinit(&naming->dropped);
+    table_deinit(&naming->dropped_in_unit);
     buffer_deinit(&naming->text);
 }
 
@@ -124,47 +126,62 @@ static const struct symbol *find_own_symbol(const struct naming *naming,
     return is_ambiguous ? NULL : best;
 }
 
-static void drop_name(struct naming *naming, const char *name)
+static void drop_name(struct table *dropped, const char *name)
 {
-    if (table_put(&naming->dropped, name, strlen(name), naming) < 0)
+    if (table_put(dropped, name, strlen(name), dropped) < 0)
         memory_exhausted();
+}
+
+static void drop_names(struct table *dropped, const struct unit_tables *unit)
+{
+    for (size_t i = 0; unit && i < unit->dropped_names.count; i++)
+        drop_name(dropped, unit->dropped_names.items[i]);
 }
 
 void naming_drop(struct naming *naming, const struct unit_function *function)
 {
     if (function->name)
-        drop_name(naming, function->name);
+        drop_name(&naming->dropped, function->name);
 }
 
-/* A function that was folded into another looks like an alias, but its lines are not there. */
-static bool is_other_function(struct naming *naming, const char *name)
+/* A function that was folded into another looks like an alias, but its lines are not there. Only a
+ * linker or LTO folds across units, so without those the function's own unit can tell. */
+static bool is_other_function(struct naming *naming, const struct unit_tables *unit,
+                              struct unit_function *function, const char *name)
 {
-    for (size_t i = 0; !naming->has_dropped && i < naming->units->count; i++) {
-        const struct unit_tables *unit = naming->units->items[i];
-        for (size_t j = 0; unit && j < unit->dropped_names.count; j++)
-            drop_name(naming, unit->dropped_names.items[j]);
+    if (!naming->linker_can_fold && !unit->is_from_lto) {
+        if (naming->latest != unit) {
+            table_deinit(&naming->dropped_in_unit);
+            drop_names(&naming->dropped_in_unit, naming->latest = unit);
+        }
+        return table_get(&naming->dropped_in_unit, name, strlen(name));
     }
+    function->name_is_uncertain = !naming->has_all_units;
+    for (size_t i = 0; !naming->has_dropped && i < naming->units->count; i++)
+        drop_names(&naming->dropped, naming->units->items[i]);
     naming->has_dropped = true;
     return table_get(&naming->dropped, name, strlen(name));
 }
 
 /* `name` if it is exported or no alias is; otherwise the best exported alias. */
-static const char *prefer_exported(struct naming *naming, uint64_t entry, const char *name)
+static const char *prefer_exported(struct naming *naming, const struct unit_tables *unit,
+                                   struct unit_function *function, const char *name)
 {
     const struct symbol *symbol, *alias = NULL;
     size_t position = naming->position;
-    while ((symbol = symbol_list_next_at(naming->symbols, entry, &position)))
+    while ((symbol = symbol_list_next_at(naming->symbols, function->entry, &position)))
         if (symbol->is_exported && strcmp(symbol->name, name) == 0)
             return name;
     position = naming->position;
-    while ((symbol = symbol_list_next_at(naming->symbols, entry, &position)))
+    while ((symbol = symbol_list_next_at(naming->symbols, function->entry, &position)))
         if (symbol->is_exported && symbol->is_typed && symbol_is_better(symbol, alias) &&
-            !is_other_function(naming, symbol->name))
+            !is_other_function(naming, unit, function, symbol->name))
             alias = symbol;
     return alias ? alias->name : name;
 }
 
-const char *naming_choose(struct naming *naming, const struct unit_function *function)
+const char *naming_choose(struct naming *naming, const struct unit_tables *unit,
+                          struct unit_function *function)
 {
     intervals_count_from(&naming->symbols->by_address, function->entry, &naming->position);
     const struct symbol *own = function->plain_name ? find_own_symbol(naming, function) : NULL;
@@ -174,5 +191,5 @@ const char *naming_choose(struct naming *naming, const struct unit_function *fun
          (symbol = symbol_list_next_at(naming->symbols, function->entry, &position));)
         own = symbol_is_better(symbol, own) ? symbol : own;
     const char *name = naming_trim(naming, own ? own->name : function->name, own);
-    return name ? prefer_exported(naming, function->entry, name) : NULL;
+    return name ? prefer_exported(naming, unit, function, name) : NULL;
 }

@@ -6,176 +6,179 @@
 #include <sys/resource.h>
 
 #include "daemon/base/cleanup.h"
-#include "daemon/base/clock.h"
 #include "daemon/base/file.h"
 #include "daemon/base/log.h"
 #include "daemon/cache/build_ids.h"
 #include "daemon/cache/evict.h"
 #include "daemon/cache/failure.h"
+#include "daemon/index/parts.h"
 #include "daemon/indexer/child.h"
 #include "daemon/indexer/download.h"
+#include "daemon/indexer/settle.h"
 #include "daemon/indexer/worker.h"
-
-#define NANOSECONDS_PER_SECOND UINT64_C(1000000000)
 
 enum {
     /* One more for the debug file, for its dwz file, and for a side file that was being written. */
     BUILDS_MAX = 4,
-    COARSEST_TICK_SECONDS = 2,
-    TICK_POLL_MICROSECONDS = 500,
     LOCK_SPARE_SECONDS = 5,
     CONDITIONS_SIZE = 160,
 };
 
-struct publication {
-    const struct indexer_request *request;
-    struct folder_path final, temporary;
-    bool in_folder; /* false if the index can only be kept in memory */
-    bool is_disk_full;
+/* A file of indexes, open and mapped. */
+struct index_file {
     int fd;
-    struct index *index;
+    struct parts parts;
+};
+
+struct publication {
+    const struct indexer_settings *settings;
+    const struct indexer_request *request;
+    int module_fd;
+    struct folder_path path;
+    int folder_error; /* why the folder cannot be written, or 0 */
+    struct index_file published, built;
     struct indexer_problem problem;
 };
 
-/* The clock from which the kernel stamps files. */
-static uint64_t file_clock(void)
+static void close_file(struct index_file *file)
 {
-    return clock_microseconds(CLOCK_REALTIME_COARSE) * 1000;
+    parts_deinit(&file->parts);
+    cleanup_close(&file->fd);
 }
 
-/* Whether a write at `time` could have left the file with the stamp that it has. A stamp far in the
- * future comes from another machine's clock, and no wait would help. */
-static bool is_in_tick(const struct file_stamp *stamp, uint64_t time)
-{
-    uint64_t coarsest = COARSEST_TICK_SECONDS * NANOSECONDS_PER_SECOND;
-    uint64_t tick = stamp->changed_ns % NANOSECONDS_PER_SECOND ? 1 : coarsest;
-    return time < stamp->changed_ns + tick && stamp->changed_ns < file_clock() + coarsest;
-}
-
-/* After this, any write to the file changes its stamp. */
-static void wait_out_tick(const struct file_stamp *stamp)
-{
-    while (is_in_tick(stamp, file_clock()))
-        usleep(TICK_POLL_MICROSECONDS);
-}
-
-static bool side_files_were_settled(struct index *index, uint64_t build_start)
-{
-    struct index_search search;
-    bool settled = true;
-    for (size_t i = 0; index_get_search(index, i, &search) > 0; i++) {
-        settled &= !is_in_tick(&search.stamp, build_start);
-        wait_out_tick(&search.stamp);
-    }
-    return settled;
-}
-
-static bool module_is_unchanged(const struct indexer_request *request)
+static int load_file(struct index_file *file)
 {
     struct stat status;
-    if (fstat(request->build.module_fd, &status) < 0)
-        return false;
-    struct file_stamp now = file_stamp_of(&status);
-    if (!status.st_nlink)
-        now.changed_ns = request->stamp.changed_ns; /* removing it changed that */
-    return file_stamp_equal(&now, &request->stamp);
+    return fstat(file->fd, &status) < 0
+               ? negative_errno()
+               : parts_load(&file->parts, file->fd, (uint64_t)status.st_size, false);
 }
 
-static void drop_index(struct publication *work)
+/* Leaves `published` without parts unless they are sound and current. */
+static void open_published(struct publication *work)
 {
-    if (work->index)
-        index_close(work->index);
-    work->index = NULL;
-    cleanup_close(&work->fd);
+    struct index_file *file = &work->published;
+    close_file(file);
+    file->fd = file_open_regular(AT_FDCWD, work->path.text, O_NOFOLLOW);
+    if (file->fd < 0 || load_file(file) < 0 ||
+        folder_count_current(&file->parts, work->settings->fetched_root) < 0)
+        parts_deinit(&file->parts);
 }
 
-static bool reuse_published(struct publication *work)
+static bool can_answer(const struct parts *parts, const struct indexer_request *request)
 {
-    const struct indexer_request *request = work->request;
-    work->fd = file_open_regular(AT_FDCWD, work->final.text, O_NOFOLLOW);
-    if (work->fd < 0 || index_open(work->fd, &work->index) < 0 ||
-        !folder_index_is_current(work->index, request->fetched_root) ||
-        download_wanted(request, work->index))
-        return false;
-    /* For an index that lacks a download, this is the time at which it was last asked for. */
+    for (size_t i = 0; i < request->address_count; i++)
+        if (!parts_find(parts, request->addresses[i]))
+            return false;
+    return parts->count && (request->task == INDEXER_PART || !parts->share);
+}
+
+static bool lacks_download(const struct publication *work, const struct index_file *file)
+{
     size_t step = 0;
     struct index_search search;
-    if (folder_index_wants(work->index, request->fetched_root, &step, &search))
-        futimens(work->fd, NULL);
-    return true;
-}
-
-static bool is_lack_of_room(int error)
-{
-    return error == -ENOSPC || error == -EDQUOT;
-}
-
-static void go_on_in_memory(struct publication *work, int error)
-{
-    log_error(error, "the index of %s is not kept, as %s cannot be written", work->request->label,
-              work->request->cache);
-    work->in_folder = false;
-    work->is_disk_full = is_lack_of_room(error);
+    return folder_index_wants(file->parts.items[0], work->settings->fetched_root, &step, &search);
 }
 
 static int build_once(struct publication *work)
 {
-    drop_index(work);
-    if (work->in_folder) {
-        unlink(work->temporary.text);
-        work->fd = open(work->temporary.text, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-        int error =
-            work->fd < 0 ? negative_errno() : worker_run(work->request, work->fd, &work->problem);
-        if (work->fd >= 0 && !is_lack_of_room(error))
-            return error;
-        drop_index(work);
-        unlink(work->temporary.text);
-        go_on_in_memory(work, error);
-    }
-    work->fd = memfd_create("symd-index", MFD_CLOEXEC);
-    if (work->fd < 0)
-        return indexer_fail(&work->problem, -ENOMEM, "there is no room for its index");
-    return worker_run(work->request, work->fd, &work->problem);
+    close_file(&work->built);
+    work->built.fd = memfd_create("symd-index", MFD_CLOEXEC);
+    if (work->built.fd < 0)
+        return indexer_fail(&work->problem, -EAGAIN, "there is no room for its index");
+    int error = worker_build(work->settings, work->request, work->module_fd, work->built.fd,
+                             &work->problem);
+    if (error == 0 && (error = load_file(&work->built)) < 0)
+        return indexer_fail(&work->problem, error, "the indexer wrote an unusable index: %s",
+                            strerror(-error));
+    return error;
 }
 
+/* Returns -ERANGE as worker_build does, also if a part would have to wait for a download. */
 static int build(struct publication *work)
 {
-    wait_out_tick(&work->request->stamp);
     for (int builds = 1;; builds++) {
-        uint64_t start = file_clock();
+        uint64_t start = settle_clock();
         int error = build_once(work);
         if (error < 0)
             return error;
-        if ((error = index_open(work->fd, &work->index)) < 0)
-            return indexer_fail(&work->problem, error, "the indexer wrote an unusable index: %s",
-                                strerror(-error));
-        bool again = !side_files_were_settled(work->index, start);
-        if (builds == BUILDS_MAX || !(again || download_wanted(work->request, work->index)))
+        if (work->request->task == INDEXER_PART && lacks_download(work, &work->built))
+            return -ERANGE;
+        struct index *index = work->built.parts.items[0];
+        bool again = !settle_side_files(index, start);
+        if (builds == BUILDS_MAX ||
+            !(again || download_wanted(work->settings, work->request->label, index)))
             return 0;
     }
 }
 
-static void store(struct publication *work)
-{
-    const struct indexer_request *request = work->request;
-    struct build_id_link link = {request->key, request->build.with_locals, request->stamp};
-    deadline_set(BRIEF_LOCK_SECONDS);
-    /* First, so that whoever finds the index also finds that its build-id was reused. */
-    build_id_links_add(request->cache, index_info(work->index), &link);
-    if (rename(work->temporary.text, work->final.text) < 0)
-        go_on_in_memory(work, negative_errno());
-    else
-        evict_after_adding(request->cache, request->size_limit, work->final.text,
-                           file_stamp_at(work->final.text).size);
-    deadline_set(0);
-}
-
-/* Otherwise old indexes would keep every new one out, on a disk that is smaller than the limit. */
-static void make_room_for_next_time(const struct publication *work)
+/* Whether the module still has `expected`. Removing it has changed its ctime and nothing else. */
+static bool has_stamp(int fd, const struct file_stamp *expected, bool may_be_renamed,
+                      struct file_stamp *now)
 {
     struct stat status;
-    if (fstat(work->fd, &status) == 0)
-        evict_to_free(work->request->cache, (uint64_t)status.st_size);
+    if (fstat(fd, &status) < 0)
+        return false;
+    *now = file_stamp_of(&status);
+    return (may_be_renamed || !status.st_nlink ? file_stamp_same_contents
+                                               : file_stamp_equal)(now, expected);
+}
+
+/* One write adds a part, so that processes need no lock to add theirs. */
+static int append(struct publication *work)
+{
+    open_published(work);
+    if (can_answer(&work->published.parts, work->request))
+        return 0;
+    size_t count = work->published.parts.count;
+    if (work->published.fd != -ENOENT && (!count || count == PARTS_MAX))
+        unlink(work->path.text);
+    close_file(&work->published);
+    int fd = work->published.fd = open(
+        work->path.text, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
+    struct bytes part = parts_file(&work->built.parts);
+    int error = fd < 0 ? negative_errno() : file_write_all(fd, part.data, part.size);
+    if (error == 0)
+        error = parts_load(&work->published.parts, fd, (uint64_t)lseek(fd, 0, SEEK_CUR), false);
+    if (error < 0 && fd >= 0)
+        unlink(work->path.text);
+    return error;
+}
+
+static int replace(struct publication *work)
+{
+    struct folder_path temporary =
+        folder_path(work->settings->cache, work->request->key.text, SUFFIX_TEMPORARY);
+    unlink(temporary.text);
+    close_file(&work->published);
+    int fd = work->published.fd = open(temporary.text, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    struct bytes whole = parts_file(&work->built.parts);
+    int error = fd < 0 ? negative_errno() : file_write_all(fd, whole.data, whole.size);
+    if (error == 0 && (error = load_file(&work->published)) == 0 &&
+        rename(temporary.text, work->path.text) < 0)
+        error = negative_errno();
+    if (error < 0)
+        unlink(temporary.text);
+    return error;
+}
+
+static int store(struct publication *work)
+{
+    const struct indexer_settings *settings = work->settings;
+    const struct indexer_request *request = work->request;
+    struct build_id_link link = {request->key, request->with_locals, request->stamp};
+    uint64_t size = parts_file(&work->built.parts).size;
+    deadline_set(BRIEF_LOCK_SECONDS);
+    /* First, so that whoever finds the index also finds that its build-id was reused. */
+    build_id_links_add(settings->cache, index_info(work->built.parts.items[0]), &link);
+    int error = request->task == INDEXER_PART ? append(work) : replace(work);
+    if (error == 0)
+        evict_after_adding(settings->cache, settings->size_limit, work->path.text, size);
+    deadline_set(0);
+    /* Otherwise old indexes would keep every new one out, on a disk smaller than the limit. */
+    if (error == -ENOSPC || error == -EDQUOT)
+        evict_to_free(settings->cache, size);
+    return error;
 }
 
 static uintmax_t inherited_limit(__rlimit_resource_t resource)
@@ -185,71 +188,106 @@ static uintmax_t inherited_limit(__rlimit_resource_t resource)
     return limit.rlim_cur;
 }
 
-/* A failure under one caller's ulimit must not cost the other callers their names. */
-static void describe_limits(const struct indexer_request *request, char text[CONDITIONS_SIZE])
+/* A failure under one caller's ulimit must not cost the other callers their names. Nor must that of
+ * a whole index cost them parts. */
+static void describe_conditions(const struct indexer_settings *settings, enum indexer_task task,
+                                char text[CONDITIONS_SIZE])
 {
-    snprintf(text, CONDITIONS_SIZE, "%" PRIu64 " %u %ju %ju %ju %ju", request->memory_limit,
-             request->seconds_limit, inherited_limit(RLIMIT_AS), inherited_limit(RLIMIT_DATA),
-             inherited_limit(RLIMIT_FSIZE), inherited_limit(RLIMIT_CPU));
+    snprintf(text, CONDITIONS_SIZE, "%d %" PRIu64 " %u %ju %ju %ju %ju", task,
+             settings->memory_limit, settings->seconds_limit, inherited_limit(RLIMIT_AS),
+             inherited_limit(RLIMIT_DATA), inherited_limit(RLIMIT_FSIZE),
+             inherited_limit(RLIMIT_CPU));
 }
 
-static enum indexer_outcome publish_locked(struct publication *work)
+static enum indexer_outcome build_unless_it_failed(struct publication *work)
+{
+    const struct indexer_request *request = work->request;
+    char conditions[CONDITIONS_SIZE];
+    for (enum indexer_task task = INDEXER_PART; task <= request->task; task++) {
+        describe_conditions(work->settings, task, conditions);
+        if (failure_is_on_record(work->settings->cache, &request->key, conditions, &work->problem))
+            return INDEXER_FAILED;
+    }
+    struct file_stamp before, after;
+    if (!has_stamp(work->module_fd, &request->stamp, request->fingerprint, &before))
+        return INDEXER_CHANGED;
+    settle_wait(&before);
+    int error = build(work);
+    if (!has_stamp(work->module_fd, &before, false, &after) ||
+        (error == 0 && request->fingerprint &&
+         request->fingerprint != index_fingerprint(work->built.parts.items[0])))
+        return INDEXER_CHANGED;
+    if (error == -ERANGE)
+        return INDEXER_NEEDS_WHOLE;
+    /* A process that cannot fork, or set a filter, says nothing of the module to the others. */
+    if (error < 0 && error != -EAGAIN && error != -EPERM)
+        failure_record(work->settings->cache, &request->key, conditions, work->problem.text);
+    return error < 0 ? INDEXER_FAILED : INDEXER_BUILT;
+}
+
+static enum indexer_outcome publish(struct publication *work)
 {
     const struct indexer_request *request = work->request;
     /* In a folder that cannot be written, a published index is one that the caller has refused. */
-    if (work->in_folder && reuse_published(work))
-        return INDEXER_REUSED;
-    char limits[CONDITIONS_SIZE];
-    describe_limits(request, limits);
-    if (failure_is_on_record(request->cache, &request->key, limits, &work->problem))
-        return INDEXER_FAILED;
-
-    int error = build(work);
-    if (!module_is_unchanged(request))
-        return INDEXER_CHANGED;
-    /* A process that cannot fork, or set a filter, says nothing of the module to the others. */
-    if (error < 0 && error != -EAGAIN && error != -EPERM)
-        failure_record(request->cache, &request->key, limits, work->problem.text);
-    if (error < 0)
-        return INDEXER_FAILED;
-    if (work->in_folder)
-        store(work);
-    else if (work->is_disk_full)
-        make_room_for_next_time(work);
-    return INDEXER_BUILT;
+    if (!work->folder_error)
+        open_published(work);
+    if (can_answer(&work->published.parts, request)) {
+        if (!lacks_download(work, &work->published))
+            return INDEXER_REUSED;
+        if (request->task == INDEXER_PART)
+            return INDEXER_NEEDS_WHOLE;
+        /* For an index that lacks a download, this is the time at which it was last asked for. */
+        if (!download_wanted(work->settings, request->label, work->published.parts.items[0])) {
+            futimens(work->published.fd, NULL);
+            return INDEXER_REUSED;
+        }
+    }
+    enum indexer_outcome outcome = build_unless_it_failed(work);
+    if (outcome == INDEXER_BUILT && !work->folder_error)
+        work->folder_error = store(work);
+    if (outcome == INDEXER_BUILT && work->folder_error && !request->fingerprint)
+        log_error(work->folder_error, "the index of %s is not kept, as %s cannot be written",
+                  request->label, work->settings->cache);
+    return outcome;
 }
 
 /* A holder that has been stopped is waited for no longer than it could have taken to build. */
-static int lock_key(const struct indexer_request *request)
+static int lock_key(const struct indexer_settings *settings, const struct cache_key *key)
 {
-    AUTO_CLOSE int directory = file_make_directory(request->cache);
-    deadline_set(request->seconds_limit + LOCK_SPARE_SECONDS);
-    int lock = directory < 0 ? directory : folder_lock(request->cache, request->key.text, true);
+    deadline_set(settings->seconds_limit + LOCK_SPARE_SECONDS);
+    int lock = folder_lock(settings->cache, key->text, true);
     deadline_set(0);
     return lock;
 }
 
-int publish_index(const struct indexer_request *request, struct indexer_reply *reply)
+int publish_index(const struct indexer_settings *settings, const struct indexer_request *request,
+                  int module_fd, struct indexer_reply *reply)
 {
-    struct publication work = {
-        .request = request,
-        .final = folder_path(request->cache, request->key.text, SUFFIX_INDEX),
-        .temporary = folder_path(request->cache, request->key.text, SUFFIX_TEMPORARY),
-        .in_folder = true,
-        .fd = -1,
-    };
-    int lock = lock_key(request);
-    if (lock < 0)
-        go_on_in_memory(&work, lock);
-    reply->outcome = publish_locked(&work);
-    if (lock >= 0)
-        unlink(work.temporary.text);
-    folder_unlock(request->cache, request->key.text, lock);
+    struct publication work = {.settings = settings,
+                               .request = request,
+                               .module_fd = module_fd,
+                               .path =
+                                   folder_path(settings->cache, request->key.text, SUFFIX_INDEX),
+                               .published.fd = -1,
+                               .built.fd = -1};
+    AUTO_CLOSE int folder = file_make_directory(settings->cache);
+    int lock = -1;
+    if (folder < 0 || faccessat(folder, ".", W_OK, AT_EACCESS) < 0)
+        work.folder_error = folder < 0 ? folder : negative_errno();
+    else if (request->task == INDEXER_WHOLE && (lock = lock_key(settings, &request->key)) < 0)
+        work.folder_error = lock;
+    *reply = (struct indexer_reply){.outcome = publish(&work)};
+    folder_unlock(settings->cache, request->key.text, lock);
 
-    reply->stored = work.in_folder;
-    memcpy(reply->problem, work.problem.text, sizeof reply->problem);
-    bool has_index = reply->outcome == INDEXER_BUILT || reply->outcome == INDEXER_REUSED;
-    int fd = has_index ? take_fd(&work.fd) : -1;
-    drop_index(&work);
+    reply->stored = !work.folder_error;
+    reply->problem = work.problem;
+    int fd = -1;
+    if (reply->outcome == INDEXER_BUILT || reply->outcome == INDEXER_REUSED) {
+        struct index_file *file = reply->stored ? &work.published : &work.built;
+        reply->size = parts_file(&file->parts).size;
+        fd = take_fd(&file->fd);
+    }
+    close_file(&work.published);
+    close_file(&work.built);
     return fd;
 }

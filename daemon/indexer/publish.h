@@ -1,7 +1,8 @@
-/* A build on behalf of the cache: lock, look again, build, publish, evict, reply. */
+/* One request of the cache: finding or building an index, and putting it in the folder. */
 #pragma once
 
-#include "daemon/indexer/request.h"
+#include "daemon/indexer/settings.h"
 
-/* Sets `reply`, and returns the index's descriptor, or -1 if there is none. */
-int publish_index(const struct indexer_request *request, struct indexer_reply *reply);
+/* Returns the descriptor that goes with `reply`, or -1. */
+int publish_index(const struct indexer_settings *settings, const struct indexer_request *request,
+                  int module_fd, struct indexer_reply *reply);

@@ -38,9 +38,6 @@ static const int free_calls[] = {
     /* What the C library asks by itself */
     SCMP_SYS(clock_gettime), SCMP_SYS(clock_gettime64), SCMP_SYS(getrandom), SCMP_SYS(sysinfo)};
 
-static const int writing_calls[] = {SCMP_SYS(write), SCMP_SYS(writev), SCMP_SYS(pwrite64),
-                                    SCMP_SYS(ftruncate), SCMP_SYS(ftruncate64)};
-
 /* A call is allowed if the bits of `mask` in one of its arguments are `value`. */
 struct rule {
     int call;
@@ -54,20 +51,22 @@ static int allow(scmp_filter_ctx filter, struct rule rule)
                             SCMP_CMP(rule.argument, SCMP_CMP_MASKED_EQ, rule.mask, rule.value));
 }
 
-static int add_rules(scmp_filter_ctx filter, int output_fd)
+static int add_rules(scmp_filter_ctx filter, int channel)
 {
     const struct rule rules[] = {
         {SCMP_SYS(open), 1, WRITING_FLAGS, O_RDONLY},
         {SCMP_SYS(openat), 2, WRITING_FLAGS, O_RDONLY},
         {SCMP_SYS(clone), CLONE_FLAGS_ARGUMENT, CLONE_THREAD, CLONE_THREAD},
-        {SCMP_SYS(write), 0, UINT32_MAX, STDERR_FILENO},
+        {SCMP_SYS(recvmsg), 0, UINT32_MAX, (uint32_t)channel},
         {SCMP_SYS(tgkill), 0, UINT32_MAX, (uint32_t)getpid()}, /* for abort */
     };
     int error = 0;
     for (size_t i = 0; i < COUNT_OF(free_calls) && !error; i++)
         error = seccomp_rule_add(filter, SCMP_ACT_ALLOW, free_calls[i], 0);
-    for (size_t i = 0; i < COUNT_OF(writing_calls) && !error; i++)
-        error = allow(filter, (struct rule){writing_calls[i], 0, UINT32_MAX, (uint32_t)output_fd});
+    /* It can open nothing for writing, so that leaves standard error and what it is sent. */
+    error = error
+                ?: seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(write), 1,
+                                    SCMP_A0(SCMP_CMP_GE, STDERR_FILENO));
     for (size_t i = 0; i < COUNT_OF(rules) && !error; i++)
         error = allow(filter, rules[i]);
     return error;
@@ -75,12 +74,12 @@ static int add_rules(scmp_filter_ctx filter, int output_fd)
 
 /* ENOSYS makes the C library fall back on older calls. It is needed for clone3, whose flags a
  * filter cannot see. */
-static int load_filter(int output_fd)
+static int load_filter(int channel)
 {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS));
     if (!filter)
         return -ENOMEM;
-    int error = add_rules(filter, output_fd) ?: seccomp_load(filter);
+    int error = add_rules(filter, channel) ?: seccomp_load(filter);
     seccomp_release(filter);
     return error;
 }
@@ -115,18 +114,11 @@ static void raise_descriptor_limit(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
-static void close_all_but(int a, int b)
+int sandbox_enter(int channel, uint64_t memory_limit)
 {
-    int last = a > b ? a : b;
-    for (int fd = STDERR_FILENO + 1; fd < last; fd++)
-        if (fd != a && fd != b)
-            close(fd);
-    closefrom(last + 1);
-}
-
-int sandbox_enter(int input_fd, int output_fd, uint64_t memory_limit)
-{
-    close_all_but(input_fd, output_fd);
+    for (int fd = STDERR_FILENO + 1; fd < channel; fd++)
+        close(fd);
+    closefrom(channel + 1);
     raise_descriptor_limit();
     uint64_t data_limit;
     if (__builtin_add_overflow(data_in_use(), memory_limit, &data_limit))
@@ -134,5 +126,5 @@ int sandbox_enter(int input_fd, int output_fd, uint64_t memory_limit)
     int error = lower_limit(RLIMIT_DATA, data_limit);
     error = error ?: lower_limit(RLIMIT_FSIZE, SANDBOX_OUTPUT_LIMIT);
     error = error ?: lower_limit(RLIMIT_CORE, 0);
-    return error ?: load_filter(output_fd);
+    return error ?: load_filter(channel);
 }

@@ -5,7 +5,8 @@
 
 #define SANDBOX_OUTPUT_LIMIT (UINT64_C(4) << 30)
 
-/* Closes all descriptors but the standard ones and these two. Afterwards the process can read
- * files, start threads, allocate `memory_limit` more bytes, and write to `output_fd` and standard
- * error. Any other system call fails. If this returns a negative errno, the caller must exit. */
-int sandbox_enter(int input_fd, int output_fd, uint64_t memory_limit);
+/* Closes all descriptors but the standard ones and `channel`. Afterwards the process can read
+ * files, start threads, allocate `memory_limit` more bytes, receive from `channel`, and write to
+ * it, to descriptors that come through it, and to standard error. Any other system call fails. If
+ * this returns a negative errno, the caller must exit. */
+int sandbox_enter(int channel, uint64_t memory_limit);

@@ -11,7 +11,9 @@
 #define SYSTEM_DEBUG_ROOT "/usr/lib/debug"
 
 enum {
-    CRC_STEP = 2 << 20
+    CRC_STEP = 2 << 20,
+    /* A larger file is taken on its build-id, if it has the module's, and is not read through. */
+    CRC_ALWAYS_UP_TO = 8 << 20,
 };
 
 /* What a separate debug file must match. */
@@ -116,7 +118,8 @@ static const char *check_debug_file(struct search *search, struct image *candida
         return "it is truncated or damaged";
     if (compare_ids && !build_id_equal(id, &candidate->build_id))
         return "its build-id differs, so it is from another build";
-    if (link->check_crc && crc_of(candidate->bytes) != link->crc)
+    bool needs_crc = !compare_ids || candidate->bytes.size <= CRC_ALWAYS_UP_TO;
+    if (link->check_crc && needs_crc && crc_of(candidate->bytes) != link->crc)
         return "its CRC differs, so it is from another build";
     if (link->accept_symbols || image_has_dwarf(candidate))
         return NULL;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/index/index.h"
-#include "daemon/indexer/build.h"
+#include "daemon/indexer/build_request.h"
 #include "daemon/indexer/image.h"
 
 /* All zero is an empty log. */

@@ -19,12 +19,14 @@ struct source {
     struct bytes versions;         /* two bytes for each entry, or none */
     struct bytes extended_indexes; /* four bytes for each entry, or none */
     bool is_dynamic;
-    const char *file; /* the latest STT_FILE, or NULL */
+    bool is_native; /* its entries are laid out as GElf_Sym is */
+    uint32_t file;  /* the name of the latest STT_FILE */
 };
 
 struct loader {
     struct symbol_table *table;
     struct image *module;
+    const interval_vector *wanted;
     bool has_dynamic_table;
     bool copy_names;
     VECTOR(GElf_Shdr) sections; /* of the image that is being read */
@@ -45,9 +47,14 @@ static size_t entry_size(const struct source *source)
 }
 
 /* Not gelf_getsym, which needs section headers: a truncated file has lost those first. */
-static GElf_Sym read_entry(const struct source *source, size_t number)
+static inline GElf_Sym read_entry(const struct source *source, size_t number)
 {
     size_t size = entry_size(source);
+    if (source->is_native) {
+        GElf_Sym entry;
+        return *(GElf_Sym *)memcpy(&entry, source->entries.data + number * sizeof entry,
+                                   sizeof entry);
+    }
     struct cursor cursor = cursor_at_item(source, source->entries, number, size);
     GElf_Sym entry = {.st_name = cursor_u32(&cursor)};
     if (size == sizeof(Elf32_Sym)) {
@@ -154,11 +161,11 @@ static uint16_t rank(const struct symbol *symbol, unsigned binding, bool is_old_
 static void add_symbol(struct loader *loader, struct source *source, size_t number)
 {
     GElf_Sym entry = read_entry(source, number);
+    if (GELF_ST_TYPE(entry.st_info) == STT_FILE)
+        source->file = entry.st_name;
     if (entry.st_name >= source->names.size)
         return;
     const char *name = (const char *)source->names.data + entry.st_name;
-    if (GELF_ST_TYPE(entry.st_info) == STT_FILE)
-        source->file = keep_name(loader, name, strchr(name, '\0'));
     struct symbol symbol;
     struct symbol_list *list = classify(loader, source, number, &entry, &symbol);
     if (!list || is_marker(name, GELF_ST_TYPE(entry.st_info)))
@@ -171,7 +178,10 @@ static void add_symbol(struct loader *loader, struct source *source, size_t numb
     symbol.name = keep_name(loader, name, version);
     symbol.name_length = (uint32_t)(version - name);
     unsigned binding = GELF_ST_BIND(entry.st_info);
-    symbol.file = binding == STB_LOCAL ? source->file : NULL;
+    if (binding == STB_LOCAL && source->file && source->file < source->names.size)
+        symbol.file = (const char *)source->names.data + source->file;
+    if (symbol.file && loader->copy_names)
+        symbol.file = memory_keep_text(&loader->table->arena, symbol.file);
     /* A file of debug info alone has lost .dynsym, so there the binding has to tell. */
     unsigned visibility = GELF_ST_VISIBILITY(entry.st_other);
     bool may_export = source->is_dynamic ||
@@ -180,17 +190,14 @@ static void add_symbol(struct loader *loader, struct source *source, size_t numb
                          (visibility == STV_DEFAULT || visibility == STV_PROTECTED);
     symbol.rank = rank(&symbol, binding, is_old_version);
     *VECTOR_ADD(list->symbols) = symbol;
+    loader->table->has_symbols = true;
 }
 
-static void add_source(struct loader *loader, struct source *source)
+static void add_all(struct loader *loader, struct source *source, size_t count)
 {
-    while (source->names.size && source->names.data[source->names.size - 1])
-        source->names.size--;
-    size_t count = source->entries.size / entry_size(source);
     for (size_t i = 0; i < count; i++) {
-        struct cursor later =
-            cursor_at_item(source, source->entries, i + SYMBOLS_AHEAD, entry_size(source));
-        size_t later_name = cursor_u32(&later);
+        size_t later_name =
+            read_entry(source, i + SYMBOLS_AHEAD < count ? i + SYMBOLS_AHEAD : i).st_name;
         if (later_name < source->names.size)
             __builtin_prefetch(source->names.data + later_name);
         add_symbol(loader, source, i);
@@ -200,6 +207,64 @@ static void add_source(struct loader *loader, struct source *source)
         memory_release(source->entries.data, source->entries.data + source->entries.size);
         memory_release(source->names.data, source->names.data + source->names.size);
     }
+}
+
+/* Sets each list's ranges to the wanted ones, begun at the last of its sized symbols that starts
+ * before them. That symbol bounds a gap, and all that have no size. */
+static void widen_ranges(struct loader *loader, const struct source *source, size_t count,
+                         interval_vector widened[2])
+{
+    const interval_vector *wanted = loader->wanted;
+    for (size_t i = 0; i < 2 * wanted->count; i++)
+        intervals_add(&widened[i % 2], 0, wanted->items[i / 2].end, 0);
+    for (size_t i = 0; i < count && wanted->count; i++) {
+        GElf_Sym entry = read_entry(source, i);
+        size_t next = intervals_count_before(wanted, entry.st_value);
+        unsigned type = GELF_ST_TYPE(entry.st_info);
+        if (next == wanted->count || !entry.st_size || (type != STT_FUNC && type != STT_OBJECT))
+            continue;
+        struct interval *range = &widened[type == STT_OBJECT].items[next];
+        struct symbol symbol;
+        if (entry.st_value > range->start && classify(loader, source, i, &entry, &symbol))
+            range->start = symbol.address;
+    }
+    for (size_t kind = 0; kind < 2; kind++) {
+        struct interval *ranges = widened[kind].items;
+        for (size_t i = 1; i < wanted->count; i++)
+            ranges[i].start = ranges[i].start ?: ranges[i - 1].start;
+        intervals_unite(&widened[kind], NULL);
+    }
+}
+
+/* Reads no name but those of the symbols that it takes. */
+static void add_wanted(struct loader *loader, struct source *source, size_t count)
+{
+    interval_vector widened[2] = {0}; /* for functions, and for variables */
+    widen_ranges(loader, source, count, widened);
+    for (size_t i = 0; i < count && (loader->wanted->count || !loader->table->has_symbols); i++) {
+        GElf_Sym entry = read_entry(source, i);
+        unsigned type = GELF_ST_TYPE(entry.st_info);
+        /* A function's value can have the Thumb bit. */
+        uint64_t start = entry.st_value & ~UINT64_C(1), end = entry.st_value + (entry.st_size ?: 1);
+        if (type == STT_FILE || !loader->table->has_symbols ||
+            intervals_touch(&widened[type == STT_OBJECT], start, end))
+            add_symbol(loader, source, i);
+    }
+    intervals_deinit(&widened[0]);
+    intervals_deinit(&widened[1]);
+}
+
+static void add_source(struct loader *loader, struct source *source)
+{
+    while (source->names.size && source->names.data[source->names.size - 1])
+        source->names.size--;
+    const GElf_Ehdr *header = &source->image->header;
+    source->is_native = entry_size(source) == sizeof(GElf_Sym) &&
+                        (header->e_ident[EI_DATA] == ELFDATA2MSB) == (BYTE_ORDER == BIG_ENDIAN);
+    size_t count = source->entries.size / entry_size(source);
+    /* A descriptor's value says nothing of where its code is. */
+    bool has_descriptors = header->e_machine == EM_PPC64 && (header->e_flags & EF_PPC64_ABI) < 2;
+    (loader->wanted && !has_descriptors ? add_wanted : add_all)(loader, source, count);
     loader->has_dynamic_table |= count && source->is_dynamic;
     loader->table->has_full_table |= count && !source->is_dynamic;
 }
@@ -344,10 +409,10 @@ static void sort_by_address(struct symbol_list *list, bool reverse)
 }
 
 void symbol_table_init(struct symbol_table *table, struct image *module, struct image *debug_file,
-                       bool reverse)
+                       const interval_vector *wanted, bool reverse)
 {
     *table = (struct symbol_table){0};
-    struct loader loader = {.table = table, .module = module};
+    struct loader loader = {.table = table, .module = module, .wanted = wanted};
     add_section(&loader, module, SHT_DYNSYM);
     if (!loader.sections.count)
         add_dynamic_segment(&loader, module);

@@ -28,12 +28,15 @@ struct symbol_table {
     struct symbol_list functions, variables;
     struct arena arena;
     bool has_full_table; /* there was more than the dynamic symbols */
+    bool has_symbols;
 };
 
 /* Reads .symtab and .dynsym of `module`, .symtab of `debug_file`, which may be closed, and failing
- * those MiniDebugInfo. Names point into the images. */
+ * those MiniDebugInfo. Names point into the images. Unless `wanted` is NULL, it takes only the
+ * symbols that matter to those sorted, disjoint ranges: those that touch one, and the function and
+ * the variable before each. The lists are then right only within the ranges. */
 void symbol_table_init(struct symbol_table *table, struct image *module, struct image *debug_file,
-                       bool reverse);
+                       const interval_vector *wanted, bool reverse);
 void symbol_table_deinit(struct symbol_table *table);
 
 /* Steps through the symbols that start at `address`, from the first `*position` in `by_address`

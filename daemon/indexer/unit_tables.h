@@ -26,7 +26,8 @@ struct unit_function {
     const char *name, *plain_name; /* as in struct die_name */
     uint32_t first_scope, scope_count;
     uint32_t first_local, local_count;
-    uint32_t stored; /* 1 + its first scope in the index, once it is there */
+    uint32_t stored;        /* 1 + its first scope in the index, once it is there */
+    bool name_is_uncertain; /* a unit that was not read could change it */
 };
 
 struct unit_block {
@@ -67,14 +68,25 @@ struct unit_tables {
     VECTOR(struct unit_local) locals;
     VECTOR(const char *) dropped_names; /* of functions that the linker discarded or folded */
     VECTOR(struct index_search) searches;
-    const char *missing_dwo; /* the name of the .dwo file, if it was not found */
-    bool damaged;
+    VECTOR(struct interval) claims; /* only if it has a flaw */
+    const char *missing_dwo;        /* the name of the .dwo file, if it was not found */
+    bool damaged, has_lines;
+    bool is_from_lto; /* gcc made it at link time, from the functions of other units */
     /* gold discarded some of its data, and left offsets that can look like live addresses. */
     bool has_false_variables;
     uint32_t stored_files; /* its first file in the index, once they are there */
 };
 
+/* The units of a file, in its order. One that adds nothing, or was not read, is NULL. */
+typedef VECTOR(struct unit_tables *) unit_vector;
+
+static inline bool unit_has_flaw(const struct unit_tables *unit)
+{
+    return unit->damaged || unit->missing_dwo;
+}
+
 /* Does the same to each list. */
 #define UNIT_TABLES_EACH(action)                                                                   \
     action(pieces) action(blocks) action(rows) action(functions) action(scopes) action(names)      \
-        action(files) action(variables) action(locals) action(dropped_names) action(searches)
+        action(files) action(variables) action(locals) action(dropped_names) action(searches)      \
+            action(claims)

@@ -1,19 +1,25 @@
 #include "daemon/indexer/worker.h"
 
 #include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
 #include <stdio.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "daemon/base/cleanup.h"
+#include "daemon/base/socket.h"
 #include "daemon/indexer/child.h"
+#include "daemon/indexer/memory.h"
 #include "daemon/indexer/sandbox.h"
+#include "daemon/indexer/worker_loop.h"
 
-/* The worker exits with 0, INDEXER_EXIT_NO_MEMORY, EXIT_NO_SANDBOX, or an errno added to
- * EXIT_ERRNO. */
 enum {
-    EXIT_NO_SANDBOX = 99,
-    EXIT_ERRNO = 100,
+    EXIT_NO_SANDBOX = 99
 };
+
+static volatile sig_atomic_t worker_pid;
+static int worker_channel = -1;
 
 int indexer_fail(struct indexer_problem *problem, int error, const char *format, ...)
 {
@@ -24,46 +30,108 @@ int indexer_fail(struct indexer_problem *problem, int error, const char *format,
     return error;
 }
 
-static _Noreturn void work(const struct indexer_request *request, int output_fd)
+static int start(const struct indexer_settings *settings)
 {
-    if (sandbox_enter(request->build.module_fd, output_fd, request->memory_limit) < 0)
-        _exit(EXIT_NO_SANDBOX);
-    int error = indexer_build(&request->build, output_fd);
-    _exit(error < 0 ? EXIT_ERRNO - error : 0);
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+        return negative_errno();
+    AUTO_CLOSE int ours = pair[0], theirs = pair[1];
+    pid_t pid = child_fork();
+    if (pid == 0) {
+        if (sandbox_enter(theirs, settings->memory_limit) < 0)
+            _exit(EXIT_NO_SANDBOX);
+        worker_loop(&settings->build, theirs);
+        _exit(EXIT_SUCCESS);
+    }
+    if (pid < 0)
+        return pid;
+    worker_pid = pid;
+    worker_channel = take_fd(&ours);
+    return 0;
 }
 
-static int explain_status(const struct indexer_request *request, int status,
-                          struct indexer_problem *problem)
+/* Returns its wait status. One that has closed its socket by exiting keeps its own. */
+static int end_worker(void)
+{
+    int status = 0;
+    if (worker_pid) {
+        kill(worker_pid, SIGKILL);
+        waitpid(worker_pid, &status, 0);
+    }
+    worker_pid = 0;
+    cleanup_close(&worker_channel);
+    return status;
+}
+
+void worker_stop(void)
+{
+    end_worker();
+}
+
+static int explain_error(const struct indexer_settings *settings, int error,
+                         struct indexer_problem *problem)
+{
+    if (error == -ENOMEM)
+        return indexer_fail(problem, error,
+                            "the indexer ran out of memory (its limit is %" PRIu64 " MiB)",
+                            settings->memory_limit >> 20);
+    return indexer_fail(problem, error, "the indexer failed: %s", strerror(-error));
+}
+
+static int explain_end(const struct indexer_settings *settings, int status,
+                       struct indexer_problem *problem)
 {
     if (WIFSIGNALED(status))
         return indexer_fail(problem, -EIO, "the indexer died of signal %d (%s)", WTERMSIG(status),
                             strsignal(WTERMSIG(status)));
-    int code = WEXITSTATUS(status);
-    int error = code == INDEXER_EXIT_NO_MEMORY ? -ENOMEM : EXIT_ERRNO - code;
-    if (code == EXIT_NO_SANDBOX)
+    if (WEXITSTATUS(status) == EXIT_NO_SANDBOX)
         return indexer_fail(problem, -EPERM,
                             "the indexer runs only under a seccomp filter, and cannot set one");
-    if (error >= 0)
-        return indexer_fail(problem, -EIO, "the indexer exited with status %d", code);
-    if (error == -ENOMEM)
-        return indexer_fail(problem, error,
-                            "the indexer ran out of memory (its limit is %" PRIu64 " MiB)",
-                            request->memory_limit >> 20);
-    return indexer_fail(problem, error, "the indexer failed: %s", strerror(-error));
+    if (WEXITSTATUS(status) == INDEXER_EXIT_NO_MEMORY)
+        return explain_error(settings, -ENOMEM, problem);
+    return indexer_fail(problem, -EIO, "the indexer exited with status %d", WEXITSTATUS(status));
 }
 
-int worker_run(const struct indexer_request *request, int output_fd,
-               struct indexer_problem *problem)
+static bool is_readable(int fd, unsigned seconds)
 {
-    pid_t worker = child_fork();
-    if (worker == 0)
-        work(request, output_fd);
-    int status = 0;
-    int error = worker < 0 ? worker : child_wait(worker, request->seconds_limit, &status);
-    if (error == -ETIME)
-        return indexer_fail(problem, error, "the indexer took longer than its limit of %u s",
-                            request->seconds_limit);
+    struct timespec limit = {.tv_sec = seconds};
+    return ppoll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, &limit, NULL) != 0;
+}
+
+static int ask(const struct indexer_settings *settings, const struct indexer_request *request,
+               const int fds[WORKER_FD_COUNT], struct indexer_problem *problem)
+{
+    int error = worker_pid ? 0 : start(settings);
     if (error < 0)
-        return indexer_fail(problem, error, "the indexer cannot be run: %s", strerror(-error));
-    return status ? explain_status(request, status, problem) : 0;
+        return indexer_fail(problem, -EAGAIN, "the indexer cannot be run: %s", strerror(-error));
+    struct worker_reply reply;
+    error = socket_send(worker_channel, request, sizeof *request, fds, WORKER_FD_COUNT, 0);
+    if (error == 0 && !is_readable(worker_channel, settings->seconds_limit)) {
+        worker_stop();
+        return indexer_fail(problem, -ETIME, "the indexer took longer than its limit of %u s",
+                            settings->seconds_limit);
+    }
+    if (error < 0 || socket_receive(worker_channel, &reply, sizeof reply, NULL, 0, 0) < 0)
+        return explain_end(settings, end_worker(), problem);
+    if (reply.is_spent)
+        worker_stop();
+    return reply.error < 0 && reply.error != -ERANGE ? explain_error(settings, reply.error, problem)
+                                                     : reply.error;
+}
+
+int worker_build(const struct indexer_settings *settings, const struct indexer_request *request,
+                 int module_fd, int output_fd, struct indexer_problem *problem)
+{
+    const int fds[WORKER_FD_COUNT] = {
+        [WORKER_MODULE_FD] = module_fd, [WORKER_OUTPUT_FD] = output_fd};
+    bool is_fresh = !worker_pid;
+    int error = ask(settings, request, fds, problem);
+    if (error == 0 || error == -ERANGE)
+        return error;
+    worker_stop();
+    /* What earlier modules left in the worker must not count against this one. */
+    if (is_fresh || error == -ETIME || ftruncate(output_fd, 0) < 0 ||
+        lseek(output_fd, 0, SEEK_SET) < 0)
+        return error;
+    return ask(settings, request, fds, problem);
 }

@@ -1,8 +1,13 @@
-/* One build of an index, in a sandboxed child. */
+/* The indexer program's sandboxed child, which does all parsing. It is started on need, and serves
+ * many requests, so that neither a small module nor a further part costs a process. */
 #pragma once
 
-#include "daemon/indexer/request.h"
+#include "daemon/indexer/settings.h"
 
-/* Writes the index to `output_fd`. On failure, returns a negative errno and sets `problem`. */
-int worker_run(const struct indexer_request *request, int output_fd,
-               struct indexer_problem *problem);
+/* Writes an index to `output_fd`. Returns -ERANGE if a part was asked for, and only the whole can
+ * answer. On failure, returns another negative errno and sets `problem`. */
+int worker_build(const struct indexer_settings *settings, const struct indexer_request *request,
+                 int module_fd, int output_fd, struct indexer_problem *problem);
+
+/* Ends the worker, if there is one, and waits for that. Safe in a signal handler. */
+void worker_stop(void);

@@ -88,7 +88,8 @@ static void *work(void *argument)
     struct interval extent;
     while (prepared && take_unit(worker, &number, &extent)) {
         section_read_ahead(info, (size_t)extent.end + READ_AHEAD);
-        hand_in(workers, number, decoder_run(&decoder, extent));
+        if (!workers->wants || workers->wants(workers->context, number, extent))
+            hand_in(workers, number, decoder_run(&decoder, extent));
     }
     decoder_deinit(&decoder);
     return NULL;
@@ -104,7 +105,9 @@ void workers_run(struct workers *workers, unsigned threads)
 {
     size_t count = threads < 1 ? 1 : threads > WORKERS_MAX ? WORKERS_MAX : threads;
     workers->thread_count = count;
-    workers->threads = memory_check(calloc(count, sizeof *workers->threads));
+    workers->taken = 0;
+    if (!workers->threads)
+        workers->threads = memory_check(calloc(count, sizeof *workers->threads));
     pthread_mutex_init(&workers->lock, NULL);
     pthread_mutex_init(&workers->results_lock, NULL);
     for (size_t i = 0; i < count; i++) {

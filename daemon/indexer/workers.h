@@ -1,4 +1,4 @@
-/* Decoding all units of a file on several threads, while its sections are still being inflated. */
+/* Decoding the units of a file on several threads, while its sections are still being inflated. */
 #pragma once
 
 #include "daemon/indexer/dwarf/decoder.h"
@@ -8,16 +8,16 @@ enum {
     SIDE_JOBS_MAX = 2,
 };
 
-typedef VECTOR(struct unit_tables *) unit_vector;
-
 struct workers {
     /* Set by the caller; the rest starts as zero. */
     const struct decoder_input *input;
     bool reverse;
     void (*side_jobs[SIDE_JOBS_MAX])(void *context); /* other work for the threads, or NULL */
+    /* Says whether to decode a unit, in the thread that would. NULL stands for all. */
+    bool (*wants)(void *context, size_t number, struct interval extent);
     void *context;
 
-    unit_vector units; /* the result, in the order of the file; NULL for one that adds nothing */
+    unit_vector units; /* the result */
     bool inflation_failed;
 
     struct worker *threads;
@@ -29,5 +29,6 @@ struct workers {
     bool may_release;
 };
 
+/* With `wants`, and the same number of threads, it can be called again to add units. */
 void workers_run(struct workers *workers, unsigned threads);
 void workers_deinit(struct workers *workers);

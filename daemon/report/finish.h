@@ -7,7 +7,11 @@
  * report_check(). */
 int report_prepare(struct report *report);
 
-/* Adjusts, looks up, fills and signs, then appends the text and the JSON. Returns what
- * report_resolve does. */
+/* Adjusts, looks up, fills and signs, then writes the text and the JSON to empty buffers. Returns
+ * what report_resolve does. */
 int report_finish(struct report *report, struct cache *cache, struct buffer *text,
                   struct buffer *json);
+
+/* The same for tools that work without a daemon: it gets the symbols, and waits for the indexer. */
+int report_finish_now(struct report *report, struct cache *cache, struct buffer *text,
+                      struct buffer *json);

@@ -21,6 +21,16 @@ static struct index *select_module(struct resolver *resolver, int number)
     return symbols ? symbols_index(symbols) : NULL;
 }
 
+/* A module's problem is its own, or else the first at any of the report's addresses. */
+static struct index *select_address(struct resolver *resolver, uint64_t run_time_address,
+                                    const char **problem)
+{
+    struct report_module *module = resolver->current;
+    *problem = symbols_problem_at(module->symbols, run_time_address - module->bias);
+    module->problem = module->problem ?: *problem;
+    return symbols_index_at(module->symbols, run_time_address - module->bias);
+}
+
 static uint16_t machine_of(const struct report *report, const struct index *index)
 {
     if (index && index_info(index)->machine)
@@ -45,7 +55,8 @@ static const char *reason_for_no_source(const struct report_module *module)
 {
     if (!module)
         return "the address is in no module of the report";
-    return module->problem ? module->problem : "no function covers the address";
+    return (module->symbols ? symbols_problem(module->symbols) : module->problem)
+               ?: "no function covers the address";
 }
 
 static int look_up(struct resolver *resolver, struct index *index, struct report_frame *frame)
@@ -82,8 +93,10 @@ static int resolve_frame(struct resolver *resolver, struct report_frame *frame)
         frame->reason = "the report has reached its limit of names";
         return 0;
     }
+    const char *problem = NULL;
+    index = index ? select_address(resolver, frame->lookup_pc, &problem) : NULL;
     int error = index ? look_up(resolver, index, frame) : 0;
-    frame->reason = frame->source_count ? NULL : reason_for_no_source(resolver->current);
+    frame->reason = frame->source_count ? NULL : problem ?: reason_for_no_source(resolver->current);
     return error;
 }
 
@@ -91,6 +104,8 @@ static int fill_placeholder(struct resolver *resolver, struct report_location *l
 {
     struct index *index = select_module(resolver, location->module);
     uint64_t address = index ? location->address - resolver->current->bias : 0;
+    const char *problem;
+    index = index ? select_address(resolver, location->address, &problem) : NULL;
     struct source_variable variable = {0};
     int found = index && has_room(resolver) ? index_find_data(index, address, &variable) : 0;
     location->kind = found > 0 ? LOCATION_GLOBAL : LOCATION_UNRESOLVED;
@@ -138,26 +153,13 @@ int report_resolve(struct report *report, struct cache *cache)
 
     if (error == -EBADMSG)
         report_discard_symbols(resolver.current, cache);
-    return error < 0 ? error : report_check(report);
+    return error ?: report_check(report) ?: report_check_misses(report);
 }
 
-static int get_symbols(struct report *report, struct cache *cache)
+int report_check_misses(const struct report *report)
 {
-    int error = 0;
-    for (size_t i = 0; i < report->module_count && error == 0; i++) {
-        struct report_module *module = &report->modules[i];
-        if (module->referenced && !module->symbols)
-            error = cache_get(cache, &module->file, &module->symbols);
-    }
-    return error;
-}
-
-int report_resolve_now(struct report *report, struct cache *cache)
-{
-    report_bind_modules(report);
-    int error;
-    do
-        error = get_symbols(report, cache) ?: report_resolve(report, cache);
-    while (error == -EBADMSG);
-    return error;
+    for (size_t i = 0; i < report->module_count; i++)
+        if (report->modules[i].symbols && symbols_have_misses(report->modules[i].symbols))
+            return -ENODATA;
+    return 0;
 }

@@ -1,5 +1,3 @@
-#include <sys/wait.h>
-
 #include "daemon/base/cleanup.h"
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
@@ -7,11 +5,57 @@
 
 enum {
     /* A file that changes each time it is indexed is given up after this many builds. */
-    BUILDS_PER_MODULE_MAX = 3
+    BUILDS_PER_MODULE_MAX = 3,
+    /* Starting an indexer takes longer than most parts do. So beyond a few at once, a part waits
+     * for a moment for one to become free. */
+    EAGER_PARTS = 2,
+    PART_PATIENCE_MICROSECONDS = 10000,
 };
+
+static struct indexing_job *find_job(struct indexing_lane *lane, const char *key)
+{
+    return table_get(&lane->by_key, key, strlen(key));
+}
+
+static void schedule_starts(struct server *server, double seconds)
+{
+    ev_timer_stop(server->loop, &server->indexing.starter);
+    ev_timer_set(&server->indexing.starter, seconds, 0);
+    ev_timer_start(server->loop, &server->indexing.starter);
+}
+
+/* Takes over `work`. Returns the job that does it, or NULL without memory. A job that is running
+ * may be for other addresses, so its waiters can find that they have to ask again. */
+static struct indexing_job *request_job(struct server *server, struct cache_job *work)
+{
+    struct indexing *indexing = &server->indexing;
+    struct indexing_lane *lane =
+        &indexing->lanes[cache_job_is_quick(work) ? LANE_QUICK : LANE_SLOW];
+    const char *key = cache_job_key(work);
+    struct indexing_job *known = find_job(lane, key);
+    if (known && !ev_is_active(&known->reply))
+        cache_job_merge(known->work, work);
+    /* A module that has no part, and whose whole index is on its way, is one that can have none. */
+    if (!known && !cache_job_extends(work) &&
+        (known = find_job(&indexing->lanes[LANE_SLOW], key)) && cache_job_extends(known->work))
+        known = NULL;
+    struct indexing_job *job = known ? NULL : calloc(1, sizeof *job);
+    if (!job || table_put(&lane->by_key, key, strlen(key), job) < 0) {
+        free(job);
+        cache_job_destroy(work);
+        return known;
+    }
+    *job = (struct indexing_job){.lane = lane, .work = work, .requested = clock_monotonic()};
+    TAILQ_INIT(&job->waiting);
+    TAILQ_INSERT_TAIL(&lane->queued, job, link);
+    indexing->descriptors++;
+    schedule_starts(server, 0);
+    return job;
+}
 
 static void destroy_job(struct server *server, struct indexing_job *job)
 {
+    ev_io_stop(server->loop, &job->reply);
     cache_job_destroy(job->work);
     server->indexing.descriptors--;
     free(job);
@@ -26,32 +70,75 @@ void indexing_cancel(struct server *server, struct acquisition *acquisition)
     acquisition->waiting = false;
 }
 
-/* The job is forgotten before its waiters go on, since they may ask for the same index again. */
-static void end_job(struct server *server, struct indexing_job *job)
+static void wait_for(struct server *server, struct acquisition *acquisition,
+                     struct indexing_job *job)
+{
+    acquisition->descriptors = 0;
+    for (size_t i = 0; i < acquisition->report->module_count; i++)
+        acquisition->descriptors += acquisition->report->modules[i].file.fd >= 0;
+    server->indexing.descriptors += acquisition->descriptors;
+    acquisition->waiting = true;
+    acquisition->job = job;
+    TAILQ_INSERT_TAIL(&job->waiting, acquisition, link);
+}
+
+/* The job is forgotten before its waiters go on, since they may ask for the same index again. If
+ * no part could answer, they wait on in the other lane. */
+static void end_job(struct server *server, struct indexing_job *job, bool needs_whole)
 {
     const char *key = cache_job_key(job->work);
-    table_remove(&server->indexing.by_key, key, strlen(key));
+    table_remove(&job->lane->by_key, key, strlen(key));
+    struct indexing_job *next = needs_whole ? request_job(server, job->work) : NULL;
+    if (needs_whole)
+        job->work = NULL;
     for (struct acquisition *waiter; (waiter = TAILQ_FIRST(&job->waiting));) {
         indexing_cancel(server, waiter);
-        waiter->resume(server, waiter);
+        if (next)
+            wait_for(server, waiter, next);
+        else
+            waiter->resume(server, waiter);
     }
     destroy_job(server, job);
     server_touch(server);
 }
 
-static void on_indexer_exit(struct ev_loop *loop, ev_child *child, int events)
+static void on_reply(struct ev_loop *loop, ev_io *reply, int events)
 {
     (void)events;
     struct server *server = ev_userdata(loop);
-    struct indexing_job *job = child->data;
-    ev_child_stop(loop, child);
-    TAILQ_REMOVE(&server->indexing.running, job, link);
-    server->indexing.running_count--;
-    int result = cache_job_finish(job->work, child->rstatus);
-    server->statistics.indexes_built += result > 0;
-    server->statistics.indexes_failed += result < 0;
-    ev_timer_start(loop, &server->indexing.starter);
-    end_job(server, job);
+    struct indexing_job *job = reply->data;
+    ev_io_stop(loop, reply);
+    TAILQ_REMOVE(&job->lane->running, job, link);
+    job->lane->running_count--;
+    int result = cache_job_finish(job->work);
+    server->statistics.indexes_built += result > 0 && !cache_job_extends(job->work);
+    server->statistics.indexes_failed += result < 0 && result != -EAGAIN;
+    schedule_starts(server, 0);
+    end_job(server, job, result == -EAGAIN);
+}
+
+static void start_job(struct server *server, struct indexing_job *job)
+{
+    TAILQ_REMOVE(&job->lane->queued, job, link);
+    int fd = cache_job_start(job->work);
+    if (fd < 0) {
+        server->statistics.indexes_failed++;
+        end_job(server, job, false);
+        return;
+    }
+    ev_io_init(&job->reply, on_reply, fd, EV_READ);
+    job->reply.data = job;
+    ev_io_start(server->loop, &job->reply);
+    job->started = clock_monotonic();
+    TAILQ_INSERT_TAIL(&job->lane->running, job, link);
+    job->lane->running_count++;
+}
+
+static bool should_wait(struct server *server, struct indexing_lane *lane)
+{
+    return lane == &server->indexing.lanes[LANE_QUICK] && lane->running_count >= EAGER_PARTS &&
+           clock_monotonic() - TAILQ_LAST(&lane->running, indexing_jobs)->started <
+               PART_PATIENCE_MICROSECONDS;
 }
 
 /* Jobs start from the loop, so that one that cannot start does not end inside its requester. */
@@ -59,44 +146,17 @@ static void on_start_due(struct ev_loop *loop, ev_timer *timer, int events)
 {
     (void)timer, (void)events;
     struct server *server = ev_userdata(loop);
-    struct indexing *indexing = &server->indexing;
-    for (struct indexing_job *job; indexing->running_count < server->settings.indexers &&
-                                   (job = TAILQ_FIRST(&indexing->queued));) {
-        TAILQ_REMOVE(&indexing->queued, job, link);
-        pid_t pid = cache_job_start(job->work);
-        if (pid < 0) {
-            log_error(pid, "cannot start the indexer for %s", cache_job_path(job->work));
-            server->statistics.indexes_failed++;
-            end_job(server, job);
-            continue;
+    for (size_t i = 0; i < LANE_COUNT; i++) {
+        struct indexing_lane *lane = &server->indexing.lanes[i];
+        while (lane->running_count < server->settings.indexers && !TAILQ_EMPTY(&lane->queued)) {
+            if (should_wait(server, lane)) {
+                schedule_starts(server,
+                                (double)PART_PATIENCE_MICROSECONDS / MICROSECONDS_PER_SECOND);
+                break;
+            }
+            start_job(server, TAILQ_FIRST(&lane->queued));
         }
-        ev_child_init(&job->child, on_indexer_exit, pid, 0);
-        job->child.data = job;
-        ev_child_start(loop, &job->child);
-        TAILQ_INSERT_TAIL(&indexing->running, job, link);
-        indexing->running_count++;
     }
-}
-
-/* Takes over `work`. Returns the job that builds its index, or NULL without memory. */
-static struct indexing_job *request_job(struct server *server, struct cache_job *work)
-{
-    struct indexing *indexing = &server->indexing;
-    const char *key = cache_job_key(work);
-    struct indexing_job *known = table_get(&indexing->by_key, key, strlen(key));
-    struct indexing_job *job = known ? NULL : calloc(1, sizeof *job);
-    if (!job || table_put(&indexing->by_key, key, strlen(key), job) < 0) {
-        free(job);
-        cache_job_destroy(work);
-        return known;
-    }
-    job->work = work;
-    job->requested = clock_monotonic();
-    TAILQ_INIT(&job->waiting);
-    TAILQ_INSERT_TAIL(&indexing->queued, job, link);
-    indexing->descriptors++;
-    ev_timer_start(server->loop, &indexing->starter);
-    return job;
 }
 
 /* With neither a stamp nor a file's descriptor, nothing but a build-id ties a path to a client. */
@@ -106,13 +166,16 @@ static bool is_bare_label(const struct module_file *file)
     return !file->stamp.inode && (fstat(file->fd, &status) < 0 || !S_ISREG(status.st_mode));
 }
 
-/* An index can be seen a moment before its indexer ends. Taking it then would put a report ahead
+/* An index can be seen a moment before its indexer replies. Taking it then would put a report ahead
  * of the earlier ones that wait for the same module. */
 static struct indexing_job *find_ending_job(struct server *server, const struct symbols *symbols)
 {
-    const char *key = cache_symbols_key(symbols);
-    struct indexing_job *job = table_get(&server->indexing.by_key, key, strlen(key));
-    return job && ev_is_active(&job->child) ? job : NULL;
+    for (size_t i = 0; i < LANE_COUNT; i++) {
+        struct indexing_job *job = find_job(&server->indexing.lanes[i], cache_symbols_key(symbols));
+        if (job && ev_is_active(&job->reply) && !cache_job_extends(job->work))
+            return job;
+    }
+    return NULL;
 }
 
 /* Returns 0 if the module needs nothing more, or -EAGAIN and the job that it needs. */
@@ -139,20 +202,8 @@ static int find_symbols(struct server *server, struct report_module *module, boo
     return error;
 }
 
-static void wait_for(struct server *server, struct acquisition *acquisition,
-                     struct indexing_job *job)
-{
-    acquisition->descriptors = 0;
-    for (size_t i = 0; i < acquisition->report->module_count; i++)
-        acquisition->descriptors += acquisition->report->modules[i].file.fd >= 0;
-    server->indexing.descriptors += acquisition->descriptors;
-    acquisition->builds++;
-    acquisition->waiting = true;
-    acquisition->job = job;
-    TAILQ_INSERT_TAIL(&job->waiting, acquisition, link);
-}
-
-int indexing_acquire(struct server *server, struct acquisition *acquisition)
+/* Returns 0 when each referenced module has symbols or has been given up. */
+static int acquire(struct server *server, struct acquisition *acquisition)
 {
     struct report *report = acquisition->report;
     struct indexing_job *job = NULL;
@@ -165,7 +216,7 @@ int indexing_acquire(struct server *server, struct acquisition *acquisition)
 
     for (; acquisition->next_module < report->module_count; acquisition->next_module++) {
         int error = find_symbols(server, &report->modules[acquisition->next_module], false, &job);
-        if (error == -EAGAIN && acquisition->builds < BUILDS_PER_MODULE_MAX) {
+        if (error == -EAGAIN && acquisition->builds++ < BUILDS_PER_MODULE_MAX) {
             wait_for(server, acquisition, job);
             return -EAGAIN;
         }
@@ -176,9 +227,63 @@ int indexing_acquire(struct server *server, struct acquisition *acquisition)
     return 0;
 }
 
-void indexing_rewind(struct acquisition *acquisition)
+static void complete(struct server *server, struct symbols *symbols)
 {
-    acquisition->next_module = 0;
+    struct cache_job *work;
+    if (cache_complete(server->cache, symbols, &work) == -EAGAIN)
+        request_job(server, work);
+}
+
+/* Asks for what the modules' symbols missed, and waits for the first of those jobs. */
+static int extend(struct server *server, struct acquisition *acquisition)
+{
+    struct indexing_job *first = NULL;
+    int error = 0;
+    for (size_t i = 0; i < acquisition->report->module_count; i++) {
+        struct symbols *symbols = acquisition->report->modules[i].symbols;
+        struct cache_job *work;
+        if (!symbols || !symbols_have_misses(symbols))
+            continue;
+        int result = cache_extend(server->cache, symbols, &work);
+        struct indexing_job *job = result == -EAGAIN ? request_job(server, work) : NULL;
+        first = first ?: job;
+        if (result < 0 && !job)
+            error = result == -EAGAIN ? -ENOMEM : result;
+        if (cache_whole_pays(symbols))
+            complete(server, symbols);
+    }
+    if (first)
+        wait_for(server, acquisition, first);
+    return first ? -EAGAIN : error;
+}
+
+int indexing_run(struct server *server, struct acquisition *acquisition,
+                 int (*use)(struct server *server, struct acquisition *acquisition))
+{
+    for (;;) {
+        int error = acquire(server, acquisition);
+        if (error < 0)
+            return error;
+        int result = use(server, acquisition);
+        if (result == -EBADMSG)
+            acquisition->next_module = 0;
+        error = extend(server, acquisition);
+        if (error < 0 || (result != -EBADMSG && result != -ENODATA))
+            return error ?: result;
+    }
+}
+
+void indexing_complete_one(struct server *server)
+{
+    struct symbols *symbols = cache_find_partial(server->cache);
+    if (symbols)
+        complete(server, symbols);
+}
+
+bool indexing_is_busy(const struct server *server)
+{
+    const struct indexing_lane *lanes = server->indexing.lanes;
+    return lanes[LANE_QUICK].by_key.count || lanes[LANE_SLOW].by_key.count;
 }
 
 bool indexing_has_room(const struct server *server)
@@ -188,24 +293,22 @@ bool indexing_has_room(const struct server *server)
 
 void indexing_init(struct server *server)
 {
-    TAILQ_INIT(&server->indexing.running);
-    TAILQ_INIT(&server->indexing.queued);
+    for (size_t i = 0; i < LANE_COUNT; i++) {
+        TAILQ_INIT(&server->indexing.lanes[i].running);
+        TAILQ_INIT(&server->indexing.lanes[i].queued);
+    }
     ev_timer_init(&server->indexing.starter, on_start_due, 0, 0);
 }
 
 void indexing_deinit(struct server *server)
 {
-    struct indexing *indexing = &server->indexing;
-    TAILQ_CONCAT(&indexing->queued, &indexing->running, link);
-    for (struct indexing_job *job = TAILQ_FIRST(&indexing->queued), *next; job; job = next) {
-        next = TAILQ_NEXT(job, link);
-        /* A pending watcher's child has been reaped, and its pid may be another's by now. */
-        if (ev_is_active(&job->child) && !ev_is_pending(&job->child)) {
-            kill(job->child.pid, SIGKILL);
-            waitpid(job->child.pid, NULL, 0);
+    for (size_t i = 0; i < LANE_COUNT; i++) {
+        struct indexing_lane *lane = &server->indexing.lanes[i];
+        TAILQ_CONCAT(&lane->queued, &lane->running, link);
+        for (struct indexing_job *job = TAILQ_FIRST(&lane->queued), *next; job; job = next) {
+            next = TAILQ_NEXT(job, link);
+            destroy_job(server, job);
         }
-        ev_child_stop(server->loop, &job->child);
-        destroy_job(server, job);
+        table_deinit(&lane->by_key);
     }
-    table_deinit(&indexing->by_key);
 }

@@ -9,11 +9,10 @@
 
 struct server;
 
-/* One report's way through its modules. It waits for one indexer at a time, but has asked for all.
- */
+/* One report's way through its modules. It waits for one job at a time, but has asked for all. */
 struct acquisition {
     struct report *report;
-    /* Called once the indexer that it waited for has ended. */
+    /* Called once the job that it waited for has ended. */
     void (*resume)(struct server *server, struct acquisition *acquisition);
     size_t next_module;
     unsigned builds; /* awaited for that module */
@@ -25,16 +24,29 @@ struct acquisition {
 
 struct indexing_job {
     TAILQ_ENTRY(indexing_job) link;
+    struct indexing_lane *lane;
     struct cache_job *work;
-    ev_child child;
-    uint64_t requested;
+    ev_io reply; /* active while it runs */
+    uint64_t requested, started;
     TAILQ_HEAD(, acquisition) waiting;
 };
 
-struct indexing {
+/* Parts have a lane of their own, so that none waits behind a whole index or a download. */
+enum {
+    LANE_QUICK,
+    LANE_SLOW,
+    LANE_COUNT,
+};
+
+struct indexing_lane {
     TAILQ_HEAD(indexing_jobs, indexing_job) running, queued;
     struct table by_key;
-    uint64_t running_count, descriptors;
+    uint64_t running_count;
+};
+
+struct indexing {
+    struct indexing_lane lanes[LANE_COUNT];
+    uint64_t descriptors;
     ev_timer starter;
 };
 
@@ -42,15 +54,20 @@ void indexing_init(struct server *server);
 /* Ends the indexers. Nobody may be waiting for them. */
 void indexing_deinit(struct server *server);
 
-/* Returns 0 when each referenced module has symbols or has been given up, and -EAGAIN if `resume`
- * will be called, from which this is called again. Other errors are for lack of resources. */
-int indexing_acquire(struct server *server, struct acquisition *acquisition);
-
-/* Starts over, for a module whose index proved damaged. */
-void indexing_rewind(struct acquisition *acquisition);
+/* Gets symbols for each referenced module, and then calls `use`, again and again while that
+ * returns -EBADMSG or -ENODATA as report_resolve does. Returns what `use` returned last, or -EAGAIN
+ * if `resume` will be called, from which this is called again. Other errors are for lack of
+ * resources. */
+int indexing_run(struct server *server, struct acquisition *acquisition,
+                 int (*use)(struct server *server, struct acquisition *acquisition));
 
 /* Stops waiting. The indexer carries on. */
 void indexing_cancel(struct server *server, struct acquisition *acquisition);
+
+/* Starts on the whole index of a module that has only parts, if there is one. */
+void indexing_complete_one(struct server *server);
+
+bool indexing_is_busy(const struct server *server);
 
 /* Whether more reports can be let wait, given the descriptors that they hold. */
 bool indexing_has_room(const struct server *server);

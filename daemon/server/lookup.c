@@ -24,6 +24,7 @@ struct lookup {
     struct query *queries;
     size_t query_count;
     bool no_wait;
+    struct buffer answers;
 };
 
 static void destroy_lookup(void *context)
@@ -31,6 +32,7 @@ static void destroy_lookup(void *context)
     struct lookup *lookup = context;
     indexing_cancel(lookup->connection->server, &lookup->acquisition);
     report_deinit(&lookup->modules);
+    buffer_deinit(&lookup->answers);
     free(lookup);
 }
 
@@ -52,9 +54,11 @@ static int read_queries(struct lookup *lookup, struct bytes bytes)
         query->module = cursor_u16(&fields);
         query->capacity = cursor_u32(&fields);
         query->address = cursor_u64(&fields);
-        if (fields.failed || query->kind > WIRE_QUERY_DATA || query->module >= report->module_count)
+        if (fields.failed || query->kind > WIRE_QUERY_FRAME ||
+            query->module >= report->module_count)
             return report_fail(report, -EINVAL, "a query record is malformed");
         report->modules[query->module].referenced = true;
+        report->modules[query->module].file.with_locals |= query->kind == WIRE_QUERY_FRAME;
         lookup->no_wait |= query->flags & WIRE_QUERY_NO_WAIT;
     }
     return report_check(report);
@@ -72,7 +76,9 @@ static int add_answer(struct symbols *symbols, const struct query *query, struct
     buffer_add(out, room_for_header, sizeof room_for_header);
     bool is_code = query->kind == WIRE_QUERY_CODE;
     int error = 0;
-    if (!symbols)
+    if (query->kind == WIRE_QUERY_FRAME)
+        error = symbols_answer_frame(symbols, query->address, &style, out);
+    else if (!symbols)
         buffer_add_text(out, is_code ? "??\n??:0:0\n\n" : "??\n0 0\n\n");
     else
         error = manner_answer(symbols, is_code, query->address, query->flags, style, out);
@@ -85,39 +91,34 @@ static int add_answer(struct symbols *symbols, const struct query *query, struct
     return error;
 }
 
-static int add_answers(struct server *server, struct lookup *lookup, struct buffer *out)
+static int add_answers(struct server *server, struct acquisition *acquisition)
 {
-    buffer_clear(out);
+    struct lookup *lookup = (struct lookup *)acquisition;
+    buffer_clear(&lookup->answers);
     for (size_t i = 0; i < lookup->query_count; i++) {
         struct report_module *module = &lookup->modules.modules[lookup->queries[i].module];
-        int error = add_answer(module->symbols, &lookup->queries[i], out);
-        if (error == -EBADMSG) {
+        int error = add_answer(module->symbols, &lookup->queries[i], &lookup->answers);
+        if (error == -EBADMSG)
             report_discard_symbols(module, server->cache);
-            indexing_rewind(&lookup->acquisition);
-        }
         if (error < 0)
             return error;
     }
-    return 0;
+    return report_check_misses(&lookup->modules);
 }
 
 static void advance(struct server *server, struct acquisition *acquisition)
 {
     struct lookup *lookup = (struct lookup *)acquisition;
     struct connection *connection = lookup->connection;
-    AUTO_BUFFER struct buffer answers = {0};
-    int error;
-    do {
-        error = indexing_acquire(server, acquisition);
-        if (error == 0)
-            error = add_answers(server, lookup, &answers);
-    } while (error == -EBADMSG);
+    int error = indexing_run(server, acquisition, add_answers);
     if (error == -EAGAIN && !lookup->no_wait) {
         connection_put_off(connection, destroy_lookup, lookup);
         return;
     }
 
     server->statistics.lookups += error == 0 ? lookup->query_count : 0;
+    AUTO_BUFFER struct buffer answers = lookup->answers;
+    lookup->answers = (struct buffer){0};
     destroy_lookup(lookup);
     if (error == 0)
         connection_reply(connection, WIRE_OK, "", buffer_bytes(&answers));

@@ -73,6 +73,7 @@ static void on_lifeline_closed(struct ev_loop *loop, ev_io *lifeline, int events
 
 static int serve_privately(struct server *server)
 {
+    server->is_private = true;
     server_listen(server, PRIVATE_LISTENER_FD, socket_accept);
     ev_io lifeline;
     ev_io_init(&lifeline, on_lifeline_closed, PRIVATE_LIFELINE_FD, EV_READ);

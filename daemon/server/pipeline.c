@@ -98,18 +98,12 @@ static int decode(struct task *task, struct bytes message, int *fds, size_t fd_c
     return error < 0 ? error : report_prepare(report);
 }
 
-/* Get symbols; then adjust, look up, fill and render. -EAGAIN while an index is being built. */
-static int finish(struct server *server, struct task *task)
+/* Adjust, look up, fill and render. */
+static int finish(struct server *server, struct acquisition *acquisition)
 {
-    int error;
-    do {
-        error = indexing_acquire(server, &task->acquisition);
-        if (error == 0)
-            error = report_finish(&task->report, server->cache, &task->item.text, &task->item.json);
-        if (error == -EBADMSG)
-            indexing_rewind(&task->acquisition);
-    } while (error == -EBADMSG);
-    return error < 0 ? error : store_item_describe(&task->item, &task->report);
+    struct task *task = (struct task *)acquisition;
+    return report_finish(&task->report, server->cache, &task->item.text, &task->item.json)
+               ?: store_item_describe(&task->item, &task->report);
 }
 
 /* Brackets work on a recovered report, so that the journal tells if the server dies of it. */
@@ -122,7 +116,7 @@ static void mark_in_hand(const struct task *task, bool in_hand)
 static void advance(struct server *server, struct task *task)
 {
     mark_in_hand(task, true);
-    int error = finish(server, task);
+    int error = indexing_run(server, &task->acquisition, finish);
     mark_in_hand(task, false);
     if (error == 0) {
         report_deinit(&task->report);

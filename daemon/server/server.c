@@ -8,6 +8,7 @@
 #include "daemon/server/status.h"
 
 static const double settle_seconds = 1;
+static const double leisure_seconds = 3; /* after it has settled */
 static const double moment_seconds = 0.1;
 static const double signal_grace_seconds = 5;
 static const double day_seconds = 24 * 60 * 60;
@@ -22,13 +23,27 @@ static void on_settled(struct ev_loop *loop, ev_timer *timer, int events)
     struct server *server = ev_userdata(loop);
     ev_timer_stop(loop, timer);
     journal_trim(server->journal);
-    cache_release_memory(server->cache);
+    cache_release_memory(server->cache, !server->is_private);
     malloc_trim(0);
+    if (cache_find_partial(server->cache))
+        ev_timer_again(loop, &server->leisure);
+}
+
+/* Nobody has asked for a while, so the next to fail in a module may as well find all of it. */
+static void on_leisure(struct ev_loop *loop, ev_timer *timer, int events)
+{
+    (void)events;
+    struct server *server = ev_userdata(loop);
+    ev_timer_stop(loop, timer);
+    cache_release_memory(server->cache, true);
+    if (!server->is_private && !server->stopping && !indexing_is_busy(server))
+        indexing_complete_one(server);
 }
 
 void server_touch(struct server *server)
 {
     ev_timer_again(server->loop, &server->settle);
+    ev_timer_stop(server->loop, &server->leisure);
     if (ev_is_active(&server->idle)) {
         server->idle.repeat =
             server->has_had_client ? (double)server->settings.idle_seconds : moment_seconds;
@@ -36,16 +51,11 @@ void server_touch(struct server *server)
     }
 }
 
-static bool is_indexing(const struct server *server)
-{
-    return server->indexing.by_key.count > 0;
-}
-
 static void on_idle_check(struct ev_loop *loop, ev_timer *timer, int events)
 {
     (void)timer, (void)events;
     struct server *server = ev_userdata(loop);
-    if (!server->connections.count && !server->pipeline.count && !is_indexing(server) &&
+    if (!server->connections.count && !server->pipeline.count && !indexing_is_busy(server) &&
         !ev_is_active(&server->recovery.next_scan))
         server_stop(server, signal_grace_seconds);
 }
@@ -85,7 +95,7 @@ static int open_cache(struct server *server, struct cache **cache)
 static void renew_cache(struct server *server)
 {
     struct cache *renewed;
-    if (is_indexing(server) || open_cache(server, &renewed) < 0) {
+    if (indexing_is_busy(server) || open_cache(server, &renewed) < 0) {
         ev_timer_again(server->loop, &server->cache_renewal);
         return;
     }
@@ -163,6 +173,7 @@ static void on_signal(struct ev_loop *loop, ev_signal *signal, int events)
 static void start_watchers(struct server *server)
 {
     ev_timer_init(&server->settle, on_settled, 0, settle_seconds);
+    ev_timer_init(&server->leisure, on_leisure, 0, leisure_seconds);
     ev_timer_init(&server->grace, on_grace_over, 0, 0);
     ev_timer_init(&server->cache_renewal, on_cache_renewal_due, 0, moment_seconds);
     ev_prepare_init(&server->stop_check, on_stop_check);
@@ -179,7 +190,7 @@ int server_init(struct server *server, const struct paths *paths,
                 const struct configuration *configuration, const struct settings *settings)
 {
     *server = (struct server){
-        .loop = loop_create(server),
+        .loop = loop_create(server, false),
         .paths = paths,
         .configuration = configuration,
         .settings = *settings,

@@ -38,7 +38,8 @@ struct server {
     struct journald journald;
 
     bool stopping, has_had_client;
-    ev_timer settle, grace, idle, cache_renewal;
+    bool is_private; /* it ends with one command, so it builds no index ahead of need */
+    ev_timer settle, leisure, grace, idle, cache_renewal;
     ev_periodic daily;
     ev_prepare stop_check;
     ev_signal terminate, interrupt, hang_up;

@@ -49,6 +49,7 @@ static const struct key keys[] = {
     {"store_age", read_retention, AT(retention.seconds), &duration, "1s", "36500d"},
     {"cache_size", read_number, AT(cache_bytes), &size, "1M", "1024T"},
     {"debug_roots", read_roots, 0, NULL, NULL, NULL},
+    {"small_module_size", read_number, AT(small_module_bytes), &size, "1", "1024T"},
     {"indexers", read_number, AT(indexers), &count, "1", "1024"},
     {"indexer_memory", read_number, AT(indexer_bytes), &size, "1M", "1024T"},
     {"indexer_time", read_number, AT(indexer_seconds), &duration, "1s", "1d"},
@@ -71,6 +72,7 @@ struct settings settings_default(void)
         .cache_bytes = CACHE_DEFAULT_SIZE_LIMIT,
         .indexer_bytes = INDEXER_DEFAULT_MEMORY_LIMIT,
         .indexer_seconds = INDEXER_DEFAULT_SECONDS_LIMIT,
+        .small_module_bytes = INDEXER_DEFAULT_SMALL_SIZE,
         .indexers = 8,
         .connections = 4096,
         .pending_reports = 20000,
@@ -91,6 +93,7 @@ struct cache_options settings_cache_options(const struct settings *settings, con
         .directory = directory,
         .debug_roots = settings->debug_roots,
         .size_limit = settings->cache_bytes,
+        .small_module_size = settings->small_module_bytes,
         .indexer_memory_limit = settings->indexer_bytes,
         .indexer_seconds_limit = (unsigned)settings->indexer_seconds,
     };

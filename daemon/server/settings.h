@@ -18,7 +18,8 @@ enum settings_choice {
 struct settings {
     struct retention retention;
     uint64_t cache_bytes, indexer_bytes, indexer_seconds;
-    uint64_t indexers; /* that run at once */
+    uint64_t small_module_bytes;
+    uint64_t indexers; /* that run at once, for parts and for whole indexes each */
     uint64_t connections;
     uint64_t pending_reports; /* acknowledged, and not stored yet */
     uint64_t pending_bytes;   /* of those reports, and of messages that are still arriving */

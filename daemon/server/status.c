@@ -40,8 +40,10 @@ static void list_jobs(json_t *list, const struct indexing_jobs *jobs, bool runni
 static json_t *describe_indexing(const struct server *server)
 {
     json_t *list = json_array();
-    list_jobs(list, &server->indexing.running, true);
-    list_jobs(list, &server->indexing.queued, false);
+    for (size_t i = 0; i < LANE_COUNT; i++)
+        list_jobs(list, &server->indexing.lanes[i].running, true);
+    for (size_t i = 0; i < LANE_COUNT; i++)
+        list_jobs(list, &server->indexing.lanes[i].queued, false);
     return list;
 }
 

@@ -41,8 +41,13 @@ gives up its last.
 	Folders laid out like _/usr/lib/debug_, with colons between them. May be
 	repeated.
 
+*small_module_size* = 256K
+	A module with less DWARF and symbols than this is indexed as a whole at
+	once. A larger one is at first indexed only where it is asked about.
+
 *indexers* = 8
-	Indexers that run at once.
+	Indexers that run at once: this many for parts, and as many for whole
+	indexes.
 
 *indexer_memory* = 16G, *indexer_time* = 5min
 	What one indexer may take. Past either, the module has no names.

@@ -1,9 +1,8 @@
 """Raw reports on two small libraries, and a daemon whose indexers wait to be let through."""
-import os
 import re
-import shutil
 
 import wire
+from coins import install_with_indexer
 from harness import FIXTURES, INDEXER, SYMD, marked_line, run, symbol_address, wait_until
 
 ORCHARD_SOURCE = FIXTURES / "server" / "orchard.c"
@@ -45,26 +44,15 @@ class Orchard:
 
 class Gates:
     """A copy of the daemon whose indexer starts on a module only once its gate is open. With
-    `at_exit` it builds the index first, and waits to end."""
+    `at_exit` it builds the index first, and waits to reply."""
 
     def __init__(self, folder, at_exit=False):
         self.folder = folder
-        self.program = (folder / "bin" / "symd",)
-        script = folder / "libexec" / "symd" / "symd-indexer"
-        script.parent.mkdir(parents=True)
-        self.program[0].parent.mkdir()
-        shutil.copy(SYMD, self.program[0])
-        index = f'"{INDEXER}" "$@"'
-        script.write_text(f"""#!/bin/sh
-{index if at_exit else ""}
-for module; do :; done
-until [ -e "{folder}/${{module##*/}}" ]; do
-    kill -0 $PPID && kill -0 {os.getpid()} || exit # an early orphan's $PPID never ends
-    sleep 0.01
-done
-{"" if at_exit else "exec " + index}
-""")
-        script.chmod(0o755)
+        gate = folder / "gate.so"
+        self.program = (install_with_indexer(
+            folder, f"GATES='{folder}' {'GATE_AT_REPLY=1' if at_exit else ''} LD_PRELOAD='{gate}' "
+                    f"ASAN_OPTIONS=verify_asan_link_order=0 exec '{INDEXER}' \"$@\"") / SYMD.name,)
+        run("gcc", "-shared", "-fPIC", FIXTURES / "server" / "gate.c", "-o", gate)
 
     def open(self, library):
         (self.folder / library.path.name).touch()

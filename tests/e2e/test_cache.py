@@ -198,6 +198,7 @@ def test_an_index_larger_than_the_cache_is_the_only_one_kept(symd, coins):
     dime, _, _ = coins
     configure(symd, cache_size="1M")
     dime.ask(symd, dime.path)
+    symd.ctl("index", PYTHON)
     assert "listobject.c" in symd.ctl("lookup", PYTHON,
                                       hex(symbol_address(PYTHON, "PyList_Append"))).stdout
     [index] = indexes(symd)
@@ -361,8 +362,8 @@ def test_the_small_files_have_versions_and_are_only_hints(symd, coins):
     dime.ask(symd, dime.path)
     [index] = indexes(symd)
     links, tally = index.with_name(f"{dime.build_id}.build-id"), index.with_name("tally")
-    version, _, ambiguous, count, key = struct.unpack_from("=8sQII32s", links.read_bytes())
-    assert (version, ambiguous, count, key.decode()) == (b"symdids1", 0, 1, index.stem)
+    version, _, ambiguous, count, key = struct.unpack_from("=8s16sII32s", links.read_bytes())
+    assert (version, ambiguous, count, key.decode()) == (b"symdids2", 0, 1, index.stem)
     assert struct.unpack("=3Q8x", tally.read_bytes()) == (
         1, index.stat().st_size + links.stat().st_size, 2)
     for path in links, tally:

@@ -165,7 +165,7 @@ def test_a_right_file_outlasts_a_failed_indexer(symd, coins, mock):
     module = Path("/usr/bin/python3.11d")
     mock.body = module.read_bytes()
     by_id = "BUILDID:" + re.search(r"Build ID: (\w+)", run("readelf", "-n", module).stdout)[1]
-    configure(symd, indexer_memory="1M")
+    configure(symd, indexer_memory="1M", small_module_size="1G")
     assert "ran out of memory" in dime.ask(symd, by_id)
     configure(symd)
     reply = symd.run(SYMBOLIZER, f"{by_id} {symbol_address(module, 'PyList_Append')}").stdout

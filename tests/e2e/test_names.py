@@ -86,8 +86,7 @@ def test_resolver_does_not_take_the_name_of_its_ifunc(symd, tmp_path, flag):
 
 
 def test_function_without_debug_info_does_not_get_the_line_before_it(symd, tmp_path):
-    """gnat writes such functions. `quiet` lies in the unit's sequence, but not in its ranges.
-    They say nothing of the second section, as in DWARF 2, so there the lines count."""
+    """gnat writes such functions. `quiet` lies in the unit's sequence, but not in its ranges."""
     (tmp_path / "gap.s").write_text("""
         .file 1 "gap.adb"
         first: .loc 1 10; nop; nop
@@ -99,7 +98,7 @@ def test_function_without_debug_info_does_not_get_the_line_before_it(symd, tmp_p
         .section .debug_abbrev
         .byte 1, 0x11, 0, 0x10, 0x17, 0x55, 0x17, 0, 0, 0  # a unit: lines, ranges
         .section .debug_ranges
-        .quad first, quiet, last, .Lend, 0, 0
+        .quad first, quiet, last, .Lend, more, more + 1, 0, 0
         .section .debug_info
         .long 16; .short 4; .long 0; .byte 8, 1; .long 0, 0
     """)
@@ -109,6 +108,16 @@ def test_function_without_debug_info_does_not_get_the_line_before_it(symd, tmp_p
     assert [(frame.function, frame.line)
             for [frame] in frames_at(symd, module, range(start + 1, start + 7))] == [
         ("first", 10), ("quiet", 0), ("quiet", 0), ("last", 20), ("last", 20), ("more", 30)]
+
+
+def test_second_section_that_dwarf_2_cannot_claim(symd, tmp_path):
+    (tmp_path / "two.s").write_text('first: nop\n.section .text.more, "ax"\nmore: nop\n')
+    module = tmp_path / "two.so"
+    run("clang-19", "-gdwarf-2", "-shared", "-nostdlib", tmp_path / "two.s", "-o", module)
+    assert "DW_AT_ranges" not in run("readelf", "--debug-dump=info", module).stdout
+    addresses = [symbol_address(module, name) for name in ("first", "more")]
+    assert [(frame.function, frame.line) for [frame] in frames_at(symd, module, addresses)] == [
+        ("first", 1), ("more", 3)]
 
 
 def test_function_goes_on_after_many_symbols_inside_it(symd, tmp_path):

@@ -95,7 +95,7 @@ def test_the_indexer_dies_with_its_caller(symd, dime, cursed, troubled):
 
 
 def test_the_memory_limit(symd, dime):
-    configure(symd, indexer_memory="1M")
+    configure(symd, indexer_memory="1M", small_module_size="1G")
     assert dime.ask(symd, PYTHON) == "the indexer ran out of memory (its limit is 1 MiB)"
     configure(symd)
     assert symd.ctl("index", PYTHON).stdout.startswith("1 indexed")

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "daemon/indexer/merge.h"
+#include "daemon/indexer/workers.h"
 #include "tests/fuzz/index_queries.h"
 
 #define SECTION_END "<end>"
@@ -43,12 +44,21 @@ static void write_and_query(const unit_vector *units)
     AUTO_CLOSE int fd = memfd_create("index", MFD_CLOEXEC);
     struct index_writer writer;
     index_writer_init(&writer);
-    merge_code(&writer, units, &(struct symbol_list){0});
-    merge_variables(&writer, units, &(struct symbol_list){0});
+    segment_vector segments = {0};
+    segments_settle(&segments, units, &(interval_vector){0});
+    struct naming naming = {.symbols = &(struct symbol_list){0},
+                            .units = units,
+                            .has_all_units = true,
+                            .linker_can_fold = true};
+    merge_code(&writer, &segments, &naming);
+    merge_variables(&writer, units, naming.symbols, NULL);
+    naming_deinit(&naming);
+    free(segments.items);
     if (index_writer_finish(&writer, &(struct index_info){0}, fd) < 0)
         abort();
     index_writer_deinit(&writer);
-    query_written_index(fd);
+    AUTO_PARTS struct parts written = {0};
+    query_written_index(fd, &written);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

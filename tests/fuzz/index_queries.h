@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "daemon/base/cleanup.h"
-#include "daemon/index/index.h"
+#include "daemon/index/parts.h"
 
 enum {
     QUERIED_END = 0x1000, /* the seeds end below it */
@@ -32,6 +32,8 @@ static inline bool query_address(struct index *index, uint64_t address)
         read_text(frames[i].file);
         read_text(frames[i].symbol_file);
     }
+    read_text(index_problem_at(index, address));
+    index_covers(index, address);
     uint64_t start;
     if (index_find_start(index, address, &start) > 0 && start > address)
         abort();
@@ -56,7 +58,8 @@ static inline bool query_address(struct index *index, uint64_t address)
 static inline bool query_index(struct bytes bytes)
 {
     struct index *index;
-    if (index_open_bytes(bytes, &index) < 0)
+    struct cursor rest = cursor_over(bytes);
+    if (index_open(&rest, &index) < 0)
         return false;
     read_text(index_info(index)->problem);
     struct index_search search;
@@ -73,10 +76,9 @@ static inline bool query_index(struct bytes bytes)
 }
 
 /* Whatever the indexer was given, what it wrote to `fd` must be a sound index. */
-static inline void query_written_index(int fd)
+static inline void query_written_index(int fd, struct parts *parts)
 {
-    size_t size = (size_t)lseek(fd, 0, SEEK_CUR);
-    AUTO_FREE uint8_t *data = malloc(size);
-    if (pread(fd, data, size, 0) != (ssize_t)size || !query_index((struct bytes){data, size}))
+    if (parts_load(parts, fd, (uint64_t)lseek(fd, 0, SEEK_CUR), false) < 0 ||
+        !query_index(parts_file(parts)))
         abort();
 }

@@ -16,6 +16,12 @@ int cache_get(struct cache *cache, const struct module_file *module, struct symb
     return 0;
 }
 
+struct index *cache_index_at(struct cache *cache, struct symbols *symbols, uint64_t address)
+{
+    (void)cache;
+    return symbols_index_at(symbols, address);
+}
+
 /* In place of the messages about each module that is not found. */
 void log_message(const char *format, ...)
 {

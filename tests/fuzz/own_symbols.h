@@ -15,10 +15,13 @@ static inline struct symbols *own_symbols(void)
     if (!symbols) {
         AUTO_CLOSE int module = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
         AUTO_CLOSE int index = memfd_create("index", MFD_CLOEXEC);
-        struct build_request request = {
-            .module_fd = module, .real_path = "", .directory = "", .threads = 1};
-        if (indexer_build(&request, index) < 0 || symbols_open(index, &symbols) < 0)
+        struct build_request request = {.real_path = "", .directory = "", .threads = 1};
+        struct module *opened = module_open(&request, module);
+        symbols = symbols_create();
+        if (build_whole(opened, index) < 0 ||
+            parts_load(&symbols->parts, index, (uint64_t)lseek(index, 0, SEEK_CUR), false) < 0)
             abort();
+        module_close(opened);
     }
     symbols->references++;
     return symbols;

@@ -54,7 +54,8 @@ static void write_variables(struct source_variable *variables, unsigned bits, st
 static bool read_variables(struct bytes file, const struct source_variable *variables)
 {
     struct index *index;
-    if (index_open_bytes(file, &index) < 0)
+    struct cursor rest = cursor_over(file);
+    if (index_open(&rest, &index) < 0)
         return true;
     int found = 1;
     bool right = true;

@@ -73,22 +73,35 @@ static void add_frame(const struct addr2line *tool, const struct source_frame *f
 
 /* What follows the digits is ignored, and what is no address counts as 0. perf sends a comma, and
  * waits for the reply to 0. */
-static uint64_t parse_address(const char *request)
+static bool parse_address(const struct addr2line *tool, const char *request, uint64_t *address)
 {
     request += strspn(request, " \t");
     char *end = (char *)request;
-    uint64_t address = isxdigit((unsigned char)*request) ? strtoull(request, &end, 16) : 0;
+    uint64_t number = isxdigit((unsigned char)*request) ? strtoull(request, &end, 16) : 0;
     bool goes_on = isalpha((unsigned char)*end) || *end == '_' || *end == '+';
-    if (isdigit((unsigned char)*request) || !goes_on)
-        return address;
-    log_message(NOT_AN_ADDRESS, request);
-    return 0;
+    bool is_symbol = goes_on && !isdigit((unsigned char)*request);
+    *address = is_symbol ? 0 : number & (tool->is_64_bit ? UINT64_MAX : UINT32_MAX);
+    return !is_symbol;
 }
 
-static void reply(void *context, char *request, struct buffer *out)
+/* Has the addresses that are on their way read together with the one in hand. */
+static void expect(struct addr2line *tool, struct upcoming upcoming)
+{
+    AUTO_BUFFER struct buffer copy = {0};
+    uint64_t address;
+    for (const char *request; (request = serve_peek(&upcoming, &copy));)
+        if (parse_address(tool, request, &address))
+            local_module_lacks(&tool->module, address);
+}
+
+static void reply(void *context, char *request, struct upcoming upcoming, struct buffer *out)
 {
     struct addr2line *tool = context;
-    uint64_t address = parse_address(request) & (tool->is_64_bit ? UINT64_MAX : UINT32_MAX);
+    uint64_t address;
+    if (!parse_address(tool, request, &address))
+        log_message(NOT_AN_ADDRESS, request + strspn(request, " \t"));
+    if (local_module_lacks(&tool->module, address))
+        expect(tool, upcoming);
     if (tool->style.addresses)
         buffer_printf(out, "0x%0*" PRIx64 "%s", tool->is_64_bit ? 16 : 8, address,
                       tool->style.pretty ? ": " : "\n");
@@ -126,7 +139,7 @@ int main(int argc, char **argv)
     AUTO_CACHE struct cache *cache = NULL;
     if (argp_parse(&parser, argc, argv, 0, NULL, &tool) ||
         local_cache_open((struct cache_options){0}, &cache) < 0 ||
-        local_module_open(&tool.module, cache, tool.path, NULL) < 0)
+        local_module_open(&tool.module, cache, (struct module_file){.path = tool.path}) < 0)
         return EXIT_FAILURE;
     int error = run(&tool);
     local_module_close(&tool.module);

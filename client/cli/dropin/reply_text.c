@@ -1,5 +1,3 @@
-#include <inttypes.h>
-
 #include "client/cli/dropin/reply.h"
 
 size_t reply_find_frames(const struct question *question,
@@ -50,31 +48,12 @@ static void add_data(const struct question *question, struct buffer *out)
     symbols_add_variable(question->module->symbols, &variable, question->style->demangle, out);
 }
 
-static void add_number(bool is_known, int64_t value, char after, struct buffer *out)
-{
-    if (is_known)
-        buffer_printf(out, "%" PRId64 "%c", value, after);
-    else
-        buffer_printf(out, "??%c", after);
-}
-
 static void add_locals(const struct question *question, struct buffer *out)
 {
-    const struct style short_names = {.names = NAMES_SHORT};
     struct source_local local;
     size_t count = 0;
-    for (; local_module_find_local(question->module, question->address, count, &local); count++) {
-        struct symbols *symbols = question->module->symbols;
-        style_add_function(&short_names, symbols, local.function, out);
-        buffer_add_char(out, '\n');
-        style_add_text(symbols, local.name, false, out);
-        buffer_add_char(out, '\n');
-        style_add_text(symbols, local.file, false, out);
-        buffer_printf(out, ":%" PRIu32 "\n", local.line);
-        add_number(local.has_frame_offset, local.frame_offset, ' ', out);
-        add_number(local.has_size, (int64_t)local.size, ' ', out);
-        add_number(local.has_tag_offset, (int64_t)local.tag_offset, '\n', out);
-    }
+    for (; local_module_find_local(question->module, question->address, count, &local); count++)
+        symbols_add_local(question->module->symbols, &local, out);
     if (count == 0)
         buffer_add_text(out, "??\n");
 }

@@ -9,7 +9,8 @@
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum {
-    WRITE_SIZE = 60 * 1024 /* with one more reply, about what a pipe holds */
+    WRITE_SIZE = 60 * 1024, /* with one more reply, about what a pipe holds */
+    PEEKED_MAX = 2048,
 };
 
 struct service {
@@ -26,7 +27,23 @@ static int flush(struct buffer *out)
     return error < 0 ? log_error(error, "cannot write to standard output") : 0;
 }
 
-static int answer(struct service *service, char *line, char *end)
+char *serve_peek(struct upcoming *upcoming, struct buffer *request)
+{
+    const char *line = upcoming->arguments ? *upcoming->arguments : upcoming->lines;
+    if (!line || upcoming->peeked++ == PEEKED_MAX)
+        return NULL;
+    const char *end = upcoming->arguments ? strchr(*upcoming->arguments++, '\0')
+                                          : memchr(line, '\n', (size_t)(upcoming->end - line));
+    if (!end)
+        return NULL;
+    upcoming->lines = end + 1;
+    buffer_clear(request);
+    buffer_add(request, line, (size_t)(end - line) - (end > line && end[-1] == '\r'));
+    buffer_add_char(request, '\0');
+    return request->failed ? NULL : request->data;
+}
+
+static int answer(struct service *service, char *line, char *end, struct upcoming upcoming)
 {
     while (end > line && end[-1] == '\r')
         end--;
@@ -35,7 +52,7 @@ static int answer(struct service *service, char *line, char *end)
         line += strlen(BYTE_ORDER_MARK);
     if (service->too_long)
         log_message("error: a request is longer than %d bytes", REQUEST_SIZE_MAX - 1);
-    service->reply(service->context, service->too_long ? end : line, &service->out);
+    service->reply(service->context, service->too_long ? end : line, upcoming, &service->out);
     service->too_long = false;
     return service->out.size < WRITE_SIZE ? 0 : flush(&service->out);
 }
@@ -62,11 +79,14 @@ static int serve_input(struct service *service)
         if (got < 0)
             return (int)got;
         if (got == 0)
-            return kept || service->too_long ? answer(service, input, input + kept) : 0;
+            return kept || service->too_long
+                       ? answer(service, input, input + kept, (struct upcoming){0})
+                       : 0;
         char *line = input, *end = input + kept + got;
         for (char *newline; (newline = memchr(line, '\n', (size_t)(end - line)));
              line = newline + 1)
-            if ((error = answer(service, line, newline)) < 0)
+            if ((error = answer(service, line, newline,
+                                (struct upcoming){.lines = newline + 1, .end = end})) < 0)
                 return error;
         kept = (size_t)(end - line) % REQUEST_SIZE_MAX;
         service->too_long |= end - line == REQUEST_SIZE_MAX;
@@ -79,7 +99,8 @@ int serve(char **arguments, serve_reply *reply, void *context)
     struct service service = {.reply = reply, .context = context};
     int error = arguments && *arguments ? 0 : serve_input(&service);
     for (; error == 0 && arguments && *arguments; arguments++)
-        error = answer(&service, *arguments, strchr(*arguments, '\0'));
+        error = answer(&service, *arguments, strchr(*arguments, '\0'),
+                       (struct upcoming){.arguments = arguments + 1});
     error = error ?: flush(&service.out);
     buffer_deinit(&service.out);
     return error;

@@ -20,15 +20,14 @@ struct open_module {
     char name[];
 };
 
-/* Few callers ask for local variables, so those are in indexes of their own. */
 struct module_set {
-    struct cache *cache;
     struct table modules;
     struct open_module *latest;
 };
 
 struct symbolizer {
     struct symbolizer_options options;
+    struct cache *cache;
     struct module_set plain, with_locals;
     json_t *collected; /* the JSON replies to arguments, which are printed as one list */
     size_t unanswered; /* how many arguments are left */
@@ -45,13 +44,12 @@ static void close_modules(struct module_set *set)
     set->latest = NULL;
 }
 
-static int open_cache(struct symbolizer *tool, struct module_set *set)
+static int open_cache(struct symbolizer *tool)
 {
     struct cache_options options = {.debug_roots = tool->options.debug_roots,
                                     .package_path = tool->options.package_path,
-                                    .with_locals = set == &tool->with_locals,
                                     .joins_brackets = true};
-    return set->cache ? 0 : local_cache_open(options, &set->cache);
+    return tool->cache ? 0 : local_cache_open(options, &tool->cache);
 }
 
 static struct open_module *open_module(const struct symbolizer *tool, struct module_set *set,
@@ -64,11 +62,12 @@ static struct open_module *open_module(const struct symbolizer *tool, struct mod
         free(open);
         return NULL;
     }
-    struct build_id id = {0};
+    struct module_file file = {.path = query->by_build_id ? "" : open->name,
+                               .with_locals = query->kind == QUERY_FRAME};
     open->by_build_id = query->by_build_id;
     if (query->by_build_id)
-        hex_parse_build_id(open->name, length, &id);
-    local_module_open(&open->module, set->cache, query->by_build_id ? "" : open->name, &id);
+        hex_parse_build_id(open->name, length, &file.build_id);
+    local_module_open(&open->module, tool->cache, file);
     open->error = local_module_error(&open->module);
     if (open->error && tool->options.style.layout != LAYOUT_JSON)
         log_message("error: '%s': %s", open->name, open->error);
@@ -86,7 +85,7 @@ static struct open_module *find_module(struct symbolizer *tool, const struct que
         return set->latest = open;
     if (open || set->modules.count == OPEN_MODULES_MAX)
         close_modules(set);
-    return set->latest = open_cache(tool, set) < 0 ? NULL : open_module(tool, set, query);
+    return set->latest = open_cache(tool) < 0 ? NULL : open_module(tool, set, query);
 }
 
 static int add_dumped(const char *text, size_t size, void *out)
@@ -108,7 +107,21 @@ static void add_json(struct symbolizer *tool, json_t *reply, struct buffer *out)
     buffer_add_char(out, '\n');
 }
 
-static void reply(void *context, char *request, struct buffer *out)
+/* Has the module's addresses that are on their way read together with the one in hand. */
+static void expect(const struct symbolizer *tool, struct open_module *open,
+                   struct upcoming upcoming)
+{
+    AUTO_BUFFER struct buffer copy = {0};
+    for (char *request; (request = serve_peek(&upcoming, &copy));) {
+        struct query query = tool->options.preset;
+        if (!query_parse(request, &query) && query.has_address &&
+            strcmp(query.module, open->name) == 0 &&
+            (query.kind == QUERY_FRAME) == open->module.file.with_locals)
+            local_module_lacks(&open->module, query.address - tool->options.adjustment);
+    }
+}
+
+static void reply(void *context, char *request, struct upcoming upcoming, struct buffer *out)
 {
     struct symbolizer *tool = context;
     struct local_module no_module = {0};
@@ -126,6 +139,8 @@ static void reply(void *context, char *request, struct buffer *out)
     if (open && question.query.has_address)
         question.module = &open->module;
     question.address = question.query.address - tool->options.adjustment;
+    if (open && local_module_lacks(question.module, question.address))
+        expect(tool, open, upcoming);
     if (question.style->layout == LAYOUT_JSON)
         add_json(tool, reply_make_json(&question, open ? open->error : NULL), out);
     else
@@ -136,8 +151,7 @@ static int run(struct symbolizer *tool)
 {
     const struct symbolizer_options *options = &tool->options;
     if (options->filter_markup)
-        return open_cache(tool, &tool->plain)
-                   ?: filter_markup_stream(tool->plain.cache, STDIN_FILENO, STDOUT_FILENO);
+        return open_cache(tool) ?: filter_markup_stream(tool->cache, STDIN_FILENO, STDOUT_FILENO);
     if (*options->preset.module && !options->preset.by_build_id) {
         const struct open_module *open = find_module(tool, &options->preset);
         if (open && open->error && options->style.layout == LAYOUT_JSON)
@@ -160,8 +174,7 @@ int main(int argc, char **argv)
     json_decref(tool.collected);
     close_modules(&tool.plain);
     close_modules(&tool.with_locals);
-    local_cache_close(&tool.plain.cache);
-    local_cache_close(&tool.with_locals.cache);
+    local_cache_close(&tool.cache);
     arena_deinit(&tool.options.arena);
     return error < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -81,6 +81,8 @@ static bool find_module(void *context, const struct place *wanted, struct module
     } else if (markup_locate(&filter->contexts, &process->key, true, &place)) {
         module = filter_find_module(filter, process, &place);
     }
+    if (module && module->symbols)
+        cache_index_at(filter->options.finder->cache, module->symbols, place.offset);
     if (module)
         *match = (struct module_match){module->symbols, module->name, place.offset};
     return module;

@@ -162,6 +162,7 @@ static void parse_entry(struct abbreviations *table, struct cursor *cursor, stru
     }
     table->skip_steps.count += skip.step_count;
     table->read_steps.count += read.step_count;
+    table->has_code |= has_code && entry->tag == DW_TAG_subprogram;
     entry->skip = skip;
     entry->read = read;
     entry->role = (uint8_t)role_of(entry, has_code || !is_abstract, has_expression);
@@ -180,15 +181,40 @@ struct abbreviations_key abbreviations_key_of(struct cursor table, struct format
     return (struct abbreviations_key){table.at, number | format.offset_size};
 }
 
+static void start_table(struct abbreviations *table, struct abbreviations_key key,
+                        struct format format)
+{
+    for (size_t code = 0; code < STANDARD_FORM_COUNT && key.format != table->key.format; code++)
+        table->forms[code] = form_describe(code, format);
+    table->key = key;
+    table->sorted.count = table->skip_steps.count = table->read_steps.count = 0;
+    table->has_code = false;
+}
+
+void abbreviations_parse_one(struct abbreviations *table, struct cursor cursor,
+                             struct format format, uint64_t code)
+{
+    start_table(table, abbreviations_key_of((struct cursor){0}, format), format);
+    uint64_t found;
+    while ((found = cursor_uleb(&cursor)) && found != code) {
+        cursor_uleb(&cursor);
+        cursor_u8(&cursor);
+        for (struct attribute attribute; next_attribute(&cursor, &attribute);)
+            continue;
+    }
+    struct abbreviation entry = {.code = (uint32_t)code};
+    if (found)
+        parse_entry(table, &cursor, format, &entry);
+    if (found && !cursor.failed)
+        *VECTOR_ADD(table->sorted) = entry;
+}
+
 void abbreviations_parse(struct abbreviations *table, struct cursor cursor, struct format format)
 {
     struct abbreviations_key key = abbreviations_key_of(cursor, format);
     if (key.start == table->key.start && key.format == table->key.format)
         return;
-    for (size_t code = 0; code < STANDARD_FORM_COUNT && key.format != table->key.format; code++)
-        table->forms[code] = form_describe(code, format);
-    table->key = key;
-    table->sorted.count = table->skip_steps.count = table->read_steps.count = 0;
+    start_table(table, key, format);
     bool sorted = true;
     for (uint64_t code, previous = 0; (code = cursor_uleb(&cursor)); previous = code) {
         VECTOR_RESERVE(table->sorted, 1);

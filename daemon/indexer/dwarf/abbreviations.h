@@ -89,12 +89,16 @@ struct abbreviations {
     struct form forms[STANDARD_FORM_COUNT]; /* in that format */
     VECTOR(struct abbreviation) sorted;
     VECTOR(struct step) skip_steps, read_steps;
+    bool has_code; /* some function can have addresses */
 };
 
 struct abbreviations_key abbreviations_key_of(struct cursor table, struct format format);
 
 /* Replaces the contents, unless they are this table's already. Stops at any damage. */
 void abbreviations_parse(struct abbreviations *table, struct cursor cursor, struct format format);
+/* The same with only the entry for `code`, which is all that a unit's first DIE needs. */
+void abbreviations_parse_one(struct abbreviations *table, struct cursor cursor,
+                             struct format format, uint64_t code);
 void abbreviations_deinit(struct abbreviations *table);
 
 const struct abbreviation *abbreviations_search(const struct abbreviations *table, uint64_t code);

@@ -85,6 +85,14 @@ bool debug_file_prepare(struct debug_file *file)
     return true;
 }
 
+bool debug_file_is_compressed(const struct debug_file *file)
+{
+    for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++)
+        if (file->sections[i].inflater)
+            return true;
+    return file->alternate && debug_file_is_compressed(file->alternate);
+}
+
 static uint64_t listed_size(const struct debug_file *file)
 {
     return file->units.count ? file->units.items[file->units.count - 1].end : 0;
@@ -99,10 +107,10 @@ static bool list_next_unit(struct debug_file *file)
     struct cursor cursor = debug_file_cursor(file, DEBUG_INFO, start);
     struct format format;
     cursor_bytes(&cursor, cursor_initial_length(&cursor, &format));
-    file->is_cut_short = cursor.failed;
-    if (!cursor.failed)
-        intervals_add(&file->units, start, (uint64_t)(cursor.at - info->bytes.data), 0);
-    return !cursor.failed;
+    /* A unit that is too long gets the rest of the section, and proves damaged when it is opened.
+     */
+    intervals_add(&file->units, start, (uint64_t)(cursor.at - info->bytes.data), 0);
+    return true;
 }
 
 bool debug_file_get_unit(struct debug_file *file, size_t number, struct interval *extent)

@@ -30,7 +30,6 @@ struct debug_file {
     struct debug_file *alternate; /* the dwz file, or NULL */
     pthread_mutex_t lock;         /* for the rest */
     interval_vector units;        /* those found so far, as offsets in .debug_info */
-    bool is_cut_short;            /* what follows the last unit is not one */
 };
 
 struct debug_file_options {
@@ -46,6 +45,8 @@ void debug_file_deinit(struct debug_file *file);
 /* Inflates all but .debug_info, which is waited for unit by unit. Several threads that call this
  * share the work. Nothing may be read before it has returned true. */
 bool debug_file_prepare(struct debug_file *file);
+
+bool debug_file_is_compressed(const struct debug_file *file);
 
 /* The offsets of a unit, by its number or by an offset inside it. False if there is none. */
 bool debug_file_get_unit(struct debug_file *file, size_t number, struct interval *extent);

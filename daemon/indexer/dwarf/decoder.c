@@ -1,5 +1,7 @@
 #include "daemon/indexer/dwarf/decoder.h"
 
+#include "daemon/indexer/dwarf/claims.h"
+
 enum {
     FIRST_MAP_CAPACITY = 1024
 };
@@ -113,6 +115,7 @@ static void start_unit(struct decoder *decoder)
     UNIT_TABLES_EACH(CLEAR_LIST)
     decoder->tables.missing_dwo = NULL;
     decoder->tables.damaged = decoder->tables.has_false_variables = false;
+    decoder->tables.has_lines = decoder->tables.is_from_lto = false;
     decoder->numbers.generation++;
     decoder->numbers.count = 0;
 }
@@ -160,21 +163,37 @@ static void decode_split(struct decoder *decoder, struct unit *skeleton)
     split_unit_close(&split);
 }
 
+/* Only a unit with a flaw keeps its claims, to say where the flaw may matter. */
+static struct unit_tables *keep_with_claims(struct decoder *decoder)
+{
+    struct unit_tables *tables = &decoder->tables;
+    if (unit_has_flaw(tables) && decoder->claims_everything)
+        *VECTOR_ADD(tables->claims) = EVERY_ADDRESS;
+    else if (unit_has_flaw(tables))
+        for (size_t i = 0; i < decoder->extent.count; i++)
+            *VECTOR_ADD(tables->claims) = decoder->extent.items[i];
+    return keep_tables(decoder);
+}
+
 struct unit_tables *decoder_run(struct decoder *decoder, struct interval extent)
 {
     struct unit *unit = &decoder->unit;
     struct die root;
     start_unit(decoder);
     if (!unit_open(unit, &decoder->cache, decoder->input->file, extent, NULL, &root)) {
-        /* A length of zero is padding. */
-        decoder->tables.damaged = extent.end - extent.start > sizeof(uint32_t);
-        return decoder->tables.damaged ? keep_tables(decoder) : NULL;
+        decoder->tables.damaged = decoder->claims_everything = true;
+        return unit_is_padding(extent) ? NULL : keep_with_claims(decoder);
     }
-    unsigned tag = root.abbreviation->tag;
-    if (tag == DW_TAG_partial_unit)
+    if (root.abbreviation->tag == DW_TAG_partial_unit)
         return decode_partial(decoder, unit);
-    if (tag != DW_TAG_compile_unit && tag != DW_TAG_skeleton_unit)
+    if (!unit_can_have_code(&root))
         return NULL;
+    decoder->ranges.count = 0;
+    decoder->claims_everything = !claims_read(&root, &decoder->input->code, 0, &decoder->ranges);
+    intervals_flatten(&decoder->ranges, &decoder->extent);
+    decoder->tables.has_lines =
+        (decoder->claims_everything || decoder->extent.count) && line_program_exists(unit);
+    decoder->tables.is_from_lto = strcmp(die_string(&root, SLOT_NAME) ?: "", "<artificial>") == 0;
     line_table_decode(&decoder->lines, unit, &decoder->input->code);
     /* A unit that only refers to a Clang module has a .dwo name too, but no lines. */
     if (unit->dwo_name && unit->has_line_table && decoder->input->split_files)
@@ -182,5 +201,5 @@ struct unit_tables *decoder_run(struct decoder *decoder, struct interval extent)
     else
         decode_dies(decoder, unit);
     decoder->tables.damaged |= unit->damaged;
-    return keep_tables(decoder);
+    return keep_with_claims(decoder);
 }

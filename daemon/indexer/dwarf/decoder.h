@@ -14,6 +14,7 @@ struct decoder_input {
     bool with_locals;
     bool has_global_entries; /* 64-bit PowerPC, where a function can start before its first row */
     bool is_from_gold;
+    uint64_t variable_offset_max; /* how far past the address in its location a variable can lie */
 };
 
 /* Numbers by address, for the current unit. */
@@ -33,10 +34,10 @@ struct decoder {
     struct unit unit;
     struct unit_tables tables;
     struct line_table lines;
-    struct number_map numbers;    /* of names by their DIE, and of files by their entry */
-    interval_vector ranges, flat; /* of scopes */
-    interval_vector
-        extent; /* the code that the unit claims: sorted, disjoint, or empty if unknown */
+    struct number_map numbers;        /* of names by their DIE, and of files by their entry */
+    interval_vector ranges, flat;     /* of scopes */
+    interval_vector extent;           /* the ranges of the unit's first DIE: sorted and disjoint */
+    bool claims_everything;           /* so its code can lie outside them */
     VECTOR(uint32_t) scope_function;  /* for each scope */
     VECTOR(uint32_t) function_offset; /* of each function's DIE */
     struct buffer text;

@@ -47,6 +47,11 @@ void line_table_deinit(struct line_table *table);
 /* The header of the unit's line table, which is read once. It has no files if there is none. */
 const struct line_header *line_header_of(struct unit *unit);
 
+static inline bool line_program_exists(struct unit *unit)
+{
+    return cursor_left(&line_header_of(unit)->program);
+}
+
 /* Sets `path` to the full path of a file, and returns how much of it is the compilation directory
  * and its slash. */
 size_t line_file_path(struct unit *unit, const struct line_file *file, struct buffer *path);

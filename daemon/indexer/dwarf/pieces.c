@@ -1,6 +1,5 @@
 /* Joining a unit's lines and scopes, which each divide the addresses in their own way. */
 #include "daemon/indexer/dwarf/decoder.h"
-#include "daemon/indexer/dwarf/lists.h"
 
 struct encoder {
     struct decoder *decoder;
@@ -92,6 +91,8 @@ static const struct row *add_rows(struct encoder *encoder, const struct row *row
             joined.line = row->line;
             joined.column = row->column;
             joined.discriminator = row->discriminator;
+        } else {
+            encoder->piece->lacks_lines = true;
         }
         add_row(encoder, &joined);
         if (row == last || row[1].address >= span.end)
@@ -110,24 +111,19 @@ static uint64_t lesser(uint64_t a, uint64_t b)
     return a < b ? a : b;
 }
 
-static void read_extent(struct decoder *decoder, struct unit *skeleton)
+/* A unit speaks only for the code that it claims, so that others need not be read for an address.
+ * If it claims everything, its ranges still limit the `bare_lines`, which lie in no function, of a
+ * sequence that starts in them: a row reaches to the next, over any function between them that has
+ * no debug info. Cuts `span` short where the answer would change. */
+static bool is_claimed(const struct decoder *decoder, const struct interval *bare_lines,
+                       struct interval *span, size_t *hint)
 {
-    struct die root;
-    decoder->ranges.count = 0;
-    if (die_read(skeleton, skeleton->first_die, &root))
-        lists_add_ranges(&root, &decoder->input->code, 0, &decoder->ranges);
-    intervals_flatten(&decoder->ranges, &decoder->extent);
-}
-
-/* A row reaches to the next, over any function between them that has no debug info. The unit does
- * not claim such code, but in DWARF 2 it cannot claim a second section either. Cuts `span` short
- * where the answer would change. */
-static bool is_described(const interval_vector *extent, const struct interval *lines,
-                         struct interval *span, size_t *hint)
-{
+    const interval_vector *extent = &decoder->extent;
+    if (decoder->claims_everything && (!bare_lines || !intervals_find(extent, bare_lines->start)))
+        return true;
     const struct interval *holder = intervals_find_from(extent, span->start, hint);
     span->end = lesser(span->end, holder ? holder->end : interval_or_end(extent, *hint)->start);
-    return holder || !intervals_find(extent, lines->start);
+    return holder;
 }
 
 /* Adds a span in `lines` and `scope`, of which one may be NULL. */
@@ -153,7 +149,6 @@ static void add_span(struct encoder *encoder, struct interval span, const struct
 
 void decoder_add_pieces(struct decoder *decoder, struct unit *unit)
 {
-    read_extent(decoder, unit->skeleton);
     struct encoder encoder = {.decoder = decoder, .unit = unit, .dwarf_file = UINT64_MAX};
     const struct line_table *table = &decoder->lines;
     uint64_t at = 0;
@@ -165,7 +160,7 @@ void decoder_add_pieces(struct decoder *decoder, struct unit *unit)
         bool has_lines = lines->start <= span.start, has_scope = scope->start <= span.start;
         span.end =
             lesser(has_lines ? lines->end : lines->start, has_scope ? scope->end : scope->start);
-        if (has_scope || is_described(&decoder->extent, lines, &span, &hint))
+        if (is_claimed(decoder, has_scope ? NULL : lines, &span, &hint))
             add_span(&encoder, span, has_lines ? lines : NULL, has_scope ? scope : NULL);
         at = span.end;
         if (lines->end == at) {

@@ -16,12 +16,12 @@ static const struct abbreviations *shared_abbreviations(struct unit_cache *cache
     return table;
 }
 
-/* Returns the unit's abbreviations, as a cursor that has failed if anything has. */
-static struct cursor read_header(struct unit *unit, bool in_types_section)
+static bool read_header(struct unit *unit, bool in_types_section)
 {
     struct cursor cursor = unit->bytes;
     struct format *format = &unit->format;
-    cursor_initial_length(&cursor, format);
+    uint64_t length = cursor_initial_length(&cursor, format);
+    bool is_whole = length == cursor_left(&cursor);
     unsigned version = cursor_u16(&cursor);
     format->version = (uint8_t)version;
     unit->type = in_types_section ? DW_UT_type : DW_UT_compile;
@@ -37,13 +37,17 @@ static struct cursor read_header(struct unit *unit, bool in_types_section)
     if (unit->type == DW_UT_type || unit->type == DW_UT_split_type)
         unit->type_die = cursor_number(&cursor, format->offset_size);
     unit->first_die = (uint64_t)(cursor.at - unit->bytes.at);
-    bool valid = !cursor.failed && version >= 2 && version <= 5 && format->address_size >= 1 &&
-                 format->address_size <= 8 && cursor_left(&unit->bytes) <= UINT32_MAX;
-    return debug_file_cursor(unit->file, DEBUG_ABBREV, valid ? abbreviations : UINT64_MAX);
+    bool valid = is_whole && !cursor.failed && version >= 2 && version <= 5 &&
+                 format->address_size >= 1 && format->address_size <= 8 &&
+                 cursor_left(&unit->bytes) <= UINT32_MAX;
+    unit->abbreviation_bytes = debug_file_cursor(unit->file, DEBUG_ABBREV, abbreviations);
+    return valid && !unit->abbreviation_bytes.failed;
 }
 
-static void take_root(struct unit *unit, const struct die *root)
+static bool read_root(struct unit *unit, struct die *root)
 {
+    if (!die_read(unit, unit->first_die, root))
+        return false;
     unit->address_base = die_number(root, SLOT_ADDRESS_BASE);
     unit->string_base = die_number(root, SLOT_STRING_BASE);
     unit->ranges_base = die_number(root, SLOT_RANGES_BASE);
@@ -63,21 +67,6 @@ static void take_root(struct unit *unit, const struct die *root)
     uint64_t low_pc;
     bool has_low_pc = unit_address(unit, die_value(root, SLOT_LOW_PC), &low_pc);
     unit->base_address = has_low_pc ? low_pc : unit->skeleton->base_address;
-}
-
-static bool open_with(struct unit *unit, struct cursor abbreviations, bool share, struct die *root)
-{
-    if (abbreviations.failed)
-        return false;
-    if (share) {
-        unit->abbreviations = shared_abbreviations(unit->cache, abbreviations, unit->format);
-    } else {
-        abbreviations_parse(&unit->own_abbreviations, abbreviations, unit->format);
-        unit->abbreviations = &unit->own_abbreviations;
-    }
-    if (!die_read(unit, unit->first_die, root))
-        return false;
-    take_root(unit, root);
     return true;
 }
 
@@ -89,17 +78,43 @@ static struct cursor unit_bytes(struct debug_file *file, struct interval extent)
     return cursor_split(&cursor, ready ? extent.end - extent.start : 0);
 }
 
-bool unit_open(struct unit *unit, struct unit_cache *cache, struct debug_file *file,
-               struct interval extent, struct unit *skeleton, struct die *root)
+static bool start_unit(struct unit *unit, struct debug_file *file, struct interval extent)
 {
     *unit = (struct unit){.file = file,
-                          .cache = cache,
-                          .skeleton = skeleton ? skeleton : unit,
+                          .skeleton = unit,
+                          .abbreviations = &unit->own_abbreviations,
                           .bytes = unit_bytes(file, extent),
                           .outline = unit->outline,
                           .line_header = unit->line_header,
                           .own_abbreviations = unit->own_abbreviations};
-    return open_with(unit, read_header(unit, false), false, root);
+    return read_header(unit, false);
+}
+
+bool unit_open_root(struct unit *unit, struct debug_file *file, struct interval extent,
+                    struct die *root)
+{
+    if (!start_unit(unit, file, extent))
+        return false;
+    struct cursor die = unit_cursor(unit, unit->first_die);
+    abbreviations_parse_one(&unit->own_abbreviations, unit->abbreviation_bytes, unit->format,
+                            cursor_uleb(&die));
+    return read_root(unit, root);
+}
+
+void unit_open_rest(struct unit *unit)
+{
+    abbreviations_parse(&unit->own_abbreviations, unit->abbreviation_bytes, unit->format);
+}
+
+bool unit_open(struct unit *unit, struct unit_cache *cache, struct debug_file *file,
+               struct interval extent, struct unit *skeleton, struct die *root)
+{
+    if (!start_unit(unit, file, extent))
+        return false;
+    unit->cache = cache;
+    unit->skeleton = skeleton ? skeleton : unit;
+    unit_open_rest(unit);
+    return read_root(unit, root);
 }
 
 void unit_deinit(struct unit *unit)
@@ -133,7 +148,10 @@ static struct unit *cached_unit(const struct unit *from, struct debug_file *file
         *unit = (struct unit){.file = file, .cache = cache, .bytes = bytes};
         unit->skeleton = from->skeleton == from ? unit : from->skeleton;
         struct die root;
-        if (!open_with(unit, read_header(unit, in_types_section), true, &root))
+        if (read_header(unit, in_types_section))
+            unit->abbreviations =
+                shared_abbreviations(cache, unit->abbreviation_bytes, unit->format);
+        if (unit->abbreviations && !read_root(unit, &root))
             unit->abbreviations = NULL;
         if (table_put(&cache->units, &unit->bytes.at, sizeof unit->bytes.at, unit) < 0)
             memory_exhausted();
@@ -177,7 +195,7 @@ static void list_type_units(const struct unit *from, enum debug_section section)
         struct unit header = {.file = from->file, .bytes = rest};
         cursor_bytes(&rest, cursor_initial_length(&rest, &header.format));
         header.bytes.end = rest.at;
-        if (rest.failed || read_header(&header, section == DEBUG_TYPES).failed || !header.type_die)
+        if (rest.failed || !read_header(&header, section == DEBUG_TYPES) || !header.type_die)
             continue;
         struct unit *unit = cached_unit(from, from->file, header.bytes, section == DEBUG_TYPES);
         if (unit && table_put(&from->cache->type_units, &unit->id, sizeof unit->id, unit) < 0)

@@ -31,6 +31,7 @@ struct unit {
     struct unit *skeleton; /* has the addresses and the lines; the unit itself unless it is split */
     const struct abbreviations *abbreviations;
     struct cursor bytes; /* all of the unit, header included */
+    struct cursor abbreviation_bytes;
     struct format format;
     uint8_t type;
     bool damaged;
@@ -65,6 +66,10 @@ struct die {
  * its memory is used again. `skeleton` is NULL unless the unit is split. */
 bool unit_open(struct unit *unit, struct unit_cache *cache, struct debug_file *file,
                struct interval extent, struct unit *skeleton, struct die *root);
+/* The same, but quicker, and no other DIE can be read until `unit_open_rest` has been called. */
+bool unit_open_root(struct unit *unit, struct debug_file *file, struct interval extent,
+                    struct die *root);
+void unit_open_rest(struct unit *unit);
 void unit_deinit(struct unit *unit);
 void unit_cache_deinit(struct unit_cache *cache);
 

@@ -97,7 +97,7 @@ static struct declaration describe(struct decoder *decoder, const struct die *di
 }
 
 /* Accepts an address, with or without an offset. Anything longer is thread-local, or a value. */
-static bool find_address(const struct die *die, uint64_t *address)
+static bool find_address(const struct die *die, uint64_t offset_max, uint64_t *address)
 {
     struct location_list list = lists_open_locations(die);
     struct cursor expression;
@@ -114,7 +114,10 @@ static bool find_address(const struct die *die, uint64_t *address)
         return false;
     if (cursor_left(&expression) && *expression.at == DW_OP_plus_uconst) {
         cursor_u8(&expression);
-        *address += cursor_uleb(&expression);
+        uint64_t offset = cursor_uleb(&expression);
+        if (offset > offset_max)
+            return false;
+        *address += offset;
     }
     return !expression.failed && !cursor_left(&expression);
 }
@@ -126,7 +129,7 @@ void decoder_add_variables(struct decoder *decoder, struct unit *unit)
         struct die die;
         uint64_t address;
         if (entry->role != ROLE_STORED_VARIABLE || !die_read(unit, entry->offset, &die) ||
-            !find_address(&die, &address))
+            !find_address(&die, decoder->input->variable_offset_max, &address))
             continue;
         if (!address || !intervals_find(&decoder->input->data, address)) {
             decoder->tables.has_false_variables |= decoder->input->is_from_gold;

@@ -114,8 +114,8 @@ int manner_answer(struct symbols *symbols, bool is_code, uint64_t address, unsig
                   struct answer_style style, struct buffer *out)
 {
     AUTO_BUFFER struct buffer answer = {0};
-    struct index *index = symbols_index(symbols);
-    unsigned version = index ? index_info(index)->clang_version : 0;
+    struct index *index = symbols_index_at(symbols, address), *any = symbols_index(symbols);
+    unsigned version = any ? index_info(any)->clang_version : 0;
     bool as_clang = flags & WIRE_QUERY_AS_CLANG && (version || !(flags & WIRE_QUERY_AS_GCC));
     style.edit_frame = as_clang                    ? manner_of_clang
                        : flags & WIRE_QUERY_AS_GCC ? manner_of_gcc

@@ -18,7 +18,7 @@ static struct index *find_index(struct names *names, const struct place *place,
 {
     if (!names->find_module(names->context, place, module))
         *module = (struct module_match){0};
-    return module->symbols ? symbols_index(module->symbols) : NULL;
+    return module->symbols ? symbols_index_at(module->symbols, module->offset) : NULL;
 }
 
 /* A damaged index and a lack of memory leave the frame without names. */

@@ -186,7 +186,7 @@ static bool rebuild_thread_global(struct rebuilder *rebuilder, struct editor *ed
         add_thread_global(&line, address, &module, &variable, editor->out);
     } else if (line.naming == NAMING_PLACEHOLDER) {
         /* If the module's symbols are complete, there is no global here. */
-        if (!is_file || (module.symbols && !symbols_problem(module.symbols))) {
+        if (!is_file || (module.symbols && !symbols_problem_at(module.symbols, module.offset))) {
             rebuilder->drop_blank_line = true;
             return true;
         }

@@ -1,20 +1,16 @@
-/* What the indexer program was asked to do. */
+/* What the indexer program was told on its command line, which holds for all requests. */
 #pragma once
 
-#include "daemon/cache/folder.h"
 #include "daemon/cache/protocol.h"
-#include "daemon/indexer/build.h"
+#include "daemon/indexer/build_request.h"
 
-struct indexer_request {
-    struct build_request build;
-    const char *label;
+struct indexer_settings {
+    struct build_request build; /* without what a request says */
     uint64_t memory_limit;
     unsigned seconds_limit;
 
     /* These are set when the cache is the caller. */
     const char *cache;
-    struct cache_key key;
-    struct file_stamp stamp;  /* of the module, as it is in the key */
     const char *fetched_root; /* NULL if debuginfod is off */
     uint64_t size_limit;
 };

@@ -1,0 +1,234 @@
+#include "daemon/indexer/selection.h"
+
+#include "daemon/indexer/address_scan.h"
+#include "daemon/indexer/symbol_table.h"
+
+enum {
+    /* How far around an address a part reaches. Each name that it keeps costs a page fault. */
+    CODE_RADIUS = 64 << 10,
+    DATA_RADIUS = 16 << 10,
+    /* So many rounds read only the first unit that could answer. Then all such units are read. */
+    HOPEFUL_ROUNDS = 2,
+};
+
+static struct interval around(uint64_t address, uint64_t radius)
+{
+    return (struct interval){address > radius ? address - radius : 0,
+                             address < UINT64_MAX - radius ? address + radius : UINT64_MAX, 0};
+}
+
+static void note_found(struct selection *selection, size_t number)
+{
+    size_t first = selection->first_found;
+    while (number < first && !atomic_compare_exchange_weak(&selection->first_found, &first, number))
+        continue;
+}
+
+static bool wants_unit(void *context, size_t number, struct interval extent)
+{
+    struct selection *selection = context;
+    uint8_t *state = &selection->states[number];
+    if (*state == UNIT_READ)
+        return false;
+    if (selection->is_scanning) {
+        if (number < selection->first_scanned ||
+            (selection->stops_at_first && number > selection->first_found))
+            return false;
+        if (*state == UNIT_UNREAD &&
+            !address_scan_unit(selection->module, extent, &selection->variables))
+            return false;
+        note_found(selection, number);
+    } else if (*state == UNIT_UNREAD) {
+        return false;
+    }
+    *state = UNIT_READ;
+    selection->bytes_read += extent.end - extent.start;
+    return true;
+}
+
+/* Whether the symbol's definition, which is the first that bears its name, is in a unit up to
+ * `last`. */
+static bool has_definition(const unit_vector *units, size_t last, const struct symbol *symbol)
+{
+    for (size_t i = 0; i <= last && i < units->count; i++) {
+        for (size_t j = 0; units->items[i] && j < units->items[i]->variables.count; j++) {
+            const struct unit_variable *variable = &units->items[i]->variables.items[j];
+            if (variable->address == symbol->address && variable->name &&
+                strstr(symbol->name, variable->name))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* No table says which unit defines a variable, so the units' bytes are scanned for its address.
+ * If only the symbol `single` is wanted, the scan ends at its definition. */
+static void read_variable_units(struct selection *selection, const struct symbol *single)
+{
+    AUTO_INTERVALS interval_vector users = {0};
+    address_scan_table(selection->module, &selection->variables, &users);
+    for (size_t i = 0; i < users.count; i++)
+        selection->states[users.items[i].owner] = UNIT_WANTED;
+    selection->is_scanning = true;
+    for (int round = 0;; round++) {
+        selection->stops_at_first = single && round < HOPEFUL_ROUNDS;
+        selection->first_found = SIZE_MAX;
+        workers_run(selection->workers, selection->module->request.threads);
+        if (!single || !selection->stops_at_first || selection->first_found == SIZE_MAX ||
+            has_definition(&selection->workers->units, selection->first_found, single))
+            break;
+        selection->first_scanned = selection->first_found + 1;
+    }
+    selection->is_scanning = false;
+    for (size_t i = 0; i < users.count; i++)
+        if (selection->states[users.items[i].owner] == UNIT_WANTED)
+            selection->states[users.items[i].owner] = UNIT_UNREAD;
+}
+
+/* Adds the window of an address in data, and where its variable can start: at its symbol, or
+ * without one anywhere since the last. Returns the symbol, or NULL. */
+static const struct symbol *add_variable(struct selection *selection,
+                                         const struct symbol_list *symbols, uint64_t address)
+{
+    size_t before = intervals_count_before(&symbols->flat, address + 1);
+    const struct interval *last = before ? &symbols->flat.items[before - 1] : NULL;
+    struct interval window = around(address, DATA_RADIUS);
+    if (!last || last->end <= address) {
+        intervals_add(&selection->variables, last ? last->end : 0, address + 1, 0);
+        intervals_add(&selection->windows, address, address + 1, 0);
+        return NULL;
+    }
+    const struct symbol *symbol = &symbols->symbols.items[last->owner];
+    intervals_add(&selection->variables, symbol->address, symbol->address + 1, 0);
+    intervals_add(&selection->windows, last->start > window.start ? last->start : window.start,
+                  last->end < window.end ? last->end : window.end, 0);
+    return symbol;
+}
+
+static void read_variables(struct selection *selection, const uint64_t *addresses, size_t count)
+{
+    struct module *module = selection->module;
+    AUTO_INTERVALS interval_vector nearby = {0};
+    for (size_t i = 0; i < count; i++)
+        if (intervals_find(&module->input.data, addresses[i]))
+            *VECTOR_ADD(nearby) = around(addresses[i], DATA_RADIUS);
+    if (!nearby.count)
+        return;
+    intervals_unite(&nearby, NULL);
+    struct symbol_table symbols;
+    symbol_table_init(&symbols, &module->image, &module->debug_image, &nearby, false);
+    const struct symbol *single = NULL;
+    for (size_t i = 0, asked = 0; i < count; i++) {
+        if (!intervals_find(&module->input.data, addresses[i]))
+            continue;
+        const struct symbol *symbol = add_variable(selection, &symbols.variables, addresses[i]);
+        single = !asked++ || symbol == single ? symbol : NULL;
+    }
+    intervals_unite(&selection->variables, NULL);
+    read_variable_units(selection, single);
+    symbol_table_deinit(&symbols);
+}
+
+/* Sets `unread` to the claims that matter to the windows, once those hold only whole pieces. All
+ * other addresses get a claim that beats every unit. */
+static void list_unread(const struct selection *selection, interval_vector *unread)
+{
+    AUTO_INTERVALS interval_vector windows = {0};
+    for (size_t i = 0; i < selection->windows.count; i++)
+        *VECTOR_ADD(windows) = selection->windows.items[i];
+    const unit_vector *units = &selection->workers->units;
+    for (size_t i = 0; i < units->count; i++) {
+        for (size_t j = 0; units->items[i] && j < units->items[i]->pieces.count; j++) {
+            const struct unit_piece *piece = &units->items[i]->pieces.items[j];
+            if (intervals_touch(&selection->windows, piece->start, piece->end))
+                intervals_add(&windows, piece->start, piece->end, 0);
+        }
+    }
+    intervals_unite(&windows, NULL);
+    unread->count = 0;
+    *VECTOR_ADD(*unread) = EVERY_ADDRESS;
+    intervals_unite(unread, &windows);
+    const interval_vector *claims = &module_claims(selection->module)->code;
+    for (size_t i = 0; i < claims->count && windows.count; i++) {
+        const struct interval *claim = &claims->items[i];
+        if (selection->states[claim->owner] != UNIT_READ &&
+            intervals_touch(&windows, claim->start, claim->end))
+            *VECTOR_ADD(*unread) = *claim;
+    }
+}
+
+static bool want(struct selection *selection, size_t number)
+{
+    if (number >= module_claims(selection->module)->unit_count ||
+        selection->states[number] == UNIT_READ)
+        return false;
+    selection->states[number] = UNIT_WANTED;
+    return true;
+}
+
+/* An inline function can be claimed by every unit, and the first nearly always has it. */
+static void read_code(struct selection *selection, const uint64_t *addresses, size_t count,
+                      segment_vector *segments)
+{
+    AUTO_INTERVALS interval_vector unread = {0}, open = {0};
+    for (int round = 0;; round++) {
+        list_unread(selection, &unread);
+        segments_settle(segments, &selection->workers->units, &unread);
+        bool wants_more = false;
+        open.count = 0;
+        for (size_t i = 0; i < count; i++) {
+            const struct segment *segment = segments_find(segments, addresses[i]);
+            if (segment && segment->is_unread) {
+                wants_more |= want(selection, segment->unit);
+                intervals_add(&open, addresses[i], addresses[i] + 1, 0);
+            }
+        }
+        if (!wants_more)
+            return;
+        intervals_unite(&open, NULL);
+        for (size_t i = 0; round >= HOPEFUL_ROUNDS && i < unread.count; i++)
+            if (intervals_touch(&open, unread.items[i].start, unread.items[i].end))
+                want(selection, unread.items[i].owner);
+        workers_run(selection->workers, selection->module->request.threads);
+    }
+}
+
+void selection_read(struct selection *selection, struct module *module, struct workers *workers,
+                    const uint64_t *addresses, size_t count, segment_vector *segments)
+{
+    *selection = (struct selection){
+        .module = module,
+        .workers = workers,
+        .states = memory_check(calloc(module_claims(module)->unit_count + 1, 1))};
+    workers->wants = wants_unit;
+    workers->context = selection;
+    for (size_t i = 0; i < count; i++)
+        if (!intervals_find(&module->input.data, addresses[i]))
+            *VECTOR_ADD(selection->windows) = around(addresses[i], CODE_RADIUS);
+    intervals_unite(&selection->windows, &module->input.data);
+    read_variables(selection, addresses, count);
+    intervals_unite(&selection->windows, NULL);
+    read_code(selection, addresses, count, segments);
+}
+
+void selection_deinit(struct selection *selection)
+{
+    intervals_deinit(&selection->variables);
+    intervals_deinit(&selection->windows);
+    free(selection->states);
+}
+
+void selection_get_coverage(const segment_vector *segments, const unit_vector *units,
+                            interval_vector *coverage)
+{
+    AUTO_INTERVALS interval_vector open = {0};
+    for (size_t i = 0; i < segments->count; i++) {
+        const struct segment *segment = &segments->items[i];
+        const struct unit_function *function = segment_function(segment, units);
+        if (segment->is_unread || (function && function->name_is_uncertain))
+            intervals_add(&open, segment->start, segment->end, 0);
+    }
+    coverage->count = 0;
+    *VECTOR_ADD(*coverage) = EVERY_ADDRESS;
+    intervals_unite(coverage, &open);
+}
