@@ -8,7 +8,9 @@ import re
 import shutil
 import subprocess
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 # The packages of each input, and where its module lies in them.
@@ -77,14 +79,33 @@ def read_through(subject: Input) -> None:
                 pass
 
 
+@cache
+def list_functions(module: Path) -> list[tuple[int, int, str]]:
+    """The start, size and one name of each."""
+    lines = output_of("nm", "--print-size", "--defined-only", module).splitlines()
+    names = {(int(fields[0], 16), int(fields[1], 16)): fields[3] for line in lines
+             if len(fields := line.split()) == 4 and fields[2] in "TtWi"}
+    return sorted((start, size, name) for (start, size), name in names.items())
+
+
 def sample_addresses(module: Path, count: int, seed: int = 1) -> list[int]:
     """Addresses inside function symbols, each byte of code as likely as any other."""
-    lines = output_of("nm", "--print-size", "--defined-only", module).splitlines()
-    functions = sorted({(int(fields[0], 16), int(fields[1], 16)) for line in lines
-                        if len(fields := line.split()) == 4 and fields[2] in "TtWi"})
-    generator = random.Random(seed)
-    chosen = generator.choices(functions, weights=[size for _, size in functions], k=count)
-    return [start + generator.randrange(size) for start, size in chosen]
+    functions, generator = list_functions(module), random.Random(seed)
+    chosen = generator.choices(functions, weights=[size for _, size, _ in functions], k=count)
+    return [start + generator.randrange(size) for start, size, _ in chosen]
+
+
+def sample_stack(module: Path, seed: int, names: Sequence[str] = ()) -> list[int]:
+    """Four addresses in each of the named functions, or of four that are drawn by their size."""
+    functions, generator = list_functions(module), random.Random(seed)
+    chosen = ([function for function in functions if function[2] in names] if names else
+              generator.choices(functions, weights=[size for _, size, _ in functions], k=4))
+    return [start + generator.randrange(size) for start, size, _ in chosen for _ in range(4)]
+
+
+def sample_variable(module: Path, name: str) -> int:
+    [address] = re.findall(rf"(?m)^(\w+) . {name}$", output_of("nm", "--demangle", module))
+    return int(address, 16)
 
 
 if __name__ == "__main__":

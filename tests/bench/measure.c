@@ -1,9 +1,11 @@
-/* measure RESULT-FILE COMMAND...: runs a command and writes its wall time in seconds and the peak
- * memory of its largest process in bytes. A child starts with its parent's peak, so the parent must
- * be a small program such as this one. */
+/* measure RESULT-FILE COMMAND...: runs a command and writes its wall time, the peak memory of
+ * its largest process, and the CPU time of all, in seconds and bytes. A child starts with its
+ * parent's peak, so the parent must be a small program such as this one. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -11,7 +13,7 @@
 
 int main(int argc, char **argv)
 {
-    if (argc < 3)
+    if (argc < 3 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
         return EXIT_FAILURE;
     uint64_t start = clock_monotonic();
     pid_t child = fork();
@@ -21,14 +23,21 @@ int main(int argc, char **argv)
         _exit(127);
     }
     int status;
-    struct rusage usage;
-    if (child < 0 || wait4(child, &status, 0, &usage) < 0)
+    if (child < 0 || waitpid(child, &status, 0) < 0)
         return EXIT_FAILURE;
     double seconds = (double)(clock_monotonic() - start) / MICROSECONDS_PER_SECOND;
+    /* A sanitizer does not wait for its symbolizer. */
+    while (wait(NULL) > 0)
+        continue;
+    struct rusage usage;
+    getrusage(RUSAGE_CHILDREN, &usage);
+    struct timeval processor;
+    timeradd(&usage.ru_utime, &usage.ru_stime, &processor);
     FILE *result = fopen(argv[1], "w");
     if (!result)
         return EXIT_FAILURE;
-    fprintf(result, "%f %ld\n", seconds, usage.ru_maxrss * 1024);
+    fprintf(result, "%f %ld %ld.%06ld\n", seconds, usage.ru_maxrss * 1024, processor.tv_sec,
+            processor.tv_usec);
     fclose(result);
     return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }

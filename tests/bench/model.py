@@ -17,6 +17,7 @@ PATIENCE = 4  # how many budgets a slow command may take for the runs that are w
 
 class Quantity(Enum):
     TIME = "time"  # in seconds
+    PROCESSOR = "CPU time"  # in seconds, of all processes
     MEMORY = "memory"  # in bytes
     SIZE = "file size"  # in bytes
     RATE = "rate"  # a second; the only one of which more is better
@@ -60,6 +61,7 @@ class Command:
 class Cost:
     """Medians, and the standard output and error of the last run."""
     seconds: float
+    processor: float
     memory: float
     output: Path
     errors: str
@@ -102,8 +104,8 @@ class Bench:
                                   stdin=stdin, stdout=stdout, stderr=subprocess.PIPE, env=env)
         if done.returncode != command.status:
             sys.exit(f"{tool} exited with {done.returncode}:\n{done.stderr.decode()[-2000:]}")
-        seconds, memory = map(float, result.read_text().split())
-        return Cost(seconds, memory, output, done.stderr.decode(errors="replace"))
+        seconds, memory, processor = map(float, result.read_text().split())
+        return Cost(seconds, processor, memory, output, done.stderr.decode(errors="replace"))
 
     def compare(self, commands: Mapping[str, Command]) -> dict[str, Cost]:
         """The tools take turns, so that a change in the machine's speed falls on all of them."""
@@ -114,6 +116,7 @@ class Bench:
                 if not runs[tool] or sum(run.seconds for run in runs[tool]) < budget:
                     runs[tool].append(self.run_once(tool, command))
         return {tool: Cost(statistics.median(run.seconds for run in costs),
+                           statistics.median(run.processor for run in costs),
                            statistics.median(run.memory for run in costs),
                            costs[-1].output, costs[-1].errors)
                 for tool, costs in runs.items()}

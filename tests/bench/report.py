@@ -17,7 +17,7 @@ def rounded(value: float) -> str:
 
 
 def with_unit(value: float, quantity: Quantity) -> str:
-    if quantity is Quantity.TIME:
+    if quantity in (Quantity.TIME, Quantity.PROCESSOR):
         return f"{rounded(value)} s" if value >= 1 else f"{rounded(value * 1000)} ms"
     return f"{rounded(value)}/s" if quantity is Quantity.RATE else f"{rounded(value / 1e6)} MB"
 

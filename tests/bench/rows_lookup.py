@@ -46,10 +46,15 @@ def cold(bench: Bench) -> Iterator[Measurement]:
         yield Measurement(work, subject.name, Quantity.MEMORY, memories(costs), [Target(LLVM, 0.5)])
 
 
+def index_all(bench: Bench, subject: Input) -> None:
+    bench.run_once(SYMD, Command([bench.build / "bin/symctl", "index", subject.module],
+                                 env={"SYMD_DEBUG_DIRS": str(subject.debug_root)}))
+
+
 def warm(bench: Bench) -> Iterator[Measurement]:
     for subject in bench.inputs:
         commands = look_ups(bench, subject, FEW, LLVM)
-        bench.run_once(SYMD, commands[SYMD])
+        index_all(bench, subject)
         costs = bench.compare(commands)
         target = Target(LLVM, 1 / (300 if subject.name == "ceph-osd" else 15))
         yield Measurement("30 addresses, index ready", subject.name, Quantity.TIME, times(costs),
@@ -59,7 +64,7 @@ def warm(bench: Bench) -> Iterator[Measurement]:
 def bulk(bench: Bench) -> Iterator[Measurement]:
     for subject in bench.inputs:
         commands = look_ups(bench, subject, MANY, LLVM, LIBBACKTRACE)
-        bench.run_once(SYMD, commands[SYMD])
+        index_all(bench, subject)
         costs = bench.compare(commands)
         yield Measurement("100,000 addresses, index ready", subject.name, Quantity.TIME,
                           times(costs), [Target(LLVM, 1 / 10), Target(LIBBACKTRACE, 1 / 3)],

@@ -3,21 +3,24 @@
     python3 tests/e2e/differential.py FOLDER [INPUT...]
 
 The inputs are downloaded or built in FOLDER. The exit status is 1 if, for any of them, fewer than
-99.99% of the addresses agree on depth, path, line and column.
+99.99% of the addresses agree on depth, path, line and column. That is from the whole index. Parts,
+which are built from uncompressed debug info, must then give just what the whole does.
 """
 import re
+import shutil
 import sys
 import tempfile
 from collections import Counter, namedtuple
 from pathlib import Path
 
-from harness import FIXTURES, ROOT, SYMBOLIZER, Symd, run
+from harness import COMPARE_PARTS, FIXTURES, ROOT, SYMBOLIZER, Symd, run
 
 sys.path.append(str(ROOT / "tests" / "bench"))
 import inputs  # noqa: E402
 
 PEER = "llvm-symbolizer-19"
 ADDRESS_COUNT = 100_000
+PART_COUNT, ADDRESSES_PER_PART = 200, 4
 REQUIRED_SHARE = 0.9999
 GOOGLETEST = Path("/usr/src/googletest")
 SLOW = 1800
@@ -76,6 +79,32 @@ def compare(symd, module, addresses, *flags):
     return in_place, in_name
 
 
+def inflate(debug_file, folder):
+    """A compressed file never has parts."""
+    run("objcopy", "--decompress-debug-sections", debug_file, folder / "inflated", timeout=SLOW)
+    return folder / "inflated"
+
+
+def check_parts(symd, module, addresses, *roots):
+    """Asks about a few addresses at a time, on an empty cache, and then has whole neighbourhoods
+    compared. Returns the differences from the peer, and how many addresses were compared."""
+    flags = ["--no-demangle", *(f"--debug-file-directory={root}" for root in roots)]
+    ours = []
+    for start in range(0, len(addresses), ADDRESSES_PER_PART):
+        shutil.rmtree(symd.directory / "cache", ignore_errors=True)
+        ours += symbolize(symd.run, SYMBOLIZER, module,
+                          addresses[start:start + ADDRESSES_PER_PART], *flags)
+    assert symd.ctl("index", module, env={"SYMD_DEBUG_DIRS": ":".join(map(str, roots))},
+                    timeout=SLOW).stdout.startswith("1 indexed"), "that was no part"
+    assert ours == symbolize(symd.run, SYMBOLIZER, module, addresses, *flags)
+    result = run(COMPARE_PARTS, module, len(addresses) // ADDRESSES_PER_PART, *roots, check=False,
+                 timeout=SLOW)
+    assert result.returncode == 0, result.stdout
+    theirs = symbolize(symd.run, PEER, module, addresses, *flags)
+    return ([Difference(kind, address, a, b) for address, a, b in zip(addresses, ours, theirs)
+             if (kind := kind_of_difference(a, b))], int(result.stdout.split()[0]))
+
+
 def build_googletest(output):
     """GoogleTest, GoogleMock and some of their own tests: templates, lambdas and deep inlining."""
     sources = ["googletest/src/gtest-all.cc", "googlemock/src/gmock-all.cc",
@@ -124,9 +153,14 @@ def main(folder, *names):
         with tempfile.TemporaryDirectory() as directory:
             in_place, in_name = compare(Symd(directory), subject.module, addresses,
                                         f"--debug-file-directory={subject.debug_root}")
+            in_parts, compared = check_parts(
+                Symd(directory), inflate(subject.debug_file, Path(directory)),
+                addresses[:PART_COUNT * ADDRESSES_PER_PART], subject.debug_root)
         share = 1 - len(in_place) / len(addresses)
         print(f"{name}: {share:.3%} of {len(addresses):,} addresses agree", flush=True)
-        show(in_place + in_name)
+        print(f"  parts equal the whole at {compared:,} addresses; {len(in_parts)} of "
+              f"{PART_COUNT * ADDRESSES_PER_PART} differ from the peer", flush=True)
+        show(in_place + in_name + in_parts)
         passed &= share >= REQUIRED_SHARE
     return 0 if passed else 1
 

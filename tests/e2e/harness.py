@@ -15,6 +15,7 @@ SYMCTL = BUILD / "bin" / "symctl"
 SYMBOLIZER = BUILD / "bin" / "llvm-symbolizer-symd"
 ADDR2LINE = BUILD / "libexec" / "symd" / "addr2line"
 INDEXER = BUILD / "libexec" / "symd" / "symd-indexer"
+COMPARE_PARTS = BUILD / "tests" / "compare_parts"
 PRELOAD = BUILD / "lib" / "libsymd-preload.so"
 TIMEOUT = 120
 

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from differential import symbolize
-from harness import FIXTURES, INDEXER, SYMBOLIZER, marked_line, run, symbol_address
+from harness import COMPARE_PARTS, FIXTURES, INDEXER, SYMBOLIZER, marked_line, run, symbol_address
 
 SOURCES = FIXTURES / "dwarf"
 GARDEN_SOURCES = [SOURCES / "garden.cc", SOURCES / "shed.cc"]
@@ -44,7 +44,14 @@ def place_of(frame):
     return (match[1] or match[2]) if match else f"{source.name}:{frame.line}"
 
 
+def assert_parts_agree(module, count=30):
+    result = run(COMPARE_PARTS, module, count, check=False)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
 def frames_at(symd, module, addresses, *flags):
+    """These come from the whole index of a small module, so its parts are checked against that."""
+    assert_parts_agree(module)
     return symbolize(symd.run, SYMBOLIZER, module, addresses, *flags)
 
 

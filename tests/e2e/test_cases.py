@@ -9,9 +9,11 @@ A name that ends in * is a prefix.
 """
 import os
 import re
+import shutil
 
 import pytest
 
+from coins import configure
 from differential import parse_answers
 from harness import FIXTURES, SYMBOLIZER, run
 
@@ -39,3 +41,8 @@ def test_case(symd, tmp_path, case):
     expected = (CASES / case / "expected").read_text().splitlines()
     for query, answer, wanted in zip(queries.splitlines(), answers, expected, strict=True):
         assert re.fullmatch(pattern_of(wanted), summarize(query, answer))
+
+    configure(symd, small_module_size=1)
+    for query, answer in zip(queries.splitlines(), answers):
+        shutil.rmtree(symd.directory / "cache")
+        assert symd.run(SYMBOLIZER, input=query).stdout == answer + "\n\n"

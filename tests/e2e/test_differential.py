@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from differential import Frame, build_rust, compare, inputs, kind_of_difference
+from differential import Frame, build_rust, check_parts, compare, inflate, inputs, kind_of_difference
 from harness import run
 
 
@@ -17,7 +17,10 @@ def test_agrees_with_llvm_symbolizer(symd, tmp_path, name):
         build_rust(module)
     debug_file = inputs.describe(name, module, Path("/usr/lib/debug")).debug_file
     assert re.search(r"\.debug_line", run("readelf", "--sections", debug_file).stdout)
-    assert compare(symd, module, inputs.sample_addresses(debug_file, 10_000)) == ([], [])
+    addresses = inputs.sample_addresses(debug_file, 10_000)
+    assert compare(symd, module, addresses) == ([], [])
+    differences, compared = check_parts(symd, inflate(debug_file, tmp_path), addresses[:120])
+    assert differences == [] and compared > 1000
 
 
 def test_differences_are_noticed():

@@ -2,6 +2,7 @@
 #include "client/cli/command.h"
 #include "client/cli/daemon_link.h"
 #include "client/cli/filter/filter.h"
+#include "client/cli/local_cache.h"
 #include "daemon/base/cleanup.h"
 #include "daemon/base/file.h"
 #include "daemon/base/hex.h"
@@ -82,16 +83,8 @@ static int open_cache(struct finder *finder)
         buffer_printf(&roots, "%s/usr/lib/debug", finder->sysroot);
     for (size_t i = 0; i < finder->folder_count; i++)
         buffer_printf(&roots, "%s%s", roots.size ? ":" : "", finder->folders[i]);
-    struct paths paths;
-    int error = paths_init(&paths, PATHS_CLIENT);
-    if (error < 0)
-        return error;
-    error = cache_create(
-        &(struct cache_options){.directory = paths.cache,
-                                .debug_roots = roots.size ? buffer_text(&roots) : NULL},
-        &finder->cache);
-    paths_deinit(&paths);
-    return error;
+    return local_cache_open((struct cache_options){.debug_roots = buffer_text(&roots)},
+                            &finder->cache);
 }
 
 /* Waits, so that `symctl list` has the report as soon as the filter has ended. */
