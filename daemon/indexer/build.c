@@ -140,8 +140,7 @@ static void read_wanted_symbols(struct build *build, const struct selection *sel
 {
     AUTO_INTERVALS interval_vector wanted = {0};
     selection_get_coverage(&build->segments, &build->workers.units, &wanted);
-    for (size_t i = 0; i < selection->variables.count; i++)
-        *VECTOR_ADD(wanted) = selection->variables.items[i];
+    intervals_append(&wanted, &selection->variables);
     for (size_t i = 0; i < build->segments.count; i++) {
         const struct unit_function *function =
             segment_function(&build->segments.items[i], &build->workers.units);
@@ -176,6 +175,7 @@ int build_part(struct module *module, const uint64_t *addresses, size_t count, i
     build_init(&build, module);
     struct selection selection;
     selection_read(&selection, module, &build.workers, addresses, count, &build.segments);
+    debug_file_release(&module->dwarf);
     read_wanted_symbols(&build, &selection);
     build.info.has_lines = module_claims(module)->has_lines;
     uint64_t all_bytes = module->dwarf.sections[DEBUG_INFO].bytes.size ?: 1;

@@ -25,6 +25,12 @@ static inline void intervals_add(interval_vector *intervals, uint64_t start, uin
     *VECTOR_ADD(*intervals) = (struct interval){start, end, (uint32_t)owner};
 }
 
+static inline void intervals_append(interval_vector *intervals, const interval_vector *more)
+{
+    for (size_t i = 0; i < more->count; i++)
+        *VECTOR_ADD(*intervals) = more->items[i];
+}
+
 /* Sorts by start. Equal ones keep their order. */
 void intervals_sort(interval_vector *intervals);
 

@@ -4,8 +4,10 @@
 #include "daemon/indexer/symbol_table.h"
 
 enum {
-    /* How far around an address a part reaches. Each name that it keeps costs a page fault. */
-    CODE_RADIUS = 64 << 10,
+    /* How far a part reaches around its addresses, which share the first figure. Each name that it
+     * keeps costs a page fault. */
+    CODE_RADIUS = 32 << 10,
+    CODE_RADIUS_MIN = 1 << 10,
     DATA_RADIUS = 16 << 10,
     /* So many rounds read only the first unit that could answer. Then all such units are read. */
     HOPEFUL_ROUNDS = 2,
@@ -125,8 +127,16 @@ static void read_variables(struct selection *selection, const uint64_t *addresse
         single = !asked++ || symbol == single ? symbol : NULL;
     }
     intervals_unite(&selection->variables, NULL);
+    intervals_unite(&selection->windows, NULL);
     read_variable_units(selection, single);
     symbol_table_deinit(&symbols);
+}
+
+static void add_if_it_touches(interval_vector *unread, struct interval claim, size_t unit,
+                              const interval_vector *windows)
+{
+    if (intervals_touch(windows, claim.start, claim.end))
+        intervals_add(unread, claim.start, claim.end, unit);
 }
 
 /* Sets `unread` to the claims that matter to the windows, once those hold only whole pieces. All
@@ -134,8 +144,7 @@ static void read_variables(struct selection *selection, const uint64_t *addresse
 static void list_unread(const struct selection *selection, interval_vector *unread)
 {
     AUTO_INTERVALS interval_vector windows = {0};
-    for (size_t i = 0; i < selection->windows.count; i++)
-        *VECTOR_ADD(windows) = selection->windows.items[i];
+    intervals_append(&windows, &selection->windows);
     const unit_vector *units = &selection->workers->units;
     for (size_t i = 0; i < units->count; i++) {
         for (size_t j = 0; units->items[i] && j < units->items[i]->pieces.count; j++) {
@@ -150,10 +159,14 @@ static void list_unread(const struct selection *selection, interval_vector *unre
     intervals_unite(unread, &windows);
     const interval_vector *claims = &module_claims(selection->module)->code;
     for (size_t i = 0; i < claims->count && windows.count; i++) {
-        const struct interval *claim = &claims->items[i];
-        if (selection->states[claim->owner] != UNIT_READ &&
-            intervals_touch(&windows, claim->start, claim->end))
-            *VECTOR_ADD(*unread) = *claim;
+        struct interval claim = claims->items[i];
+        if (selection->states[claim.owner] != UNIT_READ) {
+            add_if_it_touches(unread, claim, claim.owner, &windows);
+        } else if (i == 0 || claims->items[i - 1].owner != claim.owner) {
+            const struct unit_tables *unit = units->items[claim.owner];
+            for (size_t j = 0; unit && j < unit->skipped.count; j++)
+                add_if_it_touches(unread, unit->skipped.items[j], claim.owner, &windows);
+        }
     }
 }
 
@@ -204,11 +217,13 @@ void selection_read(struct selection *selection, struct module *module, struct w
     workers->context = selection;
     for (size_t i = 0; i < count; i++)
         if (!intervals_find(&module->input.data, addresses[i]))
-            *VECTOR_ADD(selection->windows) = around(addresses[i], CODE_RADIUS);
+            *VECTOR_ADD(selection->windows) =
+                around(addresses[i], CODE_RADIUS_MIN + CODE_RADIUS / count);
     intervals_unite(&selection->windows, &module->input.data);
+    module->input.wanted = &selection->windows;
     read_variables(selection, addresses, count);
-    intervals_unite(&selection->windows, NULL);
     read_code(selection, addresses, count, segments);
+    module->input.wanted = NULL;
 }
 
 void selection_deinit(struct selection *selection)

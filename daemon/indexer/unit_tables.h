@@ -27,6 +27,7 @@ struct unit_function {
     uint32_t first_scope, scope_count;
     uint32_t first_local, local_count;
     uint32_t stored;        /* 1 + its first scope in the index, once it is there */
+    bool is_skipped;        /* it was not wanted, so it lacks its calls and locals */
     bool name_is_uncertain; /* a unit that was not read could change it */
 };
 
@@ -68,8 +69,9 @@ struct unit_tables {
     VECTOR(struct unit_local) locals;
     VECTOR(const char *) dropped_names; /* of functions that the linker discarded or folded */
     VECTOR(struct index_search) searches;
-    VECTOR(struct interval) claims; /* only if it has a flaw */
-    const char *missing_dwo;        /* the name of the .dwo file, if it was not found */
+    interval_vector claims;  /* only if it has a flaw */
+    interval_vector skipped; /* the claims that were not decoded */
+    const char *missing_dwo; /* the name of the .dwo file, if it was not found */
     bool damaged, has_lines;
     bool is_from_lto; /* gcc made it at link time, from the functions of other units */
     /* gold discarded some of its data, and left offsets that can look like live addresses. */
@@ -89,4 +91,4 @@ static inline bool unit_has_flaw(const struct unit_tables *unit)
 #define UNIT_TABLES_EACH(action)                                                                   \
     action(pieces) action(blocks) action(rows) action(functions) action(scopes) action(names)      \
         action(files) action(variables) action(locals) action(dropped_names) action(searches)      \
-            action(claims)
+            action(claims) action(skipped)

@@ -191,17 +191,28 @@ static void start_table(struct abbreviations *table, struct abbreviations_key ke
     table->has_code = false;
 }
 
+/* Most attributes are two bytes, which are tested together. */
+static void skip_entry(struct cursor *cursor)
+{
+    cursor_uleb(cursor);
+    cursor_u8(cursor);
+    struct attribute attribute;
+    do {
+        const uint8_t *at = cursor->at;
+        while (cursor->end - at >= 2 && at[1] && (at[0] | at[1]) < 0x80 &&
+               at[1] != DW_FORM_implicit_const)
+            at += 2;
+        cursor->at = at;
+    } while (next_attribute(cursor, &attribute));
+}
+
 void abbreviations_parse_one(struct abbreviations *table, struct cursor cursor,
                              struct format format, uint64_t code)
 {
     start_table(table, abbreviations_key_of((struct cursor){0}, format), format);
     uint64_t found;
-    while ((found = cursor_uleb(&cursor)) && found != code) {
-        cursor_uleb(&cursor);
-        cursor_u8(&cursor);
-        for (struct attribute attribute; next_attribute(&cursor, &attribute);)
-            continue;
-    }
+    while ((found = cursor_uleb(&cursor)) && found != code)
+        skip_entry(&cursor);
     struct abbreviation entry = {.code = (uint32_t)code};
     if (found)
         parse_entry(table, &cursor, format, &entry);

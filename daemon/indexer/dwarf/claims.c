@@ -2,6 +2,10 @@
 
 #include "daemon/indexer/dwarf/lists.h"
 
+enum {
+    RELEASE_UNITS = 64 /* each leaves a few hundred KiB mapped */
+};
+
 bool claims_read(const struct die *root, const interval_vector *code, size_t owner,
                  interval_vector *ranges)
 {
@@ -39,8 +43,10 @@ void claims_init(struct claims *claims, struct debug_file *file, const interval_
     struct unit unit = {0};
     for (struct interval extent; debug_file_get_unit(file, claims->unit_count, &extent);) {
         add_unit(claims, &unit, file, extent, code);
-        section_release(&file->sections[DEBUG_INFO], (size_t)extent.start);
+        if (claims->unit_count % RELEASE_UNITS == 0)
+            debug_file_release(file);
     }
+    debug_file_release(file);
     intervals_sort(&claims->address_bases);
     unit_deinit(&unit);
 }

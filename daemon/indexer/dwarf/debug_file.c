@@ -85,6 +85,15 @@ bool debug_file_prepare(struct debug_file *file)
     return true;
 }
 
+void debug_file_release(const struct debug_file *file)
+{
+    for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++) {
+        struct bytes bytes = file->sections[i].bytes;
+        if (bytes.size)
+            memory_release(bytes.data, bytes.data + bytes.size);
+    }
+}
+
 bool debug_file_is_compressed(const struct debug_file *file)
 {
     for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++)

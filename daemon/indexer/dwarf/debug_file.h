@@ -46,6 +46,9 @@ void debug_file_deinit(struct debug_file *file);
  * share the work. Nothing may be read before it has returned true. */
 bool debug_file_prepare(struct debug_file *file);
 
+/* Unmaps the pages of a file that is not compressed. They read as before. */
+void debug_file_release(const struct debug_file *file);
+
 bool debug_file_is_compressed(const struct debug_file *file);
 
 /* The offsets of a unit, by its number or by an offset inside it. False if there is none. */

@@ -57,6 +57,7 @@ void decoder_deinit(struct decoder *decoder)
     free(decoder->ranges.items);
     free(decoder->flat.items);
     free(decoder->extent.items);
+    free(decoder->function_ranges.items);
     free(decoder->scope_function.items);
     free(decoder->function_offset.items);
     buffer_deinit(&decoder->text);
@@ -170,8 +171,7 @@ static struct unit_tables *keep_with_claims(struct decoder *decoder)
     if (unit_has_flaw(tables) && decoder->claims_everything)
         *VECTOR_ADD(tables->claims) = EVERY_ADDRESS;
     else if (unit_has_flaw(tables))
-        for (size_t i = 0; i < decoder->extent.count; i++)
-            *VECTOR_ADD(tables->claims) = decoder->extent.items[i];
+        intervals_append(&tables->claims, &decoder->extent);
     return keep_tables(decoder);
 }
 
@@ -194,7 +194,8 @@ struct unit_tables *decoder_run(struct decoder *decoder, struct interval extent)
     decoder->tables.has_lines =
         (decoder->claims_everything || decoder->extent.count) && line_program_exists(unit);
     decoder->tables.is_from_lto = strcmp(die_string(&root, SLOT_NAME) ?: "", "<artificial>") == 0;
-    line_table_decode(&decoder->lines, unit, &decoder->input->code);
+    decoder->wanted = decoder->claims_everything ? NULL : decoder->input->wanted;
+    line_table_decode(&decoder->lines, unit, &decoder->input->code, decoder->wanted);
     /* A unit that only refers to a Clang module has a .dwo name too, but no lines. */
     if (unit->dwo_name && unit->has_line_table && decoder->input->split_files)
         decode_split(decoder, unit);

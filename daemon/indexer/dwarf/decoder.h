@@ -11,6 +11,9 @@ struct decoder_input {
     struct debug_file *file;
     struct split_files *split_files; /* NULL if none are to be looked for */
     interval_vector code, data;      /* see image_get_layout */
+    /* NULL, or sorted and disjoint: of other code, only as much is decoded as it takes to be sure
+     * of this. */
+    const interval_vector *wanted;
     bool with_locals;
     bool has_global_entries; /* 64-bit PowerPC, where a function can start before its first row */
     bool is_from_gold;
@@ -38,6 +41,8 @@ struct decoder {
     interval_vector ranges, flat;     /* of scopes */
     interval_vector extent;           /* the ranges of the unit's first DIE: sorted and disjoint */
     bool claims_everything;           /* so its code can lie outside them */
+    const interval_vector *wanted;    /* the input's, or NULL if the unit claims everything */
+    interval_vector function_ranges;  /* of the function in hand: sorted and disjoint */
     VECTOR(uint32_t) scope_function;  /* for each scope */
     VECTOR(uint32_t) function_offset; /* of each function's DIE */
     struct buffer text;
@@ -58,7 +63,8 @@ uint32_t decoder_callee(struct decoder *decoder, const struct die *call);
 /* `text`, or a copy if it would not last until the index is written. */
 const char *decoder_keep(struct decoder *decoder, const char *text);
 
-/* Adds the functions and scopes, and sets `decoder->flat`. The lines must be decoded. */
+/* Adds the functions and scopes, and sets `decoder->flat`. The lines must be decoded. If not all
+ * is wanted, it moves what it leaves out from `decoder->extent` to the tables' `skipped`. */
 void decoder_add_functions(struct decoder *decoder, struct unit *unit);
 
 /* Adds the variables that have an address. */

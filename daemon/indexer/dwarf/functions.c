@@ -25,6 +25,23 @@ static void describe_call(struct decoder *decoder, const struct die *call, struc
     scope->discriminator = (uint32_t)die_number(call, SLOT_DISCRIMINATOR);
 }
 
+/* Cuts the ranges from `first` on to those of the function. So no function says anything of
+ * another's code, and one that is not wanted can be skipped. */
+static void confine_call(struct decoder *decoder, size_t first)
+{
+    const interval_vector *function = &decoder->function_ranges;
+    const struct interval *holder = function->items;
+    for (size_t i = first; i < decoder->ranges.count; i++) {
+        struct interval *range = &decoder->ranges.items[i];
+        if (range->start < holder->start || range->start >= holder->end)
+            holder = intervals_find(function, range->start) ?: holder;
+        if (range->start < holder->start)
+            range->end = range->start;
+        else if (range->end > holder->end)
+            range->end = range->start < holder->end ? holder->end : range->start;
+    }
+}
+
 /* Adds the calls inside outline entry `around`, whose scope is `parent`. Each gets a higher number
  * than its caller, and so wins where their ranges overlap. */
 static void add_calls(struct decoder *decoder, struct unit *unit, uint32_t around, size_t parent,
@@ -43,6 +60,7 @@ static void add_calls(struct decoder *decoder, struct unit *unit, uint32_t aroun
         size_t scope = tables->scopes.count, range_count = decoder->ranges.count;
         add_scope(decoder, parent);
         lists_add_ranges(&call, &decoder->input->code, scope, &decoder->ranges);
+        confine_call(decoder, range_count);
         add_calls(decoder, unit, i, scope, depth + 1);
         if (decoder->ranges.count > range_count)
             describe_call(decoder, &call, &tables->scopes.items[scope]);
@@ -51,18 +69,32 @@ static void add_calls(struct decoder *decoder, struct unit *unit, uint32_t aroun
     }
 }
 
-static bool starts_row(const struct line_table *lines, uint64_t address)
+static bool starts_row(struct line_table *lines, uint64_t address)
 {
     const struct interval *range = intervals_find(&lines->flat, address);
     return range && line_table_row_at(lines, range, address)->address == address;
 }
 
 /* gold leaves the offsets within a discarded section, which can then look like live addresses. */
-static bool was_discarded(const struct decoder *decoder, uint64_t entry)
+static bool was_discarded(struct decoder *decoder, uint64_t entry)
 {
-    const struct line_table *lines = &decoder->lines;
+    struct line_table *lines = &decoder->lines;
     return entry < lines->discarded_end && !starts_row(lines, entry) &&
            !(decoder->input->has_global_entries && starts_row(lines, entry + GLOBAL_ENTRY_SIZE));
+}
+
+/* Sets `function_ranges` to those from `first` on, and says whether any is wanted. */
+static bool take_function_ranges(struct decoder *decoder, size_t first)
+{
+    bool is_wanted = !decoder->wanted;
+    decoder->function_ranges.count = 0;
+    for (size_t i = first; i < decoder->ranges.count; i++) {
+        struct interval range = *VECTOR_ADD(decoder->function_ranges) = decoder->ranges.items[i];
+        is_wanted = is_wanted || intervals_touch(decoder->wanted, range.start, range.end);
+    }
+    if (is_wanted && decoder->function_ranges.count > 1)
+        intervals_unite(&decoder->function_ranges, NULL);
+    return is_wanted;
 }
 
 static void add_function(struct decoder *decoder, struct unit *unit, uint32_t number)
@@ -76,7 +108,9 @@ static void add_function(struct decoder *decoder, struct unit *unit, uint32_t nu
     if (decoder->ranges.count > first_range &&
         was_discarded(decoder, decoder->ranges.items[first_range].start))
         decoder->ranges.count = first_range;
-    struct die_name name = names_describe(&die, unit->language, &decoder->text);
+    bool is_wanted =
+        decoder->ranges.count > first_range && take_function_ranges(decoder, first_range);
+    struct die_name name = names_describe(&die, unit->language, is_wanted ? &decoder->text : NULL);
     if (decoder->ranges.count == first_range) {
         if (name.text)
             *VECTOR_ADD(tables->dropped_names) = decoder_keep(decoder, name.text);
@@ -88,10 +122,12 @@ static void add_function(struct decoder *decoder, struct unit *unit, uint32_t nu
         .plain_name = decoder_keep(decoder, name.plain),
         .first_scope = (uint32_t)scope,
         .first_local = (uint32_t)tables->locals.count,
+        .is_skipped = !is_wanted,
     };
     add_scope(decoder, scope);
-    add_calls(decoder, unit, number, scope, 1);
-    if (decoder->input->with_locals)
+    if (!function.is_skipped)
+        add_calls(decoder, unit, number, scope, 1);
+    if (!function.is_skipped && decoder->input->with_locals)
         decoder_add_locals(decoder, &die, number);
     function.scope_count = (uint32_t)(tables->scopes.count - scope);
     function.local_count = (uint32_t)tables->locals.count - function.first_local;
@@ -129,15 +165,15 @@ static void drop_function(struct decoder *decoder, struct unit_function *functio
 static void choose_among_folded(struct decoder *decoder, struct unit *unit,
                                 const struct interval *folded, size_t count)
 {
-    const struct line_table *table = &decoder->lines;
+    struct line_table *table = &decoder->lines;
     const struct interval *lines = intervals_find(&table->flat, folded->start);
     size_t best = 0;
     uint64_t least = UINT64_MAX;
     for (size_t i = 0; lines && i < count; i++) {
+        const struct row *rows = line_table_row_at(table, lines, folded->start);
         struct line_sequence sequence = table->sequences.items[lines->owner];
-        const struct row *rows = &table->rows.items[sequence.first_row];
-        if (rows->address != folded->start)
-            rows = line_table_row_at(table, lines, folded->start);
+        if (table->rows.items[sequence.first_row].address == folded->start)
+            rows = &table->rows.items[sequence.first_row];
         size_t left = (size_t)(table->rows.items + sequence.end_row - rows);
         uint64_t found =
             misfit(decoder, unit, folded[i].owner, rows, left < TELLING_ROWS ? left : TELLING_ROWS);
@@ -211,6 +247,23 @@ static void empty_dropped_ranges(struct decoder *decoder)
     }
 }
 
+/* What stays is the wanted code, with the rest of each function that reaches into it. */
+static void narrow_extent(struct decoder *decoder)
+{
+    AUTO_INTERVALS interval_vector kept = {0};
+    intervals_append(&kept, decoder->wanted);
+    for (size_t i = 0; i < decoder->flat.count; i++) {
+        struct interval range = decoder->flat.items[i];
+        uint32_t number = decoder->scope_function.items[range.owner];
+        if (!decoder->tables.functions.items[number].is_skipped)
+            *VECTOR_ADD(kept) = range;
+    }
+    intervals_unite(&kept, NULL);
+    intervals_append(&decoder->tables.skipped, &decoder->extent);
+    intervals_unite(&decoder->tables.skipped, &kept);
+    intervals_unite(&decoder->extent, &decoder->tables.skipped);
+}
+
 void decoder_add_functions(struct decoder *decoder, struct unit *unit)
 {
     decoder->ranges.count = decoder->scope_function.count = decoder->function_offset.count = 0;
@@ -223,4 +276,6 @@ void decoder_add_functions(struct decoder *decoder, struct unit *unit)
         drop_intruders(decoder);
     empty_dropped_ranges(decoder);
     intervals_flatten(&decoder->ranges, &decoder->flat);
+    if (decoder->wanted)
+        narrow_extent(decoder);
 }

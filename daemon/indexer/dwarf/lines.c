@@ -161,12 +161,12 @@ static inline void add_row(struct line_table *table, size_t first_row, const str
     table->rows.count = count + 1;
 }
 
-/* Keeps the rows from `first_row` on as a sequence, or drops them. False if they are disordered. */
-static bool end_sequence(struct line_table *table, size_t first_row, uint64_t end,
-                         const interval_vector *code)
+/* Adds the sequence whose rows have just been read, or drops it. False if they are disordered. */
+static bool end_sequence(struct line_table *table, struct line_sequence sequence, uint64_t end,
+                         const interval_vector *code, const interval_vector *wanted)
 {
     const struct row *rows = table->rows.items;
-    size_t end_row = table->rows.count;
+    size_t first_row = sequence.first_row, end_row = table->rows.count;
     table->rows.count = first_row;
     /* Padding or data can lie in front of a discarded section's first function. */
     uint64_t code_start = code->count ? code->items[0].start : 0;
@@ -177,9 +177,11 @@ static bool end_sequence(struct line_table *table, size_t first_row, uint64_t en
     for (size_t i = first_row + 1; i < end_row; i++)
         if (rows[i].address < rows[i - 1].address)
             return false;
-    table->rows.count = end_row;
+    if (!wanted || intervals_touch(wanted, rows[first_row].address, end))
+        table->rows.count = end_row;
+    sequence.end_row = (uint32_t)table->rows.count;
     intervals_add(&table->ranges, rows[first_row].address, end, ~table->sequences.count);
-    *VECTOR_ADD(table->sequences) = (struct line_sequence){(uint32_t)first_row, (uint32_t)end_row};
+    *VECTOR_ADD(table->sequences) = sequence;
     return true;
 }
 
@@ -252,21 +254,22 @@ static void describe_specials(struct line_table *table, const struct line_header
             (uint32_t)(header->line_base + number % header->line_range)};
 }
 
-void line_table_decode(struct line_table *table, struct unit *unit, const interval_vector *code)
+void line_table_decode(struct line_table *table, struct unit *unit, const interval_vector *code,
+                       const interval_vector *wanted)
 {
-    const struct line_header *header = line_header_of(unit);
+    const struct line_header *header = table->header = line_header_of(unit);
     struct cursor program = header->program;
     table->rows.count = table->sequences.count = table->ranges.count = 0;
     table->discarded_end = 0;
     if (cursor_left(&program))
         describe_specials(table, header);
     while (cursor_left(&program)) {
-        size_t first_row = table->rows.count;
+        struct line_sequence sequence = {(uint32_t)table->rows.count, 0, program.at};
         uint64_t end;
         if (run_sequence(table, header, &program, &end))
-            unit->damaged |= !end_sequence(table, first_row, end, code);
+            unit->damaged |= !end_sequence(table, sequence, end, code, wanted);
         else
-            unit->damaged |= table->rows.count > first_row;
+            unit->damaged |= table->rows.count > sequence.first_row;
     }
     unit->damaged |= program.failed;
     /* The owners were inverted, so that the lowest number wins. */
@@ -275,12 +278,20 @@ void line_table_decode(struct line_table *table, struct unit *unit, const interv
         table->flat.items[i].owner = ~table->flat.items[i].owner;
 }
 
-const struct row *line_table_row_at(const struct line_table *table, const struct interval *range,
+const struct row *line_table_row_at(struct line_table *table, const struct interval *range,
                                     uint64_t address)
 {
-    struct line_sequence sequence = table->sequences.items[range->owner];
-    const struct row *row = &table->rows.items[sequence.first_row];
-    for (size_t count = sequence.end_row - sequence.first_row, half; (half = count / 2);
+    struct line_sequence *sequence = &table->sequences.items[range->owner];
+    if (sequence->first_row == sequence->end_row) {
+        struct cursor program = table->header->program;
+        uint64_t end;
+        program.at = sequence->program;
+        sequence->first_row = (uint32_t)table->rows.count;
+        run_sequence(table, table->header, &program, &end);
+        sequence->end_row = (uint32_t)table->rows.count;
+    }
+    const struct row *row = &table->rows.items[sequence->first_row];
+    for (size_t count = sequence->end_row - sequence->first_row, half; (half = count / 2);
          count -= half)
         row += row[half].address <= address ? half : 0;
     return row;

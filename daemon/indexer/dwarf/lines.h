@@ -22,7 +22,8 @@ struct line_header {
 };
 
 struct line_sequence {
-    uint32_t first_row, end_row;
+    uint32_t first_row, end_row; /* equal while its rows are not kept */
+    const uint8_t *program;
 };
 
 /* What a special opcode adds, to spare two divisions a row. */
@@ -32,6 +33,7 @@ struct special_opcode {
 
 /* All zero is an empty table. */
 struct line_table {
+    const struct line_header *header;
     VECTOR(struct row) rows; /* with DWARF's file numbers and no scopes */
     VECTOR(struct line_sequence) sequences;
     interval_vector ranges;
@@ -57,9 +59,12 @@ static inline bool line_program_exists(struct unit *unit)
 size_t line_file_path(struct unit *unit, const struct line_file *file, struct buffer *path);
 
 /* Replaces the contents with the sequences that start in `code`. The others were discarded by the
- * linker. Of two that overlap, the first counts. */
-void line_table_decode(struct line_table *table, struct unit *unit, const interval_vector *code);
+ * linker. Of two that overlap, the first counts. Unless `wanted` is NULL, the rows of a sequence
+ * outside it are kept only when they are asked for. */
+void line_table_decode(struct line_table *table, struct unit *unit, const interval_vector *code,
+                       const interval_vector *wanted);
 
-/* The row for `address`, which lies in `range`, one of `table->flat`. */
-const struct row *line_table_row_at(const struct line_table *table, const struct interval *range,
+/* The row for `address`, which lies in `range`, one of `table->flat`. Other sequences' rows may
+ * move. */
+const struct row *line_table_row_at(struct line_table *table, const struct interval *range,
                                     uint64_t address);

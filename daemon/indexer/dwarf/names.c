@@ -72,6 +72,8 @@ static const char *qualify(const struct die *die, const char *plain, struct buff
         move_to_declaration(&container);
         if (!die_read_parent(&container, &container))
             break;
+        if (!buffer)
+            return NULL;
         const char *name = names_plain(&container);
         parts[count] = name ? name : unnamed_container(&container, parts[count - 1]);
     }

@@ -16,7 +16,8 @@ struct die_name {
 };
 
 /* The mangled name; failing that, the name with its namespaces, put together in `buffer`.
- * `language` counts if the DIE's unit states none. */
+ * `language` counts if the DIE's unit states none. Without a buffer, a name that has namespaces is
+ * not read, and comes as none: it is no symbol's. */
 struct die_name names_describe(const struct die *die, unsigned language, struct buffer *buffer);
 
 /* Sets `*holder` to the DIE itself or the first of its origins that has a value in `slot`. */

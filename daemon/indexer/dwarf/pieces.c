@@ -130,17 +130,17 @@ static bool is_claimed(const struct decoder *decoder, const struct interval *bar
 static void add_span(struct encoder *encoder, struct interval span, const struct interval *lines,
                      const struct interval *scope)
 {
-    const struct decoder *decoder = encoder->decoder;
-    const struct line_table *table = &decoder->lines;
+    struct decoder *decoder = encoder->decoder;
+    struct line_table *table = &decoder->lines;
     uint32_t function = scope ? decoder->scope_function.items[scope->owner] : NO_FUNCTION;
     if (scope)
         span.owner = scope->owner - decoder->tables.functions.items[function].first_scope + 1;
     cover(encoder, span.start, span.end, function);
     if (lines) {
+        const struct row *row = encoder->row ?: line_table_row_at(table, lines, span.start);
         const struct row *last =
             &table->rows.items[table->sequences.items[lines->owner].end_row - 1];
-        encoder->row = add_rows(
-            encoder, encoder->row ?: line_table_row_at(table, lines, span.start), last, span);
+        encoder->row = add_rows(encoder, row, last, span);
     } else {
         encoder->piece->lacks_lines = true;
         add_row(encoder, &(struct row){.address = span.start, .scope = span.owner});
