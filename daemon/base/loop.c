@@ -42,6 +42,16 @@ void loop_watch_signal(struct ev_loop *loop, ev_signal *watcher, int number,
     sigprocmask(SIG_UNBLOCK, &set, NULL);
 }
 
+int loop_start_thread(pthread_t *thread, void *(*run)(void *context), void *context)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int error = -pthread_create(thread, NULL, run, context);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return error;
+}
+
 uint64_t loop_raise_descriptor_limit(uint64_t wanted)
 {
     struct rlimit limit = {0};

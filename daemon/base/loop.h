@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ev.h>
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -12,6 +13,9 @@ struct ev_loop *loop_create(void *user_data, bool reaps_children);
 /* Also unblocks the signal, which the parent may have blocked so that it waits for its handler. */
 void loop_watch_signal(struct ev_loop *loop, ev_signal *watcher, int number,
                        void (*handle)(struct ev_loop *loop, ev_signal *watcher, int events));
+
+/* Starts a thread that leaves all signals to the loop. */
+int loop_start_thread(pthread_t *thread, void *(*run)(void *context), void *context);
 
 /* Raises the limit on descriptors towards `wanted`, and returns what it is then. */
 uint64_t loop_raise_descriptor_limit(uint64_t wanted);

@@ -35,7 +35,10 @@ struct module_file {
     const char *path; /* a label, or "" */
     struct build_id build_id;
     struct file_stamp stamp; /* of the file when the process reported */
-    bool unverified;  /* `fd` and `stamp` may be of another build: see WIRE_MODULE_UNVERIFIED */
+    bool unverified; /* `fd` and `stamp` may be of another build: see WIRE_MODULE_UNVERIFIED */
+    /* It came over a socket, so without a descriptor or a stamp only a build-id ties it to `path`.
+     */
+    bool is_remote;
     bool with_locals; /* few callers ask for local variables, so those have indexes of their own */
     bool needs_whole; /* a partial index will not do, if the file can be had */
 };

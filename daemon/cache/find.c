@@ -341,6 +341,12 @@ static int try_build_id(struct search *search)
     return result ?: miss(search, "no index or debug file has its build-id");
 }
 
+static bool is_bare_label(const struct module_file *module)
+{
+    struct stat status;
+    return !module->stamp.inode && (fstat(module->fd, &status) < 0 || !S_ISREG(status.st_mode));
+}
+
 int cache_find(struct cache *cache, const struct module_file *module, struct symbols **symbols,
                struct cache_job **job)
 {
@@ -348,7 +354,9 @@ int cache_find(struct cache *cache, const struct module_file *module, struct sym
                                                    try_build_id};
     *symbols = NULL;
     *job = NULL;
-    struct search search = {.cache = cache, .module = module, .symbols = symbols, .job = job};
+    struct module_file known = *module;
+    known.unverified |= module->is_remote && is_bare_label(module);
+    struct search search = {.cache = cache, .module = &known, .symbols = symbols, .job = job};
     int result = NOT_FOUND;
     for (size_t i = 0; i < COUNT_OF(ways) && result == NOT_FOUND; i++)
         result = ways[i](&search);

@@ -61,6 +61,7 @@ static void read_module(struct decoder *decoder)
     module->file.build_id = sent.build_id;
     module->file.stamp = sent.stamp;
     module->file.unverified = sent.flags & WIRE_MODULE_UNVERIFIED;
+    module->file.is_remote = true;
 }
 
 static void read_stack(struct decoder *decoder)

@@ -109,6 +109,9 @@ struct report {
      * no frame in any module it has at most a source, which is the position that UBSan names. */
     struct report_place top;
 
+    size_t
+        names_budget; /* if set, report_resolve gives up with -EFBIG past so many bytes of names */
+
     const char *error; /* why the report is not valid; NULL if it is */
     int error_number;
     struct arena arena;

@@ -97,7 +97,8 @@ static int resolve_frame(struct resolver *resolver, struct report_frame *frame)
     index = index ? select_address(resolver, frame->lookup_pc, &problem) : NULL;
     int error = index ? look_up(resolver, index, frame) : 0;
     frame->reason = frame->source_count ? NULL : problem ?: reason_for_no_source(resolver->current);
-    return error;
+    size_t budget = resolver->report->names_budget;
+    return error ?: budget && resolver->output_size > budget ? -EFBIG : 0;
 }
 
 static int fill_placeholder(struct resolver *resolver, struct report_location *location)

@@ -70,13 +70,18 @@ void indexing_cancel(struct server *server, struct acquisition *acquisition)
     acquisition->waiting = false;
 }
 
-static void wait_for(struct server *server, struct acquisition *acquisition,
-                     struct indexing_job *job)
+void indexing_count_descriptors(struct server *server, struct acquisition *acquisition)
 {
     acquisition->descriptors = 0;
     for (size_t i = 0; i < acquisition->report->module_count; i++)
         acquisition->descriptors += acquisition->report->modules[i].file.fd >= 0;
     server->indexing.descriptors += acquisition->descriptors;
+}
+
+static void wait_for(struct server *server, struct acquisition *acquisition,
+                     struct indexing_job *job)
+{
+    indexing_count_descriptors(server, acquisition);
     acquisition->waiting = true;
     acquisition->job = job;
     TAILQ_INSERT_TAIL(&job->waiting, acquisition, link);
@@ -159,13 +164,6 @@ static void on_start_due(struct ev_loop *loop, ev_timer *timer, int events)
     }
 }
 
-/* With neither a stamp nor a file's descriptor, nothing but a build-id ties a path to a client. */
-static bool is_bare_label(const struct module_file *file)
-{
-    struct stat status;
-    return !file->stamp.inode && (fstat(file->fd, &status) < 0 || !S_ISREG(status.st_mode));
-}
-
 /* An index can be seen a moment before its indexer replies. Taking it then would put a report ahead
  * of the earlier ones that wait for the same module. */
 static struct indexing_job *find_ending_job(struct server *server, const struct symbols *symbols)
@@ -184,10 +182,8 @@ static int find_symbols(struct server *server, struct report_module *module, boo
 {
     if (!module->referenced || module->symbols)
         return 0;
-    struct module_file file = module->file;
-    file.unverified |= is_bare_label(&file);
     struct cache_job *work;
-    int error = cache_find(server->cache, &file, &module->symbols, &work);
+    int error = cache_find(server->cache, &module->file, &module->symbols, &work);
     if (counted && error == -EAGAIN)
         server->statistics.cache_misses++;
     else if (counted && error == 0 && symbols_index(module->symbols))

@@ -61,6 +61,9 @@ void indexing_deinit(struct server *server);
 int indexing_run(struct server *server, struct acquisition *acquisition,
                  int (*use)(struct server *server, struct acquisition *acquisition));
 
+/* Counts the report's descriptors among those that are held while they wait. */
+void indexing_count_descriptors(struct server *server, struct acquisition *acquisition);
+
 /* Stops waiting. The indexer carries on. */
 void indexing_cancel(struct server *server, struct acquisition *acquisition);
 

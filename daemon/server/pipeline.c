@@ -95,7 +95,9 @@ static int decode(struct task *task, struct bytes message, int *fds, size_t fd_c
     struct bytes records = {message.data + WIRE_HEADER_SIZE, message.size - WIRE_HEADER_SIZE};
     int error = report_from_records(report, records, fds, fd_count);
     task->run_hash = hash_bytes(report->run, strlen(report->run));
-    return error < 0 ? error : report_prepare(report);
+    report->names_budget = FINISHER_FROM_NAMES;
+    task->is_prepared = message.size < FINISHER_FROM_SIZE || !report->log.size;
+    return error < 0 || !task->is_prepared ? error : report_prepare(report);
 }
 
 /* Adjust, look up, fill and render. */
@@ -106,25 +108,46 @@ static int finish(struct server *server, struct acquisition *acquisition)
                ?: store_item_describe(&task->item, &task->report);
 }
 
-/* Brackets work on a recovered report, so that the journal tells if the server dies of it. */
-static void mark_in_hand(const struct task *task, bool in_hand)
+void pipeline_mark_in_hand(const struct task *task, bool in_hand)
 {
     if (task->recovered)
         journal_set_attempts(&task->ticket, (uint8_t)(task->ticket.attempts + in_hand));
 }
 
-static void advance(struct server *server, struct task *task)
+/* For a report that proves to be past a limit only after it was acknowledged. */
+static int set_aside(struct server *server, const struct task *task)
 {
-    mark_in_hand(task, true);
-    int error = indexing_run(server, &task->acquisition, finish);
-    mark_in_hand(task, false);
+    AUTO_FREE uint8_t *message = malloc(task->ticket.size);
+    int error = message ? journal_read(&task->ticket, message) : -ENOMEM;
+    return error
+               ?: recovery_set_aside(server, (struct bytes){message, task->ticket.size},
+                                     task->report.error);
+}
+
+void pipeline_finished(struct server *server, struct task *task, int error)
+{
     if (error == 0) {
         report_deinit(&task->report);
         publisher_add(&server->publisher, task);
-    } else if (error != -EAGAIN) {
+    } else if (task->report.error && error != -ENOMEM && (error = set_aside(server, task)) == 0) {
+        end_task(server, task);
+    } else {
         store_item_deinit(&task->item);
         stall(server, task, error);
     }
+}
+
+static void advance(struct server *server, struct task *task)
+{
+    pipeline_mark_in_hand(task, true);
+    int error = task->ticket.size >= FINISHER_FROM_SIZE
+                    ? -EFBIG
+                    : indexing_run(server, &task->acquisition, finish);
+    pipeline_mark_in_hand(task, false);
+    if (error == -EFBIG)
+        finisher_add(server, task);
+    else if (error != -EAGAIN)
+        pipeline_finished(server, task, error);
 }
 
 static void resume(struct server *server, struct acquisition *acquisition)
@@ -155,9 +178,9 @@ static void restart(struct server *server, struct task *task, struct bytes messa
     const char *fault = "servers died of it again and again";
     int error = -EINVAL;
     if (task->ticket.attempts < ATTEMPTS_MAX) {
-        mark_in_hand(task, true);
+        pipeline_mark_in_hand(task, true);
         error = decode(task, message, NULL, 0);
-        mark_in_hand(task, false);
+        pipeline_mark_in_hand(task, false);
         fault = task->report.error;
     }
     if (error == 0)

@@ -10,7 +10,7 @@
 struct task {
     struct acquisition acquisition; /* first, so that its callback can find the task */
     TAILQ_ENTRY(task) link;
-    STAILQ_ENTRY(task) publisher_link;
+    STAILQ_ENTRY(task) queue_link; /* of the finisher, and then of the publisher */
     uint64_t serial;
     uint8_t id[WIRE_ID_SIZE];
     uint64_t run_hash;
@@ -20,6 +20,7 @@ struct task {
     int stalled;    /* the error for which it waits to be tried again, or 0 */
     struct connection *unanswered; /* its client, while the acknowledgement is held back */
     struct report report;
+    bool is_prepared;
     struct store_item item; /* empty until the report is finished */
     int outcome;            /* of store_publish */
 };
@@ -55,6 +56,12 @@ void pipeline_submit(struct server *server, const struct request *request);
 
 /* Takes over a journal entry that has no client. */
 void pipeline_adopt(struct server *server, const struct journal_entry *entry);
+
+/* Brackets work on a recovered report, so that the journal tells if the server dies of it. */
+void pipeline_mark_in_hand(const struct task *task, bool in_hand);
+
+/* Called with what came of finishing the task's report. */
+void pipeline_finished(struct server *server, struct task *task, int error);
 
 /* Called by the publisher, in the loop, with the task's `outcome` set. */
 void pipeline_published(struct server *server, struct task *task);

@@ -1,6 +1,7 @@
 #include <errno.h>
 
 #include "daemon/base/log.h"
+#include "daemon/base/loop.h"
 #include "daemon/server/server.h"
 
 enum {
@@ -25,8 +26,8 @@ static bool take_batch(struct publisher *publisher, struct batch *batch)
     STAILQ_INIT(&batch->tasks);
     struct task *task;
     for (int i = 0; i < BATCH_MAX && (task = STAILQ_FIRST(&publisher->to_do)); i++) {
-        STAILQ_REMOVE_HEAD(&publisher->to_do, publisher_link);
-        STAILQ_INSERT_TAIL(&batch->tasks, task, publisher_link);
+        STAILQ_REMOVE_HEAD(&publisher->to_do, queue_link);
+        STAILQ_INSERT_TAIL(&batch->tasks, task, queue_link);
     }
     pthread_mutex_unlock(&publisher->mutex);
     return batch->check_age || !STAILQ_EMPTY(&batch->tasks);
@@ -36,7 +37,7 @@ static void write_batch(struct store *store, struct batch *batch)
 {
     int error = store_lock(store);
     for (struct task *task = STAILQ_FIRST(&batch->tasks); task;
-         task = STAILQ_NEXT(task, publisher_link))
+         task = STAILQ_NEXT(task, queue_link))
         task->outcome = error < 0 ? error : store_publish(store, &task->item);
     if (error < 0)
         return;
@@ -70,7 +71,7 @@ static void hand_back(struct server *server)
     server->statistics.evicted = publisher->removed.count;
     pthread_mutex_unlock(&publisher->mutex);
     for (struct task *task = STAILQ_FIRST(&done), *next; task; task = next) {
-        next = STAILQ_NEXT(task, publisher_link);
+        next = STAILQ_NEXT(task, queue_link);
         publisher->backlog--;
         pipeline_published(server, task);
     }
@@ -86,7 +87,7 @@ void publisher_add(struct publisher *publisher, struct task *task)
 {
     publisher->backlog++;
     pthread_mutex_lock(&publisher->mutex);
-    STAILQ_INSERT_TAIL(&publisher->to_do, task, publisher_link);
+    STAILQ_INSERT_TAIL(&publisher->to_do, task, queue_link);
     pthread_mutex_unlock(&publisher->mutex);
     pthread_cond_signal(&publisher->has_work);
 }
@@ -114,12 +115,7 @@ int publisher_init(struct server *server)
     ev_async_init(&publisher->has_done, on_done);
     ev_async_start(server->loop, &publisher->has_done);
 
-    /* Signals are for the loop. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = -pthread_create(&publisher->thread, NULL, publish, server);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int error = loop_start_thread(&publisher->thread, publish, server);
     publisher->started = error == 0;
     return error < 0 ? log_error(error, "cannot start a thread") : 0;
 }

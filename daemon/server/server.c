@@ -204,6 +204,7 @@ int server_init(struct server *server, const struct paths *paths,
     statistics_init(&server->statistics);
     pipeline_init(server);
     indexing_init(server);
+    finisher_init(server);
     start_watchers(server);
 
     if (error == 0)
@@ -232,6 +233,7 @@ void server_deinit(struct server *server)
         journald_flush(server);
         connections_close_all(server);
         status_save_counts(server);
+        finisher_deinit(server);
         pipeline_deinit(server);
         indexing_deinit(server);
         statistics_deinit(&server->statistics);

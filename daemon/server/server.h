@@ -6,6 +6,7 @@
 #include "daemon/base/paths.h"
 #include "daemon/server/configuration.h"
 #include "daemon/server/connection.h"
+#include "daemon/server/finisher.h"
 #include "daemon/server/indexing.h"
 #include "daemon/server/journald.h"
 #include "daemon/server/listener.h"
@@ -30,6 +31,7 @@ struct server {
     struct connections connections;
     struct pipeline pipeline;
     struct indexing indexing;
+    struct finisher finisher;
     struct publisher publisher;
     struct recovery recovery;
     struct waiters waiters;

@@ -3,11 +3,12 @@ import json
 import os
 import shutil
 import time
+from pathlib import Path
 
 import pytest
 
 import wire
-from harness import symbol_address, wait_until
+from harness import places, run, symbol_address, wait_until
 from raw_reports import Gates, wait_until_idle
 
 
@@ -88,3 +89,46 @@ def test_names_past_their_limit_are_a_marked_truncation(daemon, compiled, tmp_pa
         assert 2**28 - 2**20 < file.seek(-1000, os.SEEK_END) < 2**28 + 2**23
         assert b'"source":[],"reason":"the report has reached its limit of names"' in file.read()
     shutil.rmtree(stored.parent)
+
+
+def loop_ticks(symd):
+    """The CPU time of the daemon's first thread, and of all its threads."""
+    def ticks(path):
+        return sum(map(int, path.read_text().rpartition(")")[2].split()[11:13]))
+    process = Path(f"/proc/{symd.daemon.pid}")
+    return ticks(process / "task" / process.name / "stat"), ticks(process / "stat")
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("huge_in", ["frames", "names", "log"])
+def test_a_huge_report_is_finished_off_the_loop(daemon, tmp_path, huge_in):
+    name, module = "n" * (60000 if huge_in == "names" else 100), tmp_path / "huge.so"
+    run("gcc", "-shared", "-xc", "-", "-o", module, input=f"int {name}(void) {{ return 1; }}")
+    address = symbol_address(module, name)
+    log = "==1==ERROR: AddressSanitizer: SEGV on unknown address 0x0\n" + "".join(
+        f"    #{number} {address:#x}  ({module}+{address:#x})\n" for number in range(100_000))
+    content = {"frames": wire.stack([address + 1] * 300_000), "names": wire.stack([address + 1] * 2000),
+               "log": wire.record(wire.LOG, log.encode())}[huge_in]
+    message = wire.message(wire.module(module, 0) + wire.descriptors(0) + content)
+    with module.open("rb") as file:
+        assert wire.exchange(daemon.socket, message, [file.fileno()])[0] == wire.OK
+    stored = daemon.directory / "reports" / wire.id_of(message)
+    wait_until(stored.exists, "the report")
+    with (stored / "report.txt").open() as text:
+        assert name in text.read(1 << 17)
+    in_loop, in_all = loop_ticks(daemon)
+    assert in_loop < in_all / 3
+    shutil.rmtree(stored)
+
+
+@pytest.mark.sanitized
+def test_a_huge_report_that_is_cut_short_by_a_stop_stays_in_the_journal(symd, orchard, tmp_path):
+    library = orchard.apples
+    symd.start(program=Gates(tmp_path / "gates").program)
+    assert send(symd, library.records(frames=30_000))[0] == wire.OK
+    symd.daemon.terminate()
+    wait_until(lambda: symd.ctl("status", check=False).returncode, "the stop")
+    symd.stop()
+    symd.start()
+    wait_until(symd.list, "the report")
+    assert places(symd.show()["stacks"][0]) == library.call_chain * 30_000

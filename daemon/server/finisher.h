@@ -1,0 +1,33 @@
+/* Finishes huge reports off the loop, where one would hold up every look-up for seconds. They go
+ * one at a time, which bounds their memory, each in a thread that has a cache of its own. */
+#pragma once
+
+#include <pthread.h>
+
+#include "daemon/server/pipeline.h"
+
+enum {
+    /* A report takes milliseconds if its message and its frames' names are smaller than these. */
+    FINISHER_FROM_SIZE = 256 << 10,
+    FINISHER_FROM_NAMES = 4 << 20,
+};
+
+struct finisher {
+    STAILQ_HEAD(, task) queue;
+    struct task *task; /* in the thread, which touches nothing else but what follows */
+    struct cache *cache;
+    int result;
+    pthread_t thread;
+    ev_async has_done;
+    pthread_mutex_t mutex; /* over `is_abandoned` and the use of `has_done` */
+    bool is_abandoned;
+};
+
+void finisher_init(struct server *server);
+
+/* A report that is in the thread stays in the journal. Its task leaves the pipeline's list, and the
+ * thread runs on until the process ends. */
+void finisher_deinit(struct server *server);
+
+/* pipeline_finished is called for the task later. */
+void finisher_add(struct server *server, struct task *task);
