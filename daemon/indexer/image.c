@@ -279,6 +279,8 @@ uint64_t image_sample(const bytes_vector *code)
             chain[1] = hash_bytes(all.data + at, left < SAMPLE_SIZE ? left : SAMPLE_SIZE) ^ left;
             chain[0] = hash_bytes(chain, sizeof chain);
         }
+        if (stride > SAMPLE_SIZE)
+            memory_release(all.data, all.data + all.size);
     }
     return chain[0];
 }

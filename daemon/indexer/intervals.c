@@ -141,22 +141,6 @@ void intervals_unite(interval_vector *intervals, const interval_vector *excluded
             *VECTOR_ADD(*intervals) = flat.items[i];
 }
 
-bool intervals_touch(const interval_vector *flat, uint64_t start, uint64_t end)
-{
-    size_t count = intervals_count_before(flat, end);
-    return count && flat->items[count - 1].end > start;
-}
-
-size_t intervals_count_before(const interval_vector *sorted, uint64_t address)
-{
-    size_t low = 0, count = sorted->count;
-    if (!count)
-        return 0;
-    for (size_t half; (half = count / 2); count -= half)
-        low += sorted->items[low + half].start < address ? half : 0;
-    return low + (sorted->items[low].start < address);
-}
-
 size_t intervals_count_from(const interval_vector *sorted, uint64_t address, size_t *hint)
 {
     size_t at = *hint;

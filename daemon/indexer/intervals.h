@@ -41,11 +41,16 @@ void intervals_flatten(interval_vector *intervals, interval_vector *flat);
  * `excluded`, which may be NULL. Owners are lost. */
 void intervals_unite(interval_vector *intervals, const interval_vector *excluded);
 
-/* Whether any of the sorted, disjoint intervals has an address from `start` to before `end`. */
-bool intervals_touch(const interval_vector *flat, uint64_t start, uint64_t end);
-
 /* How many of the sorted intervals start before `address`. */
-size_t intervals_count_before(const interval_vector *sorted, uint64_t address);
+static inline size_t intervals_count_before(const interval_vector *sorted, uint64_t address)
+{
+    size_t low = 0, count = sorted->count;
+    if (!count)
+        return 0;
+    for (size_t half; (half = count / 2); count -= half)
+        low += sorted->items[low + half].start < address ? half : 0;
+    return low + (sorted->items[low].start < address);
+}
 
 /* The same, but quick if the answer is at or just after `*hint`, which is set to it. */
 size_t intervals_count_from(const interval_vector *sorted, uint64_t address, size_t *hint);
@@ -54,3 +59,10 @@ size_t intervals_count_from(const interval_vector *sorted, uint64_t address, siz
 const struct interval *intervals_find(const interval_vector *flat, uint64_t address);
 const struct interval *intervals_find_from(const interval_vector *flat, uint64_t address,
                                            size_t *hint);
+
+/* Whether any of the sorted, disjoint intervals has an address from `start` to before `end`. */
+static inline bool intervals_touch(const interval_vector *flat, uint64_t start, uint64_t end)
+{
+    size_t count = intervals_count_before(flat, end);
+    return count && flat->items[count - 1].end > start;
+}

@@ -222,7 +222,9 @@ void selection_read(struct selection *selection, struct module *module, struct w
     intervals_unite(&selection->windows, &module->input.data);
     module->input.wanted = &selection->windows;
     read_variables(selection, addresses, count);
+    module->input.without_variables = true;
     read_code(selection, addresses, count, segments);
+    module->input.without_variables = false;
     module->input.wanted = NULL;
 }
 

@@ -8,6 +8,7 @@ enum {
     MINI_DEBUG_INFO_MAX = 1 << 30,
     XZ_STEP = 64 << 10,
     FLATTEN_BATCH = 256,
+    NAMES_MAPPED_MAX = 8,
     VERSION_HIDDEN = 0x8000,
     DESCRIBED_SECTIONS_MAX = 256, /* code lies in the first few */
 };
@@ -29,6 +30,7 @@ struct loader {
     const interval_vector *wanted;
     bool has_dynamic_table;
     bool copy_names;
+    size_t candidate_count;
     VECTOR(GElf_Shdr) sections; /* of the image that is being read */
 };
 
@@ -209,49 +211,65 @@ static void add_all(struct loader *loader, struct source *source, size_t count)
     }
 }
 
-/* Sets each list's ranges to the wanted ones, begun at the last of its sized symbols that starts
- * before them. That symbol bounds a gap, and all that have no size. */
-static void widen_ranges(struct loader *loader, const struct source *source, size_t count,
-                         interval_vector widened[2])
+/* A symbol that may be needed, whose name has not been read. */
+struct candidate {
+    uint64_t address;
+    size_t number; /* 0 for none */
+    uint32_t file;
+};
+
+/* Touching one name can map megabytes around it, so names are copied, and those pages let go. */
+static void add_candidate(struct loader *loader, struct source *source, struct candidate candidate)
 {
-    const interval_vector *wanted = loader->wanted;
-    for (size_t i = 0; i < 2 * wanted->count; i++)
-        intervals_add(&widened[i % 2], 0, wanted->items[i / 2].end, 0);
-    for (size_t i = 0; i < count && wanted->count; i++) {
-        GElf_Sym entry = read_entry(source, i);
-        size_t next = intervals_count_before(wanted, entry.st_value);
-        unsigned type = GELF_ST_TYPE(entry.st_info);
-        if (next == wanted->count || !entry.st_size || (type != STT_FUNC && type != STT_OBJECT))
-            continue;
-        struct interval *range = &widened[type == STT_OBJECT].items[next];
-        struct symbol symbol;
-        if (entry.st_value > range->start && classify(loader, source, i, &entry, &symbol))
-            range->start = symbol.address;
-    }
-    for (size_t kind = 0; kind < 2; kind++) {
-        struct interval *ranges = widened[kind].items;
-        for (size_t i = 1; i < wanted->count; i++)
-            ranges[i].start = ranges[i].start ?: ranges[i - 1].start;
-        intervals_unite(&widened[kind], NULL);
-    }
+    if (!candidate.number)
+        return;
+    source->file = candidate.file;
+    add_symbol(loader, source, candidate.number);
+    if (++loader->candidate_count % NAMES_MAPPED_MAX == 0 && source->names.size)
+        memory_release(source->names.data, source->names.data + source->names.size);
 }
 
-/* Reads no name but those of the symbols that it takes. */
+/* One pass that reads no name but those of the symbols that it takes. Of those that lie before a
+ * range, the last function with a size stops all earlier ones that have none, and the last variable
+ * bounds the gap after it. */
 static void add_wanted(struct loader *loader, struct source *source, size_t count)
 {
-    interval_vector widened[2] = {0}; /* for functions, and for variables */
-    widen_ranges(loader, source, count, widened);
-    for (size_t i = 0; i < count && (loader->wanted->count || !loader->table->has_symbols); i++) {
+    const interval_vector *wanted = loader->wanted;
+    AUTO_FREE struct candidate(*last)[2] = memory_check(calloc(wanted->count + 1, sizeof *last));
+    VECTOR(struct candidate) sizeless = {0};
+    loader->copy_names = true;
+    uint32_t file = 0;
+    for (size_t i = 1; i < count && (wanted->count || !loader->table->has_symbols); i++) {
         GElf_Sym entry = read_entry(source, i);
         unsigned type = GELF_ST_TYPE(entry.st_info);
+        file = type == STT_FILE ? entry.st_name : file;
         /* A function's value can have the Thumb bit. */
-        uint64_t start = entry.st_value & ~UINT64_C(1), end = entry.st_value + (entry.st_size ?: 1);
-        if (type == STT_FILE || !loader->table->has_symbols ||
-            intervals_touch(&widened[type == STT_OBJECT], start, end))
-            add_symbol(loader, source, i);
+        uint64_t start = entry.st_value - (entry.st_value & (type == STT_FUNC));
+        size_t next = intervals_count_before(wanted, start + 1);
+        bool is_before = next < wanted->count;
+        struct candidate candidate = {entry.st_value, i, file};
+        if (!loader->table->has_symbols || (next && start < wanted->items[next - 1].end) ||
+            (is_before && entry.st_value + (entry.st_size ?: 1) > wanted->items[next].start)) {
+            add_candidate(loader, source, candidate);
+            continue;
+        }
+        if (!is_before || candidate.address < last[next][type == STT_OBJECT].address)
+            continue;
+        struct symbol symbol;
+        struct symbol_list *list = classify(loader, source, i, &entry, &symbol);
+        bool is_variable = list == &loader->table->variables;
+        if (list && !is_variable && !entry.st_size)
+            *VECTOR_ADD(sizeless) = candidate;
+        else if (list && candidate.address >= last[next][is_variable].address)
+            last[next][is_variable] = candidate;
     }
-    intervals_deinit(&widened[0]);
-    intervals_deinit(&widened[1]);
+    for (size_t i = 0; i < 2 * wanted->count; i++)
+        add_candidate(loader, source, last[i / 2][i % 2]);
+    for (size_t i = 0; i < sizeless.count; i++)
+        if (sizeless.items[i].address >=
+            last[intervals_count_before(wanted, sizeless.items[i].address)][0].address)
+            add_candidate(loader, source, sizeless.items[i]);
+    free(sizeless.items);
 }
 
 static void add_source(struct loader *loader, struct source *source)

@@ -27,7 +27,7 @@ struct unit_function {
     uint32_t first_scope, scope_count;
     uint32_t first_local, local_count;
     uint32_t stored;        /* 1 + its first scope in the index, once it is there */
-    bool is_skipped;        /* it was not wanted, so it lacks its calls and locals */
+    bool is_skipped;        /* it was not wanted, so it lacks its name, calls and locals */
     bool name_is_uncertain; /* a unit that was not read could change it */
 };
 

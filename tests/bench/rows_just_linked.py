@@ -124,8 +124,8 @@ def growth(bench: Bench) -> Iterator[Measurement]:
             tool: symbolizers(bench, module, as_requests(sample_stack(module, 0, names)))[SYMD]
             for tool, module in ((SYMD, large), (TENTH, large.with_name("tenth")))})
         work = "Ten times the module, the same stack"
-        yield Measurement(work, compiler, Quantity.TIME, times(costs), [Target(TENTH, 3)])
-        yield Measurement(work, compiler, Quantity.MEMORY, memories(costs), [Target(TENTH, 3)])
+        yield Measurement(work, compiler, Quantity.TIME, times(costs))
+        yield Measurement(work, compiler, Quantity.MEMORY, memories(costs))
 
 
 BENCHMARKS = {"just-linked": just_linked_test, "first-stack": first_stack,

@@ -3,7 +3,8 @@
 #include "daemon/indexer/dwarf/lists.h"
 
 enum {
-    RELEASE_UNITS = 64 /* each leaves a few hundred KiB mapped */
+    PADDING_MAX = 16,
+    RELEASE_UNITS = 64, /* each leaves a few hundred KiB mapped */
 };
 
 bool claims_read(const struct die *root, const interval_vector *code, size_t owner,
@@ -20,6 +21,21 @@ bool claims_read(const struct die *root, const interval_vector *code, size_t own
     return !unit->abbreviations->has_code && !line_program_exists(unit);
 }
 
+/* A unit can have a range for each function. Claiming their padding too costs at worst a unit that
+ * is read in vain. */
+static void join_from(interval_vector *ranges, size_t first)
+{
+    struct interval *items = ranges->items;
+    size_t last = first;
+    for (size_t i = first + 1; i < ranges->count; i++) {
+        if (items[i].start >= items[last].end && items[i].start - items[last].end < PADDING_MAX)
+            items[last].end = items[i].end;
+        else
+            items[++last] = items[i];
+    }
+    ranges->count = first < ranges->count ? last + 1 : first;
+}
+
 static void add_unit(struct claims *claims, struct unit *unit, struct debug_file *file,
                      struct interval extent, const interval_vector *code)
 {
@@ -33,6 +49,7 @@ static void add_unit(struct claims *claims, struct unit *unit, struct debug_file
         return;
     if (!is_open || !claims_read(&root, code, number, &claims->code))
         intervals_add(&claims->code, EVERY_ADDRESS.start, EVERY_ADDRESS.end, number);
+    join_from(&claims->code, before);
     if (is_open && !claims->has_lines && claims->code.count > before)
         claims->has_lines = line_program_exists(unit);
 }

@@ -108,14 +108,15 @@ static void add_function(struct decoder *decoder, struct unit *unit, uint32_t nu
     if (decoder->ranges.count > first_range &&
         was_discarded(decoder, decoder->ranges.items[first_range].start))
         decoder->ranges.count = first_range;
-    bool is_wanted =
-        decoder->ranges.count > first_range && take_function_ranges(decoder, first_range);
-    struct die_name name = names_describe(&die, unit->language, is_wanted ? &decoder->text : NULL);
     if (decoder->ranges.count == first_range) {
-        if (name.text)
-            *VECTOR_ADD(tables->dropped_names) = decoder_keep(decoder, name.text);
+        const char *name = names_describe(&die, unit->language, NULL).text;
+        if (name)
+            *VECTOR_ADD(tables->dropped_names) = decoder_keep(decoder, name);
         return;
     }
+    bool is_wanted = take_function_ranges(decoder, first_range);
+    struct die_name name =
+        is_wanted ? names_describe(&die, unit->language, &decoder->text) : (struct die_name){0};
     struct unit_function function = {
         .entry = decoder->ranges.items[first_range].start,
         .name = decoder_keep(decoder, name.text),

@@ -12,7 +12,8 @@ static inline void add_range(struct range_sink *sink, uint64_t start, uint64_t e
     if (start >= end)
         return;
     if (start < sink->latest_code.start || start >= sink->latest_code.end) {
-        const struct interval *found = intervals_find(sink->code, start);
+        bool is_below = !sink->code->count || start < sink->code->items[0].start;
+        const struct interval *found = is_below ? NULL : intervals_find(sink->code, start);
         if (!found)
             return;
         sink->latest_code = *found;

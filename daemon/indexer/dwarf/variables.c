@@ -124,7 +124,7 @@ static bool find_address(const struct die *die, uint64_t offset_max, uint64_t *a
 
 void decoder_add_variables(struct decoder *decoder, struct unit *unit)
 {
-    for (size_t i = 0; i < unit->outline.count; i++) {
+    for (size_t i = 0; i < unit->outline.count && !decoder->input->without_variables; i++) {
         const struct outline_entry *entry = &unit->outline.items[i];
         struct die die;
         uint64_t address;
