@@ -176,9 +176,10 @@ static int answer(const struct indexer_settings *settings, struct indexer_reques
         return -1;
     }
     /* The worker must not be handed a descriptor through which it could change the module. */
-    AUTO_CLOSE int reopened = -1;
-    if ((fcntl(module, F_GETFL) & O_ACCMODE) != O_RDONLY &&
-        (module = reopened = file_open_regular(AT_FDCWD, path_of_descriptor(module).text, 0)) < 0)
+    bool is_writable = (fcntl(module, F_GETFL) & O_ACCMODE) != O_RDONLY;
+    AUTO_CLOSE int reopened =
+        is_writable ? file_open_regular(AT_FDCWD, path_of_descriptor(module).text, 0) : -1;
+    if (is_writable && (module = reopened) < 0)
         return indexer_fail(&reply->problem, -1,
                             "its descriptor is open for writing, and cannot be opened again");
     find_real_path(module, request->real_path);
@@ -199,7 +200,7 @@ static int serve_cache(const struct indexer_settings *settings)
     struct pollfd channel = {.fd = INDEXER_CHANNEL_FD};
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || poll(&channel, 1, 0) != 0)
         return -EPIPE;
-    signal(SIGTERM, end_at_once);
+    sigaction(SIGTERM, &(struct sigaction){.sa_handler = end_at_once}, NULL);
     channel.events = POLLIN;
     for (struct indexer_request request;;) {
         if (poll(&channel, 1, WORKER_IDLE_MILLISECONDS) == 0)

@@ -12,7 +12,7 @@ _prefix_*/libexec/symd/symd-indexer* [_option_...] *--output* _file_ _module_
 
 *symd-indexer* flattens the DWARF and the symbols of an ELF file into one index.
 It can read files, but has no network and cannot run programs. symd runs it by
-itself. To fill the cache, use *symctl index*.
+itself, for one module after another, and for parts of them. To fill the cache, use *symctl index*.
 
 # OPTIONS
 
