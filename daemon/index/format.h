@@ -18,7 +18,7 @@
 enum {
     INDEX_MAGIC_SIZE = 8,
     /* Raise it when the layout changes, and when the indexer would give other answers. */
-    INDEX_VERSION = 5,
+    INDEX_VERSION = 6,
     INDEX_PAGE_SIZE = 4096,
     INDEX_CHECKSUM_SIZE = 8,
     INDEX_COLUMNS_MAX = 10,
@@ -97,12 +97,13 @@ enum {
     BLOCK_SKIP, /* how far before its address the rows start, if another unit has that code */
 };
 
-/* Symbols, sorted by address, for code that has no scope or no lines. */
+/* Symbols, sorted by address, for code that has no scope or no lines, or has a listed name. */
 enum {
     FUNCTION_ADDRESS,
     FUNCTION_LENGTH,
     FUNCTION_NAME,
     FUNCTION_SYMBOL_FILE,
+    FUNCTION_LISTED_NAME, /* 1 more than such an offset; 0 unless it may differ from the usual name */
 };
 
 /* Sorted by address. A variable with another inside it goes on in a second record. */

@@ -368,6 +368,16 @@ int index_find_code(struct index *index, uint64_t address, struct source_frame *
     return checked(index, frame.function || frame.file);
 }
 
+const char *index_find_listed_name(struct index *index, uint64_t address)
+{
+    struct view record;
+    uint64_t distance;
+    if (!find_record(index, TABLE_FUNCTIONS, address, &record, &distance) ||
+        distance >= column(record, FUNCTION_LENGTH) || !column(record, FUNCTION_LISTED_NAME))
+        return NULL;
+    return text_at(index, TABLE_SYMBOL_NAMES, column(record, FUNCTION_LISTED_NAME) - 1);
+}
+
 int index_find_start(struct index *index, uint64_t address, uint64_t *start)
 {
     struct view record;

@@ -21,8 +21,8 @@ struct source_frame {
     uint32_t line, column, discriminator; /* 0 if unknown */
     /* How much of `file` is the compilation directory and its slash. Bound it with strnlen. */
     uint32_t directory_length;
-    /* For a C++ function with no linkage name in DWARF: its name there, with no namespaces or
-     * parameters, which is what gcc's sanitizers print and match. Otherwise NULL. */
+    /* Its name in DWARF, which gcc's sanitizers print and match, if `function` is a symbol's in its
+     * place: an exported alias, or that of a C++ function with no linkage name. Otherwise NULL. */
     const char *bare_name;
     /* For code of a local function that has no lines: the file name that the symbol table has for
      * it, which may be that of an object file. Otherwise NULL. */
@@ -102,6 +102,10 @@ const char *index_problem_at(struct index *index, uint64_t address);
  * but not INDEX_INLINE_DEPTH_MAX, and is 0 if nothing is known. */
 int index_find_code(struct index *index, uint64_t address, struct source_frame *frames,
                     size_t capacity);
+
+/* The symbol by which llvm-symbolizer names the function at `address`, if that may not be the name
+ * that index_find_code gives. Otherwise NULL. */
+const char *index_find_listed_name(struct index *index, uint64_t address);
 
 /* Where the function at `address` starts, or that part of it if it has several, such as a cold one.
  * Returns 1, or 0 if no function is there. */

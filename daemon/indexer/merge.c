@@ -1,5 +1,6 @@
 #include "daemon/indexer/merge.h"
 
+#include "daemon/indexer/listed_name.h"
 #include "daemon/indexer/problems.h"
 
 uint64_t merge_file(struct index_writer *writer, struct unit_tables *unit, uint32_t file)
@@ -78,8 +79,11 @@ static uint64_t store_function(struct index_writer *writer, struct naming *namin
         return function->stored - 1;
     uint64_t first = writer->tables[TABLE_SCOPES].count;
     const struct unit_scope *scopes = &unit->scopes.items[function->first_scope];
-    struct unit_name name = {.plain = function->plain_name};
-    store_name(writer, &name, naming_choose(naming, unit, function));
+    const char *chosen = naming_choose(naming, unit, function);
+    bool is_alias = chosen && function->name && chosen != function->name &&
+                    !strchr(function->name, '.');
+    struct unit_name name = {.plain = function->plain_name ?: is_alias ? function->name : NULL};
+    store_name(writer, &name, chosen);
     store_scope(writer, unit, scopes, &name);
     for (size_t i = 1; i < function->scope_count; i++)
         store_call(writer, naming, unit, &scopes[i]);
@@ -114,27 +118,35 @@ static void store_piece(struct index_writer *writer, struct naming *naming,
     }
 }
 
-/* A symbol is needed only if some of its code has no scope or no lines. */
+/* A symbol is needed only if some of its code has no scope or no lines, or for its listed name. */
 static void store_symbols(struct index_writer *writer, const segment_vector *segments,
                           const struct symbol_list *symbols)
 {
-    for (size_t i = 0, next = 0; i < symbols->flat.count; i++) {
+    for (size_t i = 0, next = 0, hint = 0; i < symbols->flat.count; i++) {
         symbol_list_expect(symbols, &symbols->flat, i);
         const struct interval *range = &symbols->flat.items[i];
         while (next < segments->count && segments->items[next].end <= range->start)
             next++;
         const struct segment *covering = next < segments->count ? &segments->items[next] : NULL;
-        if (covering && covering->start <= range->start && range->end <= covering->end &&
-            (covering->is_unread || (covering->piece && !covering->piece->lacks_lines &&
-                                     range->end <= covering->piece->function_end)))
+        bool is_covered = covering && covering->start <= range->start && range->end <= covering->end;
+        if (is_covered && covering->is_unread)
             continue;
         const struct symbol *symbol = &symbols->symbols.items[range->owner];
+        const struct symbol *listed = listed_name_find(symbols, symbol, &hint);
+        if (!listed && is_covered && covering->piece && !covering->piece->lacks_lines &&
+            range->end <= covering->piece->function_end)
+            continue;
         struct record record = {{
             [FUNCTION_ADDRESS] = range->start,
             [FUNCTION_LENGTH] = range->end - range->start,
             [FUNCTION_NAME] =
                 index_writer_add_symbol_name(writer, symbol->name, symbol->name_length),
         }};
+        if (listed)
+            record.columns[FUNCTION_LISTED_NAME] =
+                1 + (listed == symbol
+                    ? record.columns[FUNCTION_NAME]
+                    : index_writer_add_symbol_name(writer, listed->name, listed->name_length));
         record.columns[FUNCTION_SYMBOL_FILE] = index_writer_add_string(writer, symbol->file);
         index_writer_add(writer, TABLE_FUNCTIONS, &record);
     }

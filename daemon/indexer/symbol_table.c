@@ -152,7 +152,7 @@ static uint16_t rank(const struct symbol *symbol, unsigned binding, bool is_old_
     bits = bits << 1 | symbol->is_typed;
     bits = bits << 1 | symbol->is_exported;
     bits = bits << 1 | !is_old_version;
-    bits = bits << 1 | !memchr(name, '.', symbol->name_length);
+    bits = bits << 1 | !symbol->has_suffix;
     bits = bits << 1 | (name[0] != '_' || name[1] == 'Z' || name[1] == 'R');
     bits = bits << 1 | (name[1] != '_' || strncmp(name, "__GI_", strlen("__GI_")) != 0);
     bits = bits << 1 | (binding != STB_LOCAL);
@@ -190,6 +190,8 @@ static void add_symbol(struct loader *loader, struct source *source, size_t numb
                       (!loader->has_dynamic_table && source->image->header.e_type == ET_DYN);
     symbol.is_exported = may_export && binding != STB_LOCAL &&
                          (visibility == STV_DEFAULT || visibility == STV_PROTECTED);
+    symbol.is_listed = source->image == loader->module;
+    symbol.has_suffix = memchr(name, '.', symbol.name_length);
     symbol.rank = rank(&symbol, binding, is_old_version);
     *VECTOR_ADD(list->symbols) = symbol;
     loader->table->has_symbols = true;
@@ -434,7 +436,10 @@ void symbol_table_init(struct symbol_table *table, struct image *module, struct 
     add_section(&loader, module, SHT_DYNSYM);
     if (!loader.sections.count)
         add_dynamic_segment(&loader, module);
+    size_t dynamic_count = table->functions.symbols.count;
     add_section(&loader, module, SHT_SYMTAB);
+    for (size_t i = 0; table->has_full_table && i < dynamic_count; i++)
+        table->functions.symbols.items[i].is_listed = false;
     if (debug_file->elf)
         add_section(&loader, debug_file, SHT_SYMTAB);
     if (!table->has_full_table)

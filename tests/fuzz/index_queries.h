@@ -32,6 +32,7 @@ static inline bool query_address(struct index *index, uint64_t address)
         read_text(frames[i].file);
         read_text(frames[i].symbol_file);
     }
+    read_text(index_find_listed_name(index, address));
     read_text(index_problem_at(index, address));
     index_covers(index, address);
     uint64_t start;
