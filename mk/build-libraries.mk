@@ -13,7 +13,7 @@ SHARED_FLAGS = $(LIBRARY_FLAGS) $(LDFLAGS) -shared -static-libgcc \
 
 library_objects = $(patsubst %.c,$(BUILD)/library-obj/%.o,$(1))
 SHIM_OBJECTS := $(call library_objects,$(call sources,proto client/shim))
-PRELOAD_OBJECTS := $(call library_objects,$(call sources,client/preload client/preload/sanitizer))
+PRELOAD_OBJECTS := $(call library_objects,$(call sources,client/preload client/preload/*))
 SONAME := libsymd.so.0
 
 $(BUILD)/library-obj/%.o: %.c mk/build-libraries.mk | $(AFTER_DEPS)

@@ -2,9 +2,11 @@
 # uses; --as-needed then keeps only the libraries that this code calls, since start-up time counts.
 
 CORE_FOLDERS := proto $(wildcard daemon/* daemon/*/* client/cli client/cli/*)
+FUZZED_HOOKS := lines.c options.c output.c print_site.c symbol_table.c transcript.c
 CORE_SOURCES := $(filter-out %main.c,$(call sources,$(CORE_FOLDERS))) \
-	client/preload/sanitizer/run_folder.c \
-	$(addprefix client/shim/,transport.c spool.c settings.c phrase.c)
+	$(addprefix client/preload/,installation.c launch/launch.c launch/program.c) \
+	$(addprefix client/preload/sanitizer/,$(FUZZED_HOOKS)) \
+	$(addprefix client/shim/,module.c phrase.c run_link.c settings.c spool.c startup.c transport.c)
 CORE := $(BUILD)/obj/core.a
 LIBRARIES := -lev -ljansson -liberty -ldw -lelf -lisal -ldeflate -lzstd -llzma -lseccomp \
 	-ldebuginfod -lsystemd -l:libxxhash.a -pthread
@@ -15,7 +17,19 @@ define link_program
 		$(1) $(LIBRARIES) -o $@
 endef
 
-$(CORE): $(call objects,$(CORE_SOURCES))
+# LLVM's demangler, with a private copy of the C++ runtime that it needs: see llvm_demangler.c.
+LIBCXXABI ?= /usr/lib/llvm-19/lib/libc++abi.a
+
+$(BUILD)/obj/cxa_demangle.o: mk/build-programs.mk | $(AFTER_DEPS)
+	@mkdir -p $(@D)
+	$(AR) p $(LIBCXXABI) cxa_demangle.cpp.o >$@.alone
+	$(OBJCOPY) --redefine-sym __cxa_demangle=llvm_cxa_demangle \
+		$(foreach name,malloc realloc free,--redefine-sym $(name)=llvm_demangler_$(name)) $@.alone
+	$(LD) -r --force-group-allocation $@.alone $(LIBCXXABI) \
+		$(shell $(CC) -print-file-name=libgcc_eh.a) -o $@
+	$(OBJCOPY) --keep-global-symbol=llvm_cxa_demangle $@
+
+$(CORE): $(call objects,$(CORE_SOURCES)) $(BUILD)/obj/cxa_demangle.o
 	@rm -f $@
 	$(AR) qcs $@ $^
 
@@ -30,6 +44,7 @@ $(eval $(call program,bin/symd,daemon/server/main.c))
 $(eval $(call program,bin/symctl,client/cli/main.c))
 $(eval $(call program,bin/llvm-symbolizer-symd,client/cli/dropin/symbolizer_main.c))
 $(eval $(call program,libexec/symd/addr2line,client/cli/dropin/addr2line_main.c))
+$(eval $(call program,libexec/symd/symd-symbolizer,client/cli/symbolizer/main.c))
 
 .PHONY: programs
 programs: $(PROGRAMS)

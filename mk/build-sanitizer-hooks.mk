@@ -1,11 +1,11 @@
 # The sanitizer hooks as one object, for programs that are linked with them. A member of an archive
 # would never be pulled in, since the runtimes' references are weak.
 
-HOOK_SOURCES := $(filter-out %/wrappers.c,$(call sources,client/preload/sanitizer))
+HOOK_SOURCES := $(call sources,client/preload/sanitizer) client/preload/installation.c
 
 $(BUILD)/lib/symd-sanitizer.o: $(call library_objects,$(HOOK_SOURCES)) $(BUILD)/library-obj/shim.a
 	@mkdir -p $(@D)
 	$(CC) -r -nostdlib $^ $(shell $(CC) -print-file-name=libiberty.a) -o $@
-	$(OBJCOPY) --wildcard --keep-global-symbol='__sanitizer_*' --keep-global-symbol='__ubsan_*' $@
+	$(OBJCOPY) --wildcard --keep-global-symbol='__sanitizer_*' $@
 
 libraries: $(BUILD)/lib/symd-sanitizer.o

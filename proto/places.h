@@ -29,3 +29,13 @@
  * run-time address in lower-case hex. That address is never adjusted again. */
 #define PLACEHOLDER_CODE "__symd_code_0x"
 #define PLACEHOLDER_DATA "__symd_data_0x"
+
+/* A note on a sanitizer's report tells whose runtime printed it. */
+#define RUNTIME_NOTE "runtime"
+#define RUNTIME_CLANG "clang"
+#define RUNTIME_GCC "gcc"
+#define RUNTIME_NEWER_GCC "gcc 15 or later"
+
+/* Under the prefix: what a sanitized process starts when it cannot ask a daemon. Its standard input
+ * is a listening socket, and its argument is the pid with which it ends. */
+#define SYMBOLIZER_PATH "libexec/symd/symd-symbolizer"

@@ -61,6 +61,7 @@ enum wire_record_type {
     WIRE_SELECTOR = 13,    /* u8 kind, string value */
     WIRE_RESULT = 14,      /* u16 result, string text */
     WIRE_ANSWER = 15,      /* llvm-symbolizer's reply to the query, shorter than its capacity */
+    WIRE_PART = 16,        /* only in a message to `symctl run`: see run.h */
 };
 
 enum wire_module_flag {
@@ -103,6 +104,8 @@ enum wire_selector_kind {
     WIRE_SELECT_ID = 0,     /* reports whose id in hex starts with the value */
     WIRE_SELECT_RUN = 1,    /* reports of the run that the value names */
     WIRE_SELECT_LATEST = 2, /* the report received last */
+    /* Any report after those that the value counts. The reply's text is the next such value. */
+    WIRE_SELECT_NEXT = 3,
 };
 
 enum wire_result {

@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <spawn.h>
+#include <stdio.h>
 #include <sys/wait.h>
 
 #include "client/cli/request.h"
@@ -15,6 +16,11 @@
 #include "daemon/store/journal.h"
 #include "daemon/store/store.h"
 #include "proto/places.h"
+
+enum {
+    REPLACEMENTS_MAX = 16,
+    WATCH_FAILURES_MAX = 3,
+};
 
 static bool has_service_folders(const struct paths *paths)
 {
@@ -52,11 +58,13 @@ static int start_private_daemon(struct daemon_link *link)
     int error = file_find_installed("bin/symd", &program);
     if (error < 0)
         return log_error(error, "cannot find symd beside this program");
-    if ((error = file_make_temporary_directory("symd", &folder)) < 0)
-        return log_error(error, "cannot make %s", buffer_text(&folder));
-    link->private_directory = arena_copy_text(&link->paths.arena, folder.data, folder.size);
-    link->paths.socket =
-        arena_printf(&link->paths.arena, "%s/" SOCKET_NAME, link->private_directory);
+    if (!link->private_directory) {
+        if ((error = file_make_temporary_directory("symd", &folder)) < 0)
+            return log_error(error, "cannot make %s", buffer_text(&folder));
+        link->private_directory = arena_copy_text(&link->paths.arena, folder.data, folder.size);
+        link->paths.socket =
+            arena_printf(&link->paths.arena, "%s/" SOCKET_NAME, link->private_directory);
+    }
 
     AUTO_CLOSE int listener = socket_listen(link->paths.socket);
     int ends[2];
@@ -115,23 +123,65 @@ int daemon_link_init(struct daemon_link *link)
     return error;
 }
 
-void daemon_link_deinit(struct daemon_link *link)
+static void end_private_daemon(struct daemon_link *link, bool by_force)
 {
     cleanup_close(&link->lifeline);
     if (link->private_pid > 0) {
-        if (link->unresponsive)
+        if (by_force)
             kill(link->private_pid, SIGKILL);
         TEMP_FAILURE_RETRY(waitpid(link->private_pid, NULL, 0));
     }
+    link->private_pid = 0;
+}
+
+/* The new one takes in the old one's journal, and the spool. A private one keeps its socket. */
+static bool replace_daemon(struct daemon_link *link)
+{
+    if (link->replacements++ >= REPLACEMENTS_MAX)
+        return false;
+    end_private_daemon(link, true);
+    return start_private_daemon(link) == 0;
+}
+
+void daemon_link_deinit(struct daemon_link *link)
+{
+    end_private_daemon(link, link->unresponsive);
     if (link->private_directory)
         file_remove_directory(AT_FDCWD, link->private_directory);
     paths_deinit(&link->paths);
     *link = (struct daemon_link){.lifeline = -1};
 }
 
+void daemon_link_open_modules(struct report *report, size_t limit)
+{
+    for (size_t i = 0; i < report->module_count && limit; i++) {
+        struct module_file *file = &report->modules[i].file;
+        struct stat status;
+        AUTO_CLOSE int fd =
+            file->fd < 0 && *file->path == '/' ? file_open_regular(AT_FDCWD, file->path, 0) : -1;
+        if (fd < 0 || fstat(fd, &status) < 0)
+            continue;
+        struct file_stamp stamp = file_stamp_of(&status);
+        if (file->unverified || file_stamp_equal(&stamp, &file->stamp)) {
+            file->fd = take_fd(&fd);
+            limit--;
+        }
+    }
+}
+
+/* Returns the reason as it is kept. */
+static const char *note_failure(struct daemon_link *link, int result, struct buffer *words)
+{
+    const char *why = result < 0 ? strerror(-result) : buffer_text(words);
+    if (!link->last_failure || strcmp(link->last_failure, why) != 0)
+        link->last_failure = arena_copy_text(&link->paths.arena, why, strlen(why));
+    return link->last_failure;
+}
+
 int daemon_link_submit(struct daemon_link *link, struct report *report)
 {
-    transport_make_id(report->id);
+    if (memcmp(report->id, (uint8_t[WIRE_ID_SIZE]){0}, WIRE_ID_SIZE) == 0)
+        transport_make_id(report->id);
     AUTO_BUFFER struct buffer message = {0}, words = {0};
     int fds[WIRE_DESCRIPTORS_MAX];
     int fd_count = report_to_message(report, &message, fds);
@@ -143,9 +193,12 @@ int daemon_link_submit(struct daemon_link *link, struct report *report)
     int result = link->unresponsive
                      ? -ETIMEDOUT
                      : request_send(link->paths.socket, bytes, fds, (size_t)fd_count, &words);
+    if (link->replaces_daemon && (nobody_listens(result) || result == -ECONNRESET) &&
+        replace_daemon(link))
+        result = request_send(link->paths.socket, bytes, fds, (size_t)fd_count, &words);
     if (result == WIRE_OK)
         return 0;
-    const char *why = result < 0 ? strerror(-result) : buffer_text(&words);
+    const char *why = note_failure(link, result, &words);
     if (result == WIRE_MALFORMED || result == WIRE_TOO_LARGE) {
         log_message("the daemon refused the report: %s", why);
         return -EINVAL;
@@ -160,23 +213,64 @@ int daemon_link_submit(struct daemon_link *link, struct report *report)
     return 1;
 }
 
-int daemon_link_wait(struct daemon_link *link, enum wire_selector_kind kind, const char *value)
+int daemon_link_try_to_wait(struct daemon_link *link, enum wire_selector_kind kind, const char *value)
 {
     AUTO_BUFFER struct buffer words = {0};
     int result = request_wait(link->paths.socket, kind, value, &words);
-    /* A daemon that died or hangs is replaced by one that takes in its journal and the spool. */
-    if (result < 0 && link->private_pid == 0) {
-        if (start_private_daemon(link) < 0)
-            return result;
+    if (result < 0 && (link->private_pid == 0 || link->replaces_daemon) && replace_daemon(link))
         result = request_wait(link->paths.socket, kind, value, &words);
-    }
     link->unresponsive = result == -ETIMEDOUT;
     if (result == WIRE_OK)
         return 0;
-    log_message("some reports may be missing (%s); a daemon takes in those that are in the journal "
-                "or the spool",
-                result < 0 ? strerror(-result) : buffer_text(&words));
+    note_failure(link, result, &words);
     return result < 0 ? result : -EAGAIN;
+}
+
+int daemon_link_wait(struct daemon_link *link, enum wire_selector_kind kind, const char *value)
+{
+    int error = daemon_link_try_to_wait(link, kind, value);
+    if (error < 0)
+        log_message("some reports may be missing (%s); a daemon takes in those that are in the "
+                    "journal or the spool",
+                    link->last_failure);
+    return error;
+}
+
+void daemon_link_watch(struct daemon_link *link, struct daemon_watch *watch, bool has_reports)
+{
+    if (watch->connection >= 0 || watch->failures >= WATCH_FAILURES_MAX)
+        return;
+    uint64_t now = transport_deadline(0);
+    int connection = transport_connect(link->paths.socket, now);
+    if (nobody_listens(connection) && (link->private_pid || has_reports) && replace_daemon(link)) {
+        connection = transport_connect(link->paths.socket, now);
+        *watch = (struct daemon_watch){0};
+    }
+    uint8_t memory[128];
+    struct wire_writer writer = {memory, sizeof memory, 0};
+    wire_put_header(&writer, WIRE_WAIT, (uint8_t[WIRE_ID_SIZE]){0});
+    size_t mark = wire_begin_record(&writer, WIRE_SELECTOR);
+    wire_put_integer(&writer, WIRE_SELECT_NEXT, 1);
+    wire_put_text(&writer, watch->position);
+    wire_end_record(&writer, mark);
+    wire_end_message(&writer);
+    struct bytes message = {memory, writer.size};
+    watch->connection = connection < 0 ? -1 : connection;
+    if (connection >= 0)
+        transport_send(connection, &(struct outgoing){.pieces = &message, .piece_count = 1}, now);
+}
+
+void daemon_watch_read(struct daemon_watch *watch)
+{
+    uint8_t memory[1024];
+    struct reply reply;
+    bool is_answered =
+        transport_receive(watch->connection, 0, memory, sizeof memory, &reply) == 0 &&
+        reply.result == WIRE_OK;
+    watch->failures = is_answered ? 0 : watch->failures + 1;
+    snprintf(watch->position, sizeof watch->position, "%.*s", is_answered ? (int)reply.text.size : 0,
+             is_answered ? (const char *)reply.text.data : "");
+    cleanup_close(&watch->connection);
 }
 
 size_t daemon_link_count_waiting(const struct paths *paths)

@@ -23,7 +23,7 @@ int local_cache_open(struct cache_options options, struct cache **cache)
     merged.debug_roots =
         arena_printf(&paths.arena, "%s:%s", options.debug_roots ?: "", merged.debug_roots ?: "");
     merged.package_path = options.package_path;
-    merged.joins_brackets = options.joins_brackets;
+    merged.demangles_as_llvm = options.demangles_as_llvm;
     int error = paths.arena.failed ? log_error(-ENOMEM, "cannot open the cache")
                                    : cache_create(&merged, cache);
     paths_deinit(&paths);

@@ -4,6 +4,7 @@
 #include "client/preload/sanitizer/reported.h"
 #include "client/shim/libc_direct.h"
 #include "client/shim/process.h"
+#include "client/shim/run_link.h"
 #include "client/shim/system_call.h"
 
 enum {
@@ -49,7 +50,10 @@ void crash_handle(int signal, siginfo_t *info, void *context)
         wait_for_end(process);
     } else {
         crashed_thread = SYSTEM_CALL(gettid);
-        if (!sanitizer_has_reported() && !process_is_private())
+        bool is_reported = sanitizer_has_reported();
+        if (!is_reported && process_is_private())
+            run_link_tell_unheard(RUN_UNHEARD_PRIVATE, NULL, -1);
+        else if (!is_reported)
             on_real_kernel = crash_report(info, context);
         reported_process = process;
     }

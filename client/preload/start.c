@@ -1,15 +1,17 @@
-/* Sets up the crash handler, ahead of the constructors of the program's libraries. */
+/* Sets up the preload, ahead of the constructors of the program's libraries. */
 #include <limits.h>
 #include <unistd.h>
 
 #include "client/preload/crash_report.h"
 #include "client/preload/dispositions.h"
+#include "client/preload/launch/launch.h"
 #include "client/preload/next.h"
 #include "client/preload/sanitizer/hooks.h"
 #include "client/preload/signal_stacks.h"
+#include "client/shim/run_link.h"
 #include "client/shim/settings.h"
 
-static __attribute__((constructor)) void start(void)
+static __attribute__((constructor(101))) void start(void)
 {
     static bool started;
     static char settings[2 * PATH_MAX];
@@ -17,6 +19,8 @@ static __attribute__((constructor)) void start(void)
         return;
     started = true;
     settings_freeze(settings, sizeof settings);
+    run_link_map_mailbox();
+    launch_hide_additions();
     crash_report_prepare();
     signal_stacks_start();
     dispositions_start();
@@ -24,11 +28,11 @@ static __attribute__((constructor)) void start(void)
 
 /* The loader runs a preload's constructors after those of the other libraries. But each library's
  * start-up code first calls this hook of gprof's, if it exists. A profiled program's own one wins.
- * `environ` is set once libc has started. */
+ * It also announces a library that dlopen brings. `environ` is set once libc has started. */
 EXPORTED void __gmon_start__(void)
 {
     if (!environ)
         return;
     start();
-    hooks_start_early();
+    hooks_on_load((uintptr_t)__builtin_return_address(0));
 }

@@ -3,8 +3,8 @@
 #include "client/shim/isolate.h"
 #include "client/shim/module.h"
 #include "client/shim/process.h"
+#include "client/shim/run_link.h"
 #include "client/shim/system_call.h"
-#include "client/shim/transport.h"
 
 enum {
     REPLY_SIZE = 1024,
@@ -56,7 +56,7 @@ static bool open_modules(const struct wire_writer *message, struct module_files 
          number++) {
         struct wire_module module;
         wire_get_module(&fields, &module);
-        if ((fd = module_open(&module)) >= 0) {
+        if ((fd = module_open_file(&module)) >= 0) {
             files->fds[files->count++] = fd;
             wire_put_integer(&numbers, number, 2);
         }
@@ -100,6 +100,23 @@ static int offer(const struct delivery *delivery, struct bytes pieces[4])
     return result;
 }
 
+/* The spool may be full, or lie in a jail where no daemon looks. A run knows when it loses a report.
+ */
+static bool hand_to_run(const struct delivery *delivery, struct bytes pieces[4])
+{
+    if (!run_link_exists())
+        return false;
+    uint8_t memory[RUN_KEY_SIZE + 64];
+    struct wire_writer part = {memory, sizeof memory, 0};
+    run_link_put_part(&part, RUN_PART_LAST, RUN_PART_FIRST);
+    pieces[3] = (struct bytes){memory, part.size};
+    struct outgoing message = {.pieces = pieces, .piece_count = 4};
+    set_size(delivery->message, &message);
+    bool is_taken = part.size <= part.capacity && run_link_send(&message, false) >= 0;
+    pieces[3] = (struct bytes){0};
+    return is_taken;
+}
+
 static int send_or_spool(const struct delivery *delivery)
 {
     const struct wire_writer *message = &delivery->message;
@@ -118,6 +135,8 @@ static int send_or_spool(const struct delivery *delivery)
         return result == WIRE_MALFORMED ? -EBADMSG : -E2BIG;
     if (result == -EMFILE && delivery->may_give_up)
         return result;
+    if (hand_to_run(delivery, pieces))
+        return DELIVER_SENT;
     struct outgoing file = {.pieces = pieces, .piece_count = 3};
     set_size(*message, &file);
     result = transport_spool(&file);
@@ -133,11 +152,13 @@ static void deliver_from_child(void *argument)
     delivery->result = send_or_spool(delivery);
 }
 
-int deliver_report(const struct wire_writer *message, struct bytes rest, uint32_t pid,
+static int deliver(const struct wire_writer *message, struct bytes rest, uint32_t pid,
                    unsigned deadline_ms)
 {
-    if (process_is_private())
+    if (process_is_private()) {
+        run_link_tell_unheard(RUN_UNHEARD_PRIVATE, NULL, -1);
         return -EPERM;
+    }
     if (message->size < WIRE_HEADER_SIZE || message->size > message->capacity)
         return -EINVAL;
     struct delivery delivery = {*message, rest, pid, transport_deadline(deadline_ms), true, 0};
@@ -148,4 +169,14 @@ int deliver_report(const struct wire_writer *message, struct bytes rest, uint32_
     return isolate_run(deliver_from_child, &delivery, deadline_ms / 1000 + SPOOL_SECONDS)
                ? delivery.result
                : send_or_spool(&delivery);
+}
+
+int deliver_report(const struct wire_writer *message, uint32_t pid, unsigned deadline_ms)
+{
+    return deliver(message, (struct bytes){0}, pid, deadline_ms);
+}
+
+int deliver_message(const struct wire_writer *message, struct bytes rest, unsigned deadline_ms)
+{
+    return deliver(message, rest, 0, deadline_ms);
 }

@@ -1,5 +1,5 @@
-/* Gets a report out of the process: to the daemon under a deadline, or else to the spool.
- * Async-signal-safe, with raw system calls; errno and the descriptors are left as they were. */
+/* Gets a report out of the process: to the daemon under a deadline, or else to the process's
+ * `symctl run`, or else to the spool. Async-signal-safe, with raw system calls; errno and the descriptors are left as they were. */
 #pragma once
 
 #include "proto/wire.h"
@@ -9,12 +9,13 @@ enum {
     DELIVER_SPOOLED = 1,
 };
 
-/* `message` holds a SUBMIT header and whole records, all the MODULEs among them. `rest` is further
- * records, or the end of the last one, and can be empty. This sets the size in the header, opens
- * and passes the modules' files and, if there is no PROCESS record, writes one in the room left in
- * `message`.
+/* `message` holds a SUBMIT header and whole records, all the MODULEs among them. This sets the size
+ * in the header, opens and passes the modules' files and, if there is no PROCESS record, writes one
+ * in the room left in `message`.
  *
  * Returns DELIVER_SENT or DELIVER_SPOOLED; -EPERM if the process is private; -EBADMSG or -E2BIG if
  * the daemon refused the report for good; or the spool's error. */
-int deliver_report(const struct wire_writer *message, struct bytes rest, uint32_t pid,
-                   unsigned deadline_ms);
+int deliver_report(const struct wire_writer *message, uint32_t pid, unsigned deadline_ms);
+
+/* The same for a message that has its PROCESS record, and whose last record ends with `rest`. */
+int deliver_message(const struct wire_writer *message, struct bytes rest, unsigned deadline_ms);

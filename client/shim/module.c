@@ -80,6 +80,8 @@ bool module_find(uintptr_t address, struct loaded_module *module)
     *module = (struct loaded_module){
         .wire = {.bias = bias, .start = bias + linked_start},
         .link_map = found.dlfo_link_map,
+        .segments = segments.headers,
+        .segment_count = segments.count,
         .first_mapping_end = round_up(bias + first->p_vaddr + first->p_filesz, page),
         .is_executable = is_program && !started_by_loader,
     };
@@ -90,6 +92,31 @@ bool module_find(uintptr_t address, struct loaded_module *module)
         if (segments.headers[i].p_type == PT_NOTE)
             read_build_id(&segments.headers[i], &module->wire);
     return true;
+}
+
+static struct bytes find_segment(const struct loaded_module *module, uintptr_t address,
+                                 unsigned flag)
+{
+    const ElfW(Phdr) *headers = module->segments;
+    for (size_t i = 0; i < module->segment_count; i++) {
+        uintptr_t start = (uintptr_t)module->wire.bias + headers[i].p_vaddr;
+        if (headers[i].p_type == PT_LOAD && headers[i].p_flags & flag &&
+            (!address || address - start < headers[i].p_memsz))
+            return (struct bytes){(const uint8_t *)start, headers[i].p_memsz};
+    }
+    return (struct bytes){0};
+}
+
+struct bytes module_segment_at(const struct loaded_module *module, uintptr_t address, unsigned flag)
+{
+    struct bytes whole = address ? find_segment(module, address, flag) : (struct bytes){0};
+    size_t skipped = whole.size ? address - (uintptr_t)whole.data : 0;
+    return (struct bytes){(const uint8_t *)address, whole.size - skipped};
+}
+
+struct bytes module_code(const struct loaded_module *module, uintptr_t address)
+{
+    return find_segment(module, address, PF_X);
 }
 
 /* The kernel's name for the mapped file is absolute, follows renames, and tells of deletion. */
@@ -150,7 +177,7 @@ static int open_if_same(const char *path, const struct file_stamp *stamp)
     return -ESTALE;
 }
 
-int module_open(const struct wire_module *module)
+int module_open_file(const struct wire_module *module)
 {
     char path[PATH_MAX];
     if (!module->path.size || module->path.size >= sizeof path || module->path.data[0] != '/')

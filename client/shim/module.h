@@ -9,6 +9,8 @@
 struct loaded_module {
     struct wire_module wire;
     const struct link_map *link_map;
+    const void *segments; /* its program headers */
+    size_t segment_count;
     uint64_t first_mapping_end;
     bool is_executable; /* the file that /proc/self/exe opens */
 };
@@ -17,10 +19,17 @@ struct loaded_module {
  * so it is quick. */
 bool module_find(uintptr_t address, struct loaded_module *module);
 
+/* The bytes from `address` to the end of its segment. None unless that has this PF_ flag. */
+struct bytes module_segment_at(const struct loaded_module *module, uintptr_t address,
+                               unsigned flag);
+
+/* The whole executable segment that holds `address`, or with 0 the first one. */
+struct bytes module_code(const struct loaded_module *module, uintptr_t address);
+
 /* Adds the stamp, the flags and the absolute path, which is kept in `path` with a NUL after it.
  * Opens nothing. The vDSO gets the label "[vdso]" and no stamp. */
 void module_identify_file(struct loaded_module *module, char path[PATH_MAX]);
 
 /* Opens the module's file, the executable even if it was deleted or replaced. Returns a descriptor,
  * -ESTALE if the file no longer has the module's stamp, or another negative errno. */
-int module_open(const struct wire_module *module);
+int module_open_file(const struct wire_module *module);

@@ -64,3 +64,30 @@ size_t phrase_without_deleted(const char *link, size_t size)
     size_t before = size - (sizeof mark - 1);
     return size >= sizeof mark && phrase_after(link + before, mark) ? before : size;
 }
+
+bool phrase_equals(const char *a, const char *b)
+{
+    const char *rest = phrase_after(a, b);
+    return rest && !*rest;
+}
+
+const char *phrase_find(const char *text, const char *part)
+{
+    for (const char *rest; *text; text++)
+        if (*text == *part && (rest = phrase_after(text, part)))
+            return rest;
+    return NULL;
+}
+
+bool phrase_take_item(const char **list, const char *separators, struct phrase *item)
+{
+    if (!*list)
+        return false;
+    *item = phrase_over(item->text, item->capacity);
+    char next[2] = "";
+    while ((*next = *(*list)++) && !phrase_find(separators, next))
+        phrase_add(item, next);
+    if (!*next)
+        *list = NULL;
+    return true;
+}

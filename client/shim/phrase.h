@@ -22,5 +22,13 @@ void phrase_add_absolute(struct phrase *phrase, const char *path);
 /* What follows `prefix` in `text`, or NULL if `text` does not start with it. */
 const char *phrase_after(const char *text, const char *prefix);
 
+bool phrase_equals(const char *a, const char *b);
+
+/* What follows the first `part` in `text`, or NULL. */
+const char *phrase_find(const char *text, const char *part);
+
+/* Takes the next item of a list such as PATH, up to one of `separators`. False at the end. */
+bool phrase_take_item(const char **list, const char *separators, struct phrase *item);
+
 /* The size of a link's text from /proc, less the kernel's mark on a deleted file. */
 size_t phrase_without_deleted(const char *link, size_t size);

@@ -5,14 +5,21 @@
 
 #include "client/shim/phrase.h"
 #include "proto/places.h"
+#include "proto/run.h"
 
 enum {
     DEADLINE_DEFAULT_MS = 2000,
     DEADLINE_MAX_MS = 24 * 60 * 60 * 1000,
 };
 
-static const char prefixes[SETTING_COUNT][20] = {
+static const char prefixes[SETTING_COUNT][24] = {
     [SETTING_RUN] = ENV_RUN "=",
+    [SETTING_RUN_FOLDER] = ENV_RUN_FOLDER "=",
+    [SETTING_RUN_KEY] = ENV_RUN_KEY "=",
+    [SETTING_RUN_STDERR] = ENV_RUN_STDERR "=",
+    [SETTING_RUN_QUIET] = ENV_RUN_QUIET "=",
+    [SETTING_DEFER] = ENV_DEFER "=",
+    [SETTING_KEEP_LIBRARIES] = ENV_KEEP_LIBRARIES "=",
     [SETTING_DEADLINE] = "SYMD_DEADLINE_MS=",
     [SETTING_DIR] = ENV_DIR "=",
     [SETTING_SOCKET] = ENV_SOCKET "=",
@@ -24,18 +31,25 @@ static const char prefixes[SETTING_COUNT][20] = {
 static bool frozen;
 static const char *frozen_values[SETTING_COUNT];
 
+const char *settings_find(char *const *environment, const char *prefix)
+{
+    for (const char *value; environment && *environment; environment++)
+        if (**environment == *prefix && (value = phrase_after(*environment, prefix)))
+            return value;
+    return NULL;
+}
+
 const char *settings_get(enum setting setting)
 {
     if (frozen)
         return frozen_values[setting];
-    if (getauxval(AT_SECURE))
-        return NULL;
-    for (char **entry = environ; entry && *entry; entry++) {
-        const char *value = phrase_after(*entry, prefixes[setting]);
-        if (value)
-            return *value ? value : NULL;
-    }
-    return NULL;
+    const char *value = getauxval(AT_SECURE) ? NULL : settings_find(environ, prefixes[setting]);
+    return value && *value ? value : NULL;
+}
+
+const char *settings_prefix(enum setting setting)
+{
+    return prefixes[setting];
 }
 
 unsigned settings_deadline_ms(void)

@@ -128,6 +128,6 @@ int symd_submit(struct symd_report *report, int deadline_ms)
 {
     if (!report)
         return -EINVAL;
-    return deliver_report(&report->message, (struct bytes){0}, report->pid,
+    return deliver_report(&report->message, report->pid,
                           deadline_ms < 0 ? settings_deadline_ms() : (unsigned)deadline_ms);
 }

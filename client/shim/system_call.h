@@ -108,17 +108,23 @@ static inline int system_stat(int directory, const char *path, struct stat *stat
 #endif
 }
 
-/* Fresh zeroed memory, or NULL. */
-static inline void *system_map(size_t size)
+/* The start of a file, or NULL. */
+static inline void *system_map_file(int fd, size_t size, int access, int flags)
 {
-    int access = PROT_READ | PROT_WRITE, flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
 #if NATIVE_X86_64 || NATIVE_AARCH64
-    long address = SYSTEM_CALL(mmap, NULL, size, access, flags, -1, 0);
+    long address = SYSTEM_CALL(mmap, NULL, size, access, flags, fd, 0);
     return address < 0 ? NULL : (void *)address;
 #else
     int saved = errno;
-    void *address = mmap(NULL, size, access, flags, -1, 0);
+    void *address = mmap(NULL, size, access, flags, fd, 0);
     errno = saved;
     return address == MAP_FAILED ? NULL : address;
 #endif
+}
+
+/* Fresh zeroed memory, or NULL. */
+static inline void *system_map(size_t size)
+{
+    return system_map_file(-1, size, PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE);
 }

@@ -119,6 +119,35 @@ int transport_connect(const char *path, uint64_t deadline)
     return connect_path(SYSTEM_RUN_DIR "/" SOCKET_NAME, deadline);
 }
 
+int transport_connect_abstract(const char *name, uid_t owner, uint64_t deadline)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    struct phrase text = phrase_over(address.sun_path + 1, sizeof address.sun_path - 1);
+    phrase_add(&text, name);
+    int fd = connect_address(&address, deadline);
+    struct ucred peer = {.uid = (uid_t)-1};
+    socklen_t size = sizeof peer;
+    if (fd >= 0)
+        SYSTEM_CALL(getsockopt, fd, SOL_SOCKET, SO_PEERCRED, &peer, &size);
+    if (fd < 0 || peer.uid == owner || peer.uid == (uid_t)SYSTEM_CALL(geteuid))
+        return fd;
+    system_close(fd);
+    return -EACCES;
+}
+
+int transport_listen_abstract(const char *name)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    struct phrase text = phrase_over(address.sun_path + 1, sizeof address.sun_path - 1);
+    phrase_add(&text, name);
+    int fd = system_avoid_standard(SYSTEM_CALL(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
+    long error = fd < 0 ? fd : SYSTEM_CALL(bind, fd, &address, sizeof address);
+    if (error == 0 && (error = SYSTEM_CALL(listen, fd, SOMAXCONN)) == 0)
+        return fd;
+    system_close(fd);
+    return (int)error;
+}
+
 static int wait_for(int connection, short event, uint64_t deadline)
 {
     struct pollfd watched = {.fd = connection, .events = event};
@@ -159,7 +188,7 @@ static int send_packet(int connection, struct msghdr *packet, uint64_t deadline)
     }
 }
 
-static int send_message(int connection, const struct outgoing *message, uint64_t deadline)
+int transport_send(int connection, const struct outgoing *message, uint64_t deadline)
 {
     if (message->fd_count > WIRE_DESCRIPTORS_MAX)
         return -EINVAL;
@@ -199,8 +228,8 @@ static long receive_packet(int connection, uint8_t *memory, size_t room, uint64_
     }
 }
 
-static int receive_reply(int connection, uint64_t deadline, uint8_t *memory, size_t capacity,
-                         struct reply *reply)
+int transport_receive(int connection, uint64_t deadline, uint8_t *memory, size_t capacity,
+                      struct reply *reply)
 {
     struct wire_header header;
     size_t size = 0;
@@ -226,8 +255,8 @@ static int receive_reply(int connection, uint64_t deadline, uint8_t *memory, siz
 int transport_exchange(int connection, const struct outgoing *request, uint64_t deadline,
                        void *memory, size_t capacity, struct reply *reply)
 {
-    int error = send_message(connection, request, deadline);
+    int error = transport_send(connection, request, deadline);
     if (error < 0 && error != -EPIPE && error != -ECONNRESET)
         return error;
-    return receive_reply(connection, deadline, memory, capacity, reply);
+    return transport_receive(connection, deadline, memory, capacity, reply);
 }

@@ -31,6 +31,16 @@ void transport_make_id(uint8_t id[WIRE_ID_SIZE]);
  * else the user's and then the system's. Returns a descriptor. */
 int transport_connect(const char *path, uint64_t deadline);
 
+/* Sockets in the abstract namespace, which has no permissions. So the first gives -EACCES unless the
+ * listener belongs to `owner` or to this process's user. */
+int transport_connect_abstract(const char *name, uid_t owner, uint64_t deadline);
+int transport_listen_abstract(const char *name);
+
+/* The two halves of transport_exchange. */
+int transport_send(int connection, const struct outgoing *message, uint64_t deadline);
+int transport_receive(int connection, uint64_t deadline, uint8_t *memory, size_t capacity,
+                      struct reply *reply);
+
 /* Sends a request and reads its reply into `memory`, where `reply` then points. A refusal that the
  * daemon sent before it closed the connection counts as the reply. -ETIMEDOUT at the deadline,
  * -EMSGSIZE if the reply does not fit. If the kernel has too many descriptors in flight, the

@@ -28,7 +28,11 @@ static void add_text(const struct answer *answer, const char *text, bool demangl
 
 static void add_name_line(const struct answer *answer, const char *name)
 {
-    add_text(answer, name, !answer->style->no_demangle);
+    const struct answer_style *style = answer->style;
+    if (style->demangles_as_llvm && !style->no_demangle)
+        add_text(answer, symbols_demangle_as_llvm(answer->symbols, name), false);
+    else
+        add_text(answer, name, !style->no_demangle);
     buffer_add_char(answer->out, '\n');
 }
 
@@ -104,8 +108,8 @@ int symbols_answer_code(struct symbols *symbols, uint64_t address, const struct 
     int count = symbols_find_code(symbols, address, !style->no_inlines, frames);
     if (count < 0)
         return count;
-    for (int i = 0; style->edit_frame && i < count; i++)
-        style->edit_frame(&frames[i]);
+    if (style->edit_frames && (frames->function || frames->file))
+        style->edit_frames(symbols_index_at(symbols, address), address, frames, (size_t)count);
     struct answer answer = {symbols, style, SIZE_MAX, out};
     size_t start = out->size;
     for (int i = 0; i < count; i++)

@@ -59,7 +59,7 @@ static void copy_options(struct cache *cache, const struct cache_options *given)
     cache->options = (struct cache_options){
         .directory = absolute(arena, given->directory, strlen(given->directory)),
         .package_path = package ? absolute(arena, package, strlen(package)) : NULL,
-        .joins_brackets = given->joins_brackets,
+        .demangles_as_llvm = given->demangles_as_llvm,
         .size_limit = given->size_limit ?: CACHE_DEFAULT_SIZE_LIMIT,
         .small_module_size = given->small_module_size ?: INDEXER_DEFAULT_SMALL_SIZE,
         .indexer_memory_limit = given->indexer_memory_limit ?: INDEXER_DEFAULT_MEMORY_LIMIT,
@@ -164,7 +164,7 @@ int cache_attach(struct cache *cache, struct symbols *symbols, const struct modu
 int cache_remember(struct cache *cache, const struct cache_key *key, struct symbols *symbols)
 {
     symbols->key = *key;
-    symbols->joins_brackets = cache->options.joins_brackets;
+    symbols->demangles_as_llvm = cache->options.demangles_as_llvm;
     symbols->last_use = ++cache->use_count;
     size_t step = 0;
     struct index_search search;

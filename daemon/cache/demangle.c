@@ -4,19 +4,22 @@
 #include <pthread.h>
 #include <setjmp.h>
 
+#include "daemon/cache/llvm_demangler.h"
+
 enum {
-    /* libiberty keeps its tree on the stack, and recurses about once for each character. */
+    /* Both demanglers recurse about once for each character. */
     STACK_PER_CHARACTER = 512,
-    /* It also sets aside a slot for each pair of a template (I) and a reference (R or O). */
+    /* libiberty also sets aside a slot for each pair of a template (I) and a reference (R or O). */
     STACK_PER_PAIR = 64,
     STACK_SPARE = 1024 * 1024,
     SHORT_NAME = 240, /* cannot need more than the spare stack */
+    FIRST_CLANG_TO_JOIN_BRACKETS = 15,
 };
 
 struct demangling {
     const char *name;
     struct buffer *out;
-    int options;
+    enum demangle_form form;
     size_t start;
     bool done;
     jmp_buf too_long;
@@ -37,11 +40,18 @@ static void *run_demanglers(void *context)
     if (setjmp(work->too_long))
         return NULL;
     /* Rust goes first, as its older scheme is also valid C++. That one always has a hash. */
-    if (work->name[1] == 'R' || strstr(work->name, "17h"))
-        work->done = rust_demangle_callback(work->name, 0, add_piece, work);
-    if (!work->done && work->name[1] == 'Z') {
+    const char *name = work->name;
+    if (name[1] == 'R' || (work->form != DEMANGLE_LLVM && strstr(name, "17h")))
+        work->done = rust_demangle_callback(name, 0, add_piece, work);
+    if (work->done || name[1] != 'Z')
+        return NULL;
+    work->out->size = work->start;
+    int options = DMGL_ANSI | DMGL_NO_RECURSE_LIMIT | (work->form == DEMANGLE_FULL ? DMGL_PARAMS : 0);
+    if (work->form == DEMANGLE_FULL || work->form == DEMANGLE_NAME_ONLY)
+        work->done = cplus_demangle_v3_callback(name, options, add_piece, work);
+    if (!work->done && work->form != DEMANGLE_NAME_ONLY) {
         work->out->size = work->start;
-        work->done = cplus_demangle_v3_callback(work->name, work->options, add_piece, work);
+        work->done = llvm_demangle(name, DEMANGLE_OUTPUT_MAX, work->out);
     }
     return NULL;
 }
@@ -77,8 +87,7 @@ bool demangle(const char *name, enum demangle_form form, struct buffer *out)
     size_t length = strlen(name);
     if (length > DEMANGLE_INPUT_MAX)
         return false;
-    struct demangling work = {.name = name, .out = out, .start = out->size};
-    work.options = DMGL_ANSI | DMGL_NO_RECURSE_LIMIT | (form == DEMANGLE_FULL ? DMGL_PARAMS : 0);
+    struct demangling work = {.name = name, .out = out, .form = form, .start = out->size};
     size_t stack_size = stack_needed(name, length);
     if (stack_size <= STACK_SPARE)
         run_demanglers(&work);
@@ -89,16 +98,19 @@ bool demangle(const char *name, enum demangle_form form, struct buffer *out)
     return work.done;
 }
 
-void demangle_join_brackets(struct buffer *name)
+void demangle_as_clang_did(struct buffer *name, unsigned clang_version)
 {
-    const char *from = buffer_text(name);
-    if (name->failed)
+    if (!clang_version || clang_version >= FIRST_CLANG_TO_JOIN_BRACKETS)
         return;
-    char *to = name->data;
-    for (const char *gap; (gap = strstr(from, "> >")); from = gap + 2) {
-        size_t size = (size_t)(gap + 1 - from);
-        to = (char *)memmove(to, from, size) + size;
+    struct buffer older = {.failed = name->failed};
+    const size_t length = strlen("operator>");
+    for (const char *start = buffer_text(name), *at = start; *at; at++) {
+        buffer_add_char(&older, *at);
+        bool is_operator =
+            (size_t)(at + 1 - start) >= length && memcmp(at + 1 - length, "operator>", length) == 0;
+        if (at[0] == '>' && at[1] == '>' && !is_operator)
+            buffer_add_char(&older, ' ');
     }
-    size_t rest = (size_t)(name->data + name->size - from);
-    name->size = (size_t)((char *)memmove(to, from, rest) - name->data) + rest;
+    buffer_deinit(name);
+    *name = older;
 }

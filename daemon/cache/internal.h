@@ -29,7 +29,7 @@ struct symbols {
     size_t references;
     struct parts parts;
     const char *problem; /* why there is no index, or no further part */
-    bool joins_brackets;
+    bool demangles_as_llvm;
     struct known_text *texts;
     size_t text_capacity, text_count, text_bytes;
     struct buffer scratch;

@@ -16,6 +16,7 @@ struct known_text {
     const char *demangled;
     const char *printable; /* of `demangled` */
     size_t printable_size;
+    const char *by_llvm; /* NULL until it is asked for */
 };
 
 struct symbols *symbols_create(void)
@@ -186,9 +187,8 @@ static const struct known_text *__attribute__((noinline)) learn(struct symbols *
         return NULL;
     struct known_text *known = probe(symbols->texts, symbols->text_capacity, stored);
     buffer_clear(&symbols->scratch);
-    bool was_mangled = demangle(stored, DEMANGLE_FULL, &symbols->scratch);
-    if (was_mangled && symbols->joins_brackets)
-        demangle_join_brackets(&symbols->scratch);
+    bool was_mangled = demangle(
+        stored, symbols->demangles_as_llvm ? DEMANGLE_LLVM_FOR_CXX : DEMANGLE_FULL, &symbols->scratch);
     const char *demangled = was_mangled ? keep_scratch(symbols) : stored;
     if (!demangled || symbols->scratch.failed)
         return NULL;
@@ -196,7 +196,7 @@ static const struct known_text *__attribute__((noinline)) learn(struct symbols *
     if (!printable.data)
         return NULL;
     symbols->text_count++;
-    *known = (struct known_text){stored, demangled, (const char *)printable.data, printable.size};
+    *known = (struct known_text){stored, demangled, (const char *)printable.data, printable.size, NULL};
     return known;
 }
 
@@ -212,6 +212,19 @@ const char *symbols_demangle(struct symbols *symbols, const char *name)
 {
     const struct known_text *known = name && name[0] == '_' ? recall(symbols, name) : NULL;
     return known ? known->demangled : name;
+}
+
+const char *symbols_demangle_as_llvm(struct symbols *symbols, const char *name)
+{
+    struct known_text *known =
+        name && name[0] == '_' ? (struct known_text *)recall(symbols, name) : NULL;
+    if (known && !known->by_llvm) {
+        buffer_clear(&symbols->scratch);
+        bool was_mangled = demangle(name, DEMANGLE_LLVM, &symbols->scratch);
+        demangle_as_clang_did(&symbols->scratch, index_info(symbols_index(symbols))->clang_version);
+        known->by_llvm = was_mangled ? keep_scratch(symbols) : name;
+    }
+    return known && known->by_llvm ? known->by_llvm : name;
 }
 
 struct bytes symbols_printable(struct symbols *symbols, const char *text, bool demangled)

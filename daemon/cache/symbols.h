@@ -27,6 +27,8 @@ const char *symbols_problem_at(const struct symbols *symbols, uint64_t address);
 /* The readable form of `name`, which came from this index; `name` itself if it is not mangled or
  * is NULL. The result is remembered, and lives as long as the reference. */
 const char *symbols_demangle(struct symbols *symbols, const char *name);
+/* The same, as the llvm-symbolizer of the module's clang spells it. */
+const char *symbols_demangle_as_llvm(struct symbols *symbols, const char *name);
 
 /* `text`, which came from this index, made safe for one line of output, and demangled first if
  * `demangled` is set; "??" for NULL. Remembered in the same way. */
@@ -50,8 +52,10 @@ struct answer_style {
     bool no_inlines;
     bool no_demangle;
     size_t capacity; /* the answer is shorter than this; 0 for no limit */
-    /* NULL, or changes each frame first. Its strings must stay those of the same index. */
-    void (*edit_frame)(struct source_frame *frame);
+    bool demangles_as_llvm;
+    /* NULL, or changes the frames at `address` first. Their strings must stay the index's. */
+    void (*edit_frames)(struct index *index, uint64_t address, struct source_frame *frames,
+                        size_t count);
 };
 
 /* Append llvm-symbolizer's reply to a CODE or DATA request, with its closing empty line. A code

@@ -37,8 +37,10 @@ static void write_batch(struct store *store, struct batch *batch)
 {
     int error = store_lock(store);
     for (struct task *task = STAILQ_FIRST(&batch->tasks); task;
-         task = STAILQ_NEXT(task, queue_link))
+         task = STAILQ_NEXT(task, queue_link)) {
         task->outcome = error < 0 ? error : store_publish(store, &task->item);
+        task->item.is_too_large = error == 0 && store_blames_size(store, task->outcome);
+    }
     if (error < 0)
         return;
     error = retention_enforce(store, &batch->retention, batch->check_age, &batch->removed);
@@ -59,6 +61,12 @@ static void *publish(void *context)
         pthread_mutex_unlock(&publisher->mutex);
         ev_async_send(server->loop, &publisher->has_done);
     }
+    /* A run has read its pinned reports by the time that it ends its private daemon. */
+    struct batch last = {.tasks = STAILQ_HEAD_INITIALIZER(last.tasks),
+                         .retention = publisher->retention};
+    if (server->store.totals.count > last.retention.count ||
+        server->store.totals.bytes > last.retention.bytes)
+        write_batch(&server->store, &last);
     return NULL;
 }
 

@@ -10,6 +10,7 @@
 #include "proto/places.h"
 
 enum {
+    TOO_LARGE_PER_TURN = 4,
     SPOOL_FILES_PER_TURN = 256,
     PARTIAL_FILE_SECONDS = 3600,
 };
@@ -126,7 +127,7 @@ static int scan_spool(struct server *server, const char *path)
     int folder = error < 0 ? error : dirfd(files);
     if (folder < 0 || !is_private(folder))
         return may_pass(error) ? error : 0;
-    int taken = 0;
+    int taken = 0, too_large = 0, lack_of_room = 0;
     for (struct dirent *file; (file = readdir(files));) {
         if (file_has_suffix(file->d_name, ".partial"))
             remove_if_abandoned(folder, file->d_name);
@@ -141,11 +142,14 @@ static int scan_spool(struct server *server, const char *path)
         error = take_spool_file(server, folder, file->d_name);
         if (error < 0 && error != -ENOENT)
             log_error(error, "cannot take in %s/%s", path, file->d_name);
-        if (may_pass(error))
+        /* A smaller file may still fit. */
+        if ((error == -ENOSPC || error == -EDQUOT) && ++too_large < TOO_LARGE_PER_TURN)
+            lack_of_room = error;
+        else if (may_pass(error))
             return error;
         taken += error == 0;
     }
-    return 0;
+    return lack_of_room;
 }
 
 void recovery_scan(struct server *server)

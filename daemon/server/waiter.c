@@ -1,4 +1,6 @@
 #include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "daemon/base/hash.h"
@@ -9,7 +11,7 @@ struct waiter {
     LIST_ENTRY(waiter) link;
     struct connection *connection;
     enum wire_selector_kind kind;
-    char id_prefix[REPORT_ID_TEXT_SIZE];
+    char value[REPORT_ID_TEXT_SIZE]; /* the selector's, as far as it fits */
     uint64_t run_hash;
     uint64_t
         last_serial; /* later reports do not count, so that a stream of them cannot starve it */
@@ -28,7 +30,7 @@ static bool selects(const struct waiter *waiter, const struct task *task)
     if (waiter->kind == WIRE_SELECT_RUN)
         return task->run_hash == waiter->run_hash;
     hex_encode(task->id, WIRE_ID_SIZE, id);
-    return strncmp(id, waiter->id_prefix, strlen(waiter->id_prefix)) == 0;
+    return strncmp(id, waiter->value, strlen(waiter->value)) == 0;
 }
 
 static void destroy_waiter(void *context)
@@ -52,6 +54,18 @@ static int loss_of_run(const struct server *server, const struct waiter *waiter)
     if (waiter->kind != WIRE_SELECT_RUN)
         return 0;
     return server->pipeline.store_error ?: server->recovery.unfinished ?: pipeline_loss(server, waiter->run_hash);
+}
+
+/* The value is how many reports had been stored at the client's last reply. */
+static void update_next(struct server *server, struct waiter *waiter)
+{
+    char count[REPORT_ID_TEXT_SIZE];
+    snprintf(count, sizeof count, "%" PRIu64, server->statistics.written);
+    if (strcmp(count, waiter->value) == 0)
+        return;
+    struct connection *connection = waiter->connection;
+    destroy_waiter(waiter);
+    connection_reply(connection, WIRE_OK, count, (struct bytes){0});
 }
 
 /* Waits for the newest selected report, since the others will usually be done before it. */
@@ -80,7 +94,9 @@ void waiters_update(struct server *server, const struct task *task)
 {
     for (struct waiter *waiter = LIST_FIRST(&server->waiters.all), *next; waiter; waiter = next) {
         next = LIST_NEXT(waiter, link);
-        if (waiter->awaited == task)
+        if (waiter->kind == WIRE_SELECT_NEXT)
+            update_next(server, waiter);
+        else if (waiter->awaited == task)
             update(server, waiter);
     }
 }
@@ -94,9 +110,9 @@ static bool read_selector(struct bytes bytes, struct waiter *waiter)
         waiter->kind = cursor_u8(&fields);
         struct bytes value = wire_get_string(&fields);
         waiter->run_hash = hash_bytes(value.data, value.size);
-        for (size_t i = 0; i < value.size && i < sizeof waiter->id_prefix - 1; i++)
-            waiter->id_prefix[i] = (char)value.data[i];
-        return !fields.failed && waiter->kind <= WIRE_SELECT_LATEST;
+        for (size_t i = 0; i < value.size && i < sizeof waiter->value - 1; i++)
+            waiter->value[i] = (char)value.data[i];
+        return !fields.failed && waiter->kind <= WIRE_SELECT_NEXT;
     }
     return false;
 }
@@ -110,10 +126,11 @@ void waiter_start(struct server *server, const struct request *request)
         free(waiter);
         connection_refuse(request->connection, WIRE_MALFORMED, "a wait has no valid selector");
     } else {
-        recovery_scan(server);
+        if (waiter->kind != WIRE_SELECT_NEXT)
+            recovery_scan(server);
         waiter->connection = request->connection;
         LIST_INSERT_HEAD(&server->waiters.all, waiter, link);
         connection_put_off(request->connection, destroy_waiter, waiter);
-        update(server, waiter);
+        (waiter->kind == WIRE_SELECT_NEXT ? update_next : update)(server, waiter);
     }
 }

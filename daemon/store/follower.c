@@ -3,11 +3,13 @@
 #include <unistd.h>
 
 #include "daemon/base/clock.h"
+#include "daemon/store/pin.h"
 
 int follower_init(struct follower *follower, const char *state_directory, bool create)
 {
     struct catalog catalog = {0};
     follower->directory = state_directory;
+    follower->run = NULL;
     follower->received = clock_real();
     int error = store_init(&follower->store, state_directory, create);
     /* Without a catalog, as on a full disk, there is nothing to follow yet. */
@@ -21,6 +23,12 @@ int follower_init(struct follower *follower, const char *state_directory, bool c
 void follower_deinit(struct follower *follower)
 {
     store_deinit(&follower->store);
+}
+
+void follower_pin(struct follower *follower, const char *run)
+{
+    follower->run = run;
+    pin_reports(&follower->store, run, follower->sequence);
 }
 
 void follower_rewind(struct follower *follower)
@@ -55,4 +63,6 @@ void follower_poll(struct follower *follower,
             follower->received = last.received;
     }
     catalog_close(&catalog);
+    if (follower->run)
+        follower_pin(follower, follower->run);
 }

@@ -6,6 +6,7 @@
 struct follower {
     struct store store;
     const char *directory;
+    const char *run; /* whose reports are pinned until they are seen, or NULL */
     uint64_t sequence; /* of the last line seen */
     uint64_t received; /* the latest time of such a line, or else the start of following */
 };
@@ -14,6 +15,9 @@ struct follower {
  * removed and made again, so `state_directory` must outlive the follower. */
 int follower_init(struct follower *follower, const char *state_directory, bool create);
 void follower_deinit(struct follower *follower);
+
+/* Keeps retention from removing a report of this run that has not been visited yet. */
+void follower_pin(struct follower *follower, const char *run);
 
 /* Has the next poll start with the oldest report. */
 void follower_rewind(struct follower *follower);

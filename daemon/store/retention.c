@@ -4,6 +4,7 @@
 #include "daemon/base/clock.h"
 #include "daemon/base/file.h"
 #include "daemon/base/hash.h"
+#include "daemon/store/pin.h"
 
 struct candidate {
     uint64_t group, received, bytes;
@@ -170,6 +171,11 @@ int retention_prune(struct store *store, const struct retention *limits,
     return prune_towards(store, limits, limits, scope, removed);
 }
 
+static bool is_unpinned(const void *store, const struct catalog_entry *entry)
+{
+    return !pin_holds(store, entry);
+}
+
 int retention_enforce(struct store *store, const struct retention *limits, bool check_age,
                       struct retention_removed *removed)
 {
@@ -180,5 +186,7 @@ int retention_enforce(struct store *store, const struct retention *limits, bool 
         goal.bytes -= goal.bytes / 10;
     else if (!check_age || limits->seconds == RETENTION_UNLIMITED)
         return 0;
-    return prune_towards(store, limits, &goal, &(struct retention_scope){0}, removed);
+    struct retention_scope scope = {.covers = pin_exists(store) ? is_unpinned : NULL,
+                                    .context = store};
+    return prune_towards(store, limits, &goal, &scope, removed);
 }

@@ -30,6 +30,7 @@ int retention_prune(struct store *store, const struct retention *limits,
                     const struct retention_scope *scope, struct retention_removed *removed);
 
 /* For a writer, after each report: does nothing until count or size is over its limit, or
- * `check_age` is set, and then frees a tenth more, so that the work is not repeated at once. */
+ * `check_age` is set, and then frees a tenth more, so that the work is not repeated at once. Pinned
+ * reports stay. */
 int retention_enforce(struct store *store, const struct retention *limits, bool check_age,
                       struct retention_removed *removed);

@@ -11,12 +11,14 @@
 #include "daemon/base/paths.h"
 
 #define REPORTS_NAME "reports"
-/* Only the holder of the lock uses these two. */
+/* Only the holder of the lock uses these. */
+#define PROBE_NAME "probe"
 #define INCOMING_NAME "incoming"
 #define NEW_CATALOG_NAME "catalog.new"
 
 enum {
-    DIRECTORY_FLAGS = O_RDONLY | O_DIRECTORY | O_CLOEXEC
+    DIRECTORY_FLAGS = O_RDONLY | O_DIRECTORY | O_CLOEXEC,
+    SMALL_REPORT_SIZE = 16 * 1024,
 };
 
 int store_init(struct store *store, const char *state_directory, bool create)
@@ -279,4 +281,14 @@ int store_publish(struct store *store, const struct store_item *item)
         return append_to_catalog(store, item);
     file_remove_directory(store->directory, INCOMING_NAME);
     return error == -ENOTEMPTY || error == -EEXIST ? publish_again(store, item) : error;
+}
+
+bool store_blames_size(const struct store *store, int error)
+{
+    static const char filler[SMALL_REPORT_SIZE];
+    if ((error != -EFBIG && error != -ENOSPC && error != -EDQUOT) || store->torn)
+        return false;
+    bool fits = file_save(store->directory, PROBE_NAME, filler, sizeof filler) == 0;
+    unlinkat(store->directory, PROBE_NAME, 0);
+    return fits;
 }

@@ -27,6 +27,7 @@ struct store {
 struct store_item {
     char id[REPORT_ID_TEXT_SIZE];
     struct buffer text, json, line;
+    bool is_too_large; /* it could not be stored, but others can */
 };
 
 /* Without `create`, a store that does not exist opens as an empty one. `state_directory` must
@@ -62,6 +63,10 @@ void store_unlock(struct store *store);
 /* Returns 1, or 0 if a report with this id was there already. After an error, or a crash, the same
  * item can be published again. */
 int store_publish(struct store *store, const struct store_item *item);
+
+/* After `error` from store_publish: whether a small report would fit, so that only this one is too
+ * large for the disk, the quota or the limit on a file. */
+bool store_blames_size(const struct store *store, int error);
 
 /* Replaces the catalog with `content`. */
 int store_replace_catalog(struct store *store, const struct buffer *content);

@@ -1,25 +1,36 @@
 """What the tests of the sanitizer hooks share: building, running natively, and reading reports."""
+import os
 import re
+from pathlib import Path
 
-from harness import CLEAN_ENV, FIXTURES, PROGRAMS, run
+from harness import BUILD, CLEAN_ENV, FIXTURES, PROGRAMS, run
 
 COMPILERS = ["gcc", "clang-14", "clang-19"]
+NEWEST_COMPILERS = ["newest-gcc", "newest-clang"]  # `make newest-compilers` installs them
+NEWEST = Path(os.environ.get("SYMD_NEWEST", BUILD / "newest"))
 BOTH_KINDS = ["gcc", "clang-19"]  # a runtime in a shared library, and one in the program
 SOURCES = FIXTURES / "sanitizers"
 AWKWARD = SOURCES / "awkward.c"
 PLACEHOLDER = "__symd_"
 HEADER = re.compile(r"(?:ERROR|WARNING): \w+Sanitizer: |runtime error: ")
-OWN_SOURCE = re.compile(r"(programs|sanitizers)/\w+\.c|/c\+\+/")
 DUMP = re.compile(r"(  |=>)0x[0-9a-f]+:| ( ?[0-9a-f]{2} ){8}| ?r\w+ = 0x")
-FRAME = re.compile(r" +#\d+ ")
+# llvm-symbolizer 14 repeats the folder of a DWARF 5 path that is relative, as libc's are.
+REPEATED_FOLDER = re.compile(r"(?<= )(\./)?(\w+)/(\./)?\2/")
 
 
 def build(compiled, compiler, sanitizer, source, *more):
     source = PROGRAMS / source
+    driver = compiler.removeprefix("newest-")
+    folder = NEWEST / driver / "bin" if compiler in NEWEST_COMPILERS else ""
     if source.suffix == ".cpp":
-        compiler = compiler.replace("gcc", "g++").replace("clang", "clang++")
-    return compiled(source.stem, compiler, "-g", "-O1", "-pthread", f"-fsanitize={sanitizer}",
-                    source, *more)
+        driver = driver.replace("gcc", "g++").replace("clang", "clang++")
+    return compiled(source.stem, Path(folder, driver), "-g", "-O1", "-pthread",
+                    f"-fsanitize={sanitizer}", source, *more)
+
+
+def native_variables(compiler):
+    """What lets a native run find the symbolizer that comes with its compiler."""
+    return {"PATH": f"{NEWEST}/llvm/bin:{CLEAN_ENV['PATH']}"} if compiler == "newest-clang" else {}
 
 
 def run_natively(program, *arguments, env=None):
@@ -37,16 +48,15 @@ def report_count(text):
     return len(HEADER.findall(text))
 
 
-def steady(line):
-    """The line without what differs between two runs of one program. llvm-symbolizer 14 names an
-    interceptor by whichever of its aliases comes last in the symbol table."""
-    line = line.replace(") in __interceptor_", ") in ")
-    return re.sub(r"0x[0-9a-f]{8,}|==\d+==|[pt]id=\d+|\bM\d+|T\d\d+|running|finished", "_", line)
+def piped(symd, program, *arguments, **options):
+    """Runs the program under a run, with its stderr in a pipe whose text becomes the stdout."""
+    return under_run(symd, "sh", "-c", 'exec "$@" 2>&1 >/dev/null', "sh", program, *arguments,
+                     **options)
 
 
-def essentials(text):
-    """The lines of a report that do not depend on how a library's own functions are named: all but
-    the frames outside the test programs, and the dumps of memory and registers."""
-    return [steady(line) for line in text.splitlines()
-            if line and (OWN_SOURCE.search(line) or not FRAME.match(line))
-            and not DUMP.match(line)]
+def steady(text):
+    """Each line without what differs between two runs of one program: addresses, ids, and the dumps
+    of memory and registers."""
+    varying = r"0x[0-9a-f]{8,}|==\d+==|[pt]id=\d+|\bM\d+|T\d\d+|running|finished"
+    return ["dump" if DUMP.match(line) else REPEATED_FOLDER.sub(r"\2/", re.sub(varying, "_", line))
+            for line in text.splitlines()]

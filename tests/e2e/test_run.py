@@ -1,4 +1,5 @@
 """`symctl run` as a stand-in for its command."""
+import fcntl
 import json
 import os
 import shlex
@@ -9,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import BUILD, SYMCTL, TIMEOUT, run, wait_until
+from harness import BUILD, FIXTURES, SYMCTL, TIMEOUT, run, wait_until
 from namespaces import require_namespaces
 
 
@@ -84,6 +85,41 @@ def test_a_command_that_handles_a_signal_decides_the_status(symd):
     assert process.returncode == 7
 
 
+def counting_signals(symd, compiled, *wrapper):
+    """A run whose command prints a line for each SIGRTMIN, of which none merge."""
+    program = compiled("count_signals", "gcc", FIXTURES / "sanitizers" / "count_signals.c")
+    process = subprocess.Popen([SYMCTL, "run", "--", *wrapper, program], env=symd.env, text=True,
+                               stdout=subprocess.PIPE, start_new_session=True)
+    assert process.stdout.readline() == "ready\n"
+    return process
+
+
+@pytest.mark.parametrize("wrapper", [[], ["setsid"]], ids=["in the group", "outside it"])
+def test_each_signal_is_delivered_once(symd, compiled, wrapper):
+    with counting_signals(symd, compiled, *wrapper) as process:
+        for send in (os.killpg, os.kill, os.killpg, os.killpg, os.kill):
+            send(process.pid, signal.SIGRTMIN)
+        process.send_signal(signal.SIGRTMIN + 1)
+        assert process.stdout.read() == "signal\n" * 5
+    assert process.returncode == 0
+
+
+def test_a_stderr_that_nobody_reads_does_not_keep_a_run_from_ending(symd, orchard):
+    reader, writer = os.pipe()
+    fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 4096)
+    os.write(writer, b"." * 4096)
+    script = submitting(orchard.apples, "unread") + "; echo ready; exec sleep 100"
+    with subprocess.Popen([SYMCTL, "run", "--", "sh", "-c", script], env=symd.env,
+                          stdout=subprocess.PIPE, stderr=writer) as process:
+        os.close(writer)
+        process.stdout.readline()
+        wait_until(symd.list, "the report")
+        process.terminate()
+        assert process.wait(TIMEOUT / 2) == -signal.SIGTERM
+    with open(reader) as rest:
+        assert "ERROR: symd: unread" in rest.read()
+
+
 @pytest.mark.parametrize("shared_daemon", [False, True])
 def test_each_run_prints_its_own_reports(symd, orchard, shared_daemon):
     if shared_daemon:
@@ -133,7 +169,8 @@ def test_a_daemon_that_hangs_midway_loses_nothing(daemon, orchard):
 def test_a_run_waits_for_its_reports_that_a_full_queue_left_in_the_spool(symd):
     symd.directory.mkdir()
     (symd.directory / "symd.conf").write_text("pending_reports = 2\n")
-    crashes = "for n in 1 2 3 4 5 6 7; do SYMD_SOCKET=absent sh -c 'kill -SEGV $$'; done; true"
+    crashes = ("for n in 1 2 3 4 5 6 7; do "
+               "SYMD_SOCKET=absent SYMD_RUN_FOLDER= sh -c 'kill -SEGV $$'; done; true")
     result = symd.ctl("run", "--", "sh", "-c", crashes)
     assert result.stderr.count("ERROR: symd: SEGV") == 7
 

@@ -1,4 +1,5 @@
 """Each kind of report, from each compiler and in each mode, against the same binary run alone.
+The whole text must be the same, on the run's stderr and in a parent's pipe.
 
 `make check` runs each program with one compiler, and `make check-matrix` with all."""
 import functools
@@ -7,8 +8,9 @@ import os
 import pytest
 
 from harness import FIXTURES, PROGRAMS, marked_line, places, run
-from sanitized_programs import (BOTH_KINDS, COMPILERS, PLACEHOLDER, SOURCES, build, essentials,
-                                report_count, run_natively, under_run)
+from sanitized_programs import (BOTH_KINDS, COMPILERS, NEWEST, NEWEST_COMPILERS, PLACEHOLDER,
+                                SOURCES, build, native_variables, piped, report_count,
+                                run_natively, steady, under_run)
 
 MODES = ["auto", "always", "never"]
 STACKS = {"UBSAN_OPTIONS": "print_stacktrace=1"}
@@ -44,7 +46,7 @@ def with_compilers(cases):
     """The compilers take turns at the cases that always run. The second field is the sanitizer."""
     for number, case in enumerate(cases):
         compilers = COMPILERS[case[1] == "memory":]
-        for compiler in compilers:
+        for compiler in compilers + NEWEST_COMPILERS[case[1] == "memory":]:
             is_turn = compiler == compilers[number % len(compilers)]
             yield pytest.param(compiler, *case, marks=[] if is_turn else pytest.mark.opt_in,
                                id=f"{compiler}-{case[1]}-{os.path.basename(case[0])}-{number}")
@@ -56,26 +58,35 @@ def test_report_is_the_native_one(symd, compiled, compiler, source, sanitizer, e
                                   function):
     origins = ["-fsanitize-memory-track-origins"] if sanitizer == "memory" else []
     program = build(compiled, compiler, sanitizer, source, *origins)
+    env = {**env, **native_variables(compiler)}
     native = run_natively(program, env=env)
     count = report_count(native.stderr)
     assert count > 0
 
-    first = COMPILERS.index(compiler)  # so that each mode meets an empty cache
-    for runs, mode in enumerate(MODES[first:] + MODES[:first], 1):
+    first = (COMPILERS + NEWEST_COMPILERS).index(compiler) % len(MODES)
+    for runs, mode in enumerate(MODES[first:] + MODES[:first], 1):  # each meets an empty cache
         result = under_run(symd, program, mode=mode, env=env)
-        assert essentials(result.stderr) == essentials(native.stderr), mode
+        assert steady(result.stderr) == steady(native.stderr), mode
         assert result.returncode == native.returncode, mode
         assert len(symd.list()) == runs * count, mode
         report = symd.show()
         assert kind in report["kind"], mode
         assert report["process"]["argv"] == [str(program)]
-        has_verdict = sanitizer not in ("thread", "leak") and source != "leak.c" or kind == "SEGV"
-        defers = mode == "always" or mode == "auto" and has_verdict
+        is_fatal = sanitizer.startswith(("address", "memory")) and source != "leak.c"
+        defers = mode == "always" or mode == "auto" and (is_fatal or kind == "SEGV")
         raw = symd.ctl("show", "--format", "raw").stdout
         assert (PLACEHOLDER in raw) == (defers and bool(report["stacks"])), mode
         if mark:
             expected = (function, source, marked_line(PROGRAMS / source, mark))
             assert any(expected in places(stack) for stack in report["stacks"]), mode
+    assert_native_in_a_pipe(symd, program, native, env)
+
+
+def assert_native_in_a_pipe(symd, program, native, env, arguments=()):
+    result = piped(symd, program, *arguments, env=env)
+    assert steady(result.stdout) == steady(native.stderr)
+    assert result.returncode == native.returncode
+    assert report_count(result.stderr) == report_count(native.stderr)
 
 
 def assert_native_in_every_mode(symd, program, env=None, arguments=(), modes=MODES):
@@ -84,9 +95,10 @@ def assert_native_in_every_mode(symd, program, env=None, arguments=(), modes=MOD
     known = len(symd.list())
     for mode in modes:
         result = under_run(symd, program, *arguments, mode=mode, env=env)
-        assert essentials(result.stderr) == essentials(native.stderr), mode
+        assert steady(result.stderr) == steady(native.stderr), mode
         assert result.returncode == native.returncode, mode
-    assert len(symd.list()) == known + len(modes) * report_count(native.stderr)
+    assert_native_in_a_pipe(symd, program, native, env, arguments)
+    assert len(symd.list()) == known + (len(modes) + 1) * report_count(native.stderr)
 
 
 RARER_KINDS = {
@@ -103,17 +115,18 @@ RARER_KINDS = {
     "undefined": {"vptr": "dynamic-type-mismatch", "function": "function-type-mismatch"},
     "memory": {"unwritten": "use-of-uninitialized-value"},
 }
-# gcc lacks two checks, and llvm-symbolizer 14 repeats the folder of libc's DWARF 5 paths.
-UNCOMPARABLE = [("gcc", "function"), ("gcc", "unwritten"), ("clang-14", "abort")]
+CHECKS_THAT_GCC_LACKS = ["function", "unwritten"]
 
 
 @pytest.mark.opt_in
 @pytest.mark.parametrize("compiler, sanitizer, case", [
-    (compiler, sanitizer, case) for compiler in COMPILERS for sanitizer in RARER_KINDS
-    for case in RARER_KINDS[sanitizer] if (compiler, case) not in UNCOMPARABLE])
+    (compiler, sanitizer, case) for compiler in COMPILERS + NEWEST_COMPILERS
+    for sanitizer in RARER_KINDS for case in RARER_KINDS[sanitizer]
+    if "gcc" not in compiler or case not in CHECKS_THAT_GCC_LACKS])
 def test_rarer_kinds(symd, compiled, compiler, sanitizer, case):
     sized = ["-fsized-deallocation", "-O0", "-w"]
-    env = {"ASAN_OPTIONS": "detect_stack_use_after_return=1:handle_abort=1", **STACKS}
+    env = {"ASAN_OPTIONS": "detect_stack_use_after_return=1:handle_abort=1", **STACKS,
+           **native_variables(compiler)}
     program = build(compiled, compiler, sanitizer, SOURCES / "kinds.cpp", *sized)
     assert_native_in_every_mode(symd, program, env, [case])
     assert symd.show()["kind"] == RARER_KINDS[sanitizer][case]
@@ -127,7 +140,8 @@ def test_rarer_kinds(symd, compiled, compiler, sanitizer, case):
         "malloc_context_size=0")]))
 def test_options_that_shape_the_report(symd, compiled, compiler, source, sanitizer, options):
     assert_native_in_every_mode(symd, build(compiled, compiler, sanitizer, source),
-                                {"ASAN_OPTIONS": options}, modes=["auto", "never"])
+                                {"ASAN_OPTIONS": options, **native_variables(compiler)},
+                                modes=["auto", "never"])
 
 
 @pytest.mark.parametrize("compiler, source, sanitizer, flags", with_compilers([
@@ -137,16 +151,21 @@ def test_options_that_shape_the_report(symd, compiled, compiler, source, sanitiz
     ("heap_use_after_free.c", "address", ["-g0"]),
     ("global_buffer_overflow.c", "address", ["-Wl,--build-id=none"])]))
 def test_other_builds(symd, compiled, compiler, source, sanitizer, flags):
-    assert_native_in_every_mode(symd, build(compiled, compiler, sanitizer, source, *flags))
+    assert_native_in_every_mode(symd, build(compiled, compiler, sanitizer, source, *flags),
+                                native_variables(compiler))
 
 
 @pytest.mark.parametrize("compiler, sanitizer, source, flags", [
     ("gcc", "address", "heap_use_after_free.c", "-static-libasan"),
     ("gcc", "thread", "race_global.c", "-static-libtsan"),
     ("clang-19", "address", "heap_use_after_free.c", "-shared-libasan"),
+    ("clang-19", "undefined", "signed_overflow.c", "-s"),
+    ("clang-19", "address", "heap_use_after_free.c", "-fuse-ld=lld -Wl,--icf=all,--gc-sections -s"),
+    ("gcc", "undefined", "signed_overflow.c", "-static-libubsan -s"),
     *(pytest.param("gcc", *case, marks=pytest.mark.opt_in) for case in [
         ("address", "leak.c", "-static-libasan -no-pie"),
         ("address", "segv.c", "-static-libasan -rdynamic"),
+        ("address", "segv.c", "-static-libasan -s"),
         ("address,undefined", "overflow_then_use_after_free.c", "-static-libasan")])])
 def test_a_runtime_that_is_linked_the_other_way(symd, compiled, compiler, sanitizer, source, flags):
     folder = run("clang-19", "-print-resource-dir").stdout.strip() + "/lib/linux"
@@ -196,14 +215,15 @@ def test_a_library_that_was_loaded_by_a_link_is_resolved(symd, compiled, compile
 def test_the_users_options_hold(symd, compiled, tmp_path, compiler, source, sanitizer, variable):
     program = build(compiled, compiler, sanitizer, source)
     options = "strip_path_prefix=/fixtures/:exitcode=43:print_stacktrace=1:halt_on_error=1"
-    assert_native_in_every_mode(symd, program, {f"{variable}_OPTIONS": options})
+    found = native_variables(compiler)
+    assert_native_in_every_mode(symd, program, {f"{variable}_OPTIONS": options, **found})
     texts = []
     for name, runner in (("alone", run_natively), ("run", functools.partial(under_run, symd))):
-        runner(program, env={f"{variable}_OPTIONS": f"{options}:log_path={tmp_path}/{name}"})
+        runner(program, env={f"{variable}_OPTIONS": f"{options}:log_path={tmp_path}/{name}", **found})
         [log] = tmp_path.glob(f"{name}.*")
-        texts.append(essentials(log.read_text()))
+        texts.append(steady(log.read_text()))
     assert texts[0] == texts[1]
-    assert len(symd.list()) == len(MODES) + 1
+    assert len(symd.list()) == len(MODES) + 2
 
 
 @pytest.mark.parametrize("compiler", BOTH_KINDS)
@@ -225,7 +245,8 @@ def test_a_raced_global_has_its_name_and_size(symd, compiled, compiler):
     assert [location[key] for key in ("kind", "name", "size")] == ["global", "visitor_counts", 32]
 
 
-def same_verdict(symd, program, env, mode, status):
+def same_verdict(symd, compiler, program, env, mode, status):
+    env = {**env, **native_variables(compiler)}
     native = run_natively(program, env=env)
     result = under_run(symd, program, mode=mode, env=env)
     assert result.returncode == native.returncode == status
@@ -252,7 +273,7 @@ def test_suppressions_match_on_an_empty_cache(symd, compiled, tmp_path, compiler
     (tmp_path / "rules").write_text(rule + "\n")
     env = {f"{variable}_OPTIONS": f"suppressions={tmp_path}/rules:detect_leaks={int(status == 0)}"}
     program = build(compiled, compiler, sanitizer, source, *["-fno-builtin"] * (status is None))
-    assert same_verdict(symd, program, env, mode, status or 0) == bool(status)
+    assert same_verdict(symd, compiler, program, env, mode, status or 0) == bool(status)
 
 
 @pytest.mark.parametrize("compiler, source, sanitizer, addition", with_compilers([
@@ -263,4 +284,30 @@ def test_suppressions_match_on_an_empty_cache(symd, compiled, tmp_path, compiler
 ]))
 def test_suppressions_that_no_option_shows(symd, compiled, compiler, source, sanitizer, addition):
     program = build(compiled, compiler, sanitizer, source, addition)
-    assert same_verdict(symd, program, {}, "auto", 0) == 0
+    assert same_verdict(symd, compiler, program, {}, "auto", 0) == 0
+
+
+@pytest.mark.parametrize("rule, status", [("leak:^__interceptor_strdup", 1),
+                                          ("leak:^___interceptor_strdup", 0),
+                                          ("leak:int* bay::reserve<int>()$", 0)])
+def test_suppressions_see_clangs_aliases_and_constrained_templates(symd, compiled, tmp_path, rule,
+                                                                   status):
+    program = build(compiled, "clang-19", "address", SOURCES / "constrained.cpp", "-std=c++20")
+    (tmp_path / "rules").write_text(rule + "\n")
+    env = {"LSAN_OPTIONS": f"suppressions={tmp_path}/rules"}
+    assert same_verdict(symd, "clang-19", program, env, "auto", status) == status
+
+
+@pytest.mark.opt_in
+@pytest.mark.parametrize("sanitizer, kind", [("address", "heap-use-after-free"),
+                                             ("leak", "memory leak")])
+@pytest.mark.parametrize("strip", ["none", "symbols"])
+def test_rust(symd, compiled, sanitizer, kind, strip):
+    program = compiled("freed", "env", "RUSTC_BOOTSTRAP=1", NEWEST / "rust/bin/rustc", "-g",
+                       f"-Zsanitizer={sanitizer}", "-Clinker=gcc", f"-Cstrip={strip}",
+                       SOURCES / "freed.rs")
+    env = native_variables("newest-clang")
+    native, result = run_natively(program, env=env), piped(symd, program, env=env)
+    assert result.returncode == native.returncode != 0
+    assert steady(result.stdout) == steady(native.stderr)
+    assert [entry["kind"] for entry in symd.list()] == [kind]

@@ -9,7 +9,7 @@ import pytest
 
 from harness import BUILD, PRELOAD, PROGRAMS, SYMCTL, TIMEOUT, marked_line, places, run, wait_until
 from namespaces import require_namespaces
-from sanitized_programs import (AWKWARD, BOTH_KINDS, PLACEHOLDER, SOURCES, build, essentials,
+from sanitized_programs import (AWKWARD, BOTH_KINDS, PLACEHOLDER, SOURCES, build, steady,
                                 report_count, run_natively, under_run)
 
 USE = ("use_freed", "awkward.c", marked_line(AWKWARD, "use"))
@@ -49,10 +49,6 @@ def top_frame(report):
     return places(report["stacks"][0])[0]
 
 
-def run_folders(symd):
-    return list((symd.directory / "runs").iterdir())
-
-
 @pytest.mark.sanitized
 def test_a_report_is_stored_with_its_process(symd, awkward, tmp_path):
     result = under_run(symd, awkward, "chdir", tmp_path, "use")
@@ -65,7 +61,6 @@ def test_a_report_is_stored_with_its_process(symd, awkward, tmp_path):
         "READ", "freed", "previously"]
     assert top_frame(report) == USE
     assert symd.ctl("show").stdout in result.stderr
-    assert not run_folders(symd)
 
 
 @pytest.mark.parametrize("steps, count, status", [
@@ -103,7 +98,7 @@ def test_recovered_errors_and_the_users_options(symd, awkward):
     env = {"ASAN_OPTIONS": f"halt_on_error=0:strip_path_prefix={SOURCES}/:dedup_token_length=2"}
     result = under_run(symd, awkward, "use", "past", "name", env=env)
     native = run_natively(awkward, "use", "past", "name", env=env)
-    assert essentials(result.stderr) == essentials(native.stderr)
+    assert steady(result.stderr) == steady(native.stderr)
     assert f"in use_freed awkward.c:{USE[2]}" in result.stderr
     assert (result.returncode, result.stdout, len(symd.list())) == (0, "overflow\n", 2)
 
@@ -173,13 +168,8 @@ def test_a_parent_reads_the_report(symd, awkward, tmp_path, mode, steps, count):
     result = under_run(symd, "sh", "-c", script, mode=mode)
     assert report_count(result.stdout) == report_count(result.stderr) == count
     if count == 2:
-        assert re.search(r"#0 0x\w+ (in use_freed | \(\S+/awkward\+0x\w+\))", result.stdout)
+        assert (USE_LINE in result.stdout) == (mode == "auto") and USE_LINE in result.stderr
         assert result.stdout.endswith("ABORTING\n")
-
-
-def test_a_parent_gets_names_that_are_ready(symd, awkward):
-    under_run(symd, awkward, "use")
-    assert USE_LINE in under_run(symd, "sh", "-c", f"{awkward} use 2>&1 | cat").stdout
 
 
 def test_a_running_process_reports_promptly(symd, awkward, start_run, tmp_path):
@@ -238,7 +228,7 @@ def test_a_library_that_was_rebuilt_gives_no_other_names(symd, awkward, compiled
     plugin, replacement = shutil.copy(old, tmp_path), shutil.copy(new, tmp_path / "new")
     result = under_run(symd, awkward, "replaced", plugin, replacement, mode=mode)
     assert result.returncode == 1 and f"({plugin}+0x" in result.stderr
-    assert f"symd: no names for {plugin}: " in result.stderr
+    assert f"symd: no names for {plugin}: " in symd.ctl("show").stdout
     assert "other_build" not in result.stderr + str(symd.show())
 
 
@@ -258,23 +248,23 @@ def test_a_child_that_changes_its_root_ends_as_it_would(symd, awkward, tmp_path)
     assert (result.returncode, report_count(result.stderr)) == (7, 1)
 
 
-@pytest.mark.parametrize("step", ["exhaust", "no-files", "seccomp", "fill open", "fill fopen",
-                                  "fill dup", "fill socket", "fill eventfd", "fill syscall",
-                                  "map raw-seccomp", "prlimit", "own-prlimit", "clone seccomp"])
-def test_a_process_that_cannot_write_a_log_ends_as_it_would(symd, awkward, step):
+@pytest.mark.parametrize("step", ["exhaust", "no-descriptors", "no-files", "seccomp", "no-sockets",
+                                  "clone seccomp"])
+def test_a_process_that_has_confined_itself_ends_as_it_would(symd, awkward, step):
     for steps, status in ((f"{step} shift _exit", 7), (f"{step} use", 1)):
         result = under_run(symd, awkward, *steps.split())
         assert (result.returncode, report_count(result.stderr)) == (status, 1), steps
-    assert symd.list("--run", "last")[-1]["kind"] == "heap-use-after-free"
+    assert [entry["kind"] for entry in symd.list()] == ["invalid-shift-exponent",
+                                                        "heap-use-after-free"]
+    assert top_frame(symd.show()) == USE
 
 
-@pytest.mark.parametrize("compiler, sanitizer, step", [
-    ("gcc", "thread", "race"), ("clang-19", "thread", "race"), ("gcc", "undefined", "shift")])
-def test_a_process_that_is_cut_off_unseen_survives_its_finding(symd, compiled, compiler, sanitizer,
-                                                               step):
-    program = build(compiled, compiler, sanitizer, AWKWARD)
-    result = under_run(symd, program, "fill", "unseen", step, "say")
-    assert (result.stdout, report_count(result.stderr)) == ("went on\n", 1)
+def test_a_suppression_matches_in_a_process_with_no_descriptor_left(symd, compiled, compiler,
+                                                                    tmp_path):
+    (tmp_path / "rules").write_text("race:^write_level$\n")
+    result = under_run(symd, build(compiled, compiler, "thread", AWKWARD), "exhaust", "race", "say",
+                       env={"TSAN_OPTIONS": f"suppressions={tmp_path}/rules"})
+    assert (result.returncode, result.stdout, result.stderr) == (0, "went on\n", "")
 
 
 def test_a_leak_is_shown_though_the_runs_folder_is_gone(symd, awkward):
@@ -285,6 +275,7 @@ def test_a_leak_is_shown_though_the_runs_folder_is_gone(symd, awkward):
 def test_a_process_that_is_not_dumpable_keeps_its_report(symd, awkward):
     result = under_run(symd, awkward, "private", "use")
     assert (result.returncode, report_count(result.stderr), symd.list()) == (1, 1, [])
+    assert f"cannot hear {awkward} (pid " in result.stderr
 
 
 def test_the_text_can_be_kept_on_stderr(symd, awkward):
@@ -330,8 +321,8 @@ def test_a_child_that_outlives_the_run_loses_nothing(symd, awkward, tmp_path):
     os.close(reader)
     os.close(writer)
     wait_until(lambda: "ABORTING" in errors.read_text(), "the report on stderr")
-    assert PLACEHOLDER not in errors.read_text()
-    wait_until(lambda: not under_run(symd, "true").stderr and not run_folders(symd), "a later run")
+    assert USE_LINE in errors.read_text()
+    wait_until(lambda: symd.list("--wait"), "the spooled report")
     assert [top_frame(report) for report in symd.reports()] == [USE]
 
 
@@ -339,7 +330,7 @@ def test_a_child_that_outlives_the_run_loses_nothing(symd, awkward, tmp_path):
 def test_64_processes_that_fail_at_once(daemon, awkward):
     result = under_run(daemon, "sh", "-c", f"for i in $(seq 64); do {awkward} use & done; wait")
     texts = [text for text in result.stderr.split("ABORTING\n") if text.strip()]
-    assert len(texts) == 64 and len({tuple(essentials(text)) for text in texts}) == 1
+    assert len(texts) == 64 and len({tuple(steady(text)) for text in texts}) == 1
     assert report_count(texts[0]) == 1 and USE_LINE in texts[0]
     assert len(daemon.list()) == 64
     modules = {module["path"] for module in daemon.show()["modules"]}
@@ -365,13 +356,13 @@ def test_a_leak_after_another_finding_is_still_suppressed(symd, awkward, tmp_pat
     assert under_run(symd, awkward, "lose").returncode == 1
 
 
-@pytest.mark.parametrize("mode, lines", [("auto", 0), ("never", 1)])
-def test_a_stuck_daemon_holds_nobody_for_long(daemon, awkward, mode, lines):
+@pytest.mark.parametrize("mode", ["auto", "never"])
+def test_a_stuck_daemon_holds_nobody_for_long(daemon, awkward, mode):
     pid = daemon.daemon.pid
     script = f"kill -STOP {pid}; SYMD_DEADLINE_MS=300 {awkward} use; echo $?; kill -CONT {pid}"
     result = under_run(daemon, "sh", "-c", script, mode=mode)
     assert result.stdout == "1\n"
-    assert result.stderr.count("symd: the daemon did not answer") == lines
+    assert USE_LINE in result.stderr
     assert top_frame(daemon.show()) == USE
 
 
@@ -425,22 +416,22 @@ def test_a_leak_report_with_thousands_of_stacks(symd, tmp_path):
         + "int main(void) {" + "".join(f"lose_{n}();" for n in range(count)) + "last = 0; }\n")
     run("gcc", "-g", "-fsanitize=leak", "leaks.c", "-o", "leaks", cwd=tmp_path)
     result = under_run(symd, tmp_path / "leaks")
-    assert essentials(result.stderr) == essentials(run_natively(tmp_path / "leaks").stderr)
+    assert steady(result.stderr) == steady(run_natively(tmp_path / "leaks").stderr)
     [report] = symd.reports()
     assert [places(stack)[1] for stack in report["stacks"]] == [
         (f"lose_{n}", "leaks.c", n + 3) for n in reversed(range(count))]
 
 
-# Without a run: (source, sanitizer, whether clang's runtime gives a preload the text).
-SERVICES = [("heap_use_after_free.c", "address", True), ("leak.c", "leak", False),
-            ("race_global.c", "thread", False), ("signed_overflow.c", "undefined", False)]
+# Without a run.
+SERVICES = [("heap_use_after_free.c", "address"), ("leak.c", "leak"), ("race_global.c", "thread"),
+            ("signed_overflow.c", "undefined"), ("segv.c", "thread")]
 PRELOADED = {"LD_PRELOAD": str(PRELOAD)}
 HOOKS_OBJECT = BUILD / "lib" / "symd-sanitizer.o"
 
 
 @pytest.mark.parametrize("way", ["preloaded", "linked"])
-@pytest.mark.parametrize("source, sanitizer, seen_by_preload", SERVICES)
-def test_without_a_run(daemon, compiled, compiler, way, source, sanitizer, seen_by_preload):
+@pytest.mark.parametrize("source, sanitizer", SERVICES)
+def test_without_a_run(daemon, compiled, compiler, way, source, sanitizer):
     plain = build(compiled, compiler, sanitizer, source)
     native = run_natively(plain)
     if way == "linked":
@@ -448,15 +439,14 @@ def test_without_a_run(daemon, compiled, compiler, way, source, sanitizer, seen_
         result = daemon.run(program, check=False)
     else:
         result = daemon.run(plain, env=PRELOADED, check=False)
+        assert steady(result.stderr) == steady(native.stderr)
 
     def own_frames(text):
         return re.findall(rf"#\d+ (?:0x\w+ in )?(\S+ {PROGRAMS}\S+)", text)
     assert own_frames(result.stderr) == own_frames(native.stderr)
     assert (result.returncode, report_count(result.stderr)) == (native.returncode, 1)
-    stored = compiler == "gcc" or way == "linked" or seen_by_preload
-    if stored:
-        assert own_frames(daemon.ctl("show").stdout) == own_frames(native.stderr)
-    assert len(daemon.list()) == stored
+    assert own_frames(daemon.ctl("show").stdout) == own_frames(native.stderr)
+    assert len(daemon.list()) == 1
 
 
 def test_a_linked_program_under_a_run(symd, compiled, compiler):
@@ -473,25 +463,24 @@ def test_compiled_in_options_do_not_hide_a_second_runtime(symd, compiled, compil
     assert top_frame(symd.show())[1] == "awkward.c"
 
 
-def test_a_static_ubsan_does_not_hide_asans_report(symd, compiled):
+def test_a_static_ubsan_beside_a_shared_asan(symd, compiled):
     program = build(compiled, "gcc", "address,undefined", AWKWARD, "-fno-sanitize=object-size",
                     "-static-libubsan")
-    result = under_run(symd, program, "use")
+    result = under_run(symd, program, "overflow", "use")
     assert result.returncode == 1
-    assert essentials(result.stderr) == essentials(run_natively(program, "use").stderr)
-    assert [top_frame(report) for report in symd.reports()] == [USE]
+    assert steady(result.stderr) == steady(run_natively(program, "overflow", "use").stderr)
+    undefined, freed = symd.reports()
+    assert (undefined["kind"], top_frame(freed)) == ("signed-integer-overflow", USE)
 
 
-@pytest.mark.parametrize("trouble", ["cannot be reached", "did not answer"])
+@pytest.mark.parametrize("trouble", ["absent", "stuck"])
 def test_a_report_made_without_the_daemon_arrives_later(symd, awkward, trouble):
-    if trouble == "did not answer":
+    if trouble == "stuck":
         symd.start()
         symd.daemon.send_signal(signal.SIGSTOP)
     result = symd.run(awkward, "use", env={**PRELOADED, "SYMD_DEADLINE_MS": "200"}, check=False)
-    assert (result.returncode, report_count(result.stderr)) == (1, 1)
-    [line] = [line for line in result.stderr.splitlines() if "symd" in line and "#" not in line
-              and "SUMMARY" not in line]
-    assert trouble in line
+    assert result.returncode == 1
+    assert steady(result.stderr) == steady(run_natively(awkward, "use").stderr)
     if symd.daemon:
         symd.stop(signal.SIGKILL)
     symd.start()

@@ -48,7 +48,7 @@ static int open_cache(struct symbolizer *tool)
 {
     struct cache_options options = {.debug_roots = tool->options.debug_roots,
                                     .package_path = tool->options.package_path,
-                                    .joins_brackets = true};
+                                    .demangles_as_llvm = true};
     return tool->cache ? 0 : local_cache_open(options, &tool->cache);
 }
 

@@ -5,24 +5,33 @@
 #include <signal.h>
 #include <stdbool.h>
 
+#include "client/cli/run/witness.h"
+
 struct child {
     pid_t pid;
-    int signals; /* readable when child_handle_signals has something to do */
-    bool ended;
+    int signals; /* a signalfd */
+    struct witness witness;
     int wait_status;
+    bool was_told_to_end; /* symctl has had a signal such as SIGTERM */
     sigset_t original_mask;
     struct sigaction original_child_action;
 };
 
-/* Takes over this process's signals. It comes before any other child is started. */
+/* Takes over this process's signals. It comes before any other child is started. Logs its errors. */
 int child_init(struct child *child);
+void child_deinit(struct child *child);
 
-/* Runs the command with this process's environment. One that cannot be run ends with 126 or 127,
- * as in a shell. Logs its errors. */
-int child_start(struct child *child, char **command);
+/* Forks, and calls `execute` in the child, with the signals as symctl got them. That returns only a
+ * negative errno, for which the child ends with 126 or 127, as in a shell. Logs its errors. */
+int child_start(struct child *child, int (*execute)(void *context), void *context);
 
-/* Passes signals on, and notices the child's end. From then on, signals act on symctl again. */
-void child_handle_signals(struct child *child);
+/* Passes signals on until the child has ended. */
+void child_supervise(struct child *child);
 
-/* Returns the child's exit status, or dies of the signal that it died of. */
-int child_end_alike(const struct child *child);
+/* Then waits for another child of symctl, and gives its wait status. One that has been told to end
+ * waits only for a moment if its stderr takes nothing, or if it is told again. The status is then
+ * that of a death by that signal. -ECHILD, which is logged, if the helper was killed. */
+int child_wait_for_helper(struct child *child, pid_t helper);
+
+/* Returns the exit status in a wait status, or dies of its signal. */
+int child_end_alike(int wait_status);

@@ -1,27 +1,27 @@
-/* Collects what the sanitized processes of a run write to its folder: see run_folder.h. */
+/* The collector hears a run's reports, has them stored, prints them, and gives the verdict.
+ *
+ * It is a process in a session of its own. So a stderr that nobody reads cannot keep symctl from
+ * passing signals on, and what kills the command and symctl loses no report that is on its way. */
 #pragma once
 
-#include "client/cli/run/log_reader.h"
+#include "client/cli/daemon_link.h"
+#include "client/cli/run/listener.h"
+#include "client/cli/triage/verdict.h"
+#include "daemon/store/follower.h"
 
 enum {
-    COLLECTOR_INTERVAL_MS = 50
+    EXIT_CANNOT_CHECK = 125
 };
 
-struct collector {
-    struct log_folder folder;
-    int lock;
+/* What the collector takes over. It is set up before the command starts. */
+struct collection {
+    const char *run_id;
+    struct listener listener;
+    struct daemon_link link;
+    struct follower follower;
+    struct verdict verdict;
 };
 
-/* Makes a folder in `parent`. Logs its errors. */
-int collector_init(struct collector *collector, const char *parent, struct log_sink sink);
-
-/* Takes the reports that are whole by now. Call it every COLLECTOR_INTERVAL_MS. */
-void collector_sweep(struct collector *collector);
-
-/* Takes all that is left, and ends the collector. If sanitized processes outlive the run, the
- * folder stays, since they would die without it. */
-void collector_finish(struct collector *collector);
-
-/* Takes what is in the folders that ended runs have left in `parent`, and removes those that are no
- * longer in use. */
-void collector_sweep_abandoned(const char *parent, struct log_sink sink);
+/* Works until `lifeline` is closed, and then until all is stored. Returns the exit status for a
+ * command that succeeded. */
+int collector_run(struct collection *collection, int lifeline);

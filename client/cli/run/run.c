@@ -1,24 +1,17 @@
 /* symctl run */
-#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 
 #include "client/cli/command.h"
-#include "client/cli/daemon_link.h"
 #include "client/cli/run/child.h"
-#include "client/cli/run/sanitizers.h"
-#include "client/cli/triage/verdict.h"
-#include "client/shim/phrase.h"
+#include "client/cli/run/environment.h"
 #include "client/shim/transport.h"
 #include "daemon/base/cleanup.h"
 #include "daemon/base/file.h"
 #include "daemon/base/hex.h"
 #include "daemon/base/log.h"
-#include "daemon/store/follower.h"
-#include "proto/places.h"
-
-#define PRELOAD_NAME "libsymd-preload.so"
 
 enum {
-    EXIT_CANNOT_START = 125,
     RUN_ID_SIZE = 8,
     RUN_DEPTH_MAX = 7,
 };
@@ -31,12 +24,10 @@ struct options {
 
 struct run {
     char id[RUN_DEPTH_MAX * (2 * RUN_ID_SIZE + 1)]; /* inside another run: OUTER.OWN */
-    struct buffer directory;                        /* private, and removed at the end */
-    struct daemon_link link;
-    struct follower follower;
-    struct sanitizers sanitizers;
+    struct options options;
+    struct collection collection;
+    struct environment environment;
     struct child child;
-    struct verdict verdict;
 };
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
@@ -65,111 +56,85 @@ static const struct argp parser = {
            "error, then a summary by bug, and exit as the command did."
            "\vIf no daemon listens, a private one runs for as long as the command. A command that "
            "fails keeps its own exit status. The status is 125 if symctl cannot start, or cannot "
-           "see the reports that it was asked to check.\n\nExamples:\n"
+           "hear or store a report that it was asked to check.\n\nExamples:\n"
            "  symctl run -- ./server --port 8080\n"
            "  symctl run --error-exitcode=1 -- ctest -j8\n"
            "  symctl run --quiet --baseline known-bugs.txt -- make check",
 };
 
-static int add_preload(struct run *run)
+static int set_up(struct run *run)
 {
-    AUTO_BUFFER struct buffer library = {0}, list = {0};
-    int error = file_find_installed("lib/" PRELOAD_NAME, &library);
-    if (error < 0)
-        return log_error(error, "cannot find " PRELOAD_NAME " beside this program");
-    const char *users = getenv("LD_PRELOAD");
-    if (users && *users)
-        buffer_printf(&list, "%s:", users);
-    /* LD_PRELOAD has no way to quote its separators. */
-    size_t start = list.size;
-    if (!strpbrk(buffer_text(&library), ": ")) {
-        buffer_add(&list, library.data, library.size);
-    } else {
-        buffer_printf(&list, "%s/" PRELOAD_NAME, buffer_text(&run->directory));
-        if (!list.failed && symlink(buffer_text(&library), buffer_text(&list) + start) < 0)
-            return log_error(negative_errno(), "cannot link to %s", buffer_text(&library));
-    }
-    return list.failed || setenv("LD_PRELOAD", buffer_text(&list), 1) < 0 ? -ENOMEM : 0;
+    struct collection *collection = &run->collection;
+    struct daemon_link *link = &collection->link;
+    int error = listener_init(&collection->listener);
+    if (error < 0 || (error = daemon_link_init(link)) < 0 ||
+        (error = follower_init(&collection->follower, link->paths.state, link->private_pid > 0)) < 0)
+        return error;
+    if (collection->follower.store.directory < 0)
+        log_message("the daemon keeps its reports in %s, which is not here: they cannot be checked",
+                    link->paths.state);
+    follower_pin(&collection->follower, run->id);
+    return environment_init(&run->environment, &run->options.sanitizers, collection);
 }
 
-/* The paths are made absolute, since the command may change its working directory. */
-static int set_environment(struct run *run)
+/* With `is_owner` false, another process goes on with the folder and the daemon. */
+static void tear_down(struct collection *collection, bool is_owner)
 {
-    struct paths own;
-    int error = paths_init(&own, PATHS_USER);
+    follower_deinit(&collection->follower);
+    if (is_owner && collection->listener.folder.size)
+        file_remove_directory(AT_FDCWD, buffer_text(&collection->listener.folder));
+    listener_deinit(&collection->listener);
+    if (!is_owner) {
+        collection->link.private_pid = 0;
+        collection->link.private_directory = NULL;
+    }
+    daemon_link_deinit(&collection->link);
+    verdict_deinit(&collection->verdict);
+}
+
+static _Noreturn void become_collector(struct run *run, int lifeline)
+{
+    setsid();
+    prctl(PR_SET_NAME, "symd-collector");
+    cleanup_close(&run->child.witness.channel);
+    int status = collector_run(&run->collection, lifeline);
+    tear_down(&run->collection, true);
+    environment_deinit(&run->environment);
+    exit(status);
+}
+
+static int execute(void *context)
+{
+    const struct run *run = context;
+    return environment_execute(&run->environment, run->options.command);
+}
+
+/* Returns the wait status that symctl is to end with, or a negative errno. */
+static int supervise(struct run *run)
+{
+    int lifeline[2];
+    pid_t daemon = run->collection.link.private_pid;
+    pid_t collector = pipe2(lifeline, O_CLOEXEC) < 0 ? -1 : fork();
+    if (collector == 0) {
+        close(lifeline[1]);
+        become_collector(run, lifeline[0]);
+    }
+    int error = collector < 0 ? log_error(negative_errno(), "cannot start the collector") : 0;
+    tear_down(&run->collection, error < 0);
     if (error < 0)
         return error;
-    const char *folder = getenv(ENV_DIR);
-    if ((folder && *folder && setenv(ENV_DIR, own.state, 1) < 0) ||
-        setenv(ENV_RUN, run->id, 1) < 0 || setenv(ENV_SOCKET, run->link.paths.socket, 1) < 0)
-        error = log_error(negative_errno(), "cannot set the environment");
-    paths_deinit(&own);
-    return error < 0 ? error : add_preload(run);
-}
+    close(lifeline[0]);
+    if ((error = child_start(&run->child, execute, run)) == 0)
+        child_supervise(&run->child);
+    close(lifeline[1]);
+    witness_stop(&run->child.witness);
 
-static int take_report(void *context, const struct catalog_entry *entry)
-{
-    struct run *run = context;
-    const char *inner = phrase_after(entry->fields[CATALOG_RUN], run->id);
-    /* An inner run prints its own. */
-    if (inner)
-        verdict_add(&run->verdict, &run->follower.store, entry,
-                    *inner || sanitizers_was_shown(entry->fields[CATALOG_ID]));
-    return 0;
-}
-
-static void supervise(struct run *run)
-{
-    while (!run->child.ended) {
-        poll(&(struct pollfd){.fd = run->child.signals, .events = POLLIN}, 1,
-             COLLECTOR_INTERVAL_MS);
-        child_handle_signals(&run->child);
-        sanitizers_tick(&run->sanitizers);
-        follower_poll(&run->follower, take_report, run);
-        sanitizers_print_text(&run->sanitizers, (size_t)run->verdict.grouping.report_count);
-    }
-    sanitizers_finish(&run->sanitizers);
-    int error = daemon_link_wait(&run->link, WIRE_SELECT_RUN, run->id);
-    follower_poll(&run->follower, take_report, run);
-    sanitizers_print_text(&run->sanitizers, SIZE_MAX);
-    run->verdict.is_incomplete = error < 0 || run->follower.store.directory < 0;
-}
-
-static int run_linked(struct run *run, const struct options *options)
-{
-    int error = follower_init(&run->follower, run->link.paths.state, run->link.private_pid > 0);
-    if (error == 0 && run->follower.store.directory < 0)
-        log_message(
-            "the daemon keeps its reports in %s, which is not here: they will not be printed",
-            run->link.paths.state);
-    if (error == 0)
-        error = set_environment(run);
-    if (error == 0)
-        error = sanitizers_start(&run->sanitizers, &options->sanitizers, &run->link);
-    if (error == 0)
-        error = child_start(&run->child, options->command);
-    if (error == 0)
-        supervise(run);
-    else
-        sanitizers_finish(&run->sanitizers);
-    follower_deinit(&run->follower);
-    return error;
-}
-
-static int run_in_own_directory(struct run *run, const struct options *options)
-{
-    int error = file_make_temporary_directory("symd-run", &run->directory);
-    if (error < 0) {
-        log_error(error, "cannot make %s", buffer_text(&run->directory));
-    } else {
-        error = daemon_link_init(&run->link);
-        if (error == 0)
-            error = run_linked(run, options);
-        daemon_link_deinit(&run->link);
-        file_remove_directory(AT_FDCWD, buffer_text(&run->directory));
-    }
-    buffer_deinit(&run->directory);
-    return error;
+    int verdict = child_wait_for_helper(&run->child, collector);
+    if (daemon > 0 && verdict >= 0 && WIFEXITED(verdict))
+        waitpid(daemon, NULL, 0);
+    if (verdict < 0 && !run->options.verdict.error_status)
+        verdict = 0;
+    return error < 0 ? error : run->child.wait_status ?: verdict;
 }
 
 static void make_id(struct run *run)
@@ -186,20 +151,23 @@ static void make_id(struct run *run)
 
 int command_run(int argc, char **argv)
 {
-    struct options options = {0};
-    struct run run = {0};
-    if (argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &options))
-        return EXIT_CANNOT_START;
+    struct run run = {.collection = {.listener = {.sockets = {-1, -1}, .mailbox = -1},
+                                     .link.lifeline = -1,
+                                     .follower.store = {.directory = -1, -1, -1, -1}},
+                      .child = {.signals = -1, .witness.channel = -1}};
+    if (argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &run.options))
+        return EXIT_CANNOT_CHECK;
     make_id(&run);
+    run.collection.run_id = run.id;
 
-    int error = verdict_init(&run.verdict, &options.verdict);
-    if (error == 0)
-        error = child_init(&run.child);
-    if (error == 0)
-        error = run_in_own_directory(&run, &options);
-    int status = error < 0 ? error : verdict_finish(&run.verdict, run.id);
-    verdict_deinit(&run.verdict);
-    if (error == 0 && run.child.wait_status)
-        return child_end_alike(&run.child);
-    return status < 0 ? EXIT_CANNOT_START : status;
+    int status = verdict_init(&run.collection.verdict, &run.options.verdict);
+    if (status == 0 && (status = child_init(&run.child)) == 0)
+        status = set_up(&run);
+    if (status == 0)
+        status = supervise(&run);
+    else
+        tear_down(&run.collection, true);
+    environment_deinit(&run.environment);
+    child_deinit(&run.child);
+    return status < 0 ? EXIT_CANNOT_CHECK : child_end_alike(status);
 }

@@ -59,15 +59,17 @@ void verdict_deinit(struct verdict *verdict)
     grouping_deinit(&verdict->grouping);
 }
 
-void verdict_add(struct verdict *verdict, const struct store *store,
+bool verdict_add(struct verdict *verdict, const struct store *store,
                  const struct catalog_entry *entry, bool was_shown)
 {
     grouping_add(&verdict->grouping, entry);
+    if (verdict->options.quiet || was_shown)
+        return true;
     AUTO_BUFFER struct buffer text = {0};
-    if (!verdict->options.quiet && !was_shown &&
-        present_stored(&text, store, entry->fields[CATALOG_ID], present_default(STDERR_FILENO)) ==
-            0)
-        file_write_all(STDERR_FILENO, text.data, text.size);
+    if (present_stored(&text, store, entry->fields[CATALOG_ID], present_default(STDERR_FILENO)) < 0)
+        return false;
+    file_write_all(STDERR_FILENO, text.data, text.size);
+    return true;
 }
 
 static const char *plural(uint64_t count)

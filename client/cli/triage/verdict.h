@@ -24,8 +24,9 @@ struct verdict {
 int verdict_init(struct verdict *verdict, const struct verdict_options *options);
 void verdict_deinit(struct verdict *verdict);
 
-/* Counts a report, and prints it on standard error unless it `was_shown` there. */
-void verdict_add(struct verdict *verdict, const struct store *store,
+/* Counts a report, and prints it on standard error unless it `was_shown` there. False if it
+ * should have been printed, but could not be read. */
+bool verdict_add(struct verdict *verdict, const struct store *store,
                  const struct catalog_entry *entry, bool was_shown);
 
 /* Prints the summary. Returns the exit status for a command that succeeded, or a negative errno if

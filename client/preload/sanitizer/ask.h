@@ -1,4 +1,5 @@
-/* Asks the daemon for names, and remembers its answers. The caller holds the hooks' lock. */
+/* Gets names, and remembers them. They come from the daemon, or from a symbolizer of the process's
+ * own when the daemon is down, stuck or out of reach. The caller holds the hooks' lock. */
 #pragma once
 
 #include "client/preload/sanitizer/modules.h"
@@ -8,19 +9,15 @@ struct question {
     enum wire_query_kind kind;
     unsigned flags; /* of enum wire_query_flag */
     uint64_t offset;
-    bool is_in_fatal_report; /* of ASan's */
+    bool is_in_report; /* this thread is printing one */
 };
 
-/* Puts the answer in `out`, with a NUL. Without WIRE_QUERY_NO_WAIT this waits for an index for as
- * long as the daemon shows that it is at work. False if there is no answer. When the daemon is down
- * or stuck, one line says so, and it is left alone for a while. */
-bool ask_daemon(const struct question *question, char *out, size_t capacity);
+/* Puts the answer in `out`, with a NUL. It waits for an index for as long as the daemon shows that
+ * it is at work. False if there is no answer. */
+bool ask(const struct question *question, char *out, size_t capacity);
 
-/* True during that while. */
-bool ask_has_failed(void);
+/* True for a while after the daemon has failed to answer. It is left alone meanwhile. */
+bool ask_daemon_has_failed(void);
 
-/* True if ask_daemon would not have to ask. */
+/* True if `ask` would need no one. */
 bool ask_is_remembered(const struct question *question);
-
-/* Lets the connection stay open between questions, in a process that is about to die. */
-void ask_keep_connection(void);

@@ -3,7 +3,7 @@
 #include <libiberty/demangle.h>
 
 #include "client/preload/sanitizer/hooks.h"
-#include "client/preload/sanitizer/runtime.h"
+#include "client/preload/sanitizer/interface.h"
 
 #define CALLER ((uintptr_t)__builtin_return_address(0))
 
@@ -25,9 +25,10 @@ EXPORTED bool __sanitizer_symbolize_data(const char *module, uint64_t offset, ch
 }
 
 /* Only HWASan asks for the variables of a frame. */
-EXPORTED bool __sanitizer_symbolize_frame(void)
+EXPORTED bool __sanitizer_symbolize_frame(const char *module, uint64_t offset, char *out,
+                                          int capacity)
 {
-    return false;
+    return active()->symbolize(CALLER, WIRE_QUERY_FRAME, module, offset, out, (size_t)capacity);
 }
 
 EXPORTED void __sanitizer_symbolize_flush(void)
@@ -65,14 +66,8 @@ EXPORTED int __sanitizer_symbolize_demangle(const char *name, char *out, int cap
     return writer.size > writer.capacity ? (int)writer.size | 1 : 1;
 }
 
-/* A preload gets these two only from a runtime that is a shared library. */
-
+/* A preload gets this only from a runtime that is a shared library. */
 EXPORTED void __sanitizer_on_print(const char *text)
 {
     active()->on_print(CALLER, text);
-}
-
-EXPORTED void __ubsan_on_report(void)
-{
-    active()->on_undefined_report(CALLER);
 }

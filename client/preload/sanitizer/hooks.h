@@ -1,8 +1,6 @@
 /* What the hooks do at each event in a sanitized process. Each leaves errno alone. */
 #pragma once
 
-#include <sys/types.h>
-
 #include "proto/wire.h"
 
 /* `caller` is an address in the runtime that calls. */
@@ -21,24 +19,8 @@ extern const struct hooks hooks;
 extern const struct hooks *const symd_preloaded_hooks_1
     __attribute__((weak, visibility("default")));
 
-/* Starts the hooks ahead of their constructor, if the runtime has started. */
-void hooks_start_early(void);
+/* The module at this address has been loaded, and its constructors are about to run. */
+void hooks_on_load(uintptr_t address);
 
-/* The process is about to end without its destructors. */
-void hooks_before_exit(void);
-
-/* The exit handlers of the module at this address are about to run. */
-void hooks_before_finalize(uintptr_t address);
-
-/* The program is about to close or replace the descriptors from `first` to `last`. */
-void hooks_before_close(unsigned first, unsigned last);
-
-/* The program is about to take a descriptor. */
-void hooks_before_open(void);
-
-/* The program is about to set a limit. `soft` is the address that it passed, which may be bad, of
- * a number of `size` bytes. */
-void hooks_before_limit(pid_t pid, int resource, uintptr_t soft, size_t size);
-
-/* The process may be about to lose its way to the run's folder, or its means to write there. */
-void hooks_before_confinement(void);
+/* ASan's callback for an error, unless the program has set its own. */
+void hooks_after_address_error(const char *text);

@@ -1,73 +1,75 @@
 #include "client/preload/sanitizer/lines.h"
 
-#include "client/shim/system_call.h"
+#include "client/shim/phrase.h"
 
-enum {
-    CHUNK_SIZE = 4096
-};
-
-static bool contains(struct bytes line, const char *text)
+/* Skips "==PID==", or "==PROGRAM==PID==". */
+static const char *after_mark(const char *line)
 {
-    for (size_t start = 0; start < line.size; start++) {
-        size_t i = 0;
-        while (text[i] && start + i < line.size && line.data[start + i] == (uint8_t)text[i])
-            i++;
-        if (!text[i])
-            return true;
-    }
-    return false;
+    const char *rest = line;
+    if (phrase_after(line, "=="))
+        for (const char *at = line + 2; *at && *at != ' '; at++)
+            rest = phrase_after(at, "==") ?: rest;
+    return rest;
 }
 
-static bool starts(struct bytes line, const char *text)
+/* What follows a first word such as "AddressSanitizer", or NULL. */
+static const char *after_tool(const char *text)
 {
-    size_t size = __builtin_strlen(text);
-    return line.size >= size && contains((struct bytes){line.data, size}, text);
+    for (const char *at = text; at && ((*at | 0x20) >= 'a' && (*at | 0x20) <= 'z'); at++)
+        if (phrase_after(at, "Sanitizer"))
+            return phrase_after(at, "Sanitizer");
+    return NULL;
 }
 
-enum line_kind lines_classify(struct bytes line)
+static enum line_kind classify_error(const char *text)
 {
-    if (!line.size)
-        return LINE_BLANK;
-    if (starts(line, "  "))
-        return starts(line, "    #0 ") ? LINE_FIRST_FRAME : LINE_OTHER;
-    if (contains(line, " runtime error: "))
-        return LINE_UNDEFINED;
-    if (!contains(line, "Sanitizer: "))
+    if (phrase_find(text, " (pc "))
+        return LINE_DEADLY_SIGNAL;
+    if (phrase_find(text, ": detected memory leaks"))
+        return LINE_LEAKS;
+    return phrase_after(text, "AddressSanitizer: ") ? LINE_ADDRESS_ERROR : LINE_OTHER_ERROR;
+}
+
+/* Most warnings are no findings, and neither are the counts that a runtime prints at exit. */
+static enum line_kind classify_words(const char *text)
+{
+    const char *error = phrase_after(text, "ERROR: ") ?: phrase_after(text, "FATAL: ");
+    const char *warning = phrase_after(text, "WARNING: ");
+    const char *words = after_tool(error ?: warning ?: text);
+    if (!words)
         return LINE_OTHER;
-    if (contains(line, "SUMMARY: "))
-        return LINE_SUMMARY;
-    if (contains(line, "ERROR: "))
-        return contains(line, "detected memory leaks") ? LINE_LEAKS : LINE_ERROR;
-    if (contains(line, "WARNING: MemorySanitizer: use-of-"))
+    if (phrase_find(words, "CHECK failed"))
+        return LINE_FAILED_CHECK;
+    if (error)
+        return classify_error(error);
+    if (warning && phrase_find(words, " (pid="))
+        return LINE_THREADS;
+    if (warning && phrase_after(words, ": use-of-uninitialized-value"))
         return LINE_UNINITIALIZED;
-    return contains(line, "WARNING: ThreadSanitizer: ") && contains(line, "(pid=") ? LINE_THREADS
-                                                                                   : LINE_OTHER;
+    bool is_count = phrase_find(words, " reported") || phrase_after(words, ": Matched ");
+    return !is_count && (phrase_after(words, ": ") || phrase_find(words, "fatal error"))
+               ? LINE_REMARK
+               : LINE_OTHER;
 }
 
-static void note_line(struct bytes line, struct landmark *last)
+enum line_kind lines_classify(const char *line)
 {
-    enum line_kind kind = lines_classify(line);
-    if (kind == LINE_FIRST_FRAME && last->kind == LINE_UNDEFINED)
-        last->kind = LINE_SUMMARY;
-    else if (kind != LINE_OTHER && kind != LINE_BLANK && kind != LINE_FIRST_FRAME)
-        last->kind = kind;
-}
-
-void lines_follow(int log, uint64_t size, struct landmark *last)
-{
-    uint8_t chunk[CHUNK_SIZE];
-    while (last->end < size) {
-        SYSTEM_CALL(lseek, log, last->end, SEEK_SET);
-        long got = SYSTEM_CALL(read, log, chunk, sizeof chunk), start = 0;
-        for (long at = 0; at < got; at++) {
-            /* A line that is longer than a chunk is taken in pieces. */
-            if (chunk[at] == '\n' || at - start == CHUNK_SIZE - 1) {
-                note_line((struct bytes){chunk + start, (size_t)(at - start)}, last);
-                start = at + 1;
-            }
-        }
-        if (!start)
-            return;
-        last->end += (uint64_t)start;
-    }
+    if (!*line)
+        return LINE_BLANK;
+    if (phrase_after(line, "    #0 "))
+        return LINE_FRAME;
+    if (phrase_after(line, "=================="))
+        return LINE_RULE;
+    if (phrase_after(line, "Uninitialized bytes in "))
+        return LINE_PREAMBLE;
+    if (phrase_after(line, "SUMMARY: "))
+        return LINE_SUMMARY;
+    if (phrase_after(line, "ubsan: "))
+        return phrase_after(line, "ubsan: too many errors") ? LINE_OTHER : LINE_MINIMAL;
+    const char *text = after_mark(line);
+    if (phrase_equals(text, "ABORTING") || phrase_equals(text, "Exiting"))
+        return LINE_EXIT;
+    if (*line != ' ' && *line != '\t' && phrase_find(line, " runtime error: "))
+        return LINE_UNDEFINED;
+    return classify_words(text);
 }

@@ -7,7 +7,7 @@
 #include "client/shim/system_call.h"
 
 enum {
-    KNOWN_MAX = 64 /* past it, the oldest gives way */
+    KNOWN_MAX = 1024 /* past it, the oldest gives way */
 };
 
 /* Mapped, since a leak check reads all static memory. */
@@ -17,6 +17,8 @@ static char program_name[PATH_MAX];
 
 void modules_start(void)
 {
+    if (*program_name)
+        return;
     long size =
         SYSTEM_CALL(readlinkat, AT_FDCWD, "/proc/self/exe", program_name, sizeof program_name - 1);
     program_name[size < 0 ? 0 : phrase_without_deleted(program_name, (size_t)size)] = '\0';
@@ -34,8 +36,7 @@ static uintptr_t address_inside(const char *name)
         if (rest && !*rest && *name)
             return (uintptr_t)map->l_ld;
     }
-    if (!*program_name)
-        modules_start();
+    modules_start();
     const char *rest = phrase_after(name, program_name);
     return rest && (!*rest || phrase_after(rest, " (deleted)")) ? startup_value(STARTUP_ENTRY) : 0;
 }
@@ -98,8 +99,7 @@ static struct known_module *find_or_add(uintptr_t address)
     struct known_module *entry = &known[last_serial++ % KNOWN_MAX];
     entry->loaded = found;
     entry->serial = last_serial;
-    entry->described_in = entry->passed_in = 0;
-    entry->not_ready_until = entry->answered_on = 0;
+    entry->sent_in = 0;
     module_identify_file(&entry->loaded, entry->path);
     use_loaders_name(entry);
     return entry;
@@ -125,24 +125,17 @@ int modules_open(struct known_module *module)
 {
     struct file_stamp *stamp = &module->loaded.wire.stamp;
     struct stat status;
-    int fd = module_open(&module->loaded.wire);
+    int fd = module_open_file(&module->loaded.wire);
     if (fd < 0 || !stamp->inode || system_stat(fd, "", &status) < 0)
         return fd;
-    struct file_stamp fresh = file_stamp_of(&status);
-    if (!file_stamp_equal(&fresh, stamp))
-        module->described_in = 0;
-    *stamp = fresh;
+    *stamp = file_stamp_of(&status);
     return fd;
 }
 
-void modules_put_records(struct wire_writer *writer)
+struct known_module *modules_next(struct known_module *module)
 {
-    modules_find(program_name);
-    for (size_t i = 0; i < entries_used(); i++) {
-        size_t before = writer->size;
+    for (size_t i = module ? (size_t)(module - known) + 1 : 0; i < entries_used(); i++)
         if (known[i].serial)
-            wire_put_module(writer, &known[i].loaded.wire);
-        if (writer->size > writer->capacity)
-            writer->size = before;
-    }
+            return &known[i];
+    return NULL;
 }

@@ -5,15 +5,12 @@
 
 struct known_module {
     struct loaded_module loaded;
-    uint32_t serial;       /* new for each entry; 0 in a free one */
-    uint32_t described_in; /* the capture's mark for the description that has it */
-    uint32_t passed_in;    /* the same for its file */
-    uint64_t not_ready_until;
-    uint64_t answered_on; /* the number of the last connection that gave an answer about it */
+    uint32_t serial;  /* new for each entry; 0 in a free one */
+    uint32_t sent_in; /* the serial of the last report that has it */
     char path[PATH_MAX];
 };
 
-/* Notes the program's name while it is still the one that the runtime read. */
+/* Notes the program's name, once, while it is still the one that the runtime read. */
 void modules_start(void);
 
 /* The module that a runtime calls `name`, or NULL if it is no longer loaded. */
@@ -29,5 +26,5 @@ void modules_find_all(void);
  * daemon files an index under the stamp of the descriptor that it was built from. */
 int modules_open(struct known_module *module);
 
-/* Writes a MODULE record for each that fits. */
-void modules_put_records(struct wire_writer *writer);
+/* Goes through them, from NULL to NULL. */
+struct known_module *modules_next(struct known_module *module);

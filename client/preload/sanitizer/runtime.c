@@ -1,89 +1,276 @@
 #include "client/preload/sanitizer/runtime.h"
 
-#include <link.h>
-
-#include "client/shim/phrase.h"
+#include "client/preload/sanitizer/interface.h"
+#include "client/preload/sanitizer/print_site.h"
+#include "client/preload/sanitizer/symbol_table.h"
+#include "client/shim/run_link.h"
+#include "client/shim/settings.h"
+#include "client/shim/startup.h"
 #include "client/shim/system_call.h"
-#include "proto/cursor.h"
 
-#define DECLARE(result, name, parameters) __attribute__((weak)) EXPORTED result __##name parameters;
-#define ADDRESS(result, name, parameters) __##name,
+/* Every runtime has these. The code that prints is linked a little after the first. */
+#define EXPORTED_SYMBOL "__sanitizer_set_report_fd"
+#define IMPORTED_SYMBOL "__sanitizer_symbolize_code"
+#define PRINTING_SYMBOL "_ZN11__sanitizerL24SharedPrintfCodeNoBuffer"
+#define CALLBACK_SYMBOL "_ZN11__sanitizerL23PrintfAndReportCallbackE"
+/* Only gcc's runtimes contain libbacktrace. */
+#define GCC_SYMBOL "__asan_backtrace_create_state"
+#define MINIMAL_SYMBOL "__ubsan_handle_add_overflow_minimal"
 
-RUNTIME_FUNCTIONS(DECLARE)
+enum {
+    NEARBY_SIZE = 256 * 1024,
+    STRIPPED_SEARCH_MAX = 16 * 1024 * 1024,
+};
 
-struct runtime_calls calls = {RUNTIME_FUNCTIONS(ADDRESS)};
+/* The start of the runtimes' variable. */
+struct report_file {
+    const void *mutex;
+    int fd;
+};
 
-bool runtime_starts_early(void)
+struct runtime runtimes[RUNTIMES_MAX];
+
+struct runtime *runtime_at(uintptr_t address)
 {
-    const struct link_map *program = _r_debug.r_map;
-    for (const ElfW(Dyn) *entry = program ? program->l_ld : NULL; entry && entry->d_tag; entry++)
-        if (entry->d_tag == DT_PREINIT_ARRAY)
+    for (struct runtime *runtime = runtimes; runtime < runtimes + RUNTIMES_MAX; runtime++)
+        if (runtime->hearing && address >= runtime->start && address < runtime->end)
+            return runtime;
+    return NULL;
+}
+
+static bool is_variable(const struct loaded_module *module, uintptr_t address)
+{
+    return address % sizeof(void *) == 0 &&
+           module_segment_at(module, address, PF_W).size >= sizeof(void *);
+}
+
+/* Writes to a page that is not writable, and changes no mapping. */
+static bool overwrite(uintptr_t address, const void *data, size_t size)
+{
+    int fd = system_open(AT_FDCWD, "/proc/self/mem", O_WRONLY);
+    bool is_done = fd >= 0 && SYSTEM_CALL(pwrite64, fd, data, size, address) == (long)size;
+    system_close(fd);
+    return is_done;
+}
+
+/* Its value is 0 if the file has no such symbol. */
+static ElfW(Sym) find_in_file(struct loaded_module module, unsigned type, const char *prefix)
+{
+    char path[PATH_MAX];
+    struct stat status;
+    module_identify_file(&module, path);
+    int fd = module.wire.stamp.inode ? module_open_file(&module.wire) : -1;
+    void *file = fd >= 0 && system_stat(fd, "", &status) == 0
+                     ? system_map_file(fd, (size_t)status.st_size, PROT_READ, MAP_PRIVATE)
+                     : NULL;
+    system_close(fd);
+    if (!file)
+        return (ElfW(Sym)){0};
+    const ElfW(Sym) *found =
+        symbol_table_find((struct bytes){file, (size_t)status.st_size}, type, prefix);
+    ElfW(Sym) symbol = found ? *found : (ElfW(Sym)){0};
+    SYSTEM_CALL(munmap, file, status.st_size);
+    return symbol;
+}
+
+/* What the instructions point to must look as the runtime's variables do. */
+static bool search(const struct loaded_module *module, uintptr_t from, size_t size,
+                   struct print_site *site)
+{
+    struct bytes rest = module_segment_at(module, from, PF_X), code = module_code(module, from);
+    struct cursor part = cursor_over((struct bytes){rest.data, size < rest.size ? size : rest.size});
+    while (native_machine() == EM_X86_64 && print_site_find(code, &part, site)) {
+        const struct report_file *file = (const void *)site->report_file;
+        if (is_variable(module, site->callback) && is_variable(module, (uintptr_t)file) &&
+            is_variable(module, (uintptr_t)&file->fd) && file->fd >= -1 &&
+            module_segment_at(module, (uintptr_t)file->mutex, PF_W).size)
             return true;
+    }
     return false;
 }
 
-static void take_function(const char *symbol, uintptr_t address)
+/* An exported symbol leads there at once. Rust, and gcc's -static-libasan, export none. */
+static bool find_print_site(const struct runtime *runtime, const struct loaded_module *module,
+                            struct print_site *site)
 {
-    const char *rest;
-#define TAKE(result, name, parameters)                                                             \
-    if ((rest = phrase_after(symbol, "__" #name)) && !*rest)                                       \
-        calls.name = (__typeof__(calls.name))address;
-    RUNTIME_FUNCTIONS(TAKE)
+    uintptr_t exported = dynamic_address(&runtime->dynamic, EXPORTED_SYMBOL);
+    if (exported && search(module, exported, NEARBY_SIZE, site))
+        return true;
+    ElfW(Sym) function = find_in_file(*module, STT_FUNC, PRINTING_SYMBOL);
+    if (function.st_value &&
+        search(module, module->wire.bias + function.st_value, function.st_size, site))
+        return true;
+    return search(module, (uintptr_t)module_code(module, exported).data, STRIPPED_SEARCH_MAX, site);
 }
 
-/* Empty if it does not lie in the file, or is not aligned. */
-static struct bytes part_of(struct bytes file, uint64_t offset, uint64_t size, size_t alignment)
+void runtime_keep_callback(struct runtime *runtime, text_function *callback)
 {
-    bool fits = offset <= file.size && size <= file.size - offset && offset % alignment == 0;
-    return fits ? (struct bytes){file.data + offset, (size_t)size} : (struct bytes){0};
+    if (*runtime->callback != callback) {
+        runtime->earlier_callback = *runtime->callback;
+        *runtime->callback = callback;
+    }
 }
 
-static void read_symbols(struct bytes table, struct bytes names)
+static enum hearing listen_to(struct runtime *runtime, const struct loaded_module *module,
+                              const struct listeners *listeners)
 {
-    const ElfW(Sym) *symbols = (const void *)table.data;
-    if (!names.size || names.data[names.size - 1])
+    struct print_site site = {0};
+    if (find_print_site(runtime, module, &site)) {
+        runtime->write = (text_function *)site.write;
+        runtime->remove_colours = (void (*)(char *))site.remove_colours;
+        runtime->report_fd = &((const struct report_file *)site.report_file)->fd;
+        uint8_t patch[PRINT_SITE_PATCH_MAX];
+        print_site_make_patch(&site, (uintptr_t)listeners->before_write, patch);
+        if (listeners->before_write && overwrite(site.first_call, patch, site.size)) {
+            runtime->patch = (const uint8_t *)site.first_call;
+            return HEARING_BEFORE_WRITE;
+        }
+    } else {
+        site.callback =
+            module->wire.bias + find_in_file(*module, STT_OBJECT, CALLBACK_SYMBOL).st_value;
+    }
+    if (!is_variable(module, site.callback))
+        return HEARING_ON_PRINT;
+    runtime->callback = (text_function **)site.callback;
+    runtime_keep_callback(runtime, listeners->callback);
+    return HEARING_CALLBACK;
+}
+
+/* These show the end of a report that has no last line. The program may set its own instead. */
+static void set_callbacks(struct runtime *runtime, const struct loaded_module *module,
+                          const struct listeners *listeners)
+{
+    const struct dynamic *dynamic = &runtime->dynamic;
+    uintptr_t set_death_callback = dynamic_address(dynamic, "__sanitizer_set_death_callback");
+    if (set_death_callback && listeners->on_death)
+        ((void (*)(void (*)(void)))set_death_callback)(listeners->on_death);
+
+    const ElfW(Sym) *setter = dynamic_find(dynamic, "__asan_set_error_report_callback");
+    if (!setter || native_machine() != EM_X86_64)
         return;
-    for (size_t i = 0; i < table.size / sizeof *symbols; i++) {
-        const ElfW(Sym) *symbol = &symbols[i];
-        if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC || !symbol->st_shndx ||
-            symbol->st_name >= names.size)
-            continue;
-        const char *name = (const char *)names.data + symbol->st_name;
-        if (name[0] == '_' && name[1] == '_' && name[2] >= 'a')
-            take_function(name, _r_debug.r_map->l_addr + symbol->st_value);
-    }
+    uintptr_t set = dynamic->bias + setter->st_value;
+    uintptr_t variable =
+        print_site_find_stored_variable((struct bytes){(const void *)set, setter->st_size});
+    runtime->error_callback = is_variable(module, variable) ? (text_function **)variable : NULL;
+    if (runtime->error_callback && !*runtime->error_callback)
+        ((void (*)(text_function *))set)(listeners->after_address_error);
 }
 
-static void read_program(struct bytes file)
+/* In the runtimes' own order. Of one that exports nothing, the tools are not known. */
+static void read_options(struct runtime *runtime)
 {
-    const ElfW(Ehdr) *header = (const void *)file.data;
-    struct bytes table =
-        part_of(file, header->e_shoff, header->e_shnum * sizeof(ElfW(Shdr)), sizeof(long));
-    const ElfW(Shdr) *sections = (const void *)table.data;
-    for (size_t i = 0; table.size && i < header->e_shnum; i++) {
-        if (sections[i].sh_type != SHT_SYMTAB || sections[i].sh_link >= header->e_shnum)
+    static const struct tool {
+        char symbol[32], variable[16];
+    } tools[] = {
+        {"__asan_init", "ASAN_OPTIONS="}, {"__hwasan_init", "HWASAN_OPTIONS="},
+        {"__msan_init", "MSAN_OPTIONS="}, {"__tsan_init", "TSAN_OPTIONS="},
+        {"__lsan_disable", "LSAN_OPTIONS="}, {"__ubsan_get_current_report_data", "UBSAN_OPTIONS="}};
+    const char *(*const compiled_in[])(void) = {
+        __asan_default_options, __hwasan_default_options, __msan_default_options,
+        __tsan_default_options, __lsan_default_options,   __ubsan_default_options};
+    bool is_exported = dynamic_find(&runtime->dynamic, EXPORTED_SYMBOL);
+    for (size_t i = 0; i < sizeof tools / sizeof *tools; i++) {
+        runtime->options.undefined_prints_stack = false; /* only the last has that option */
+        if (is_exported && !dynamic_find(&runtime->dynamic, tools[i].symbol))
             continue;
-        const ElfW(Shdr) *names = &sections[sections[i].sh_link];
-        read_symbols(part_of(file, sections[i].sh_offset, sections[i].sh_size, sizeof(long)),
-                     part_of(file, names->sh_offset, names->sh_size, 1));
+        options_parse(&runtime->options, compiled_in[i] ? compiled_in[i]() : NULL);
+        options_parse(&runtime->options, settings_find(environ, tools[i].variable));
     }
+    runtime->options.recovers |= &__msan_keep_going && __msan_keep_going;
 }
 
-bool runtime_find_unexported(void)
+/* An entry is also free once its module has been unloaded. */
+static struct runtime *take_entry(const struct loaded_module *module)
 {
-    static bool has_looked;
-    if (has_looked || calls.sanitizer_set_report_path || !runtime_starts_early())
+    struct runtime *entry = runtimes;
+    struct loaded_module present;
+    while (entry < runtimes + RUNTIMES_MAX && entry->hearing && module_find(entry->start, &present))
+        entry++;
+    if (entry == runtimes + RUNTIMES_MAX)
+        return NULL;
+    *entry = (struct runtime){.start = module->wire.start, .end = module->wire.end};
+    return entry;
+}
+
+static enum hearing attach(struct runtime *runtime, const struct loaded_module *module,
+                           const struct listeners *listeners, bool is_minimal)
+{
+    if (is_minimal) {
+        uintptr_t slot = dynamic_find_slot(&runtime->dynamic, "write");
+        return slot && overwrite(slot, &listeners->minimal_write, sizeof(void *)) ? HEARING_MINIMAL
+                                                                                  : HEARING_NONE;
+    }
+    read_options(runtime);
+    set_callbacks(runtime, module, listeners);
+    return listen_to(runtime, module, listeners);
+}
+
+/* A library that was unloaded can come back at the same address, as it is in its file. */
+static bool is_attached(const struct loaded_module *module, const struct listeners *listeners)
+{
+    const struct runtime *runtime = runtime_at(module->wire.start);
+    if (!runtime || runtime->start != module->wire.start || runtime->end != module->wire.end)
         return false;
-    has_looked = true;
-    struct stat status;
-    int fd = system_open(AT_FDCWD, "/proc/self/exe", O_RDONLY);
-    void *file = fd >= 0 && system_stat(fd, "", &status) == 0
-                     ? mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0)
-                     : MAP_FAILED;
-    system_close(fd);
-    if (file == MAP_FAILED)
-        return false;
-    read_program((struct bytes){file, (size_t)status.st_size});
-    munmap(file, (size_t)status.st_size);
-    return calls.sanitizer_set_report_path;
+    return runtime->patch ? print_site_is_patched(runtime->patch)
+                          : runtime->callback && *runtime->callback == listeners->callback;
+}
+
+void runtime_attach(uintptr_t address, const struct listeners *listeners, bool calls_on_print)
+{
+    struct loaded_module module;
+    if (!module_find(address, &module) || is_attached(&module, listeners))
+        return;
+    for (struct runtime *old = runtimes; old < runtimes + RUNTIMES_MAX; old++)
+        if (old->hearing && old->start < module.wire.end && module.wire.start < old->end)
+            old->hearing = HEARING_NONE;
+    struct dynamic dynamic;
+    dynamic_init(&dynamic, module.link_map);
+    bool is_exported = dynamic_find(&dynamic, EXPORTED_SYMBOL);
+    bool is_full = calls_on_print || is_exported || dynamic_imports(&dynamic, IMPORTED_SYMBOL);
+    if (!is_full && !dynamic_find(&dynamic, MINIMAL_SYMBOL))
+        return;
+    struct runtime *runtime = take_entry(&module);
+    if (runtime) {
+        runtime->dynamic = dynamic;
+        runtime->hearing = attach(runtime, &module, listeners, !is_full);
+    }
+    /* A shared runtime's call of __sanitizer_on_print is bound to ours. */
+    bool will_call = calls_on_print || (is_exported && *module.link_map->l_name);
+    if (!runtime || !runtime->hearing || (runtime->hearing == HEARING_ON_PRINT && !will_call))
+        run_link_tell_unheard(RUN_UNHEARD_UNKNOWN_RUNTIME, NULL, -1);
+}
+
+/* clang exports its runtime, and Rust does not strip by default. */
+bool runtime_is_gcc(struct runtime *runtime)
+{
+    struct loaded_module module;
+    if (runtime->origin)
+        return runtime->origin == ORIGIN_GCC;
+    bool is_gcc = dynamic_find(&runtime->dynamic, GCC_SYMBOL);
+    if (!is_gcc && runtime->hearing != HEARING_MINIMAL &&
+        !dynamic_find(&runtime->dynamic, EXPORTED_SYMBOL) && module_find(runtime->start, &module))
+        is_gcc = !find_in_file(module, STT_FUNC, PRINTING_SYMBOL).st_value ||
+                 find_in_file(module, STT_FUNC, GCC_SYMBOL).st_value;
+    runtime->origin = is_gcc ? ORIGIN_GCC : ORIGIN_CLANG;
+    return is_gcc;
+}
+
+/* The runtime's own definitions are weak, and a program's are not. */
+static bool has_default(const struct runtime *runtime, const char *name)
+{
+    const ElfW(Sym) *symbol = dynamic_find(&runtime->dynamic, name);
+    return symbol && ELF64_ST_BIND(symbol->st_info) == STB_WEAK;
+}
+
+bool runtime_may_have_reader(const struct runtime *runtime, text_function *own)
+{
+    bool is_in_program = runtime_at(startup_value(STARTUP_ENTRY)) == runtime;
+    if (!runtime->calls_our_on_print &&
+        !(is_in_program && has_default(runtime, "__sanitizer_on_print")))
+        return true;
+    if (!has_default(runtime, "__sanitizer_report_error_summary") ||
+        runtime_at((uintptr_t)__sanitizer_report_error_summary) != runtime)
+        return true;
+    return dynamic_find(&runtime->dynamic, "__asan_set_error_report_callback") &&
+           (!runtime->error_callback || *runtime->error_callback != own);
 }

@@ -1,47 +1,72 @@
-/* The sanitizers' interface. Each function is NULL in a process that lacks its runtime. */
+/* The sanitizers' runtimes in this process, and how each is heard. The caller holds the hooks' lock.
+ *
+ * A runtime is one copy of the sanitizers' common code, with an output of its own. A process has two
+ * if it has gcc's libubsan beside another sanitizer. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "client/preload/sanitizer/dynamic.h"
+#include "client/preload/sanitizer/options.h"
+#include "client/shim/module.h"
 
-#define EXPORTED __attribute__((visibility("default")))
+enum {
+    RUNTIMES_MAX = 8
+};
 
-/* Each name is without the "__" that starts its symbol. */
-/* clang-format off */
-#define RUNTIME_FUNCTIONS(X) \
-    X(void, sanitizer_set_report_path, (const char *prefix)) \
-    X(const char *, sanitizer_get_report_path, (void)) \
-    X(void, sanitizer_set_death_callback, (void (*callback)(void))) \
-    X(void, sanitizer_print_stack_trace, (void)) \
-    X(void, sanitizer_symbolize_pc, (void *pc, const char *format, char *out, size_t size)) \
-    X(void, sanitizer_symbolize_global, (void *at, const char *format, char *out, size_t size)) \
-    X(int, asan_report_present, (void)) \
-    X(void, asan_set_error_report_callback, (void (*callback)(const char *text))) \
-    X(void *, asan_get_report_address, (void)) \
-    X(size_t, asan_get_alloc_stack, (void *block, void **stack, size_t size, int *thread)) \
-    X(size_t, asan_get_free_stack, (void *block, void **stack, size_t size, int *thread)) \
-    X(void, ubsan_get_current_report_data, (void)) /* never called: it shows where UBSan is */ \
-    X(void, asan_init, (void)) \
-    X(void, msan_init, (void)) \
-    X(void, tsan_init, (void)) \
-    X(const char *, asan_default_options, (void)) \
-    X(const char *, lsan_default_options, (void)) \
-    X(const char *, msan_default_options, (void)) \
-    X(const char *, tsan_default_options, (void)) \
-    X(const char *, ubsan_default_options, (void)) \
-    X(const char *, asan_default_suppressions, (void))
-/* clang-format on */
+typedef void text_function(const char *text);
 
-#define RUNTIME_FIELD(result, name, parameters) __typeof__(result parameters) *(name);
+/* From the best way to the least. */
+enum hearing {
+    HEARING_NONE,         /* a free entry */
+    HEARING_BEFORE_WRITE, /* its code calls us in place of its write, so its text can be held back */
+    HEARING_CALLBACK,     /* its private callback is ours */
+    HEARING_ON_PRINT,     /* it calls our __sanitizer_on_print */
+    HEARING_MINIMAL,      /* UBSan's minimal runtime, whose calls of write() come to us */
+};
 
-extern struct runtime_calls {
-    RUNTIME_FUNCTIONS(RUNTIME_FIELD)
-} calls;
+enum runtime_origin {
+    ORIGIN_UNKNOWN, /* not looked for yet */
+    ORIGIN_CLANG,
+    ORIGIN_GCC,
+};
 
-/* Whether the program starts a runtime before any library is initialized, as instrumented ones do.
- */
-bool runtime_starts_early(void);
+struct runtime {
+    enum hearing hearing;
+    enum runtime_origin origin;
+    bool calls_our_on_print;
+    bool has_asked; /* for a name. One that mold has linked never does */
+    uintptr_t start, end;
+    struct dynamic dynamic;
+    /* Each of these is NULL if it was not found. */
+    const uint8_t *patch;
+    text_function *write;
+    void (*remove_colours)(char *text);
+    const int *report_fd;
+    text_function **callback, *earlier_callback;
+    text_function **error_callback; /* ASan's, which the program may set */
+    struct runtime_options options;
+};
 
-/* gcc's runtime exports nothing if it is linked into the program. This finds its functions in the
- * program's symbol table, and returns whether they are there. */
-bool runtime_find_unexported(void);
+/* What a runtime is made to call. */
+struct listeners {
+    void (*before_write)(char *text); /* NULL to leave its code alone */
+    text_function *callback, *after_address_error;
+    void (*on_death)(void);
+    ssize_t (*minimal_write)(int fd, const void *data, size_t size);
+};
+
+extern struct runtime runtimes[RUNTIMES_MAX];
+
+/* Starts to hear the runtime in the module at `address`, if it has one, and forgets any that was
+ * unloaded from there. With `calls_on_print` it is known to have one that calls our function. */
+void runtime_attach(uintptr_t address, const struct listeners *listeners, bool calls_on_print);
+
+/* The attached runtime whose module holds `address`, or NULL. */
+struct runtime *runtime_at(uintptr_t address);
+
+/* Takes the callback again, if the runtime has set it since. */
+void runtime_keep_callback(struct runtime *runtime, text_function *callback);
+
+bool runtime_is_gcc(struct runtime *runtime);
+
+/* False only if it is known that no callback of the program's gets the text. `own` is ours. */
+bool runtime_may_have_reader(const struct runtime *runtime, text_function *own);

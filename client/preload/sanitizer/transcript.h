@@ -1,15 +1,35 @@
-/* Where no run collects the text: gathers each report as the runtime prints it, and submits it.
- * The caller holds the hooks' lock. */
+/* Follows what each runtime prints: finds where a report starts and ends, has it delivered, and
+ * decides who prints it. The caller holds the hooks' lock.
+ *
+ * Text goes where and when the runtime would have written it. The one exception is the stderr of
+ * `symctl run`, which gets each report in one piece, from the process or else from the run. */
 #pragma once
 
-#include "client/preload/sanitizer/options.h"
+#include "client/preload/sanitizer/runtime.h"
 
-/* Takes the next piece of a runtime's output. `shown` says that the run's own stderr has it, so
- * that the run must not print it again. */
-void transcript_add(const char *text, const struct runtime_options *options, bool shown);
+/* Takes text that the runtime was about to write, and writes it. Removes its colours. */
+void transcript_write(struct runtime *runtime, char *text);
 
-/* Submits the report at hand, if there is one. */
-void transcript_finish(void);
+/* Takes a copy of text that the runtime writes itself. */
+void transcript_copy(struct runtime *runtime, const char *text, size_t size);
 
-/* Whether this process has submitted a report. */
-bool transcript_has_submitted(void);
+/* ASan has printed a whole error. */
+void transcript_end_address_error(void);
+
+/* Ends the reports at hand, since the process is ending. `is_dying` if a runtime ends it. */
+void transcript_flush(bool is_dying);
+
+/* Whether this process has had a report after which its runtime ends it. */
+bool transcript_was_fatal(void);
+
+enum naming {
+    NAMING_REAL,
+    NAMING_PLACEHOLDER,
+    NAMING_NONE, /* raw frames, to which the daemon adds the names */
+};
+
+/* How to answer the runtime's present question. */
+enum naming transcript_choose_naming(struct runtime *runtime);
+
+/* Whether the calling thread is printing a report. */
+bool transcript_is_reporting(const struct runtime *runtime);

@@ -1,7 +1,13 @@
 #include "daemon/report/sanitizer/kind.h"
 
+#include <ctype.h>
+
 #include "daemon/base/cleanup.h"
 #include "daemon/report/sanitizer/sanitizer.h"
+
+enum {
+    KIND_MAX = 80
+};
 
 struct kind_rule {
     const char *start; /* of the message */
@@ -27,6 +33,8 @@ static const struct kind_rule error_rules[] = {
     {"allocator is out of memory", NULL, "out-of-memory"},
     {"out of memory", NULL, "out-of-memory"},
     {"specified RSS limit exceeded", NULL, "rss-limit-exceeded"},
+    {"CHECK failed", NULL, "CHECK failed"},
+    {"timeout", NULL, "timeout"},
     {"deadly signal", NULL, "deadly signal"},
     {"fuzz target exited", NULL, "fuzz target exited"},
     {"fuzz target overwrites", NULL, "overwrites-const-input"},
@@ -96,11 +104,42 @@ struct span kind_title(const struct header_line *header)
     return title;
 }
 
+/* As in "heap-use-after-free" and "SEGV". */
+static bool is_name(struct span word)
+{
+    bool has_lower_case = false;
+    for (const char *at = word.at; at != word.end; at++)
+        has_lower_case |= islower((unsigned char)*at) != 0;
+    return span_find_char(word, '-') || !has_lower_case;
+}
+
+/* The words of a sentence up to the first that may vary between runs, or to a stop. */
+static struct span steady_words(struct span sentence)
+{
+    struct span steady = {sentence.at, sentence.at};
+    for (const char *at = sentence.at; at != sentence.end && at - sentence.at < KIND_MAX; at++) {
+        if (!isalpha((unsigned char)*at) && !strchr("-_ ", *at))
+            return strchr(",.:;!", *at) ? span_between(sentence.at, at) : steady;
+        if (*at == ' ' || at + 1 == sentence.end)
+            steady.end = at + (*at != ' ');
+    }
+    return steady;
+}
+
+bool kind_is_sentence(const struct header_line *header)
+{
+    struct span title = kind_title(header);
+    return header->form == HEADER_ERROR && !apply_rules(error_rules, COUNT_OF(error_rules), title) &&
+           !is_name(span_before(title, " "));
+}
+
 struct span kind_of(const struct header_line *header)
 {
     struct span title = kind_title(header);
     if (header->form == HEADER_THREAD)
         return span_before(title, " (");
+    if (kind_is_sentence(header) && !span_is_empty(steady_words(title)))
+        return steady_words(title);
     const char *kind = header->form == HEADER_UNDEFINED
                            ? apply_rules(undefined_rules, COUNT_OF(undefined_rules), title)
                            : apply_rules(error_rules, COUNT_OF(error_rules), title);

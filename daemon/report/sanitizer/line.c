@@ -187,14 +187,16 @@ bool line_read_frame(struct span line, struct frame_line *frame)
     return true;
 }
 
-/* Reads "TOOL: ". */
+/* Reads "TOOL: ", or a sanitizer's name at the start of a sentence. */
 static bool take_tool(struct span *text, struct span *tool)
 {
     *tool = span_between(text->at, text->at);
     while (tool->end != text->end && isalpha((unsigned char)*tool->end))
         tool->end++;
     struct span rest = {tool->end, text->end};
-    if (!(span_ends(*tool, "Sanitizer") || span_is(*tool, "libFuzzer")) || !span_skip(&rest, ": "))
+    bool is_sanitizer = span_ends(*tool, "Sanitizer");
+    if (!(is_sanitizer || span_is(*tool, "libFuzzer")) ||
+        !(span_skip(&rest, ": ") || (is_sanitizer && span_skip(&rest, " "))))
         return false;
     *text = rest;
     return true;
@@ -261,6 +263,20 @@ static bool read_warning(struct span line, struct header_line *header)
     return true;
 }
 
+/* The words follow the tool's name, which has no level before it. */
+static bool read_bare_header(struct span line, const char *words, struct header_line *header)
+{
+    const char *start = span_find(line, "Sanitizer");
+    while (start && start != line.at && isalpha((unsigned char)start[-1]))
+        start--;
+    header->start = start;
+    header->message = span_between(start ?: line.end, line.end);
+    if (!take_tool(&header->message, &header->tool) || !span_starts(header->message, words))
+        return false;
+    read_pid_mark(line, header);
+    return true;
+}
+
 static bool read_undefined(struct span line, struct header_line *header)
 {
     const char *mark = span_find(line, ": runtime error: ");
@@ -284,7 +300,25 @@ bool line_read_header(struct span line, struct header_line *header)
     *header = (struct header_line){.form = HEADER_ERROR};
     return span_find_char(line, ':') &&
            (read_tool_header(line, "ERROR: ", header) || read_warning(line, header) ||
-            read_undefined(line, header));
+            read_undefined(line, header) || read_tool_header(line, "FATAL: ", header) ||
+            read_bare_header(line, "CHECK failed", header));
+}
+
+bool line_read_remark(struct span line, struct header_line *header)
+{
+    *header = (struct header_line){.form = HEADER_ERROR};
+    return !span_find(line, "SUMMARY: ") && read_bare_header(line, "", header);
+}
+
+bool line_read_minimal(struct span line, struct span *kind, uint64_t *return_address)
+{
+    *return_address = 0;
+    if (!span_skip(&line, "ubsan: "))
+        return false;
+    *kind = span_before(line, " ");
+    if (span_skip_past(&line, " by "))
+        span_take_hex(&line, return_address);
+    return true;
 }
 
 bool line_read_thread_global(struct span line, struct thread_global_line *global)

@@ -51,7 +51,7 @@ struct summary_line {
 bool line_read_summary(struct span line, struct summary_line *summary);
 
 enum header_form {
-    HEADER_ERROR,     /* ==PID==ERROR: TOOL: MESSAGE, and MemorySanitizer's WARNING */
+    HEADER_ERROR,     /* ==PID==ERROR: TOOL: MESSAGE, MemorySanitizer's WARNING, a failed CHECK */
     HEADER_THREAD,    /* WARNING: ThreadSanitizer: MESSAGE (pid=PID) */
     HEADER_UNDEFINED, /* LOCATION: runtime error: MESSAGE */
 };
@@ -64,6 +64,12 @@ struct header_line {
 };
 
 bool line_read_header(struct span line, struct header_line *header);
+
+/* Any words after a sanitizer's name. Most are no findings, so this is for a report's first line. */
+bool line_read_remark(struct span line, struct header_line *header);
+
+/* ubsan: add-overflow by 0x4011d6          UBSan's minimal runtime; 0 if it prints no address */
+bool line_read_minimal(struct span line, struct span *kind, uint64_t *return_address);
 
 /*   Location is global 'NAME' of size 8 at 0x404090 (MODULE+0x4090)        ThreadSanitizer */
 struct thread_global_line {

@@ -37,6 +37,44 @@ static size_t find_frames(struct names *names, struct index *index, uint64_t add
     return count > 0 && (size_t)count <= names->capacity ? (size_t)count : 0;
 }
 
+static bool is_gcc_runtime(struct span name)
+{
+    static const char *const names[] = {"libasan.so", "libhwasan.so", "liblsan.so", "libtsan.so",
+                                        "libubsan.so"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (span_starts(name, names[i]))
+            return true;
+    return false;
+}
+
+/* A runtime is gcc's if it is one of gcc's libraries, or lies in a program that clang had no part in.
+ * Other libraries say nothing, so the latest module that did counts for them. Only older runtimes of
+ * gcc leave out a build-id. */
+static enum runtime_maker find_maker(struct names *names, const struct place *place,
+                                     const struct module_match *module, struct index *index)
+{
+    const struct index_info *info = index_info(index);
+    if (names->told_maker)
+        return names->told_maker;
+    if (span_is_empty(place->build_id)) {
+        bool omits_it = info->build_id.size && !span_is_empty(place->module) && !place->is_short;
+        return omits_it || !info->clang_version ? MAKER_GCC : MAKER_CLANG;
+    }
+    struct span name = span_base_name(span_of(module->path ?: ""));
+    if (info->clang_version)
+        names->seen_maker = MAKER_CLANG;
+    else if (is_gcc_runtime(name) || !span_find(name, ".so"))
+        names->seen_maker = MAKER_NEWER_GCC;
+    return names->seen_maker ?: MAKER_CLANG;
+}
+
+static const char *demangle_for(const struct names *names, enum runtime_maker maker,
+                                struct symbols *symbols, const char *name)
+{
+    return (maker == MAKER_CLANG && !names->as_indexed ? symbols_demangle_as_llvm
+                                                       : symbols_demangle)(symbols, name);
+}
+
 void names_find_code(struct names *names, const struct place *place, struct code *code)
 {
     *code = (struct code){0};
@@ -45,22 +83,19 @@ void names_find_code(struct names *names, const struct place *place, struct code
         return;
     code->count = find_frames(names, index, code->module.offset);
     code->frames = names->frames;
-    const struct index_info *info = index_info(index);
-    code->clang_version = info->clang_version;
-    /* Only clang's runtimes print a build-id where there is one. */
-    bool shows_build_id = info->build_id.size && !span_is_empty(place->module) && !place->is_short;
-    code->gcc_runtime = span_is_empty(place->build_id) && (shows_build_id || !code->clang_version);
-    for (size_t i = 0; i < code->count; i++) {
-        struct source_frame *frame = &names->frames[i];
-        if (!names->as_indexed)
-            (code->gcc_runtime ? manner_of_gcc : manner_of_clang)(frame);
-        frame->function = symbols_demangle(code->module.symbols, frame->function);
-    }
+    code->clang_version = index_info(index)->clang_version;
+    code->maker = find_maker(names, place, &code->module, index);
+    if (!names->as_indexed)
+        (code->maker == MAKER_CLANG ? manner_of_clang : manner_of_gcc)(index, code->module.offset,
+                                                                       names->frames, code->count);
+    for (size_t i = 0; i < code->count; i++)
+        names->frames[i].function =
+            demangle_for(names, code->maker, code->module.symbols, names->frames[i].function);
     const char *variable = code->count || names->as_indexed
                                ? NULL
                                : manner_name_data_as_code(index, code->module.offset);
     if (variable) {
-        code->variable.function = symbols_demangle(code->module.symbols, variable);
+        code->variable.function = demangle_for(names, code->maker, code->module.symbols, variable);
         code->frames = &code->variable;
         code->count = 1;
     }
@@ -72,7 +107,9 @@ bool names_find_data(struct names *names, const struct place *place, struct modu
     struct index *index = find_index(names, place, module);
     if (!index || index_find_data(index, module->offset, variable) <= 0 || !variable->name)
         return false;
-    variable->name = symbols_demangle(module->symbols, variable->name);
+    enum runtime_maker maker =
+        names->told_maker ?: index_info(index)->clang_version ? MAKER_CLANG : MAKER_GCC;
+    variable->name = demangle_for(names, maker, module->symbols, variable->name);
     return true;
 }
 
@@ -93,22 +130,6 @@ void names_add_path(const struct names *names, const char *path, struct buffer *
         span_skip_past(&text, names->strip_path_prefix);
     span_skip(&text, "./");
     escape_bytes(out, ESCAPE_LINE, text.at, span_size(text));
-}
-
-void names_add_function(const struct code *code, const char *function, struct buffer *out)
-{
-    size_t start = out->size;
-    escape_text(out, ESCAPE_LINE, function);
-    if (!code->gcc_runtime)
-        manner_respell(out, start, code->clang_version);
-}
-
-void names_add_variable(const struct module_match *module, const struct source_variable *variable,
-                        struct buffer *out)
-{
-    unsigned version = index_info(symbols_index(module->symbols))->clang_version;
-    names_add_function(&(struct code){.clang_version = version, .gcc_runtime = !version},
-                       variable->name, out);
 }
 
 void names_add_location(const struct names *names, const struct source_frame *frame,

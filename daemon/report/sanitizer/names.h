@@ -10,6 +10,14 @@ struct module_match {
     uint64_t offset; /* the place's link-time address */
 };
 
+/* Whose runtime wrote a log. */
+enum runtime_maker {
+    MAKER_UNKNOWN,
+    MAKER_CLANG,
+    MAKER_GCC,
+    MAKER_NEWER_GCC, /* its SUMMARY follows the rule of clang 18 */
+};
+
 struct names {
     /* False if the module is unknown. The match lives until the next call. */
     bool (*find_module)(void *context, const struct place *place, struct module_match *match);
@@ -18,6 +26,8 @@ struct names {
     bool as_indexed;               /* in no runtime's manner */
     struct source_frame *frames;   /* room for the last look-up */
     size_t capacity;
+    /* As the process told, if it did; and as the modules in the log have shown so far. */
+    enum runtime_maker told_maker, seen_maker;
 };
 
 /* It lives until the next look-up. */
@@ -27,7 +37,7 @@ struct code {
     struct source_frame variable;      /* the frame, after a jump into data */
     size_t count;                      /* 0 if nothing is known */
     unsigned clang_version;            /* of the module's compiler; 0 for another */
-    bool gcc_runtime;
+    enum runtime_maker maker;
 };
 
 void names_deinit(struct names *names);
@@ -40,11 +50,6 @@ bool names_find_data(struct names *names, const struct place *place, struct modu
 
 /* The function without the prefix of an interceptor. */
 const char *names_without_interceptor(const char *function);
-
-/* Each adds the name escaped, and spelled as the runtime's symbolizer would. */
-void names_add_function(const struct code *code, const char *function, struct buffer *out);
-void names_add_variable(const struct module_match *module, const struct source_variable *variable,
-                        struct buffer *out);
 
 /* "FILE:LINE:COLUMN", as far as it is known. The frame has a file. */
 void names_add_location(const struct names *names, const struct source_frame *frame,

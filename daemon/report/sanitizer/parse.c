@@ -15,6 +15,8 @@ struct parser {
     struct report *report;
     struct module_map modules;
     bool has_header, has_summary;
+    bool has_real_header; /* anywhere in the log. If not, the first remark stands in for one */
+    bool kind_is_sentence; /* the SUMMARY may have a better one */
     /* For the next stack. */
     struct buffer title;
     uint64_t thread;
@@ -123,7 +125,7 @@ static void start_stack(struct parser *parser)
     parser->thread = WIRE_NO_THREAD;
 }
 
-static void add_frame(struct parser *parser, const struct place *place)
+static void add_frame(struct parser *parser, const struct place *place, enum frame_kind kind)
 {
     struct report_stack *stack = parser->stack;
     if (!stack)
@@ -131,7 +133,7 @@ static void add_frame(struct parser *parser, const struct place *place)
     stack->truncated = !has_room(parser, parser->report->frame_count, WIRE_FRAMES_MAX);
     struct report_frame *frame = stack->truncated ? NULL : report_add_frame(parser->report, stack);
     if (frame) {
-        frame->kind = FRAME_ADJUSTED;
+        frame->kind = kind;
         frame->module = locate(parser, place, &frame->pc);
     }
 }
@@ -163,7 +165,7 @@ static bool parse_frame(struct parser *parser, struct span line)
     if (!parser->in_stack || !frame.number)
         start_stack(parser);
     if (!continues_frame(parser, &frame, line))
-        add_frame(parser, &frame.place);
+        add_frame(parser, &frame.place, FRAME_ADJUSTED);
     return true;
 }
 
@@ -176,7 +178,7 @@ static bool parse_custom_frame(struct parser *parser, struct span line)
         return false;
     if (!parser->in_stack)
         start_stack(parser);
-    add_frame(parser, &(struct place){.has_address = true, .address = placeholder.address});
+    add_frame(parser, &(struct place){.has_address = true, .address = placeholder.address}, FRAME_ADJUSTED);
     return true;
 }
 
@@ -204,7 +206,7 @@ static bool parse_header(struct parser *parser, struct span line)
 {
     struct report *report = parser->report;
     struct header_line header;
-    if (!line_read_header(line, &header))
+    if (!line_read_header(line, &header) && (parser->has_header || parser->has_real_header || !line_read_remark(line, &header)))
         return false;
     AUTO_BUFFER struct buffer scratch = {0};
     struct span title = without_placeholders(kind_title(&header), &scratch);
@@ -223,6 +225,7 @@ static bool parse_header(struct parser *parser, struct span line)
     report->title = copy(parser, title);
     report->kind = copy(parser, kind_of(&header));
     report->tool = copy(parser, header.tool);
+    parser->kind_is_sentence = kind_is_sentence(&header);
     if (!report->process.pid && header.pid <= UINT32_MAX)
         report->process.pid = (uint32_t)header.pid;
     /* A report that is submitted again has the note already. */
@@ -234,6 +237,23 @@ static bool parse_header(struct parser *parser, struct span line)
     if (note)
         *note = (struct report_note){"location",
                                      copy(parser, span_between(line.at, header.location.end))};
+    return true;
+}
+
+static bool parse_minimal(struct parser *parser, struct span line)
+{
+    struct report *report = parser->report;
+    struct span kind;
+    uint64_t address;
+    if (parser->has_header || !line_read_minimal(line, &kind, &address))
+        return false;
+    parser->has_header = true;
+    report->title = report->kind = copy(parser, kind);
+    report->tool = "UndefinedBehaviorSanitizer";
+    if (address) {
+        start_stack(parser);
+        add_frame(parser, &(struct place){.has_address = true, .address = address}, FRAME_RETURN);
+    }
     return true;
 }
 
@@ -387,6 +407,8 @@ static bool parse_summary(struct parser *parser, struct span line)
         (span_is(kind, "float-divide-by-zero") ||
          strcmp(parser->report->kind, "undefined-behavior") == 0))
         parser->report->kind = copy(parser, kind);
+    if (!parser->has_summary && parser->kind_is_sentence && span_find_char(kind, '-'))
+        parser->report->kind = copy(parser, kind);
     parser->has_summary = true;
     return true;
 }
@@ -413,12 +435,22 @@ static void parse_line(struct parser *parser, struct span line)
     refer_to_modules(parser, line);
     line = span_trim(line);
     bool understood = span_is_empty(line) || span_starts(line, "DEDUP_TOKEN: ") ||
-                      parse_header(parser, line) || parse_summary(parser, line);
+                      parse_header(parser, line) || parse_minimal(parser, line) ||
+                      parse_summary(parser, line);
     if (!understood && parse_custom_frame(parser, line))
         return;
     parser->in_stack = false;
     if (!understood)
         parse_text(parser, line);
+}
+
+static bool has_header(struct span log, struct buffer *scratch)
+{
+    struct header_line header;
+    for (struct span line; span_take_line(&log, &line);)
+        if (line_read_header(span_without_colours(line, scratch), &header))
+            return true;
+    return false;
 }
 
 int sanitizer_parse(struct report *report)
@@ -427,6 +459,7 @@ int sanitizer_parse(struct report *report)
     AUTO_BUFFER struct buffer scratch = {0};
     module_map_init(&parser.modules, report);
     struct span log = span_over(report->log);
+    parser.has_real_header = has_header(log, &scratch);
     for (struct span line; report_check(report) == 0 && span_take_line(&log, &line);)
         parse_line(&parser, span_without_line_ending(span_without_colours(line, &scratch)));
     if (!parser.has_header) {

@@ -31,7 +31,7 @@ static void replace_data(struct rebuilder *rebuilder, uint64_t address, struct b
     struct module_match module;
     struct source_variable variable;
     if (names_find_data(&rebuilder->names, &place, &module, &variable))
-        names_add_variable(&module, &variable, out);
+        escape_text(out, ESCAPE_LINE, variable.name);
     else
         add_unresolved(&module, address, out);
 }
@@ -50,7 +50,7 @@ static void replace_code(struct rebuilder *rebuilder, uint64_t address, struct e
     struct code code;
     names_find_code(&names, &place, &code);
     if (code.count && code.frames->function)
-        names_add_function(&code, code.frames->function, editor->out);
+        escape_text(editor->out, ESCAPE_LINE, code.frames->function);
     else
         add_unresolved(&code.module, address, editor->out);
     if (has_location && code.count && code.frames->file) {
@@ -114,7 +114,7 @@ static bool rebuild_dedup_token(struct rebuilder *rebuilder, struct editor *edit
         for (size_t i = 0; (!i || i < code.count) && count < *length; i++) {
             start_token_part(&count, editor->out);
             if (code.count && code.frames[i].function)
-                names_add_function(&code, code.frames[i].function, editor->out);
+                escape_text(editor->out, ESCAPE_LINE, code.frames[i].function);
         }
     }
     editor_finish(editor);
@@ -155,7 +155,7 @@ static void add_thread_global(const struct thread_global_line *line, uint64_t ad
                               const struct source_variable *variable, struct buffer *out)
 {
     buffer_add_char(out, '\'');
-    names_add_variable(module, variable, out);
+    escape_text(out, ESCAPE_LINE, variable->name);
     buffer_add_char(out, '\'');
     if (variable->size)
         buffer_printf(out, " of size %" PRIu64, variable->size);

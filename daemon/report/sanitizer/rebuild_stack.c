@@ -1,9 +1,11 @@
 /* Frames, and the SUMMARY line that names one of them. */
 #include "daemon/base/cleanup.h"
+#include "daemon/base/escape.h"
 #include "daemon/report/sanitizer/rebuild.h"
 
 enum {
-    FIRST_CLANG_TO_SKIP_LIBRARY = 18
+    FIRST_CLANG_TO_STRIP_INTERCEPTORS = 17,
+    FIRST_CLANG_TO_SKIP_LIBRARY = 18,
 };
 
 /* Parts of the file names that each rule skips. */
@@ -48,10 +50,23 @@ static size_t first_not_skipped(enum summary_rule rule, const struct place *plac
     return depth;
 }
 
-static void add_function(const struct code *code, const char *function, bool strip,
+/* The release of clang whose rules the runtime has. 0 stands for an older gcc's, or for one that this
+ * module does not show. */
+static unsigned rules_of(const struct code *code)
+{
+    return code->maker == MAKER_CLANG       ? code->clang_version
+           : code->maker == MAKER_NEWER_GCC ? FIRST_CLANG_TO_SKIP_LIBRARY
+                                            : 0;
+}
+
+/* The runtimes that have interceptors with three underscores leave out the prefix of any. Before
+ * those, only ThreadSanitizer's frames did. */
+static void add_function(const struct code *code, const char *function, bool in_thread_frame,
                          struct buffer *out)
 {
-    names_add_function(code, strip ? names_without_interceptor(function) : function, out);
+    bool strips = in_thread_frame || rules_of(code) >= FIRST_CLANG_TO_STRIP_INTERCEPTORS ||
+                  strncmp(function, "___", strlen("___")) == 0;
+    escape_text(out, ESCAPE_LINE, strips ? names_without_interceptor(function) : function);
 }
 
 /* "LOCATION in FUNCTION" */
@@ -66,15 +81,15 @@ static void add_summary(const struct names *names, const struct place *place,
     buffer_add_char(out, ' ');
     if (frame->function) {
         buffer_add_text(out, "in ");
-        add_function(code, frame->function, !code->gcc_runtime, out);
+        add_function(code, frame->function, false, out);
     }
 }
 
 static void choose_summary(struct rebuilder *rebuilder, struct open_stack *stack,
                            const struct frame_line *line, const struct code *code)
 {
-    if (code->clang_version > stack->clang_version && !code->gcc_runtime)
-        stack->clang_version = code->clang_version;
+    if (rules_of(code) > stack->clang_version)
+        stack->clang_version = rules_of(code);
     for (enum summary_rule rule = 0; rule < SUMMARY_RULE_COUNT; rule++) {
         struct summary_choice *choice = &stack->choices[rule];
         size_t depth = choice->made ? 0 : first_not_skipped(rule, &line->place, code);
@@ -107,7 +122,7 @@ bool rebuild_summary(struct rebuilder *rebuilder, struct editor *editor)
 
     struct code code;
     names_find_code(&rebuilder->names, &line.place, &code);
-    unsigned version = stack ? stack->clang_version : code.gcc_runtime ? 0 : code.clang_version;
+    unsigned version = stack ? stack->clang_version : rules_of(&code);
     /* UBSan names the check's own location. */
     bool skips_library =
         version >= FIRST_CLANG_TO_SKIP_LIBRARY && !(stack && stack->form == HEADER_UNDEFINED);
@@ -133,7 +148,7 @@ static void add_names(const struct names *names, const struct frame_line *line,
     bool threads = line->thread_layout;
     if (frame->function) {
         buffer_add_text(out, threads ? "" : "in ");
-        add_function(code, frame->function, threads || !code->gcc_runtime, out);
+        add_function(code, frame->function, threads, out);
     } else if (threads) {
         buffer_add_text(out, "<null>");
     }

@@ -3,6 +3,7 @@
 #include "daemon/report/sanitizer/module_map.h"
 #include "daemon/report/sanitizer/rebuild.h"
 #include "daemon/report/sanitizer/sanitizer.h"
+#include "proto/places.h"
 
 struct renderer {
     struct module_map modules;
@@ -47,6 +48,15 @@ static void flush(struct buffer *lines, struct buffer *out)
     buffer_clear(lines);
 }
 
+static enum runtime_maker maker_in_note(const struct report *report)
+{
+    const char *note = sanitizer_find_note(report, RUNTIME_NOTE) ?: "";
+    return strcmp(note, RUNTIME_CLANG) == 0       ? MAKER_CLANG
+           : strcmp(note, RUNTIME_GCC) == 0       ? MAKER_GCC
+           : strcmp(note, RUNTIME_NEWER_GCC) == 0 ? MAKER_NEWER_GCC
+                                                  : MAKER_UNKNOWN;
+}
+
 void sanitizer_render(const struct report *report, struct buffer *out)
 {
     struct renderer renderer = {0};
@@ -54,6 +64,7 @@ void sanitizer_render(const struct report *report, struct buffer *out)
     AUTO_REBUILDER struct rebuilder rebuilder = {
         .names = {.find_module = find_module,
                   .context = &renderer,
+                  .told_maker = maker_in_note(report),
                   .strip_path_prefix = sanitizer_find_note(report, "strip_path_prefix")}};
     AUTO_BUFFER struct buffer plain = {0}, ended = {0}, lines = {0};
     struct span log = span_over(report->log);

@@ -1,0 +1,259 @@
+#include "client/cli/run/heard.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <sys/resource.h>
+
+#include "client/cli/local_cache.h"
+#include "client/cli/triage/excerpt.h"
+#include "client/shim/run_link.h"
+#include "daemon/base/cleanup.h"
+#include "daemon/base/file.h"
+#include "daemon/base/hex.h"
+#include "daemon/base/log.h"
+#include "daemon/report/finish.h"
+#include "daemon/report/message.h"
+
+enum {
+    WHOLE_PAUSE_MS = 300,
+    LOG_SIZE_MAX = 64 * 1024 * 1024,
+    KEPT_BYTES_MAX = 256 * 1024 * 1024, /* past it, only a report's process is remembered */
+    OWN_DESCRIPTORS = 32,
+};
+
+struct heard_report {
+    TAILQ_ENTRY(heard_report) link;
+    uint8_t id[WIRE_ID_SIZE]; /* as its process made it; the report's may have the mark of one shown */
+    struct report report;
+    struct buffer log;
+    struct buffer later_text; /* to be printed after it */
+    size_t descriptors;
+    uint32_t pid;
+    uint64_t due; /* 0 while more must follow */
+    bool is_shown, is_submitted;
+};
+
+/* The bytes of an id that the mark leaves alone. */
+#define KEY_SIZE (WIRE_ID_SIZE - RUN_SHOWN_MARK_SIZE)
+
+void heard_init(struct heard *heard, struct daemon_link *link, const char *run, const char *folder,
+                bool is_quiet)
+{
+    *heard = (struct heard){.link = link, .run = run, .folder = folder, .is_quiet = is_quiet};
+    TAILQ_INIT(&heard->growing);
+    TAILQ_INIT(&heard->submitted);
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+    if (limit.rlim_cur > OWN_DESCRIPTORS)
+        heard->descriptors_max = (size_t)(limit.rlim_cur - OWN_DESCRIPTORS) / 2;
+}
+
+/* Closes the modules' files past the first `allowed`. The daemon then goes by their paths. */
+static void limit_descriptors(struct heard *heard, struct heard_report *entry, size_t allowed)
+{
+    heard->descriptors -= entry->descriptors;
+    entry->descriptors = 0;
+    for (size_t i = 0; i < entry->report.module_count; i++) {
+        int *fd = &entry->report.modules[i].file.fd;
+        if (entry->descriptors == allowed)
+            cleanup_close(fd);
+        entry->descriptors += *fd >= 0;
+    }
+    heard->descriptors += entry->descriptors;
+}
+
+static size_t descriptors_left(const struct heard *heard, const struct heard_report *entry)
+{
+    return heard->descriptors_max - (heard->descriptors - entry->descriptors);
+}
+
+static void destroy(struct heard *heard, struct heard_report *entry)
+{
+    TAILQ_REMOVE(entry->is_submitted ? &heard->submitted : &heard->growing, entry, link);
+    table_remove(&heard->by_id, entry->id, KEY_SIZE);
+    heard->descriptors -= entry->descriptors;
+    heard->kept_bytes -= entry->is_submitted ? entry->report.log.size : 0;
+    report_deinit(&entry->report);
+    buffer_deinit(&entry->log);
+    buffer_deinit(&entry->later_text);
+    free(entry);
+}
+
+void heard_deinit(struct heard *heard)
+{
+    for (struct heard_report *entry;
+         (entry = TAILQ_FIRST(&heard->growing) ?: TAILQ_FIRST(&heard->submitted));)
+        destroy(heard, entry);
+    table_deinit(&heard->by_id);
+}
+
+static void print(const struct heard *heard, struct bytes text)
+{
+    int turn = text.size ? run_link_take_turn(heard->folder, STDERR_FILENO) : -1;
+    file_write_all(STDERR_FILENO, text.data, text.size);
+    run_link_end_turn(turn);
+}
+
+static void send_to_daemon(struct heard *heard, struct heard_report *entry)
+{
+    daemon_link_open_modules(&entry->report, descriptors_left(heard, entry) - entry->descriptors);
+    daemon_link_submit(heard->link, &entry->report);
+    limit_descriptors(heard, entry, 0);
+}
+
+static void submit(struct heard *heard, struct heard_report *entry)
+{
+    struct report *report = &entry->report;
+    memcpy(report->id, entry->id, entry->is_shown ? KEY_SIZE : WIRE_ID_SIZE);
+    report->run = heard->run;
+    report->process.pid = report->process.pid ?: entry->pid;
+    report->arena.failed |= entry->log.failed;
+    report->log = buffer_bytes(&entry->log);
+    excerpt_note_line(report);
+    send_to_daemon(heard, entry);
+
+    TAILQ_REMOVE(&heard->growing, entry, link);
+    TAILQ_INSERT_TAIL(&heard->submitted, entry, link);
+    entry->is_submitted = true;
+    if (heard->kept_bytes + report->log.size > KEPT_BYTES_MAX) {
+        buffer_deinit(&entry->log);
+        report->log = (struct bytes){0};
+        report_fail(report, -ENOBUFS, "too many reports wait for the daemon");
+    }
+    heard->kept_bytes += report->log.size;
+}
+
+static struct heard_report *create(struct heard *heard, const struct run_message *message)
+{
+    struct heard_report *entry = calloc(1, sizeof *entry);
+    if (!entry ||
+        table_put(&heard->by_id, memcpy(entry->id, message->id, WIRE_ID_SIZE), KEY_SIZE, entry)) {
+        log_error(-ENOMEM, "a report of pid %" PRIu32 " is not stored", message->part.pid);
+        heard->lost++;
+        free(entry);
+        return NULL;
+    }
+    report_init(&entry->report);
+    entry->pid = message->part.pid;
+    TAILQ_INSERT_TAIL(&heard->growing, entry, link);
+    return entry;
+}
+
+static void add_log(struct bytes records, struct buffer *out)
+{
+    struct cursor rest = cursor_over(records), fields;
+    for (uint16_t type; wire_next_record(&rest, &type, &fields);)
+        if (type == WIRE_LOG && out->size + cursor_left(&fields) <= LOG_SIZE_MAX)
+            buffer_add(out, fields.at, cursor_left(&fields));
+}
+
+static void take_text(struct heard *heard, struct heard_report *entry, struct bytes records)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    add_log(records, entry ? &entry->later_text : &text);
+    print(heard, buffer_bytes(&text));
+}
+
+void heard_take(struct heard *heard, const struct run_message *message)
+{
+    const struct run_part *part = &message->part;
+    struct heard_report *entry = table_get(&heard->by_id, message->id, KEY_SIZE);
+    if (part->kind == RUN_PART_TEXT) {
+        take_text(heard, entry, message->records);
+        return;
+    }
+    if (!entry && part->detail & RUN_PART_FIRST)
+        entry = create(heard, message);
+    if (!entry || entry->is_submitted)
+        return;
+    report_from_records(&entry->report, message->records, message->fds, message->fd_count);
+    limit_descriptors(heard, entry, descriptors_left(heard, entry));
+    add_log(message->records, &entry->log);
+    entry->is_shown = part->detail & RUN_PART_SHOWN;
+    entry->due = part->kind == RUN_PART_WHOLE ? transport_deadline(WHOLE_PAUSE_MS) : 0;
+    if (part->kind == RUN_PART_LAST)
+        submit(heard, entry);
+}
+
+int heard_submit_due(struct heard *heard, bool all)
+{
+    uint64_t now = transport_deadline(0), first = UINT64_MAX;
+    for (struct heard_report *entry = TAILQ_FIRST(&heard->growing), *next; entry; entry = next) {
+        next = TAILQ_NEXT(entry, link);
+        if (all || (entry->due && entry->due <= now))
+            submit(heard, entry);
+        else if (entry->due && entry->due < first)
+            first = entry->due;
+    }
+    return first == UINT64_MAX ? -1 : (int)((first - now) / 1000000) + 1;
+}
+
+bool heard_expects_more(const struct heard *heard)
+{
+    const struct heard_report *entry;
+    TAILQ_FOREACH (entry, &heard->growing, link)
+        if (!entry->due && (pid_t)entry->pid > 0 &&
+            (kill((pid_t)entry->pid, 0) == 0 || errno == EPERM))
+            return true;
+    return false;
+}
+
+/* Finishes the report as the daemon would have, with an index in memory if the disk is full. */
+static void print_from_copy(const struct heard *heard, struct report *report)
+{
+    AUTO_CACHE struct cache *cache = NULL;
+    AUTO_BUFFER struct buffer text = {0}, json = {0};
+    bool is_finished = report_prepare(report) == 0 &&
+                       local_cache_open((struct cache_options){0}, &cache) == 0 &&
+                       report_finish_now(report, cache, &text, &json) == 0;
+    print(heard, is_finished ? buffer_bytes(&text) : report->log);
+}
+
+static void settle(struct heard *heard, struct heard_report *entry, bool is_printed)
+{
+    if (!is_printed && !entry->is_shown && !heard->is_quiet)
+        print_from_copy(heard, &entry->report);
+    print(heard, buffer_bytes(&entry->later_text));
+}
+
+void heard_is_stored(struct heard *heard, const char *id, bool is_printed)
+{
+    uint8_t key[KEY_SIZE];
+    struct heard_report *entry = strlen(id) >= 2 * KEY_SIZE && hex_decode(id, 2 * KEY_SIZE, key)
+                                     ? table_get(&heard->by_id, key, KEY_SIZE)
+                                     : NULL;
+    if (entry) {
+        settle(heard, entry, is_printed);
+        destroy(heard, entry);
+    }
+}
+
+bool heard_was_shown(const char *id)
+{
+    size_t length = strlen(id), digits = 2 * RUN_SHOWN_MARK_SIZE;
+    return length >= digits && strspn(id + length - digits, "0") == digits;
+}
+
+void heard_submit_again(struct heard *heard)
+{
+    struct heard_report *entry;
+    TAILQ_FOREACH (entry, &heard->submitted, link)
+        if (report_check(&entry->report) == 0)
+            send_to_daemon(heard, entry);
+}
+
+void heard_give_up(struct heard *heard)
+{
+    for (struct heard_report *entry; (entry = TAILQ_FIRST(&heard->submitted));) {
+        const struct report *report = &entry->report;
+        const char *why = report->error ?: heard->link->last_failure ?: "the daemon lost it";
+        settle(heard, entry, false);
+        log_message("the report of %s (pid %" PRIu32 ") is not stored: %s", report->process.program,
+                    entry->pid, why);
+        run_link_tell_unheard(RUN_UNHEARD_NOT_STORED, report->process.program, -1);
+        heard->lost++;
+        destroy(heard, entry);
+    }
+}

@@ -1,0 +1,32 @@
+/* Keeps the programs that a process starts within the hearing of `symctl run`.
+ *
+ * A program that would lack the preload or the run's variables gets them at the end of its
+ * environment, after a mark. Its preload takes them out again, so it sees what it was given. Of a
+ * program that can take no preload, the run is told. This is all safe after vfork. */
+#pragma once
+
+#include <stdbool.h>
+
+struct launch {
+    int directory; /* as for execveat, where an empty `file` stands for the descriptor itself */
+    const char *file;
+    bool searches_path;
+    char *const *environment;
+    const char *preload; /* as LD_PRELOAD names it */
+    int (*start)(const struct launch *launch, char *const *environment);
+};
+
+/* Calls `start` with the environment that the program should get, and returns its result. */
+int launch_start(const struct launch *launch);
+
+/* Whether this environment would take a program out of the run's hearing. */
+bool launch_needs_additions(char *const *environment, const char *preload);
+
+/* Whether a value of LD_PRELOAD has this item. */
+bool launch_lists_preload(const char *list, const char *preload);
+
+/* The first of the additions. */
+#define LAUNCH_MARK "SYMD_ADDITIONS=follow"
+
+/* Takes them out of this process's environment. The settings must be frozen first. */
+void launch_hide_additions(void);

@@ -1,0 +1,162 @@
+#include "client/preload/sanitizer/delivery.h"
+
+#include "client/preload/sanitizer/ask.h"
+#include "client/shim/deliver.h"
+#include "client/shim/process.h"
+#include "client/shim/run_link.h"
+#include "client/shim/settings.h"
+#include "client/shim/system_call.h"
+#include "proto/places.h"
+
+enum {
+    MODULES_SIZE = 1024 * 1024, /* only the pages in use take memory */
+    RECORDS_SIZE = MODULES_SIZE + 4 * WIRE_STRING_MAX,
+};
+
+static uint8_t *records;
+
+void delivery_begin(struct delivery *delivery)
+{
+    static uint32_t last_serial;
+    *delivery = (struct delivery){.route = run_link_exists() ? ROUTE_RUN : ROUTE_DAEMON,
+                                  .serial = ++last_serial};
+    transport_make_id(delivery->id);
+    bool is_private = process_is_private();
+    if (is_private || (!records && !(records = system_map(RECORDS_SIZE)))) {
+        run_link_tell_unheard(is_private ? RUN_UNHEARD_PRIVATE : RUN_UNHEARD_NO_MEMORY, NULL, -1);
+        delivery->route = ROUTE_DONE;
+    }
+}
+
+static void put_note(struct wire_writer *writer, const char *key, const char *value)
+{
+    size_t mark = wire_begin_record(writer, WIRE_NOTE);
+    wire_put_text(writer, key);
+    wire_put_text(writer, value);
+    wire_end_record(writer, mark);
+}
+
+/* What the daemon must know to print the frames as this runtime would. The function came to gcc's
+ * runtimes in the release that changed their SUMMARY. */
+static void put_notes(struct wire_writer *writer, struct runtime *runtime)
+{
+    if (*runtime->options.strip_path_prefix)
+        put_note(writer, "strip_path_prefix", runtime->options.strip_path_prefix);
+    put_note(writer, RUNTIME_NOTE,
+             !runtime_is_gcc(runtime)                                       ? RUNTIME_CLANG
+             : dynamic_find(&runtime->dynamic, "__sanitizer_get_dtls_size") ? RUNTIME_NEWER_GCC
+                                                                            : RUNTIME_GCC);
+}
+
+/* The fields follow in another piece of the message. */
+static void put_log_header(struct wire_writer *writer, size_t size)
+{
+    wire_put_integer(writer, WIRE_LOG, 2);
+    wire_put_integer(writer, size, 4);
+}
+
+static int send_to_run(struct wire_writer *writer, struct bytes log, const int *fds,
+                       size_t fd_count, bool by_mailbox)
+{
+    put_log_header(writer, log.size);
+    struct bytes pieces[] = {{writer->data, writer->size}, log};
+    writer->size += log.size;
+    wire_end_message(&(struct wire_writer){writer->data, SIZE_MAX, writer->size});
+    return run_link_send(&(struct outgoing){pieces, 2, fds, fd_count}, by_mailbox);
+}
+
+/* Each module's file goes along, since it may be deleted or rebuilt before the daemon reads it. */
+static size_t put_new_modules(struct delivery *delivery, struct wire_writer *writer,
+                              int fds[WIRE_DESCRIPTORS_MAX])
+{
+    bool passes_files = delivery->route == ROUTE_RUN && !run_link_is_confined();
+    size_t fd_count = 0;
+    for (struct known_module *module = NULL;
+         writer->size < MODULES_SIZE && (module = modules_next(module));) {
+        if (module->sent_in == delivery->serial)
+            continue;
+        module->sent_in = delivery->serial;
+        int fd = passes_files && fd_count < WIRE_DESCRIPTORS_MAX ? modules_open(module) : -1;
+        wire_put_module(writer, &module->loaded.wire);
+        if (fd >= 0) {
+            fds[fd_count++] = fd;
+            size_t mark = wire_begin_record(writer, WIRE_DESCRIPTORS);
+            wire_put_integer(writer, delivery->modules_sent, 2);
+            wire_end_record(writer, mark);
+        }
+        delivery->modules_sent++;
+    }
+    /* The socket needs a descriptor more than the last module does. */
+    int spare = fd_count ? (int)SYSTEM_CALL(fcntl, *fds, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : 0;
+    if (fd_count)
+        system_close(spare < 0 ? fds[--fd_count] : spare);
+    return fd_count;
+}
+
+static int send_part(struct delivery *delivery, struct runtime *runtime, struct bytes log,
+                     enum run_part_kind kind, bool is_shown)
+{
+    struct wire_writer writer = {records, RECORDS_SIZE, 0};
+    wire_put_header(&writer, WIRE_SUBMIT, delivery->id);
+    run_link_put_part(&writer, kind,
+                      (delivery->parts ? 0 : RUN_PART_FIRST) | (is_shown ? RUN_PART_SHOWN : 0));
+    if (!delivery->parts++) {
+        put_notes(&writer, runtime);
+        process_put_record(&writer, (uint32_t)SYSTEM_CALL(getpid));
+    }
+    if (delivery->is_truncated)
+        wire_end_record(&writer, wire_begin_record(&writer, WIRE_TRUNCATED));
+    int fds[WIRE_DESCRIPTORS_MAX];
+    size_t fd_count = put_new_modules(delivery, &writer, fds);
+    int result = send_to_run(&writer, log, fds, fd_count, delivery->route == ROUTE_MAILBOX);
+    while (fd_count)
+        system_close(fds[--fd_count]);
+    return result;
+}
+
+static void submit(struct delivery *delivery, struct runtime *runtime, struct bytes log,
+                   bool is_shown)
+{
+    if (is_shown)
+        __builtin_memset(delivery->id + WIRE_ID_SIZE - RUN_SHOWN_MARK_SIZE, 0, RUN_SHOWN_MARK_SIZE);
+    struct wire_writer writer = {records, RECORDS_SIZE, 0};
+    wire_put_header(&writer, WIRE_SUBMIT, delivery->id);
+    for (struct known_module *module = NULL;
+         writer.size < MODULES_SIZE && (module = modules_next(module));)
+        wire_put_module(&writer, &module->loaded.wire);
+    put_notes(&writer, runtime);
+    if (delivery->is_truncated)
+        wire_end_record(&writer, wire_begin_record(&writer, WIRE_TRUNCATED));
+    process_put_record(&writer, (uint32_t)SYSTEM_CALL(getpid));
+    put_log_header(&writer, log.size);
+    deliver_message(&writer, log, ask_daemon_has_failed() ? 0 : settings_deadline_ms());
+}
+
+void delivery_send(struct delivery *delivery, struct runtime *runtime, const struct text *text,
+                   size_t size, enum run_part_kind kind, bool is_shown)
+{
+    const uint8_t *start = (const uint8_t *)text->data;
+    if (delivery->route <= ROUTE_MAILBOX) {
+        struct bytes news = {start + delivery->text_sent, size - delivery->text_sent};
+        int result = send_part(delivery, runtime, news, kind, is_shown);
+        delivery->route = result < 0                  ? ROUTE_DAEMON
+                          : result == RUN_LINK_POSTED ? ROUTE_MAILBOX
+                                                      : ROUTE_RUN;
+    }
+    delivery->text_sent = size;
+    if (delivery->route == ROUTE_DAEMON && kind != RUN_PART_OPEN) {
+        submit(delivery, runtime, (struct bytes){start, size}, is_shown);
+        delivery->route = ROUTE_DONE;
+    }
+}
+
+bool delivery_send_text(const struct delivery *delivery, const struct text *text)
+{
+    if (delivery->route != ROUTE_RUN || !delivery->parts)
+        return false;
+    struct wire_writer writer = {records, RECORDS_SIZE, 0};
+    wire_put_header(&writer, WIRE_SUBMIT, delivery->id);
+    run_link_put_part(&writer, RUN_PART_TEXT, 0);
+    struct bytes log = {(const uint8_t *)text->data, text->size};
+    return send_to_run(&writer, log, NULL, 0, false) >= 0;
+}
