@@ -213,7 +213,8 @@ int daemon_link_submit(struct daemon_link *link, struct report *report)
     return 1;
 }
 
-int daemon_link_try_to_wait(struct daemon_link *link, enum wire_selector_kind kind, const char *value)
+int daemon_link_try_to_wait(struct daemon_link *link, enum wire_selector_kind kind,
+                            const char *value)
 {
     AUTO_BUFFER struct buffer words = {0};
     int result = request_wait(link->paths.socket, kind, value, &words);
@@ -268,7 +269,8 @@ void daemon_watch_read(struct daemon_watch *watch)
         transport_receive(watch->connection, 0, memory, sizeof memory, &reply) == 0 &&
         reply.result == WIRE_OK;
     watch->failures = is_answered ? 0 : watch->failures + 1;
-    snprintf(watch->position, sizeof watch->position, "%.*s", is_answered ? (int)reply.text.size : 0,
+    snprintf(watch->position, sizeof watch->position, "%.*s",
+             is_answered ? (int)reply.text.size : 0,
              is_answered ? (const char *)reply.text.data : "");
     cleanup_close(&watch->connection);
 }

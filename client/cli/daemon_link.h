@@ -11,7 +11,7 @@ struct daemon_link {
     pid_t private_pid;  /* 0 if the daemon is not ours */
     int lifeline;       /* the private daemon finishes its work and exits when this closes */
     const char *private_directory;
-    bool unresponsive; /* it missed a deadline, so later reports go straight to the spool */
+    bool unresponsive;    /* it missed a deadline, so later reports go straight to the spool */
     bool replaces_daemon; /* one that has died gets a private one in its place */
     unsigned replacements;
     const char *last_failure; /* why the daemon last did not take or store a report, or NULL */
@@ -24,7 +24,8 @@ int daemon_link_init(struct daemon_link *link);
 /* Waits for a private daemon to store what it has, and to exit. */
 void daemon_link_deinit(struct daemon_link *link);
 
-/* Opens at most `limit` of the modules that have no descriptor, if their files are still the same. */
+/* Opens at most `limit` of the modules that have no descriptor, if their files are still the same.
+ */
 void daemon_link_open_modules(struct report *report, size_t limit);
 
 /* Gives the raw report an id unless it has one, and submits it with its modules' descriptors.

@@ -100,7 +100,8 @@ static int offer(const struct delivery *delivery, struct bytes pieces[4])
     return result;
 }
 
-/* The spool may be full, or lie in a jail where no daemon looks. A run knows when it loses a report.
+/* The spool may be full, or lie in a jail where no daemon looks. A run knows when it loses a
+ * report.
  */
 static bool hand_to_run(const struct delivery *delivery, struct bytes pieces[4])
 {

@@ -31,8 +31,8 @@ void transport_make_id(uint8_t id[WIRE_ID_SIZE]);
  * else the user's and then the system's. Returns a descriptor. */
 int transport_connect(const char *path, uint64_t deadline);
 
-/* Sockets in the abstract namespace, which has no permissions. So the first gives -EACCES unless the
- * listener belongs to `owner` or to this process's user. */
+/* Sockets in the abstract namespace, which has no permissions. So the first gives -EACCES unless
+ * the listener belongs to `owner` or to this process's user. */
 int transport_connect_abstract(const char *name, uid_t owner, uint64_t deadline);
 int transport_listen_abstract(const char *name);
 

@@ -18,11 +18,11 @@ static int receive_packet(struct incoming *incoming, int connection)
     if (!buffer_reserve(message, WIRE_PACKET_MAX))
         return -ENOMEM;
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof incoming->fds)];
-    struct msghdr packet = {
-        .msg_iov = &(struct iovec){message->data + message->size, WIRE_PACKET_MAX},
-        .msg_iovlen = 1,
-        .msg_control = control,
-        .msg_controllen = message->size ? 0 : CMSG_LEN(sizeof incoming->fds)};
+    struct msghdr packet = {.msg_iov =
+                                &(struct iovec){message->data + message->size, WIRE_PACKET_MAX},
+                            .msg_iovlen = 1,
+                            .msg_control = control,
+                            .msg_controllen = message->size ? 0 : CMSG_LEN(sizeof incoming->fds)};
     ssize_t size = TEMP_FAILURE_RETRY(recvmsg(connection, &packet, MSG_CMSG_CLOEXEC));
     if (size < 0)
         return negative_errno();

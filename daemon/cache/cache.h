@@ -21,7 +21,7 @@ struct cache_options {
      * SYMD_DEBUG_DIRS and /usr/lib/debug. */
     const char *debug_roots;
     const char *package_path; /* a .dwp file to try first, or NULL */
-    bool demangles_as_llvm; /* for C++ names */
+    bool demangles_as_llvm;   /* for C++ names */
     /* For these four, 0 means the default. */
     uint64_t size_limit;
     uint64_t small_module_size;

@@ -46,7 +46,8 @@ static void *run_demanglers(void *context)
     if (work->done || name[1] != 'Z')
         return NULL;
     work->out->size = work->start;
-    int options = DMGL_ANSI | DMGL_NO_RECURSE_LIMIT | (work->form == DEMANGLE_FULL ? DMGL_PARAMS : 0);
+    int options =
+        DMGL_ANSI | DMGL_NO_RECURSE_LIMIT | (work->form == DEMANGLE_FULL ? DMGL_PARAMS : 0);
     if (work->form == DEMANGLE_FULL || work->form == DEMANGLE_NAME_ONLY)
         work->done = cplus_demangle_v3_callback(name, options, add_piece, work);
     if (!work->done && work->form != DEMANGLE_NAME_ONLY) {

@@ -9,9 +9,9 @@ enum {
 };
 
 enum demangle_form {
-    DEMANGLE_FULL, /* as gcc's tools spell it; what only LLVM can read, as LLVM does */
-    DEMANGLE_NAME_ONLY, /* no parameters and no return type */
-    DEMANGLE_LLVM, /* as llvm-symbolizer does, which reads Rust's older scheme as C++ */
+    DEMANGLE_FULL,         /* as gcc's tools spell it; what only LLVM can read, as LLVM does */
+    DEMANGLE_NAME_ONLY,    /* no parameters and no return type */
+    DEMANGLE_LLVM,         /* as llvm-symbolizer does, which reads Rust's older scheme as C++ */
     DEMANGLE_LLVM_FOR_CXX, /* the same, but Rust's names as Rust's */
 };
 

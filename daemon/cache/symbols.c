@@ -187,8 +187,9 @@ static const struct known_text *__attribute__((noinline)) learn(struct symbols *
         return NULL;
     struct known_text *known = probe(symbols->texts, symbols->text_capacity, stored);
     buffer_clear(&symbols->scratch);
-    bool was_mangled = demangle(
-        stored, symbols->demangles_as_llvm ? DEMANGLE_LLVM_FOR_CXX : DEMANGLE_FULL, &symbols->scratch);
+    bool was_mangled =
+        demangle(stored, symbols->demangles_as_llvm ? DEMANGLE_LLVM_FOR_CXX : DEMANGLE_FULL,
+                 &symbols->scratch);
     const char *demangled = was_mangled ? keep_scratch(symbols) : stored;
     if (!demangled || symbols->scratch.failed)
         return NULL;
@@ -196,7 +197,8 @@ static const struct known_text *__attribute__((noinline)) learn(struct symbols *
     if (!printable.data)
         return NULL;
     symbols->text_count++;
-    *known = (struct known_text){stored, demangled, (const char *)printable.data, printable.size, NULL};
+    *known =
+        (struct known_text){stored, demangled, (const char *)printable.data, printable.size, NULL};
     return known;
 }
 

@@ -103,7 +103,8 @@ enum {
     FUNCTION_LENGTH,
     FUNCTION_NAME,
     FUNCTION_SYMBOL_FILE,
-    FUNCTION_LISTED_NAME, /* 1 more than such an offset; 0 unless it may differ from the usual name */
+    FUNCTION_LISTED_NAME, /* 1 more than such an offset; 0 unless it may differ from the usual name
+                           */
 };
 
 /* Sorted by address. A variable with another inside it goes on in a second record. */

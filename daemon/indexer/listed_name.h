@@ -1,5 +1,6 @@
-/* The name that llvm-symbolizer gives to code: of the symbols at its function's address, the last in
- * the module's own table. clang's sanitizers print that name, and match suppressions against it. */
+/* The name that llvm-symbolizer gives to code: of the symbols at its function's address, the last
+ * in the module's own table. clang's sanitizers print that name, and match suppressions against it.
+ */
 #pragma once
 
 #include "daemon/indexer/symbol_table.h"

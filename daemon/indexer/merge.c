@@ -80,8 +80,8 @@ static uint64_t store_function(struct index_writer *writer, struct naming *namin
     uint64_t first = writer->tables[TABLE_SCOPES].count;
     const struct unit_scope *scopes = &unit->scopes.items[function->first_scope];
     const char *chosen = naming_choose(naming, unit, function);
-    bool is_alias = chosen && function->name && chosen != function->name &&
-                    !strchr(function->name, '.');
+    bool is_alias =
+        chosen && function->name && chosen != function->name && !strchr(function->name, '.');
     struct unit_name name = {.plain = function->plain_name ?: is_alias ? function->name : NULL};
     store_name(writer, &name, chosen);
     store_scope(writer, unit, scopes, &name);
@@ -128,7 +128,8 @@ static void store_symbols(struct index_writer *writer, const segment_vector *seg
         while (next < segments->count && segments->items[next].end <= range->start)
             next++;
         const struct segment *covering = next < segments->count ? &segments->items[next] : NULL;
-        bool is_covered = covering && covering->start <= range->start && range->end <= covering->end;
+        bool is_covered =
+            covering && covering->start <= range->start && range->end <= covering->end;
         if (is_covered && covering->is_unread)
             continue;
         const struct symbol *symbol = &symbols->symbols.items[range->owner];
@@ -145,8 +146,8 @@ static void store_symbols(struct index_writer *writer, const segment_vector *seg
         if (listed)
             record.columns[FUNCTION_LISTED_NAME] =
                 1 + (listed == symbol
-                    ? record.columns[FUNCTION_NAME]
-                    : index_writer_add_symbol_name(writer, listed->name, listed->name_length));
+                         ? record.columns[FUNCTION_NAME]
+                         : index_writer_add_symbol_name(writer, listed->name, listed->name_length));
         record.columns[FUNCTION_SYMBOL_FILE] = index_writer_add_string(writer, symbol->file);
         index_writer_add(writer, TABLE_FUNCTIONS, &record);
     }

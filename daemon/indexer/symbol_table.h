@@ -13,11 +13,11 @@ struct symbol {
     uint64_t address, size;
     uint64_t limit; /* how far it can reach if it has no size */
     uint32_t name_length;
-    uint16_t rank;    /* higher for a better name */
+    uint16_t rank;        /* higher for a better name */
     bool is_typed : 1;    /* a function or an object, not a label, nor an ifunc at its resolver */
     bool is_exported : 1; /* other modules can link to it */
-    bool is_listed : 1; /* in the module's own .symtab, or in its .dynsym if it has none */
-    bool has_suffix : 1; /* its name has a dot */
+    bool is_listed : 1;   /* in the module's own .symtab, or in its .dynsym if it has none */
+    bool has_suffix : 1;  /* its name has a dot */
 };
 
 struct symbol_list {

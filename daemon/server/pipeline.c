@@ -157,7 +157,8 @@ static void resume(struct server *server, struct acquisition *acquisition)
 
 void pipeline_published(struct server *server, struct task *task)
 {
-    server->pipeline.store_error = task->outcome < 0 && !task->item.is_too_large ? task->outcome : 0;
+    server->pipeline.store_error =
+        task->outcome < 0 && !task->item.is_too_large ? task->outcome : 0;
     if (task->outcome < 0) {
         stall(server, task, task->outcome);
         return;

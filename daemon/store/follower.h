@@ -6,7 +6,7 @@
 struct follower {
     struct store store;
     const char *directory;
-    const char *run; /* whose reports are pinned until they are seen, or NULL */
+    const char *run;   /* whose reports are pinned until they are seen, or NULL */
     uint64_t sequence; /* of the last line seen */
     uint64_t received; /* the latest time of such a line, or else the start of following */
 };

@@ -1,7 +1,7 @@
 /* A run pins its reports until it has read them, so that retention cannot outrun it.
  *
- * A pin is a lock on a range of the store's folder. It takes no room on the disk, all servers of the
- * store see it, and it ends with its holder. */
+ * A pin is a lock on a range of the store's folder. It takes no room on the disk, all servers of
+ * the store see it, and it ends with its holder. */
 #pragma once
 
 #include "daemon/store/store.h"

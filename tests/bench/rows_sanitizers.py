@@ -19,7 +19,7 @@ SMALL_PROGRAMS = ("heap_use_after_free", "heap_buffer_overflow", "stack_buffer_o
 # What librados needs at run time, and the build does not bring.
 RADOS_NEEDS = ["libboost-iostreams1.74.0", "libboost-thread1.74.0", "libfmt9", "libibverbs1",
                "libnl-3-200", "libnl-route-3-200", "librdmacm1"]
-FAULTS, FAILURES, AT_ONCE = 25, 60, 32
+FAULTS, FAILURES, AT_ONCE, PASSES, SLEEPERS, IDLE_SECONDS = 25, 60, 32, 1000, 1000, 5
 NATIVE, RAW = "native", "symbolize=0"
 
 
@@ -101,6 +101,53 @@ def many_failures(bench: Bench) -> Iterator[Measurement]:
                           compiler, Quantity.TIME, times(costs), [Target(NATIVE, 1 / 5)])
 
 
+def passing_suite(bench: Bench) -> Iterator[Measurement]:
+    source = bench.scratch / "passes.c"
+    source.write_text("int main(void) { return 0; }\n")
+    for compiler in COMPILERS:
+        suite: list[str | Path] = ["sh", "-c", f'for n in $(seq {PASSES}); do "$0" || exit; done',
+                                   build(bench, compiler, source, "passes")]
+        costs = bench.compare({
+            SYMD: Command([bench.build / "bin/symctl", "run", "--", *suite],
+                          prepare=bench.empty_cache),
+            NATIVE: Command(suite)}, runs=5)
+        yield Measurement(f"{PASSES:,} ASan tests that pass at once", compiler, Quantity.TIME,
+                          times(costs), [Target(NATIVE, 1.03)])
+
+
+def own_processes(pid: int) -> list[int]:
+    """A run and those of its children that are symd's: the collector, and any private daemon."""
+    return [pid, *map(int, output_of("pgrep", "-P", str(pid), "^symd|^symctl").split())]
+
+
+def processor_time(pids: list[int]) -> float:
+    return sum(int(path.read_text().split()[0]) for pid in pids
+               for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+
+
+def idle_run(bench: Bench) -> Iterator[Measurement]:
+    program = bench.scratch / "sleeper"
+    output_of("gcc", "-g", "-w", "-fsanitize=undefined", FIXTURES / "sanitizers/awkward.c",
+              "-o", program)
+    script = f'exec 3<&0; for n in $(seq {SLEEPERS}); do "$0" overflow pause <&3 & done; wait'
+    with running(bench), subprocess.Popen(
+            [bench.build / "bin/symctl", "run", "--quiet", "--", "sh", "-c", script, program],
+            env=bench.env, text=True, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE) as run:
+        assert run.stdout
+        for _ in range(SLEEPERS):
+            run.stdout.readline()
+        time.sleep(2)  # the last reports are stored
+        pids = own_processes(run.pid)
+        before = processor_time(pids)
+        time.sleep(IDLE_SECONDS)
+        used = processor_time(pids) - before
+        expect(run.communicate()[1], f"{SLEEPERS} reports of 1 bug", 1)
+    yield Measurement(f"`symctl run` while {SLEEPERS:,} processes that have reported sleep",
+                      f"{IDLE_SECONDS} seconds", Quantity.PROCESSOR, {SYMD: used},
+                      [Target(None, 0.001)])
+
+
 def peak_in(result: Path) -> float:
     """Waits for `measure`, which outlives the process that started it."""
     while not result.exists() or not result.read_text():
@@ -140,7 +187,7 @@ def symd_memory(bench: Bench, program: Path, env: dict[str, str]) -> float:
         errors = ""
         while errors.count("ABORTING") < AT_ONCE:
             errors += run.stderr.readline()
-        total = peak_of(run.pid) + peak_of(daemon.pid)
+        total = sum(map(peak_of, [*own_processes(run.pid), daemon.pid]))
         run.communicate()
     expect(errors, frame_pattern(True), AT_ONCE)
     total += sum(map(peak_in, results.iterdir()))
@@ -165,4 +212,5 @@ def memory_at_once(bench: Bench) -> Iterator[Measurement]:
             f"{AT_ONCE} times the figure of one process.")
 
 
-BENCHMARKS = {"fault-to-exit": fault_to_exit, "failures": many_failures, "at-once": memory_at_once}
+BENCHMARKS = {"fault-to-exit": fault_to_exit, "failures": many_failures, "passes": passing_suite,
+              "idle": idle_run, "at-once": memory_at_once}

@@ -14,8 +14,14 @@ AWKWARD = SOURCES / "awkward.c"
 PLACEHOLDER = "__symd_"
 HEADER = re.compile(r"(?:ERROR|WARNING): \w+Sanitizer: |runtime error: ")
 DUMP = re.compile(r"(  |=>)0x[0-9a-f]+:| ( ?[0-9a-f]{2} ){8}| ?r\w+ = 0x")
-# llvm-symbolizer 14 repeats the folder of a DWARF 5 path that is relative, as libc's are.
-REPEATED_FOLDER = re.compile(r"(?<= )(\./)?(\w+)/(\./)?\2/")
+PEERS_HABITS = [
+    # llvm-symbolizer 14 repeats the folder of a DWARF 5 path that is relative, as libc's are.
+    (r"(?<= )(\./)?(\w+)/(\./)?\2/", r"\2/"),
+    # It also parts two brackets, which symd does only in the modules that clang 14 compiled.
+    (r"> (?=>.*libstdc\+\+.*BuildId)", ">"),
+    # Of a symbol's aliases, libbacktrace takes whichever its unstable sort and its search lead to.
+    (r"(?m)(?<= in )__interceptor_(?=\w+ \(\S+\)$)", ""),
+]
 
 
 def build(compiled, compiler, sanitizer, source, *more):
@@ -57,6 +63,7 @@ def piped(symd, program, *arguments, **options):
 def steady(text):
     """Each line without what differs between two runs of one program: addresses, ids, and the dumps
     of memory and registers."""
-    varying = r"0x[0-9a-f]{8,}|==\d+==|[pt]id=\d+|\bM\d+|T\d\d+|running|finished"
-    return ["dump" if DUMP.match(line) else REPEATED_FOLDER.sub(r"\2/", re.sub(varying, "_", line))
-            for line in text.splitlines()]
+    varying = r"0x[0-9a-f]{8,}|==\d+==|[pt]id=\d+|\bM\d+|T\d\d+|running|finished|\[stack]\+\w+"
+    for pattern, replacement in PEERS_HABITS:
+        text = re.sub(pattern, replacement, text)
+    return ["dump" if DUMP.match(line) else re.sub(varying, "_", line) for line in text.splitlines()]

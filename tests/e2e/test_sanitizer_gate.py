@@ -100,7 +100,7 @@ def test_the_minimal_runtime(symd, compiled, clang):
     ("thread", "join-twice", "CHECK failed"),
     ("address", "join-twice", "Joining already joined thread"),
     ("thread", "ignoring", "main thread finished with ignores enabled"),
-    ("address", "write-execute", "w-and-x-usage")])
+    ("address", "write-execute", "writable-executable")])
 def test_a_finding_with_an_unusual_first_line(symd, compiled, sanitizer, case, kind):
     program = build(compiled, "clang-19", sanitizer, SOURCES / "unusual.c")
     result = shell(symd, f"{program} {case}; true", env={"ASAN_OPTIONS": "detect_write_exec=1"})
@@ -135,7 +135,8 @@ def test_a_sandbox_that_is_out_of_reach(symd, undefined, tmp_path):
     require_namespaces("--net")
     (tmp_path / "temporary").mkdir()
     result = gate(symd, "unshare", "--map-root-user", "--mount", "--net", "sh", "-c",
-                  f'mount -t tmpfs none "$TMPDIR"; {undefined} overflow',
+                  f'for d in "$TMPDIR" "$SYMD_DIR"; do mount -t tmpfs none "$d"; done; '
+                  f'{undefined} overflow',
                   env={"TMPDIR": str(tmp_path / "temporary")})
     assert (result.returncode, report_count(result.stderr)) == (BLIND, 1)
     assert f"cannot hear {undefined} (pid " in result.stderr

@@ -287,8 +287,8 @@ def test_suppressions_that_no_option_shows(symd, compiled, compiler, source, san
     assert same_verdict(symd, compiler, program, {}, "auto", 0) == 0
 
 
-@pytest.mark.parametrize("rule, status", [("leak:^__interceptor_strdup", 1),
-                                          ("leak:^___interceptor_strdup", 0),
+@pytest.mark.parametrize("rule, status", [("leak:^__interceptor_strdup", 0),
+                                          ("leak:^___interceptor_strdup", 1),
                                           ("leak:int* bay::reserve<int>()$", 0)])
 def test_suppressions_see_clangs_aliases_and_constrained_templates(symd, compiled, tmp_path, rule,
                                                                    status):

@@ -9,7 +9,7 @@ import pytest
 
 from harness import BUILD, PRELOAD, PROGRAMS, SYMCTL, TIMEOUT, marked_line, places, run, wait_until
 from namespaces import require_namespaces
-from sanitized_programs import (AWKWARD, BOTH_KINDS, PLACEHOLDER, SOURCES, build, steady,
+from sanitized_programs import (AWKWARD, BOTH_KINDS, SOURCES, build, steady,
                                 report_count, run_natively, under_run)
 
 USE = ("use_freed", "awkward.c", marked_line(AWKWARD, "use"))
@@ -122,8 +122,7 @@ def test_a_runtime_that_is_preloaded_into_an_interpreter(symd, compiled):
         result = under_run(symd, *command, mode=mode, env=env)
         assert f"in give_freed_block {source}:{marked_line(source, 'alloc')}\n" in result.stderr
     assert result.returncode == 1
-    assert [PLACEHOLDER in symd.ctl("show", "--format", "raw", entry["id"]).stdout
-            for entry in symd.list()] == [True, False]
+    assert [entry["kind"] for entry in symd.list()] == ["heap-use-after-free"] * 2
 
 
 def test_a_test_that_replaces_the_options(symd, awkward):

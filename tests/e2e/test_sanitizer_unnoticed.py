@@ -161,7 +161,7 @@ def test_a_suppression_matches_and_a_report_arrives_from_a_private_tmp(symd, rac
 
 
 def test_a_state_folder_that_is_removed_changes_nothing(symd, awkward):
-    result = under_run(symd, awkward, "shell", 'rm -r "$SYMD_DIR"', "overflow", "use")
+    result = under_run(symd, awkward, "shell", 'rm -r "$SYMD_DIR"', "shift", "use")
     assert (result.returncode, report_count(result.stderr), len(symd.list())) == (1, 2, 2)
     assert USE_LINE in result.stderr and "symctl" not in result.stderr
 

@@ -1,7 +1,8 @@
 /* What the preload reads of a runtime: its options, and its output.
  *
  * The input is the options, and then each piece that the runtime prints, with a NUL after each. The
- * output goes to a run's own stderr, where it is held back, and must come out whole and in order. */
+ * output goes to a run's own stderr, where it is held back, and must come out whole and in order.
+ */
 #include <stdio.h>
 
 #include "client/preload/sanitizer/caller.h"

@@ -17,7 +17,8 @@ struct child {
     struct sigaction original_child_action;
 };
 
-/* Takes over this process's signals. It comes before any other child is started. Logs its errors. */
+/* Takes over this process's signals. It comes before any other child is started. Logs its errors.
+ */
 int child_init(struct child *child);
 void child_deinit(struct child *child);
 

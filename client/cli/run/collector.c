@@ -42,7 +42,8 @@ static int take_stored(void *context, const struct catalog_entry *entry)
     /* An inner run prints its own. */
     bool was_shown = *inner || heard_was_shown(id) || collection->verdict.options.quiet;
     int turn = was_shown ? -1 : run_link_take_turn(collector->heard.folder, STDERR_FILENO);
-    bool is_printed = verdict_add(&collection->verdict, &collection->follower.store, entry, was_shown);
+    bool is_printed =
+        verdict_add(&collection->verdict, &collection->follower.store, entry, was_shown);
     run_link_end_turn(turn);
     heard_is_stored(&collector->heard, id, is_printed);
     return 0;
@@ -59,7 +60,8 @@ static bool take_turn(struct collector *collector, int lifeline, int limit_ms)
 {
     struct collection *collection = collector->collection;
     int due_ms = heard_submit_due(&collector->heard, false);
-    daemon_link_watch(&collection->link, &collector->watch, !TAILQ_EMPTY(&collector->heard.submitted));
+    daemon_link_watch(&collection->link, &collector->watch,
+                      !TAILQ_EMPTY(&collector->heard.submitted));
     struct pollfd watched[2 + LISTENER_WATCHED_MAX] = {
         {.fd = lifeline, .events = POLLIN}, {.fd = collector->watch.connection, .events = POLLIN}};
     size_t count = 2 + listener_watch(&collection->listener, watched + 2);

@@ -99,8 +99,9 @@ int environment_init(struct environment *environment, const struct sanitizer_opt
     if (options->keep_libraries)
         set(environment, ENV_KEEP_LIBRARIES, "1");
     error = add_preload(environment, folder);
-    return error == 0 && environment->arena.failed ? log_error(-ENOMEM, "cannot set the environment")
-                                                   : error;
+    return error == 0 && environment->arena.failed
+               ? log_error(-ENOMEM, "cannot set the environment")
+               : error;
 }
 
 void environment_deinit(struct environment *environment)

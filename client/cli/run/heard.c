@@ -23,7 +23,8 @@ enum {
 
 struct heard_report {
     TAILQ_ENTRY(heard_report) link;
-    uint8_t id[WIRE_ID_SIZE]; /* as its process made it; the report's may have the mark of one shown */
+    uint8_t
+        id[WIRE_ID_SIZE]; /* as its process made it; the report's may have the mark of one shown */
     struct report report;
     struct buffer log;
     struct buffer later_text; /* to be printed after it */
@@ -193,10 +194,9 @@ int heard_submit_due(struct heard *heard, bool all)
 bool heard_expects_more(const struct heard *heard)
 {
     const struct heard_report *entry;
-    TAILQ_FOREACH (entry, &heard->growing, link)
-        if (!entry->due && (pid_t)entry->pid > 0 &&
-            (kill((pid_t)entry->pid, 0) == 0 || errno == EPERM))
-            return true;
+    TAILQ_FOREACH(entry, &heard->growing, link)
+    if (!entry->due && (pid_t)entry->pid > 0 && (kill((pid_t)entry->pid, 0) == 0 || errno == EPERM))
+        return true;
     return false;
 }
 
@@ -239,9 +239,9 @@ bool heard_was_shown(const char *id)
 void heard_submit_again(struct heard *heard)
 {
     struct heard_report *entry;
-    TAILQ_FOREACH (entry, &heard->submitted, link)
-        if (report_check(&entry->report) == 0)
-            send_to_daemon(heard, entry);
+    TAILQ_FOREACH(entry, &heard->submitted, link)
+    if (report_check(&entry->report) == 0)
+        send_to_daemon(heard, entry);
 }
 
 void heard_give_up(struct heard *heard)

@@ -1,5 +1,6 @@
 /* The reports that a run has heard and has not seen in the store yet. Each is put together from its
- * parts, submitted, and kept, so that it can be submitted again or printed if the daemon loses it. */
+ * parts, submitted, and kept, so that it can be submitted again or printed if the daemon loses it.
+ */
 #pragma once
 
 #include <sys/queue.h>
@@ -25,14 +26,15 @@ void heard_deinit(struct heard *heard);
 
 void heard_take(struct heard *heard, const struct run_message *message);
 
-/* Submits the reports that are whole and have had no addition for a moment, or with `all` every one.
- * Returns the milliseconds until the next is due, or -1. */
+/* Submits the reports that are whole and have had no addition for a moment, or with `all` every
+ * one. Returns the milliseconds until the next is due, or -1. */
 int heard_submit_due(struct heard *heard, bool all);
 
 /* Whether a process that is still alive is in the middle of a report. */
 bool heard_expects_more(const struct heard *heard);
 
-/* The store has the report with this id, in hex. It is printed from the copy unless `is_printed`. */
+/* The store has the report with this id, in hex. It is printed from the copy unless `is_printed`.
+ */
 void heard_is_stored(struct heard *heard, const char *id, bool is_printed);
 
 /* Whether the report with this id, in hex, is on the run's stderr already. */

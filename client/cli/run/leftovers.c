@@ -130,8 +130,8 @@ static bool submit_log(struct daemon_link *link, int folder, const char *name)
         struct bytes rest = {left.at, cursor_left(&left)};
         struct bytes text = cursor_bytes(&left, sanitizer_first_report(rest, false) ?: rest.size);
         if (sanitizer_is_report(text))
-            is_taken &=
-                submit_report(link, buffer_bytes(&description), text, log.size - cursor_left(&left));
+            is_taken &= submit_report(link, buffer_bytes(&description), text,
+                                      log.size - cursor_left(&left));
     }
     return is_taken;
 }
@@ -145,8 +145,9 @@ static bool is_log(const char *name)
 static bool is_in_use(int folder, DIR *entries)
 {
     for (struct dirent *entry; (entry = readdir(entries));) {
-        AUTO_CLOSE int image =
-            strlen(entry->d_name) == IMAGE_LENGTH ? file_open_regular(folder, entry->d_name, 0) : -1;
+        AUTO_CLOSE int image = strlen(entry->d_name) == IMAGE_LENGTH
+                                   ? file_open_regular(folder, entry->d_name, 0)
+                                   : -1;
         if (image >= 0 && flock(image, LOCK_EX | LOCK_NB) < 0)
             return true;
     }

@@ -31,8 +31,8 @@ static void make_key(char key[RUN_KEY_SIZE])
     sprintf(key + RUN_NAME_LENGTH + RUN_SECRET_LENGTH, "%u", geteuid());
 }
 
-/* Its blocks are set aside now, since a write to a mapping on a full disk would kill the writer. The
- * run works without a mailbox, as under a small limit on the size of files. */
+/* Its blocks are set aside now, since a write to a mapping on a full disk would kill the writer.
+ * The run works without a mailbox, as under a small limit on the size of files. */
 static int make_mailbox(const char *path)
 {
     AUTO_CLOSE int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
@@ -70,7 +70,8 @@ static void drop_connection(struct listener *listener, size_t number)
     struct listener_connection *connection = &listener->connections[number];
     incoming_deinit(&connection->incoming);
     close(connection->fd);
-    memmove(connection, connection + 1, (--listener->connection_count - number) * sizeof *connection);
+    memmove(connection, connection + 1,
+            (--listener->connection_count - number) * sizeof *connection);
 }
 
 void listener_deinit(struct listener *listener)
@@ -88,8 +89,8 @@ size_t listener_watch(const struct listener *listener, struct pollfd watched[LIS
     size_t count = 0;
     for (size_t i = 0; i < listener->connection_count; i++)
         watched[count++] = (struct pollfd){.fd = listener->connections[i].fd, .events = POLLIN};
-    for (size_t i = 0; i < LISTENER_SOCKETS && listener->connection_count < LISTENER_CONNECTIONS_MAX;
-         i++)
+    for (size_t i = 0;
+         i < LISTENER_SOCKETS && listener->connection_count < LISTENER_CONNECTIONS_MAX; i++)
         watched[count++] = (struct pollfd){.fd = listener->sockets[i], .events = POLLIN};
     return count;
 }
@@ -176,7 +177,8 @@ static bool read_mailbox(struct listener *listener, struct run_mailbox *mailbox)
     __atomic_store_n(&mailbox->is_closed, 1, __ATOMIC_SEQ_CST);
     uint32_t used = __atomic_load_n(&mailbox->used, __ATOMIC_SEQ_CST);
     AUTO_BUFFER struct buffer copy = {0};
-    buffer_add(&copy, mailbox->entries, used < sizeof mailbox->entries ? used : sizeof mailbox->entries);
+    buffer_add(&copy, mailbox->entries,
+               used < sizeof mailbox->entries ? used : sizeof mailbox->entries);
     bool is_whole = used <= sizeof mailbox->entries && !copy.failed;
     for (struct cursor rest = cursor_over(buffer_bytes(&copy)); cursor_left(&rest);) {
         struct bytes message = wire_get_string(&rest);

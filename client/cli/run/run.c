@@ -68,7 +68,8 @@ static int set_up(struct run *run)
     struct daemon_link *link = &collection->link;
     int error = listener_init(&collection->listener);
     if (error < 0 || (error = daemon_link_init(link)) < 0 ||
-        (error = follower_init(&collection->follower, link->paths.state, link->private_pid > 0)) < 0)
+        (error = follower_init(&collection->follower, link->paths.state, link->private_pid > 0)) <
+            0)
         return error;
     if (collection->follower.store.directory < 0)
         log_message("the daemon keeps its reports in %s, which is not here: they cannot be checked",

@@ -1,5 +1,6 @@
 /* symd-symbolizer: answers the LOOKUP requests of one sanitized process that cannot ask a daemon.
  * proto/places.h says how it is started. */
+#include <argp.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/pidfd.h>
@@ -12,6 +13,7 @@
 #include "daemon/report/message.h"
 #include "daemon/report/resolve.h"
 #include "daemon/report/sanitizer/manner.h"
+#include "proto/places.h"
 
 enum {
     IDLE_MS = 60 * 1000, /* the process starts another if it needs one later */
@@ -107,6 +109,17 @@ static void serve(struct cache *cache, int connection)
 
 int main(int argc, char **argv)
 {
+    static const struct argp parser = {
+        .args_doc = "PID",
+        .doc =
+            "Answer the look-ups of a sanitized process that cannot ask a daemon, on the listening "
+            "socket that is the standard input. The preload runs this by itself.\vExample:\n"
+            "  symd-symbolizer 4711"};
+    argp_program_version = "symd-symbolizer (symd) " SYMD_VERSION;
+    int first;
+    if (argp_parse(&parser, argc, argv, 0, &first, NULL) || first != argc - 1)
+        return EXIT_FAILURE;
+
     /* It has inherited the process's descriptors, and its way with signals. */
     closefrom(STDERR_FILENO + 1);
     signal(SIGCHLD, SIG_DFL);
@@ -115,12 +128,12 @@ int main(int argc, char **argv)
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
 
-    AUTO_CLOSE int host = argc == 2 ? pidfd_open((pid_t)strtol(argv[1], NULL, 10), 0) : -1;
+    AUTO_CLOSE int host = pidfd_open((pid_t)strtol(argv[first], NULL, 10), 0);
     AUTO_CACHE struct cache *cache = NULL;
-    if (argc != 2 || (host < 0 && errno == ESRCH) ||
-        local_cache_open((struct cache_options){0}, &cache) < 0)
+    if ((host < 0 && errno == ESRCH) || local_cache_open((struct cache_options){0}, &cache) < 0)
         return EXIT_FAILURE;
-    struct pollfd watched[] = {{.fd = STDIN_FILENO, .events = POLLIN}, {.fd = host, .events = POLLIN}};
+    struct pollfd watched[] = {{.fd = STDIN_FILENO, .events = POLLIN},
+                               {.fd = host, .events = POLLIN}};
     while (poll(watched, COUNT_OF(watched), IDLE_MS) > 0 && watched->revents) {
         AUTO_CLOSE int connection = accept4(STDIN_FILENO, NULL, NULL, SOCK_CLOEXEC);
         if (connection < 0)

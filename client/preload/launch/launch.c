@@ -128,9 +128,8 @@ static bool is_anyone_in_reach(void)
 }
 
 /* RUN_UNHEARD_REASON_COUNT if there is no obstacle. */
-static enum run_unheard_reason find_obstacle(const struct launch *launch,
-                                             const struct program *program,
-                                             const struct stat *status)
+static enum run_unheard_reason
+find_obstacle(const struct launch *launch, const struct program *program, const struct stat *status)
 {
     return program->kind == PROGRAM_STATIC    ? RUN_UNHEARD_STATIC
            : program->kind == PROGRAM_FOREIGN ? RUN_UNHEARD_FOREIGN
@@ -140,15 +139,16 @@ static enum run_unheard_reason find_obstacle(const struct launch *launch,
                                               : RUN_UNHEARD_REASON_COUNT;
 }
 
-static __attribute__((noinline)) struct plan make_plan(const struct launch *launch, bool *is_by_mold)
+static __attribute__((noinline)) struct plan make_plan(const struct launch *launch,
+                                                       bool *is_by_mold)
 {
     struct stat status = {0};
     struct program program = {0};
     int fd = open_launched(launch, &status);
     if (fd == -ENOENT)
-        return (struct plan){.adds_run = launch_needs_additions(launch->environment,
-                                                                launch->preload) &&
-                                         can_load(launch->preload)};
+        return (struct plan){.adds_run =
+                                 launch_needs_additions(launch->environment, launch->preload) &&
+                                 can_load(launch->preload)};
     for (int depth = 0; fd >= 0; depth++) {
         program_inspect(fd, &program);
         if (program.kind != PROGRAM_SCRIPT || depth == SCRIPT_DEPTH_MAX)
@@ -222,7 +222,8 @@ static size_t size_of_additions(const struct launch *launch, const struct plan *
                   __builtin_strlen(preloads_of(launch->environment));
     for (enum setting setting = 0; setting < SETTING_RUNTIME_DIR; setting++)
         size += __builtin_strlen(settings_get(setting) ?: "");
-    return size + (plan->symbolizer ? SYMBOLIZER_VARIABLE_COUNT * __builtin_strlen(plan->symbolizer) : 0);
+    return size +
+           (plan->symbolizer ? SYMBOLIZER_VARIABLE_COUNT * __builtin_strlen(plan->symbolizer) : 0);
 }
 
 static __attribute__((noinline)) int start_changed(const struct launch *launch, struct plan plan,

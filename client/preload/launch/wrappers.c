@@ -71,12 +71,13 @@ static int call_next(const struct launch *launch, char *const *environment)
 
 static int start(struct call call, int directory, const char *file, char *const *environment)
 {
-    call.launch = (struct launch){.directory = directory,
-                                  .file = file,
-                                  .searches_path = call.function == EXECVPE || call.function == SPAWNP,
-                                  .environment = environment,
-                                  .preload = own_name(),
-                                  .start = call_next};
+    call.launch =
+        (struct launch){.directory = directory,
+                        .file = file,
+                        .searches_path = call.function == EXECVPE || call.function == SPAWNP,
+                        .environment = environment,
+                        .preload = own_name(),
+                        .start = call_next};
     return launch_start(&call.launch);
 }
 
@@ -149,14 +150,16 @@ WRAP_LIST(execl, path, EXECVE, false)
 WRAP_LIST(execle, path, EXECVE, true)
 WRAP_LIST(execlp, file, EXECVPE, false)
 
-EXPORTED int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_actions_t *file_actions,
+EXPORTED int posix_spawn(pid_t *pid, const char *path,
+                         const posix_spawn_file_actions_t *file_actions,
                          const posix_spawnattr_t *attrp, char *const argv[], char *const envp[])
 {
     struct call call = {.function = SPAWN, argv, 0, pid, file_actions, attrp};
     return start(call, AT_FDCWD, path, envp);
 }
 
-EXPORTED int posix_spawnp(pid_t *pid, const char *file, const posix_spawn_file_actions_t *file_actions,
+EXPORTED int posix_spawnp(pid_t *pid, const char *file,
+                          const posix_spawn_file_actions_t *file_actions,
                           const posix_spawnattr_t *attrp, char *const argv[], char *const envp[])
 {
     struct call call = {.function = SPAWNP, argv, 0, pid, file_actions, attrp};

@@ -174,8 +174,8 @@ static int exchange_with_daemon(unsigned flags, uint64_t deadline)
     return exchange(transport_connect(NULL, deadline), flags, deadline);
 }
 
-/* A first index can take longer than the deadline. So the deadline bounds the daemon's silence: each
- * prompt "not ready" starts it again. */
+/* A first index can take longer than the deadline. So the deadline bounds the daemon's silence:
+ * each prompt "not ready" starts it again. */
 static int ask_daemon(void)
 {
     unsigned patience_ms = settings_deadline_ms();

@@ -77,7 +77,8 @@ static void after_write(const char *text)
 static ssize_t minimal_write(int fd, const void *data, size_t size)
 {
     static const char start[] = "ubsan: ";
-    struct runtime *runtime = fd == STDERR_FILENO && size > sizeof start ? runtime_at(CALLER) : NULL;
+    struct runtime *runtime =
+        fd == STDERR_FILENO && size > sizeof start ? runtime_at(CALLER) : NULL;
     if (runtime && system_is_readable((uintptr_t)data) &&
         __builtin_memcmp(data, start, sizeof start - 1) == 0)
         copy_text(runtime, data, size);

@@ -18,9 +18,9 @@ static uintptr_t target_before(const uint8_t *end)
     return (uintptr_t)end + (uintptr_t)(intptr_t)(int32_t)cursor_u32(&distance);
 }
 
-/* Steps back over "mov REGISTER, %rdi" and a call, which ends at `*at`. A call is direct, is through
- * the GOT, or has the prefix that a linker leaves when it makes such a call direct. Gives the
- * call's start, and its target or 0 if it is indirect. */
+/* Steps back over "mov REGISTER, %rdi" and a call, which ends at `*at`. A call is direct, is
+ * through the GOT, or has the prefix that a linker leaves when it makes such a call direct. Gives
+ * the call's start, and its target or 0 if it is indirect. */
 static const uint8_t *step_back(struct bytes code, const uint8_t **at, uintptr_t *target)
 {
     if ((size_t)(*at - code.data) < MOVE_SIZE + CALL_SIZE + 1)

@@ -78,7 +78,8 @@ static bool search(const struct loaded_module *module, uintptr_t from, size_t si
                    struct print_site *site)
 {
     struct bytes rest = module_segment_at(module, from, PF_X), code = module_code(module, from);
-    struct cursor part = cursor_over((struct bytes){rest.data, size < rest.size ? size : rest.size});
+    struct cursor part =
+        cursor_over((struct bytes){rest.data, size < rest.size ? size : rest.size});
     while (native_machine() == EM_X86_64 && print_site_find(code, &part, site)) {
         const struct report_file *file = (const void *)site->report_file;
         if (is_variable(module, site->callback) && is_variable(module, (uintptr_t)file) &&
@@ -162,12 +163,12 @@ static void read_options(struct runtime *runtime)
     static const struct tool {
         char symbol[32], variable[16];
     } tools[] = {
-        {"__asan_init", "ASAN_OPTIONS="}, {"__hwasan_init", "HWASAN_OPTIONS="},
-        {"__msan_init", "MSAN_OPTIONS="}, {"__tsan_init", "TSAN_OPTIONS="},
+        {"__asan_init", "ASAN_OPTIONS="},    {"__hwasan_init", "HWASAN_OPTIONS="},
+        {"__msan_init", "MSAN_OPTIONS="},    {"__tsan_init", "TSAN_OPTIONS="},
         {"__lsan_disable", "LSAN_OPTIONS="}, {"__ubsan_get_current_report_data", "UBSAN_OPTIONS="}};
-    const char *(*const compiled_in[])(void) = {
-        __asan_default_options, __hwasan_default_options, __msan_default_options,
-        __tsan_default_options, __lsan_default_options,   __ubsan_default_options};
+    const char *(*const compiled_in[])(void) = {__asan_default_options, __hwasan_default_options,
+                                                __msan_default_options, __tsan_default_options,
+                                                __lsan_default_options, __ubsan_default_options};
     bool is_exported = dynamic_find(&runtime->dynamic, EXPORTED_SYMBOL);
     for (size_t i = 0; i < sizeof tools / sizeof *tools; i++) {
         runtime->options.undefined_prints_stack = false; /* only the last has that option */
@@ -246,7 +247,9 @@ bool runtime_is_gcc(struct runtime *runtime)
     struct loaded_module module;
     if (runtime->origin)
         return runtime->origin == ORIGIN_GCC;
-    bool is_gcc = dynamic_find(&runtime->dynamic, GCC_SYMBOL);
+    /* A static runtime beside a shared one calls the other's copy. */
+    bool is_gcc = dynamic_find(&runtime->dynamic, GCC_SYMBOL) ||
+                  (runtimes[1].hearing && dynamic_find_slot(&runtime->dynamic, GCC_SYMBOL));
     if (!is_gcc && runtime->hearing != HEARING_MINIMAL &&
         !dynamic_find(&runtime->dynamic, EXPORTED_SYMBOL) && module_find(runtime->start, &module))
         is_gcc = !find_in_file(module, STT_FUNC, PRINTING_SYMBOL).st_value ||

@@ -1,7 +1,8 @@
-/* The sanitizers' runtimes in this process, and how each is heard. The caller holds the hooks' lock.
+/* The sanitizers' runtimes in this process, and how each is heard. The caller holds the hooks'
+ * lock.
  *
- * A runtime is one copy of the sanitizers' common code, with an output of its own. A process has two
- * if it has gcc's libubsan beside another sanitizer. */
+ * A runtime is one copy of the sanitizers' common code, with an output of its own. A process has
+ * two if it has gcc's libubsan beside another sanitizer. */
 #pragma once
 
 #include "client/preload/sanitizer/dynamic.h"
@@ -17,7 +18,8 @@ typedef void text_function(const char *text);
 /* From the best way to the least. */
 enum hearing {
     HEARING_NONE,         /* a free entry */
-    HEARING_BEFORE_WRITE, /* its code calls us in place of its write, so its text can be held back */
+    HEARING_BEFORE_WRITE, /* its code calls us in place of its write, so its text can be held back
+                           */
     HEARING_CALLBACK,     /* its private callback is ours */
     HEARING_ON_PRINT,     /* it calls our __sanitizer_on_print */
     HEARING_MINIMAL,      /* UBSan's minimal runtime, whose calls of write() come to us */

@@ -117,6 +117,11 @@ static void pass_on(struct transcript *transcript, enum run_part_kind kind, size
     struct delivery *delivery = &transcript->delivery;
     if (kind == RUN_PART_LAST || size > delivery->text_sent)
         delivery_send(delivery, runtime_of(transcript), &transcript->text, size, kind, is_shown);
+    /* The first part, which has no frames yet, shows whether the run is still there. */
+    if (delivery->parts == 1 && delivery->route > ROUTE_MAILBOX && kind == RUN_PART_OPEN) {
+        transcript->printer = PRINTER_PROCESS;
+        transcript->defers = false;
+    }
 
     if (transcript->printer == PRINTER_PROCESS && !is_held)
         release(transcript, held);
@@ -186,7 +191,8 @@ static bool is_fatal(enum line_kind header, const struct runtime_options *option
                                    (header == LINE_UNINITIALIZED && !options->no_summary)));
 }
 
-/* Whether nobody could tell if the runtime's text had placeholders, because only the run sees it. */
+/* Whether nobody could tell if the runtime's text had placeholders, because only the run sees it.
+ */
 static bool is_unread(const struct transcript *transcript)
 {
     const struct runtime *runtime = runtime_of(transcript);
@@ -229,9 +235,10 @@ static bool starts_report(enum line_kind kind, const char *line)
 /* Outside, the text has at most a blank line, which LSan prints in one piece with its rule. */
 static bool continues_lead_in(enum progress progress, enum line_kind kind)
 {
-    return progress == OUTSIDE          ? kind == LINE_RULE
-           : progress == AFTER_PREAMBLE ? kind != LINE_REMARK
-                                        : kind == LINE_OTHER || kind == LINE_FRAME || kind == LINE_SUMMARY;
+    return progress == OUTSIDE ? kind == LINE_RULE
+           : progress == AFTER_PREAMBLE
+               ? kind != LINE_REMARK
+               : kind == LINE_OTHER || kind == LINE_FRAME || kind == LINE_SUMMARY;
 }
 
 static void take_line_outside(struct transcript *transcript, enum line_kind kind)
@@ -254,8 +261,8 @@ static void take_line_outside(struct transcript *transcript, enum line_kind kind
 /* Whether the line belongs to something after the report at hand. */
 static bool is_past_report(const struct transcript *transcript, enum line_kind kind)
 {
-    if (kind > LINE_FRAME)
-        return true;
+    if (kind > LINE_FRAME) /* the bug can have damaged what the runtime needs to describe it */
+        return kind != LINE_FAILED_CHECK || !transcript_is_reporting(runtime_of(transcript));
     if (kind == LINE_RULE || kind == LINE_PREAMBLE)
         return transcript->ending != ENDS_WITH_RULE;
     if (transcript->progress != WHOLE)
@@ -272,14 +279,16 @@ static void take_line_inside(struct transcript *transcript, enum line_kind kind)
         (ends_stack && transcript->header == LINE_FRAME) ||
         (kind == LINE_SUMMARY && ending != ENDS_UNKNOWN && ending <= ENDS_WITH_SUMMARY))
         end_report(transcript, false);
-    else if (ends_stack || ending == ENDS_AT_ONCE || (kind == LINE_SUMMARY && ending == ENDS_UNKNOWN))
+    else if (ends_stack || ending == ENDS_AT_ONCE ||
+             (kind == LINE_SUMMARY && ending == ENDS_UNKNOWN))
         transcript->progress = WHOLE;
     else if (kind == LINE_SUMMARY)
         transcript->defers = false; /* no name is printed after it */
     transcript->is_at_pause = kind == LINE_BLANK && ending == ENDS_UNKNOWN;
 }
 
-/* The minimal runtime asks for no names, and prints only the address that its handler returns to. */
+/* The minimal runtime asks for no names, and prints only the address that its handler returns to.
+ */
 static void note_modules(const struct runtime *runtime, enum line_kind kind, const char *line)
 {
     const char *digits = kind == LINE_MINIMAL ? phrase_find(line, " by 0x") : NULL;
@@ -349,8 +358,7 @@ static void settle(struct transcript *transcript)
         forget(transcript, transcript->line_start);
 }
 
-/* One runtime can print a line of another's report, since a SUMMARY goes through a function that
- * both of them export. */
+/* One runtime can print the SUMMARY of another's report, through a function that both export. */
 static struct transcript *find_open_report(const struct runtime *runtime, enum audience audience)
 {
     for (struct transcript *each = transcripts; each < transcripts + RUNTIMES_MAX; each++)
@@ -360,7 +368,7 @@ static struct transcript *find_open_report(const struct runtime *runtime, enum a
     return NULL;
 }
 
-static struct transcript *begin_piece(struct runtime *runtime)
+static struct transcript *begin_piece(struct runtime *runtime, const char *text)
 {
     struct transcript *transcript = transcript_of(runtime);
     if (transcript->progress != OPEN) {
@@ -368,7 +376,8 @@ static struct transcript *begin_piece(struct runtime *runtime)
         if (transcript->progress == WHOLE && audience != transcript->audience)
             end_report(transcript, false);
         transcript->audience = audience;
-        transcript = find_open_report(runtime, audience) ?: transcript;
+        if (phrase_after(text, "SUMMARY: "))
+            transcript = find_open_report(runtime, audience) ?: transcript;
     }
     transcript->held_before = transcript->held.size;
     return transcript;
@@ -376,7 +385,7 @@ static struct transcript *begin_piece(struct runtime *runtime)
 
 void transcript_write(struct runtime *runtime, char *text)
 {
-    struct transcript *transcript = begin_piece(runtime);
+    struct transcript *transcript = begin_piece(runtime, text);
     if (!text_add(&transcript->held, text, __builtin_strlen(text))) {
         release(transcript, transcript->held.size);
         runtime->write(text);
@@ -388,7 +397,7 @@ void transcript_write(struct runtime *runtime, char *text)
 
 void transcript_copy(struct runtime *runtime, const char *text, size_t size)
 {
-    struct transcript *transcript = begin_piece(runtime);
+    struct transcript *transcript = begin_piece(runtime, text);
     take_text(transcript, text, size);
     settle(transcript);
 }
@@ -439,6 +448,6 @@ enum naming transcript_choose_naming(struct runtime *runtime)
         return NAMING_PLACEHOLDER;
     if (!defer_mode_is("always") || !run_link_exists() || caller_find() == CALLER_WANTS_NAMES)
         return NAMING_REAL;
-    bool stays_with_run = is_unread(begin_piece(runtime)) && !process_is_private();
+    bool stays_with_run = is_unread(begin_piece(runtime, "")) && !process_is_private();
     return stays_with_run ? NAMING_PLACEHOLDER : NAMING_NONE;
 }

@@ -129,7 +129,8 @@ static struct span steady_words(struct span sentence)
 bool kind_is_sentence(const struct header_line *header)
 {
     struct span title = kind_title(header);
-    return header->form == HEADER_ERROR && !apply_rules(error_rules, COUNT_OF(error_rules), title) &&
+    return header->form == HEADER_ERROR &&
+           !apply_rules(error_rules, COUNT_OF(error_rules), title) &&
            !is_name(span_before(title, " "));
 }
 

@@ -65,7 +65,8 @@ struct header_line {
 
 bool line_read_header(struct span line, struct header_line *header);
 
-/* Any words after a sanitizer's name. Most are no findings, so this is for a report's first line. */
+/* Any words after a sanitizer's name. Most are no findings, so this is for a report's first line.
+ */
 bool line_read_remark(struct span line, struct header_line *header);
 
 /* ubsan: add-overflow by 0x4011d6          UBSan's minimal runtime; 0 if it prints no address */

@@ -6,7 +6,8 @@
 
 /* Change the frames at `address` into what gcc's libbacktrace gives, and what llvm-symbolizer does.
  * Their strings still point into the index, and are not demangled. */
-void manner_of_gcc(struct index *index, uint64_t address, struct source_frame *frames, size_t count);
+void manner_of_gcc(struct index *index, uint64_t address, struct source_frame *frames,
+                   size_t count);
 void manner_of_clang(struct index *index, uint64_t address, struct source_frame *frames,
                      size_t count);
 

@@ -47,9 +47,9 @@ static bool is_gcc_runtime(struct span name)
     return false;
 }
 
-/* A runtime is gcc's if it is one of gcc's libraries, or lies in a program that clang had no part in.
- * Other libraries say nothing, so the latest module that did counts for them. Only older runtimes of
- * gcc leave out a build-id. */
+/* A runtime is gcc's if it is one of gcc's libraries, or lies in a program that clang had no part
+ * in. Other libraries say nothing, so the latest module that did counts for them. Only older
+ * runtimes of gcc leave out a build-id. */
 static enum runtime_maker find_maker(struct names *names, const struct place *place,
                                      const struct module_match *module, struct index *index)
 {
@@ -84,6 +84,10 @@ void names_find_code(struct names *names, const struct place *place, struct code
     code->count = find_frames(names, index, code->module.offset);
     code->frames = names->frames;
     code->clang_version = index_info(index)->clang_version;
+    if (code->clang_version)
+        names->seen_clang_version = code->clang_version;
+    else if (strstr(code->module.path ?: "", "libclang_rt."))
+        code->clang_version = names->seen_clang_version;
     code->maker = find_maker(names, place, &code->module, index);
     if (!names->as_indexed)
         (code->maker == MAKER_CLANG ? manner_of_clang : manner_of_gcc)(index, code->module.offset,
@@ -107,8 +111,9 @@ bool names_find_data(struct names *names, const struct place *place, struct modu
     struct index *index = find_index(names, place, module);
     if (!index || index_find_data(index, module->offset, variable) <= 0 || !variable->name)
         return false;
-    enum runtime_maker maker =
-        names->told_maker ?: index_info(index)->clang_version ? MAKER_CLANG : MAKER_GCC;
+    enum runtime_maker maker = names->told_maker
+                                   ?: index_info(index)->clang_version ? MAKER_CLANG
+                                                                       : MAKER_GCC;
     variable->name = demangle_for(names, maker, module->symbols, variable->name);
     return true;
 }

@@ -28,6 +28,7 @@ struct names {
     size_t capacity;
     /* As the process told, if it did; and as the modules in the log have shown so far. */
     enum runtime_maker told_maker, seen_maker;
+    unsigned seen_clang_version; /* a shared runtime does not show its own */
 };
 
 /* It lives until the next look-up. */

@@ -15,7 +15,7 @@ struct parser {
     struct report *report;
     struct module_map modules;
     bool has_header, has_summary;
-    bool has_real_header; /* anywhere in the log. If not, the first remark stands in for one */
+    bool has_real_header;  /* anywhere in the log. If not, the first remark stands in for one */
     bool kind_is_sentence; /* the SUMMARY may have a better one */
     /* For the next stack. */
     struct buffer title;
@@ -178,7 +178,8 @@ static bool parse_custom_frame(struct parser *parser, struct span line)
         return false;
     if (!parser->in_stack)
         start_stack(parser);
-    add_frame(parser, &(struct place){.has_address = true, .address = placeholder.address}, FRAME_ADJUSTED);
+    add_frame(parser, &(struct place){.has_address = true, .address = placeholder.address},
+              FRAME_ADJUSTED);
     return true;
 }
 
@@ -206,7 +207,8 @@ static bool parse_header(struct parser *parser, struct span line)
 {
     struct report *report = parser->report;
     struct header_line header;
-    if (!line_read_header(line, &header) && (parser->has_header || parser->has_real_header || !line_read_remark(line, &header)))
+    if (!line_read_header(line, &header) &&
+        (parser->has_header || parser->has_real_header || !line_read_remark(line, &header)))
         return false;
     AUTO_BUFFER struct buffer scratch = {0};
     struct span title = without_placeholders(kind_title(&header), &scratch);

@@ -50,8 +50,8 @@ static size_t first_not_skipped(enum summary_rule rule, const struct place *plac
     return depth;
 }
 
-/* The release of clang whose rules the runtime has. 0 stands for an older gcc's, or for one that this
- * module does not show. */
+/* The release of clang whose rules the runtime has. 0 stands for an older gcc's, or for one that
+ * this module does not show. */
 static unsigned rules_of(const struct code *code)
 {
     return code->maker == MAKER_CLANG       ? code->clang_version
