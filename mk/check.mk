@@ -79,9 +79,10 @@ C_FILES = $(call linted,-name '*.[ch]' -o -name '*.cc')
 $(BUILD)/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(C_FILES)) | $(AFTER_DEPS)
 	@mkdir -p $(@D)
 	@clang-tidy-19 --quiet $< -- $(SOURCE_FLAGS) -Iclient/shim -fno-caret-diagnostics \
-		-Xclang -analyzer-config -Xclang max-nodes=37500 \
-		-idirafter $(shell gcc -print-file-name=include)
+		-Xclang -analyzer-config -Xclang max-nodes=37500 $(TIDY_FLAGS)
 	@touch $@
+
+$(BUILD)/tidy/tests/bench/libbacktrace.ok: TIDY_FLAGS = -idirafter $(shell gcc -print-file-name=include)
 
 tidy: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 

@@ -231,7 +231,7 @@ static enum indexer_outcome publish(struct publication *work)
     /* In a folder that cannot be written, a published index is one that the caller has refused. */
     if (!work->folder_error)
         open_published(work);
-    if (can_answer(&work->published.parts, request)) {
+    if (work->published.fd >= 0 && can_answer(&work->published.parts, request)) {
         if (!lacks_download(work, &work->published))
             return INDEXER_REUSED;
         if (request->task == INDEXER_PART)

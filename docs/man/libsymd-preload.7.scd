@@ -18,9 +18,8 @@ report's id to standard error, and the program then dies as it would have. It
 stands in for the default action only: a program's own handlers win.
 
 In a program built with a sanitizer, it has symd find the names in the runtime's
-reports. *symctl run* stores all of these, as does a program that is linked with
-_lib/symd-sanitizer.o_. The preload alone stores all of gcc's, and of clang's only
-AddressSanitizer's errors.
+reports, and stores a copy of each. If no daemon answers, it starts
+*symd-symbolizer*(8). A program can be linked with _lib/symd-sanitizer.o_ instead.
 
 A program that is static, setuid, setgid or not dumpable reports nothing.
 

@@ -48,7 +48,8 @@ crash reports on standard error, then a summary by bug, and exit as the command
 did.
 
 *--error-exitcode* _n_
-	Exit with _n_ if the command succeeded but there were reports.
+	Exit with _n_ if the command succeeded but there were reports, and with 125
+	if a process could not be heard or a report could not be stored.
 
 *--baseline* _file_
 	The same, with 1 by default, but only for bugs whose signatures are not in
@@ -56,8 +57,8 @@ did.
 
 *--defer* _when_
 	When a sanitized process goes on without waiting for names: *auto*, the
-	default, unless they can decide its verdict; *always*, so that suppressions
-	by name stop matching; or *never*.
+	default, for a fatal report that nobody else reads; *always*, so that
+	suppressions by name stop matching; or *never*.
 
 *--keep-libraries*
 	Make *dlclose*(3) do nothing, so that frames in unloaded libraries have

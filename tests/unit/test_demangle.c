@@ -42,7 +42,7 @@ START_TEST(long_names_are_read_up_to_the_limit)
     AUTO_BUFFER struct buffer out = {0};
     ck_assert(demangle_repeated("_Z1f", "9long_name", 900, "", &out));
     ck_assert_uint_eq(out.size, strlen("f()") + 900 * strlen("long_name, ") - strlen(", "));
-    ck_assert(!demangle_repeated("_Z1f", "9long_name", DEMANGLE_INPUT_MAX / 10, "", &out));
+    ck_assert(!demangle_repeated("_Z1f", "9long_name", DEMANGLE_INPUT_MAX / 10 + 1, "", &out));
 }
 
 START_TEST(deep_names_do_not_overflow_the_stack)
@@ -68,14 +68,25 @@ START_TEST(a_name_that_doubles_at_each_step_is_refused)
     }
 }
 
-START_TEST(brackets_are_joined)
+/* The expected names are llvm-cxxfilt's, of releases 19 and 14. */
+START_TEST(clangs_names_are_spelled_as_its_own_release_does)
 {
     AUTO_BUFFER struct buffer name = {0};
-    buffer_add_text(&name, "a<b<c<d> > > f(e<g<h> >, i<j> const&)");
-    demangle_join_brackets(&name);
-    ck_assert_str_eq(buffer_text(&name), "a<b<c<d>>> f(e<g<h>>, i<j> const&)");
+    ck_assert(demangle("_ZrsI1aI1bIiEEEvT_", DEMANGLE_LLVM, &name));
+    demangle_as_clang_did(&name, 19);
+    ck_assert_str_eq(buffer_text(&name), "void operator>><a<b<int>>>(a<b<int>>)");
+    demangle_as_clang_did(&name, 14);
+    ck_assert_str_eq(buffer_text(&name), "void operator>><a<b<int> > >(a<b<int> >)");
+}
+
+START_TEST(a_constrained_template_is_read_in_every_form)
+{
+    AUTO_BUFFER struct buffer name = {0};
+    ck_assert(demangle("_ZN3bay7reserveITkSt8integraliEEPT_v", DEMANGLE_FULL, &name));
+    ck_assert_str_eq(buffer_text(&name), "int* bay::reserve<int>()");
 }
 
 UNIT_SUITE("demangle", only_mangled_names_are_appended, long_names_are_read_up_to_the_limit,
            deep_names_do_not_overflow_the_stack, a_name_that_doubles_at_each_step_is_refused,
-           brackets_are_joined)
+           clangs_names_are_spelled_as_its_own_release_does,
+           a_constrained_template_is_read_in_every_form)

@@ -162,8 +162,8 @@ static void submit_folder(struct daemon_link *link, int parent, const char *name
     if (*name == '.' || file_list_directory(parent, name, &entries) < 0)
         return;
     int folder = dirfd(entries);
-    if (faccessat(folder, "collector", F_OK, 0) < 0 || flock(folder, LOCK_EX | LOCK_NB) < 0 ||
-        is_in_use(folder, entries))
+    if (folder < 0 || faccessat(folder, "collector", F_OK, 0) < 0 ||
+        flock(folder, LOCK_EX | LOCK_NB) < 0 || is_in_use(folder, entries))
         return;
     bool is_empty = true;
     for (struct dirent *entry; (entry = readdir(entries));) {

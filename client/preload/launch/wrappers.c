@@ -137,7 +137,7 @@ static int execute_list(enum function function, const char *file, const char *fi
 }
 
 #define WRAP_LIST(name, file, function, has_environment)                                           \
-    EXPORTED int name(const char *file, const char *arg, ...)                                      \
+    EXPORTED int name(const char *(file), const char *arg, ...)                                    \
     {                                                                                              \
         va_list rest;                                                                              \
         va_start(rest, arg);                                                                       \

@@ -321,8 +321,9 @@ static void take_line(struct transcript *transcript)
 static void take_text(struct transcript *transcript, const char *text, size_t size)
 {
     for (size_t start = 0, end = 0; start < size; start = end) {
-        while (end < size && text[end++] != '\n')
-            continue;
+        do
+            end++;
+        while (end < size && text[end - 1] != '\n');
         if (!text_add(&transcript->text, text + start, end - start)) {
             if (!transcript->text.data)
                 run_link_tell_unheard(RUN_UNHEARD_NO_MEMORY, NULL, -1);
