@@ -66,7 +66,7 @@ static int add_rules(scmp_filter_ctx filter, int channel)
     /* It can open nothing for writing, so that leaves standard error and what it is sent. */
     error = error
                 ?: seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(write), 1,
-                                    SCMP_A0(SCMP_CMP_GE, STDERR_FILENO));
+                                    SCMP_A0(SCMP_CMP_GE, STDERR_FILENO, 0));
     for (size_t i = 0; i < COUNT_OF(rules) && !error; i++)
         error = allow(filter, rules[i]);
     return error;
