@@ -1,10 +1,10 @@
 # The programs. All code but their main files is in one archive, from which each takes what it
 # uses; --as-needed then keeps only the libraries that this code calls, since start-up time counts.
 
-CORE_FOLDERS := proto $(wildcard daemon/* daemon/*/* client/cli client/cli/*)
+CORE_FOLDERS := proto $(wildcard lib/* daemon/* daemon/*/* client/cli client/cli/*)
 FUZZED_HOOKS := lines.c options.c output.c print_site.c symbol_table.c transcript.c
 CORE_SOURCES := $(filter-out %main.c,$(call sources,$(CORE_FOLDERS))) \
-	$(addprefix client/preload/,installation.c launch/launch.c launch/program.c) \
+	$(addprefix client/preload/,common/installation.c launch/launch.c launch/program.c) \
 	$(addprefix client/preload/sanitizer/,$(FUZZED_HOOKS)) \
 	$(addprefix client/shim/,module.c phrase.c run_link.c settings.c spool.c startup.c transport.c)
 CORE := $(BUILD)/obj/core.a

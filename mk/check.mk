@@ -71,7 +71,7 @@ fuzz-%: fuzzers
 		$(SANITIZED)/corpus/$* tests/fuzz/corpus/$*
 
 # tests/fixtures holds the programs that are buggy on purpose, or whose line numbers are answers.
-linted = $(shell find $(wildcard proto daemon client tests mk .ci packaging docs) \
+linted = $(shell find $(wildcard proto lib daemon client tests mk .ci packaging docs) \
 	-path tests/fixtures -prune -o -type f \( $(1) \) -print | sort)
 C_FILES = $(call linted,-name '*.[ch]' -o -name '*.cc')
 

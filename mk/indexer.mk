@@ -1,7 +1,7 @@
 # The programs that the cache starts: one builds an index, the other downloads debug files.
 
 $(eval $(call program,libexec/symd/symd-indexer,daemon/indexer/main.c))
-$(eval $(call program,libexec/symd/symd-fetch,daemon/indexer/fetch_main.c))
+$(eval $(call program,libexec/symd/symd-fetch,daemon/fetch/main.c))
 
 programs: $(BUILD)/libexec/symd/symd-indexer $(BUILD)/libexec/symd/symd-fetch
 

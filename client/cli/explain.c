@@ -1,13 +1,13 @@
 /* symctl explain: where a module's debug info was looked for, and what to do if it is lacking. */
 #include <stdio.h>
 
-#include "client/cli/command.h"
-#include "client/cli/local_cache.h"
-#include "daemon/base/cleanup.h"
-#include "daemon/base/escape.h"
-#include "daemon/base/hex.h"
-#include "daemon/base/log.h"
-#include "daemon/cache/protocol.h"
+#include "client/cli/common/command.h"
+#include "client/cli/common/local_cache.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/escape.h"
+#include "lib/base/hex.h"
+#include "lib/base/log.h"
+#include "proto/indexer.h"
 #include "proto/places.h"
 
 static const char *const outcome_names[] = {

@@ -1,10 +1,10 @@
 /* symctl export */
 #include "client/cli/triage/export.h"
-#include "client/cli/command.h"
-#include "client/cli/options.h"
+#include "client/cli/common/command.h"
+#include "client/cli/common/options.h"
 #include "client/cli/triage/present.h"
-#include "daemon/base/cleanup.h"
-#include "daemon/base/log.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/log.h"
 
 enum format {
     FORMAT_JSONL,

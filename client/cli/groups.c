@@ -1,13 +1,13 @@
 /* symctl groups */
 #include <inttypes.h>
 
-#include "client/cli/command.h"
+#include "client/cli/common/command.h"
 #include "client/cli/triage/grouping.h"
 #include "client/cli/triage/listing.h"
-#include "daemon/base/cleanup.h"
-#include "daemon/base/escape.h"
-#include "daemon/base/json.h"
-#include "daemon/base/log.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/escape.h"
+#include "lib/base/json.h"
+#include "lib/base/log.h"
 
 enum {
     PROGRAM_WIDTH_MAX = 32 /* a longer name pushes its own row aside, and not all of them */

@@ -5,13 +5,13 @@
 #include <stdio.h>
 #include <sys/ioctl.h>
 
-#include "client/cli/command.h"
-#include "client/cli/local_cache.h"
-#include "daemon/base/arena.h"
-#include "daemon/base/cleanup.h"
-#include "daemon/base/escape.h"
-#include "daemon/base/file.h"
-#include "daemon/base/log.h"
+#include "client/cli/common/command.h"
+#include "client/cli/common/local_cache.h"
+#include "lib/base/arena.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/escape.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
 
 enum {
     JOBS_MAX = 64,

@@ -1,7 +1,7 @@
 /* symctl list */
 #include <stdlib.h>
 
-#include "client/cli/command.h"
+#include "client/cli/common/command.h"
 #include "client/cli/triage/listing.h"
 
 static const struct argp_option option_table[] = {

@@ -2,12 +2,12 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "client/cli/command.h"
-#include "client/cli/local_cache.h"
-#include "daemon/base/cleanup.h"
-#include "daemon/base/hex.h"
-#include "daemon/base/json.h"
-#include "daemon/base/log.h"
+#include "client/cli/common/command.h"
+#include "client/cli/common/local_cache.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/hex.h"
+#include "lib/base/json.h"
+#include "lib/base/log.h"
 #include "proto/call_site.h"
 
 struct lookup {

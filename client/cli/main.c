@@ -2,11 +2,11 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-#include "client/cli/command.h"
+#include "client/cli/common/command.h"
 #include "client/cli/users.h"
-#include "daemon/base/buffer.h"
-#include "daemon/base/cleanup.h"
-#include "daemon/base/log.h"
+#include "lib/base/buffer.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/log.h"
 #include "proto/places.h"
 
 struct command {

@@ -1,13 +1,13 @@
 /* symctl prune */
 #include <inttypes.h>
 
-#include "client/cli/command.h"
-#include "client/cli/local_cache.h"
-#include "client/cli/options.h"
+#include "client/cli/common/command.h"
+#include "client/cli/common/local_cache.h"
+#include "client/cli/common/options.h"
 #include "client/cli/triage/view.h"
-#include "daemon/base/cleanup.h"
-#include "daemon/base/log.h"
-#include "daemon/server/settings.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/log.h"
+#include "lib/config/settings.h"
 
 enum {
     OPTION_OLDER_THAN = 256,

@@ -1,13 +1,13 @@
 /* symctl show */
-#include "client/cli/command.h"
-#include "client/cli/local_cache.h"
-#include "client/cli/options.h"
+#include "client/cli/common/command.h"
+#include "client/cli/common/local_cache.h"
+#include "client/cli/common/options.h"
 #include "client/cli/triage/present.h"
 #include "client/cli/triage/view.h"
-#include "daemon/base/cleanup.h"
-#include "daemon/base/log.h"
-#include "daemon/report/finish.h"
-#include "daemon/report/resolve.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/log.h"
+#include "lib/finish/finish.h"
+#include "lib/report/resolve.h"
 
 enum format {
     FORMAT_TEXT,

@@ -1,13 +1,13 @@
 /* symctl status */
 #include <stdlib.h>
 
-#include "client/cli/command.h"
-#include "client/cli/daemon_link.h"
-#include "client/cli/options.h"
-#include "client/cli/request.h"
+#include "client/cli/common/command.h"
+#include "client/cli/common/daemon_link.h"
+#include "client/cli/common/options.h"
+#include "client/cli/common/request.h"
 #include "client/cli/triage/prometheus.h"
-#include "daemon/base/escape.h"
-#include "daemon/base/log.h"
+#include "lib/base/escape.h"
+#include "lib/base/log.h"
 
 enum format {
     FORMAT_TEXT,

@@ -1,12 +1,12 @@
 /* symctl submit */
-#include "client/cli/command.h"
-#include "client/cli/daemon_link.h"
-#include "daemon/base/cleanup.h"
-#include "daemon/base/file.h"
-#include "daemon/base/hex.h"
-#include "daemon/base/log.h"
-#include "daemon/report/json.h"
-#include "daemon/report/resolve.h"
+#include "client/cli/common/command.h"
+#include "client/cli/common/daemon_link.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/base/hex.h"
+#include "lib/base/log.h"
+#include "lib/report/json.h"
+#include "lib/report/resolve.h"
 #include "proto/places.h"
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)

@@ -6,14 +6,14 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include "client/cli/command.h"
-#include "daemon/base/account.h"
-#include "daemon/base/cleanup.h"
-#include "daemon/base/escape.h"
-#include "daemon/base/file.h"
-#include "daemon/base/json.h"
-#include "daemon/base/log.h"
-#include "daemon/base/paths.h"
+#include "client/cli/common/command.h"
+#include "lib/base/account.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/escape.h"
+#include "lib/base/file.h"
+#include "lib/base/json.h"
+#include "lib/base/log.h"
+#include "lib/base/paths.h"
 #include "proto/places.h"
 
 enum {

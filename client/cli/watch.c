@@ -1,12 +1,12 @@
 /* symctl watch */
 #include <poll.h>
 
-#include "client/cli/command.h"
+#include "client/cli/common/command.h"
 #include "client/cli/triage/listing.h"
 #include "client/cli/triage/present.h"
-#include "daemon/base/cleanup.h"
-#include "daemon/base/log.h"
-#include "daemon/store/follower.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/log.h"
+#include "lib/store/follower.h"
 
 enum {
     OPTION_FULL = 256,

@@ -2,7 +2,7 @@
  * sanitizer's stacks. */
 #include <link.h>
 
-#include "client/preload/next.h"
+#include "client/preload/common/next.h"
 #include "client/preload/sanitizer/hooks.h"
 #include "client/preload/sanitizer/interface.h"
 #include "client/shim/settings.h"

@@ -2,12 +2,12 @@
 #include <limits.h>
 #include <unistd.h>
 
-#include "client/preload/crash_report.h"
-#include "client/preload/dispositions.h"
+#include "client/preload/common/next.h"
+#include "client/preload/crash/crash_report.h"
+#include "client/preload/crash/dispositions.h"
+#include "client/preload/crash/signal_stacks.h"
 #include "client/preload/launch/launch.h"
-#include "client/preload/next.h"
 #include "client/preload/sanitizer/hooks.h"
-#include "client/preload/signal_stacks.h"
 #include "client/shim/run_link.h"
 #include "client/shim/settings.h"
 

@@ -3,13 +3,13 @@
 #include <stdio.h>
 #include <sys/socket.h>
 
-#include "daemon/base/cleanup.h"
-#include "daemon/base/clock.h"
-#include "daemon/base/file.h"
-#include "daemon/base/log.h"
-#include "daemon/base/loop.h"
-#include "daemon/base/socket.h"
-#include "daemon/base/supervisor.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/socket.h"
+#include "lib/service/loop.h"
+#include "lib/service/supervisor.h"
 #include "proto/wire.h"
 
 enum {

@@ -2,12 +2,12 @@
  * never reads from a connection, nor from anything that a user can write. */
 #pragma once
 
-#include "daemon/base/paths.h"
 #include "daemon/broker/disposal.h"
-#include "daemon/broker/seat.h"
 #include "daemon/broker/sweep.h"
-#include "daemon/server/configuration.h"
-#include "daemon/server/listener.h"
+#include "daemon/broker/user.h"
+#include "lib/base/paths.h"
+#include "lib/service/configuration.h"
+#include "lib/service/listener.h"
 #include "proto/places.h"
 
 /* The last configuration that had no errors. The servers read this one. */

@@ -1,8 +1,8 @@
 #include <sys/prctl.h>
 
-#include "daemon/base/cleanup.h"
-#include "daemon/base/log.h"
 #include "daemon/broker/broker.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/log.h"
 
 static const double batch_seconds = 0.05;
 static const double retry_seconds = 1;

@@ -7,7 +7,7 @@
 
 #include <ev.h>
 
-#include "daemon/base/buffer.h"
+#include "lib/base/buffer.h"
 
 struct broker;
 

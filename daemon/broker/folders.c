@@ -4,10 +4,10 @@
 #include <stdio.h>
 #include <sys/random.h>
 
-#include "daemon/base/cleanup.h"
-#include "daemon/base/file.h"
-#include "daemon/base/log.h"
-#include "daemon/base/paths.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/paths.h"
 #include "proto/places.h"
 
 enum {

@@ -1,12 +1,12 @@
 #include "daemon/broker/launch.h"
 
-#include "daemon/base/account.h"
-#include "daemon/base/cleanup.h"
-#include "daemon/base/file.h"
-#include "daemon/base/log.h"
 #include "daemon/broker/broker.h"
 #include "daemon/broker/folders.h"
-#include "daemon/server/brokered.h"
+#include "lib/base/account.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "proto/brokered.h"
 
 enum {
     RECEIPT_FD = BROKERED_CHANNEL_FD + 1

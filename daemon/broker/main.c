@@ -1,10 +1,10 @@
 /* symd-broker: the system service, in the foreground. */
-#include "daemon/base/cleanup.h"
-#include "daemon/base/file.h"
-#include "daemon/base/log.h"
-#include "daemon/base/supervisor.h"
 #include "daemon/broker/broker.h"
 #include "daemon/broker/folders.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/service/supervisor.h"
 
 /* With no function of its own, a parser passes its input to its first child. */
 static const struct argp parser = {

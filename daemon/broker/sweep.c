@@ -1,7 +1,7 @@
 #include <fcntl.h>
 
-#include "daemon/base/cleanup.h"
 #include "daemon/broker/broker.h"
+#include "lib/base/cleanup.h"
 
 static const double step_seconds = 0.02;
 static const double crowded_seconds = 0.5;

@@ -5,7 +5,7 @@
 #include <sys/time.h>
 #include <sys/wait.h>
 
-#include "daemon/base/cleanup.h"
+#include "lib/base/cleanup.h"
 
 pid_t child_fork(void)
 {

@@ -4,13 +4,13 @@
 #include <stdio.h>
 #include <sys/wait.h>
 
-#include "daemon/base/cleanup.h"
-#include "daemon/base/file.h"
-#include "daemon/base/hex.h"
-#include "daemon/base/log.h"
-#include "daemon/cache/evict.h"
-#include "daemon/cache/failure.h"
 #include "daemon/indexer/child.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/base/hex.h"
+#include "lib/base/log.h"
+#include "lib/cache/evict.h"
+#include "lib/cache/failure.h"
 
 enum {
     DOWNLOADS_MAX = 4 /* for one index: its debug file and a dwz file, with room to spare */

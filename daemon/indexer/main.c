@@ -7,15 +7,15 @@
 #include <stdio.h>
 #include <sys/prctl.h>
 
-#include "daemon/base/arena.h"
-#include "daemon/base/cleanup.h"
-#include "daemon/base/file.h"
-#include "daemon/base/log.h"
-#include "daemon/base/socket.h"
-#include "daemon/cache/cache.h"
 #include "daemon/indexer/download.h"
 #include "daemon/indexer/publish.h"
 #include "daemon/indexer/worker.h"
+#include "lib/base/arena.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/socket.h"
+#include "lib/cache/cache.h"
 #include "proto/places.h"
 
 enum {

@@ -1,6 +1,6 @@
 #include "daemon/indexer/merge.h"
 
-#include "daemon/indexer/listed_name.h"
+#include "daemon/indexer/elf/listed_name.h"
 #include "daemon/indexer/problems.h"
 
 uint64_t merge_file(struct index_writer *writer, struct unit_tables *unit, uint32_t file)

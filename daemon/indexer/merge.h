@@ -2,9 +2,9 @@
  */
 #pragma once
 
-#include "daemon/index/writer.h"
 #include "daemon/indexer/naming.h"
 #include "daemon/indexer/segments.h"
+#include "lib/index/writer.h"
 
 /* Adds the lines, scopes, locals, function symbols and flaws. */
 void merge_code(struct index_writer *writer, const segment_vector *segments, struct naming *naming);

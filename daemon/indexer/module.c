@@ -1,6 +1,6 @@
 #include "daemon/indexer/module.h"
 
-#include "daemon/base/file.h"
+#include "lib/base/file.h"
 
 enum {
     DWO_FILE_WEIGHT = 32 << 10, /* opening one takes as long as decoding so many bytes */

@@ -4,8 +4,8 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "daemon/base/cleanup.h"
 #include "daemon/indexer/dwarf/names.h"
+#include "lib/base/cleanup.h"
 
 /* How much of a name is compared with the symbols. */
 enum {

@@ -1,9 +1,9 @@
 /* Choosing a function's name from what DWARF and the symbols at its entry say. */
 #pragma once
 
-#include "daemon/base/table.h"
-#include "daemon/indexer/symbol_table.h"
-#include "daemon/indexer/unit_tables.h"
+#include "daemon/indexer/dwarf/unit_tables.h"
+#include "daemon/indexer/elf/symbol_table.h"
+#include "lib/base/table.h"
 
 /* The caller sets the first group, and leaves the rest zero. */
 struct naming {

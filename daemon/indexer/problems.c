@@ -2,7 +2,7 @@
 
 #include <elfutils/libdwelf.h>
 
-#include "daemon/base/file.h"
+#include "lib/base/file.h"
 
 static void __attribute__((format(printf, 2, 3))) add(struct buffer *out, const char *format, ...)
 {

@@ -1,8 +1,8 @@
 /* Saying why a module lacks names or lines. Each adds its sentences to `out`, with semicolons. */
 #pragma once
 
+#include "daemon/indexer/elf/symbol_table.h"
 #include "daemon/indexer/module.h"
-#include "daemon/indexer/symbol_table.h"
 
 void problems_describe_module(const struct module *module, const struct symbol_table *symbols,
                               bool has_lines, struct buffer *out);

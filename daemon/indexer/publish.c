@@ -5,17 +5,17 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
-#include "daemon/base/cleanup.h"
-#include "daemon/base/file.h"
-#include "daemon/base/log.h"
-#include "daemon/cache/build_ids.h"
-#include "daemon/cache/evict.h"
-#include "daemon/cache/failure.h"
-#include "daemon/index/parts.h"
 #include "daemon/indexer/child.h"
 #include "daemon/indexer/download.h"
 #include "daemon/indexer/settle.h"
 #include "daemon/indexer/worker.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/cache/build_ids.h"
+#include "lib/cache/evict.h"
+#include "lib/cache/failure.h"
+#include "lib/index/parts.h"
 
 enum {
     /* One more for the debug file, for its dwz file, and for a side file that was being written. */

@@ -8,8 +8,8 @@
 #include <stdio.h>
 #include <sys/resource.h>
 
-#include "daemon/base/cleanup.h"
-#include "daemon/base/file.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
 
 /* s390 passes the stack to clone ahead of the flags. */
 #ifdef __s390__

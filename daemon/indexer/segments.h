@@ -6,7 +6,7 @@
  * earlier ones with a claim to it. */
 #pragma once
 
-#include "daemon/indexer/unit_tables.h"
+#include "daemon/indexer/dwarf/unit_tables.h"
 
 struct segment {
     uint64_t start, end;

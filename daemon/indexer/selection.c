@@ -1,7 +1,7 @@
 #include "daemon/indexer/selection.h"
 
 #include "daemon/indexer/address_scan.h"
-#include "daemon/indexer/symbol_table.h"
+#include "daemon/indexer/elf/symbol_table.h"
 
 enum {
     /* How far a part reaches around its addresses, which share the first figure. Each name that it

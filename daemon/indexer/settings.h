@@ -1,8 +1,8 @@
 /* What the indexer program was told on its command line, which holds for all requests. */
 #pragma once
 
-#include "daemon/cache/protocol.h"
-#include "daemon/indexer/build_request.h"
+#include "daemon/indexer/elf/build_request.h"
+#include "proto/indexer.h"
 
 struct indexer_settings {
     struct build_request build; /* without what a request says */

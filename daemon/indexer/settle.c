@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "daemon/base/clock.h"
+#include "lib/base/clock.h"
 
 #define NANOSECONDS_PER_SECOND UINT64_C(1000000000)
 

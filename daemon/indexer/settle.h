@@ -2,7 +2,7 @@
  * again without a change to its stamp. An index must not be made of such a file. */
 #pragma once
 
-#include "daemon/index/index.h"
+#include "lib/index/index.h"
 
 /* The time, in nanoseconds, that a file would be stamped with now. */
 uint64_t settle_clock(void);

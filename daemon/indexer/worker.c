@@ -7,12 +7,12 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "daemon/base/cleanup.h"
-#include "daemon/base/socket.h"
 #include "daemon/indexer/child.h"
-#include "daemon/indexer/memory.h"
+#include "daemon/indexer/elf/memory.h"
 #include "daemon/indexer/sandbox.h"
 #include "daemon/indexer/worker_loop.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/socket.h"
 
 enum {
     EXIT_NO_SANDBOX = 99

@@ -1,9 +1,9 @@
 #include "daemon/indexer/worker_loop.h"
 
-#include "daemon/base/cleanup.h"
-#include "daemon/base/file.h"
-#include "daemon/base/socket.h"
 #include "daemon/indexer/build.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/base/socket.h"
 
 enum {
     OPEN_MODULES_MAX = 4

@@ -1,8 +1,8 @@
 /* The inside of the worker. */
 #pragma once
 
-#include "daemon/cache/protocol.h"
-#include "daemon/indexer/build_request.h"
+#include "daemon/indexer/elf/build_request.h"
+#include "proto/indexer.h"
 
 /* The descriptors that come with each struct indexer_request. */
 enum {

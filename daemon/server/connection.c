@@ -1,10 +1,10 @@
 #include <inttypes.h>
 #include <sys/socket.h>
 
-#include "daemon/base/cleanup.h"
-#include "daemon/base/clock.h"
-#include "daemon/base/log.h"
 #include "daemon/server/server.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/log.h"
 
 enum {
     PACKETS_PER_TURN = 16,

@@ -4,7 +4,7 @@
 #include <ev.h>
 #include <sys/queue.h>
 
-#include "daemon/base/buffer.h"
+#include "lib/base/buffer.h"
 #include "proto/wire.h"
 
 struct server;

@@ -1,6 +1,6 @@
-#include "daemon/base/loop.h"
-#include "daemon/report/finish.h"
 #include "daemon/server/server.h"
+#include "lib/finish/finish.h"
+#include "lib/service/loop.h"
 
 static void *finish(void *context)
 {

@@ -1,7 +1,7 @@
-#include "daemon/base/cleanup.h"
-#include "daemon/base/clock.h"
-#include "daemon/base/log.h"
 #include "daemon/server/server.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/log.h"
 
 enum {
     /* A file that changes each time it is indexed is given up after this many builds. */

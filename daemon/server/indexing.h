@@ -4,8 +4,8 @@
 #include <ev.h>
 #include <sys/queue.h>
 
-#include "daemon/base/table.h"
-#include "daemon/report/report.h"
+#include "lib/base/table.h"
+#include "lib/report/report.h"
 
 struct server;
 

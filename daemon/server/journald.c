@@ -5,11 +5,11 @@
 #include <syslog.h>
 #include <systemd/sd-journal.h>
 
-#include "daemon/base/cleanup.h"
-#include "daemon/base/escape.h"
-#include "daemon/base/file.h"
-#include "daemon/base/hash.h"
 #include "daemon/server/server.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/escape.h"
+#include "lib/base/file.h"
+#include "lib/base/hash.h"
 
 #define REPORT_MESSAGE_ID "5b1f0c7e9a3d4e62b8c4d17f20e6a953"
 #define SUPPRESSED_MESSAGE_ID "c83e6d0241b74f5a9d27e8b3f65a10c4"

@@ -3,7 +3,7 @@
 
 #include <ev.h>
 
-#include "daemon/store/store.h"
+#include "lib/store/store.h"
 
 struct server;
 

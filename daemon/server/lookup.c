@@ -1,10 +1,10 @@
 #include "daemon/server/lookup.h"
 
-#include "daemon/base/cleanup.h"
-#include "daemon/report/message.h"
-#include "daemon/report/resolve.h"
-#include "daemon/report/sanitizer/manner.h"
 #include "daemon/server/server.h"
+#include "lib/base/cleanup.h"
+#include "lib/report/message.h"
+#include "lib/report/resolve.h"
+#include "lib/symbols/spelling.h"
 
 enum {
     ANSWER_MAX = 64 * 1024

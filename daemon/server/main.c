@@ -1,14 +1,14 @@
 /* symd: the daemon, in the foreground. */
-#include "daemon/base/cleanup.h"
-#include "daemon/base/file.h"
-#include "daemon/base/log.h"
-#include "daemon/base/socket.h"
-#include "daemon/base/supervisor.h"
-#include "daemon/server/brokered.h"
-#include "daemon/server/private.h"
 #include "daemon/server/server.h"
 #include "daemon/server/status.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/socket.h"
+#include "lib/service/supervisor.h"
+#include "proto/brokered.h"
 #include "proto/places.h"
+#include "proto/private_daemon.h"
 
 /* The values are also the keys of their options. */
 enum role {

@@ -1,13 +1,13 @@
 #include <inttypes.h>
 
-#include "daemon/base/cleanup.h"
-#include "daemon/base/clock.h"
-#include "daemon/base/hash.h"
-#include "daemon/base/hex.h"
-#include "daemon/base/log.h"
-#include "daemon/report/finish.h"
-#include "daemon/report/message.h"
 #include "daemon/server/server.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/hash.h"
+#include "lib/base/hex.h"
+#include "lib/base/log.h"
+#include "lib/finish/finish.h"
+#include "lib/report/message.h"
 
 enum {
     /* A report that was in hand when this many servers died is set aside. */

@@ -3,8 +3,8 @@
 
 #include "daemon/server/connection.h"
 #include "daemon/server/indexing.h"
-#include "daemon/store/journal.h"
-#include "daemon/store/store.h"
+#include "lib/store/journal.h"
+#include "lib/store/store.h"
 
 /* A report from its acknowledgement until it is stored. */
 struct task {

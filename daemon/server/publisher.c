@@ -1,8 +1,8 @@
 #include <errno.h>
 
-#include "daemon/base/log.h"
-#include "daemon/base/loop.h"
 #include "daemon/server/server.h"
+#include "lib/base/log.h"
+#include "lib/service/loop.h"
 
 enum {
     /* The store's lock is given up, and tasks handed back, after this many. */

@@ -5,7 +5,7 @@
 #include <pthread.h>
 
 #include "daemon/server/pipeline.h"
-#include "daemon/store/retention.h"
+#include "lib/store/retention.h"
 
 STAILQ_HEAD(task_queue, task);
 

@@ -1,12 +1,12 @@
 #include <inttypes.h>
 #include <sys/inotify.h>
 
-#include "daemon/base/cleanup.h"
-#include "daemon/base/clock.h"
-#include "daemon/base/file.h"
-#include "daemon/base/hash.h"
-#include "daemon/base/log.h"
 #include "daemon/server/server.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "lib/base/hash.h"
+#include "lib/base/log.h"
 #include "proto/places.h"
 
 enum {

@@ -1,8 +1,8 @@
 /* The requests that a client may make. */
-#include "daemon/base/cleanup.h"
 #include "daemon/server/lookup.h"
 #include "daemon/server/server.h"
 #include "daemon/server/status.h"
+#include "lib/base/cleanup.h"
 
 static void (*const handlers[])(struct server *server, const struct request *request) = {
     [WIRE_SUBMIT] = pipeline_submit,

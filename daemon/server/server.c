@@ -2,10 +2,10 @@
 
 #include <malloc.h>
 
-#include "daemon/base/cleanup.h"
-#include "daemon/base/log.h"
-#include "daemon/base/loop.h"
 #include "daemon/server/status.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/log.h"
+#include "lib/service/loop.h"
 
 static const double settle_seconds = 1;
 static const double leisure_seconds = 3; /* after it has settled */

@@ -3,18 +3,18 @@
 
 #include <ev.h>
 
-#include "daemon/base/paths.h"
-#include "daemon/server/configuration.h"
 #include "daemon/server/connection.h"
 #include "daemon/server/finisher.h"
 #include "daemon/server/indexing.h"
 #include "daemon/server/journald.h"
-#include "daemon/server/listener.h"
 #include "daemon/server/pipeline.h"
 #include "daemon/server/publisher.h"
 #include "daemon/server/recovery.h"
 #include "daemon/server/statistics.h"
 #include "daemon/server/waiter.h"
+#include "lib/base/paths.h"
+#include "lib/service/configuration.h"
+#include "lib/service/listener.h"
 
 struct server {
     struct ev_loop *loop;

@@ -2,9 +2,9 @@
 
 #include <stdio.h>
 
-#include "daemon/base/clock.h"
-#include "daemon/base/escape.h"
-#include "daemon/base/log.h"
+#include "lib/base/clock.h"
+#include "lib/base/escape.h"
+#include "lib/base/log.h"
 
 enum {
     REFUSAL_LOG_INTERVAL = MICROSECONDS_PER_SECOND / 10,

@@ -1,11 +1,11 @@
 #include "daemon/server/status.h"
 
-#include "daemon/base/cleanup.h"
-#include "daemon/base/clock.h"
-#include "daemon/base/file.h"
-#include "daemon/base/json.h"
-#include "daemon/base/timestamp.h"
 #include "daemon/server/server.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "lib/base/json.h"
+#include "lib/base/timestamp.h"
 #include "proto/places.h"
 
 #define COUNTS_NAME "counts.json"

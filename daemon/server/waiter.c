@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "daemon/base/hash.h"
-#include "daemon/base/hex.h"
 #include "daemon/server/server.h"
+#include "lib/base/hash.h"
+#include "lib/base/hex.h"
 
 struct waiter {
     LIST_ENTRY(waiter) link;

@@ -8,14 +8,14 @@
 #include <pthread.h>
 #include <stdio.h>
 
-#include "client/cli/request.h"
+#include "client/cli/common/request.h"
 #include "client/shim/transport.h"
-#include "daemon/base/cleanup.h"
-#include "daemon/base/clock.h"
-#include "daemon/base/file.h"
-#include "daemon/base/log.h"
-#include "daemon/report/json.h"
-#include "daemon/report/message.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/report/json.h"
+#include "lib/report/message.h"
 
 enum {
     SAMPLES_MAX = 1000,

@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "daemon/base/clock.h"
+#include "lib/base/clock.h"
 
 int main(int argc, char **argv)
 {

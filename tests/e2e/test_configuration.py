@@ -80,7 +80,7 @@ def test_files_that_cannot_be_read(symd, tmp_path):
 
 
 def test_the_sample_and_the_manual_have_every_key(tmp_path):
-    keys = re.findall(r'\{"(\w+)", read_', (ROOT / "daemon/server/settings.c").read_text())
+    keys = re.findall(r'\{"(\w+)", read_', (ROOT / "lib/config/settings.c").read_text())
     sample = re.findall(r"^#(\w+ =.*)", (ROOT / "systemd/symd.conf").read_text(), re.M)
     assert [line.split()[0] for line in sample] == keys
     (tmp_path / "all.conf").write_text("\n".join(sample))

@@ -1,5 +1,5 @@
 /* The catalog of stored reports, read from both ends. */
-#include "daemon/store/catalog.h"
+#include "lib/store/catalog.h"
 #include "tests/fuzz/scratch.h"
 
 static int count_entry(void *count, const struct catalog_entry *entry)

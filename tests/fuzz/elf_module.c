@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
-#include "daemon/base/file.h"
 #include "daemon/indexer/build.h"
+#include "lib/base/file.h"
 #include "tests/fuzz/index_queries.h"
 
 /* An address in the middle of the last range of each sort. */

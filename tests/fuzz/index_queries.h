@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/base/cleanup.h"
-#include "daemon/index/parts.h"
+#include "lib/base/cleanup.h"
+#include "lib/index/parts.h"
 
 enum {
     QUERIED_END = 0x1000, /* the seeds end below it */

@@ -1,8 +1,8 @@
 /* The reader of indexes. The input is a file without its checksums, which are added here. */
 #include <endian.h>
 
-#include "daemon/base/hash.h"
-#include "daemon/index/format.h"
+#include "lib/base/hash.h"
+#include "lib/index/format.h"
 #include "tests/fuzz/index_queries.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,6 +1,6 @@
 /* A journal segment that a dead server left, and a spool file on its way through the journal. */
-#include "daemon/store/journal.h"
-#include "daemon/report/message.h"
+#include "lib/store/journal.h"
+#include "lib/report/message.h"
 #include "tests/fuzz/round_trip.h"
 #include "tests/fuzz/scratch.h"
 

@@ -1,7 +1,7 @@
 /* A log on its way through the filter, in both layouts, and on to the store. */
 #include "client/cli/filter/filter.h"
-#include "daemon/base/log.h"
-#include "daemon/report/message.h"
+#include "lib/base/log.h"
+#include "lib/report/message.h"
 #include "tests/fuzz/own_symbols.h"
 
 /* In place of the cache, which would start the indexer: one module, found by its build-id. */

@@ -4,9 +4,9 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
-#include "daemon/base/cleanup.h"
-#include "daemon/cache/internal.h"
 #include "daemon/indexer/build.h"
+#include "lib/base/cleanup.h"
+#include "lib/cache/internal.h"
 
 /* Gives a new reference. */
 static inline struct symbols *own_symbols(void)

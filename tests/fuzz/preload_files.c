@@ -4,8 +4,8 @@
 #include "client/preload/launch/program.h"
 #include "client/preload/sanitizer/print_site.h"
 #include "client/preload/sanitizer/symbol_table.h"
-#include "daemon/base/cleanup.h"
-#include "daemon/base/file.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
 
 static void inspect(struct bytes file)
 {

@@ -12,8 +12,8 @@
 #include "client/preload/sanitizer/transcript.h"
 #include "client/shim/process.h"
 #include "client/shim/run_link.h"
-#include "daemon/base/buffer.h"
-#include "daemon/base/cleanup.h"
+#include "lib/base/buffer.h"
+#include "lib/base/cleanup.h"
 
 struct runtime runtimes[RUNTIMES_MAX];
 static struct buffer written;

@@ -1,6 +1,6 @@
 /* JSON as `symctl submit` takes it, and as `symctl show` finds it in the store. */
-#include "daemon/report/message.h"
-#include "daemon/report/text.h"
+#include "lib/finish/text.h"
+#include "lib/report/message.h"
 #include "tests/fuzz/round_trip.h"
 
 static void submit(struct bytes json)

@@ -3,8 +3,8 @@
 
 #include <stdlib.h>
 
-#include "daemon/report/finish.h"
-#include "daemon/report/json.h"
+#include "lib/finish/finish.h"
+#include "lib/report/json.h"
 
 /* It can be finished, and what is stored of it reads back as the same report. */
 static inline void finish_and_read_back(struct report *report)

@@ -1,8 +1,8 @@
 /* A log on its way through the server: split, parsed, resolved and rendered. */
-#include "daemon/base/escape.h"
-#include "daemon/report/resolve.h"
-#include "daemon/report/sanitizer/line.h"
-#include "daemon/report/sanitizer/sanitizer.h"
+#include "lib/base/escape.h"
+#include "lib/log/line.h"
+#include "lib/log/sanitizer.h"
+#include "lib/report/resolve.h"
 #include "tests/fuzz/own_symbols.h"
 
 enum {

@@ -3,8 +3,8 @@
 
 #include <stdio.h>
 
-#include "daemon/base/cleanup.h"
-#include "daemon/base/file.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
 
 static struct buffer scratch_path;
 

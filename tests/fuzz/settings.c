@@ -1,7 +1,7 @@
 /* The configuration file. */
 #include <sanitizer/common_interface_defs.h>
 
-#include "daemon/server/settings.h"
+#include "lib/config/settings.h"
 #include "tests/fuzz/scratch.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,8 +1,8 @@
 /* A stored report, which may be damaged or another user's, as triage reads it: its JSON on the
  * first line, and then its text. */
 #include "client/cli/triage/present.h"
-#include "daemon/base/cleanup.h"
-#include "daemon/report/signature.h"
+#include "lib/base/cleanup.h"
+#include "lib/finish/signature.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

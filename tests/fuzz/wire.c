@@ -1,5 +1,5 @@
 /* A message from the socket or the spool, on its way to the store. */
-#include "daemon/report/message.h"
+#include "lib/report/message.h"
 #include "tests/fuzz/round_trip.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

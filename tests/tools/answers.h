@@ -3,8 +3,8 @@
 
 #include <inttypes.h>
 
-#include "daemon/base/buffer.h"
-#include "daemon/index/index.h"
+#include "lib/base/buffer.h"
+#include "lib/index/index.h"
 
 static inline void describe_module(const struct index *index, struct buffer *out)
 {

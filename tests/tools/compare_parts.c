@@ -5,10 +5,10 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
-#include "daemon/base/cleanup.h"
-#include "daemon/base/file.h"
-#include "daemon/cache/folder.h"
 #include "daemon/indexer/build.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/cache/folder.h"
 #include "tests/tools/answers.h"
 
 enum {

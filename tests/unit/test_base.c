@@ -1,9 +1,9 @@
-#include "daemon/base/arena.h"
-#include "daemon/base/cleanup.h"
-#include "daemon/base/escape.h"
-#include "daemon/base/hex.h"
-#include "daemon/base/table.h"
-#include "daemon/base/timestamp.h"
+#include "lib/base/arena.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/escape.h"
+#include "lib/base/hex.h"
+#include "lib/base/table.h"
+#include "lib/base/timestamp.h"
 #include "tests/unit/unit.h"
 
 static const struct {

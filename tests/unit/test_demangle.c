@@ -1,5 +1,5 @@
-#include "daemon/base/cleanup.h"
-#include "daemon/cache/demangle.h"
+#include "lib/base/cleanup.h"
+#include "lib/symbols/demangle.h"
 #include "tests/unit/unit.h"
 
 /* The readable form is NULL for a name that must be left alone. */

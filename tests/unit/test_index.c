@@ -1,11 +1,11 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
-#include "daemon/base/cleanup.h"
-#include "daemon/base/file.h"
-#include "daemon/index/rows.h"
-#include "daemon/index/writer.h"
-#include "daemon/indexer/intervals.h"
+#include "daemon/indexer/elf/intervals.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/index/rows.h"
+#include "lib/index/writer.h"
 #include "tests/unit/unit.h"
 
 enum {

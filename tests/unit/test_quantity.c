@@ -1,5 +1,5 @@
-#include "daemon/base/cleanup.h"
-#include "daemon/base/quantity.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/quantity.h"
 #include "tests/unit/unit.h"
 
 START_TEST(sizes)

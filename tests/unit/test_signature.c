@@ -1,5 +1,5 @@
-#include "daemon/base/cleanup.h"
-#include "daemon/report/signature.h"
+#include "lib/base/cleanup.h"
+#include "lib/finish/signature.h"
 #include "tests/unit/unit.h"
 
 START_TEST(plain_names)

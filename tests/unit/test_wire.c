@@ -1,8 +1,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "daemon/report/message.h"
-#include "daemon/report/resolve.h"
+#include "lib/report/message.h"
+#include "lib/report/resolve.h"
 #include "tests/unit/unit.h"
 
 /* A NOTE of key "k" and value "vv", spelled out from docs/formats.md. */

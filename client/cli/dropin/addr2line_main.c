@@ -5,8 +5,8 @@
 
 #include "client/cli/dropin/serve.h"
 #include "client/cli/dropin/style.h"
-#include "daemon/base/cleanup.h"
-#include "daemon/base/log.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/log.h"
 #include "proto/places.h"
 
 struct addr2line {

@@ -1,8 +1,8 @@
 #include "client/cli/dropin/options.h"
 
-#include "daemon/base/cleanup.h"
-#include "daemon/base/hex.h"
-#include "daemon/cache/protocol.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/hex.h"
+#include "proto/indexer.h"
 #include "proto/places.h"
 
 enum {

@@ -3,7 +3,7 @@
 
 #include "client/cli/dropin/query.h"
 #include "client/cli/dropin/style.h"
-#include "daemon/base/arena.h"
+#include "lib/base/arena.h"
 
 struct symbolizer_options {
     struct style style;

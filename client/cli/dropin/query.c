@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "daemon/base/cleanup.h"
-#include "daemon/base/hex.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/hex.h"
 
 static bool take_prefix(char **text, const char *prefix)
 {

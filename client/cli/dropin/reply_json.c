@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
 #include "client/cli/dropin/reply.h"
-#include "daemon/base/json.h"
+#include "lib/base/json.h"
 
 static json_t *json_hex(bool is_known, uint64_t value)
 {

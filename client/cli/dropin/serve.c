@@ -2,9 +2,9 @@
 
 #include <poll.h>
 
-#include "daemon/base/cleanup.h"
-#include "daemon/base/file.h"
-#include "daemon/base/log.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 

@@ -1,7 +1,7 @@
 /* The loop of a drop-in: one reply for each request. */
 #pragma once
 
-#include "daemon/base/buffer.h"
+#include "lib/base/buffer.h"
 
 enum {
     REQUEST_SIZE_MAX = 64 * 1024

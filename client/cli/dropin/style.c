@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-#include "daemon/base/escape.h"
-#include "daemon/base/file.h"
-#include "daemon/cache/demangle.h"
+#include "lib/base/escape.h"
+#include "lib/base/file.h"
+#include "lib/symbols/demangle.h"
 
 error_t style_parse_shared_option(struct style *style, int key, struct argp_state *state)
 {

@@ -3,7 +3,7 @@
 
 #include <argp.h>
 
-#include "client/cli/local_cache.h"
+#include "client/cli/common/local_cache.h"
 
 enum name_style {
     NAMES_LINKAGE,

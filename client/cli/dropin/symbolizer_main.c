@@ -3,11 +3,11 @@
 #include "client/cli/dropin/reply.h"
 #include "client/cli/dropin/serve.h"
 #include "client/cli/filter/filter.h"
-#include "daemon/base/cleanup.h"
-#include "daemon/base/hex.h"
-#include "daemon/base/json.h"
-#include "daemon/base/log.h"
-#include "daemon/base/table.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/hex.h"
+#include "lib/base/json.h"
+#include "lib/base/log.h"
+#include "lib/base/table.h"
 
 enum {
     OPEN_MODULES_MAX = 4096

@@ -1,12 +1,12 @@
 /* symctl filter. */
-#include "client/cli/command.h"
-#include "client/cli/daemon_link.h"
+#include "client/cli/common/command.h"
+#include "client/cli/common/daemon_link.h"
+#include "client/cli/common/local_cache.h"
 #include "client/cli/filter/filter.h"
-#include "client/cli/local_cache.h"
-#include "daemon/base/cleanup.h"
-#include "daemon/base/file.h"
-#include "daemon/base/hex.h"
-#include "daemon/base/log.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/base/hex.h"
+#include "lib/base/log.h"
 
 enum {
     OPTION_SYSROOT = 0x100,

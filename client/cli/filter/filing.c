@@ -2,10 +2,10 @@
 #include <errno.h>
 
 #include "client/cli/filter/state.h"
-#include "daemon/base/file.h"
-#include "daemon/base/hex.h"
-#include "daemon/base/log.h"
-#include "daemon/report/sanitizer/sanitizer.h"
+#include "lib/base/file.h"
+#include "lib/base/hex.h"
+#include "lib/base/log.h"
+#include "lib/log/sanitizer.h"
 
 enum {
     COLLECTED_SIZE_MAX = 64 * 1024 * 1024,

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "client/cli/filter/state.h"
-#include "daemon/base/cleanup.h"
+#include "lib/base/cleanup.h"
 
 #define THREAD_SUMMARY "SUMMARY: ThreadSanitizer: "
 

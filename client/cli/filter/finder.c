@@ -4,10 +4,10 @@
 #include <glob.h>
 #include <limits.h>
 
-#include "daemon/base/cleanup.h"
-#include "daemon/base/file.h"
-#include "daemon/base/hex.h"
-#include "daemon/base/log.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/base/hex.h"
+#include "lib/base/log.h"
 
 enum {
     MODULES_MAX = 4096, /* then all are forgotten, and found again as needed */

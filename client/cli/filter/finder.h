@@ -1,10 +1,10 @@
 /* Finds the files of the modules that a log names, and remembers their symbols. */
 #pragma once
 
-#include "daemon/base/arena.h"
-#include "daemon/base/table.h"
-#include "daemon/cache/cache.h"
-#include "daemon/report/sanitizer/span.h"
+#include "lib/base/arena.h"
+#include "lib/base/span.h"
+#include "lib/base/table.h"
+#include "lib/cache/cache.h"
 
 struct found_module {
     const char *name;        /* as the log has it */

@@ -2,7 +2,7 @@
 
 #include <limits.h>
 
-#include "daemon/base/hex.h"
+#include "lib/base/hex.h"
 
 enum {
     MODULES_MAX = 4096,

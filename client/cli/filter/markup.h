@@ -1,9 +1,9 @@
 /* The elements of symbolizer markup, and the address spaces that they describe. */
 #pragma once
 
-#include "daemon/base/arena.h"
-#include "daemon/report/sanitizer/line.h"
-#include "daemon/report/sanitizer/prefix.h"
+#include "lib/base/arena.h"
+#include "lib/log/line.h"
+#include "lib/log/prefix.h"
 
 enum {
     MARKUP_CONTEXTS_MAX = 64

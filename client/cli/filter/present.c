@@ -3,10 +3,10 @@
 #include <stdio.h>
 
 #include "client/cli/filter/state.h"
-#include "daemon/base/cleanup.h"
-#include "daemon/base/escape.h"
-#include "daemon/base/log.h"
-#include "daemon/cache/demangle.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/escape.h"
+#include "lib/base/log.h"
+#include "lib/symbols/demangle.h"
 #include "proto/call_site.h"
 
 static void add_escaped(struct buffer *out, struct span text)

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "client/cli/filter/finder.h"
-#include "daemon/report/sanitizer/line.h"
-#include "daemon/report/sanitizer/prefix.h"
-#include "daemon/report/sanitizer/split.h"
+#include "lib/log/line.h"
+#include "lib/log/prefix.h"
+#include "lib/log/split.h"
 
 enum {
     PROCESSES_MAX = 256,

@@ -4,7 +4,7 @@
 #include "client/cli/filter/filter.h"
 #include "client/cli/filter/markup.h"
 #include "client/cli/filter/process.h"
-#include "daemon/report/sanitizer/rebuild.h"
+#include "lib/log/rebuild.h"
 
 /* llvm-symbolizer's one line for a module and the mappings that follow it. */
 struct module_line {

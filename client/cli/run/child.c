@@ -6,8 +6,8 @@
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
-#include "daemon/base/cleanup.h"
-#include "daemon/base/log.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/log.h"
 
 enum {
     EXIT_CANNOT_RUN = 126,

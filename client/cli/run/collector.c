@@ -5,8 +5,8 @@
 #include "client/cli/run/unheard.h"
 #include "client/shim/phrase.h"
 #include "client/shim/run_link.h"
-#include "daemon/base/cleanup.h"
-#include "daemon/base/log.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/log.h"
 
 enum {
     /* How long the end of a run waits for the next part of a report. */

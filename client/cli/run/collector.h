@@ -4,10 +4,10 @@
  * passing signals on, and what kills the command and symctl loses no report that is on its way. */
 #pragma once
 
-#include "client/cli/daemon_link.h"
+#include "client/cli/common/daemon_link.h"
 #include "client/cli/run/listener.h"
 #include "client/cli/triage/verdict.h"
-#include "daemon/store/follower.h"
+#include "lib/store/follower.h"
 
 enum {
     EXIT_CANNOT_CHECK = 125

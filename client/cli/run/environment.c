@@ -1,11 +1,11 @@
 #include "client/cli/run/environment.h"
 
-#include "client/cli/options.h"
+#include "client/cli/common/options.h"
 #include "client/preload/launch/launch.h"
 #include "client/shim/run_link.h"
-#include "daemon/base/cleanup.h"
-#include "daemon/base/file.h"
-#include "daemon/base/log.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
 
 #define PRELOAD_NAME "libsymd-preload.so"
 

@@ -4,15 +4,15 @@
 #include <signal.h>
 #include <sys/resource.h>
 
-#include "client/cli/local_cache.h"
+#include "client/cli/common/local_cache.h"
 #include "client/cli/triage/excerpt.h"
 #include "client/shim/run_link.h"
-#include "daemon/base/cleanup.h"
-#include "daemon/base/file.h"
-#include "daemon/base/hex.h"
-#include "daemon/base/log.h"
-#include "daemon/report/finish.h"
-#include "daemon/report/message.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/base/hex.h"
+#include "lib/base/log.h"
+#include "lib/finish/finish.h"
+#include "lib/report/message.h"
 
 enum {
     WHOLE_PAUSE_MS = 300,

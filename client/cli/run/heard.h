@@ -5,9 +5,9 @@
 
 #include <sys/queue.h>
 
-#include "client/cli/daemon_link.h"
+#include "client/cli/common/daemon_link.h"
 #include "client/cli/run/listener.h"
-#include "daemon/base/table.h"
+#include "lib/base/table.h"
 
 struct heard {
     struct daemon_link *link;

@@ -10,10 +10,10 @@
 #include <sys/file.h>
 
 #include "client/cli/triage/excerpt.h"
-#include "daemon/base/cleanup.h"
-#include "daemon/base/file.h"
-#include "daemon/report/message.h"
-#include "daemon/report/sanitizer/sanitizer.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/log/sanitizer.h"
+#include "lib/report/message.h"
 
 enum {
     IMAGE_LENGTH = 2 * WIRE_ID_SIZE,

@@ -2,7 +2,7 @@
  * A run that was killed, or whose children outlived it, left that folder for the next one. */
 #pragma once
 
-#include "client/cli/daemon_link.h"
+#include "client/cli/common/daemon_link.h"
 
 /* Submits what is in such folders, and removes those that no process uses any more. */
 void leftovers_submit(struct daemon_link *link);

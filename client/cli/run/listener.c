@@ -8,11 +8,11 @@
 #include <sys/time.h>
 
 #include "client/shim/transport.h"
-#include "daemon/base/cleanup.h"
-#include "daemon/base/file.h"
-#include "daemon/base/hex.h"
-#include "daemon/base/log.h"
-#include "daemon/base/socket.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/base/hex.h"
+#include "lib/base/log.h"
+#include "lib/base/socket.h"
 
 enum {
     /* A sender that is silent for this long makes way for others. It then tries the mailbox. */

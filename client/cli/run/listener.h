@@ -3,7 +3,7 @@
 
 #include <poll.h>
 
-#include "daemon/base/incoming.h"
+#include "lib/base/incoming.h"
 #include "proto/run.h"
 
 enum {

@@ -2,14 +2,14 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include "client/cli/command.h"
+#include "client/cli/common/command.h"
 #include "client/cli/run/child.h"
 #include "client/cli/run/environment.h"
 #include "client/shim/transport.h"
-#include "daemon/base/cleanup.h"
-#include "daemon/base/file.h"
-#include "daemon/base/hex.h"
-#include "daemon/base/log.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/base/hex.h"
+#include "lib/base/log.h"
 
 enum {
     RUN_ID_SIZE = 8,

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 
 #include "client/shim/run_link.h"
-#include "daemon/base/cleanup.h"
-#include "daemon/base/file.h"
-#include "daemon/base/log.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
 
 enum {
     CHUNK_SIZE = 256 * 1024,

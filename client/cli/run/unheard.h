@@ -2,8 +2,8 @@
 #pragma once
 
 #include "client/cli/run/listener.h"
-#include "daemon/base/arena.h"
-#include "daemon/base/table.h"
+#include "lib/base/arena.h"
+#include "lib/base/table.h"
 
 /* All zero is empty. */
 struct unheard {

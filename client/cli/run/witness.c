@@ -6,8 +6,8 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "daemon/base/cleanup.h"
-#include "daemon/base/log.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/log.h"
 
 enum {
     ANSWER_WAIT_MS = 2000

@@ -6,13 +6,13 @@
 #include <sys/pidfd.h>
 #include <sys/socket.h>
 
-#include "client/cli/local_cache.h"
+#include "client/cli/common/local_cache.h"
 #include "client/shim/transport.h"
-#include "daemon/base/cleanup.h"
-#include "daemon/base/incoming.h"
-#include "daemon/report/message.h"
-#include "daemon/report/resolve.h"
-#include "daemon/report/sanitizer/manner.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/incoming.h"
+#include "lib/report/message.h"
+#include "lib/report/resolve.h"
+#include "lib/symbols/spelling.h"
 #include "proto/places.h"
 
 enum {

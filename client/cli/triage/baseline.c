@@ -2,12 +2,12 @@
 
 #include <ctype.h>
 
-#include "daemon/base/cleanup.h"
-#include "daemon/base/file.h"
-#include "daemon/base/json.h"
-#include "daemon/base/log.h"
-#include "daemon/report/sanitizer/span.h"
-#include "daemon/report/signature.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/base/json.h"
+#include "lib/base/log.h"
+#include "lib/base/span.h"
+#include "lib/finish/signature.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 

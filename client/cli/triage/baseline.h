@@ -4,8 +4,8 @@
  * json` and the summary of `run` print can be used as it is. # starts a comment. */
 #pragma once
 
-#include "daemon/base/arena.h"
-#include "daemon/base/table.h"
+#include "lib/base/arena.h"
+#include "lib/base/table.h"
 
 /* All zero is no baseline, and knows no bug. */
 struct baseline {

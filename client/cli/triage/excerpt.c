@@ -3,13 +3,13 @@
 #include <inttypes.h>
 
 #include "client/cli/triage/colour.h"
-#include "daemon/base/cleanup.h"
-#include "daemon/base/clock.h"
-#include "daemon/base/escape.h"
-#include "daemon/base/file.h"
-#include "daemon/base/hash.h"
-#include "daemon/report/sanitizer/line.h"
-#include "daemon/report/signature.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/escape.h"
+#include "lib/base/file.h"
+#include "lib/base/hash.h"
+#include "lib/finish/signature.h"
+#include "lib/log/line.h"
 
 enum {
     SOURCE_SIZE_MAX = 64 * 1024 * 1024,

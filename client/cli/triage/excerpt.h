@@ -1,7 +1,7 @@
 /* The lines of a source file around a frame. */
 #pragma once
 
-#include "daemon/report/report.h"
+#include "lib/report/report.h"
 
 enum {
     EXCERPT_CONTEXT_MAX = 1000

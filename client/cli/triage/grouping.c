@@ -1,10 +1,10 @@
 #include "client/cli/triage/grouping.h"
 
-#include "daemon/base/cleanup.h"
-#include "daemon/base/escape.h"
-#include "daemon/base/file.h"
-#include "daemon/base/log.h"
-#include "daemon/report/plain_name.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/escape.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/report/plain_name.h"
 
 void grouping_deinit(struct grouping *grouping)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/cli/triage/view.h"
-#include "daemon/base/table.h"
+#include "lib/base/table.h"
 
 struct group {
     const char *signature;

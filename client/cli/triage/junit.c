@@ -2,11 +2,11 @@
 #include <inttypes.h>
 
 #include "client/cli/triage/export.h"
-#include "daemon/base/escape.h"
-#include "daemon/base/file.h"
-#include "daemon/base/log.h"
-#include "daemon/report/plain_name.h"
-#include "daemon/report/sanitizer/span.h"
+#include "lib/base/escape.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/span.h"
+#include "lib/report/plain_name.h"
 
 static void add_attribute(struct buffer *out, const char *name, const char *value)
 {

@@ -1,12 +1,12 @@
 #include "client/cli/triage/listing.h"
 
-#include "client/cli/options.h"
-#include "daemon/base/escape.h"
-#include "daemon/base/file.h"
-#include "daemon/base/json.h"
-#include "daemon/base/log.h"
-#include "daemon/base/timestamp.h"
-#include "daemon/report/plain_name.h"
+#include "client/cli/common/options.h"
+#include "lib/base/escape.h"
+#include "lib/base/file.h"
+#include "lib/base/json.h"
+#include "lib/base/log.h"
+#include "lib/base/timestamp.h"
+#include "lib/report/plain_name.h"
 
 enum {
     SHORT_ID_LENGTH = 12

@@ -1,11 +1,11 @@
 #include "client/cli/triage/present.h"
 
 #include "client/cli/triage/colour.h"
-#include "daemon/base/cleanup.h"
-#include "daemon/base/escape.h"
-#include "daemon/base/log.h"
-#include "daemon/report/origin.h"
-#include "daemon/report/sanitizer/line.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/escape.h"
+#include "lib/base/log.h"
+#include "lib/log/line.h"
+#include "lib/report/origin.h"
 
 enum {
     DEFAULT_CONTEXT = 2,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/cli/triage/excerpt.h"
-#include "daemon/store/store.h"
+#include "lib/store/store.h"
 
 struct presentation {
     struct excerpt_style style;

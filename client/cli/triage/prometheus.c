@@ -1,8 +1,8 @@
 #include "client/cli/triage/prometheus.h"
 
-#include "daemon/base/buffer.h"
-#include "daemon/base/cleanup.h"
-#include "daemon/base/clock.h"
+#include "lib/base/buffer.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
 
 /* One whose name ends in _total is a counter. */
 static const struct metric {

@@ -4,11 +4,11 @@
 
 #include "client/cli/triage/export.h"
 #include "client/cli/triage/listing.h"
-#include "daemon/base/cleanup.h"
-#include "daemon/base/escape.h"
-#include "daemon/base/json.h"
-#include "daemon/base/log.h"
-#include "daemon/report/origin.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/escape.h"
+#include "lib/base/json.h"
+#include "lib/base/log.h"
+#include "lib/report/origin.h"
 #include "proto/places.h"
 
 #define SCHEMA                                                                                     \

@@ -2,10 +2,10 @@
 
 #include <fnmatch.h>
 
-#include "client/cli/options.h"
-#include "daemon/base/file.h"
-#include "daemon/base/log.h"
-#include "daemon/report/signature.h"
+#include "client/cli/common/options.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/finish/signature.h"
 
 #define LAST_RUN "last"
 

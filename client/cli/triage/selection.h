@@ -3,7 +3,7 @@
 
 #include <argp.h>
 
-#include "daemon/store/catalog.h"
+#include "lib/store/catalog.h"
 
 enum {
     SELECTION_KEY_SIZE = 128

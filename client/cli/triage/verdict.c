@@ -2,12 +2,12 @@
 
 #include <inttypes.h>
 
-#include "client/cli/options.h"
+#include "client/cli/common/options.h"
 #include "client/cli/triage/present.h"
-#include "daemon/base/cleanup.h"
-#include "daemon/base/escape.h"
-#include "daemon/base/file.h"
-#include "daemon/base/log.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/escape.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
 
 enum {
     OPTION_ERROR_EXITCODE = 640,

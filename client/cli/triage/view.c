@@ -1,10 +1,10 @@
 #include "client/cli/triage/view.h"
 
-#include "client/cli/daemon_link.h"
-#include "client/cli/request.h"
-#include "daemon/base/cleanup.h"
-#include "daemon/base/log.h"
-#include "daemon/store/journal.h"
+#include "client/cli/common/daemon_link.h"
+#include "client/cli/common/request.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/log.h"
+#include "lib/store/journal.h"
 
 int view_init(struct view *view)
 {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "client/cli/triage/selection.h"
-#include "daemon/base/paths.h"
-#include "daemon/store/store.h"
+#include "lib/base/paths.h"
+#include "lib/store/store.h"
 
 struct view {
     struct paths paths;

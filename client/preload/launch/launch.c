@@ -2,7 +2,7 @@
 
 #include <sys/prctl.h>
 
-#include "client/preload/installation.h"
+#include "client/preload/common/installation.h"
 #include "client/preload/launch/program.h"
 #include "client/preload/sanitizer/interface.h"
 #include "client/shim/phrase.h"

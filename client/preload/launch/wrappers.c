@@ -6,8 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "client/preload/common/next.h"
 #include "client/preload/launch/launch.h"
-#include "client/preload/next.h"
 #include "client/shim/module.h"
 #include "client/shim/phrase.h"
 #include "client/shim/run_link.h"

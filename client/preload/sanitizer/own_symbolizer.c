@@ -2,7 +2,7 @@
 
 #include <sched.h>
 
-#include "client/preload/installation.h"
+#include "client/preload/common/installation.h"
 #include "client/shim/isolate.h"
 #include "client/shim/libc_direct.h"
 #include "client/shim/phrase.h"

@@ -1,6 +1,6 @@
 #include "daemon/indexer/dwarf/abbreviations.h"
 
-#include "daemon/base/cleanup.h"
+#include "lib/base/cleanup.h"
 
 enum {
     ATTRIBUTES_MAX = 256, /* compilers stay under 30 */

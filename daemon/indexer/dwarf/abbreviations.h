@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/indexer/dwarf/form.h"
-#include "daemon/indexer/memory.h"
+#include "daemon/indexer/elf/memory.h"
 
 /* The attributes that the indexer reads. Several that mean the same share a slot. */
 enum slot {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/indexer/dwarf/form.h"
-#include "daemon/indexer/image.h"
+#include "daemon/indexer/elf/image.h"
 
 /* After .debug_info, the largest come first: threads inflate them in this order. */
 enum debug_section {

@@ -4,7 +4,7 @@
 
 #include "daemon/indexer/dwarf/names.h"
 #include "daemon/indexer/dwarf/split.h"
-#include "daemon/indexer/unit_tables.h"
+#include "daemon/indexer/dwarf/unit_tables.h"
 
 /* What the threads share. */
 struct decoder_input {

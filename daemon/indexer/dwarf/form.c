@@ -1,6 +1,6 @@
 #include "daemon/indexer/dwarf/form.h"
 
-#include "daemon/base/cleanup.h"
+#include "lib/base/cleanup.h"
 
 /* Sizes that the unit decides. */
 enum {

@@ -5,7 +5,7 @@
 #include <endian.h>
 #include <string.h>
 
-#include "daemon/index/varint.h"
+#include "lib/index/varint.h"
 
 /* What decides the sizes of forms. */
 struct format {

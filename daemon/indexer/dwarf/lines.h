@@ -1,9 +1,9 @@
 /* Line tables: their file names, and their rows sequence by sequence. */
 #pragma once
 
-#include "daemon/index/rows.h"
 #include "daemon/indexer/dwarf/form.h"
-#include "daemon/indexer/intervals.h"
+#include "daemon/indexer/elf/intervals.h"
+#include "lib/index/rows.h"
 
 struct unit;
 

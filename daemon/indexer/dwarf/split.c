@@ -1,7 +1,7 @@
 #include "daemon/indexer/dwarf/split.h"
 
-#include "daemon/base/cleanup.h"
-#include "daemon/base/file.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
 
 enum {
     PACKAGE_HEADER_SIZE = 16,

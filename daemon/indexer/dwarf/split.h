@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/indexer/dwarf/unit.h"
-#include "daemon/indexer/search.h"
+#include "daemon/indexer/elf/search.h"
 
 /* The packages of one module. They are looked for when the first skeleton is met, by any thread. */
 struct split_files {

@@ -1,10 +1,10 @@
 /* Units and their DIEs. A unit, and the cache that it came from, belong to one thread. */
 #pragma once
 
-#include "daemon/base/table.h"
 #include "daemon/indexer/dwarf/abbreviations.h"
 #include "daemon/indexer/dwarf/debug_file.h"
 #include "daemon/indexer/dwarf/lines.h"
+#include "lib/base/table.h"
 
 #define OUTLINE_NONE UINT32_MAX
 

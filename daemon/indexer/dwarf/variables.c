@@ -1,7 +1,7 @@
 /* Variables: those with an address, and the locals of each function. */
-#include "daemon/index/format.h"
 #include "daemon/indexer/dwarf/decoder.h"
 #include "daemon/indexer/dwarf/lists.h"
+#include "lib/index/format.h"
 
 enum {
     TYPE_CHAIN_MAX = 64,

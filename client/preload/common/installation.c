@@ -1,0 +1,32 @@
+#include "client/preload/common/installation.h"
+
+#include "client/shim/module.h"
+#include "client/shim/phrase.h"
+#include "client/shim/settings.h"
+#include "client/shim/startup.h"
+#include "client/shim/system_call.h"
+
+static bool is_beside(struct phrase *folder, const char *relative)
+{
+    phrase_add(folder, "/../");
+    phrase_add(folder, relative);
+    return *folder->text == '/' && !folder->cut &&
+           SYSTEM_CALL(faccessat, AT_FDCWD, folder->text, X_OK) == 0;
+}
+
+bool installation_find(const char *relative, char path[PATH_MAX])
+{
+    struct loaded_module own;
+    if (startup_value(STARTUP_SECURE) || !module_find((uintptr_t)installation_find, &own))
+        return false;
+    module_identify_file(&own, path);
+    struct phrase folder = {path, PATH_MAX, own.wire.path.size, false};
+    while (folder.size && path[folder.size] != '/')
+        folder.size--;
+    if (is_beside(&folder, relative))
+        return true;
+    for (const char *list = settings_find(environ, "PATH="); phrase_take_item(&list, ":", &folder);)
+        if (is_beside(&folder, relative))
+            return true;
+    return false;
+}

@@ -1,0 +1,69 @@
+#include "client/preload/crash/crash.h"
+
+#include "client/preload/crash/crash_report.h"
+#include "client/preload/sanitizer/reported.h"
+#include "client/shim/libc_direct.h"
+#include "client/shim/process.h"
+#include "client/shim/run_link.h"
+#include "client/shim/system_call.h"
+
+enum {
+    NAP_NS = 10 * 1000 * 1000,
+    NAPS_FOR_DYING = 100,
+};
+
+/* These hold a pid, since a forked child inherits them and must not take them for its own. */
+static volatile long crashed_process, reported_process;
+static volatile long crashed_thread;
+
+/* Holds a thread back until the first one to crash has ended the process. That can fail to happen,
+ * as under a debugger that swallows the signal, so the wait has an end. */
+static void wait_for_end(long process)
+{
+    if (crashed_thread == SYSTEM_CALL(gettid))
+        return;
+    for (int naps = 0; naps < NAPS_FOR_DYING; naps += reported_process == process)
+        SYSTEM_CALL(nanosleep, (&(struct kernel_time){0, NAP_NS}), NULL);
+}
+
+/* The signal is sent again, and stays blocked until the handler has returned. A core dump thus has
+ * the registers of the fault and, if `info` is given, its code and address. */
+static void die_on_return(int signal, siginfo_t *info, ucontext_t *context)
+{
+    static const struct sigaction default_action = {.sa_handler = SIG_DFL};
+    long process = SYSTEM_CALL(getpid), thread = SYSTEM_CALL(gettid);
+    __sigaction(signal, &default_action, NULL);
+    /* After sigsuspend or ppoll, the mask that comes back can be one that blocks it. */
+    context->uc_sigmask.__val[0] &= ~(1UL << (signal - 1));
+    if (!info || SYSTEM_CALL(rt_tgsigqueueinfo, process, thread, signal, info) < 0)
+        SYSTEM_CALL(tgkill, process, thread, signal);
+}
+
+void crash_handle(int signal, siginfo_t *info, void *context)
+{
+    long process = SYSTEM_CALL(getpid);
+    /* The kernel drops what others send to a container's first process, if it has no handler. */
+    if (process == 1 && info->si_code <= 0 && info->si_pid != 1)
+        return;
+    bool on_real_kernel = false;
+    if (__atomic_exchange_n(&crashed_process, process, __ATOMIC_SEQ_CST) == process) {
+        wait_for_end(process);
+    } else {
+        crashed_thread = SYSTEM_CALL(gettid);
+        bool is_reported = sanitizer_has_reported();
+        if (!is_reported && process_is_private())
+            run_link_tell_unheard(RUN_UNHEARD_PRIVATE, NULL, -1);
+        else if (!is_reported)
+            on_real_kernel = crash_report(info, context);
+        reported_process = process;
+    }
+    /* valgrind and qemu would take a signal with a fault's details for a fault of their own. */
+    die_on_return(signal, on_real_kernel ? info : NULL, context);
+}
+
+/* Other threads run on during a report. Without this, one could exit with success meanwhile. */
+static __attribute__((destructor)) void hold_exit(void)
+{
+    if (crashed_process && crashed_process == SYSTEM_CALL(getpid))
+        wait_for_end(crashed_process);
+}

@@ -1,0 +1,91 @@
+/* symd-fetch: one download through libdebuginfod, which loads too many libraries to be linked into
+ * the indexer. The indexer program runs it, and limits its time. */
+#include <argp.h>
+#include <elfutils/debuginfod.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <sys/resource.h>
+
+#include "lib/base/cleanup.h"
+#include "proto/places.h"
+
+/* How long a server may take to send its first 100 KB, unless DEBUGINFOD_TIMEOUT says otherwise. */
+#define FIRST_BYTES_SECONDS "30"
+
+struct fetch {
+    const char *build_id, *destination, *scratch, *size_limit;
+};
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+    struct fetch *fetch = state->input;
+    if (key == 's')
+        fetch->scratch = argument;
+    else if (key == 'l')
+        fetch->size_limit = argument;
+    else if (key == ARGP_KEY_ARG && state->arg_num < 2)
+        *(state->arg_num ? &fetch->destination : &fetch->build_id) = argument;
+    else if (key == ARGP_KEY_END && (!fetch->destination || !fetch->scratch))
+        argp_error(state, "a build-id, a destination and --scratch are needed");
+    else
+        return ARGP_ERR_UNKNOWN;
+    return 0;
+}
+
+static int refuse_size(debuginfod_client *client, long received, long expected)
+{
+    (void)expected;
+    if (received > strtoll(debuginfod_get_user_data(client), NULL, 10))
+        _exit(EFBIG);
+    return 0;
+}
+
+/* The library refuses a size that the server declares; the kernel, one that it does not. The
+ * library takes that failed write for a missing file, so its last note of progress has to tell. */
+static void limit_size(debuginfod_client *client, const char *bytes)
+{
+    setenv(DEBUGINFOD_MAXSIZE_ENV_VAR, bytes, false);
+    rlim_t too_large = strtoull(bytes, NULL, 10) + 1;
+    signal(SIGXFSZ, SIG_IGN);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){too_large, too_large});
+    debuginfod_set_user_data(client, (void *)bytes);
+    debuginfod_set_progressfn(client, refuse_size);
+}
+
+static int download(const struct fetch *fetch)
+{
+    debuginfod_client *client = debuginfod_begin();
+    if (!client)
+        return -ENOMEM;
+    if (fetch->size_limit)
+        limit_size(client, fetch->size_limit);
+    AUTO_FREE char *path = NULL;
+    AUTO_CLOSE int fd =
+        debuginfod_find_debuginfo(client, (const unsigned char *)fetch->build_id, 0, &path);
+    debuginfod_end(client);
+    return fd < 0 ? fd : rename(path, fetch->destination) < 0 ? negative_errno() : 0;
+}
+
+int main(int argc, char **argv)
+{
+    static const struct argp_option options[] = {
+        {"scratch", 's', "FOLDER", 0, "Work in this folder, on the destination's file system", 0},
+        {"size-limit", 'l', "BYTES", 0, "Refuse a larger file", 0},
+        {0}};
+    static const struct argp parser = {
+        .options = options,
+        .parser = parse_option,
+        .args_doc = "BUILD-ID DESTINATION",
+        .doc = "Download a debug file from the servers in DEBUGINFOD_URLS. symd runs this by "
+               "itself, and reads its exit status as an errno.\vExample:\n  symd-fetch --scratch "
+               "work 4f1c09be app.debug"};
+    argp_program_version = "symd-fetch (symd) " SYMD_VERSION;
+    struct fetch fetch = {0};
+    if (argp_parse(&parser, argc, argv, 0, NULL, &fetch))
+        return EXIT_FAILURE;
+    setenv(DEBUGINFOD_CACHE_PATH_ENV_VAR, fetch.scratch, true);
+    setenv(DEBUGINFOD_TIMEOUT_ENV_VAR, FIRST_BYTES_SECONDS, false);
+    /* libdebuginfod 0.188 leaks a buffer, and a leak checker would change the status. */
+    _exit(-download(&fetch));
+}

@@ -1,0 +1,52 @@
+/* Files and folders. Errors are negative errno values. */
+#pragma once
+
+#include <dirent.h>
+#include <fcntl.h>
+
+#include "lib/base/buffer.h"
+#include "proto/identity.h"
+
+/* Opens a regular file for reading. Anything else gives -ENODEV (a folder -EISDIR) and is never
+ * opened, so a FIFO cannot block and a device is not disturbed. `flags` is 0 or O_NOFOLLOW. */
+int file_open_regular(int directory, const char *path, int flags);
+
+/* Appends the rest of `fd` to `out`. -EFBIG if that is more than `limit` bytes. */
+int file_read_all(int fd, size_t limit, struct buffer *out);
+
+/* Appends a whole regular file, not following a symbolic link at the end of `path`. */
+int file_load(int directory, const char *path, size_t limit, struct buffer *out);
+
+int file_write_all(int fd, const void *data, size_t size);
+
+/* Creates or replaces a private file in place. */
+int file_save(int directory, const char *path, const void *data, size_t size);
+
+/* Makes a private folder and any missing parents, and returns a descriptor for it. */
+int file_make_directory(const char *path);
+
+/* Makes a private folder in TMPDIR, named `name` and some random letters. `path` is set even
+ * after an error. */
+int file_make_temporary_directory(const char *name, struct buffer *path);
+
+/* Opens a folder for readdir. `*entries` is NULL after an error. */
+int file_list_directory(int directory, const char *path, DIR **entries);
+
+/* Removes a folder and the files directly in it. */
+int file_remove_directory(int directory, const char *path);
+
+/* All zero if there is no such file. */
+struct file_stamp file_stamp_at(const char *path);
+
+/* The part of `path` after its last slash. */
+const char *file_base_name(const char *path);
+
+bool file_has_suffix(const char *name, const char *suffix);
+
+/* Opens /dev/null in place of each closed one, so that no message is written into a file or a
+ * socket that has taken its number. */
+bool file_reserve_standard_streams(void);
+
+/* Puts in `out` the path of one of symd's own files, given relative to the prefix, such as
+ * "libexec/symd/symd-indexer". The prefix is found from the running program. */
+int file_find_installed(const char *relative, struct buffer *out);

@@ -1,0 +1,166 @@
+/* The indexer programs of one cache. One that has done a job is kept for the next. */
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "lib/base/file.h"
+#include "lib/cache/internal.h"
+
+struct words {
+    const char **items;
+    size_t count;
+};
+
+static void add_word(struct arena *arena, struct words *words, const char *word)
+{
+    const char **slot = arena_append(arena, &words->items, &words->count, sizeof word);
+    if (slot)
+        *slot = word;
+}
+
+static struct words make_arguments(const struct cache *cache, const char *program,
+                                   struct arena *arena)
+{
+    const struct cache_options *options = &cache->options;
+    struct words words = {0};
+#define ADD(...) add_word(arena, &words, arena_printf(arena, __VA_ARGS__))
+    ADD("%s", program);
+    ADD("--cache=%s", options->directory);
+    for (size_t i = 0; i < cache->root_count; i++)
+        ADD("--%s=%s", cache->roots[i] == cache->fetched_root ? "fetched-root" : "debug-root",
+            cache->roots[i]);
+    if (options->package_path)
+        ADD("--dwp=%s", options->package_path);
+    ADD("--size-limit=%" PRIu64, options->size_limit);
+    ADD("--small-size=%" PRIu64, options->small_module_size);
+    ADD("--memory-limit=%" PRIu64, options->indexer_memory_limit);
+    ADD("--time-limit=%u", options->indexer_seconds_limit);
+#undef ADD
+    add_word(arena, &words, NULL);
+    return words;
+}
+
+/* Only what a download needs. The caller may be a sanitized program's child, with preloads. */
+static struct words make_environment(struct arena *arena)
+{
+    static const char *const prefixes[] = {
+        "DEBUGINFOD_", "http_proxy=", "https_proxy=", "all_proxy=", "no_proxy=", "SSL_CERT_"};
+    struct words words = {0};
+    for (char **variable = environ; variable && *variable; variable++)
+        for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+            if (strncasecmp(*variable, prefixes[i], strlen(prefixes[i])) == 0)
+                add_word(arena, &words, *variable);
+    add_word(arena, &words, NULL);
+    return words;
+}
+
+/* The child gets no end of its caller's pipes but standard error. Returns a positive errno. */
+static int plan_descriptors(posix_spawn_file_actions_t *actions, int channel)
+{
+    int error = posix_spawn_file_actions_adddup2(actions, channel, INDEXER_CHANNEL_FD);
+    error = error ?: posix_spawn_file_actions_addclosefrom_np(actions, INDEXER_CHANNEL_FD + 1);
+    error = error ?: posix_spawn_file_actions_addopen(actions, 0, "/dev/null", O_RDWR, 0);
+    error = error ?: posix_spawn_file_actions_adddup2(actions, 0, STDOUT_FILENO);
+    int flags = fcntl(STDERR_FILENO, F_GETFD);
+    if (flags < 0 || (flags & FD_CLOEXEC))
+        error = error ?: posix_spawn_file_actions_adddup2(actions, 0, STDERR_FILENO);
+    return error;
+}
+
+static pid_t spawn(struct words arguments, struct words environment, int channel)
+{
+    sigset_t none, all;
+    sigemptyset(&none);
+    sigfillset(&all);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    /* In a group of its own, a key pressed at the terminal reaches only its caller. */
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
+                                              POSIX_SPAWN_SETPGROUP);
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    pid_t pid = -1;
+    int error = plan_descriptors(&actions, channel);
+    if (!error)
+        error = posix_spawn(&pid, arguments.items[0], &actions, &attributes,
+                            (char **)arguments.items, (char **)environment.items);
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    return error ? -error : pid;
+}
+
+static int start(const struct cache *cache, struct indexer *indexer)
+{
+    AUTO_BUFFER struct buffer program = {0};
+    int error = file_find_installed(INDEXER_PROGRAM, &program), pair[2];
+    if (error < 0)
+        return error;
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+        return negative_errno();
+    AUTO_CLOSE int ours = pair[0], theirs = pair[1];
+    struct arena arena = {0};
+    struct words arguments = make_arguments(cache, buffer_text(&program), &arena);
+    struct words environment = make_environment(&arena);
+    pid_t pid = arena.failed ? -ENOMEM : spawn(arguments, environment, theirs);
+    arena_deinit(&arena);
+    if (pid > 0)
+        *indexer = (struct indexer){.pid = pid, .channel = take_fd(&ours)};
+    return pid < 0 ? pid : 0;
+}
+
+static bool has_hung_up(const struct indexer *indexer)
+{
+    return poll(&(struct pollfd){.fd = indexer->channel}, 1, 0) > 0;
+}
+
+int indexer_end(struct indexer *indexer)
+{
+    int status = 0;
+    if (!indexer->pid)
+        return status;
+    /* If SIGCHLD is ignored, the pid of one that has ended may be another's by now. */
+    if (!has_hung_up(indexer)) {
+        kill(indexer->pid, SIGTERM);
+        kill(indexer->pid, SIGCONT);
+    }
+    close(indexer->channel);
+    TEMP_FAILURE_RETRY(waitpid(indexer->pid, &status, 0));
+    indexer->pid = 0;
+    return status;
+}
+
+int indexers_take(struct cache *cache, const struct cache_key *key, struct indexer *indexer)
+{
+    while (cache->idle_count) {
+        size_t chosen = 0;
+        while (chosen + 1 < cache->idle_count &&
+               strcmp(cache->idle[chosen].latest_part.text, key->text) != 0)
+            chosen++;
+        *indexer = cache->idle[chosen];
+        cache->idle[chosen] = cache->idle[--cache->idle_count];
+        if (!has_hung_up(indexer))
+            return 0;
+        indexer_end(indexer);
+    }
+    return start(cache, indexer);
+}
+
+void indexers_give_back(struct cache *cache, struct indexer *indexer)
+{
+    if (cache->idle_count == CACHE_IDLE_INDEXERS)
+        indexer_end(indexer);
+    else
+        cache->idle[cache->idle_count++] = *indexer;
+    indexer->pid = 0;
+}
+
+void indexers_end_idle(struct cache *cache)
+{
+    while (cache->idle_count)
+        indexer_end(&cache->idle[--cache->idle_count]);
+}

@@ -1,0 +1,137 @@
+/* What the files of the cache share. */
+#pragma once
+
+#include <errno.h>
+
+#include "lib/base/arena.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/table.h"
+#include "lib/cache/cache.h"
+#include "lib/cache/folder.h"
+#include "proto/indexer.h"
+
+enum {
+    CACHE_ALIASES = 512,
+    CACHE_ATTEMPTS = 64,
+    CACHE_IDLE_INDEXERS = 8,
+};
+
+/* An open module, as a job needs it. */
+struct module_source {
+    int fd; /* -1 if there is none */
+    struct file_stamp stamp;
+    bool with_locals;
+    const char *label;
+};
+
+/* Times are those of clock_monotonic. */
+struct symbols {
+    size_t references;
+    struct parts parts;
+    const char *problem; /* why there is no index, or no further part */
+    bool demangles_as_llvm;
+    struct known_text *texts;
+    size_t text_capacity, text_count, text_bytes;
+    struct buffer scratch;
+    struct arena arena;
+
+    /* While the index is partial. Holding the file keeps further parts to the same build. */
+    struct module_source source;
+    struct buffer misses; /* distinct addresses */
+    uint64_t failed_until[INDEXER_WHOLE + 1];
+    unsigned changes; /* requests in a row that found the file changed */
+
+    /* The rest is for the cache's table. */
+    struct cache_key key;
+    struct file_stamp file; /* of the index in the folder; all zero if it is only in memory */
+    bool just_delivered;
+    bool is_homeless; /* the folder could not take it */
+    bool wants_download;
+    bool is_damaged; /* it stays in the table until it is replaced, to tell its successor */
+    bool follows_damage;
+    uint64_t last_use;
+    uint64_t next_touch;
+    uint64_t trusted_until; /* the end of a failure, or of the pause between two checks */
+};
+
+/* Remembers the key of a file under one label, which saves resolving the label's folder. */
+struct key_alias {
+    struct cache_key request, key;
+};
+
+/* Counts the builds of one module that led to nothing usable. */
+struct attempts {
+    uint64_t module;
+    unsigned count;
+    uint64_t last;
+};
+
+/* A running indexer program. */
+struct indexer {
+    pid_t pid; /* 0 if there is none */
+    int channel;
+    struct cache_key latest_part; /* it may still have that module open */
+};
+
+struct cache {
+    struct cache_options options;
+    const char **roots; /* absolute, in search order */
+    size_t root_count;
+    const char *fetched_root; /* the last of `roots` if debuginfod is on; else NULL */
+    struct cache_key settings;
+    struct table loaded; /* from key to symbols, with a reference to each */
+    uint64_t use_count;
+    struct key_alias aliases[CACHE_ALIASES];
+    struct attempts attempts[CACHE_ATTEMPTS];
+    struct indexer idle[CACHE_IDLE_INDEXERS];
+    size_t idle_count;
+    struct arena arena;
+};
+
+/* Each gives one reference, or NULL without memory. */
+struct symbols *symbols_create(void);
+struct symbols *symbols_without_index(const char *format, ...)
+    __attribute__((format(printf, 1, 2)));
+
+bool symbols_can_grow(const struct symbols *symbols, enum indexer_task task);
+
+/* Starts to fetch what is remembered of `text`, so that a stack's cache misses overlap. */
+void symbols_expect(const struct symbols *symbols, const char *text);
+
+enum staleness {
+    CURRENT_ONLY,
+    STALE_TOO,
+};
+
+/* Sets `symbols` to a reference to the index or the remembered failure of `key`, or to NULL. */
+int cache_load(struct cache *cache, const struct cache_key *key, enum staleness staleness,
+               struct symbols **symbols);
+
+/* Puts `symbols` in the table, in place of what `key` had. Takes over the reference. */
+int cache_remember(struct cache *cache, const struct cache_key *key, struct symbols *symbols);
+int cache_remember_failure(struct cache *cache, const struct cache_key *key, unsigned seconds,
+                           const char *problem);
+
+/* Lets partial symbols grow from a copy of `source`, unless they can already. */
+int cache_attach(struct cache *cache, struct symbols *symbols, const struct module_source *source);
+
+void cache_count_attempt(struct cache *cache, uint64_t module);
+void cache_forget_attempts(struct cache *cache, uint64_t module);
+bool cache_has_given_up(const struct cache *cache, uint64_t module);
+
+/* The name of a module among the attempts. */
+uint64_t cache_name_module(const struct module_source *source);
+
+/* Each copies what it is given, and returns -EAGAIN as cache_find does. */
+int cache_job_create(struct cache *cache, enum indexer_task task, const struct cache_key *key,
+                     const struct module_source *source, struct cache_job **job);
+int cache_job_create_download(struct cache *cache, const struct cache_key *key,
+                              const struct module_file *module, struct cache_job **job);
+
+/* Takes an idle indexer, by preference one that knows the module of `key`, or starts one. */
+int indexers_take(struct cache *cache, const struct cache_key *key, struct indexer *indexer);
+void indexers_give_back(struct cache *cache, struct indexer *indexer);
+void indexers_end_idle(struct cache *cache);
+
+/* Ends it and its worker at once, waits for that, and returns its wait status. */
+int indexer_end(struct indexer *indexer);

@@ -1,0 +1,268 @@
+#include "lib/config/settings.h"
+
+#include <ctype.h>
+#include <stdio.h>
+
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/quantity.h"
+#include "proto/indexer.h"
+
+enum {
+    ERRORS_MAX = 10
+};
+
+struct quantity {
+    bool (*parse)(const char *text, uint64_t *number);
+    const char *description;
+};
+
+static bool parse_count(const char *text, uint64_t *number)
+{
+    return !text[strspn(text, "0123456789")] && quantity_parse_size(text, number);
+}
+
+static const struct quantity count = {parse_count, "a whole number"};
+static const struct quantity size = {quantity_parse_size, "a whole number of K, M, G or T"};
+static const struct quantity duration = {quantity_parse_duration,
+                                         "a whole number of s, min, h, d or w"};
+
+struct reader;
+struct key {
+    const char *name;
+    void (*read)(struct reader *reader, const struct key *key, char *value);
+    size_t offset; /* of its uint64_t in struct settings */
+    const struct quantity *quantity;
+    const char *least, *most;
+};
+
+static void read_number(struct reader *reader, const struct key *key, char *value);
+static void read_retention(struct reader *reader, const struct key *key, char *value);
+static void read_choice(struct reader *reader, const struct key *key, char *value);
+static void read_roots(struct reader *reader, const struct key *key, char *value);
+
+#define AT(member) offsetof(struct settings, member)
+static const struct key keys[] = {
+    {"store_reports", read_retention, AT(retention.count), &count, "1", "1000000000"},
+    {"store_size", read_retention, AT(retention.bytes), &size, "1K", "1024T"},
+    {"store_age", read_retention, AT(retention.seconds), &duration, "1s", "36500d"},
+    {"cache_size", read_number, AT(cache_bytes), &size, "1M", "1024T"},
+    {"debug_roots", read_roots, 0, NULL, NULL, NULL},
+    {"small_module_size", read_number, AT(small_module_bytes), &size, "1", "1024T"},
+    {"indexers", read_number, AT(indexers), &count, "1", "1024"},
+    {"indexer_memory", read_number, AT(indexer_bytes), &size, "1M", "1024T"},
+    {"indexer_time", read_number, AT(indexer_seconds), &duration, "1s", "1d"},
+    {"connections", read_number, AT(connections), &count, "1", "1000000"},
+    {"pending_reports", read_number, AT(pending_reports), &count, "1", "1000000000"},
+    {"pending_size", read_number, AT(pending_bytes), &size, "1K", "1T"},
+    {"reports_per_second", read_number, AT(reports_per_second), &count, "1", "1000000000"},
+    {"client_timeout", read_number, AT(client_seconds), &duration, "1s", "1d"},
+    {"journald", read_choice, AT(journald), NULL, NULL, NULL},
+    {"journald_per_minute", read_number, AT(journald_per_minute), &count, "1", "1000000"},
+    {"servers", read_number, AT(servers), &count, "1", "4096"},
+    {"users", read_number, AT(users), &count, "1", "1000000"},
+    {"idle_time", read_number, AT(idle_seconds), &duration, "1s", "1w"},
+};
+
+struct settings settings_default(void)
+{
+    return (struct settings){
+        .retention = {.count = 250000, .bytes = UINT64_C(4) << 30, .seconds = RETENTION_UNLIMITED},
+        .cache_bytes = CACHE_DEFAULT_SIZE_LIMIT,
+        .indexer_bytes = INDEXER_DEFAULT_MEMORY_LIMIT,
+        .indexer_seconds = INDEXER_DEFAULT_SECONDS_LIMIT,
+        .small_module_bytes = INDEXER_DEFAULT_SMALL_SIZE,
+        .indexers = 8,
+        .connections = 4096,
+        .pending_reports = 20000,
+        .pending_bytes = 512 << 20,
+        .reports_per_second = 50000,
+        .client_seconds = 30,
+        .journald = SETTINGS_AUTO,
+        .journald_per_minute = 120,
+        .servers = 64,
+        .users = 4096,
+        .idle_seconds = 300,
+    };
+}
+
+struct cache_options settings_cache_options(const struct settings *settings, const char *directory)
+{
+    return (struct cache_options){
+        .directory = directory,
+        .debug_roots = settings->debug_roots,
+        .size_limit = settings->cache_bytes,
+        .small_module_size = settings->small_module_bytes,
+        .indexer_memory_limit = settings->indexer_bytes,
+        .indexer_seconds_limit = (unsigned)settings->indexer_seconds,
+    };
+}
+
+struct reader {
+    struct settings *settings;
+    const char *path;
+    unsigned line, errors;
+    unsigned line_of_key[COUNT_OF(keys)];
+};
+
+__attribute__((format(printf, 2, 3))) static void complain(struct reader *reader,
+                                                           const char *format, ...)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&text, format, arguments);
+    va_end(arguments);
+    if (reader->errors++ < ERRORS_MAX)
+        log_message("%s:%u: %s", reader->path, reader->line, buffer_text(&text));
+}
+
+static uint64_t *member_of(const struct reader *reader, const struct key *key)
+{
+    return (uint64_t *)((char *)reader->settings + key->offset);
+}
+
+static char *trim(char *text)
+{
+    text += strspn(text, " \t");
+    for (size_t length = strlen(text); length && isblank((unsigned char)text[length - 1]);)
+        text[--length] = '\0';
+    return text;
+}
+
+static void read_number(struct reader *reader, const struct key *key, char *value)
+{
+    const struct quantity *quantity = key->quantity;
+    uint64_t number, least, most;
+    if (quantity->parse(value, &number) && quantity->parse(key->least, &least) &&
+        quantity->parse(key->most, &most) && least <= number && number <= most)
+        *member_of(reader, key) = number;
+    else
+        complain(reader, "%s takes %s from %s to %s%s, not '%.80s'", key->name,
+                 quantity->description, key->least, key->most,
+                 key->read == read_retention ? ", or 'unlimited'" : "", value);
+}
+
+static void read_retention(struct reader *reader, const struct key *key, char *value)
+{
+    if (strcasecmp(value, "unlimited") == 0)
+        *member_of(reader, key) = RETENTION_UNLIMITED;
+    else
+        read_number(reader, key, value);
+}
+
+static void read_choice(struct reader *reader, const struct key *key, char *value)
+{
+    static const char *const words[] = {
+        [SETTINGS_NO] = "no", [SETTINGS_YES] = "yes", [SETTINGS_AUTO] = "auto"};
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        if (strcasecmp(value, words[i]) == 0) {
+            *member_of(reader, key) = i;
+            return;
+        }
+    }
+    complain(reader, "%s takes yes, no or auto, not '%.80s'", key->name, value);
+}
+
+/* A list made with spaces, commas or semicolons would pass for one odd path, and find nothing. */
+static bool is_one_absolute_path(const char *text)
+{
+    return *text == '/' && !strstr(text, " /") && !strstr(text, ",/") && !strstr(text, ";/");
+}
+
+static void read_roots(struct reader *reader, const struct key *key, char *value)
+{
+    char *roots = reader->settings->debug_roots;
+    for (char *root; (root = strsep(&value, ":"));) {
+        root = trim(root);
+        size_t used = strlen(roots), room = SETTINGS_ROOTS_SIZE - used;
+        if (*root && !is_one_absolute_path(root))
+            complain(reader, "%s takes absolute paths with colons between them, not '%.80s'",
+                     key->name, root);
+        else if (*root &&
+                 (size_t)snprintf(roots + used, room, "%s%s", used ? ":" : "", root) >= room)
+            complain(reader, "%s takes at most %d bytes in all", key->name,
+                     SETTINGS_ROOTS_SIZE - 1);
+    }
+}
+
+static char *unquote(char *value)
+{
+    size_t length = strlen(value);
+    if (length < 2 || !strchr("\"'", *value) || value[length - 1] != *value)
+        return value;
+    value[length - 1] = '\0';
+    return value + 1;
+}
+
+static void set(struct reader *reader, const char *name, char *value)
+{
+    size_t i = 0;
+    while (i < COUNT_OF(keys) && strcasecmp(keys[i].name, name) != 0)
+        i++;
+    if (i == COUNT_OF(keys)) {
+        complain(reader, "there is no setting '%.80s'", name);
+    } else if (reader->line_of_key[i] && keys[i].read != read_roots) {
+        complain(reader, "%s is already set on line %u", name, reader->line_of_key[i]);
+    } else {
+        reader->line_of_key[i] = reader->line;
+        keys[i].read(reader, &keys[i], value);
+    }
+}
+
+static void read_line(struct reader *reader, char *line)
+{
+    for (char *mark = line; (mark = strchr(mark, '#')); mark++)
+        if (mark == line || isblank((unsigned char)mark[-1]))
+            *mark = '\0';
+    char *value = trim(line), *name = strsep(&value, "=");
+    if (value)
+        set(reader, trim(name), unquote(trim(value)));
+    else if (*name)
+        complain(reader, "'%.80s' is not of the form 'name = value'", name);
+}
+
+/* `text` has a NUL after its `length` bytes, and is cut up in place. */
+static void read_lines(struct reader *reader, char *text, size_t length)
+{
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    const char *end = text + length;
+    if (strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0)
+        text += strlen(byte_order_mark);
+    for (reader->line = 1; text < end; reader->line++) {
+        char *line = text, *line_end = text + strcspn(text, "\r\n");
+        if (!*line_end && line_end < end) {
+            complain(reader, "this is not plain text: save the file as UTF-8");
+            return;
+        }
+        text = line_end + (strncmp(line_end, "\r\n", 2) == 0 ? 2 : 1);
+        *line_end = '\0';
+        read_line(reader, line);
+    }
+}
+
+int settings_load(struct settings *settings, const char *path, enum settings_need need,
+                  struct buffer *text)
+{
+    *settings = settings_default();
+    AUTO_BUFFER struct buffer content = {0};
+    AUTO_CLOSE int fd = file_open_regular(AT_FDCWD, path, 0);
+    if ((fd == -ENOENT || fd == -ENOTDIR) && need == SETTINGS_OPTIONAL)
+        return 0;
+    int error = fd < 0 ? fd : file_read_all(fd, SETTINGS_FILE_MAX, &content);
+    if (error == -ENODEV || error == -EFBIG) {
+        log_message("%s is not a regular file of at most %d bytes", path, SETTINGS_FILE_MAX);
+        return error;
+    }
+    if (error < 0)
+        return log_error(error, "cannot read %s", path);
+    if (text)
+        buffer_add(text, content.data, content.size);
+
+    struct reader reader = {.settings = settings, .path = path};
+    read_lines(&reader, (char *)buffer_text(&content), content.size);
+    if (reader.errors)
+        *settings = settings_default();
+    return reader.errors ? -EINVAL : 0;
+}

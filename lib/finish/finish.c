@@ -1,0 +1,61 @@
+#include "lib/finish/finish.h"
+
+#include <errno.h>
+
+#include "lib/finish/signature.h"
+#include "lib/finish/text.h"
+#include "lib/log/sanitizer.h"
+#include "lib/report/json.h"
+#include "lib/report/resolve.h"
+
+int report_prepare(struct report *report)
+{
+    if (report->log.size)
+        sanitizer_parse(report);
+    if (!*report->kind)
+        report->kind = report->title;
+    report_bind_modules(report);
+    return report_check(report);
+}
+
+int report_finish(struct report *report, struct cache *cache, struct buffer *text,
+                  struct buffer *json)
+{
+    int error = report_resolve(report, cache);
+    if (error < 0)
+        return error;
+    sanitizer_name_stack(report);
+    report_find_top(report);
+    if ((error = report_check(report)) < 0 || (error = report_sign(report)) < 0)
+        return error;
+    buffer_clear(text);
+    report_to_text(report, text);
+    /* A sanitizer's text can name more addresses than its stacks have. */
+    if ((error = report_check_misses(report)) < 0)
+        return error;
+    report_to_json(report, REPORT_FINISHED, json);
+    return text->failed || json->failed ? -ENOMEM : 0;
+}
+
+static int get_symbols(struct report *report, struct cache *cache)
+{
+    int error = 0;
+    for (size_t i = 0; i < report->module_count && error == 0; i++) {
+        struct report_module *module = &report->modules[i];
+        if (module->referenced && !module->symbols)
+            error = cache_get(cache, &module->file, &module->symbols);
+        else if (module->symbols && symbols_have_misses(module->symbols))
+            error = cache_fill(cache, module->symbols);
+    }
+    return error;
+}
+
+int report_finish_now(struct report *report, struct cache *cache, struct buffer *text,
+                      struct buffer *json)
+{
+    int error;
+    do
+        error = get_symbols(report, cache) ?: report_finish(report, cache, text, json);
+    while (error == -EBADMSG || error == -ENODATA);
+    return error;
+}

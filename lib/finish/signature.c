@@ -1,0 +1,336 @@
+#include "lib/finish/signature.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/base/hash.h"
+#include "lib/base/span.h"
+#include "lib/log/sanitizer.h"
+
+enum {
+    SIGNED_FRAMES = 3,
+    /* Frames above those that many bugs share: of libraries, and of helpers that give up. */
+    SHARED_FRAMES_MAX = 4,
+    CYCLE_FRAMES_MAX = 256,
+};
+
+#define STACK_OVERFLOW "stack-overflow"
+
+/* Texts whose order and repeats must not matter. */
+struct text_set {
+    struct arena arena;
+    const char **texts;
+    size_t count;
+};
+
+static void set_add(struct text_set *set, struct buffer *text)
+{
+    const char **item = arena_append(&set->arena, &set->texts, &set->count, sizeof *item);
+    if (item)
+        *item = arena_copy_text(&set->arena, text->data, text->size);
+    set->arena.failed |= text->failed;
+    buffer_clear(text);
+}
+
+static int compare_texts(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+/* Appends, in order, each text that was added `least` times or more. Ends the set. */
+static void set_finish(struct text_set *set, size_t least, struct buffer *out)
+{
+    if (set->count)
+        qsort(set->texts, set->count, sizeof *set->texts, compare_texts);
+    for (size_t i = 0, repeats = 0; i < set->count; i++) {
+        repeats = i && strcmp(set->texts[i], set->texts[i - 1]) == 0 ? repeats + 1 : 1;
+        if (repeats == least)
+            buffer_add_text(out, set->texts[i]);
+    }
+    out->failed |= set->arena.failed;
+    arena_deinit(&set->arena);
+}
+
+static const char *find_note(const struct report *report, const char *key)
+{
+    return sanitizer_find_note(report, key) ?: "";
+}
+
+static bool has_any(const char *name, const char *const *words)
+{
+    while (*words && !strcasestr(name, *words))
+        words++;
+    return *words;
+}
+
+/* What compilers make to construct and destroy variables. Each has names of its own for them. */
+static bool is_initializer(const char *name)
+{
+    static const char *const words[] = {
+        "_GLOBAL__sub_", "__static_initialization_", "__tcf_", "__tls_init", "__cxx_global_", NULL};
+    return *name == '_' && has_any(name, words);
+}
+
+/* Catch2 and doctest name a test by a count, which changes when another is put before it. */
+static bool is_numbered_test(const char *name)
+{
+    static const char *const words[] = {"C_A_T_C_H_", "CATCH2_INTERNAL_", "DOCTEST_ANON_", NULL};
+    return has_any(name, words);
+}
+
+static bool gives_up(const char *name)
+{
+    static const char *const words[] = {"abort", "assert", "die", "fail", "fatal", "panic", NULL};
+    return has_any(strrchr(name, ':') ?: name, words);
+}
+
+static const char *module_name(const struct stack_walk *walk)
+{
+    return file_base_name(walk->report->modules[walk->place.frame->module].file.path);
+}
+
+/* Code without a name has only its offset, which lasts until the module is built again. */
+static void add_frame(const struct stack_walk *walk, struct buffer *out)
+{
+    const struct report_frame *frame = walk->place.frame;
+    buffer_add_text(out, "frame ");
+    if (*walk->name) {
+        buffer_add_text(out, is_initializer(walk->name) ? "(initializer)" : walk->name);
+    } else {
+        buffer_printf(out, "%s+", module_name(walk));
+        buffer_add_hex(out, frame->lookup_pc - walk->report->modules[frame->module].bias);
+    }
+    buffer_add_char(out, '\n');
+}
+
+/* Many files have a `parse`, and every program has a `main`. */
+static void add_file(const struct stack_walk *walk, struct buffer *out)
+{
+    const struct source_frame *source = walk->place.source;
+    if (source && source->file)
+        buffer_printf(out, "file %s\n", file_base_name(source->file));
+    else if (strcmp(walk->name, "main") == 0)
+        buffer_printf(out, "file %s\n", module_name(walk));
+}
+
+/* Appends the frame unless it is among the lines from `start` on, as in a recursion. */
+static bool add_new_frame(const struct stack_walk *walk, size_t start, struct buffer *out)
+{
+    size_t mark = out->size;
+    add_frame(walk, out);
+    if (out->failed || !memmem(out->data + start, mark - start, out->data + mark, out->size - mark))
+        return true;
+    out->size = mark;
+    return false;
+}
+
+/* `main` and an initializer say nothing as callers, and a tail call can take them off the stack.
+ * Below an address in no module, a frame-pointer unwinder gives only stale values. */
+static bool ends_callers(const struct stack_walk *walk)
+{
+    return walk->origin == ORIGIN_UNKNOWN || strcmp(walk->name, "main") == 0 ||
+           is_initializer(walk->name);
+}
+
+/* The top frames of the stack's best origin. */
+static void add_stack(const struct report *report, const struct report_stack *stack,
+                      struct buffer *out)
+{
+    struct report_place top;
+    enum origin best = stack_top_place(report, stack, &top);
+    size_t start = out->size, counted = 0, shared = 0;
+    bool reached_top = false;
+    buffer_add_text(out, "stack\n");
+    struct stack_walk walk = stack_walk_start(report, stack);
+    while (best != ORIGIN_UNKNOWN && counted < SIGNED_FRAMES && stack_walk_next(&walk)) {
+        if ((reached_top && ends_callers(&walk)) || (counted && is_numbered_test(walk.name)))
+            break;
+        if (walk.origin != best) {
+            if (walk.origin == ORIGIN_LIBRARY && !reached_top && shared < SHARED_FRAMES_MAX)
+                shared += add_new_frame(&walk, start, out);
+        } else if (add_new_frame(&walk, start, out)) {
+            if (!reached_top)
+                add_file(&walk, out);
+            reached_top = true;
+            bool is_shared = !counted && shared < SHARED_FRAMES_MAX && gives_up(walk.name);
+            ++*(is_shared ? &shared : &counted);
+        }
+    }
+}
+
+/* Where the stack ran out is chance, so the functions that recur in its outer half are taken. */
+static void add_cycle(const struct report *report, const struct report_stack *stack,
+                      struct buffer *out)
+{
+    struct report_stack outer = *stack;
+    size_t count = stack->frame_count < CYCLE_FRAMES_MAX ? stack->frame_count : CYCLE_FRAMES_MAX;
+    outer.frames += count / 2;
+    outer.frame_count = count - count / 2;
+    struct text_set set = {0};
+    AUTO_BUFFER struct buffer text = {0};
+    for (struct stack_walk walk = stack_walk_start(report, &outer); stack_walk_next(&walk);) {
+        if (walk.origin < ORIGIN_RUNTIME) {
+            add_frame(&walk, &text);
+            add_file(&walk, &text);
+            set_add(&set, &text);
+        }
+    }
+    set_finish(&set, 2, out);
+}
+
+static bool is_access(const char *title)
+{
+    return strcasestr(title, "read of ") || strcasestr(title, "write of ");
+}
+
+static bool is_lock(const char *title)
+{
+    return strstr(title, " acquired here while holding ");
+}
+
+static bool is_direct_leak(const char *title)
+{
+    return strstr(title, "Direct leak of ");
+}
+
+static bool is_indirect_leak(const char *title)
+{
+    return strstr(title, "Indirect leak of ");
+}
+
+static bool is_any(const char *title)
+{
+    return title;
+}
+
+/* Appends the first `most` stacks whose titles are `wanted`, in an order of their own, if there
+ * are at least `least`. */
+static bool add_peers(const struct report *report, bool (*wanted)(const char *), size_t least,
+                      size_t most, struct buffer *out)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < report->stack_count; i++)
+        count += wanted(report->stacks[i].title);
+    if (count < least)
+        return false;
+    struct text_set set = {0};
+    AUTO_BUFFER struct buffer text = {0};
+    for (size_t i = 0; i < report->stack_count && set.count < most; i++) {
+        if (wanted(report->stacks[i].title)) {
+            add_stack(report, &report->stacks[i], &text);
+            set_add(&set, &text);
+        }
+    }
+    set_finish(&set, 1, out);
+    return true;
+}
+
+/* A race from the C API, whose stacks may have any titles. "trace" is no race. */
+static bool is_called_race(const struct report *report)
+{
+    const char *word = report->log.size ? NULL : strcasestr(report->kind, "race");
+    return word && (word == report->kind || strchr(" -_:", word[-1]));
+}
+
+static void add_stacks(const struct report *report, const char *kind, struct buffer *out)
+{
+    if (add_peers(report, is_access, 2, 2, out) ||
+        (is_called_race(report) && add_peers(report, is_any, 2, 2, out)) ||
+        add_peers(report, is_lock, 2, SIZE_MAX, out) ||
+        add_peers(report, is_direct_leak, 1, SIZE_MAX, out) ||
+        add_peers(report, is_indirect_leak, 1, SIZE_MAX, out))
+        return;
+    size_t before = out->size;
+    if (strcmp(kind, STACK_OVERFLOW) == 0)
+        add_cycle(report, report->top.stack, out);
+    if (out->size == before)
+        add_stack(report, report->top.stack, out);
+}
+
+/* The kind, less the differences that come from the compiler's layout or from timing. */
+static const char *stable_kind(const struct report *report)
+{
+    static const char *const overflows[LOCATION_KIND_COUNT] = {
+        [LOCATION_HEAP] = "heap-buffer-overflow",
+        [LOCATION_STACK] = "stack-buffer-overflow",
+        [LOCATION_GLOBAL] = "global-buffer-overflow",
+    };
+    const char *kind = report->kind;
+    if (strcmp(kind, "unknown-crash") == 0 && report->location_count &&
+        overflows[report->locations->kind])
+        return overflows[report->locations->kind];
+    if (strcmp(kind, "stack-buffer-underflow") == 0 ||
+        strcmp(kind, "dynamic-stack-buffer-overflow") == 0)
+        return overflows[LOCATION_STACK];
+    /* A race with free() is called a use after free if free() comes first. */
+    if (strcmp(report->tool, "ThreadSanitizer") == 0 &&
+        (strcmp(kind, "heap-use-after-free") == 0 || strcmp(kind, "data race on vptr") == 0))
+        return "data race";
+    return strstr(find_note(report, "cause"), "stack overflow") ? STACK_OVERFLOW : kind;
+}
+
+/* Puts # for each address, and with `all_numbers` for each run of digits. */
+static void add_masked(const char *text, bool all_numbers, struct buffer *out)
+{
+    while (*text) {
+        size_t length = text[0] == '0' && text[1] == 'x'
+                            ? 2 + strspn(text + 2, "0123456789abcdefABCDEF")
+                        : all_numbers ? strspn(text, "0123456789")
+                                      : 0;
+        buffer_add(out, length ? "#" : text, 1);
+        text += length ? length : 1;
+    }
+}
+
+/* Two assertions in one function are two bugs. */
+static void add_assertion(const struct report *report, struct buffer *out)
+{
+    struct span message = span_of(find_note(report, "message"));
+    if (span_skip_past(&message, ": Assertion ")) {
+        buffer_add_text(out, "assertion ");
+        buffer_add_span(out, message);
+        buffer_add_char(out, '\n');
+    }
+}
+
+/* For a report with no frame to go by: the line that UBSan names, or else the program. */
+static void add_whereabouts(const struct report *report, struct buffer *out)
+{
+    const struct source_frame *named = report->top.source;
+    const char *hash = find_note(report, LINE_HASH_NOTE);
+    if (!named)
+        buffer_printf(out, "program %s\n", file_base_name(report->process.program));
+    else if (*hash)
+        buffer_printf(out, "location %s %s\n", file_base_name(named->file), hash);
+    else
+        buffer_printf(out, "location %s:%" PRIu32 "\n", file_base_name(named->file), named->line);
+}
+
+void report_add_signed_facts(const struct report *report, struct buffer *out)
+{
+    const char *kind = stable_kind(report);
+    bool has_frames = report->top.frame;
+    buffer_add_text(out, "kind ");
+    /* A report with no kind has its title in that place. */
+    if (strcmp(kind, report->title) == 0)
+        add_masked(kind, has_frames, out);
+    else
+        buffer_add_text(out, kind);
+    buffer_add_char(out, '\n');
+    add_assertion(report, out);
+    if (has_frames)
+        add_stacks(report, kind, out);
+    else
+        add_whereabouts(report, out);
+}
+
+int report_sign(struct report *report)
+{
+    AUTO_BUFFER struct buffer facts = {0};
+    report_add_signed_facts(report, &facts);
+    snprintf(report->signature, sizeof report->signature, SIGNATURE_VERSION "%016" PRIx64,
+             hash_bytes(facts.data, facts.size));
+    return facts.failed ? -ENOMEM : 0;
+}

@@ -1,0 +1,193 @@
+#include "lib/finish/text.h"
+
+#include <inttypes.h>
+
+#include "lib/base/escape.h"
+#include "lib/base/hex.h"
+#include "lib/log/sanitizer.h"
+
+static void add(struct buffer *out, const char *before, const char *text)
+{
+    buffer_add_text(out, before);
+    escape_text(out, ESCAPE_LINE, text);
+}
+
+static const char *tool_of(const struct report *report)
+{
+    return *report->tool ? report->tool : "symd";
+}
+
+static void add_thread_id(struct buffer *out, const char *before, uint64_t thread)
+{
+    if (thread != WIRE_NO_THREAD)
+        buffer_printf(out, "%s thread T%" PRIu64, before, thread);
+}
+
+void report_add_source_position(struct buffer *out, const struct source_frame *source)
+{
+    escape_text(out, ESCAPE_LINE, source->file ? source->file : "??");
+    if (source->line) {
+        buffer_add_char(out, ':');
+        buffer_add_decimal(out, source->line);
+    }
+    if (source->line && source->column) {
+        buffer_add_char(out, ':');
+        buffer_add_decimal(out, source->column);
+    }
+}
+
+static void add_module_offset(struct buffer *out, const struct report_module *module,
+                              uint64_t address)
+{
+    add(out, "(", module->file.path);
+    buffer_add_char(out, '+');
+    buffer_add_hex(out, address - module->bias);
+    buffer_add_char(out, ')');
+}
+
+/* The source position if there is one, or else all that is needed to find it later. */
+static void add_position(struct buffer *out, const struct report *report,
+                         const struct report_frame *frame, const struct source_frame *source)
+{
+    if (source && source->file) {
+        report_add_source_position(out, source);
+    } else if (frame->module == REPORT_NO_MODULE) {
+        buffer_add_text(out, "(<unknown module>)");
+    } else {
+        const struct report_module *module = &report->modules[frame->module];
+        const struct build_id *id = &module->file.build_id;
+        char digits[BUILD_ID_TEXT_SIZE];
+        add_module_offset(out, module, frame->lookup_pc);
+        if (id->size)
+            buffer_printf(out, " (BuildId: %s)", hex_encode(id->bytes, id->size, digits));
+    }
+}
+
+/* As in ASan's reports, the address shown is the one that was looked up. */
+static void add_frame_line(struct buffer *out, const struct report *report, size_t number,
+                           const struct report_frame *frame, const struct source_frame *source)
+{
+    buffer_add_text(out, "    #");
+    buffer_add_decimal(out, number);
+    buffer_add_char(out, ' ');
+    buffer_add_hex(out, frame->lookup_pc);
+    buffer_add_char(out, ' ');
+    if (source && source->function)
+        add(out, "in ", source->function);
+    buffer_add_char(out, ' ');
+    add_position(out, report, frame, source);
+    buffer_add_char(out, '\n');
+}
+
+static void add_stack(struct buffer *out, const struct report *report,
+                      const struct report_stack *stack)
+{
+    if (*stack->title || stack->thread != WIRE_NO_THREAD) {
+        add(out, "", *stack->title ? stack->title : "Stack");
+        add_thread_id(out, " in", stack->thread);
+        buffer_add_text(out, ":\n");
+    }
+    size_t number = 0;
+    for (size_t i = 0; i < stack->frame_count; i++) {
+        const struct report_frame *frame = &stack->frames[i];
+        if (!frame->source_count)
+            add_frame_line(out, report, number++, frame, NULL);
+        for (size_t j = 0; j < frame->source_count; j++)
+            add_frame_line(out, report, number++, frame, &frame->source[j]);
+    }
+    if (stack->truncated)
+        buffer_add_text(out, "    <more frames were left out>\n");
+    else if (!stack->frame_count)
+        buffer_add_text(out, "    <empty stack>\n");
+    buffer_add_char(out, '\n');
+}
+
+static void add_location(struct buffer *out, const struct report *report,
+                         const struct report_location *location)
+{
+    static const char *const nouns[LOCATION_KIND_COUNT] = {
+        [LOCATION_HEAP] = "heap block",    [LOCATION_STACK] = "stack",   [LOCATION_TLS] = "TLS",
+        [LOCATION_FD] = "file descriptor", [LOCATION_GLOBAL] = "global",
+    };
+    if (!nouns[location->kind])
+        return;
+    buffer_printf(out, "  Location is %s", nouns[location->kind]);
+    if (location->kind == LOCATION_FD && location->descriptor >= 0)
+        buffer_printf(out, " %d", location->descriptor);
+    if (*location->name) {
+        add(out, " '", location->name);
+        buffer_add_char(out, '\'');
+    }
+    if (location->size || location->kind == LOCATION_HEAP || location->kind == LOCATION_GLOBAL)
+        buffer_printf(out, " of size %" PRIu64, location->size);
+    if (location->address || location->kind != LOCATION_FD)
+        buffer_printf(out, " at 0x%" PRIx64, location->address - location->offset);
+    if (location->kind == LOCATION_GLOBAL && location->module != REPORT_NO_MODULE) {
+        buffer_add_char(out, ' ');
+        add_module_offset(out, &report->modules[location->module], location->address);
+    }
+    add_thread_id(out, " of", location->thread);
+    buffer_add_text(out, "\n\n");
+}
+
+static void add_thread(struct buffer *out, const struct report_thread *thread)
+{
+    buffer_printf(out, "  Thread T%" PRIu64, thread->id);
+    if (*thread->name) {
+        add(out, " '", thread->name);
+        buffer_add_char(out, '\'');
+    }
+    add_thread_id(out, " created by", thread->parent);
+    buffer_add_char(out, '\n');
+}
+
+static void add_note(struct buffer *out, const char *key, const char *value)
+{
+    add(out, "NOTE: ", key);
+    add(out, ": ", value);
+    buffer_add_char(out, '\n');
+}
+
+static void add_summary(struct buffer *out, const struct report *report)
+{
+    add(out, "SUMMARY: ", tool_of(report));
+    add(out, ": ", report->kind);
+    struct report_place top = report->top;
+    if (top.frame) {
+        buffer_add_char(out, ' ');
+        add_position(out, report, top.frame, top.source);
+    }
+    if (top.source && top.source->function)
+        add(out, " in ", top.source->function);
+    buffer_add_char(out, '\n');
+}
+
+static void add_own_report(struct buffer *out, const struct report *report)
+{
+    buffer_printf(out, "==%" PRIu32 "==", report->process.pid);
+    add(out, "ERROR: ", tool_of(report));
+    add(out, ": ", report->title);
+    buffer_add_char(out, '\n');
+    for (size_t i = 0; i < report->stack_count; i++)
+        add_stack(out, report, &report->stacks[i]);
+    for (size_t i = 0; i < report->location_count; i++)
+        add_location(out, report, &report->locations[i]);
+    for (size_t i = 0; i < report->thread_count; i++)
+        add_thread(out, &report->threads[i]);
+    for (size_t i = 0; i < report->note_count; i++)
+        add_note(out, report->notes[i].key, report->notes[i].value);
+    for (size_t i = 0; i < report->module_count; i++)
+        if (report->modules[i].problem)
+            add_note(out, report->modules[i].file.path, report->modules[i].problem);
+    add_summary(out, report);
+}
+
+void report_to_text(const struct report *report, struct buffer *out)
+{
+    if (report->log.size)
+        sanitizer_render(report, out);
+    else
+        add_own_report(out, report);
+    if (report->truncated)
+        add_note(out, "symd", "this report is truncated: it did not fit its memory or a limit");
+}

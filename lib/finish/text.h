@@ -1,0 +1,10 @@
+/* Reports as text. */
+#pragma once
+
+#include "lib/report/report.h"
+
+/* Appends a resolved report in the manner of a sanitizer. The text has neither id nor time. */
+void report_to_text(const struct report *report, struct buffer *out);
+
+/* Appends "file:line:column", with as much of it as is known. */
+void report_add_source_position(struct buffer *out, const struct source_frame *source);

@@ -1,0 +1,235 @@
+/* Frames, and the SUMMARY line that names one of them. */
+#include "lib/base/cleanup.h"
+#include "lib/base/escape.h"
+#include "lib/log/rebuild.h"
+
+enum {
+    FIRST_CLANG_TO_STRIP_INTERCEPTORS = 17,
+    FIRST_CLANG_TO_SKIP_LIBRARY = 18,
+};
+
+/* Parts of the file names that each rule skips. */
+static const char *const skipped_files[SUMMARY_RULE_COUNT][4] = {
+    [SUMMARY_PAST_INTERCEPTORS] = {"tsan_interceptors_posix.cpp", "tsan_interface_",
+                                   "sanitizer_common_interceptors.inc"},
+    [SUMMARY_PAST_LIBRARY] = {"/compiler-rt/lib/", "/include/c++/", "/include/g++"},
+};
+
+/* ThreadSanitizer drops the last frame of a stack if it is one of these, or main's caller. */
+static const char *const start_functions[] = {"__tsan_thread_start_func", "__do_global_ctors_aux",
+                                              "__libc_csu_init", "__libc_start_main"};
+
+static const struct source_frame unknown_frame;
+
+static const struct source_frame *frame_of(const struct code *code, size_t depth)
+{
+    return depth < code->count ? &code->frames[depth] : &unknown_frame;
+}
+
+static size_t line_count(const struct code *code)
+{
+    return code->count ? code->count : 1;
+}
+
+static bool is_skipped(enum summary_rule rule, const struct place *place,
+                       const struct source_frame *frame)
+{
+    for (const char *const *part = skipped_files[rule]; frame->file && *part; part++)
+        if (strstr(frame->file, *part))
+            return true;
+    return rule == SUMMARY_PAST_LIBRARY && span_find(place->module, "libclang_rt.");
+}
+
+/* The first of the code's frames that the rule does not skip; line_count() if there is none. */
+static size_t first_not_skipped(enum summary_rule rule, const struct place *place,
+                                const struct code *code)
+{
+    size_t depth = 0;
+    while (depth < line_count(code) && is_skipped(rule, place, frame_of(code, depth)))
+        depth++;
+    return depth;
+}
+
+/* The release of clang whose rules the runtime has. 0 stands for an older gcc's, or for one that
+ * this module does not show. */
+static unsigned rules_of(const struct code *code)
+{
+    return code->maker == MAKER_CLANG       ? code->clang_version
+           : code->maker == MAKER_NEWER_GCC ? FIRST_CLANG_TO_SKIP_LIBRARY
+                                            : 0;
+}
+
+/* The runtimes that have interceptors with three underscores leave out the prefix of any. Before
+ * those, only ThreadSanitizer's frames did. */
+static void add_function(const struct code *code, const char *function, bool in_thread_frame,
+                         struct buffer *out)
+{
+    bool strips = in_thread_frame || rules_of(code) >= FIRST_CLANG_TO_STRIP_INTERCEPTORS ||
+                  strncmp(function, "___", strlen("___")) == 0;
+    escape_text(out, ESCAPE_LINE, strips ? names_without_interceptor(function) : function);
+}
+
+/* "LOCATION in FUNCTION" */
+static void add_summary(const struct names *names, const struct place *place,
+                        const struct code *code, size_t depth, struct buffer *out)
+{
+    const struct source_frame *frame = frame_of(code, depth);
+    if (frame->file)
+        names_add_location(names, frame, out);
+    else
+        names_add_module(place, out);
+    buffer_add_char(out, ' ');
+    if (frame->function) {
+        buffer_add_text(out, "in ");
+        add_function(code, frame->function, false, out);
+    }
+}
+
+static void choose_summary(struct rebuilder *rebuilder, struct open_stack *stack,
+                           const struct frame_line *line, const struct code *code)
+{
+    if (rules_of(code) > stack->clang_version)
+        stack->clang_version = rules_of(code);
+    for (enum summary_rule rule = 0; rule < SUMMARY_RULE_COUNT; rule++) {
+        struct summary_choice *choice = &stack->choices[rule];
+        size_t depth = choice->made ? 0 : first_not_skipped(rule, &line->place, code);
+        if (choice->made || depth == line_count(code))
+            continue;
+        choice->made = true;
+        if (!line->number || line->naming == NAMING_DONE)
+            continue;
+        /* ThreadSanitizer's frames have a base name where its SUMMARY has the path. */
+        struct place place = line->place;
+        AUTO_BUFFER struct buffer path = {0};
+        if (line->thread_layout && code->module.path) {
+            names_add_path(&rebuilder->names, code->module.path, &path);
+            place.module = buffer_span(&path);
+        }
+        add_summary(&rebuilder->names, &place, code, depth, &choice->text);
+    }
+}
+
+bool rebuild_summary(struct rebuilder *rebuilder, struct editor *editor)
+{
+    struct summary_line line;
+    struct prefix_key key;
+    if (!line_read_summary(editor->text, &line))
+        return false;
+    prefix_key_init(&key, span_between(editor->text.at, line.start));
+    struct open_stack *stack = stacks_take_summarized(&rebuilder->stacks, &key, &line);
+    if (line.naming == NAMING_DONE)
+        return false;
+
+    struct code code;
+    names_find_code(&rebuilder->names, &line.place, &code);
+    unsigned version = stack ? stack->clang_version : rules_of(&code);
+    /* UBSan names the check's own location. */
+    bool skips_library =
+        version >= FIRST_CLANG_TO_SKIP_LIBRARY && !(stack && stack->form == HEADER_UNDEFINED);
+    bool skips = skips_library || (stack && stack->form == HEADER_THREAD);
+    enum summary_rule rule = skips_library ? SUMMARY_PAST_LIBRARY : SUMMARY_PAST_INTERCEPTORS;
+    size_t depth = skips ? first_not_skipped(rule, &line.place, &code) : 0;
+    bool all_skipped = depth == line_count(&code);
+    if (all_skipped && stack && stack->choices[rule].text.size) {
+        editor_cut(editor, line.names);
+        buffer_add_span(editor->out, buffer_span(&stack->choices[rule].text));
+    } else if (code.count || line.naming == NAMING_PLACEHOLDER) {
+        editor_cut(editor, line.names);
+        add_summary(&rebuilder->names, &line.place, &code, all_skipped ? 0 : depth, editor->out);
+    }
+    editor_finish(editor);
+    return true;
+}
+
+static void add_names(const struct names *names, const struct frame_line *line,
+                      const struct code *code, size_t depth, struct buffer *out)
+{
+    const struct source_frame *frame = frame_of(code, depth);
+    bool threads = line->thread_layout;
+    if (frame->function) {
+        buffer_add_text(out, threads ? "" : "in ");
+        add_function(code, frame->function, threads, out);
+    } else if (threads) {
+        buffer_add_text(out, "<null>");
+    }
+    buffer_add_char(out, ' ');
+    if (frame->file)
+        names_add_location(names, frame, out);
+    if (threads)
+        buffer_add_text(out, frame->file ? " " : "<null> ");
+    if (threads || !frame->file) {
+        buffer_add_span(out, line->module_text);
+        if (!depth)
+            names_add_build_id(&line->place, out);
+    }
+}
+
+static bool may_be_dropped(const struct open_stack *stack, const char *function)
+{
+    for (size_t i = 0; function && stack->next_written && i < COUNT_OF(start_functions); i++)
+        if (strcmp(function, start_functions[i]) == 0)
+            return true;
+    return stack->after_main;
+}
+
+static void renumber(struct open_stack *stack, const struct frame_line *line, struct editor *editor)
+{
+    if (stack->next_written != line->number) {
+        editor_cut(editor, line->number_text);
+        buffer_add_decimal(editor->out, stack->next_written);
+    }
+    stack->next_written++;
+}
+
+static void add_frames(struct rebuilder *rebuilder, struct open_stack *stack,
+                       const struct frame_line *line, const struct code *code,
+                       const struct editor *start)
+{
+    for (size_t depth = 0; depth < line_count(code); depth++) {
+        const char *function = frame_of(code, depth)->function;
+        bool last = depth + 1 == line_count(code);
+        struct editor editor = *start;
+        if (last && line->thread_layout && may_be_dropped(stack, function))
+            editor.out = &stack->held;
+        stack->after_main = function && strcmp(function, "main") == 0;
+        renumber(stack, line, &editor);
+        if (code->count || line->naming == NAMING_PLACEHOLDER) {
+            editor_cut(&editor, line->names);
+            add_names(&rebuilder->names, line, code, depth, editor.out);
+        }
+        rebuild_placeholders(rebuilder, &editor);
+        (last ? editor_finish : editor_finish_line)(&editor);
+    }
+}
+
+bool rebuild_frame(struct rebuilder *rebuilder, struct editor *editor)
+{
+    struct frame_line line;
+    struct prefix_key key;
+    if (!line_read_frame(editor->text, &line))
+        return false;
+    prefix_key_init(&key, line.prefix);
+    struct open_stack *stack = stacks_continue(&rebuilder->stacks, &key, &line);
+    if (!stack) {
+        editor->out->failed = true;
+        return true;
+    }
+    buffer_add_span(editor->out, buffer_span(&stack->held));
+    editor->out->failed |= stack->held.failed;
+    buffer_clear(&stack->held);
+
+    struct code code = {0};
+    if (line.naming != NAMING_DONE)
+        names_find_code(&rebuilder->names, &line.place, &code);
+    if (stack->awaits_summary)
+        choose_summary(rebuilder, stack, &line, &code);
+    if (line.naming != NAMING_DONE) {
+        add_frames(rebuilder, stack, &line, &code, editor);
+        return true;
+    }
+    stack->after_main = false;
+    renumber(stack, &line, editor);
+    rebuild_placeholders(rebuilder, editor);
+    editor_finish(editor);
+    return true;
+}

@@ -1,0 +1,212 @@
+/* These tables decide signatures: a change that moves a frame calls for a new signature version.
+ * Each is a list of words, with a space before and after each. */
+#include "lib/report/origin.h"
+
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/log/line.h"
+#include "lib/log/sanitizer.h"
+
+/* Base names, up to the first dot or hyphen. */
+static const char runtime_modules[] =
+    " ld ld64 linux libc libm libmvec libdl libpthread librt libgcc_s libstdc++ libc++ libc++abi"
+    " libunwind libatomic libgomp libomp libgfortran libquadmath libstd"
+    " libasan libhwasan liblsan libtsan libubsan libclang_rt libsymd"
+    " libgtest libgtest_main libgmock libgmock_main libcheck libcmocka libcppunit"
+    " libboost_unit_test_framework ";
+
+/* A name's outermost scope. */
+static const char runtime_scopes[] =
+    " std __gnu_cxx __gnu_debug __cxxabiv1 __pstl"
+    " __asan __hwasan __interception __lsan __msan __sanitizer __tsan __ubsan fuzzer"
+    " testing Catch doctest CppUnit ";
+
+static const char *const runtime_prefixes[] = {
+    "___interceptor_",
+    "__interceptor_",
+    "__asan_",
+    "__hwasan_",
+    "__lsan_",
+    "__msan_",
+    "__sanitizer_",
+    "__tsan_",
+    "__ubsan_",
+    "__libc_",
+    "__GI_",
+    "__cxa_",
+    "__gthread_",
+    "__clang_call_",
+    "_Unwind_",
+    "__rust_",
+    "_gfortran",
+    "operator new",
+    "operator delete",
+    "boost::unit_test::",
+    "boost::test_tools::",
+    "boost::execution_monitor::",
+    "_ck_assert_",
+    "srunner_",
+    "tcase_run_",
+};
+
+/* What a sanitizer's runtime or a static C library puts into the program itself. These count only
+ * without debug info, since programs have functions of the same names. */
+static const char linked_in_names[] =
+    " _start abort raise gsignal pthread_kill exit start_thread clone clone3 asan_thread_start"
+    " malloc calloc realloc reallocarray free cfree aligned_alloc memalign posix_memalign valloc"
+    " malloc_printerr malloc_consolidate _int_malloc _int_free _int_realloc munmap_chunk"
+    " unlink_chunk bcmp memchr memcmp memcpy memmove memset strcat strchr strcmp strcpy strdup"
+    " strlen strncat strncmp strncpy strndup strnlen strrchr strstr"
+    " printf fprintf sprintf snprintf vprintf vfprintf vsprintf vsnprintf puts fputs fgets fread"
+    " fwrite read write pread pwrite recv recvfrom send sendto getcwd readlink realpath close"
+    " qsort qsort_r bsearch printf_common scanf_common"
+    " MemcmpInterceptorCommon StrstrCheck wrapped_qsort_compar wrapped_qsort_r_compar"
+    " pthread_create pthread_join pthread_mutex_init pthread_mutex_lock pthread_mutex_unlock"
+    " pthread_mutex_destroy rust_panic rust_begin_unwind ";
+
+static const char *const runtime_source_marks[] = {
+    "/include/c++/",   "-gnu/bits/",      "/usr/include/bits/", "/compiler-rt/",
+    "/libsanitizer/",  "/lib/clang/",     "/usr/lib/gcc/",      "/rustc/",
+    "/include/gtest/", "/include/gmock/", "/rustlib/src/",      "/usr/src/rustc-",
+};
+
+static const char *const system_folders[] = {"/usr/lib/", "/usr/lib64/", "/lib/", "/lib64/"};
+
+static bool is_listed(const char *list, const char *word, size_t length)
+{
+    char pattern[PLAIN_NAME_SIZE + 2] = " ";
+    if (length >= PLAIN_NAME_SIZE)
+        return false;
+    memcpy(pattern + 1, word, length);
+    pattern[length + 1] = ' ';
+    return strstr(list, pattern);
+}
+
+static bool starts_with_any(const char *text, const char *const *starts, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (*text == *starts[i] && strncmp(text, starts[i], strlen(starts[i])) == 0)
+            return true;
+    return false;
+}
+
+static bool is_runtime_source(const char *file)
+{
+    for (size_t i = 0; i < COUNT_OF(runtime_source_marks); i++)
+        if (strstr(file, runtime_source_marks[i]))
+            return true;
+    return false;
+}
+
+static bool is_runtime_name(const char *name, bool is_described)
+{
+    size_t scope = strcspn(name, ":");
+    if ((name[scope] && is_listed(runtime_scopes, name, scope)) ||
+        starts_with_any(name, runtime_prefixes, COUNT_OF(runtime_prefixes)))
+        return true;
+    /* gfortran names a module's procedure __MODULE_MOD_NAME. */
+    bool is_reserved = name[0] == '_' && name[1] == '_' && !strstr(name, "_MOD_");
+    return !is_described && (is_reserved || is_listed(linked_in_names, name, strlen(name)));
+}
+
+static bool is_runtime_module(const char *path)
+{
+    const char *name = file_base_name(path);
+    return is_listed(runtime_modules, name, strcspn(name, ".-"));
+}
+
+/* Debug info can give line 0, and a symbol table can give a file, though with no folder. */
+static bool has_debug_info(const struct source_frame *source)
+{
+    return source && (source->line || (source->file && strchr(source->file, '/')));
+}
+
+/* clang links its runtime into the program, where an interceptor has the bare name of one of a
+ * thousand functions of the C library. What gives it away is that it has no debug info, and is
+ * called by code that has. */
+static bool is_interceptor(const struct stack_walk *walk, const char *module)
+{
+    const struct source_frame *source = walk->place.source;
+    const struct report_frame *caller = walk->place.frame + 1;
+    return !walk->below_top && walk->report->log.size && !strstr(module, ".so") && source &&
+           source->function && !strchr(source->function, '(') &&
+           caller < walk->stack->frames + walk->stack->frame_count && caller->source_count &&
+           has_debug_info(caller->source) && caller->module != REPORT_NO_MODULE &&
+           !is_runtime_module(walk->report->modules[caller->module].file.path);
+}
+
+static enum origin find_origin(const struct stack_walk *walk)
+{
+    if (walk->place.frame->module == REPORT_NO_MODULE)
+        return ORIGIN_UNKNOWN;
+    const char *path = walk->report->modules[walk->place.frame->module].file.path;
+    const char *module = file_base_name(path);
+    const struct source_frame *source = walk->place.source;
+    const char *file = source && source->file ? source->file : "";
+    bool is_described = has_debug_info(source);
+    if (is_runtime_module(path) || is_runtime_source(file) ||
+        is_runtime_name(walk->name, is_described) ||
+        (!is_described && is_interceptor(walk, module)))
+        return ORIGIN_RUNTIME;
+    bool is_installed =
+        starts_with_any(path, system_folders, COUNT_OF(system_folders)) && strstr(module, ".so");
+    /* Boost.Test calls a test through other parts of Boost, wherever that is kept. */
+    bool is_boost = span_starts(span_of(walk->name), "boost::");
+    return is_installed || is_boost || strstr(file, "/usr/include/") ? ORIGIN_LIBRARY : ORIGIN_OWN;
+}
+
+bool stack_walk_next(struct stack_walk *walk)
+{
+    if (walk->next_frame == walk->stack->frame_count)
+        return false;
+    const struct report_frame *frame = &walk->stack->frames[walk->next_frame];
+    const struct source_frame *source =
+        frame->source_count ? &frame->source[walk->next_source] : NULL;
+    if (++walk->next_source >= frame->source_count) {
+        walk->next_frame++;
+        walk->next_source = 0;
+    }
+    walk->place = (struct report_place){walk->stack, frame, source};
+    plain_name(source && source->function ? source->function : "", walk->name);
+    walk->origin = find_origin(walk);
+    walk->below_top |= walk->origin < ORIGIN_RUNTIME;
+    return true;
+}
+
+enum origin stack_top_place(const struct report *report, const struct report_stack *stack,
+                            struct report_place *place)
+{
+    enum origin best = ORIGIN_UNKNOWN;
+    *place = (struct report_place){0};
+    struct stack_walk walk = stack_walk_start(report, stack);
+    while (best != ORIGIN_OWN && stack_walk_next(&walk)) {
+        if (!place->frame || walk.origin < best) {
+            *place = walk.place;
+            best = walk.origin;
+        }
+    }
+    return best;
+}
+
+static const struct source_frame *find_named_position(struct report *report)
+{
+    struct span file;
+    uint32_t line =
+        line_split_location(span_of(sanitizer_find_note(report, "location") ?: ""), &file);
+    struct source_frame *source = line ? arena_allocate(&report->arena, 1, sizeof *source) : NULL;
+    if (source)
+        *source = (struct source_frame){
+            .file = arena_copy_text(&report->arena, file.at, span_size(file)), .line = line};
+    return source;
+}
+
+/* The first stack counts, unless it holds none of the program's code, as after a wild jump. */
+void report_find_top(struct report *report)
+{
+    struct report_place *top = &report->top;
+    for (size_t i = 0; i < report->stack_count; i++)
+        if (stack_top_place(report, &report->stacks[i], top) < ORIGIN_RUNTIME)
+            return;
+    if (!report->stack_count || stack_top_place(report, report->stacks, top) == ORIGIN_UNKNOWN)
+        *top = (struct report_place){.source = find_named_position(report)};
+}

@@ -1,0 +1,183 @@
+#include "lib/report/report.h"
+
+#include "lib/base/cleanup.h"
+
+const char *const frame_kind_names[FRAME_KIND_COUNT] = {
+    [FRAME_RETURN] = "return",
+    [FRAME_EXACT] = "exact",
+    [FRAME_ADJUSTED] = "adjusted",
+};
+
+const char *const location_kind_names[LOCATION_KIND_COUNT] = {
+    [LOCATION_PENDING] = "pending",
+    [LOCATION_HEAP] = "heap",
+    [LOCATION_STACK] = "stack",
+    [LOCATION_TLS] = "tls",
+    [LOCATION_FD] = "fd",
+    [LOCATION_GLOBAL] = "global",
+    [LOCATION_UNRESOLVED] = "unresolved",
+};
+
+void report_init(struct report *report)
+{
+    *report = (struct report){
+        .title = "",
+        .kind = "",
+        .tool = "",
+        .run = "",
+        .process = {.program = "", .directory = ""},
+    };
+}
+
+void report_deinit(struct report *report)
+{
+    for (size_t i = 0; i < report->module_count; i++) {
+        cleanup_close(&report->modules[i].file.fd);
+        symbols_release(report->modules[i].symbols);
+    }
+    arena_deinit(&report->arena);
+    report_init(report);
+}
+
+int report_fail(struct report *report, int error, const char *format, ...)
+{
+    if (report_check(report) < 0)
+        return report->error_number;
+    AUTO_BUFFER struct buffer text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&text, format, arguments);
+    va_end(arguments);
+    report->error = arena_copy_text(&report->arena, text.data, text.size);
+    return report->error_number = error;
+}
+
+int report_check(struct report *report)
+{
+    if (!report->error && report->arena.failed) {
+        report->error = "out of memory";
+        report->error_number = -ENOMEM;
+    }
+    return report->error_number;
+}
+
+static void check_module_number(struct report *report, int number)
+{
+    if (number != REPORT_NO_MODULE && (size_t)number >= report->module_count)
+        report_fail(report, -EINVAL, "module %d is used, but there are only %zu", number,
+                    report->module_count);
+}
+
+int report_check_module_numbers(struct report *report)
+{
+    for (size_t i = 0; i < report->stack_count; i++)
+        for (size_t j = 0; j < report->stacks[i].frame_count; j++)
+            check_module_number(report, report->stacks[i].frames[j].module);
+    for (size_t i = 0; i < report->location_count; i++)
+        check_module_number(report, report->locations[i].module);
+    return report_check(report);
+}
+
+const char *report_copy_text(struct report *report, const void *text, size_t size)
+{
+    if (size <= WIRE_STRING_MAX)
+        return arena_copy_text(&report->arena, text, size);
+    report_fail(report, -E2BIG, "a string has %zu bytes; the limit is %d", size, WIRE_STRING_MAX);
+    return "";
+}
+
+static bool has_room(struct report *report, size_t count, size_t limit, const char *what)
+{
+    if (count >= limit)
+        report_fail(report, -E2BIG, "the report has more than %zu %s", limit, what);
+    return count < limit;
+}
+
+struct report_module *report_add_module(struct report *report)
+{
+    if (!has_room(report, report->module_count, WIRE_MODULES_MAX, "modules"))
+        return NULL;
+    struct report_module *module =
+        arena_append(&report->arena, &report->modules, &report->module_count, sizeof *module);
+    if (module)
+        module->file = (struct module_file){.fd = -1, .path = ""};
+    return module;
+}
+
+struct report_stack *report_add_stack(struct report *report)
+{
+    if (!has_room(report, report->stack_count, WIRE_STACKS_MAX, "stacks"))
+        return NULL;
+    struct report_stack *stack =
+        arena_append(&report->arena, &report->stacks, &report->stack_count, sizeof *stack);
+    if (stack)
+        *stack = (struct report_stack){.title = "", .thread = WIRE_NO_THREAD};
+    return stack;
+}
+
+struct report_frame *report_add_frame(struct report *report, struct report_stack *stack)
+{
+    if (!has_room(report, report->frame_count, WIRE_FRAMES_MAX, "frames"))
+        return NULL;
+    struct report_frame *frame =
+        arena_append(&report->arena, &stack->frames, &stack->frame_count, sizeof *frame);
+    if (frame) {
+        frame->module = REPORT_NO_MODULE;
+        report->frame_count++;
+    }
+    return frame;
+}
+
+struct report_location *report_add_location(struct report *report, enum location_kind kind)
+{
+    if (!has_room(report, report->location_count, WIRE_LOCATIONS_MAX, "locations"))
+        return NULL;
+    struct report_location *location =
+        arena_append(&report->arena, &report->locations, &report->location_count, sizeof *location);
+    if (location)
+        *location = (struct report_location){.kind = kind,
+                                             .placeholder = kind == LOCATION_PENDING,
+                                             .thread = WIRE_NO_THREAD,
+                                             .module = REPORT_NO_MODULE,
+                                             .name = ""};
+    return location;
+}
+
+struct report_thread *report_add_thread(struct report *report)
+{
+    if (!has_room(report, report->thread_count, WIRE_THREADS_MAX, "threads"))
+        return NULL;
+    struct report_thread *thread =
+        arena_append(&report->arena, &report->threads, &report->thread_count, sizeof *thread);
+    if (thread)
+        *thread = (struct report_thread){.parent = WIRE_NO_THREAD, .name = ""};
+    return thread;
+}
+
+struct report_note *report_add_note(struct report *report)
+{
+    if (!has_room(report, report->note_count, WIRE_NOTES_MAX, "notes"))
+        return NULL;
+    struct report_note *note =
+        arena_append(&report->arena, &report->notes, &report->note_count, sizeof *note);
+    if (note)
+        *note = (struct report_note){.key = "", .value = ""};
+    return note;
+}
+
+void report_set_log(struct report *report, struct bytes log)
+{
+    const char *copy = arena_copy_text(&report->arena, log.data, log.size);
+    report->log = (struct bytes){(const uint8_t *)copy, report->arena.failed ? 0 : log.size};
+}
+
+void report_add_argument(struct report *report, const void *text, size_t size)
+{
+    struct report_process *process = &report->process;
+    if (!has_room(report, process->argument_count, WIRE_STRING_MAX, "arguments"))
+        return;
+    const char **argument = arena_append(&report->arena, &process->arguments,
+                                         &process->argument_count, sizeof *argument);
+    if (argument)
+        *argument = report_copy_text(report, text, size);
+}

@@ -1,0 +1,150 @@
+/* The model of a report, raw or finished, whatever produced it.
+ *
+ * A report owns its arena, and its modules' descriptors and symbols. Every string lies in the
+ * arena, in those symbols, or in static memory. Strings are never NULL unless marked so. */
+#pragma once
+
+#include "lib/base/arena.h"
+#include "lib/cache/cache.h"
+#include "proto/wire.h"
+
+enum {
+    REPORT_NO_MODULE = -1,
+    /* The bytes of names and paths in a report, each counted for every frame that prints it. */
+    REPORT_NAMES_MAX = 256 * 1024 * 1024,
+    REPORT_ID_TEXT_SIZE = 2 * WIRE_ID_SIZE + 1,
+    REPORT_SIGNATURE_SIZE = 20, /* "v1-", 16 digits and a NUL */
+};
+
+struct report_module {
+    struct module_file file;
+    uint64_t bias, start, end;
+    bool referenced;         /* by a frame or a placeholder; only such a module needs symbols */
+    struct symbols *symbols; /* NULL until it is looked for */
+    const char
+        *problem; /* why it gave no names or no lines; NULL if it did. Set by report_resolve */
+};
+
+struct report_frame {
+    uint64_t pc; /* as the producer gave it */
+    enum frame_kind kind;
+    int module; /* its number; report_bind_modules finds it for REPORT_NO_MODULE if it can */
+    /* The rest is set by report_resolve. */
+    uint64_t lookup_pc;
+    struct source_frame *source; /* innermost first, demangled */
+    size_t source_count;
+    const char *reason; /* why there is no source; NULL if there is */
+};
+
+struct report_stack {
+    const char *title;
+    uint64_t thread; /* or WIRE_NO_THREAD */
+    bool truncated;
+    struct report_frame *frames;
+    size_t frame_count;
+};
+
+/* One source frame, and where in the report it is. Each is NULL if there is none. */
+struct report_place {
+    const struct report_stack *stack;
+    const struct report_frame *frame;
+    const struct source_frame *source;
+};
+
+struct report_location {
+    enum location_kind kind;
+    bool placeholder; /* it was added as LOCATION_PENDING */
+    uint64_t address;
+    uint64_t size;
+    uint64_t thread; /* or WIRE_NO_THREAD */
+    int module;
+    int descriptor; /* of a LOCATION_FD */
+    const char *name;
+    /* For a global. */
+    uint64_t offset;  /* of `address` in the variable */
+    const char *file; /* NULL if unknown */
+    uint32_t line;
+};
+
+struct report_thread {
+    uint64_t id;
+    uint64_t parent; /* or WIRE_NO_THREAD */
+    const char *name;
+};
+
+struct report_note {
+    const char *key, *value;
+};
+
+struct report_process {
+    uint32_t pid;     /* 0 if unknown */
+    uint16_t machine; /* ELF e_machine; 0 if unknown */
+    const char *program, *directory;
+    const char **arguments;
+    size_t argument_count;
+};
+
+struct report {
+    uint8_t id[WIRE_ID_SIZE];
+    uint64_t received; /* microseconds since the epoch */
+    const char *title; /* "heap-use-after-free on address 0x602000000010" */
+    const char *kind;  /* "heap-use-after-free": nothing in it varies between runs */
+    const char *tool;  /* "AddressSanitizer"; "" for the shim */
+    const char *run;   /* the `symctl run` that it came from, or "" */
+    char signature[REPORT_SIGNATURE_SIZE];
+    bool truncated;
+    struct report_process process;
+    /* What a sanitizer printed, with placeholders, raw frames or names; empty for other reports.
+     * The stacks, locations and threads of such a report are parsed from it. */
+    struct bytes log;
+
+    struct report_module *modules;
+    struct report_stack *stacks;
+    struct report_location *locations;
+    struct report_thread *threads;
+    struct report_note *notes;
+    size_t module_count, stack_count, location_count, thread_count, note_count;
+    size_t frame_count; /* in all stacks */
+    /* Where a reader of the finished report looks first: the top frame of the user's own code. With
+     * no frame in any module it has at most a source, which is the position that UBSan names. */
+    struct report_place top;
+
+    size_t
+        names_budget; /* if set, report_resolve gives up with -EFBIG past so many bytes of names */
+
+    const char *error; /* why the report is not valid; NULL if it is */
+    int error_number;
+    struct arena arena;
+};
+
+#define AUTO_REPORT __attribute__((cleanup(report_deinit)))
+
+void report_init(struct report *report);
+void report_deinit(struct report *report);
+
+/* Marks the report as not valid, unless it is already, and returns its `error_number`. */
+int report_fail(struct report *report, int error, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* 0, or the first failure, lack of memory included. `error` then has the cause. */
+int report_check(struct report *report);
+
+/* The same, after checking that each frame and location names a module that the report has. */
+int report_check_module_numbers(struct report *report);
+
+/* A copy in the arena. More than WIRE_STRING_MAX bytes fail the report with -E2BIG. */
+const char *report_copy_text(struct report *report, const void *text, size_t size);
+
+/* Each adds an empty item and returns it, valid until the next of its sort is added. At a limit
+ * (-E2BIG) or without memory they fail the report and return NULL. */
+struct report_module *report_add_module(struct report *report);
+struct report_stack *report_add_stack(struct report *report);
+struct report_frame *report_add_frame(struct report *report, struct report_stack *stack);
+struct report_location *report_add_location(struct report *report, enum location_kind kind);
+struct report_thread *report_add_thread(struct report *report);
+struct report_note *report_add_note(struct report *report);
+void report_set_log(struct report *report, struct bytes log);
+void report_add_argument(struct report *report, const void *text, size_t size);
+
+extern const char *const frame_kind_names[FRAME_KIND_COUNT];
+extern const char *const location_kind_names[LOCATION_KIND_COUNT];

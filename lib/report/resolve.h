@@ -1,0 +1,23 @@
+/* From a raw report to a finished one: adjust, look up, fill. */
+#pragma once
+
+#include "lib/report/report.h"
+
+/* Gives each frame and placeholder that names no module the first one that covers its address.
+ * Fails the report past REPORT_NAMES_MAX. */
+void report_bind_modules(struct report *report);
+
+/* Needs the `symbols` of each module; frames in one that has none get a reason. Returns 0 or
+ * -ENOMEM, or one of two errors after which it is to be called again:
+ *
+ *     -ENODATA  some symbols have misses, and must be extended
+ *     -EBADMSG  it has discarded a damaged index from `cache`, and set that module's `symbols` to
+ * NULL
+ */
+int report_resolve(struct report *report, struct cache *cache);
+
+/* -ENODATA if any module's symbols have misses, and otherwise 0. */
+int report_check_misses(const struct report *report);
+
+/* Lets go of a module's index, in which a look-up found damage, and has it built again. */
+void report_discard_symbols(struct report_module *module, struct cache *cache);

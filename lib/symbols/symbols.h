@@ -1,0 +1,72 @@
+/* A counted reference to one module's mapped indexes, or to the reason why it has none. */
+#pragma once
+
+#include "lib/base/buffer.h"
+#include "lib/index/index.h"
+
+struct symbols;
+
+/* Accepts NULL. */
+void symbols_release(struct symbols *symbols);
+
+/* One of the indexes, for what is the same in all; NULL if there is none. */
+struct index *symbols_index(const struct symbols *symbols);
+
+/* The index in which to look up `address`, until the symbols next grow. It is NULL if there is
+ * none. If the cache could still read that address, this is a miss, and is noted for cache_extend.
+ */
+struct index *symbols_index_at(struct symbols *symbols, uint64_t address);
+bool symbols_have_misses(const struct symbols *symbols);
+
+/* Why names or lines are missing, in one line, or NULL: in all of the module, or at `address`. The
+ * first is never NULL if there is no index, nor the second if none covers the address. Otherwise
+ * the text depends on the module alone, and not on the state of the cache. */
+const char *symbols_problem(const struct symbols *symbols);
+const char *symbols_problem_at(const struct symbols *symbols, uint64_t address);
+
+/* The readable form of `name`, which came from this index; `name` itself if it is not mangled or
+ * is NULL. The result is remembered, and lives as long as the reference. */
+const char *symbols_demangle(struct symbols *symbols, const char *name);
+/* The same, as the llvm-symbolizer of the module's clang spells it. */
+const char *symbols_demangle_as_llvm(struct symbols *symbols, const char *name);
+
+/* `text`, which came from this index, made safe for one line of output, and demangled first if
+ * `demangled` is set; "??" for NULL. Remembered in the same way. */
+struct bytes symbols_printable(struct symbols *symbols, const char *text, bool demangled);
+
+/* The frames that llvm-symbolizer gives: at least one, which is empty if nothing is known. Without
+ * `inlines` that is the innermost place in the outermost function. Returns how many, or -EBADMSG.
+ */
+int symbols_find_code(struct symbols *symbols, uint64_t address, bool inlines,
+                      struct source_frame frames[INDEX_INLINE_DEPTH_MAX]);
+
+/* Appends llvm-symbolizer's three lines for a variable, which is all zero if there is none. */
+void symbols_add_variable(struct symbols *symbols, const struct source_variable *variable,
+                          bool demangled, struct buffer *out);
+
+/* Appends llvm-symbolizer's four lines for a local variable. */
+void symbols_add_local(struct symbols *symbols, const struct source_local *local,
+                       struct buffer *out);
+
+struct answer_style {
+    bool no_inlines;
+    bool no_demangle;
+    size_t capacity; /* the answer is shorter than this; 0 for no limit */
+    bool demangles_as_llvm;
+    /* NULL, or changes the frames at `address` first. Their strings must stay the index's. */
+    void (*edit_frames)(struct index *index, uint64_t address, struct source_frame *frames,
+                        size_t count);
+};
+
+/* Append llvm-symbolizer's reply to a CODE or DATA request, with its closing empty line. A code
+ * answer that would be too long loses inlined frames from its middle, then the ends of names.
+ * Return 0 or -EBADMSG. */
+int symbols_answer_code(struct symbols *symbols, uint64_t address, const struct answer_style *style,
+                        struct buffer *out);
+int symbols_answer_data(struct symbols *symbols, uint64_t address, const struct answer_style *style,
+                        struct buffer *out);
+
+/* The same for a FRAME request, whose answer loses its last locals if it would be too long.
+ * `symbols` may be NULL. */
+int symbols_answer_frame(struct symbols *symbols, uint64_t address,
+                         const struct answer_style *style, struct buffer *out);

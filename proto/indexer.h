@@ -1,0 +1,68 @@
+/* How the cache and the indexer program talk. The settings are on the command line. The program
+ * then answers one request after another, a packet each, until its socket is closed. */
+#pragma once
+
+#include <limits.h>
+
+#include "lib/cache/folder.h"
+
+#define INDEXER_PROGRAM "libexec/symd/symd-indexer"
+#define FETCHER_PROGRAM "libexec/symd/symd-fetch"
+#define ENV_DEBUGINFOD "DEBUGINFOD_URLS"
+
+#define INDEXER_DEFAULT_MEMORY_LIMIT (UINT64_C(16) << 30)
+
+enum {
+    INDEXER_CHANNEL_FD = 3,
+    INDEXER_DEFAULT_SECONDS_LIMIT = 300,
+    INDEXER_DEFAULT_SMALL_SIZE = 256 << 10,
+    INDEXER_PROBLEM_SIZE = 256,
+    INDEXER_ADDRESSES_MAX = 1024,
+};
+
+/* Why something failed, in one line that names no module. */
+struct indexer_problem {
+    char text[INDEXER_PROBLEM_SIZE];
+};
+
+/* The first is quick: it takes no lock, and downloads nothing. */
+enum indexer_task {
+    INDEXER_PART, /* an index that covers the addresses; for a small module, the whole one */
+    INDEXER_WHOLE,
+    INDEXER_DOWNLOAD,
+};
+
+/* The module's descriptor comes with it, unless it is for a download. */
+struct indexer_request {
+    enum indexer_task task;
+    bool with_locals;
+    bool is_unhurried; /* nobody waits for it, so it gets one thread */
+    struct cache_key key;
+    struct file_stamp stamp; /* of the module, as it is in the key */
+    /* If the caller has a part already, its index_fingerprint, and otherwise 0. With that to go by,
+     * the file may have been renamed or linked since it had `stamp`. */
+    uint64_t fingerprint;
+    struct build_id download;
+    char label[PATH_MAX]; /* for messages */
+    char directory[PATH_MAX];
+    char real_path[PATH_MAX]; /* the indexer sets this for its worker */
+    size_t address_count;
+    uint64_t addresses[INDEXER_ADDRESSES_MAX];
+};
+
+enum indexer_outcome {
+    INDEXER_BUILT,
+    INDEXER_REUSED,      /* another process had built it */
+    INDEXER_NEEDS_WHOLE, /* no part can answer */
+    INDEXER_CHANGED,     /* the module is no longer the file that was asked for */
+    INDEXER_FAILED,
+};
+
+/* The file of indexes comes with the reply, as a descriptor. So whoever asked can use it, although
+ * it may be evicted already, or could not be stored at all. */
+struct indexer_reply {
+    enum indexer_outcome outcome;
+    bool stored;   /* it is the file in the cache folder */
+    uint64_t size; /* how much of it is sound; others may be adding to it */
+    struct indexer_problem problem;
+};
