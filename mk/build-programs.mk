@@ -1,25 +1,46 @@
-# The programs. All code but their main files is in one archive, from which each takes what it
-# uses; --as-needed then keeps only the libraries that this code calls, since start-up time counts.
+# The programs. Each names the folders and the libraries that it uses, so a call into any other fails
+# to link. Start-up time counts, and --as-needed drops a library whose callers the program leaves out.
 
-CORE_FOLDERS := proto $(wildcard lib/* daemon/* daemon/*/* client/cli client/cli/*)
-FUZZED_HOOKS := lines.c options.c output.c print_site.c symbol_table.c transcript.c
-CORE_SOURCES := $(filter-out %main.c,$(call sources,$(CORE_FOLDERS))) \
-	$(addprefix client/preload/,common/installation.c launch/launch.c launch/program.c) \
-	$(addprefix client/preload/sanitizer/,$(FUZZED_HOOKS)) \
-	$(addprefix client/shim/,module.c phrase.c run_link.c settings.c spool.c startup.c transport.c)
-CORE := $(BUILD)/obj/core.a
-LIBRARIES := -lev -ljansson -liberty -ldw -lelf -lisal -ldeflate -lzstd -llzma -lseccomp \
-	-ldebuginfod -lsystemd -l:libxxhash.a -pthread
+FOLDERS := proto $(shell find lib daemon client/cli -mindepth 1 -type d | sort) client/cli
 
+# archive(folder, sources)
+archives = $(patsubst %,$(BUILD)/obj/%.a,$(1))
+define archive
+$(call archives,$(1)): $(call objects,$(filter-out %main.c,$(2)))
+endef
+$(foreach folder,$(FOLDERS),$(eval $(call archive,$(folder),$(call sources,$(folder)))))
+
+# What symctl and the fuzzers share with the code that runs in other programs.
+$(eval $(call archive,client/shim,$(addprefix client/shim/, \
+	module.c phrase.c run_link.c settings.c spool.c startup.c transport.c)))
+$(eval $(call archive,client/preload,$(addprefix client/preload/, \
+	common/installation.c launch/launch.c launch/program.c \
+	$(addprefix sanitizer/,lines.c options.c output.c print_site.c symbol_table.c transcript.c))))
+
+$(BUILD)/obj/%.a:
+	@rm -f $@
+	$(AR) qcs $@ $^
+
+# What each folder calls.
+LIBRARIES_lib/base := -ljansson -l:libxxhash.a
+LIBRARIES_lib/service := -lev -lsystemd
+LIBRARIES_lib/symbols := -liberty
+LIBRARIES_daemon/indexer := -lseccomp
+LIBRARIES_daemon/indexer/elf := -ldw -lelf -lisal -lzstd -llzma
+LIBRARIES_daemon/fetch := -ldebuginfod
+
+# link_program(more flags). The archives among the prerequisites bring their libraries.
 define link_program
 	@mkdir -p $(@D)
-	$(CC) $(PROGRAM_FLAGS) $(LDFLAGS) -Wl,--gc-sections,--as-needed $(filter %.o %.a,$^) \
-		$(1) $(LIBRARIES) -o $@
+	$(CC) $(PROGRAM_FLAGS) $(LDFLAGS) -Wl,--gc-sections,--as-needed $(filter %.o,$^) \
+		-Wl,--start-group $(filter %.a,$^) -Wl,--end-group $(1) \
+		$(foreach folder,$(patsubst $(BUILD)/obj/%.a,%,$^),$(LIBRARIES_$(folder))) -pthread -o $@
 endef
 
 # LLVM's demangler, with a private copy of the C++ runtime that it needs: see llvm_demangler.c.
 LIBCXXABI ?= /usr/lib/llvm-19/lib/libc++abi.a
 
+$(call archives,lib/symbols): $(BUILD)/obj/cxa_demangle.o
 $(BUILD)/obj/cxa_demangle.o: mk/build-programs.mk | $(AFTER_DEPS)
 	@mkdir -p $(@D)
 	$(AR) p $(LIBCXXABI) cxa_demangle.cpp.o >$@.alone
@@ -29,22 +50,31 @@ $(BUILD)/obj/cxa_demangle.o: mk/build-programs.mk | $(AFTER_DEPS)
 		$(shell $(CC) -print-file-name=libgcc_eh.a) -o $@
 	$(OBJCOPY) --keep-global-symbol=llvm_cxa_demangle $@
 
-$(CORE): $(call objects,$(CORE_SOURCES)) $(BUILD)/obj/cxa_demangle.o
-	@rm -f $@
-	$(AR) qcs $@ $^
-
-# program(path under the build folder, main file)
+# program(path under the build folder, main file, folders beside the main file's own)
 define program
 PROGRAMS += $(BUILD)/$(1)
-$(BUILD)/$(1): $(call objects,$(2)) $(CORE)
+$(BUILD)/$(1): $(call objects,$(2)) $(call archives,$(patsubst %/,%,$(dir $(2))) $(3) lib/base proto)
 	$$(link_program)
 endef
 
-$(eval $(call program,bin/symd,daemon/server/main.c))
-$(eval $(call program,bin/symctl,client/cli/main.c))
-$(eval $(call program,bin/llvm-symbolizer-symd,client/cli/dropin/symbolizer_main.c))
-$(eval $(call program,libexec/symd/addr2line,client/cli/dropin/addr2line_main.c))
-$(eval $(call program,libexec/symd/symd-symbolizer,client/cli/symbolizer/main.c))
+SYMBOLS := lib/config lib/cache lib/symbols lib/index
+REPORTS := lib/finish lib/log lib/report $(SYMBOLS)
+DROPIN := client/cli/common client/cli/filter $(REPORTS)
+
+$(eval $(call program,bin/symd,daemon/server/main.c,lib/service lib/store $(REPORTS)))
+$(eval $(call program,libexec/symd/symd-broker,daemon/broker/main.c,lib/service lib/config))
+$(eval $(call program,libexec/symd/symd-fetch,daemon/fetch/main.c))
+$(eval $(call program,libexec/symd/symd-indexer,daemon/indexer/main.c, \
+	daemon/indexer/dwarf daemon/indexer/elf lib/cache lib/index))
+$(eval $(call program,bin/symctl,client/cli/main.c, \
+	$(addprefix client/cli/,common filter run triage) client/preload client/shim lib/store $(REPORTS)))
+$(eval $(call program,bin/llvm-symbolizer-symd,client/cli/dropin/symbolizer_main.c,$(DROPIN)))
+$(eval $(call program,libexec/symd/addr2line,client/cli/dropin/addr2line_main.c,$(DROPIN)))
+$(eval $(call program,libexec/symd/symd-symbolizer,client/cli/symbolizer/main.c, \
+	client/cli/common client/shim $(REPORTS)))
+
+# For the tests' programs.
+EVERYTHING := $(call archives,$(FOLDERS) client/preload client/shim)
 
 .PHONY: programs
 programs: $(PROGRAMS)

@@ -9,10 +9,10 @@ PYTEST = SYMD_BUILD=$(abspath $(BUILD)) PYTHONDONTWRITEBYTECODE=1 $(PYTHON) -m p
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 SELECTED ?= not opt_in
 
-$(UNIT): $(call objects,$(call sources,tests/unit)) $(CORE)
+$(UNIT): $(call objects,$(call sources,tests/unit)) $(EVERYTHING)
 	$(call link_program,$(shell pkg-config --libs check))
 
-$(LOAD): $(call objects,tests/bench/load.c) $(CORE)
+$(LOAD): $(call objects,tests/bench/load.c) $(EVERYTHING)
 	$(link_program)
 
 bench: $(LOAD)
@@ -52,7 +52,7 @@ check-signatures: all ## group the reports of 1,000 failing processes
 FUZZERS := $(basename $(notdir $(call sources,tests/fuzz)))
 FUZZ_SECONDS ?= 600
 
-$(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/%.o $(CORE)
+$(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/%.o $(EVERYTHING)
 	$(call link_program,-fsanitize=fuzzer)
 
 fuzzers:
@@ -87,6 +87,7 @@ $(BUILD)/tidy/tests/bench/libbacktrace.ok: TIDY_FLAGS = -idirafter $(shell gcc -
 tidy: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 
 lint: tidy ## run the formatters' checks and the linters
+	mk/check-includes.sh
 	clang-format-19 --dry-run -Werror $(C_FILES)
 	shellcheck $(call linted,-name '*.sh' -o -name '*.bash' -o -path .ci/run)
 	$(PYTHON) -m flake8 tests

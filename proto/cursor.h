@@ -70,3 +70,17 @@ static inline uint8_t cursor_u8(struct cursor *cursor)
     struct bytes bytes = cursor_bytes(cursor, 1);
     return bytes.size ? bytes.data[0] : 0;
 }
+
+/* "" if the string has no end. */
+static inline const char *cursor_string(struct cursor *cursor)
+{
+    const uint8_t *start = cursor->at;
+    const uint8_t *end =
+        cursor_left(cursor) ? __builtin_memchr(start, '\0', cursor_left(cursor)) : NULL;
+    if (!end) {
+        cursor_fail(cursor);
+        return "";
+    }
+    cursor->at = end + 1;
+    return (const char *)start;
+}

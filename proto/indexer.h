@@ -3,8 +3,9 @@
 #pragma once
 
 #include <limits.h>
+#include <stddef.h>
 
-#include "lib/cache/folder.h"
+#include "proto/identity.h"
 
 #define INDEXER_PROGRAM "libexec/symd/symd-indexer"
 #define FETCHER_PROGRAM "libexec/symd/symd-fetch"
@@ -18,6 +19,12 @@ enum {
     INDEXER_DEFAULT_SMALL_SIZE = 256 << 10,
     INDEXER_PROBLEM_SIZE = 256,
     INDEXER_ADDRESSES_MAX = 1024,
+    KEY_TEXT_SIZE = 33,
+};
+
+/* The name of an index in the cache folder: 32 hex digits. */
+struct cache_key {
+    char text[KEY_TEXT_SIZE];
 };
 
 /* Why something failed, in one line that names no module. */

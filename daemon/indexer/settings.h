@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/indexer/elf/build_request.h"
-#include "proto/indexer.h"
+#include "lib/cache/folder.h"
 
 struct indexer_settings {
     struct build_request build; /* without what a request says */

@@ -81,7 +81,7 @@ static int add_answer(struct symbols *symbols, const struct query *query, struct
     else if (!symbols)
         buffer_add_text(out, is_code ? "??\n??:0:0\n\n" : "??\n0 0\n\n");
     else
-        error = manner_answer(symbols, is_code, query->address, query->flags, style, out);
+        error = spelling_answer(symbols, is_code, query->address, query->flags, style, out);
     if (out->failed)
         return -ENOMEM;
     struct wire_writer writer = {(uint8_t *)out->data, out->size, start};

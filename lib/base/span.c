@@ -119,3 +119,20 @@ struct span span_without_colours(struct span span, struct buffer *scratch)
     }
     return scratch->failed ? span : buffer_span(scratch);
 }
+
+uint32_t span_split_location(struct span location, struct span *file)
+{
+    uint64_t line = 0, number;
+    *file = location;
+    for (int part = 0; part < 2; part++) {
+        const char *colon = span_find_last(*file, ":");
+        if (!colon)
+            break;
+        struct span digits = {colon + 1, file->end};
+        if (!span_take_decimal(&digits, &number) || !span_is_empty(digits) || number > UINT32_MAX)
+            break;
+        line = number;
+        file->end = colon;
+    }
+    return (uint32_t)line;
+}

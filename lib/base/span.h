@@ -1,4 +1,4 @@
-/* A stretch of a log, and the steps by which it is read. A step that fails changes nothing. */
+/* A stretch of text, and the steps by which it is read. A step that fails changes nothing. */
 #pragma once
 
 #include "lib/base/buffer.h"
@@ -113,6 +113,9 @@ bool span_take_line(struct span *span, struct span *line);
 struct span span_trim(struct span span);
 struct span span_without_line_ending(struct span line);
 struct span span_base_name(struct span path);
+
+/* Splits "FILE:LINE:COLUMN" or "FILE:LINE", and returns the line, or 0 if there is none. */
+uint32_t span_split_location(struct span location, struct span *file);
 
 /* The size of the colour code, or other invisible mark, with which the span starts, or 0. */
 size_t span_colour_size(struct span span);

@@ -4,6 +4,7 @@
 #include "lib/base/buffer.h"
 #include "lib/base/hash.h"
 #include "lib/index/parts.h"
+#include "proto/indexer.h"
 
 /* Each follows a key in hex, but for the list of indexes that share a build-id. */
 #define SUFFIX_INDEX ".index"
@@ -17,14 +18,11 @@
 #define FETCHED_ROOT "debuginfod" /* a debug root for downloaded files */
 
 enum {
-    KEY_TEXT_SIZE = 2 * HASH_WIDE_SIZE + 1,
     /* How long a failed build or download is not tried again. */
     FAILURE_SECONDS = 300,
 };
 
-struct cache_key {
-    char text[KEY_TEXT_SIZE];
-};
+_Static_assert(KEY_TEXT_SIZE == 2 * HASH_WIDE_SIZE + 1, "a key is a wide hash in hex");
 
 struct folder_path {
     char text[4096]; /* "" if it would be too long */

@@ -8,50 +8,12 @@
 #include "lib/base/table.h"
 #include "lib/cache/cache.h"
 #include "lib/cache/folder.h"
-#include "proto/indexer.h"
+#include "lib/symbols/internal.h"
 
 enum {
     CACHE_ALIASES = 512,
     CACHE_ATTEMPTS = 64,
     CACHE_IDLE_INDEXERS = 8,
-};
-
-/* An open module, as a job needs it. */
-struct module_source {
-    int fd; /* -1 if there is none */
-    struct file_stamp stamp;
-    bool with_locals;
-    const char *label;
-};
-
-/* Times are those of clock_monotonic. */
-struct symbols {
-    size_t references;
-    struct parts parts;
-    const char *problem; /* why there is no index, or no further part */
-    bool demangles_as_llvm;
-    struct known_text *texts;
-    size_t text_capacity, text_count, text_bytes;
-    struct buffer scratch;
-    struct arena arena;
-
-    /* While the index is partial. Holding the file keeps further parts to the same build. */
-    struct module_source source;
-    struct buffer misses; /* distinct addresses */
-    uint64_t failed_until[INDEXER_WHOLE + 1];
-    unsigned changes; /* requests in a row that found the file changed */
-
-    /* The rest is for the cache's table. */
-    struct cache_key key;
-    struct file_stamp file; /* of the index in the folder; all zero if it is only in memory */
-    bool just_delivered;
-    bool is_homeless; /* the folder could not take it */
-    bool wants_download;
-    bool is_damaged; /* it stays in the table until it is replaced, to tell its successor */
-    bool follows_damage;
-    uint64_t last_use;
-    uint64_t next_touch;
-    uint64_t trusted_until; /* the end of a failure, or of the pause between two checks */
 };
 
 /* Remembers the key of a file under one label, which saves resolving the label's folder. */
@@ -87,16 +49,6 @@ struct cache {
     size_t idle_count;
     struct arena arena;
 };
-
-/* Each gives one reference, or NULL without memory. */
-struct symbols *symbols_create(void);
-struct symbols *symbols_without_index(const char *format, ...)
-    __attribute__((format(printf, 1, 2)));
-
-bool symbols_can_grow(const struct symbols *symbols, enum indexer_task task);
-
-/* Starts to fetch what is remembered of `text`, so that a stack's cache misses overlap. */
-void symbols_expect(const struct symbols *symbols, const char *text);
 
 enum staleness {
     CURRENT_ONLY,

@@ -7,7 +7,6 @@
 #include "lib/base/file.h"
 #include "lib/base/hash.h"
 #include "lib/base/span.h"
-#include "lib/log/sanitizer.h"
 
 enum {
     SIGNED_FRAMES = 3,
@@ -55,7 +54,7 @@ static void set_finish(struct text_set *set, size_t least, struct buffer *out)
 
 static const char *find_note(const struct report *report, const char *key)
 {
-    return sanitizer_find_note(report, key) ?: "";
+    return report_find_note(report, key) ?: "";
 }
 
 static bool has_any(const char *name, const char *const *words)

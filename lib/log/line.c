@@ -291,7 +291,7 @@ static bool read_undefined(struct span line, struct header_line *header)
     header->location = span_between(header->start, mark);
     span_skip_past(&header->message, ": runtime error: ");
     /* Go's panics have the same words, after no location. */
-    return line_split_location(header->location, &file) || span_ends(header->location, ")") ||
+    return span_split_location(header->location, &file) || span_ends(header->location, ")") ||
            span_ends(header->location, ">");
 }
 
@@ -371,21 +371,4 @@ bool line_read_diagnostic(struct span line, struct place *place, struct span *fo
     const char *end = span_find(line, "): note: ");
     end = end ? end : span_find(line, "): runtime error: ");
     return end && line_find_module(span_between(line.at, end + 1), place, found);
-}
-
-uint32_t line_split_location(struct span location, struct span *file)
-{
-    uint64_t line = 0, number;
-    *file = location;
-    for (int part = 0; part < 2; part++) {
-        const char *colon = span_find_last(*file, ":");
-        if (!colon)
-            break;
-        struct span digits = {colon + 1, file->end};
-        if (!span_take_decimal(&digits, &number) || !span_is_empty(digits) || number > UINT32_MAX)
-            break;
-        line = number;
-        file->end = colon;
-    }
-    return (uint32_t)line;
 }

@@ -108,6 +108,3 @@ bool line_take_module(struct span *text, struct place *place);
 
 /* The same for the last module in `text`. `found` is what it covers. */
 bool line_find_module(struct span text, struct place *place, struct span *found);
-
-/* Splits "FILE:LINE:COLUMN" or "FILE:LINE", and returns the line, or 0 if there is none. */
-uint32_t line_split_location(struct span location, struct span *file);

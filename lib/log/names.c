@@ -90,14 +90,14 @@ void names_find_code(struct names *names, const struct place *place, struct code
         code->clang_version = names->seen_clang_version;
     code->maker = find_maker(names, place, &code->module, index);
     if (!names->as_indexed)
-        (code->maker == MAKER_CLANG ? manner_of_clang : manner_of_gcc)(index, code->module.offset,
-                                                                       names->frames, code->count);
+        (code->maker == MAKER_CLANG ? spelling_of_clang : spelling_of_gcc)(
+            index, code->module.offset, names->frames, code->count);
     for (size_t i = 0; i < code->count; i++)
         names->frames[i].function =
             demangle_for(names, code->maker, code->module.symbols, names->frames[i].function);
     const char *variable = code->count || names->as_indexed
                                ? NULL
-                               : manner_name_data_as_code(index, code->module.offset);
+                               : spelling_name_data_as_code(index, code->module.offset);
     if (variable) {
         code->variable.function = demangle_for(names, code->maker, code->module.symbols, variable);
         code->frames = &code->variable;

@@ -65,14 +65,6 @@ static uint64_t find_thread(struct span line)
     return named ? read_thread(span_between(named, line.end)) : WIRE_NO_THREAD;
 }
 
-const char *sanitizer_find_note(const struct report *report, const char *key)
-{
-    for (size_t i = 0; i < report->note_count; i++)
-        if (strcmp(report->notes[i].key, key) == 0)
-            return report->notes[i].value;
-    return NULL;
-}
-
 static int add_module(struct parser *parser, const struct place *place)
 {
     struct report *report = parser->report;
@@ -232,7 +224,7 @@ static bool parse_header(struct parser *parser, struct span line)
         report->process.pid = (uint32_t)header.pid;
     /* A report that is submitted again has the note already. */
     struct report_note *note = NULL;
-    if (header.form == HEADER_UNDEFINED && !sanitizer_find_note(report, "location") &&
+    if (header.form == HEADER_UNDEFINED && !report_find_note(report, "location") &&
         has_room(parser, report->note_count, WIRE_NOTES_MAX))
         note = report_add_note(report);
     /* There is no prefix here, so a space before the location is part of its path. */
@@ -332,7 +324,7 @@ static void parse_address_global(struct parser *parser, uint64_t address,
     location->name = copy(parser, global->name);
     location->size = global->size;
     location->offset = location->address - global->start;
-    location->line = line_split_location(global->definition, &file);
+    location->line = span_split_location(global->definition, &file);
     location->file = copy(parser, file);
 }
 

@@ -205,7 +205,7 @@ static void rebuild_definition(struct rebuilder *rebuilder, struct editor *edito
     struct address_global_line line;
     struct span file;
     if (!line_read_address_global(editor->text, &line) ||
-        line_split_location(line.definition, &file))
+        span_split_location(line.definition, &file))
         return;
     struct place place = {.has_address = true, .address = line.start};
     struct module_match module;

@@ -50,7 +50,7 @@ static void flush(struct buffer *lines, struct buffer *out)
 
 static enum runtime_maker maker_in_note(const struct report *report)
 {
-    const char *note = sanitizer_find_note(report, RUNTIME_NOTE) ?: "";
+    const char *note = report_find_note(report, RUNTIME_NOTE) ?: "";
     return strcmp(note, RUNTIME_CLANG) == 0       ? MAKER_CLANG
            : strcmp(note, RUNTIME_GCC) == 0       ? MAKER_GCC
            : strcmp(note, RUNTIME_NEWER_GCC) == 0 ? MAKER_NEWER_GCC
@@ -65,7 +65,7 @@ void sanitizer_render(const struct report *report, struct buffer *out)
         .names = {.find_module = find_module,
                   .context = &renderer,
                   .told_maker = maker_in_note(report),
-                  .strip_path_prefix = sanitizer_find_note(report, "strip_path_prefix")}};
+                  .strip_path_prefix = report_find_note(report, "strip_path_prefix")}};
     AUTO_BUFFER struct buffer plain = {0}, ended = {0}, lines = {0};
     struct span log = span_over(report->log);
     for (struct span line; span_take_line(&log, &line);) {

@@ -13,9 +13,6 @@ int sanitizer_parse(struct report *report);
  * such a stack its tool, kind and title, once the report is resolved. */
 void sanitizer_name_stack(struct report *report);
 
-/* The value of the first note with this key, or NULL. */
-const char *sanitizer_find_note(const struct report *report, const char *key);
-
 /* Appends the resolved report as the sanitizer would have printed it had it known the names:
  * escaped, without colours, and with no placeholder left. */
 void sanitizer_render(const struct report *report, struct buffer *out);

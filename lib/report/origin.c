@@ -4,8 +4,7 @@
 
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
-#include "lib/log/line.h"
-#include "lib/log/sanitizer.h"
+#include "lib/base/span.h"
 
 /* Base names, up to the first dot or hyphen. */
 static const char runtime_modules[] =
@@ -191,8 +190,7 @@ enum origin stack_top_place(const struct report *report, const struct report_sta
 static const struct source_frame *find_named_position(struct report *report)
 {
     struct span file;
-    uint32_t line =
-        line_split_location(span_of(sanitizer_find_note(report, "location") ?: ""), &file);
+    uint32_t line = span_split_location(span_of(report_find_note(report, "location") ?: ""), &file);
     struct source_frame *source = line ? arena_allocate(&report->arena, 1, sizeof *source) : NULL;
     if (source)
         *source = (struct source_frame){

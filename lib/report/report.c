@@ -181,3 +181,11 @@ void report_add_argument(struct report *report, const void *text, size_t size)
     if (argument)
         *argument = report_copy_text(report, text, size);
 }
+
+const char *report_find_note(const struct report *report, const char *key)
+{
+    for (size_t i = 0; i < report->note_count; i++)
+        if (strcmp(report->notes[i].key, key) == 0)
+            return report->notes[i].value;
+    return NULL;
+}

@@ -146,5 +146,8 @@ struct report_note *report_add_note(struct report *report);
 void report_set_log(struct report *report, struct bytes log);
 void report_add_argument(struct report *report, const void *text, size_t size);
 
+/* The value of the first note with this key, or NULL. */
+const char *report_find_note(const struct report *report, const char *key);
+
 extern const char *const frame_kind_names[FRAME_KIND_COUNT];
 extern const char *const location_kind_names[LOCATION_KIND_COUNT];

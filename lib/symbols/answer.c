@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "lib/base/cleanup.h"
-#include "lib/cache/internal.h"
+#include "lib/symbols/internal.h"
 
 enum {
     NUMBERS_SIZE_MAX = 48, /* all of one frame or variable but its two strings */

@@ -3,7 +3,8 @@
 #include "lib/base/span.h"
 #include "proto/wire.h"
 
-void manner_of_gcc(struct index *index, uint64_t address, struct source_frame *frames, size_t count)
+void spelling_of_gcc(struct index *index, uint64_t address, struct source_frame *frames,
+                     size_t count)
 {
     (void)index, (void)address;
     for (struct source_frame *frame = frames; frame < frames + count; frame++) {
@@ -17,8 +18,8 @@ void manner_of_gcc(struct index *index, uint64_t address, struct source_frame *f
     }
 }
 
-void manner_of_clang(struct index *index, uint64_t address, struct source_frame *frames,
-                     size_t count)
+void spelling_of_clang(struct index *index, uint64_t address, struct source_frame *frames,
+                       size_t count)
 {
     if (!count)
         return;
@@ -27,7 +28,7 @@ void manner_of_clang(struct index *index, uint64_t address, struct source_frame 
     outermost->function = index_find_listed_name(index, address) ?: outermost->function;
 }
 
-const char *manner_name_data_as_code(struct index *index, uint64_t address)
+const char *spelling_name_data_as_code(struct index *index, uint64_t address)
 {
     struct source_frame frame;
     struct source_variable variable;
@@ -37,18 +38,18 @@ const char *manner_name_data_as_code(struct index *index, uint64_t address)
                : NULL;
 }
 
-int manner_answer(struct symbols *symbols, bool is_code, uint64_t address, unsigned flags,
-                  struct answer_style style, struct buffer *out)
+int spelling_answer(struct symbols *symbols, bool is_code, uint64_t address, unsigned flags,
+                    struct answer_style style, struct buffer *out)
 {
     struct index *index = symbols_index_at(symbols, address), *any = symbols_index(symbols);
     bool is_by_clang = any && index_info(any)->clang_version;
     style.demangles_as_llvm =
         flags & WIRE_QUERY_AS_CLANG && (is_by_clang || !(flags & WIRE_QUERY_AS_GCC));
-    style.edit_frames = style.demangles_as_llvm     ? manner_of_clang
-                        : flags & WIRE_QUERY_AS_GCC ? manner_of_gcc
+    style.edit_frames = style.demangles_as_llvm     ? spelling_of_clang
+                        : flags & WIRE_QUERY_AS_GCC ? spelling_of_gcc
                                                     : NULL;
     const char *variable =
-        is_code && index && style.edit_frames ? manner_name_data_as_code(index, address) : NULL;
+        is_code && index && style.edit_frames ? spelling_name_data_as_code(index, address) : NULL;
     if (!variable)
         return (is_code ? symbols_answer_code : symbols_answer_data)(symbols, address, &style, out);
     if (style.demangles_as_llvm && !style.no_demangle)

@@ -3,8 +3,8 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
 #include "lib/base/escape.h"
-#include "lib/cache/internal.h"
 #include "lib/symbols/demangle.h"
+#include "lib/symbols/internal.h"
 
 enum {
     FIRST_TEXT_CAPACITY = 128

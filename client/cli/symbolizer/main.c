@@ -53,8 +53,8 @@ static int answer(struct cache *cache, const struct query *query, struct buffer 
     buffer_clear(out);
     error = query->kind == WIRE_QUERY_FRAME
                 ? symbols_answer_frame(module->symbols, query->address, &query->style, out)
-                : manner_answer(module->symbols, query->kind == WIRE_QUERY_CODE, query->address,
-                                query->flags, query->style, out);
+                : spelling_answer(module->symbols, query->kind == WIRE_QUERY_CODE, query->address,
+                                  query->flags, query->style, out);
     if (error != -EBADMSG)
         return error;
     report_discard_symbols(module, cache);

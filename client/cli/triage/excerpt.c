@@ -82,7 +82,7 @@ static uint32_t find_named_line(struct span log, struct buffer *path)
             continue;
         if (header.form != HEADER_UNDEFINED)
             break;
-        uint32_t number = line_split_location(span_between(line.at, header.location.end), &file);
+        uint32_t number = span_split_location(span_between(line.at, header.location.end), &file);
         buffer_add_span(path, file);
         return number;
     }

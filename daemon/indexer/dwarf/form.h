@@ -81,19 +81,6 @@ static inline uint64_t cursor_number(struct cursor *cursor, unsigned size)
     return value;
 }
 
-/* "" if the string has no end. */
-static inline const char *cursor_string(struct cursor *cursor)
-{
-    const uint8_t *start = cursor->at;
-    const uint8_t *end = cursor_left(cursor) ? memchr(start, '\0', cursor_left(cursor)) : NULL;
-    if (!end) {
-        cursor_fail(cursor);
-        return "";
-    }
-    cursor->at = end + 1;
-    return (const char *)start;
-}
-
 /* Reads the length that starts a unit or a table, which also tells 32-bit DWARF from 64-bit. */
 static inline uint64_t cursor_initial_length(struct cursor *cursor, struct format *format)
 {

@@ -3,10 +3,10 @@
 #include <elfutils/libdwelf.h>
 #include <isa-l/crc.h>
 
-#include "daemon/indexer/dwarf/form.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/hex.h"
+#include "lib/index/varint.h"
 
 #define SYSTEM_DEBUG_ROOT "/usr/lib/debug"
 
