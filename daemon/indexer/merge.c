@@ -82,7 +82,7 @@ static uint64_t store_function(struct index_writer *writer, struct naming *namin
     const char *chosen = naming_choose(naming, unit, function);
     bool is_alias =
         chosen && function->name && chosen != function->name && !strchr(function->name, '.');
-    struct unit_name name = {.plain = function->plain_name ?: is_alias ? function->name : NULL};
+    struct unit_name name = {.plain = function->plain_name ?: function->label ?: is_alias ? function->name : NULL};
     store_name(writer, &name, chosen);
     store_scope(writer, unit, scopes, &name);
     for (size_t i = 1; i < function->scope_count; i++)

@@ -21,8 +21,9 @@ struct source_frame {
     uint32_t line, column, discriminator; /* 0 if unknown */
     /* How much of `file` is the compilation directory and its slash. Bound it with strnlen. */
     uint32_t directory_length;
-    /* Its name in DWARF, which gcc's sanitizers print and match, if `function` is a symbol's in its
-     * place: an exported alias, or that of a C++ function with no linkage name. Otherwise NULL. */
+    /* Its name in DWARF, which gcc's sanitizers print and match, if `function` is another: the
+     * name in the source of one with an asm label, an exported alias, or the symbol of a C++
+     * function with no linkage name. Otherwise NULL. */
     const char *bare_name;
     /* For code of a local function that has no lines: the file name that the symbol table has for
      * it, which may be that of an object file. Otherwise NULL. */

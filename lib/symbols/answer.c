@@ -155,6 +155,7 @@ int symbols_answer_data(struct symbols *symbols, uint64_t address, const struct 
         return found;
     if (!found)
         variable = (struct source_variable){0};
+    variable.file = style->no_variable_source ? NULL : variable.file;
     struct answer answer = {symbols, style, SIZE_MAX, out};
     size_t start = out->size;
     add_variable(&answer, &variable);

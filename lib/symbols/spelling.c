@@ -48,6 +48,7 @@ int spelling_answer(struct symbols *symbols, bool is_code, uint64_t address, uns
     style.edit_frames = style.demangles_as_llvm     ? spelling_of_clang
                         : flags & WIRE_QUERY_AS_GCC ? spelling_of_gcc
                                                     : NULL;
+    style.no_variable_source = style.edit_frames == spelling_of_gcc;
     const char *variable =
         is_code && index && style.edit_frames ? spelling_name_data_as_code(index, address) : NULL;
     if (!variable)

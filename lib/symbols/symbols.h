@@ -53,6 +53,7 @@ struct answer_style {
     bool no_demangle;
     size_t capacity; /* the answer is shorter than this; 0 for no limit */
     bool demangles_as_llvm;
+    bool no_variable_source;
     /* NULL, or changes the frames at `address` first. Their strings must stay the index's. */
     void (*edit_frames)(struct index *index, uint64_t address, struct source_frame *frames,
                         size_t count);

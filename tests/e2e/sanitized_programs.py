@@ -17,8 +17,9 @@ DUMP = re.compile(r"(  |=>)0x[0-9a-f]+:| ( ?[0-9a-f]{2} ){8}| ?r\w+ = 0x")
 PEERS_HABITS = [
     # llvm-symbolizer 14 repeats the folder of a DWARF 5 path that is relative, as libc's are.
     (r"(?<= )(\./)?(\w+)/(\./)?\2/", r"\2/"),
-    # It also parts two brackets, which symd does only in the modules that clang 14 compiled.
-    (r"> (?=>.*libstdc\+\+.*BuildId)", ">"),
+    # libstdc++ has no frame pointers, so ASan can take a stale word for the caller. And libbacktrace
+    # misses the call that conda-forge's build has inlined there.
+    (r"(?m)^    #1 .*(gthr-default\.h:|std::thread::_M_start_thread).*\n(    #.*\n)*", ""),
     # Of a symbol's aliases, libbacktrace takes whichever its unstable sort and its search lead to.
     (r"(?m)(?<= in )__interceptor_(?=\w+ \(\S+\)$)", ""),
 ]

@@ -124,7 +124,7 @@ CHECKS_THAT_GCC_LACKS = ["function", "unwritten"]
     for sanitizer in RARER_KINDS for case in RARER_KINDS[sanitizer]
     if "gcc" not in compiler or case not in CHECKS_THAT_GCC_LACKS])
 def test_rarer_kinds(symd, compiled, compiler, sanitizer, case):
-    sized = ["-fsized-deallocation", "-O0", "-w"]
+    sized = ["-fsized-deallocation", "-O0", "-w", *["-fsanitize=vptr"] * (case == "vptr")]
     env = {"ASAN_OPTIONS": "detect_stack_use_after_return=1:handle_abort=1", **STACKS,
            **native_variables(compiler)}
     program = build(compiled, compiler, sanitizer, SOURCES / "kinds.cpp", *sized)

@@ -181,7 +181,8 @@ static bool answer(struct runtime *runtime, struct question *question, char *out
         question->kind == WIRE_QUERY_FRAME ? NAMING_REAL : transcript_choose_naming(runtime);
     if (naming != NAMING_REAL)
         return naming == NAMING_PLACEHOLDER && put_placeholder(question, out, capacity);
-    question->flags |= is_gcc ? WIRE_QUERY_AS_GCC : WIRE_QUERY_AS_CLANG;
+    /* libbacktrace heeds neither symbolize_inline_frames nor demangle. */
+    question->flags = is_gcc ? WIRE_QUERY_AS_GCC : question->flags | WIRE_QUERY_AS_CLANG;
     question->is_in_report = transcript_is_reporting(runtime);
     return ask(question, out, capacity);
 }

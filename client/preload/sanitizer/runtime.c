@@ -3,6 +3,7 @@
 #include "client/preload/sanitizer/interface.h"
 #include "client/preload/sanitizer/print_site.h"
 #include "client/preload/sanitizer/symbol_table.h"
+#include "client/shim/phrase.h"
 #include "client/shim/run_link.h"
 #include "client/shim/settings.h"
 #include "client/shim/startup.h"
@@ -15,6 +16,7 @@
 #define CALLBACK_SYMBOL "_ZN11__sanitizerL23PrintfAndReportCallbackE"
 /* Only gcc's runtimes contain libbacktrace. */
 #define GCC_SYMBOL "__asan_backtrace_create_state"
+#define GCC_MESSAGE "libbacktrace could not find executable"
 #define MINIMAL_SYMBOL "__ubsan_handle_add_overflow_minimal"
 
 enum {
@@ -53,8 +55,8 @@ static bool overwrite(uintptr_t address, const void *data, size_t size)
     return is_done;
 }
 
-/* Its value is 0 if the file has no such symbol. */
-static ElfW(Sym) find_in_file(struct loaded_module module, unsigned type, const char *prefix)
+/* Empty if the file is out of reach. */
+static struct bytes map_file(struct loaded_module module)
 {
     char path[PATH_MAX];
     struct stat status;
@@ -64,13 +66,30 @@ static ElfW(Sym) find_in_file(struct loaded_module module, unsigned type, const 
                      ? system_map_file(fd, (size_t)status.st_size, PROT_READ, MAP_PRIVATE)
                      : NULL;
     system_close(fd);
-    if (!file)
-        return (ElfW(Sym)){0};
-    const ElfW(Sym) *found =
-        symbol_table_find((struct bytes){file, (size_t)status.st_size}, type, prefix);
+    return (struct bytes){file, file ? (size_t)status.st_size : 0};
+}
+
+/* Its value is 0 if the file has no such symbol. */
+static ElfW(Sym) find_in_file(struct loaded_module module, unsigned type, const char *prefix)
+{
+    struct bytes file = map_file(module);
+    const ElfW(Sym) *found = file.size ? symbol_table_find(file, type, prefix) : NULL;
     ElfW(Sym) symbol = found ? *found : (ElfW(Sym)){0};
-    SYSTEM_CALL(munmap, file, status.st_size);
+    SYSTEM_CALL(munmap, file.data, file.size);
     return symbol;
+}
+
+/* A stripped file is known by one of libbacktrace's messages. */
+static bool file_has_libbacktrace(struct loaded_module module)
+{
+    struct bytes file = map_file(module);
+    bool has_symbols = file.size && symbol_table_find(file, STT_FUNC, PRINTING_SYMBOL);
+    bool found = has_symbols && symbol_table_find(file, STT_FUNC, GCC_SYMBOL);
+    for (size_t i = 0; !has_symbols && !found && i + sizeof GCC_MESSAGE < file.size; i++)
+        found =
+            file.data[i] == *GCC_MESSAGE && phrase_after((const char *)file.data + i, GCC_MESSAGE);
+    SYSTEM_CALL(munmap, file.data, file.size);
+    return found;
 }
 
 /* What the instructions point to must look as the runtime's variables do. */
@@ -241,7 +260,7 @@ void runtime_attach(uintptr_t address, const struct listeners *listeners, bool c
         run_link_tell_unheard(RUN_UNHEARD_UNKNOWN_RUNTIME, NULL, -1);
 }
 
-/* clang exports its runtime, and Rust does not strip by default. */
+/* A runtime in a program is clang's if it is exported. Otherwise it is gcc's or Rust's. */
 bool runtime_is_gcc(struct runtime *runtime)
 {
     struct loaded_module module;
@@ -252,8 +271,7 @@ bool runtime_is_gcc(struct runtime *runtime)
                   (runtimes[1].hearing && dynamic_find_slot(&runtime->dynamic, GCC_SYMBOL));
     if (!is_gcc && runtime->hearing != HEARING_MINIMAL &&
         !dynamic_find(&runtime->dynamic, EXPORTED_SYMBOL) && module_find(runtime->start, &module))
-        is_gcc = !find_in_file(module, STT_FUNC, PRINTING_SYMBOL).st_value ||
-                 find_in_file(module, STT_FUNC, GCC_SYMBOL).st_value;
+        is_gcc = file_has_libbacktrace(module);
     runtime->origin = is_gcc ? ORIGIN_GCC : ORIGIN_CLANG;
     return is_gcc;
 }

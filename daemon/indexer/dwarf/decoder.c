@@ -103,8 +103,9 @@ uint32_t decoder_callee(struct decoder *decoder, const struct die *call)
     struct die callee;
     if (!*known && die_read(unit, offset, &callee)) {
         struct die_name name = names_describe(&callee, call->unit->language, &decoder->text);
-        *VECTOR_ADD(decoder->tables.names) = (struct unit_name){
-            .text = decoder_keep(decoder, name.text), .plain = decoder_keep(decoder, name.plain)};
+        *VECTOR_ADD(decoder->tables.names) =
+            (struct unit_name){.text = decoder_keep(decoder, name.text),
+                               .plain = decoder_keep(decoder, name.plain ?: name.label)};
         *known = (uint32_t)decoder->tables.names.count;
     }
     return *known;

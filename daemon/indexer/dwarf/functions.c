@@ -121,6 +121,7 @@ static void add_function(struct decoder *decoder, struct unit *unit, uint32_t nu
         .entry = decoder->ranges.items[first_range].start,
         .name = decoder_keep(decoder, name.text),
         .plain_name = decoder_keep(decoder, name.plain),
+        .label = decoder_keep(decoder, name.label),
         .first_scope = (uint32_t)scope,
         .first_local = (uint32_t)tables->locals.count,
         .is_skipped = !is_wanted,

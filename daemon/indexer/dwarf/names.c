@@ -102,8 +102,8 @@ struct die_name names_describe(const struct die *die, unsigned language, struct 
     }
     /* In C a linkage name is an asm label, such as glibc's __GI_raise, or marks an overload. */
     if (linkage_name && !(plain && language_is_c(language) && !names_is_mangled(linkage_name)))
-        return (struct die_name){linkage_name, NULL};
+        return (struct die_name){.text = linkage_name};
     if (!plain || !has_namespaces(language))
-        return (struct die_name){plain, NULL};
-    return (struct die_name){qualify(die, plain, buffer), plain};
+        return (struct die_name){plain, NULL, linkage_name};
+    return (struct die_name){qualify(die, plain, buffer), plain, NULL};
 }

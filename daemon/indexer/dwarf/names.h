@@ -13,6 +13,7 @@ struct die_name {
     /* Set if the name has no mangled form in DWARF although it may have one as a symbol: the last
      * part of `text`. */
     const char *plain;
+    const char *label; /* a C function's name in assembly, if it has another there */
 };
 
 /* The mangled name; failing that, the name with its namespaces, put together in `buffer`.

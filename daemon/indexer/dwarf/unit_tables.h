@@ -23,7 +23,7 @@ struct unit_scope {
 
 struct unit_function {
     uint64_t entry;
-    const char *name, *plain_name; /* as in struct die_name */
+    const char *name, *plain_name, *label; /* as in struct die_name */
     uint32_t first_scope, scope_count;
     uint32_t first_local, local_count;
     uint32_t stored;        /* 1 + its first scope in the index, once it is there */
