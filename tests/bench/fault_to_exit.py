@@ -22,7 +22,7 @@ def fault_to_exit(program: str, env: dict[str, str]) -> float:
 def main() -> None:
     program, count = sys.argv[1], int(sys.argv[2])
     hooked = dict(os.environ)
-    raw = {**hooked, "LD_PRELOAD": "", "ASAN_OPTIONS": "symbolize=0"}
+    raw = {**hooked, "LD_PRELOAD": "", "SYMD_RUN_FOLDER": "", "ASAN_OPTIONS": "symbolize=0"}
     pairs = [(fault_to_exit(program, hooked), fault_to_exit(program, raw)) for _ in range(count)]
     print(*map(statistics.median, zip(*pairs)))
 

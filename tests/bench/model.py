@@ -107,20 +107,19 @@ class Bench:
         seconds, memory, processor = map(float, result.read_text().split())
         return Cost(seconds, processor, memory, output, done.stderr.decode(errors="replace"))
 
-    def compare(self, commands: Mapping[str, Command], runs: int = 1) -> dict[str, Cost]:
-        """The tools take turns, so that a change in the machine's speed falls on all of them. Each
-        has at least `runs`, whatever they take."""
-        done: dict[str, list[Cost]] = {tool: [] for tool in commands}
+    def compare(self, commands: Mapping[str, Command]) -> dict[str, Cost]:
+        """The tools take turns, so that a change in the machine's speed falls on all of them."""
+        runs: dict[str, list[Cost]] = {tool: [] for tool in commands}
         for _ in range(RUNS_MAX):
             for tool, command in commands.items():
-                budget = self.budget * (PATIENCE if len(done[tool]) < RUNS_WANTED else 1)
-                if len(done[tool]) < runs or sum(run.seconds for run in done[tool]) < budget:
-                    done[tool].append(self.run_once(tool, command))
+                budget = self.budget * (PATIENCE if len(runs[tool]) < RUNS_WANTED else 1)
+                if not runs[tool] or sum(run.seconds for run in runs[tool]) < budget:
+                    runs[tool].append(self.run_once(tool, command))
         return {tool: Cost(statistics.median(run.seconds for run in costs),
                            statistics.median(run.processor for run in costs),
                            statistics.median(run.memory for run in costs),
                            costs[-1].output, costs[-1].errors)
-                for tool, costs in done.items()}
+                for tool, costs in runs.items()}
 
 
 def times(costs: Mapping[str, Cost]) -> dict[str, float]:

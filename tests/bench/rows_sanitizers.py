@@ -104,15 +104,19 @@ def many_failures(bench: Bench) -> Iterator[Measurement]:
 def passing_suite(bench: Bench) -> Iterator[Measurement]:
     source = bench.scratch / "passes.c"
     source.write_text("int main(void) { return 0; }\n")
+    empty = bench.scratch / "empty.so"
+    output_of("gcc", "-shared", "-xc", "/dev/null", "-o", empty)
+    run: list[str | Path] = [bench.build / "bin/symctl", "run", "--"]
+    idle = bench.compare({SYMD: Command([*run, "true"], prepare=bench.empty_cache)})[SYMD]
     for compiler in COMPILERS:
-        suite: list[str | Path] = ["sh", "-c", f'for n in $(seq {PASSES}); do "$0" || exit; done',
-                                   build(bench, compiler, source, "passes")]
-        costs = bench.compare({
-            SYMD: Command([bench.build / "bin/symctl", "run", "--", *suite],
-                          prepare=bench.empty_cache),
-            NATIVE: Command(suite)}, runs=5)
+        cost = bench.run_once(SYMD, Command(
+            [*run, sys.executable, Path(__file__).with_name("passing_suite.py"),
+             build(bench, compiler, source, "passes"), str(PASSES), empty]))
+        hooked, preloaded, native = map(float, cost.output.read_text().split())
         yield Measurement(f"{PASSES:,} ASan tests that pass at once", compiler, Quantity.TIME,
-                          times(costs), [Target(NATIVE, 1.03)])
+                          {SYMD: hooked + idle.seconds, NATIVE: native, "an empty preload": preloaded},
+                          [Target(NATIVE, 1.03)],
+                          "each has an empty `main`. symd's figure includes the run's start and end.")
 
 
 def own_processes(pid: int) -> list[int]:

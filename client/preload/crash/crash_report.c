@@ -58,8 +58,11 @@ static const struct cause {
 static struct abort_message *const *abort_message;
 static struct stat first_stderr;
 
+static void *report_memory; /* mapped, since a leak check reads all static memory */
+
 void crash_report_prepare(void)
 {
+    report_memory = system_map(REPORT_SIZE);
     abort_message = dlsym(RTLD_NEXT, "__abort_msg");
     system_stat(STDERR_FILENO, "", &first_stderr);
 }
@@ -186,12 +189,12 @@ static void submit(void *argument)
  * tables may be damaged. */
 bool crash_report(const siginfo_t *info, const ucontext_t *context)
 {
-    static char memory[REPORT_SIZE];
     struct crash crash = {
         .info = info, .context = context, .thread = (uint64_t)SYSTEM_CALL(gettid)};
     SYSTEM_CALL(prctl, PR_GET_NAME, crash.thread_name);
     make_title(&crash);
-    crash.report = draft_begin(memory, sizeof memory, crash.title, kind_of(info->si_signo), "symd");
+    crash.report =
+        draft_begin(report_memory, REPORT_SIZE, crash.title, kind_of(info->si_signo), "symd");
     bool isolated = isolate_run(describe, &crash, STEP_SECONDS);
     if (!isolated)
         describe(&crash);

@@ -29,10 +29,11 @@ struct slot {
 /* These runtimes set up their own stacks, and would show a wrapper's frame in their reports. */
 extern void __asan_init(void) __attribute__((weak, visibility("default")));
 extern void __hwasan_init(void) __attribute__((weak, visibility("default")));
+extern void __lsan_init(void) __attribute__((weak, visibility("default")));
 extern void __msan_init(void) __attribute__((weak, visibility("default")));
 extern void __tsan_init(void) __attribute__((weak, visibility("default")));
 
-static struct slot slots[SLOTS_MAX];
+static struct slot *slots; /* mapped, since a leak check reads all static memory */
 static pthread_key_t slot_key;
 static bool has_key;
 static void *next_pthread_create, *next_thrd_create;
@@ -91,7 +92,8 @@ static void release_others(void)
 
 static void prepare_for_threads(void)
 {
-    has_key = pthread_key_create(&slot_key, release_slot) == 0;
+    slots = system_map(SLOTS_MAX * sizeof *slots);
+    has_key = slots && pthread_key_create(&slot_key, release_slot) == 0;
     if (has_key)
         pthread_atfork(NULL, NULL, release_others);
 }
@@ -100,7 +102,7 @@ static void prepare_for_threads(void)
 static struct slot *take_slot(void *routine, void *argument)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (__asan_init || __hwasan_init || __msan_init || __tsan_init)
+    if (__asan_init || __hwasan_init || __lsan_init || __msan_init || __tsan_init)
         return NULL;
     pthread_once(&once, prepare_for_threads);
     for (struct slot *slot = slots; has_key && slot < slots + SLOTS_MAX; slot++) {
