@@ -2,9 +2,9 @@
  * Beside decoder.c, its steps are in functions.c, variables.c and pieces.c. */
 #pragma once
 
+#include "daemon/indexer/dwarf/intern.h"
 #include "daemon/indexer/dwarf/names.h"
 #include "daemon/indexer/dwarf/split.h"
-#include "daemon/indexer/dwarf/unit_tables.h"
 
 /* What the threads share. */
 struct decoder_input {
@@ -20,24 +20,13 @@ struct decoder_input {
     uint64_t variable_offset_max; /* how far past the address in its location a variable can lie */
 };
 
-/* Numbers by address, for the current unit. */
-struct number_map {
-    struct number_slot {
-        const void *key;
-        uint32_t number, generation;
-    } *slots;
-    size_t capacity, count;
-    uint32_t generation;
-};
-
 struct decoder {
     const struct decoder_input *input;
-    struct arena *arena; /* holds the results */
     struct unit_cache cache;
     struct unit unit;
     struct unit_tables tables;
+    struct interner interner;
     struct line_table lines;
-    struct number_map numbers;        /* of names by their DIE, and of files by their entry */
     interval_vector ranges, flat;     /* of scopes */
     interval_vector extent;           /* the ranges of the unit's first DIE: sorted and disjoint */
     bool claims_everything;           /* so its code can lie outside them */
@@ -45,23 +34,14 @@ struct decoder {
     interval_vector function_ranges;  /* of the function in hand: sorted and disjoint */
     VECTOR(uint32_t) scope_function;  /* for each scope */
     VECTOR(uint32_t) function_offset; /* of each function's DIE */
-    struct buffer text;
 };
 
+/* The results are put in `arena`. The decoder must not be moved afterwards. */
 void decoder_init(struct decoder *decoder, const struct decoder_input *input, struct arena *arena);
 void decoder_deinit(struct decoder *decoder);
 
 /* The result lives as long as the arena and the files. NULL if the unit adds nothing. */
 struct unit_tables *decoder_run(struct decoder *decoder, struct interval extent);
-
-/* The unit's number for file `number` of `unit`'s line table; 0 if there is no such file. */
-uint32_t decoder_file(struct decoder *decoder, struct unit *unit, uint64_t number);
-
-/* The unit's number for the name of the function that an inlined call calls; 0 if it has none. */
-uint32_t decoder_callee(struct decoder *decoder, const struct die *call);
-
-/* `text`, or a copy if it would not last until the index is written. */
-const char *decoder_keep(struct decoder *decoder, const char *text);
 
 /* Adds the functions and scopes, and sets `decoder->flat`. The lines must be decoded. If not all
  * is wanted, it moves what it leaves out from `decoder->extent` to the tables' `skipped`. */

@@ -4,7 +4,7 @@
 
 enum {
     GLOBAL_ENTRY_SIZE = 8, /* PowerPC code before a function's first row */
-    TELLING_ROWS = 32,     /* how many of a function's rows are compared with its declaration */
+    COMPARED_ROWS = 32,    /* how many of a function's rows are compared with its declaration */
 };
 
 static void add_scope(struct decoder *decoder, size_t parent)
@@ -17,9 +17,9 @@ static void add_scope(struct decoder *decoder, size_t parent)
 
 static void describe_call(struct decoder *decoder, const struct die *call, struct unit_scope *scope)
 {
-    scope->name = decoder_callee(decoder, call);
+    scope->name = intern_callee(&decoder->interner, call);
     if (die_has(call, SLOT_CALL_FILE))
-        scope->file = decoder_file(decoder, call->unit, die_number(call, SLOT_CALL_FILE));
+        scope->file = intern_file(&decoder->interner, call->unit, die_number(call, SLOT_CALL_FILE));
     scope->line = (uint32_t)die_number(call, SLOT_CALL_LINE);
     scope->column = (uint32_t)die_number(call, SLOT_CALL_COLUMN);
     scope->discriminator = (uint32_t)die_number(call, SLOT_DISCRIMINATOR);
@@ -111,17 +111,17 @@ static void add_function(struct decoder *decoder, struct unit *unit, uint32_t nu
     if (decoder->ranges.count == first_range) {
         const char *name = names_describe(&die, unit->language, NULL).text;
         if (name)
-            *VECTOR_ADD(tables->dropped_names) = decoder_keep(decoder, name);
+            *VECTOR_ADD(tables->dropped_names) = intern_text(&decoder->interner, name);
         return;
     }
     bool is_wanted = take_function_ranges(decoder, first_range);
-    struct die_name name =
-        is_wanted ? names_describe(&die, unit->language, &decoder->text) : (struct die_name){0};
+    struct die_name name = is_wanted ? names_describe(&die, unit->language, &decoder->interner.text)
+                                     : (struct die_name){0};
     struct unit_function function = {
         .entry = decoder->ranges.items[first_range].start,
-        .name = decoder_keep(decoder, name.text),
-        .plain_name = decoder_keep(decoder, name.plain),
-        .label = decoder_keep(decoder, name.label),
+        .name = intern_text(&decoder->interner, name.text),
+        .plain_name = intern_text(&decoder->interner, name.plain),
+        .label = intern_text(&decoder->interner, name.label),
         .first_scope = (uint32_t)scope,
         .first_local = (uint32_t)tables->locals.count,
         .is_skipped = !is_wanted,
@@ -138,8 +138,8 @@ static void add_function(struct decoder *decoder, struct unit *unit, uint32_t nu
 }
 
 /* How far the nearest of some rows lies below a function's declaration. */
-static uint64_t misfit(struct decoder *decoder, struct unit *unit, size_t function,
-                       const struct row *rows, size_t count)
+static uint64_t distance_to_rows(struct decoder *decoder, struct unit *unit, size_t function,
+                                 const struct row *rows, size_t count)
 {
     struct die die, holder;
     if (!die_read(unit, decoder->function_offset.items[function], &die) ||
@@ -177,8 +177,8 @@ static void choose_among_folded(struct decoder *decoder, struct unit *unit,
         if (table->rows.items[sequence.first_row].address == folded->start)
             rows = &table->rows.items[sequence.first_row];
         size_t left = (size_t)(table->rows.items + sequence.end_row - rows);
-        uint64_t found =
-            misfit(decoder, unit, folded[i].owner, rows, left < TELLING_ROWS ? left : TELLING_ROWS);
+        uint64_t found = distance_to_rows(decoder, unit, folded[i].owner, rows,
+                                          left < COMPARED_ROWS ? left : COMPARED_ROWS);
         if (found < least) {
             least = found;
             best = i;
@@ -219,7 +219,7 @@ static void list_low_parts(struct decoder *decoder, bool first_parts)
 }
 
 /* A discarded function can start at a live row by chance. It then starts inside a live function. */
-static void drop_intruders(struct decoder *decoder)
+static void drop_overlapping(struct decoder *decoder)
 {
     interval_vector *parts = &decoder->flat;
     parts->count = 0;
@@ -275,7 +275,7 @@ void decoder_add_functions(struct decoder *decoder, struct unit *unit)
             add_function(decoder, unit, (uint32_t)i);
     drop_folded(decoder, unit);
     if (decoder->lines.discarded_end)
-        drop_intruders(decoder);
+        drop_overlapping(decoder);
     empty_dropped_ranges(decoder);
     intervals_flatten(&decoder->ranges, &decoder->flat);
     if (decoder->wanted)

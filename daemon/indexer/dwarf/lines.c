@@ -7,12 +7,6 @@ struct entry_field {
     struct form form;
 };
 
-void line_header_deinit(struct line_header *header)
-{
-    free(header->directories.items);
-    free(header->files.items);
-}
-
 void line_table_deinit(struct line_table *table)
 {
     free(table->rows.items);

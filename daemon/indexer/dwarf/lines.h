@@ -43,7 +43,6 @@ struct line_table {
     uint8_t specials_key[4]; /* the header's fields that they came from */
 };
 
-void line_header_deinit(struct line_header *header);
 void line_table_deinit(struct line_table *table);
 
 /* The header of the unit's line table, which is read once. It has no files if there is none. */

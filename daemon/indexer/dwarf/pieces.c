@@ -84,7 +84,7 @@ static const struct row *add_rows(struct encoder *encoder, const struct row *row
     for (uint64_t address = span.start;; address = (++row)->address) {
         if (row->file != encoder->dwarf_file) {
             encoder->dwarf_file = row->file;
-            encoder->file = decoder_file(encoder->decoder, encoder->unit, row->file);
+            encoder->file = intern_file(&encoder->decoder->interner, encoder->unit, row->file);
         }
         struct row joined = {.address = address, .scope = span.owner, .file = encoder->file};
         if (joined.file) {

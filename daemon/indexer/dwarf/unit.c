@@ -120,7 +120,8 @@ bool unit_open(struct unit *unit, struct unit_cache *cache, struct debug_file *f
 void unit_deinit(struct unit *unit)
 {
     free(unit->outline.items);
-    line_header_deinit(&unit->line_header);
+    free(unit->line_header.directories.items);
+    free(unit->line_header.files.items);
     abbreviations_deinit(&unit->own_abbreviations);
 }
 

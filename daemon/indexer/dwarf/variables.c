@@ -84,7 +84,8 @@ static struct declaration describe(struct decoder *decoder, const struct die *di
         if (!linkage_name && mangled)
             linkage_name = die_string(die, SLOT_LINKAGE_NAME);
         if (!found.file && die_has(die, SLOT_DECL_FILE))
-            found.file = decoder_file(decoder, die->unit, die_number(die, SLOT_DECL_FILE));
+            found.file =
+                intern_file(&decoder->interner, die->unit, die_number(die, SLOT_DECL_FILE));
         if (!found.line)
             found.line = (uint32_t)die_number(die, SLOT_DECL_LINE);
         if (!has_type && (has_type = die_has(die, SLOT_TYPE)))
@@ -92,7 +93,7 @@ static struct declaration describe(struct decoder *decoder, const struct die *di
         if (!die_follow(die, SLOT_ORIGIN, &origin))
             break;
     }
-    found.name = decoder_keep(decoder, linkage_name ? linkage_name : found.name);
+    found.name = intern_text(&decoder->interner, linkage_name ? linkage_name : found.name);
     return found;
 }
 
@@ -192,7 +193,7 @@ static void add_locals_in(struct decoder *decoder, const struct die *around, uin
                           unsigned register_operation, unsigned depth)
 {
     const struct outline_entry *outline = around->unit->outline.items;
-    const char *function = decoder_keep(decoder, names_plain(around));
+    const char *function = intern_text(&decoder->interner, names_plain(around));
     for (uint32_t i = number + 1; i < outline[number].end; i = outline[i].end) {
         struct die die;
         if (outline[i].role < ROLE_INLINED_CALL || !die_read(around->unit, outline[i].offset, &die))
