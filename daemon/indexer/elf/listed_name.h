@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "daemon/indexer/elf/symbol_table.h"
+#include "daemon/indexer/elf/symbol_list.h"
 
 /* That symbol for the code of `owner`, if the function's usual name may be another: it has aliases,
  * or is a copy such as "f.cold". Otherwise NULL. `hint` is that of intervals_count_from. */
