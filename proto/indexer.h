@@ -32,6 +32,13 @@ struct indexer_problem {
     char text[INDEXER_PROBLEM_SIZE];
 };
 
+/* A module can have an index of each kind, so that nobody pays for what only others ask. */
+enum index_kind {
+    INDEX_PLAIN,       /* functions, lines and variables by address */
+    INDEX_WITH_LOCALS, /* the same, and local variables */
+    INDEX_OF_NAMES,    /* only symbols and sections by name; it reads no DWARF, and is whole */
+};
+
 /* The first is quick: it takes no lock, and downloads nothing. */
 enum indexer_task {
     INDEXER_PART, /* an index that covers the addresses; for a small module, the whole one */
@@ -42,7 +49,7 @@ enum indexer_task {
 /* The module's descriptor comes with it, unless it is for a download. */
 struct indexer_request {
     enum indexer_task task;
-    bool with_locals;
+    enum index_kind kind;
     bool is_unhurried; /* nobody waits for it, so it gets one thread */
     struct cache_key key;
     struct file_stamp stamp; /* of the module, as it is in the key */

@@ -113,12 +113,25 @@ static void checksum_code(void *context)
         build->info.code_checksum = image_checksum(&build->module->code);
 }
 
+static int build_names(struct build *build, int output_fd)
+{
+    struct module *module = build->module;
+    read_all_symbols(build);
+    store_searches(build);
+    merge_names(&build->writer, &build->symbols, &module->image);
+    build->info.has_symbols = build->symbols.has_symbols;
+    build->info.machine = module->image.header.e_machine;
+    return finish(build, output_fd);
+}
+
 int build_whole(struct module *module, int output_fd)
 {
     AUTO_BUILD struct build build;
     build_init(&build, module);
     if (module->unusable)
         return finish(&build, output_fd);
+    if (module->request.kind == INDEX_OF_NAMES)
+        return build_names(&build, output_fd);
     if (module->image.bytes.size + module->debug_image.bytes.size >= PREPARE_HEAP_FROM_SIZE)
         memory_prepare_heap();
     build.workers = (struct workers){.input = &module->input,

@@ -91,7 +91,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     else if (key == OPTION_REVERSE)
         settings->build.reverse = true;
     else if (key == OPTION_LOCALS)
-        settings->build.with_locals = true;
+        settings->build.kind = INDEX_WITH_LOCALS;
     else if (key == OPTION_DEBUG_ROOT)
         add_root(invocation, argument);
     else if (key == OPTION_FETCHED_ROOT)
@@ -151,8 +151,7 @@ static int write_file(struct invocation *invocation)
     if (output < 0)
         return log_error(negative_errno(), "cannot create %s", invocation->output);
     struct indexer_settings *settings = &invocation->settings;
-    struct indexer_request request = {.task = INDEXER_WHOLE,
-                                      .with_locals = settings->build.with_locals};
+    struct indexer_request request = {.task = INDEXER_WHOLE, .kind = settings->build.kind};
     memcpy(request.directory, folder_of_label(invocation->module).text, sizeof request.directory);
     find_real_path(module, request.real_path);
     if (!settings->build.debug_root_count)

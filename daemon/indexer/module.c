@@ -18,7 +18,7 @@ static void open_debug_info(struct module *module)
         image = found ? &module->debug_image : image;
         path = found ? found : path;
     }
-    struct debug_file_options options = {.with_locals = request->with_locals};
+    struct debug_file_options options = {.with_locals = request->kind == INDEX_WITH_LOCALS};
     debug_file_init(&module->dwarf, image, options);
     if (image_has_dwarf(image))
         module->missing_alternate =
@@ -33,7 +33,7 @@ static void open_debug_info(struct module *module)
     module->input = (struct decoder_input){
         .file = &module->dwarf,
         .split_files = &module->split_files,
-        .with_locals = request->with_locals,
+        .with_locals = options.with_locals,
         .has_global_entries = machine == EM_PPC64,
         .is_from_gold = image_section_size(&module->image, ".note.gnu.gold-version"),
         .variable_offset_max = machine == EM_X86_64 || machine == EM_386 ? 0 : MERGED_GLOBALS_SIZE,

@@ -166,7 +166,7 @@ static int store(struct publication *work)
 {
     const struct indexer_settings *settings = work->settings;
     const struct indexer_request *request = work->request;
-    struct build_id_link link = {request->key, request->with_locals, request->stamp};
+    struct build_id_link link = {request->key, (uint8_t)request->kind, request->stamp};
     uint64_t size = parts_file(&work->built.parts).size;
     deadline_set(BRIEF_LOCK_SECONDS);
     /* First, so that whoever finds the index also finds that its build-id was reused. */

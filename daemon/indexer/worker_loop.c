@@ -46,7 +46,7 @@ static struct open_module take_module(const struct build_request *settings,
     struct build_request build = *settings;
     build.real_path = request->real_path;
     build.directory = request->directory;
-    build.with_locals = request->with_locals;
+    build.kind = request->kind;
     taken.module = module_open(&build, fd);
     return taken;
 }
@@ -57,7 +57,7 @@ static struct worker_reply serve(const struct build_request *settings,
     struct open_module open = take_module(settings, request, fds[WORKER_MODULE_FD]);
     struct module *module = open.module;
     module->request.threads = request->is_unhurried ? 1 : settings->threads;
-    bool is_small = module_is_small(module);
+    bool is_small = request->kind == INDEX_OF_NAMES || module_is_small(module);
     struct worker_reply reply = {0};
     if (is_small || request->task == INDEXER_WHOLE) {
         reply.error = build_whole(module, fds[WORKER_OUTPUT_FD]);

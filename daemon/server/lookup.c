@@ -58,7 +58,8 @@ static int read_queries(struct lookup *lookup, struct bytes bytes)
             query->module >= report->module_count)
             return report_fail(report, -EINVAL, "a query record is malformed");
         report->modules[query->module].referenced = true;
-        report->modules[query->module].file.with_locals |= query->kind == WIRE_QUERY_FRAME;
+        if (query->kind == WIRE_QUERY_FRAME)
+            report->modules[query->module].file.kind = INDEX_WITH_LOCALS;
         lookup->no_wait |= query->flags & WIRE_QUERY_NO_WAIT;
     }
     return report_check(report);

@@ -54,7 +54,7 @@ static void put_first(struct build_id_links *links, const struct build_id_link *
         links->count++;
     memmove(links->links + 1, links->links, place * sizeof *link);
     links->links[0].key = link->key;
-    links->links[0].with_locals = link->with_locals;
+    links->links[0].kind = link->kind;
     links->links[0].stamp = link->stamp;
 }
 

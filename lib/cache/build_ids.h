@@ -9,7 +9,7 @@ enum {
 
 struct build_id_link {
     struct cache_key key;
-    uint8_t with_locals;
+    uint8_t kind;            /* an enum index_kind */
     struct file_stamp stamp; /* of the file that was indexed */
 };
 

@@ -39,7 +39,7 @@ struct module_file {
     /* It came over a socket, so without a descriptor or a stamp only a build-id ties it to `path`.
      */
     bool is_remote;
-    bool with_locals; /* few callers ask for local variables, so those have indexes of their own */
+    enum index_kind kind;
     bool needs_whole; /* a partial index will not do, if the file can be had */
 };
 

@@ -82,7 +82,7 @@ static struct cache_key hash_file(const struct search *search, const struct file
 {
     const struct cache *cache = search->cache;
     char input[1 + sizeof cache->settings + sizeof *stamp + PATH_MAX];
-    input[0] = (char)search->module->with_locals;
+    input[0] = (char)search->module->kind;
     char *end = mempcpy(input + 1, &cache->settings, sizeof cache->settings);
     end = mempcpy(end, stamp, sizeof *stamp);
     end = mempcpy(end, text, strnlen(text, PATH_MAX));
@@ -116,7 +116,7 @@ static int index_of_file(struct search *search, int fd, const struct file_stamp 
 {
     struct cache *cache = search->cache;
     const struct module_file *module = search->module;
-    struct module_source source = {fd, *stamp, module->with_locals, label};
+    struct module_source source = {fd, *stamp, module->kind, label};
     struct cache_key key = key_of(search, stamp, label);
     int error = cache_load(cache, &key, CURRENT_ONLY, symbols);
     if (*symbols && !(module->needs_whole && (*symbols)->parts.share) &&
@@ -194,7 +194,7 @@ static int try_index_from_before_removal(struct search *search, const struct fil
         if (error < 0)
             return error;
         const struct module_file *module = search->module;
-        struct module_source source = {module->fd, links.links[i].stamp, module->with_locals,
+        struct module_source source = {module->fd, links.links[i].stamp, module->kind,
                                        module->path};
         if (has_build_id(search, symbols) && cache_attach(cache, symbols, &source) == 0)
             return found(search, symbols);
@@ -278,7 +278,8 @@ static int try_linked_indexes(struct search *search, const struct build_id_links
     struct symbols *best = NULL;
     int error = 0;
     for (size_t i = 0; i < links->count && error == 0 && worth_of(best) < WORTH_ALL; i++) {
-        if (search->module->with_locals && !links->links[i].with_locals)
+        if (links->links[i].kind != search->module->kind &&
+            (search->module->kind != INDEX_PLAIN || links->links[i].kind == INDEX_OF_NAMES))
             continue;
         struct symbols *symbols;
         error = cache_load(search->cache, &links->links[i].key, staleness, &symbols);

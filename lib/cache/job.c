@@ -38,7 +38,7 @@ int cache_job_create(struct cache *cache, enum indexer_task task, const struct c
         .first_task = task,
         .module = cache_name_module(source),
         .module_fd = take_fd(&fd),
-        .request = {task, source->with_locals, .key = *key, .stamp = source->stamp},
+        .request = {task, source->kind, .key = *key, .stamp = source->stamp},
     };
     struct indexer_request *request = &(*job)->request;
     snprintf(request->label, sizeof request->label, "%s", source->label);

@@ -13,12 +13,14 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "lib/base/hash.h"
+
 #define INDEX_MAGIC "symdindx"
 
 enum {
     INDEX_MAGIC_SIZE = 8,
     /* Raise it when the layout changes, and when the indexer would give other answers. */
-    INDEX_VERSION = 6,
+    INDEX_VERSION = 7,
     INDEX_PAGE_SIZE = 4096,
     INDEX_CHECKSUM_SIZE = 8,
     INDEX_COLUMNS_MAX = 10,
@@ -35,9 +37,11 @@ enum index_table {
     TABLE_FILES,
     TABLE_SCOPES,
     TABLE_LOCALS,
+    TABLE_SYMBOLS,
+    TABLE_SECTIONS,
     TABLE_ROWS,         /* bytes: see rows.h */
     TABLE_STRINGS,      /* bytes: strings that end in NUL */
-    TABLE_SYMBOL_NAMES, /* bytes, likewise: FUNCTION_NAME is an offset here */
+    TABLE_SYMBOL_NAMES, /* bytes, likewise: FUNCTION_NAME and SYMBOL_NAME are offsets here */
     TABLE_COUNT,
 };
 
@@ -151,6 +155,29 @@ enum {
     LOCAL_HAS_SIZE = 2,
     LOCAL_HAS_TAG_OFFSET = 4,
 };
+
+/* struct index_symbol, sorted by index_hash_name, and then by name. */
+enum {
+    SYMBOL_HASH,
+    SYMBOL_NAME,
+    SYMBOL_ADDRESS,
+    SYMBOL_SIZE,
+    SYMBOL_IS_EXPORTED,
+};
+
+/* struct index_section. */
+enum {
+    SECTION_NAME,
+    SECTION_ADDRESS,
+    SECTION_SIZE,
+    SECTION_IS_CODE,
+};
+
+/* Never 0. */
+static inline uint32_t index_hash_name(const char *name, size_t length)
+{
+    return (uint32_t)hash_bytes(name, length) | 1;
+}
 
 /* Where the columns of a table lie in a record. Each can be moved as 8 bytes. */
 struct record_layout {

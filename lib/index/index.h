@@ -46,6 +46,19 @@ struct source_local {
     uint64_t size, tag_offset;
 };
 
+/* A function or a variable of .symtab or .dynsym. Each alias is one. */
+struct index_symbol {
+    const char *name; /* without a version */
+    uint64_t address, size;
+    bool is_exported;
+};
+
+struct index_section {
+    const char *name;
+    uint64_t address, size; /* both 0 if it is not loaded */
+    bool is_code;
+};
+
 struct index_info {
     uint16_t machine; /* ELF e_machine; 0 if the module could not be read */
     bool is_64_bit;
@@ -119,6 +132,14 @@ int index_find_data(struct index *index, uint64_t address, struct source_variabl
  * 0 after the last. Only an index built with locals has any. */
 int index_find_local(struct index *index, uint64_t address, size_t number,
                      struct source_local *local);
+
+/* Only an INDEX_OF_NAMES has what these three give. Each returns 1, or 0 after the last.
+ * The first gives symbol `number` of those with that name: the exported ones, and then the others,
+ * each in the order of their addresses. */
+int index_find_symbol(struct index *index, const char *name, size_t number,
+                      struct index_symbol *symbol);
+int index_get_symbol(struct index *index, size_t number, struct index_symbol *symbol);
+int index_get_section(struct index *index, size_t number, struct index_section *section);
 
 /* Step `number` of the search for debug info. Returns 1, or 0 after the last. */
 int index_get_search(struct index *index, size_t number, struct index_search *search);

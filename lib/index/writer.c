@@ -28,6 +28,8 @@ static const uint8_t column_counts[TABLE_COUNT] = {
     [TABLE_FILES] = FILE_DIRECTORY_LENGTH + 1,
     [TABLE_SCOPES] = SCOPE_DISCRIMINATOR + 1,
     [TABLE_LOCALS] = LOCAL_TAG_OFFSET + 1,
+    [TABLE_SYMBOLS] = SYMBOL_IS_EXPORTED + 1,
+    [TABLE_SECTIONS] = SECTION_IS_CODE + 1,
 };
 
 struct string_slot {

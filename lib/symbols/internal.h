@@ -10,7 +10,7 @@
 struct module_source {
     int fd; /* -1 if there is none */
     struct file_stamp stamp;
-    bool with_locals;
+    enum index_kind kind;
     const char *label;
 };
 

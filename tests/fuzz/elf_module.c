@@ -28,8 +28,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     AUTO_CLOSE int whole = memfd_create("whole", MFD_CLOEXEC);
     char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", file);
-    struct build_request request = {
-        .real_path = "", .directory = "", .package_path = path, .with_locals = true, .threads = 1};
+    struct build_request request = {.real_path = "",
+                                    .directory = "",
+                                    .package_path = path,
+                                    .kind = INDEX_WITH_LOCALS,
+                                    .threads = 1};
     if (file_write_all(file, data, size) < 0)
         abort();
     struct module *module = module_open(&request, file);

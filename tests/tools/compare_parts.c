@@ -90,7 +90,7 @@ int main(int argc, char **argv)
                                     .directory = directory.text,
                                     .debug_roots = (const char *const *)argv + 3,
                                     .debug_root_count = (size_t)argc - 3,
-                                    .with_locals = true,
+                                    .kind = INDEX_WITH_LOCALS,
                                     .threads = 2};
     AUTO_CLOSE int fd = memfd_create("whole", MFD_CLOEXEC);
     AUTO_PARTS struct parts whole = {0};

@@ -54,7 +54,8 @@ int local_module_open(struct local_module *module, struct cache *cache, struct m
 void local_module_close(struct local_module *module)
 {
     symbols_release(module->symbols);
-    module->symbols = NULL;
+    symbols_release(module->names);
+    module->symbols = module->names = NULL;
 }
 
 const char *local_module_error(const struct local_module *module)
@@ -100,6 +101,30 @@ size_t local_module_find_code(struct local_module *module, uint64_t address, boo
                     : 0;
     while (was_repaired(module, count));
     return count > 0 ? (size_t)count : 1;
+}
+
+/* Whether there are names to look in. `result` is that of the last look-up in them, or 0. */
+static bool has_names(struct local_module *module, int result)
+{
+    if (result == -EBADMSG) {
+        cache_discard(module->cache, module->names);
+        symbols_release(module->names);
+        module->names = NULL;
+    }
+    struct module_file file = module->file;
+    file.kind = INDEX_OF_NAMES;
+    return module->symbols &&
+           (module->names || cache_get(module->cache, &file, &module->names) == 0) &&
+           symbols_index(module->names);
+}
+
+bool local_module_find_address(struct local_module *module, const char *name, uint64_t *address)
+{
+    int found = 0;
+    while (has_names(module, found) &&
+           (found = symbols_find_address(module->names, name, address)) < 0)
+        continue;
+    return found > 0;
 }
 
 bool local_module_find_start(struct local_module *module, uint64_t address, uint64_t *start)

@@ -15,6 +15,7 @@ struct local_module {
     struct cache *cache;
     struct module_file file;
     struct symbols *symbols;
+    struct symbols *names; /* its INDEX_OF_NAMES, once that was needed */
 };
 
 #define AUTO_MODULE __attribute__((cleanup(local_module_close)))
@@ -35,6 +36,7 @@ bool local_module_lacks(struct local_module *module, uint64_t address);
  * until the next call. */
 size_t local_module_find_code(struct local_module *module, uint64_t address, bool inlines,
                               struct source_frame frames[INDEX_INLINE_DEPTH_MAX]);
+bool local_module_find_address(struct local_module *module, const char *name, uint64_t *address);
 bool local_module_find_start(struct local_module *module, uint64_t address, uint64_t *start);
 bool local_module_find_data(struct local_module *module, uint64_t address,
                             struct source_variable *variable);

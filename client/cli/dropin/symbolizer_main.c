@@ -63,7 +63,8 @@ static struct open_module *open_module(const struct symbolizer *tool, struct mod
         return NULL;
     }
     struct module_file file = {.path = query->by_build_id ? "" : open->name,
-                               .with_locals = query->kind == QUERY_FRAME};
+                               .kind =
+                                   query->kind == QUERY_FRAME ? INDEX_WITH_LOCALS : INDEX_PLAIN};
     open->by_build_id = query->by_build_id;
     if (query->by_build_id)
         hex_parse_build_id(open->name, length, &file.build_id);
@@ -116,7 +117,7 @@ static void expect(const struct symbolizer *tool, struct open_module *open,
         struct query query = tool->options.preset;
         if (!query_parse(request, &query) && query.has_address &&
             strcmp(query.module, open->name) == 0 &&
-            (query.kind == QUERY_FRAME) == open->module.file.with_locals)
+            (query.kind == QUERY_FRAME) == (open->module.file.kind == INDEX_WITH_LOCALS))
             local_module_lacks(&open->module, query.address - tool->options.adjustment);
     }
 }

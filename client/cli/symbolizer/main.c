@@ -45,7 +45,8 @@ static bool read_query(struct report *modules, struct cursor fields, struct quer
 static int answer(struct cache *cache, const struct query *query, struct buffer *out)
 {
     struct report_module *module = query->module;
-    module->file.with_locals |= query->kind == WIRE_QUERY_FRAME;
+    if (query->kind == WIRE_QUERY_FRAME)
+        module->file.kind = INDEX_WITH_LOCALS;
     int error = module->symbols ? 0 : cache_get(cache, &module->file, &module->symbols);
     if (error < 0)
         return error;

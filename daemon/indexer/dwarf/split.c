@@ -61,7 +61,7 @@ static const char *check_package(struct search *search, struct image *candidate)
 {
     struct split_files *files = search->context;
     struct package *package = memory_check(calloc(1, sizeof *package));
-    if (!load_sections(&package->file, candidate, files->request->with_locals) ||
+    if (!load_sections(&package->file, candidate, files->request->kind == INDEX_WITH_LOCALS) ||
         !package->file.sections[DEBUG_CU_INDEX].bytes.size) {
         debug_file_deinit(&package->file);
         free(package);
@@ -228,7 +228,7 @@ static bool find_dwo(struct split_unit *split, const struct split_files *files,
                      struct unit *skeleton)
 {
     const struct build_request *request = files->request;
-    struct dwo_search wanted = {split, skeleton, request->with_locals};
+    struct dwo_search wanted = {split, skeleton, request->kind == INDEX_WITH_LOCALS};
     struct search search = {
         .log = &split->log, .what = ".dwo file", .check = check_dwo, .context = &wanted};
     if (skeleton->dwo_name[0] == '/')
@@ -249,7 +249,7 @@ static bool find_dwo(struct split_unit *split, const struct split_files *files,
 
 bool split_unit_open(struct split_unit *split, struct split_files *files, struct unit *skeleton)
 {
-    *split = (struct split_unit){.cache.with_locals = files->request->with_locals};
+    *split = (struct split_unit){.cache.with_locals = files->request->kind == INDEX_WITH_LOCALS};
     debug_file_init(&split->file, NULL, (struct debug_file_options){0});
     pthread_mutex_lock(&files->lock);
     if (!files->searched)

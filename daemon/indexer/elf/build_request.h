@@ -1,9 +1,7 @@
 /* How to read a module, and where its debug files may be. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "proto/indexer.h"
 
 struct build_request {
     const char *real_path; /* where its file is, with links resolved; "" if unknown */
@@ -12,7 +10,7 @@ struct build_request {
     size_t debug_root_count;
     const char *package_path; /* a .dwp file to try first, or NULL */
     uint64_t small_size;      /* a module with less DWARF and symbols is never indexed in part */
-    bool with_locals;
+    enum index_kind kind;
     unsigned threads;
     bool reverse; /* visit units and symbols backwards, which must not change the result */
 };
