@@ -5,7 +5,7 @@
 #include <signal.h>
 #include <stdbool.h>
 
-#include "client/cli/run/witness.h"
+#include "client/cli/run/group_probe.h"
 
 struct child {
     pid_t pid;

@@ -1,8 +1,8 @@
 #include "client/cli/run/collector.h"
 
-#include "client/cli/run/heard.h"
 #include "client/cli/run/leftovers.h"
-#include "client/cli/run/unheard.h"
+#include "client/cli/run/pending.h"
+#include "client/cli/run/uncaptured.h"
 #include "client/shim/phrase.h"
 #include "client/shim/run_link.h"
 #include "lib/base/cleanup.h"

@@ -1,4 +1,4 @@
-#include "client/cli/run/heard.h"
+#include "client/cli/run/pending.h"
 
 #include <inttypes.h>
 #include <signal.h>

@@ -1,4 +1,4 @@
-#include "client/cli/run/witness.h"
+#include "client/cli/run/group_probe.h"
 
 #include <poll.h>
 #include <signal.h>

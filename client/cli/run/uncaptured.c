@@ -1,4 +1,4 @@
-#include "client/cli/run/unheard.h"
+#include "client/cli/run/uncaptured.h"
 
 #include <inttypes.h>
 
