@@ -18,7 +18,7 @@ enum {
 
 int child_init(struct child *child)
 {
-    *child = (struct child){.witness.channel = -1};
+    *child = (struct child){.probe.channel = -1};
     /* Job control acts on the whole process group, and so on symctl itself. */
     sigset_t taken;
     sigfillset(&taken);
@@ -30,12 +30,12 @@ int child_init(struct child *child)
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &child->original_child_action);
     child->signals = signalfd(-1, &taken, SFD_CLOEXEC);
     return child->signals < 0 ? log_error(negative_errno(), "cannot watch signals")
-                              : witness_start(&child->witness);
+                              : group_probe_start(&child->probe);
 }
 
 void child_deinit(struct child *child)
 {
-    witness_stop(&child->witness);
+    group_probe_stop(&child->probe);
     cleanup_close(&child->signals);
 }
 
@@ -60,17 +60,17 @@ static bool tells_to_end(int number)
            sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_IGN;
 }
 
-/* Two of a standard signal that come close together may be one for the witness and two for symctl.
+/* Two of a standard signal that come close together may be one for the probe and two for symctl.
  * The second is then pending by now. */
 static bool was_sent_to_group(struct child *child, int number)
 {
-    if (!witness_has_had(&child->witness, number))
+    if (!group_probe_received(&child->probe, number))
         return false;
     sigset_t one;
     sigemptyset(&one);
     sigaddset(&one, number);
     while (number < SIGRTMIN && sigtimedwait(&one, NULL, &(struct timespec){0}) == number)
-        witness_has_had(&child->witness, number);
+        group_probe_received(&child->probe, number);
     return true;
 }
 

@@ -10,7 +10,7 @@
 struct child {
     pid_t pid;
     int signals; /* a signalfd */
-    struct witness witness;
+    struct group_probe probe;
     int wait_status;
     bool was_told_to_end; /* symctl has had a signal such as SIGTERM */
     sigset_t original_mask;

@@ -7,14 +7,14 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-struct witness {
+struct group_probe {
     pid_t pid;
     int channel;
 };
 
 /* The caller has blocked the signals. Logs its errors. */
-int witness_start(struct witness *witness);
-void witness_stop(struct witness *witness);
+int group_probe_start(struct group_probe *probe);
+void group_probe_stop(struct group_probe *probe);
 
-/* Whether the witness has had this signal too. Each is told once. */
-bool witness_has_had(struct witness *witness, int number);
+/* Whether the probe has had this signal too. Each is told once. */
+bool group_probe_received(struct group_probe *probe, int number);

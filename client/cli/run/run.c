@@ -97,7 +97,7 @@ static _Noreturn void become_collector(struct run *run, int lifeline)
 {
     setsid();
     prctl(PR_SET_NAME, "symd-collector");
-    cleanup_close(&run->child.witness.channel);
+    cleanup_close(&run->child.probe.channel);
     int status = collector_run(&run->collection, lifeline);
     tear_down(&run->collection, true);
     environment_deinit(&run->environment);
@@ -128,7 +128,7 @@ static int supervise(struct run *run)
     if ((error = child_start(&run->child, execute, run)) == 0)
         child_supervise(&run->child);
     close(lifeline[1]);
-    witness_stop(&run->child.witness);
+    group_probe_stop(&run->child.probe);
 
     int verdict = child_wait_for_helper(&run->child, collector);
     if (daemon > 0 && verdict >= 0 && WIFEXITED(verdict))
@@ -155,7 +155,7 @@ int command_run(int argc, char **argv)
     struct run run = {.collection = {.listener = {.sockets = {-1, -1}, .mailbox = -1},
                                      .link.lifeline = -1,
                                      .follower.store = {.directory = -1, -1, -1, -1}},
-                      .child = {.signals = -1, .witness.channel = -1}};
+                      .child = {.signals = -1, .probe.channel = -1}};
     if (argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &run.options))
         return EXIT_CANNOT_CHECK;
     make_id(&run);
