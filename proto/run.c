@@ -23,8 +23,8 @@ bool run_get_part(struct bytes records, struct run_part *part)
         part->pid = cursor_u32(&fields);
         part->program = wire_get_string(&fields);
         return !fields.failed &&
-               (part->kind < RUN_PART_UNHEARD ||
-                (part->kind == RUN_PART_UNHEARD && part->detail < RUN_UNHEARD_REASON_COUNT));
+               (part->kind < RUN_PART_UNCAPTURED ||
+                (part->kind == RUN_PART_UNCAPTURED && part->detail < RUN_UNCAPTURED_REASON_COUNT));
     }
     return false;
 }

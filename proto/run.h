@@ -6,7 +6,7 @@
 
 #include "proto/wire.h"
 
-/* The run sets these for its command. An empty folder takes a process out of the run's hearing. */
+/* The run sets these for its command. An empty folder takes a process out of the run. */
 #define ENV_RUN_FOLDER "SYMD_RUN_FOLDER"
 #define ENV_RUN_KEY "SYMD_RUN_KEY"       /* a public name, a secret, and the run's uid in decimal */
 #define ENV_RUN_STDERR "SYMD_RUN_STDERR" /* "DEVICE:INODE" of the run's own, in hex */
@@ -31,11 +31,11 @@ enum {
 };
 
 enum run_part_kind {
-    RUN_PART_OPEN = 0,    /* more of the report will follow */
-    RUN_PART_WHOLE = 1,   /* the report is whole, but the runtime may still add to it */
-    RUN_PART_LAST = 2,    /* the report has ended */
-    RUN_PART_TEXT = 3,    /* a LOG that is no report, to be printed after the report with this id */
-    RUN_PART_UNHEARD = 4, /* the run cannot hear a program. Its file may come as the descriptor */
+    RUN_PART_OPEN = 0,  /* more of the report will follow */
+    RUN_PART_WHOLE = 1, /* the report is whole, but the runtime may still add to it */
+    RUN_PART_LAST = 2,  /* the report has ended */
+    RUN_PART_TEXT = 3,  /* a LOG that is no report, to be printed after the report with this id */
+    RUN_PART_UNCAPTURED = 4, /* a program's output is out of reach. Its file may come along */
 };
 
 enum run_part_flag {
@@ -43,27 +43,27 @@ enum run_part_flag {
     RUN_PART_SHOWN = 2, /* the process prints the text so far on the run's stderr */
 };
 
-enum run_unheard_reason {
-    RUN_UNHEARD_PRIVATE = 0,         /* it has a finding, but is not dumpable */
-    RUN_UNHEARD_NO_MEMORY = 1,       /* it has a finding, but no memory for the text */
-    RUN_UNHEARD_UNKNOWN_RUNTIME = 2, /* the place where its runtime prints was not found */
-    RUN_UNHEARD_OUT_OF_REACH = 3,    /* it starts where neither the run nor a daemon is in reach */
-    RUN_UNHEARD_NOT_STORED = 4,      /* an inner run could not have its report stored */
+enum run_uncaptured_reason {
+    RUN_UNCAPTURED_PRIVATE = 0,         /* it has a finding, but is not dumpable */
+    RUN_UNCAPTURED_NO_MEMORY = 1,       /* it has a finding, but no memory for the text */
+    RUN_UNCAPTURED_UNKNOWN_RUNTIME = 2, /* the place where its runtime prints was not found */
+    RUN_UNCAPTURED_OUT_OF_REACH = 3, /* it starts where neither the run nor a daemon is in reach */
+    RUN_UNCAPTURED_NOT_STORED = 4,   /* an inner run could not have its report stored */
     /* These take no preload, which matters only if the program has a sanitizer. */
-    RUN_UNHEARD_STATIC = 5,
-    RUN_UNHEARD_FOREIGN = 6,
-    RUN_UNHEARD_SETUID = 7,
-    RUN_UNHEARD_NO_PRELOAD = 8,
-    RUN_UNHEARD_REASON_COUNT,
+    RUN_UNCAPTURED_STATIC = 5,
+    RUN_UNCAPTURED_FOREIGN = 6,
+    RUN_UNCAPTURED_SETUID = 7,
+    RUN_UNCAPTURED_NO_PRELOAD = 8,
+    RUN_UNCAPTURED_REASON_COUNT,
 };
 
 /* The fields of a PART record: string key, u8 kind, u8 detail, u32 pid, string program. */
 struct run_part {
     struct bytes key;
     enum run_part_kind kind;
-    uint8_t detail; /* an enum run_unheard_reason for RUN_PART_UNHEARD, or else the flags */
+    uint8_t detail; /* an enum run_uncaptured_reason for RUN_PART_UNCAPTURED, or else the flags */
     uint32_t pid;
-    struct bytes program; /* only for RUN_PART_UNHEARD */
+    struct bytes program; /* only for RUN_PART_UNCAPTURED */
 };
 
 void run_put_part(struct wire_writer *writer, const struct run_part *part);

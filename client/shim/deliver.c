@@ -157,7 +157,7 @@ static int deliver(const struct wire_writer *message, struct bytes rest, uint32_
                    unsigned deadline_ms)
 {
     if (process_is_private()) {
-        run_link_tell_unheard(RUN_UNHEARD_PRIVATE, NULL, -1);
+        run_link_tell_uncaptured(RUN_UNCAPTURED_PRIVATE, NULL, -1);
         return -EPERM;
     }
     if (message->size < WIRE_HEADER_SIZE || message->size > message->capacity)

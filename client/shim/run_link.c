@@ -142,7 +142,7 @@ void run_link_put_part(struct wire_writer *writer, enum run_part_kind kind, unsi
     put_part(writer, (struct run_part){.kind = kind, .detail = (uint8_t)flags});
 }
 
-void run_link_tell_unheard(enum run_unheard_reason reason, const char *program, int file)
+void run_link_tell_uncaptured(enum run_uncaptured_reason reason, const char *program, int file)
 {
     if (!run_link_exists())
         return;
@@ -152,7 +152,7 @@ void run_link_tell_unheard(enum run_unheard_reason reason, const char *program, 
     uint8_t memory[PROGRAM_NAME_MAX + RUN_KEY_SIZE + 128];
     struct wire_writer writer = {memory, sizeof memory, 0};
     wire_put_header(&writer, WIRE_SUBMIT, (uint8_t[WIRE_ID_SIZE]){0});
-    put_part(&writer, (struct run_part){.kind = RUN_PART_UNHEARD,
+    put_part(&writer, (struct run_part){.kind = RUN_PART_UNCAPTURED,
                                         .detail = (uint8_t)reason,
                                         .program = {(uint8_t *)name.text, name.size}});
     wire_end_message(&writer);

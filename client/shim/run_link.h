@@ -30,9 +30,9 @@ void run_link_put_part(struct wire_writer *writer, enum run_part_kind kind, unsi
  * report's parts stay in order. Returns RUN_LINK_SENT, RUN_LINK_POSTED or a negative errno. */
 int run_link_send(const struct outgoing *message, bool by_mailbox);
 
-/* Tells the run, if there is one, that it cannot hear `program`. NULL stands for this process's.
+/* Tells the run, if there is one, that it cannot capture `program`. NULL stands for this process's.
  * `file` is a descriptor of that program, or negative. */
-void run_link_tell_unheard(enum run_unheard_reason reason, const char *program, int file);
+void run_link_tell_uncaptured(enum run_uncaptured_reason reason, const char *program, int file);
 
 /* Writes the value of ENV_RUN_STDERR for a file. */
 void run_link_name_stream(const struct stat *status, char name[RUN_STREAM_NAME_SIZE]);

@@ -112,7 +112,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     buffer_add(&input, last, sizeof last);
     is_gcc = size % 2;
     *runtimes = (struct runtime){
-        .hearing = HEARING_BEFORE_WRITE, .write = write_text, .remove_colours = keep_colours};
+        .capture = CAPTURE_BEFORE_WRITE, .write = write_text, .remove_colours = keep_colours};
     options_parse(&runtimes->options, input.data);
     for (char *piece = input.data; (piece += strlen(piece) + 1) < input.data + input.size;) {
         buffer_add_text(&printed, piece);

@@ -17,18 +17,18 @@ enum {
 
 struct collector {
     struct collection *collection;
-    struct heard heard;
-    struct unheard unheard;
+    struct pending pending;
+    struct uncaptured uncaptured;
     struct daemon_watch watch;
 };
 
 static void take_message(void *context, const struct run_message *message)
 {
     struct collector *collector = context;
-    if (message->part.kind == RUN_PART_UNHEARD)
-        unheard_take(&collector->unheard, message);
+    if (message->part.kind == RUN_PART_UNCAPTURED)
+        uncaptured_take(&collector->uncaptured, message);
     else
-        heard_take(&collector->heard, message);
+        pending_take(&collector->pending, message);
 }
 
 static int take_stored(void *context, const struct catalog_entry *entry)
@@ -40,12 +40,12 @@ static int take_stored(void *context, const struct catalog_entry *entry)
     if (!inner)
         return 0;
     /* An inner run prints its own. */
-    bool was_shown = *inner || heard_was_shown(id) || collection->verdict.options.quiet;
-    int turn = was_shown ? -1 : run_link_take_turn(collector->heard.folder, STDERR_FILENO);
+    bool was_shown = *inner || pending_was_shown(id) || collection->verdict.options.quiet;
+    int turn = was_shown ? -1 : run_link_take_turn(collector->pending.folder, STDERR_FILENO);
     bool is_printed =
         verdict_add(&collection->verdict, &collection->follower.store, entry, was_shown);
     run_link_end_turn(turn);
-    heard_is_stored(&collector->heard, id, is_printed);
+    pending_is_stored(&collector->pending, id, is_printed);
     return 0;
 }
 
@@ -59,9 +59,9 @@ static void follow(struct collector *collector)
 static bool take_turn(struct collector *collector, int lifeline, int limit_ms)
 {
     struct collection *collection = collector->collection;
-    int due_ms = heard_submit_due(&collector->heard, false);
+    int due_ms = pending_submit_due(&collector->pending, false);
     daemon_link_watch(&collection->link, &collector->watch,
-                      !TAILQ_EMPTY(&collector->heard.submitted));
+                      !TAILQ_EMPTY(&collector->pending.submitted));
     struct pollfd watched[2 + LISTENER_WATCHED_MAX] = {
         {.fd = lifeline, .events = POLLIN}, {.fd = collector->watch.connection, .events = POLLIN}};
     size_t count = 2 + listener_watch(&collection->listener, watched + 2);
@@ -80,16 +80,16 @@ static bool take_turn(struct collector *collector, int lifeline, int limit_ms)
 static bool store_all(struct collector *collector)
 {
     struct collection *collection = collector->collection;
-    heard_submit_due(&collector->heard, true);
+    pending_submit_due(&collector->pending, true);
     int error = daemon_link_try_to_wait(&collection->link, WIRE_SELECT_RUN, collection->run_id);
     follow(collector);
-    if (error < 0 || !TAILQ_EMPTY(&collector->heard.submitted)) {
-        heard_submit_again(&collector->heard);
+    if (error < 0 || !TAILQ_EMPTY(&collector->pending.submitted)) {
+        pending_submit_again(&collector->pending);
         error = daemon_link_wait(&collection->link, WIRE_SELECT_RUN, collection->run_id);
         follow(collector);
     }
-    heard_give_up(&collector->heard);
-    return error == 0 && collection->follower.store.directory >= 0 && !collector->heard.lost;
+    pending_give_up(&collector->pending);
+    return error == 0 && collection->follower.store.directory >= 0 && !collector->pending.lost;
 }
 
 static bool finish(struct collector *collector)
@@ -98,7 +98,7 @@ static bool finish(struct collector *collector)
     if (collection->verdict.options.error_status)
         listener_wait_for_processes(&collection->listener);
     listener_receive(&collection->listener);
-    while (heard_expects_more(&collector->heard) && take_turn(collector, -1, PART_WAIT_MS))
+    while (pending_expects_more(&collector->pending) && take_turn(collector, -1, PART_WAIT_MS))
         continue;
     bool has_all = listener_finish(&collection->listener);
     if (!has_all)
@@ -106,7 +106,7 @@ static bool finish(struct collector *collector)
                     "%d KiB of those",
                     RUN_MAILBOX_SIZE / 1024);
     cleanup_close(&collector->watch.connection);
-    return store_all(collector) && has_all && !collector->unheard.count;
+    return store_all(collector) && has_all && !collector->uncaptured.count;
 }
 
 int collector_run(struct collection *collection, int lifeline)
@@ -115,14 +115,14 @@ int collector_run(struct collection *collection, int lifeline)
     collection->listener.take = take_message;
     collection->listener.context = &collector;
     collection->link.replaces_daemon = true;
-    heard_init(&collector.heard, &collection->link, collection->run_id,
-               buffer_text(&collection->listener.folder), collection->verdict.options.quiet);
+    pending_init(&collector.pending, &collection->link, collection->run_id,
+                 buffer_text(&collection->listener.folder), collection->verdict.options.quiet);
     leftovers_submit(&collection->link);
     while (take_turn(&collector, lifeline, -1))
         continue;
     collection->verdict.is_incomplete = !finish(&collector);
-    heard_deinit(&collector.heard);
-    unheard_deinit(&collector.unheard);
+    pending_deinit(&collector.pending);
+    uncaptured_deinit(&collector.uncaptured);
     int status = verdict_finish(&collection->verdict, collection->run_id);
     return status < 0 ? EXIT_CANNOT_CHECK : status;
 }

@@ -1,4 +1,4 @@
-/* The collector hears a run's reports, has them stored, prints them, and gives the verdict.
+/* The collector receives a run's reports, has them stored, prints them, and gives the verdict.
  *
  * It is a process in a session of its own. So a stderr that nobody reads cannot keep symctl from
  * passing signals on, and what kills the command and symctl loses no report that is on its way. */

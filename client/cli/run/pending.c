@@ -21,8 +21,8 @@ enum {
     OWN_DESCRIPTORS = 32,
 };
 
-struct heard_report {
-    TAILQ_ENTRY(heard_report) link;
+struct pending_report {
+    TAILQ_ENTRY(pending_report) link;
     uint8_t
         id[WIRE_ID_SIZE]; /* as its process made it; the report's may have the mark of one shown */
     struct report report;
@@ -37,24 +37,24 @@ struct heard_report {
 /* The bytes of an id that the mark leaves alone. */
 #define KEY_SIZE (WIRE_ID_SIZE - RUN_SHOWN_MARK_SIZE)
 
-void heard_init(struct heard *heard, struct daemon_link *link, const char *run, const char *folder,
-                bool is_quiet)
+void pending_init(struct pending *pending, struct daemon_link *link, const char *run,
+                  const char *folder, bool is_quiet)
 {
-    *heard = (struct heard){.link = link, .run = run, .folder = folder, .is_quiet = is_quiet};
-    TAILQ_INIT(&heard->growing);
-    TAILQ_INIT(&heard->submitted);
+    *pending = (struct pending){.link = link, .run = run, .folder = folder, .is_quiet = is_quiet};
+    TAILQ_INIT(&pending->growing);
+    TAILQ_INIT(&pending->submitted);
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
     limit.rlim_cur = limit.rlim_max;
     setrlimit(RLIMIT_NOFILE, &limit);
     if (limit.rlim_cur > OWN_DESCRIPTORS)
-        heard->descriptors_max = (size_t)(limit.rlim_cur - OWN_DESCRIPTORS) / 2;
+        pending->descriptors_max = (size_t)(limit.rlim_cur - OWN_DESCRIPTORS) / 2;
 }
 
 /* Closes the modules' files past the first `allowed`. The daemon then goes by their paths. */
-static void limit_descriptors(struct heard *heard, struct heard_report *entry, size_t allowed)
+static void limit_descriptors(struct pending *pending, struct pending_report *entry, size_t allowed)
 {
-    heard->descriptors -= entry->descriptors;
+    pending->descriptors -= entry->descriptors;
     entry->descriptors = 0;
     for (size_t i = 0; i < entry->report.module_count; i++) {
         int *fd = &entry->report.modules[i].file.fd;
@@ -62,83 +62,83 @@ static void limit_descriptors(struct heard *heard, struct heard_report *entry, s
             cleanup_close(fd);
         entry->descriptors += *fd >= 0;
     }
-    heard->descriptors += entry->descriptors;
+    pending->descriptors += entry->descriptors;
 }
 
-static size_t descriptors_left(const struct heard *heard, const struct heard_report *entry)
+static size_t descriptors_left(const struct pending *pending, const struct pending_report *entry)
 {
-    return heard->descriptors_max - (heard->descriptors - entry->descriptors);
+    return pending->descriptors_max - (pending->descriptors - entry->descriptors);
 }
 
-static void destroy(struct heard *heard, struct heard_report *entry)
+static void destroy(struct pending *pending, struct pending_report *entry)
 {
-    TAILQ_REMOVE(entry->is_submitted ? &heard->submitted : &heard->growing, entry, link);
-    table_remove(&heard->by_id, entry->id, KEY_SIZE);
-    heard->descriptors -= entry->descriptors;
-    heard->kept_bytes -= entry->is_submitted ? entry->report.log.size : 0;
+    TAILQ_REMOVE(entry->is_submitted ? &pending->submitted : &pending->growing, entry, link);
+    table_remove(&pending->by_id, entry->id, KEY_SIZE);
+    pending->descriptors -= entry->descriptors;
+    pending->kept_bytes -= entry->is_submitted ? entry->report.log.size : 0;
     report_deinit(&entry->report);
     buffer_deinit(&entry->log);
     buffer_deinit(&entry->later_text);
     free(entry);
 }
 
-void heard_deinit(struct heard *heard)
+void pending_deinit(struct pending *pending)
 {
-    for (struct heard_report *entry;
-         (entry = TAILQ_FIRST(&heard->growing) ?: TAILQ_FIRST(&heard->submitted));)
-        destroy(heard, entry);
-    table_deinit(&heard->by_id);
+    for (struct pending_report *entry;
+         (entry = TAILQ_FIRST(&pending->growing) ?: TAILQ_FIRST(&pending->submitted));)
+        destroy(pending, entry);
+    table_deinit(&pending->by_id);
 }
 
-static void print(const struct heard *heard, struct bytes text)
+static void print(const struct pending *pending, struct bytes text)
 {
-    int turn = text.size ? run_link_take_turn(heard->folder, STDERR_FILENO) : -1;
+    int turn = text.size ? run_link_take_turn(pending->folder, STDERR_FILENO) : -1;
     file_write_all(STDERR_FILENO, text.data, text.size);
     run_link_end_turn(turn);
 }
 
-static void send_to_daemon(struct heard *heard, struct heard_report *entry)
+static void send_to_daemon(struct pending *pending, struct pending_report *entry)
 {
-    daemon_link_open_modules(&entry->report, descriptors_left(heard, entry) - entry->descriptors);
-    daemon_link_submit(heard->link, &entry->report);
-    limit_descriptors(heard, entry, 0);
+    daemon_link_open_modules(&entry->report, descriptors_left(pending, entry) - entry->descriptors);
+    daemon_link_submit(pending->link, &entry->report);
+    limit_descriptors(pending, entry, 0);
 }
 
-static void submit(struct heard *heard, struct heard_report *entry)
+static void submit(struct pending *pending, struct pending_report *entry)
 {
     struct report *report = &entry->report;
     memcpy(report->id, entry->id, entry->is_shown ? KEY_SIZE : WIRE_ID_SIZE);
-    report->run = heard->run;
+    report->run = pending->run;
     report->process.pid = report->process.pid ?: entry->pid;
     report->arena.failed |= entry->log.failed;
     report->log = buffer_bytes(&entry->log);
     excerpt_note_line(report);
-    send_to_daemon(heard, entry);
+    send_to_daemon(pending, entry);
 
-    TAILQ_REMOVE(&heard->growing, entry, link);
-    TAILQ_INSERT_TAIL(&heard->submitted, entry, link);
+    TAILQ_REMOVE(&pending->growing, entry, link);
+    TAILQ_INSERT_TAIL(&pending->submitted, entry, link);
     entry->is_submitted = true;
-    if (heard->kept_bytes + report->log.size > KEPT_BYTES_MAX) {
+    if (pending->kept_bytes + report->log.size > KEPT_BYTES_MAX) {
         buffer_deinit(&entry->log);
         report->log = (struct bytes){0};
         report_fail(report, -ENOBUFS, "too many reports wait for the daemon");
     }
-    heard->kept_bytes += report->log.size;
+    pending->kept_bytes += report->log.size;
 }
 
-static struct heard_report *create(struct heard *heard, const struct run_message *message)
+static struct pending_report *create(struct pending *pending, const struct run_message *message)
 {
-    struct heard_report *entry = calloc(1, sizeof *entry);
+    struct pending_report *entry = calloc(1, sizeof *entry);
     if (!entry ||
-        table_put(&heard->by_id, memcpy(entry->id, message->id, WIRE_ID_SIZE), KEY_SIZE, entry)) {
+        table_put(&pending->by_id, memcpy(entry->id, message->id, WIRE_ID_SIZE), KEY_SIZE, entry)) {
         log_error(-ENOMEM, "a report of pid %" PRIu32 " is not stored", message->part.pid);
-        heard->lost++;
+        pending->lost++;
         free(entry);
         return NULL;
     }
     report_init(&entry->report);
     entry->pid = message->part.pid;
-    TAILQ_INSERT_TAIL(&heard->growing, entry, link);
+    TAILQ_INSERT_TAIL(&pending->growing, entry, link);
     return entry;
 }
 
@@ -150,110 +150,111 @@ static void add_log(struct bytes records, struct buffer *out)
             buffer_add(out, fields.at, cursor_left(&fields));
 }
 
-static void take_text(struct heard *heard, struct heard_report *entry, struct bytes records)
+static void take_text(struct pending *pending, struct pending_report *entry, struct bytes records)
 {
     AUTO_BUFFER struct buffer text = {0};
     add_log(records, entry ? &entry->later_text : &text);
-    print(heard, buffer_bytes(&text));
+    print(pending, buffer_bytes(&text));
 }
 
-void heard_take(struct heard *heard, const struct run_message *message)
+void pending_take(struct pending *pending, const struct run_message *message)
 {
     const struct run_part *part = &message->part;
-    struct heard_report *entry = table_get(&heard->by_id, message->id, KEY_SIZE);
+    struct pending_report *entry = table_get(&pending->by_id, message->id, KEY_SIZE);
     if (part->kind == RUN_PART_TEXT) {
-        take_text(heard, entry, message->records);
+        take_text(pending, entry, message->records);
         return;
     }
     if (!entry && part->detail & RUN_PART_FIRST)
-        entry = create(heard, message);
+        entry = create(pending, message);
     if (!entry || entry->is_submitted)
         return;
     report_from_records(&entry->report, message->records, message->fds, message->fd_count);
-    limit_descriptors(heard, entry, descriptors_left(heard, entry));
+    limit_descriptors(pending, entry, descriptors_left(pending, entry));
     add_log(message->records, &entry->log);
     entry->is_shown = part->detail & RUN_PART_SHOWN;
     entry->due = part->kind == RUN_PART_WHOLE ? transport_deadline(WHOLE_PAUSE_MS) : 0;
     if (part->kind == RUN_PART_LAST)
-        submit(heard, entry);
+        submit(pending, entry);
 }
 
-int heard_submit_due(struct heard *heard, bool all)
+int pending_submit_due(struct pending *pending, bool all)
 {
     uint64_t now = transport_deadline(0), first = UINT64_MAX;
-    for (struct heard_report *entry = TAILQ_FIRST(&heard->growing), *next; entry; entry = next) {
+    for (struct pending_report *entry = TAILQ_FIRST(&pending->growing), *next; entry;
+         entry = next) {
         next = TAILQ_NEXT(entry, link);
         if (all || (entry->due && entry->due <= now))
-            submit(heard, entry);
+            submit(pending, entry);
         else if (entry->due && entry->due < first)
             first = entry->due;
     }
     return first == UINT64_MAX ? -1 : (int)((first - now) / 1000000) + 1;
 }
 
-bool heard_expects_more(const struct heard *heard)
+bool pending_expects_more(const struct pending *pending)
 {
-    const struct heard_report *entry;
-    TAILQ_FOREACH(entry, &heard->growing, link)
+    const struct pending_report *entry;
+    TAILQ_FOREACH(entry, &pending->growing, link)
     if (!entry->due && (pid_t)entry->pid > 0 && (kill((pid_t)entry->pid, 0) == 0 || errno == EPERM))
         return true;
     return false;
 }
 
 /* Finishes the report as the daemon would have, with an index in memory if the disk is full. */
-static void print_from_copy(const struct heard *heard, struct report *report)
+static void print_from_copy(const struct pending *pending, struct report *report)
 {
     AUTO_CACHE struct cache *cache = NULL;
     AUTO_BUFFER struct buffer text = {0}, json = {0};
     bool is_finished = report_prepare(report) == 0 &&
                        local_cache_open((struct cache_options){0}, &cache) == 0 &&
                        report_finish_now(report, cache, &text, &json) == 0;
-    print(heard, is_finished ? buffer_bytes(&text) : report->log);
+    print(pending, is_finished ? buffer_bytes(&text) : report->log);
 }
 
-static void settle(struct heard *heard, struct heard_report *entry, bool is_printed)
+static void settle(struct pending *pending, struct pending_report *entry, bool is_printed)
 {
-    if (!is_printed && !entry->is_shown && !heard->is_quiet)
-        print_from_copy(heard, &entry->report);
-    print(heard, buffer_bytes(&entry->later_text));
+    if (!is_printed && !entry->is_shown && !pending->is_quiet)
+        print_from_copy(pending, &entry->report);
+    print(pending, buffer_bytes(&entry->later_text));
 }
 
-void heard_is_stored(struct heard *heard, const char *id, bool is_printed)
+void pending_is_stored(struct pending *pending, const char *id, bool is_printed)
 {
     uint8_t key[KEY_SIZE];
-    struct heard_report *entry = strlen(id) >= 2 * KEY_SIZE && hex_decode(id, 2 * KEY_SIZE, key)
-                                     ? table_get(&heard->by_id, key, KEY_SIZE)
-                                     : NULL;
+    struct pending_report *entry = strlen(id) >= 2 * KEY_SIZE && hex_decode(id, 2 * KEY_SIZE, key)
+                                       ? table_get(&pending->by_id, key, KEY_SIZE)
+                                       : NULL;
     if (entry) {
-        settle(heard, entry, is_printed);
-        destroy(heard, entry);
+        settle(pending, entry, is_printed);
+        destroy(pending, entry);
     }
 }
 
-bool heard_was_shown(const char *id)
+bool pending_was_shown(const char *id)
 {
     size_t length = strlen(id), digits = 2 * RUN_SHOWN_MARK_SIZE;
     return length >= digits && strspn(id + length - digits, "0") == digits;
 }
 
-void heard_submit_again(struct heard *heard)
+void pending_submit_again(struct pending *pending)
 {
-    struct heard_report *entry;
-    TAILQ_FOREACH(entry, &heard->submitted, link)
+    struct pending_report *entry;
+    TAILQ_FOREACH(entry, &pending->submitted, link)
     if (report_check(&entry->report) == 0)
-        send_to_daemon(heard, entry);
+        send_to_daemon(pending, entry);
 }
 
-void heard_give_up(struct heard *heard)
+void pending_give_up(struct pending *pending)
 {
-    for (struct heard_report *entry; (entry = TAILQ_FIRST(&heard->submitted));) {
+    for (struct pending_report *entry; (entry = TAILQ_FIRST(&pending->submitted));) {
         const struct report *report = &entry->report;
-        const char *why = report->error ?: heard->link->last_failure ?: "the daemon lost it";
-        settle(heard, entry, false);
+        const char *why = report->error ?: pending->link->last_failure ?: "the daemon lost it";
+        settle(pending, entry, false);
         log_message("the report of %s (pid %" PRIu32 ") is not stored: %s", report->process.program,
                     entry->pid, why);
-        run_link_tell_unheard(RUN_UNHEARD_NOT_STORED, report->process.program, -1);
-        heard->lost++;
-        destroy(heard, entry);
+        run_link_tell_uncaptured(RUN_UNCAPTURED_NOT_STORED, report->process.program, -1);
+        pending->lost++;
+        destroy(pending, entry);
     }
 }

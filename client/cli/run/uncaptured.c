@@ -14,16 +14,16 @@ enum {
     KNOWN_MAX = 10000, /* past it, programs are looked at again each time */
 };
 
-static const char *const reasons[RUN_UNHEARD_REASON_COUNT] = {
-    [RUN_UNHEARD_PRIVATE] = "it has a finding, but is not dumpable, as after a change of user",
-    [RUN_UNHEARD_NO_MEMORY] = "it has a finding, but no memory to keep the text in",
-    [RUN_UNHEARD_UNKNOWN_RUNTIME] = "the place where its sanitizer prints was not found",
-    [RUN_UNHEARD_OUT_OF_REACH] = "it runs in a sandbox from which symd cannot be reached",
-    [RUN_UNHEARD_NOT_STORED] = "a run inside this one could not store its report",
-    [RUN_UNHEARD_STATIC] = "it has a sanitizer, but is linked statically",
-    [RUN_UNHEARD_FOREIGN] = "it has a sanitizer, but is for another architecture or C library",
-    [RUN_UNHEARD_SETUID] = "it has a sanitizer, but is setuid or setgid",
-    [RUN_UNHEARD_NO_PRELOAD] = "it has a sanitizer, but cannot read libsymd-preload.so",
+static const char *const reasons[RUN_UNCAPTURED_REASON_COUNT] = {
+    [RUN_UNCAPTURED_PRIVATE] = "it has a finding, but is not dumpable, as after a change of user",
+    [RUN_UNCAPTURED_NO_MEMORY] = "it has a finding, but no memory to keep the text in",
+    [RUN_UNCAPTURED_UNKNOWN_RUNTIME] = "the place where its sanitizer prints was not found",
+    [RUN_UNCAPTURED_OUT_OF_REACH] = "it runs in a sandbox from which symd cannot be reached",
+    [RUN_UNCAPTURED_NOT_STORED] = "a run inside this one could not store its report",
+    [RUN_UNCAPTURED_STATIC] = "it has a sanitizer, but is linked statically",
+    [RUN_UNCAPTURED_FOREIGN] = "it has a sanitizer, but is for another architecture or C library",
+    [RUN_UNCAPTURED_SETUID] = "it has a sanitizer, but is setuid or setgid",
+    [RUN_UNCAPTURED_NO_PRELOAD] = "it has a sanitizer, but cannot read libsymd-preload.so",
 };
 
 /* Strings that a runtime has, or a program that needs a shared one. Compilers and fuzzers name the
@@ -48,24 +48,25 @@ static bool has_sanitizer(int fd)
     return !chunk;
 }
 
-void unheard_deinit(struct unheard *unheard)
+void uncaptured_deinit(struct uncaptured *uncaptured)
 {
-    table_deinit(&unheard->known);
-    arena_deinit(&unheard->arena);
+    table_deinit(&uncaptured->known);
+    arena_deinit(&uncaptured->arena);
 }
 
-static bool is_new(struct unheard *unheard, const struct buffer *key)
+static bool is_new(struct uncaptured *uncaptured, const struct buffer *key)
 {
-    if (key->failed || table_get(&unheard->known, key->data, key->size))
+    if (key->failed || table_get(&uncaptured->known, key->data, key->size))
         return key->failed;
-    char *kept =
-        unheard->known.count < KNOWN_MAX ? arena_allocate(&unheard->arena, key->size, 1) : NULL;
+    char *kept = uncaptured->known.count < KNOWN_MAX
+                     ? arena_allocate(&uncaptured->arena, key->size, 1)
+                     : NULL;
     if (kept)
-        table_put(&unheard->known, memcpy(kept, key->data, key->size), key->size, kept);
+        table_put(&uncaptured->known, memcpy(kept, key->data, key->size), key->size, kept);
     return true;
 }
 
-void unheard_take(struct unheard *unheard, const struct run_message *message)
+void uncaptured_take(struct uncaptured *uncaptured, const struct run_message *message)
 {
     const struct run_part *part = &message->part;
     AUTO_BUFFER struct buffer name = {0}, key = {0};
@@ -77,11 +78,11 @@ void unheard_take(struct unheard *unheard, const struct run_message *message)
     struct file_stamp stamp = file_stamp_of(&status);
     buffer_add(&key, &stamp, sizeof stamp);
     buffer_printf(&key, "%u %s", part->detail, buffer_text(&name));
-    if (!is_new(unheard, &key) ||
-        (part->detail >= RUN_UNHEARD_STATIC && !(is_regular && has_sanitizer(file))))
+    if (!is_new(uncaptured, &key) ||
+        (part->detail >= RUN_UNCAPTURED_STATIC && !(is_regular && has_sanitizer(file))))
         return;
-    unheard->count++;
+    uncaptured->count++;
     log_message("cannot hear %s (pid %" PRIu32 "): %s", buffer_text(&name), part->pid,
                 reasons[part->detail]);
-    run_link_tell_unheard(part->detail, buffer_text(&name), file);
+    run_link_tell_uncaptured(part->detail, buffer_text(&name), file);
 }

@@ -1,4 +1,4 @@
-/* The programs of a run that may have findings which it cannot hear. */
+/* The programs of a run that may have findings which it cannot capture. */
 #pragma once
 
 #include "client/cli/run/listener.h"
@@ -6,13 +6,14 @@
 #include "lib/base/table.h"
 
 /* All zero is empty. */
-struct unheard {
+struct uncaptured {
     size_t count;
     struct table known; /* each program and reason that was dealt with */
     struct arena arena;
 };
 
-void unheard_deinit(struct unheard *unheard);
+void uncaptured_deinit(struct uncaptured *uncaptured);
 
-/* Takes a RUN_PART_UNHEARD. If it matters, it is counted, logged once, and told to an outer run. */
-void unheard_take(struct unheard *unheard, const struct run_message *message);
+/* Takes a RUN_PART_UNCAPTURED. If it matters, it is counted, logged once, and told to an outer run.
+ */
+void uncaptured_take(struct uncaptured *uncaptured, const struct run_message *message);

@@ -52,7 +52,7 @@ void crash_handle(int signal, siginfo_t *info, void *context)
         crashed_thread = SYSTEM_CALL(gettid);
         bool is_reported = sanitizer_has_reported();
         if (!is_reported && process_is_private())
-            run_link_tell_unheard(RUN_UNHEARD_PRIVATE, NULL, -1);
+            run_link_tell_uncaptured(RUN_UNCAPTURED_PRIVATE, NULL, -1);
         else if (!is_reported)
             on_real_kernel = crash_report(info, context);
         reported_process = process;

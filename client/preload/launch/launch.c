@@ -127,16 +127,16 @@ static bool is_anyone_in_reach(void)
     return connection >= 0;
 }
 
-/* RUN_UNHEARD_REASON_COUNT if there is no obstacle. */
-static enum run_unheard_reason
+/* RUN_UNCAPTURED_REASON_COUNT if there is no obstacle. */
+static enum run_uncaptured_reason
 find_obstacle(const struct launch *launch, const struct program *program, const struct stat *status)
 {
-    return program->kind == PROGRAM_STATIC    ? RUN_UNHEARD_STATIC
-           : program->kind == PROGRAM_FOREIGN ? RUN_UNHEARD_FOREIGN
-           : changes_identity(status)         ? RUN_UNHEARD_SETUID
-           : !can_load(launch->preload)       ? RUN_UNHEARD_NO_PRELOAD
-           : !is_anyone_in_reach()            ? RUN_UNHEARD_OUT_OF_REACH
-                                              : RUN_UNHEARD_REASON_COUNT;
+    return program->kind == PROGRAM_STATIC    ? RUN_UNCAPTURED_STATIC
+           : program->kind == PROGRAM_FOREIGN ? RUN_UNCAPTURED_FOREIGN
+           : changes_identity(status)         ? RUN_UNCAPTURED_SETUID
+           : !can_load(launch->preload)       ? RUN_UNCAPTURED_NO_PRELOAD
+           : !is_anyone_in_reach()            ? RUN_UNCAPTURED_OUT_OF_REACH
+                                              : RUN_UNCAPTURED_REASON_COUNT;
 }
 
 static __attribute__((noinline)) struct plan make_plan(const struct launch *launch,
@@ -156,14 +156,14 @@ static __attribute__((noinline)) struct plan make_plan(const struct launch *laun
         system_close(fd);
         fd = open_program(AT_FDCWD, program.interpreter, &status);
     }
-    enum run_unheard_reason obstacle = find_obstacle(launch, &program, &status);
-    if (obstacle != RUN_UNHEARD_REASON_COUNT)
-        run_link_tell_unheard(obstacle, launch->file, fd);
+    enum run_uncaptured_reason obstacle = find_obstacle(launch, &program, &status);
+    if (obstacle != RUN_UNCAPTURED_REASON_COUNT)
+        run_link_tell_uncaptured(obstacle, launch->file, fd);
     system_close(fd);
 
     /* A loader that refuses a preload says so on the program's stderr. */
-    bool is_refused = obstacle == RUN_UNHEARD_FOREIGN || obstacle == RUN_UNHEARD_NO_PRELOAD;
-    bool is_loaded = obstacle == RUN_UNHEARD_REASON_COUNT;
+    bool is_refused = obstacle == RUN_UNCAPTURED_FOREIGN || obstacle == RUN_UNCAPTURED_NO_PRELOAD;
+    bool is_loaded = obstacle == RUN_UNCAPTURED_REASON_COUNT;
     *is_by_mold = is_loaded && program.is_by_mold;
     return (struct plan){
         .adds_run = is_loaded && launch_needs_additions(launch->environment, launch->preload),

@@ -1,4 +1,4 @@
-/* Keeps the programs that a process starts within the hearing of `symctl run`.
+/* Keeps the programs that a process starts under `symctl run`.
  *
  * A program that would lack the preload or the run's variables gets them at the end of its
  * environment, after a mark. Its preload takes them out again, so it sees what it was given. Of a
@@ -19,7 +19,7 @@ struct launch {
 /* Calls `start` with the environment that the program should get, and returns its result. */
 int launch_start(const struct launch *launch);
 
-/* Whether this environment would take a program out of the run's hearing. */
+/* Whether this environment would take a program out of the run. */
 bool launch_needs_additions(char *const *environment, const char *preload);
 
 /* Whether a value of LD_PRELOAD has this item. */

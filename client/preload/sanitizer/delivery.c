@@ -23,7 +23,8 @@ void delivery_begin(struct delivery *delivery)
     transport_make_id(delivery->id);
     bool is_private = process_is_private();
     if (is_private || (!records && !(records = system_map(RECORDS_SIZE)))) {
-        run_link_tell_unheard(is_private ? RUN_UNHEARD_PRIVATE : RUN_UNHEARD_NO_MEMORY, NULL, -1);
+        run_link_tell_uncaptured(is_private ? RUN_UNCAPTURED_PRIVATE : RUN_UNCAPTURED_NO_MEMORY,
+                                 NULL, -1);
         delivery->route = ROUTE_DONE;
     }
 }

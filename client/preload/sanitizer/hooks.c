@@ -18,7 +18,7 @@ enum {
 
 static long lock_owner;
 static unsigned query_flags;
-static bool has_started, has_heard;
+static bool has_started, has_printed;
 
 /* False if this thread has the lock already: a signal, or the runtime's death, has interrupted it.
  * A lock whose thread a fork has left behind is taken over. */
@@ -46,7 +46,7 @@ static void unlock(void)
 static void before_write(char *text)
 {
     struct runtime *runtime = runtime_at(CALLER);
-    has_heard = true;
+    has_printed = true;
     if (lock()) {
         transcript_write(runtime, text);
         unlock();
@@ -58,7 +58,7 @@ static void before_write(char *text)
 
 static void copy_text(struct runtime *runtime, const char *text, size_t size)
 {
-    has_heard = true;
+    has_printed = true;
     if (lock()) {
         transcript_copy(runtime, text, size);
         unlock();
@@ -96,7 +96,7 @@ void hooks_after_address_error(const char *text)
 
 static void flush(bool is_dying)
 {
-    if (has_heard && lock()) {
+    if (has_printed && lock()) {
         transcript_flush(is_dying);
         unlock();
     }
@@ -147,10 +147,10 @@ static void on_print(uintptr_t caller, const char *text)
     struct runtime *runtime = runtime_of(caller);
     if (runtime)
         runtime->calls_our_on_print = true;
-    if (runtime && runtime->hearing == HEARING_CALLBACK)
+    if (runtime && runtime->capture == CAPTURE_CALLBACK)
         runtime_keep_callback(runtime, after_write);
     unlock();
-    if (runtime && runtime->hearing == HEARING_ON_PRINT)
+    if (runtime && runtime->capture == CAPTURE_ON_PRINT)
         copy_text(runtime, text, __builtin_strlen(text));
 }
 
@@ -206,7 +206,8 @@ static void set_query_flag(enum wire_query_flag flag, bool on)
 
 const struct hooks hooks = {symbolize, set_query_flag, on_print, on_undefined_report};
 
-/* The program's runtime has started before any library, so it is heard from the first call. */
+/* The program's runtime has started before any library, so its output is captured from the first
+ * call. */
 void hooks_on_load(uintptr_t address)
 {
     if (!lock())
@@ -218,7 +219,7 @@ void hooks_on_load(uintptr_t address)
     has_started = true;
     if (module_find(address, &module) && *module.link_map->l_name)
         attach(address, false);
-    if (runtimes->hearing)
+    if (runtimes->capture)
         modules_start();
     unlock();
 }

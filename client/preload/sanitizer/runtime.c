@@ -35,7 +35,7 @@ struct runtime runtimes[RUNTIMES_MAX];
 struct runtime *runtime_at(uintptr_t address)
 {
     for (struct runtime *runtime = runtimes; runtime < runtimes + RUNTIMES_MAX; runtime++)
-        if (runtime->hearing && address >= runtime->start && address < runtime->end)
+        if (runtime->capture && address >= runtime->start && address < runtime->end)
             return runtime;
     return NULL;
 }
@@ -131,7 +131,7 @@ void runtime_keep_callback(struct runtime *runtime, text_function *callback)
     }
 }
 
-static enum hearing listen_to(struct runtime *runtime, const struct loaded_module *module,
+static enum capture listen_to(struct runtime *runtime, const struct loaded_module *module,
                               const struct listeners *listeners)
 {
     struct print_site site = {0};
@@ -143,17 +143,17 @@ static enum hearing listen_to(struct runtime *runtime, const struct loaded_modul
         print_site_make_patch(&site, (uintptr_t)listeners->before_write, patch);
         if (listeners->before_write && overwrite(site.first_call, patch, site.size)) {
             runtime->patch = (const uint8_t *)site.first_call;
-            return HEARING_BEFORE_WRITE;
+            return CAPTURE_BEFORE_WRITE;
         }
     } else {
         site.callback =
             module->wire.bias + find_in_file(*module, STT_OBJECT, CALLBACK_SYMBOL).st_value;
     }
     if (!is_variable(module, site.callback))
-        return HEARING_ON_PRINT;
+        return CAPTURE_ON_PRINT;
     runtime->callback = (text_function **)site.callback;
     runtime_keep_callback(runtime, listeners->callback);
-    return HEARING_CALLBACK;
+    return CAPTURE_CALLBACK;
 }
 
 /* These show the end of a report that has no last line. The program may set its own instead. */
@@ -204,7 +204,7 @@ static struct runtime *take_entry(const struct loaded_module *module)
 {
     struct runtime *entry = runtimes;
     struct loaded_module present;
-    while (entry < runtimes + RUNTIMES_MAX && entry->hearing && module_find(entry->start, &present))
+    while (entry < runtimes + RUNTIMES_MAX && entry->capture && module_find(entry->start, &present))
         entry++;
     if (entry == runtimes + RUNTIMES_MAX)
         return NULL;
@@ -212,13 +212,13 @@ static struct runtime *take_entry(const struct loaded_module *module)
     return entry;
 }
 
-static enum hearing attach(struct runtime *runtime, const struct loaded_module *module,
+static enum capture attach(struct runtime *runtime, const struct loaded_module *module,
                            const struct listeners *listeners, bool is_minimal)
 {
     if (is_minimal) {
         uintptr_t slot = dynamic_find_slot(&runtime->dynamic, "write");
-        return slot && overwrite(slot, &listeners->minimal_write, sizeof(void *)) ? HEARING_MINIMAL
-                                                                                  : HEARING_NONE;
+        return slot && overwrite(slot, &listeners->minimal_write, sizeof(void *)) ? CAPTURE_MINIMAL
+                                                                                  : CAPTURE_NONE;
     }
     read_options(runtime);
     set_callbacks(runtime, module, listeners);
@@ -241,8 +241,8 @@ void runtime_attach(uintptr_t address, const struct listeners *listeners, bool c
     if (!module_find(address, &module) || is_attached(&module, listeners))
         return;
     for (struct runtime *old = runtimes; old < runtimes + RUNTIMES_MAX; old++)
-        if (old->hearing && old->start < module.wire.end && module.wire.start < old->end)
-            old->hearing = HEARING_NONE;
+        if (old->capture && old->start < module.wire.end && module.wire.start < old->end)
+            old->capture = CAPTURE_NONE;
     struct dynamic dynamic;
     dynamic_init(&dynamic, module.link_map);
     bool is_exported = dynamic_find(&dynamic, EXPORTED_SYMBOL);
@@ -252,12 +252,12 @@ void runtime_attach(uintptr_t address, const struct listeners *listeners, bool c
     struct runtime *runtime = take_entry(&module);
     if (runtime) {
         runtime->dynamic = dynamic;
-        runtime->hearing = attach(runtime, &module, listeners, !is_full);
+        runtime->capture = attach(runtime, &module, listeners, !is_full);
     }
     /* A shared runtime's call of __sanitizer_on_print is bound to ours. */
     bool will_call = calls_on_print || (is_exported && *module.link_map->l_name);
-    if (!runtime || !runtime->hearing || (runtime->hearing == HEARING_ON_PRINT && !will_call))
-        run_link_tell_unheard(RUN_UNHEARD_UNKNOWN_RUNTIME, NULL, -1);
+    if (!runtime || !runtime->capture || (runtime->capture == CAPTURE_ON_PRINT && !will_call))
+        run_link_tell_uncaptured(RUN_UNCAPTURED_UNKNOWN_RUNTIME, NULL, -1);
 }
 
 /* A runtime in a program is clang's if it is exported. Otherwise it is gcc's or Rust's. */
@@ -268,8 +268,8 @@ bool runtime_is_gcc(struct runtime *runtime)
         return runtime->origin == ORIGIN_GCC;
     /* A static runtime beside a shared one calls the other's copy. */
     bool is_gcc = dynamic_find(&runtime->dynamic, GCC_SYMBOL) ||
-                  (runtimes[1].hearing && dynamic_find_slot(&runtime->dynamic, GCC_SYMBOL));
-    if (!is_gcc && runtime->hearing != HEARING_MINIMAL &&
+                  (runtimes[1].capture && dynamic_find_slot(&runtime->dynamic, GCC_SYMBOL));
+    if (!is_gcc && runtime->capture != CAPTURE_MINIMAL &&
         !dynamic_find(&runtime->dynamic, EXPORTED_SYMBOL) && module_find(runtime->start, &module))
         is_gcc = file_has_libbacktrace(module);
     runtime->origin = is_gcc ? ORIGIN_GCC : ORIGIN_CLANG;

@@ -1,5 +1,5 @@
-/* The sanitizers' runtimes in this process, and how each is heard. The caller holds the hooks'
- * lock.
+/* The sanitizers' runtimes in this process, and how each one's output is captured. The caller holds
+ * the hooks' lock.
  *
  * A runtime is one copy of the sanitizers' common code, with an output of its own. A process has
  * two if it has gcc's libubsan beside another sanitizer. */
@@ -15,14 +15,13 @@ enum {
 
 typedef void text_function(const char *text);
 
-/* From the best way to the least. */
-enum hearing {
-    HEARING_NONE,         /* a free entry */
-    HEARING_BEFORE_WRITE, /* its code calls us in place of its write, so its text can be held back
-                           */
-    HEARING_CALLBACK,     /* its private callback is ours */
-    HEARING_ON_PRINT,     /* it calls our __sanitizer_on_print */
-    HEARING_MINIMAL,      /* UBSan's minimal runtime, whose calls of write() come to us */
+/* How a runtime's text reaches the hooks, from the best way to the worst. */
+enum capture {
+    CAPTURE_NONE,         /* a free entry */
+    CAPTURE_BEFORE_WRITE, /* it is patched to call us for its write, so its text can be held back */
+    CAPTURE_CALLBACK,     /* its private callback is ours */
+    CAPTURE_ON_PRINT,     /* it calls our __sanitizer_on_print */
+    CAPTURE_MINIMAL,      /* UBSan's minimal runtime, whose calls of write() come to us */
 };
 
 enum runtime_origin {
@@ -32,7 +31,7 @@ enum runtime_origin {
 };
 
 struct runtime {
-    enum hearing hearing;
+    enum capture capture;
     enum runtime_origin origin;
     bool calls_our_on_print;
     bool has_asked; /* for a name. One that mold has linked never does */
@@ -58,7 +57,7 @@ struct listeners {
 
 extern struct runtime runtimes[RUNTIMES_MAX];
 
-/* Starts to hear the runtime in the module at `address`, if it has one, and forgets any that was
+/* Starts to capture the runtime in the module at `address`, if it has one, and forgets any that was
  * unloaded from there. With `calls_on_print` it is known to have one that calls our function. */
 void runtime_attach(uintptr_t address, const struct listeners *listeners, bool calls_on_print);
 

@@ -86,7 +86,7 @@ static bool defer_mode_is(const char *mode)
 static bool can_hold(const struct transcript *transcript)
 {
     return transcript->audience == AUDIENCE_RUN &&
-           runtime_of(transcript)->hearing == HEARING_BEFORE_WRITE;
+           runtime_of(transcript)->capture == CAPTURE_BEFORE_WRITE;
 }
 
 static bool is_quiet(const struct transcript *transcript)
@@ -326,7 +326,7 @@ static void take_text(struct transcript *transcript, const char *text, size_t si
         while (end < size && text[end - 1] != '\n');
         if (!text_add(&transcript->text, text + start, end - start)) {
             if (!transcript->text.data)
-                run_link_tell_unheard(RUN_UNHEARD_NO_MEMORY, NULL, -1);
+                run_link_tell_uncaptured(RUN_UNCAPTURED_NO_MEMORY, NULL, -1);
             transcript->delivery.is_truncated = true;
             transcript->is_at_pause = true;
         } else if (text[end - 1] == '\n') {
@@ -364,7 +364,7 @@ static struct transcript *find_open_report(const struct runtime *runtime, enum a
 {
     for (struct transcript *each = transcripts; each < transcripts + RUNTIMES_MAX; each++)
         if (each->progress == OPEN && each->audience == audience && audience != AUDIENCE_READER &&
-            runtime_of(each)->hearing == runtime->hearing && each->thread == SYSTEM_CALL(gettid))
+            runtime_of(each)->capture == runtime->capture && each->thread == SYSTEM_CALL(gettid))
             return each;
     return NULL;
 }
