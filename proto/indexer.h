@@ -50,7 +50,7 @@ enum indexer_task {
 struct indexer_request {
     enum indexer_task task;
     enum index_kind kind;
-    bool is_unhurried; /* nobody waits for it, so it gets one thread */
+    bool is_background; /* nobody waits for it, so it gets one thread */
     struct cache_key key;
     struct file_stamp stamp; /* of the module, as it is in the key */
     /* If the caller has a part already, its index_fingerprint, and otherwise 0. With that to go by,

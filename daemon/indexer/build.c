@@ -85,7 +85,8 @@ static void merge(struct build *build, const interval_vector *variables)
         buffer_add_text(&build->problem, "its compressed debug info is damaged");
     problems_describe_module(module, &build->symbols, info->has_lines, &build->problem);
     problems_describe_units(units->items, units->count, &build->unit_problems);
-    /* A wreck counts as unreadable, so that every tool says what is wrong with it. */
+    /* A file of which nothing could be read counts as unreadable, so that every tool says what is
+     * wrong with it. */
     if (!module->image.damaged || info->has_lines || info->has_symbols)
         info->machine = module->image.header.e_machine;
 }

@@ -8,7 +8,7 @@
 #include "lib/service/loop.h"
 
 static const double settle_seconds = 1;
-static const double leisure_seconds = 3; /* after it has settled */
+static const double background_seconds = 3; /* after it has settled */
 static const double moment_seconds = 0.1;
 static const double signal_grace_seconds = 5;
 static const double day_seconds = 24 * 60 * 60;
@@ -26,11 +26,11 @@ static void on_settled(struct ev_loop *loop, ev_timer *timer, int events)
     cache_release_memory(server->cache, !server->is_private);
     malloc_trim(0);
     if (cache_find_partial(server->cache))
-        ev_timer_again(loop, &server->leisure);
+        ev_timer_again(loop, &server->background);
 }
 
 /* Nobody has asked for a while, so the next to fail in a module may as well find all of it. */
-static void on_leisure(struct ev_loop *loop, ev_timer *timer, int events)
+static void on_background_due(struct ev_loop *loop, ev_timer *timer, int events)
 {
     (void)events;
     struct server *server = ev_userdata(loop);
@@ -43,7 +43,7 @@ static void on_leisure(struct ev_loop *loop, ev_timer *timer, int events)
 void server_touch(struct server *server)
 {
     ev_timer_again(server->loop, &server->settle);
-    ev_timer_stop(server->loop, &server->leisure);
+    ev_timer_stop(server->loop, &server->background);
     if (ev_is_active(&server->idle)) {
         server->idle.repeat =
             server->has_had_client ? (double)server->settings.idle_seconds : moment_seconds;
@@ -173,7 +173,7 @@ static void on_signal(struct ev_loop *loop, ev_signal *signal, int events)
 static void start_watchers(struct server *server)
 {
     ev_timer_init(&server->settle, on_settled, 0, settle_seconds);
-    ev_timer_init(&server->leisure, on_leisure, 0, leisure_seconds);
+    ev_timer_init(&server->background, on_background_due, 0, background_seconds);
     ev_timer_init(&server->grace, on_grace_over, 0, 0);
     ev_timer_init(&server->cache_renewal, on_cache_renewal_due, 0, moment_seconds);
     ev_prepare_init(&server->stop_check, on_stop_check);

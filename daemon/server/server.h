@@ -41,7 +41,7 @@ struct server {
 
     bool stopping, has_had_client;
     bool is_private; /* it ends with one command, so it builds no index ahead of need */
-    ev_timer settle, leisure, grace, idle, cache_renewal;
+    ev_timer settle, background, grace, idle, cache_renewal;
     ev_periodic daily;
     ev_prepare stop_check;
     ev_signal terminate, interrupt, hang_up;

@@ -303,12 +303,12 @@ void cache_discard(struct cache *cache, struct symbols *symbols)
 
 bool cache_could_store(const struct symbols *symbols)
 {
-    return !symbols->is_homeless;
+    return !symbols->could_not_store;
 }
 
 static bool can_be_completed(const struct symbols *symbols)
 {
-    return symbols_can_grow(symbols, INDEXER_WHOLE) && !symbols->is_homeless &&
+    return symbols_can_grow(symbols, INDEXER_WHOLE) && !symbols->could_not_store &&
            !symbols->is_damaged && source_is_in_place(symbols);
 }
 

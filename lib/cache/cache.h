@@ -67,7 +67,7 @@ int cache_find(struct cache *cache, const struct module_file *module, struct sym
 int cache_get(struct cache *cache, const struct module_file *module, struct symbols **symbols);
 
 /* Each returns -EAGAIN and a new `job`, or 0 if none can help. The first takes the symbols' misses.
- * The second is for their whole index, at leisure. */
+ * The second is for their whole index, in the background. */
 int cache_extend(struct cache *cache, struct symbols *symbols, struct cache_job **job);
 int cache_complete(struct cache *cache, struct symbols *symbols, struct cache_job **job);
 

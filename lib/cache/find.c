@@ -52,7 +52,7 @@ enum worth {
     WORTH_ALL,
 };
 
-static bool is_stunted(const struct symbols *symbols)
+static bool is_partial_for_good(const struct symbols *symbols)
 {
     return symbols->parts.share && symbols->source.fd < 0;
 }
@@ -61,11 +61,12 @@ static enum worth worth_of(const struct symbols *symbols)
 {
     const struct index_info *info =
         symbols && symbols_index(symbols) ? index_info(symbols_index(symbols)) : NULL;
-    if (info && info->has_lines && is_stunted(symbols))
+    if (info && info->has_lines && is_partial_for_good(symbols))
         return WORTH_PARTS;
     if (info && info->has_lines)
         return info->problem || info->unit_problems ? WORTH_SOME_LINES : WORTH_ALL;
-    return info && info->has_symbols && !is_stunted(symbols) ? WORTH_SYMBOLS : WORTH_NOTHING;
+    return info && info->has_symbols && !is_partial_for_good(symbols) ? WORTH_SYMBOLS
+                                                                      : WORTH_NOTHING;
 }
 
 /* Takes over `other`. Either may be NULL; of equals the first is kept. */
@@ -235,7 +236,7 @@ static int try_reported_stamp(struct search *search)
             return error;
         if (!symbols || (module->build_id.size && !has_build_id(search, symbols)))
             symbols_release(symbols);
-        else if (staleness == CURRENT_ONLY && !is_stunted(symbols))
+        else if (staleness == CURRENT_ONLY && !is_partial_for_good(symbols))
             return found(search, symbols);
         else
             keep_better(&search->last_resort, symbols);

@@ -10,7 +10,7 @@
 
 enum {
     /* For a failure that says nothing of the module, such as a killed indexer program. */
-    MISHAP_SECONDS = 2,
+    TRANSIENT_FAILURE_SECONDS = 2,
     /* A rename during a request looks like a change, and is worth another try. */
     CHANGES_MAX = 3,
 };
@@ -104,7 +104,7 @@ int cache_complete(struct cache *cache, struct symbols *symbols, struct cache_jo
 {
     int error = create_extension(cache, INDEXER_WHOLE, symbols, job);
     if (error == -EAGAIN)
-        (*job)->request.is_unhurried = true;
+        (*job)->request.is_background = true;
     return error;
 }
 
@@ -173,7 +173,7 @@ static int fail_briefly(struct cache_job *job, int error, const char *what)
 {
     char problem[INDEXER_PROBLEM_SIZE];
     snprintf(problem, sizeof problem, "%s: %s", what, strerror(-error));
-    return fail(job, error == -EAGAIN ? -EBUSY : error, MISHAP_SECONDS, problem);
+    return fail(job, error == -EAGAIN ? -EBUSY : error, TRANSIENT_FAILURE_SECONDS, problem);
 }
 
 int cache_job_start(struct cache_job *job)
@@ -202,7 +202,7 @@ static int load_reply(struct symbols *symbols, const struct indexer_reply *reply
     status.st_size = (off_t)reply->size;
     symbols->file =
         reply->stored && status.st_nlink ? file_stamp_of(&status) : (struct file_stamp){0};
-    symbols->is_homeless = !reply->stored;
+    symbols->could_not_store = !reply->stored;
     symbols->just_delivered = true;
     symbols->changes = 0;
     if (!symbols->parts.share)
@@ -234,7 +234,7 @@ static int fail_without_reply(struct cache_job *job)
     else
         snprintf(problem, sizeof problem, "the indexer exited with status %d and no result",
                  WEXITSTATUS(status));
-    return fail(job, -EIO, MISHAP_SECONDS, problem);
+    return fail(job, -EIO, TRANSIENT_FAILURE_SECONDS, problem);
 }
 
 int cache_job_finish(struct cache_job *job)

@@ -35,7 +35,7 @@ struct symbols {
     struct cache_key key;
     struct file_stamp file; /* of the index in the folder; all zero if it is only in memory */
     bool just_delivered;
-    bool is_homeless; /* the folder could not take it */
+    bool could_not_store; /* the folder could not take it */
     bool wants_download;
     bool is_damaged; /* it stays in the table until it is replaced, to tell its successor */
     bool follows_damage;
