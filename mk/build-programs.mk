@@ -23,9 +23,9 @@ $(BUILD)/obj/%.a:
 
 # What each folder calls.
 LIBRARIES_lib/base := -ljansson -l:libxxhash.a
+LIBRARIES_lib/sandbox := -lseccomp
 LIBRARIES_lib/service := -lev -lsystemd
 LIBRARIES_lib/symbols := -liberty
-LIBRARIES_daemon/indexer := -lseccomp
 LIBRARIES_daemon/indexer/elf := -ldw -lelf -lisal -lzstd -llzma
 LIBRARIES_daemon/fetch := -ldebuginfod
 
@@ -65,7 +65,7 @@ $(eval $(call program,bin/symd,daemon/server/main.c,lib/service lib/store $(REPO
 $(eval $(call program,libexec/symd/symd-broker,daemon/broker/main.c,lib/service lib/config))
 $(eval $(call program,libexec/symd/symd-fetch,daemon/fetch/main.c))
 $(eval $(call program,libexec/symd/symd-indexer,daemon/indexer/main.c, \
-	daemon/indexer/dwarf daemon/indexer/elf lib/cache lib/index))
+	daemon/indexer/dwarf daemon/indexer/elf lib/cache lib/index lib/sandbox))
 $(eval $(call program,bin/symctl,client/cli/main.c, \
 	$(addprefix client/cli/,common filter run triage) client/preload client/shim lib/store $(REPORTS)))
 $(eval $(call program,bin/llvm-symbolizer-symd,client/cli/dropin/symbolizer_main.c,$(DROPIN)))

@@ -9,10 +9,10 @@
 
 #include "daemon/indexer/child.h"
 #include "daemon/indexer/elf/memory.h"
-#include "daemon/indexer/sandbox.h"
 #include "daemon/indexer/worker_loop.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/socket.h"
+#include "lib/sandbox/sandbox.h"
 
 enum {
     EXIT_NO_SANDBOX = 99

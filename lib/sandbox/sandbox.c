@@ -1,4 +1,4 @@
-#include "daemon/indexer/sandbox.h"
+#include "lib/sandbox/sandbox.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
