@@ -143,3 +143,37 @@ void wire_put_module(struct wire_writer *writer, const struct wire_module *modul
     wire_put_string(writer, module->path.data, module->path.size);
     wire_end_record(writer, mark);
 }
+
+void wire_put_thread(struct wire_writer *writer, const struct wire_thread *thread)
+{
+    size_t mark = wire_begin_record(writer, WIRE_THREAD);
+    wire_put_integer(writer, thread->id, 8);
+    wire_put_integer(writer, thread->parent, 8);
+    wire_put_text(writer, thread->name);
+    if (thread->state && *thread->state) {
+        wire_put_text(writer, thread->state);
+        wire_put_integer(writer, thread->mutex, 8);
+        wire_put_integer(writer, thread->holder, 8);
+    }
+    wire_end_record(writer, mark);
+}
+
+void wire_put_source(struct wire_writer *writer, const struct wire_source *source)
+{
+    size_t mark = wire_begin_record(writer, WIRE_SOURCE);
+    wire_put_integer(writer, source->stack, 4);
+    wire_put_integer(writer, source->frame, 4);
+    wire_put_text(writer, source->function);
+    wire_put_text(writer, source->file);
+    wire_put_integer(writer, source->line, 4);
+    wire_put_integer(writer, source->column, 4);
+    wire_end_record(writer, mark);
+}
+
+void wire_put_host(struct wire_writer *writer, const char *host, const char *release)
+{
+    size_t mark = wire_begin_record(writer, WIRE_HOST);
+    wire_put_text(writer, host);
+    wire_put_text(writer, release);
+    wire_end_record(writer, mark);
+}

@@ -41,6 +41,9 @@ enum wire_message_type {
     WIRE_STATUS = 3, /* no records; the reply's RESULT text is a JSON object */
     WIRE_WAIT = 4,   /* a SELECTOR; the reply comes once the selected reports are stored */
     WIRE_REPLY = 5,  /* a RESULT, then any ANSWERs */
+    /* A raw report and a ROOM. It is not stored, and the reply's RESULT text is the finished one.
+     * WIRE_NO_SPACE says that it was cut. */
+    WIRE_RENDER = 6,
 };
 
 enum wire_record_type {
@@ -52,7 +55,8 @@ enum wire_record_type {
     WIRE_FRAMES = 5,   /* more frames of the last STACK, each u64 pc, u8 kind, u16 module */
     WIRE_LOCATION = 6, /* u8 kind, u16 module, u64 address, u64 size, u64 thread, u32 descriptor,
                           string name */
-    WIRE_THREAD = 7,   /* u64 id, u64 parent, string name */
+    WIRE_THREAD = 7,   /* u64 id, u64 parent, string name; then perhaps string state, u64 address
+                          of the mutex that it waits for, u64 thread that holds that */
     WIRE_NOTE = 8,     /* string key, string value */
     WIRE_LOG = 9,      /* more bytes of one report as a sanitizer printed it */
     WIRE_DESCRIPTORS = 10, /* for each descriptor passed, the u16 number of its module */
@@ -62,6 +66,11 @@ enum wire_record_type {
     WIRE_RESULT = 14,      /* u16 result, string text */
     WIRE_ANSWER = 15,      /* llvm-symbolizer's reply to the query, shorter than its capacity */
     WIRE_PART = 16,        /* only in a message to `symctl run`: see run.h */
+    WIRE_SOURCE =
+        20,         /* u32 stack, u32 frame, string function, string file, u32 line, u32 column:
+                       the producer's name for a frame that has come. A further one is its caller */
+    WIRE_HOST = 21, /* string host's name, string release */
+    WIRE_ROOM = 22, /* u32 the most bytes of text that the reply to a RENDER may have */
 };
 
 enum wire_module_flag {
@@ -135,6 +144,18 @@ struct wire_module {
     struct bytes path;
 };
 
+struct wire_thread {
+    uint64_t id, parent;
+    const char *name, *state;
+    uint64_t mutex, holder;
+};
+
+struct wire_source {
+    uint32_t stack, frame;
+    const char *function, *file;
+    uint32_t line, column;
+};
+
 /* Reading. */
 
 /* False if `message` is shorter than a header or lacks the magic. The version is not checked. */
@@ -165,5 +186,8 @@ void wire_put_bytes(struct wire_writer *writer, const void *data, size_t size);
 void wire_put_string(struct wire_writer *writer, const void *data, size_t size);
 /* A string from NUL-terminated `text`, cut at WIRE_STRING_MAX. NULL is the empty string. */
 void wire_put_text(struct wire_writer *writer, const char *text);
-/* A whole MODULE record. */
+/* Each writes a whole record. */
 void wire_put_module(struct wire_writer *writer, const struct wire_module *module);
+void wire_put_thread(struct wire_writer *writer, const struct wire_thread *thread);
+void wire_put_source(struct wire_writer *writer, const struct wire_source *source);
+void wire_put_host(struct wire_writer *writer, const char *host, const char *release);

@@ -7,6 +7,7 @@
 #include "lib/base/file.h"
 #include "lib/base/hash.h"
 #include "lib/base/span.h"
+#include "lib/report/threads.h"
 
 enum {
     SIGNED_FRAMES = 3,
@@ -110,7 +111,7 @@ static void add_file(const struct stack_walk *walk, struct buffer *out)
     const struct source_frame *source = walk->place.source;
     if (source && source->file)
         buffer_printf(out, "file %s\n", file_base_name(source->file));
-    else if (strcmp(walk->name, "main") == 0)
+    else if (strcmp(walk->name, "main") == 0 && !walk->place.frame->is_named)
         buffer_printf(out, "file %s\n", module_name(walk));
 }
 
@@ -307,8 +308,28 @@ static void add_whereabouts(const struct report *report, struct buffer *out)
         buffer_printf(out, "location %s:%" PRIu32 "\n", file_base_name(named->file), named->line);
 }
 
+/* One deadlock is one bug, whether it was seen live, in a core, or by a watchdog's signal. */
+static void add_deadlock(const struct report *report, struct buffer *out)
+{
+    struct text_set set = {0};
+    AUTO_BUFFER struct buffer text = {0};
+    for (size_t i = 0; i < report->stack_count; i++) {
+        const struct report_stack *stack = &report->stacks[i];
+        if (stack->of_thread && stack->of_thread->is_deadlocked) {
+            add_stack(report, stack, &text);
+            set_add(&set, &text);
+        }
+    }
+    buffer_add_text(out, "kind deadlock\n");
+    set_finish(&set, 1, out);
+}
+
 void report_add_signed_facts(const struct report *report, struct buffer *out)
 {
+    if (report_is_about_deadlock(report)) {
+        add_deadlock(report, out);
+        return;
+    }
     const char *kind = stable_kind(report);
     bool has_frames = report->top.frame;
     buffer_add_text(out, "kind ");

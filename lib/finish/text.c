@@ -5,6 +5,11 @@
 #include "lib/base/escape.h"
 #include "lib/base/hex.h"
 #include "lib/log/sanitizer.h"
+#include "proto/crash_notes.h"
+
+enum {
+    THREADS_PER_LINE = 3
+};
 
 static void add(struct buffer *out, const char *before, const char *text)
 {
@@ -14,7 +19,7 @@ static void add(struct buffer *out, const char *before, const char *text)
 
 static const char *tool_of(const struct report *report)
 {
-    return *report->tool ? report->tool : "symd";
+    return *report->tool ? report->tool : OWN_TOOL;
 }
 
 static void add_thread_id(struct buffer *out, const char *before, uint64_t thread)
@@ -79,14 +84,80 @@ static void add_frame_line(struct buffer *out, const struct report *report, size
     buffer_add_char(out, '\n');
 }
 
-static void add_stack(struct buffer *out, const struct report *report,
-                      const struct report_stack *stack)
+static void add_quoted(struct buffer *out, const char *name)
 {
-    if (*stack->title || stack->thread != WIRE_NO_THREAD) {
+    if (*name) {
+        add(out, " '", name);
+        buffer_add_char(out, '\'');
+    }
+}
+
+static void add_thread_name(struct buffer *out, const char *before,
+                            const struct report_thread *thread)
+{
+    buffer_printf(out, "%sT%" PRIu64, before, thread->id);
+    add_quoted(out, thread->name);
+}
+
+/* Lists the threads that have this stack, a few on each line. */
+static void add_threads_of_stack(struct buffer *out, const struct report_stack *stack)
+{
+    size_t count = 0;
+    for (const struct report_stack *each = stack; each; each = each->next_alike)
+        count++;
+    if (count > 1)
+        buffer_printf(out, "%zu threads with the same stack:", count);
+    const char *before = count > 1 ? "\n  " : "Thread ";
+    for (size_t i = 1; stack; stack = stack->next_alike, i++) {
+        add_thread_name(out, before, stack->of_thread);
+        add(out, " (", stack->of_thread->state);
+        buffer_add_char(out, ')');
+        before = i % THREADS_PER_LINE ? ", " : ",\n  ";
+    }
+    buffer_add_text(out, ":\n");
+}
+
+static void add_heading(struct buffer *out, const struct report_stack *stack)
+{
+    if (stack->of_thread && !*stack->title) {
+        add_threads_of_stack(out, stack);
+    } else if (*stack->title || stack->thread != WIRE_NO_THREAD) {
         add(out, "", *stack->title ? stack->title : "Stack");
         add_thread_id(out, " in", stack->thread);
         buffer_add_text(out, ":\n");
     }
+}
+
+static void add_wait(struct buffer *out, const struct report_thread *thread)
+{
+    const struct report_location *location = thread->mutex_location;
+    buffer_add_text(out, " waits for mutex");
+    if (location)
+        add_quoted(out, location->field ?: location->name);
+    buffer_printf(out, " at 0x%" PRIx64, thread->mutex);
+    if (thread->awaited)
+        add_thread_name(out, ", held by thread ", thread->awaited);
+    else if (thread->holder != WIRE_NO_THREAD)
+        buffer_printf(out, ", held by thread T%" PRIu64 ", which has ended or is another process's",
+                      thread->holder);
+    buffer_add_char(out, '\n');
+}
+
+static void add_deadlock(struct buffer *out, const struct report_thread *first)
+{
+    buffer_add_text(out, "These threads are in a deadlock:\n");
+    const struct report_thread *thread = first;
+    do {
+        add_thread_name(out, "  ", thread);
+        add_wait(out, thread);
+    } while ((thread = thread->awaited) != first);
+    buffer_add_char(out, '\n');
+}
+
+static void add_stack(struct buffer *out, const struct report *report,
+                      const struct report_stack *stack)
+{
+    add_heading(out, stack);
     size_t number = 0;
     for (size_t i = 0; i < stack->frame_count; i++) {
         const struct report_frame *frame = &stack->frames[i];
@@ -99,6 +170,10 @@ static void add_stack(struct buffer *out, const struct report *report,
         buffer_add_text(out, "    <more frames were left out>\n");
     else if (!stack->frame_count)
         buffer_add_text(out, "    <empty stack>\n");
+    if (stack->of_thread && stack->of_thread->mutex) {
+        buffer_add_text(out, stack->next_alike ? "  Each" : "  It");
+        add_wait(out, stack->of_thread);
+    }
     buffer_add_char(out, '\n');
 }
 
@@ -114,10 +189,7 @@ static void add_location(struct buffer *out, const struct report *report,
     buffer_printf(out, "  Location is %s", nouns[location->kind]);
     if (location->kind == LOCATION_FD && location->descriptor >= 0)
         buffer_printf(out, " %d", location->descriptor);
-    if (*location->name) {
-        add(out, " '", location->name);
-        buffer_add_char(out, '\'');
-    }
+    add_quoted(out, location->name);
     if (location->size || location->kind == LOCATION_HEAP || location->kind == LOCATION_GLOBAL)
         buffer_printf(out, " of size %" PRIu64, location->size);
     if (location->address || location->kind != LOCATION_FD)
@@ -127,16 +199,14 @@ static void add_location(struct buffer *out, const struct report *report,
         add_module_offset(out, &report->modules[location->module], location->address);
     }
     add_thread_id(out, " of", location->thread);
+    if (location->field)
+        add(out, "\n    in its field ", location->field);
     buffer_add_text(out, "\n\n");
 }
 
 static void add_thread(struct buffer *out, const struct report_thread *thread)
 {
-    buffer_printf(out, "  Thread T%" PRIu64, thread->id);
-    if (*thread->name) {
-        add(out, " '", thread->name);
-        buffer_add_char(out, '\'');
-    }
+    add_thread_name(out, "  Thread ", thread);
     add_thread_id(out, " created by", thread->parent);
     buffer_add_char(out, '\n');
 }
@@ -169,13 +239,22 @@ static void add_own_report(struct buffer *out, const struct report *report)
     add(out, ": ", report->title);
     buffer_add_char(out, '\n');
     for (size_t i = 0; i < report->stack_count; i++)
-        add_stack(out, report, &report->stacks[i]);
+        if (!report->stacks[i].is_folded)
+            add_stack(out, report, &report->stacks[i]);
+    for (size_t i = 0; i < report->thread_count; i++)
+        if (report->threads[i].starts_cycle)
+            add_deadlock(out, &report->threads[i]);
     for (size_t i = 0; i < report->location_count; i++)
         add_location(out, report, &report->locations[i]);
     for (size_t i = 0; i < report->thread_count; i++)
-        add_thread(out, &report->threads[i]);
+        if (!*report->threads[i].state)
+            add_thread(out, &report->threads[i]);
     for (size_t i = 0; i < report->note_count; i++)
         add_note(out, report->notes[i].key, report->notes[i].value);
+    if (*report->host && strcmp(report->tool, OWN_TOOL) == 0)
+        add_note(out, "host", report->host);
+    if (*report->release)
+        add_note(out, "release", report->release);
     for (size_t i = 0; i < report->module_count; i++)
         if (report->modules[i].problem)
             add_note(out, report->modules[i].file.path, report->modules[i].problem);

@@ -200,7 +200,9 @@ static void read_source(const struct node *item)
     struct report_stack *stack = &report->stacks[report->stack_count - 1];
     struct report_frame *frame = &stack->frames[stack->frame_count - 1];
     struct source_frame *source =
-        arena_append(&report->arena, &frame->source, &frame->source_count, sizeof *source);
+        frame->is_named
+            ? report_name_frame(report, frame)
+            : arena_append(&report->arena, &frame->source, &frame->source_count, sizeof *source);
     if (!source)
         return;
     source->function = get_text_or_null(item, "function");
@@ -215,14 +217,19 @@ static void read_frame(const struct node *item)
     struct report_frame *frame = report_add_frame(report, &report->stacks[report->stack_count - 1]);
     if (!frame)
         return;
-    frame->pc = get_address(item, "pc");
-    frame->kind = get_kind(item, frame_kind_names, FRAME_KIND_COUNT);
+    /* The names in a frame that was finished before are symd's own, and are looked up again. */
+    frame->is_named = json_array_size(member(item, "source").value) &&
+                      (get_flag(item, "named") || !member(item, "lookup_pc").value);
+    bool has_address = !frame->is_named || member(item, "pc").value;
+    frame->pc = has_address ? get_address(item, "pc") : 0;
+    frame->kind = has_address ? get_kind(item, frame_kind_names, FRAME_KIND_COUNT) : FRAME_EXACT;
     frame->module = get_module_number(item);
     if (item->form == REPORT_FINISHED) {
         frame->lookup_pc = get_address(item, "lookup_pc");
         frame->reason = get_text_or_null(item, "reason");
-        read_list(item, "source", JSON_OBJECT, read_source);
     }
+    if (item->form == REPORT_FINISHED || frame->is_named)
+        read_list(item, "source", JSON_OBJECT, read_source);
 }
 
 static void read_stack(const struct node *item)
@@ -256,6 +263,7 @@ static void read_location(const struct node *item)
     location->descriptor = (int)get_number(item, "fd", INT_MAX, UINT32_MAX);
     if (item->form == REPORT_FINISHED) {
         location->offset = get_number(item, "offset", UINT64_MAX, 0);
+        location->field = get_text_or_null(item, "field");
         location->file = get_text_or_null(item, "file");
         location->line = (uint32_t)get_number(item, "line", UINT32_MAX, 0);
     }
@@ -269,6 +277,9 @@ static void read_thread(const struct node *item)
     thread->id = get_number(item, "id", UINT64_MAX, 0);
     thread->parent = get_thread_id(item, "parent");
     thread->name = get_text(item, "name");
+    thread->state = get_text(item, "state");
+    thread->mutex = member(item, "waits_for").value ? get_address(item, "waits_for") : 0;
+    thread->holder = get_thread_id(item, "held_by");
 }
 
 static void read_note(const struct node *item)
@@ -304,6 +315,8 @@ static void read_report(const struct node *top)
     report->title = get_text(top, "title");
     report->kind = get_text(top, "kind");
     report->tool = get_text(top, "tool");
+    report->host = get_text(top, "host");
+    report->release = get_text(top, "release");
     report->truncated = get_flag(top, "truncated");
     read_process(top);
     read_list(top, "modules", JSON_OBJECT, read_module);

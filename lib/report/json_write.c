@@ -156,8 +156,10 @@ static void put_frame(struct buffer *out, const struct report *report,
         put_address(out, "lookup_pc", frame->lookup_pc);
         if (frame->module != REPORT_NO_MODULE)
             put_address(out, "offset", frame->lookup_pc - report->modules[frame->module].bias);
-        put_sources(out, frame);
     }
+    put_flag(out, "named", frame->is_named);
+    if (form == REPORT_FINISHED || frame->is_named)
+        put_sources(out, frame);
     buffer_add_char(out, '}');
 }
 
@@ -195,6 +197,7 @@ static void put_location(struct buffer *out, const struct report_location *locat
         put_number(out, "fd", (uint64_t)location->descriptor);
     if (kind == LOCATION_GLOBAL && form == REPORT_FINISHED) {
         put_number(out, "offset", location->offset);
+        put_text_if_any(out, "field", location->field);
         if (location->file) {
             put_text(out, "file", location->file);
             put_number(out, "line", location->line);
@@ -203,12 +206,19 @@ static void put_location(struct buffer *out, const struct report_location *locat
     buffer_add_char(out, '}');
 }
 
-static void put_thread(struct buffer *out, const struct report_thread *thread)
+static void put_thread(struct buffer *out, const struct report_thread *thread,
+                       enum report_form form)
 {
     open_item(out);
     put_number(out, "id", thread->id);
     put_thread_id(out, "parent", thread->parent);
     put_text(out, "name", thread->name);
+    put_text_if_any(out, "state", thread->state);
+    if (thread->mutex) {
+        put_address(out, "waits_for", thread->mutex);
+        put_thread_id(out, "held_by", thread->holder);
+    }
+    put_flag(out, "deadlocked", form == REPORT_FINISHED && thread->is_deadlocked);
     buffer_add_char(out, '}');
 }
 
@@ -224,7 +234,7 @@ static void put_findings(struct buffer *out, const struct report *report, enum r
     buffer_add_char(out, ']');
     open_list(out, "threads");
     for (size_t i = 0; i < report->thread_count; i++)
-        put_thread(out, &report->threads[i]);
+        put_thread(out, &report->threads[i], form);
     buffer_add_char(out, ']');
 }
 
@@ -254,6 +264,8 @@ void report_to_json(const struct report *report, enum report_form form, struct b
     put_text(out, "title", report->title);
     put_text(out, "kind", report->kind);
     put_text(out, "tool", report->tool);
+    put_text_if_any(out, "host", report->host);
+    put_text_if_any(out, "release", report->release);
     put_flag(out, "truncated", report->truncated);
     put_process(out, &report->process);
     open_list(out, "modules");

@@ -120,6 +120,36 @@ static void read_thread(struct decoder *decoder)
     thread->id = cursor_u64(&decoder->fields);
     thread->parent = cursor_u64(&decoder->fields);
     thread->name = get_text(decoder);
+    if (!cursor_left(&decoder->fields))
+        return;
+    thread->state = get_text(decoder);
+    thread->mutex = cursor_u64(&decoder->fields);
+    thread->holder = cursor_u64(&decoder->fields);
+}
+
+static void read_source(struct decoder *decoder)
+{
+    struct report *report = decoder->report;
+    uint32_t stack = cursor_u32(&decoder->fields), frame = cursor_u32(&decoder->fields);
+    if (stack >= report->stack_count || frame >= report->stacks[stack].frame_count) {
+        report_fail(report, -EINVAL, "a name is for the unknown frame %u of stack %u", frame,
+                    stack);
+        return;
+    }
+    struct source_frame *source = report_name_frame(report, &report->stacks[stack].frames[frame]);
+    if (!source)
+        return;
+    const char *function = get_text(decoder), *file = get_text(decoder);
+    source->function = *function ? function : NULL;
+    source->file = *file ? file : NULL;
+    source->line = cursor_u32(&decoder->fields);
+    source->column = cursor_u32(&decoder->fields);
+}
+
+static void read_host(struct decoder *decoder)
+{
+    decoder->report->host = get_text(decoder);
+    decoder->report->release = get_text(decoder);
 }
 
 static void read_note(struct decoder *decoder)
@@ -172,6 +202,8 @@ static const struct {
     [WIRE_LOG] = {"log", read_log},
     [WIRE_DESCRIPTORS] = {"descriptors", read_descriptors},
     [WIRE_TRUNCATED] = {"truncated", read_truncated},
+    [WIRE_SOURCE] = {"source", read_source},
+    [WIRE_HOST] = {"host", read_host},
 };
 
 int report_from_records(struct report *report, struct bytes records, int *fds, size_t fd_count)

@@ -81,6 +81,18 @@ static void put_stack(struct wire_writer *writer, const struct report_stack *sta
     wire_end_record(writer, mark);
 }
 
+static void put_names(struct wire_writer *writer, const struct report_stack *stack, size_t number)
+{
+    for (size_t i = 0; i < stack->frame_count; i++) {
+        for (size_t j = 0; stack->frames[i].is_named && j < stack->frames[i].source_count; j++) {
+            const struct source_frame *source = &stack->frames[i].source[j];
+            wire_put_source(writer,
+                            &(struct wire_source){(uint32_t)number, (uint32_t)i, source->function,
+                                                  source->file, source->line, source->column});
+        }
+    }
+}
+
 static void put_location(struct wire_writer *writer, const struct report_location *location)
 {
     size_t mark = wire_begin_record(writer, WIRE_LOCATION);
@@ -96,11 +108,8 @@ static void put_location(struct wire_writer *writer, const struct report_locatio
 
 static void put_thread(struct wire_writer *writer, const struct report_thread *thread)
 {
-    size_t mark = wire_begin_record(writer, WIRE_THREAD);
-    wire_put_integer(writer, thread->id, 8);
-    wire_put_integer(writer, thread->parent, 8);
-    wire_put_text(writer, thread->name);
-    wire_end_record(writer, mark);
+    wire_put_thread(writer, &(struct wire_thread){thread->id, thread->parent, thread->name,
+                                                  thread->state, thread->mutex, thread->holder});
 }
 
 static void put_note(struct wire_writer *writer, const struct report_note *note)
@@ -116,11 +125,15 @@ static int put_report(struct wire_writer *writer, const struct report *report, i
     wire_put_header(writer, WIRE_SUBMIT, report->id);
     put_title(writer, report);
     put_process(writer, report);
+    if (*report->host || *report->release)
+        wire_put_host(writer, report->host, report->release);
     for (size_t i = 0; i < report->module_count; i++)
         put_module(writer, &report->modules[i]);
     int fd_count = put_descriptors(writer, report, fds);
-    for (size_t i = 0; i < report->stack_count; i++)
+    for (size_t i = 0; i < report->stack_count; i++) {
         put_stack(writer, &report->stacks[i]);
+        put_names(writer, &report->stacks[i], i);
+    }
     for (size_t i = 0; i < report->location_count; i++)
         put_location(writer, &report->locations[i]);
     for (size_t i = 0; i < report->thread_count; i++)

@@ -5,6 +5,8 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/span.h"
+#include "lib/report/threads.h"
+#include "proto/crash_notes.h"
 
 /* Base names, up to the first dot or hyphen. */
 static const char runtime_modules[] =
@@ -136,8 +138,13 @@ static bool is_interceptor(const struct stack_walk *walk, const char *module)
 
 static enum origin find_origin(const struct stack_walk *walk)
 {
-    if (walk->place.frame->module == REPORT_NO_MODULE)
+    const struct report_frame *frame = walk->place.frame;
+    if (frame->module == REPORT_NO_MODULE && !(frame->is_named && *walk->name))
         return ORIGIN_UNKNOWN;
+    if (frame < walk->stack->frames + walk->stack->handler_frames)
+        return ORIGIN_RUNTIME;
+    if (frame->is_named)
+        return ORIGIN_OWN;
     const char *path = walk->report->modules[walk->place.frame->module].file.path;
     const char *module = file_base_name(path);
     const struct source_frame *source = walk->place.source;
@@ -198,12 +205,30 @@ static const struct source_frame *find_named_position(struct report *report)
     return source;
 }
 
+static void find_handler(const struct report *report, struct report_stack *stack)
+{
+    for (size_t i = 1; i < stack->frame_count; i++)
+        if (stack->frames[i].kind == FRAME_EXACT && report_find_note(report, HANDLER_NOTE))
+            stack->handler_frames = i;
+}
+
+static bool can_hold_top(const struct report *report, const struct report_stack *stack)
+{
+    if (report_is_about_deadlock(report))
+        return stack->of_thread && stack->of_thread->is_deadlocked;
+    return stack == report->stacks || !stack->of_thread || !report_is_of_signal(report);
+}
+
 /* The first stack counts, unless it holds none of the program's code, as after a wild jump. */
 void report_find_top(struct report *report)
 {
     struct report_place *top = &report->top;
+    report_link_threads(report);
+    if (report->stack_count && report_is_of_signal(report))
+        find_handler(report, report->stacks);
     for (size_t i = 0; i < report->stack_count; i++)
-        if (stack_top_place(report, &report->stacks[i], top) < ORIGIN_RUNTIME)
+        if (can_hold_top(report, &report->stacks[i]) &&
+            stack_top_place(report, &report->stacks[i], top) < ORIGIN_RUNTIME)
             return;
     if (!report->stack_count || stack_top_place(report, report->stacks, top) == ORIGIN_UNKNOWN)
         *top = (struct report_place){.source = find_named_position(report)};

@@ -25,6 +25,8 @@ void report_init(struct report *report)
         .kind = "",
         .tool = "",
         .run = "",
+        .host = "",
+        .release = "",
         .process = {.program = "", .directory = ""},
     };
 }
@@ -150,7 +152,8 @@ struct report_thread *report_add_thread(struct report *report)
     struct report_thread *thread =
         arena_append(&report->arena, &report->threads, &report->thread_count, sizeof *thread);
     if (thread)
-        *thread = (struct report_thread){.parent = WIRE_NO_THREAD, .name = ""};
+        *thread = (struct report_thread){
+            .parent = WIRE_NO_THREAD, .name = "", .state = "", .holder = WIRE_NO_THREAD};
     return thread;
 }
 
@@ -163,6 +166,15 @@ struct report_note *report_add_note(struct report *report)
     if (note)
         *note = (struct report_note){.key = "", .value = ""};
     return note;
+}
+
+struct source_frame *report_name_frame(struct report *report, struct report_frame *frame)
+{
+    if (!has_room(report, frame->source_count, INDEX_INLINE_DEPTH_MAX, "names for one frame"))
+        return NULL;
+    frame->is_named = true;
+    return arena_append(&report->arena, &frame->source, &frame->source_count,
+                        sizeof *frame->source);
 }
 
 void report_set_log(struct report *report, struct bytes log)

@@ -28,7 +28,8 @@ struct report_module {
 struct report_frame {
     uint64_t pc; /* as the producer gave it */
     enum frame_kind kind;
-    int module; /* its number; report_bind_modules finds it for REPORT_NO_MODULE if it can */
+    int module;    /* its number; report_bind_modules finds it for REPORT_NO_MODULE if it can */
+    bool is_named; /* its producer gave its `source`, so it is not looked up */
     /* The rest is set by report_resolve. */
     uint64_t lookup_pc;
     struct source_frame *source; /* innermost first, demangled */
@@ -42,6 +43,12 @@ struct report_stack {
     bool truncated;
     struct report_frame *frames;
     size_t frame_count;
+    /* These are set by report_link_threads. */
+    const struct report_thread *of_thread; /* NULL unless that has a state */
+    const struct report_stack *next_alike; /* the next stack with the same frames, or NULL */
+    bool is_folded;                        /* an earlier stack has the same frames */
+    /* Set by report_find_top: so many frames at its start are those of a handler of the fault. */
+    size_t handler_frames;
 };
 
 /* One source frame, and where in the report it is. Each is NULL if there is none. */
@@ -64,12 +71,21 @@ struct report_location {
     uint64_t offset;  /* of `address` in the variable */
     const char *file; /* NULL if unknown */
     uint32_t line;
+    const char *field; /* the member or element at `address`, as in "pool.slots[3]", or NULL */
 };
 
 struct report_thread {
     uint64_t id;
     uint64_t parent; /* or WIRE_NO_THREAD */
     const char *name;
+    const char *state; /* "running", "sleeping" and so on; "" unless its process was examined */
+    uint64_t mutex;    /* the address of the one that it waits for, or 0 */
+    uint64_t holder;   /* the thread that holds that */
+    /* These are set by report_link_threads. The pointers can be NULL. */
+    const struct report_location *mutex_location;
+    struct report_thread *awaited;
+    bool is_deadlocked;
+    bool starts_cycle; /* one thread of each deadlock has this */
 };
 
 struct report_note {
@@ -92,7 +108,9 @@ struct report {
     const char *tool;  /* "AddressSanitizer"; "" for the shim */
     const char *run;   /* the `symctl run` that it came from, or "" */
     char signature[REPORT_SIGNATURE_SIZE];
+    const char *host, *release;
     bool truncated;
+    bool has_linked_threads, has_deadlock;
     struct report_process process;
     /* What a sanitizer printed, with placeholders, raw frames or names; empty for other reports.
      * The stacks, locations and threads of such a report are parsed from it. */
@@ -143,6 +161,8 @@ struct report_frame *report_add_frame(struct report *report, struct report_stack
 struct report_location *report_add_location(struct report *report, enum location_kind kind);
 struct report_thread *report_add_thread(struct report *report);
 struct report_note *report_add_note(struct report *report);
+/* Adds to the names that the producer gives a frame, innermost first. */
+struct source_frame *report_name_frame(struct report *report, struct report_frame *frame);
 void report_set_log(struct report *report, struct bytes log);
 void report_add_argument(struct report *report, const void *text, size_t size);
 

@@ -88,6 +88,8 @@ static int resolve_frame(struct resolver *resolver, struct report_frame *frame)
 {
     struct index *index = select_module(resolver, frame->module);
     frame->lookup_pc = call_site(machine_of(resolver->report, index), frame->kind, frame->pc);
+    if (frame->is_named)
+        return 0;
     frame->source_count = 0;
     if (!has_room(resolver)) {
         frame->reason = "the report has reached its limit of names";

@@ -243,7 +243,7 @@ static void describe_position(struct buffer *out, const struct report *report)
     struct report_place top = report->top;
     if (top.source && top.source->file) {
         buffer_printf(out, "%s:%u", top.source->file, top.source->line);
-    } else if (top.frame) {
+    } else if (top.frame && top.frame->module != REPORT_NO_MODULE) {
         const struct report_module *module = &report->modules[top.frame->module];
         buffer_printf(out, "%s+", module->file.path);
         buffer_add_hex(out, top.frame->lookup_pc - module->bias);

@@ -32,9 +32,12 @@ static bool step(struct stack_walk *walk)
 {
     const struct report *report = walk->report;
     while (!stack_walk_next(walk)) {
-        if (walk->stack + 1 == report->stacks + report->stack_count)
-            return false;
-        *walk = stack_walk_start(report, walk->stack + 1);
+        const struct report_stack *next = walk->stack;
+        do {
+            if (++next == report->stacks + report->stack_count)
+                return false;
+        } while (next->is_folded);
+        *walk = stack_walk_start(report, next);
     }
     return true;
 }
