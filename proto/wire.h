@@ -191,3 +191,8 @@ void wire_put_module(struct wire_writer *writer, const struct wire_module *modul
 void wire_put_thread(struct wire_writer *writer, const struct wire_thread *thread);
 void wire_put_source(struct wire_writer *writer, const struct wire_source *source);
 void wire_put_host(struct wire_writer *writer, const char *host, const char *release);
+
+/* Whole messages. A reply's `records` follow its RESULT. */
+void wire_put_reply(struct wire_writer *writer, const uint8_t id[WIRE_ID_SIZE],
+                    enum wire_result result, const char *text, struct bytes records);
+void wire_put_wait(struct wire_writer *writer, enum wire_selector_kind kind, const char *value);

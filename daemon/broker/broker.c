@@ -1,53 +1,26 @@
 #include "daemon/broker/broker.h"
 
 #include <stdio.h>
-#include <sys/socket.h>
 
 #include "lib/base/cleanup.h"
-#include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/socket.h"
 #include "lib/service/loop.h"
 #include "lib/service/supervisor.h"
-#include "proto/wire.h"
 
 enum {
-    DESCRIPTORS_WANTED = 524288,
-    REFUSAL_SIZE = 256,
+    DESCRIPTORS_WANTED = 524288
 };
-
-void broker_refuse(struct broker *broker, int connection, uid_t uid, const char *why)
-{
-    uint8_t reply[REFUSAL_SIZE];
-    struct wire_writer writer = {reply, sizeof reply, 0};
-    wire_put_header(&writer, WIRE_REPLY, (uint8_t[WIRE_ID_SIZE]){0});
-    size_t mark = wire_begin_record(&writer, WIRE_RESULT);
-    wire_put_integer(&writer, WIRE_BUSY, 2);
-    wire_put_text(&writer, why);
-    wire_end_record(&writer, mark);
-    wire_end_message(&writer);
-    if (writer.size <= writer.capacity)
-        send(connection, reply, writer.size, MSG_DONTWAIT | MSG_NOSIGNAL);
-    shutdown(connection, SHUT_RDWR);
-    disposal_add(broker, connection);
-
-    uint64_t now = clock_monotonic();
-    if (now - broker->last_refusal_logged >= MICROSECONDS_PER_SECOND) {
-        broker->last_refusal_logged = now;
-        log_message("refused uid %u: %s", uid, why);
-    }
-}
 
 static void on_connection(struct ev_loop *loop, int connection)
 {
     struct broker *broker = ev_userdata(loop);
-    struct ucred peer;
-    socklen_t size = sizeof peer;
-    if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
+    uid_t uid = socket_peer(connection);
+    if (uid == SOCKET_NO_PEER)
         disposal_add(broker, connection);
     else
-        seats_serve(broker, peer.uid, connection);
+        users_serve(broker, uid, connection);
 }
 
 static int publish_configuration(const struct buffer *text)
@@ -77,7 +50,7 @@ static void on_hang_up(struct ev_loop *loop, ev_signal *signal, int events)
     if (configure(broker) < 0) {
         log_message("the settings stay as they were");
     } else if (!broker->stopping) {
-        seats_reload(broker);
+        users_reload(broker);
         sweep_visit_everyone(broker);
     }
 }
@@ -91,7 +64,7 @@ static void on_stop(struct ev_loop *loop, ev_signal *signal, int events)
     listener_stop(loop, &broker->listener);
     sweep_stop(broker);
     broker->stopping = true;
-    seats_close(broker);
+    users_close(broker);
 }
 
 int broker_run(const struct configuration *configuration, int listener)
@@ -112,7 +85,8 @@ int broker_run(const struct configuration *configuration, int listener)
     loop_watch_signal(broker.loop, &broker.hang_up, SIGHUP, on_hang_up);
     listener_start(broker.loop, &broker.listener, listener,
                    (struct listener_handlers){.next = socket_accept, .opened = on_connection});
-    TAILQ_INIT(&broker.seats.all);
+    TAILQ_INIT(&broker.users.all);
+    broker.users.on_missed_visit = sweep_visit_everyone;
     sweep_start(&broker);
     supervisor_start(broker.loop, &broker.watchdog);
     ev_run(broker.loop, 0);

@@ -21,18 +21,14 @@ struct broker {
     uint64_t descriptor_limit;
 
     struct listener listener;
-    struct seats seats;
+    struct users users;
     struct disposal disposal;
     struct sweep sweep;
 
     bool stopping;
-    uint64_t last_refusal_logged;
     ev_signal terminate, interrupt, hang_up;
     ev_timer watchdog;
 };
 
 /* Serves on `listener`, which it takes over, until SIGTERM or SIGINT. Logs its errors. */
 int broker_run(const struct configuration *configuration, int listener);
-
-/* Tells the client why it is not served, which makes it spool, and gives up the connection. */
-void broker_refuse(struct broker *broker, int connection, uid_t uid, const char *why);

@@ -76,7 +76,7 @@ static void on_step(struct ev_loop *loop, ev_timer *timer, int events)
         begin_pass(sweep, ev_time());
     find_candidate(sweep);
     if (sweep->has_candidate)
-        sweep->has_candidate = !seats_visit(broker, sweep->candidate);
+        sweep->has_candidate = !users_visit(broker, sweep->candidate);
     if (sweep->has_candidate)
         step_in(broker, crowded_seconds);
     else

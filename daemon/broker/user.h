@@ -1,6 +1,6 @@
-/* A seat is what the broker keeps for a uid that has a server, or is about to have one again.
+/* What the broker keeps for each user who has a server, or is about to have one again.
  *
- * The broker holds both ends of the seat's channel, so connections that one server did not take
+ * The broker holds both ends of the user's channel, so connections that one server did not take
  * are there for the next. */
 #pragma once
 
@@ -11,19 +11,22 @@
 
 struct broker;
 
-struct seats {
-    TAILQ_HEAD(, seat) all; /* the least recently used first */
+struct users {
+    TAILQ_HEAD(, user) all; /* the least recently used first */
     struct table by_uid;
     uint64_t serving; /* those whose server runs, and has not been asked to stop */
+    uint64_t last_refusal_logged;
+    /* Called when a visit that was promised has found no room for a server. */
+    void (*on_missed_visit)(struct broker *broker);
 };
 
 /* Takes over the connection. At the limit on servers, the least recently used one makes way. */
-void seats_serve(struct broker *broker, uid_t uid, int connection);
+void users_serve(struct broker *broker, uid_t uid, int connection);
 
-/* Has a server of the uid's look at its journal, spool and store. False if there is no room now. */
-bool seats_visit(struct broker *broker, uid_t uid);
+/* A visit: has the uid's server look at its journal, spool and store. False if there is no room. */
+bool users_visit(struct broker *broker, uid_t uid);
 
-void seats_reload(struct broker *broker);
+void users_reload(struct broker *broker);
 
 /* Stops the servers, and ends the loop when the last has gone. */
-void seats_close(struct broker *broker);
+void users_close(struct broker *broker);

@@ -4,23 +4,12 @@
 #include "daemon/server/server.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
-#include "lib/base/log.h"
+#include "lib/base/socket.h"
 
 enum {
     PACKETS_PER_TURN = 16,
     REPLY_OVERHEAD = WIRE_HEADER_SIZE + WIRE_RECORD_HEADER_SIZE + 2 + 4,
 };
-
-static void drop_partial_request(struct connection *connection)
-{
-    for (size_t i = 0; i < connection->fd_count; i++)
-        cleanup_close(&connection->fds[i]);
-    free(connection->fds);
-    connection->fds = NULL;
-    connection->fd_count = 0;
-    connection->server->connections.buffered_bytes -= connection->message.size;
-    buffer_deinit(&connection->message);
-}
 
 static void connection_close(struct connection *connection)
 {
@@ -30,7 +19,8 @@ static void connection_close(struct connection *connection)
     ev_io_stop(server->loop, &connection->io);
     ev_timer_stop(server->loop, &connection->timeout);
     close(connection->io.fd);
-    drop_partial_request(connection);
+    server->connections.buffered_bytes -= connection->incoming.message.size;
+    incoming_deinit(&connection->incoming);
     buffer_deinit(&connection->reply);
     LIST_REMOVE(connection, link);
     server->connections.count--;
@@ -77,7 +67,7 @@ static void send_reply(struct connection *connection)
     }
     buffer_deinit(reply);
     connection->reply_sent = 0;
-    connection->header = (struct wire_header){0};
+    connection->incoming.header = (struct wire_header){0};
     watch(connection, EV_READ);
 }
 
@@ -85,16 +75,10 @@ void connection_reply(struct connection *connection, enum wire_result result, co
                       struct bytes records)
 {
     connection->abandon = NULL;
-    size_t length = strlen(text), size = REPLY_OVERHEAD + length + records.size;
+    size_t size = REPLY_OVERHEAD + strlen(text) + records.size;
     if (buffer_reserve(&connection->reply, size)) {
-        struct wire_writer writer = {(uint8_t *)connection->reply.data, size, 0};
-        wire_put_header(&writer, WIRE_REPLY, connection->header.id);
-        size_t mark = wire_begin_record(&writer, WIRE_RESULT);
-        wire_put_integer(&writer, result, 2);
-        wire_put_string(&writer, text, length);
-        wire_end_record(&writer, mark);
-        wire_put_bytes(&writer, records.data, records.size);
-        wire_end_message(&writer);
+        wire_put_reply(&(struct wire_writer){(uint8_t *)connection->reply.data, size, 0},
+                       connection->incoming.header.id, result, text, records);
         connection->reply.size = size;
     }
     send_reply(connection);
@@ -121,59 +105,16 @@ void connection_put_off(struct connection *connection, void (*abandon)(void *con
     ev_timer_stop(connection->server->loop, &connection->timeout);
 }
 
-struct packet {
-    uint8_t data[WIRE_PACKET_MAX];
-    size_t size;
-    int fds[WIRE_DESCRIPTORS_MAX];
-    size_t fd_count;
-    int flags;
-};
-
-/* Returns 1, 0 at the end of the stream, or a negative errno. */
-static int receive_packet(int fd, struct packet *packet)
-{
-    union {
-        char space[CMSG_SPACE(sizeof packet->fds)];
-        struct cmsghdr alignment;
-    } control;
-    struct iovec piece = {packet->data, sizeof packet->data};
-    struct msghdr header = {.msg_iov = &piece,
-                            .msg_iovlen = 1,
-                            .msg_control = &control,
-                            .msg_controllen = sizeof control};
-    packet->fd_count = 0;
-    ssize_t size = recvmsg(fd, &header, MSG_CMSG_CLOEXEC);
-    if (size < 0)
-        return negative_errno();
-    packet->size = (size_t)size;
-    packet->flags = header.msg_flags;
-    /* The kernel joins all of a packet's descriptors in one control message. */
-    for (struct cmsghdr *part = CMSG_FIRSTHDR(&header); part; part = CMSG_NXTHDR(&header, part)) {
-        if (part->cmsg_level == SOL_SOCKET && part->cmsg_type == SCM_RIGHTS) {
-            packet->fd_count = (part->cmsg_len - CMSG_LEN(0)) / sizeof(int);
-            memcpy(packet->fds, CMSG_DATA(part), packet->fd_count * sizeof(int));
-        }
-    }
-    return size > 0;
-}
-
-static bool is_trusted(int fd)
-{
-    struct ucred peer;
-    socklen_t size = sizeof peer;
-    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-           (peer.uid == geteuid() || peer.uid == 0);
-}
-
 /* Refuses the request, and returns false, unless its first packet is acceptable. */
-static bool begin_request(struct connection *connection, const struct packet *packet)
+static bool begin_request(struct connection *connection)
 {
-    struct wire_header *header = &connection->header;
+    const struct wire_header *header = &connection->incoming.header;
+    uid_t peer = socket_peer(connection->io.fd);
     connection->started = clock_monotonic();
-    if (!wire_get_header((struct bytes){packet->data, packet->size}, header))
+    if (!connection->incoming.has_header)
         connection_refuse(connection, WIRE_MALFORMED,
                           "the packet does not start with a symd header");
-    else if (!is_trusted(connection->io.fd))
+    else if (peer != 0 && peer != geteuid())
         connection_refuse(connection, WIRE_DENIED, "this daemon serves only uid %u", geteuid());
     else if (header->version != WIRE_VERSION)
         connection_refuse(connection, WIRE_UNSUPPORTED,
@@ -183,109 +124,90 @@ static bool begin_request(struct connection *connection, const struct packet *pa
         connection_refuse(connection, WIRE_TOO_LARGE,
                           "the message has %" PRIu32 " bytes; the limit is %d", header->size,
                           WIRE_MESSAGE_MAX);
-    else if (packet->flags & MSG_CTRUNC)
+    else if (connection->incoming.lost_fds)
         connection_refuse(connection, WIRE_BUSY, "the daemon has run out of descriptors");
     else
         return true;
     return false;
 }
 
-static bool keep_packet(struct connection *connection, struct packet *packet)
+static void dispatch(struct connection *connection)
 {
+    /* The handler may close the connection, so the request moves out of it first. */
     struct server *server = connection->server;
-    if (server->connections.buffered_bytes + server->pipeline.bytes >
-        server->settings.pending_bytes)
-        return false;
-    if (!connection->message.size && packet->fd_count) {
-        connection->fds = malloc(packet->fd_count * sizeof(int));
-        if (!connection->fds)
-            return false;
-        memcpy(connection->fds, packet->fds, packet->fd_count * sizeof(int));
-        connection->fd_count = packet->fd_count;
-        packet->fd_count = 0;
-    }
-    buffer_add(&connection->message, packet->data, packet->size);
-    server->connections.buffered_bytes += connection->message.failed ? 0 : packet->size;
-    return !connection->message.failed;
-}
-
-static void dispatch(struct connection *connection, struct packet *last)
-{
-    /* The handler may close the connection, so the request's parts move out of it first. */
-    AUTO_BUFFER struct buffer joined = connection->message;
-    AUTO_FREE int *kept_fds = connection->fds;
+    AUTO_INCOMING struct incoming whole = connection->incoming;
+    connection->incoming.message = (struct buffer){0};
+    connection->incoming.fd_count = 0;
+    connection->closing = false;
+    server->connections.buffered_bytes -= whole.message.size;
     struct request request = {
         .connection = connection,
-        .header = connection->header,
+        .header = whole.header,
         .started = connection->started,
-        .message = joined.size ? buffer_bytes(&joined) : (struct bytes){last->data, last->size},
-        .fds = joined.size ? kept_fds : last->fds,
-        .fd_count = joined.size ? connection->fd_count : last->fd_count,
+        .message = buffer_bytes(&whole.message),
+        .records = incoming_records(&whole),
+        .fds = whole.fds,
+        .fd_count = whole.fd_count,
     };
-    request.records = (struct bytes){request.message.data + WIRE_HEADER_SIZE, request.header.size};
-    connection->server->connections.buffered_bytes -= joined.size;
-    connection->message = (struct buffer){0};
-    connection->fds = NULL;
-    connection->fd_count = 0;
-    connection->closing = false;
-
-    request_handle(connection->server, &request);
-    for (size_t i = 0; i < request.fd_count; i++)
-        cleanup_close(&request.fds[i]);
-}
-
-/* Returns true if the request goes on in another packet. Otherwise the connection may be gone. */
-static bool take_packet(struct connection *connection, struct packet *packet)
-{
-    connection->closing = true;
-    if (!connection->message.size && !begin_request(connection, packet))
-        return false;
-    size_t wanted = WIRE_HEADER_SIZE + (size_t)connection->header.size;
-    size_t size = connection->message.size + packet->size;
-    bool in_one_packet = packet->size == wanted;
-    if (packet->flags & MSG_TRUNC)
-        connection_refuse(connection, WIRE_TOO_LARGE, "a packet has more than %d bytes",
-                          WIRE_PACKET_MAX);
-    else if (size > wanted)
-        connection_refuse(connection, WIRE_MALFORMED, "the message is longer than its header says");
-    else if (!in_one_packet && !keep_packet(connection, packet))
-        connection_refuse(connection, WIRE_BUSY, "the daemon has no room for the message");
-    else if (size == wanted)
-        dispatch(connection, packet);
-    else
-        return true;
-    return false;
+    server->connections.handle(server, &request);
 }
 
 static void give_up(struct connection *connection, const char *how)
 {
-    if (!connection->message.size) {
+    const struct incoming *incoming = &connection->incoming;
+    if (!incoming->message.size || connection->abandon) {
         connection_close(connection);
         return;
     }
     connection->closing = true;
     connection_refuse(connection, WIRE_BUSY, "a client %s after %zu of a message's %zu bytes", how,
-                      connection->message.size, WIRE_HEADER_SIZE + (size_t)connection->header.size);
+                      incoming->message.size, WIRE_HEADER_SIZE + (size_t)incoming->header.size);
+}
+
+/* Reads a packet. Returns 1 if the request goes on in another, -EAGAIN if none has come, and 0 once
+ * the request has been dealt with, after which the connection may be gone. */
+static int take_packet(struct connection *connection)
+{
+    struct server *server = connection->server;
+    struct incoming *incoming = &connection->incoming;
+    size_t before = incoming->message.size;
+    bool has_room = server->connections.buffered_bytes + server->pipeline.bytes <=
+                    server->settings.pending_bytes;
+    int error = incoming_add_packet(incoming, connection->io.fd);
+    size_t size = incoming->message.size;
+    server->connections.buffered_bytes += size - before;
+    if (error == -EAGAIN)
+        return error;
+    /* A client that speaks before its reply has come has broken the protocol. */
+    if (connection->abandon || (error < 0 && error != -EMSGSIZE && error != -ENOMEM)) {
+        give_up(connection, "left");
+        return 0;
+    }
+    connection->closing = true;
+    if (!before && !begin_request(connection))
+        return 0;
+    size_t wanted = WIRE_HEADER_SIZE + (size_t)incoming->header.size;
+    bool is_one_packet = !before && size == wanted;
+    if (error == -EMSGSIZE)
+        connection_refuse(connection, WIRE_TOO_LARGE, "a packet has more than %d bytes",
+                          WIRE_PACKET_MAX);
+    else if (size > wanted)
+        connection_refuse(connection, WIRE_MALFORMED, "the message is longer than its header says");
+    else if (error < 0 || !(has_room || is_one_packet))
+        connection_refuse(connection, WIRE_BUSY, "the daemon has no room for the message");
+    else if (size == wanted)
+        dispatch(connection);
+    else
+        return 1;
+    return 0;
 }
 
 static void receive(struct connection *connection)
 {
-    struct packet packet;
-    bool more = true;
-    for (int i = 0; i < PACKETS_PER_TURN && more; i++) {
-        int result = receive_packet(connection->io.fd, &packet);
-        if (result == -EAGAIN || result == -EINTR)
-            break;
-        /* A client that speaks before its reply has come has broken the protocol. */
-        more = result > 0 && !connection->abandon;
-        if (more)
-            more = take_packet(connection, &packet);
-        else
-            give_up(connection, "left");
-        for (size_t j = 0; j < packet.fd_count; j++)
-            cleanup_close(&packet.fds[j]);
-    }
-    if (more && !connection->abandon)
+    int result = 1;
+    for (int i = 0; i < PACKETS_PER_TURN && result > 0; i++)
+        result = take_packet(connection);
+    if (result != 0 && !connection->abandon)
         watch(connection, EV_READ);
 }
 

@@ -4,21 +4,18 @@
 #include <ev.h>
 #include <sys/queue.h>
 
-#include "lib/base/buffer.h"
-#include "proto/wire.h"
+#include "lib/base/incoming.h"
 
 struct server;
+struct request;
 
 struct connection {
     LIST_ENTRY(connection) link;
     struct server *server;
     ev_io io;
     ev_timer timeout;
-    struct wire_header header; /* of the request in hand */
-    uint64_t started;          /* when its first packet was read */
-    struct buffer message;     /* as much of it as has come */
-    int *fds;
-    size_t fd_count;
+    struct incoming incoming; /* as much of a request as has come; its header stays for the reply */
+    uint64_t started;         /* when its first packet was read */
     struct buffer reply;
     size_t reply_sent;
     bool closing; /* the stream cannot be followed further, so this reply is the last */
@@ -30,6 +27,7 @@ struct connection {
 struct connections {
     LIST_HEAD(, connection) all;
     uint64_t count, buffered_bytes;
+    void (*handle)(struct server *server, const struct request *request);
 };
 
 /* A whole request, valid during the call that is given it. */
@@ -56,6 +54,3 @@ void connection_refuse(struct connection *connection, enum wire_result result, c
 
 void connection_put_off(struct connection *connection, void (*abandon)(void *context),
                         void *context);
-
-/* Defined in requests.c. */
-void request_handle(struct server *server, const struct request *request);

@@ -33,9 +33,9 @@ static void hand_back(struct server *server, int result)
 {
     struct task *task = server->finisher.task;
     server->finisher.task = NULL;
-    pipeline_mark_in_hand(task, false);
+    task_mark_in_hand(task, false);
     server->indexing.descriptors -= task->acquisition.descriptors;
-    pipeline_finished(server, task, result);
+    server->finisher.on_finished(server, task, result);
 }
 
 static void start_next(struct server *server)
@@ -43,7 +43,7 @@ static void start_next(struct server *server)
     struct finisher *finisher = &server->finisher;
     while (!finisher->task && (finisher->task = STAILQ_FIRST(&finisher->queue))) {
         STAILQ_REMOVE_HEAD(&finisher->queue, queue_link);
-        pipeline_mark_in_hand(finisher->task, true);
+        task_mark_in_hand(finisher->task, true);
         int error = start(server);
         if (error < 0)
             hand_back(server, error);
@@ -71,10 +71,11 @@ void finisher_add(struct server *server, struct task *task)
     start_next(server);
 }
 
-void finisher_init(struct server *server)
+void finisher_init(struct server *server, void (*on_finished)(struct server *, struct task *, int))
 {
     struct finisher *finisher = &server->finisher;
-    *finisher = (struct finisher){.queue = STAILQ_HEAD_INITIALIZER(finisher->queue),
+    *finisher = (struct finisher){.on_finished = on_finished,
+                                  .queue = STAILQ_HEAD_INITIALIZER(finisher->queue),
                                   .mutex = PTHREAD_MUTEX_INITIALIZER};
     ev_async_init(&finisher->has_done, on_done);
     ev_async_start(server->loop, &finisher->has_done);
@@ -89,6 +90,6 @@ void finisher_deinit(struct server *server)
     finisher->is_abandoned = true;
     pthread_mutex_unlock(&finisher->mutex);
     pthread_detach(finisher->thread);
-    pipeline_mark_in_hand(finisher->task, false);
+    task_mark_in_hand(finisher->task, false);
     TAILQ_REMOVE(&server->pipeline.tasks, finisher->task, link);
 }

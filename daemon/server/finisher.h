@@ -13,6 +13,7 @@ enum {
 };
 
 struct finisher {
+    void (*on_finished)(struct server *server, struct task *task, int error);
     STAILQ_HEAD(, task) queue;
     struct task *task; /* in the thread, which touches nothing else but what follows */
     struct cache *cache;
@@ -23,11 +24,11 @@ struct finisher {
     bool is_abandoned;
 };
 
-void finisher_init(struct server *server);
+void finisher_init(struct server *server, void (*on_finished)(struct server *, struct task *, int));
 
 /* A report that is in the thread stays in the journal. Its task leaves the pipeline's list, and the
  * thread runs on until the process ends. */
 void finisher_deinit(struct server *server);
 
-/* pipeline_finished is called for the task later. */
+/* `on_finished` is called for the task later. */
 void finisher_add(struct server *server, struct task *task);

@@ -3,6 +3,7 @@
 #include "daemon/server/server.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
+#include "lib/base/file.h"
 #include "lib/base/hash.h"
 #include "lib/base/hex.h"
 #include "lib/base/log.h"
@@ -66,7 +67,7 @@ static void end_task(struct server *server, struct task *task)
     pipeline->count--;
     pipeline->bytes -= task->ticket.size;
     journal_complete(server->journal, &task->ticket);
-    waiters_update(server, task);
+    server->on_progress(server, task);
     destroy_task(task);
     server_touch(server);
 }
@@ -81,7 +82,7 @@ static void stall(struct server *server, struct task *task, int error)
     task->stalled = error;
     report_deinit(&task->report);
     acknowledge(server, task);
-    waiters_update(server, task);
+    server->on_progress(server, task);
     if (!ev_is_active(&server->pipeline.retry))
         ev_timer_again(server->loop, &server->pipeline.retry);
 }
@@ -108,10 +109,21 @@ static int finish(struct server *server, struct acquisition *acquisition)
                ?: store_item_describe(&task->item, &task->report);
 }
 
-void pipeline_mark_in_hand(const struct task *task, bool in_hand)
+int pipeline_set_aside(struct server *server, struct bytes bytes, const char *why)
 {
-    if (task->recovered)
-        journal_set_attempts(&task->ticket, (uint8_t)(task->ticket.attempts + in_hand));
+    AUTO_BUFFER struct buffer path = {0};
+    buffer_printf(&path, "%s/set-aside", server->paths->state);
+    AUTO_CLOSE int folder = path.failed ? -ENOMEM : file_make_directory(buffer_text(&path));
+    /* Named after its content, so that doing this again after a crash makes no second copy. */
+    buffer_printf(&path, "/%016" PRIx64, hash_bytes(bytes.data, bytes.size));
+    int error = folder < 0    ? folder
+                : path.failed ? -ENOMEM
+                              : file_save(AT_FDCWD, buffer_text(&path), bytes.data, bytes.size);
+    if (error < 0)
+        return log_error(error, "cannot set aside a report (%s)", why);
+    server->statistics.set_aside++;
+    log_message("set aside %s: %s", buffer_text(&path), why);
+    return 0;
 }
 
 /* For a report that proves to be past a limit only after it was acknowledged. */
@@ -120,7 +132,7 @@ static int set_aside(struct server *server, const struct task *task)
     AUTO_FREE uint8_t *message = malloc(task->ticket.size);
     int error = message ? journal_read(&task->ticket, message) : -ENOMEM;
     return error
-               ?: recovery_set_aside(server, (struct bytes){message, task->ticket.size},
+               ?: pipeline_set_aside(server, (struct bytes){message, task->ticket.size},
                                      task->report.error);
 }
 
@@ -139,11 +151,11 @@ void pipeline_finished(struct server *server, struct task *task, int error)
 
 static void advance(struct server *server, struct task *task)
 {
-    pipeline_mark_in_hand(task, true);
+    task_mark_in_hand(task, true);
     int error = task->ticket.size >= FINISHER_FROM_SIZE
                     ? -EFBIG
                     : indexing_run(server, &task->acquisition, finish);
-    pipeline_mark_in_hand(task, false);
+    task_mark_in_hand(task, false);
     if (error == -EFBIG)
         finisher_add(server, task);
     else if (error != -EAGAIN)
@@ -179,14 +191,14 @@ static void restart(struct server *server, struct task *task, struct bytes messa
     const char *fault = "servers died of it again and again";
     int error = -EINVAL;
     if (task->ticket.attempts < ATTEMPTS_MAX) {
-        pipeline_mark_in_hand(task, true);
+        task_mark_in_hand(task, true);
         error = decode(task, message, NULL, 0);
-        pipeline_mark_in_hand(task, false);
+        task_mark_in_hand(task, false);
         fault = task->report.error;
     }
     if (error == 0)
         advance(server, task);
-    else if (error != -ENOMEM && (error = recovery_set_aside(server, message, fault)) == 0)
+    else if (error != -ENOMEM && (error = pipeline_set_aside(server, message, fault)) == 0)
         end_task(server, task);
     else
         stall(server, task, error);

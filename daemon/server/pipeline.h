@@ -25,6 +25,13 @@ struct task {
     int outcome;            /* of store_publish */
 };
 
+/* Brackets work on a recovered report, so that the journal tells if the server dies of it. */
+static inline void task_mark_in_hand(const struct task *task, bool in_hand)
+{
+    if (task->recovered)
+        journal_set_attempts(&task->ticket, (uint8_t)(task->ticket.attempts + in_hand));
+}
+
 enum {
     UNJOURNALED_MAX = 64
 };
@@ -57,8 +64,8 @@ void pipeline_submit(struct server *server, const struct request *request);
 /* Takes over a journal entry that has no client. */
 void pipeline_adopt(struct server *server, const struct journal_entry *entry);
 
-/* Brackets work on a recovered report, so that the journal tells if the server dies of it. */
-void pipeline_mark_in_hand(const struct task *task, bool in_hand);
+/* Keeps bytes that cannot become a report in the set-aside folder, and logs why. */
+int pipeline_set_aside(struct server *server, struct bytes bytes, const char *why);
 
 /* Called with what came of finishing the task's report. */
 void pipeline_finished(struct server *server, struct task *task, int error);

@@ -81,7 +81,7 @@ static void hand_back(struct server *server)
     for (struct task *task = STAILQ_FIRST(&done), *next; task; task = next) {
         next = STAILQ_NEXT(task, queue_link);
         publisher->backlog--;
-        pipeline_published(server, task);
+        publisher->on_published(server, task);
     }
 }
 
@@ -109,10 +109,11 @@ void publisher_apply_retention(struct publisher *publisher, const struct retenti
     pthread_cond_signal(&publisher->has_work);
 }
 
-int publisher_init(struct server *server)
+int publisher_init(struct server *server, void (*on_published)(struct server *, struct task *))
 {
     struct publisher *publisher = &server->publisher;
     *publisher = (struct publisher){
+        .on_published = on_published,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
         .has_work = PTHREAD_COND_INITIALIZER,
         .to_do = STAILQ_HEAD_INITIALIZER(publisher->to_do),

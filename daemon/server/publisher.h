@@ -10,6 +10,7 @@
 STAILQ_HEAD(task_queue, task);
 
 struct publisher {
+    void (*on_published)(struct server *server, struct task *task);
     uint64_t backlog; /* tasks added and not yet handed back; the loop's own */
     bool started;
     pthread_t thread;
@@ -23,11 +24,11 @@ struct publisher {
     bool check_age, closing;
 };
 
-int publisher_init(struct server *server);
+int publisher_init(struct server *server, void (*on_published)(struct server *, struct task *));
 /* Stores what has been added, and ends the thread. */
 void publisher_deinit(struct server *server);
 
-/* pipeline_published is called for the task later. */
+/* `on_published` is called for the task later. */
 void publisher_add(struct publisher *publisher, struct task *task);
 
 /* Sets the limits, and has the store checked against all of them. */

@@ -1,11 +1,9 @@
-#include <inttypes.h>
 #include <sys/inotify.h>
 
 #include "daemon/server/server.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
-#include "lib/base/hash.h"
 #include "lib/base/log.h"
 #include "proto/places.h"
 
@@ -17,23 +15,6 @@ enum {
 static const double retry_seconds = 1;
 static const double full_queue_seconds = 0.05;
 
-int recovery_set_aside(struct server *server, struct bytes bytes, const char *why)
-{
-    AUTO_BUFFER struct buffer path = {0};
-    buffer_printf(&path, "%s/set-aside", server->paths->state);
-    AUTO_CLOSE int folder = path.failed ? -ENOMEM : file_make_directory(buffer_text(&path));
-    /* Named after its content, so that doing this again after a crash makes no second copy. */
-    buffer_printf(&path, "/%016" PRIx64, hash_bytes(bytes.data, bytes.size));
-    int error = folder < 0    ? folder
-                : path.failed ? -ENOMEM
-                              : file_save(AT_FDCWD, buffer_text(&path), bytes.data, bytes.size);
-    if (error < 0)
-        return log_error(error, "cannot set aside a report (%s)", why);
-    server->statistics.set_aside++;
-    log_message("set aside %s: %s", buffer_text(&path), why);
-    return 0;
-}
-
 static void on_pending_entry(void *context, const struct journal_entry *entry)
 {
     struct server *server = context;
@@ -43,7 +24,7 @@ static void on_pending_entry(void *context, const struct journal_entry *entry)
 
 static int on_damaged_entry(void *context, struct bytes bytes)
 {
-    return recovery_set_aside(context, bytes, "a journal entry is cut short or damaged");
+    return pipeline_set_aside(context, bytes, "a journal entry is cut short or damaged");
 }
 
 /* Returns 1 if the entry is now in the journal, and 0 if it needs nothing more. */
@@ -52,11 +33,11 @@ static int journal_spooled(struct server *server, struct journal_entry *entry)
     struct bytes message = entry->message;
     struct wire_header header;
     if (!wire_get_header(message, &header))
-        return recovery_set_aside(server, message, "a spool file has no symd header");
+        return pipeline_set_aside(server, message, "a spool file has no symd header");
     if (header.version > WIRE_VERSION)
         return -EPROTONOSUPPORT;
     if (header.type != WIRE_SUBMIT || header.size != message.size - WIRE_HEADER_SIZE)
-        return recovery_set_aside(server, message, "a spool file is not one whole report");
+        return pipeline_set_aside(server, message, "a spool file is not one whole report");
     if (pipeline_knows(server, header.id)) {
         server->statistics.duplicates++;
         return 0;
@@ -173,7 +154,7 @@ void recovery_scan(struct server *server)
     if (recovery->unfinished || may_pass(error))
         ev_timer_start(server->loop, &recovery->next_scan);
     server_touch(server);
-    waiters_update(server, NULL);
+    server->on_progress(server, NULL);
 }
 
 static void on_scan_due(struct ev_loop *loop, ev_timer *timer, int events)

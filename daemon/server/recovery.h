@@ -4,8 +4,6 @@
 
 #include <ev.h>
 
-#include "proto/cursor.h"
-
 struct server;
 
 struct recovery {
@@ -24,6 +22,3 @@ void recovery_deinit(struct server *server);
 void recovery_watch_spools(struct server *server);
 
 void recovery_scan(struct server *server);
-
-/* Keeps bytes that cannot become a report in the set-aside folder, and logs why. */
-int recovery_set_aside(struct server *server, struct bytes bytes, const char *why);

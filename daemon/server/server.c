@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 
+#include "daemon/server/lookup.h"
 #include "daemon/server/status.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/log.h"
@@ -29,7 +30,7 @@ static void on_settled(struct ev_loop *loop, ev_timer *timer, int events)
         ev_timer_again(loop, &server->background);
 }
 
-/* Nobody has asked for a while, so the next to fail in a module may as well find all of it. */
+/* The server has had no work for a while, so it completes an index that has only parts. */
 static void on_background_due(struct ev_loop *loop, ev_timer *timer, int events)
 {
     (void)events;
@@ -38,17 +39,6 @@ static void on_background_due(struct ev_loop *loop, ev_timer *timer, int events)
     cache_release_memory(server->cache, true);
     if (!server->is_private && !server->stopping && !indexing_is_busy(server))
         indexing_complete_one(server);
-}
-
-void server_touch(struct server *server)
-{
-    ev_timer_again(server->loop, &server->settle);
-    ev_timer_stop(server->loop, &server->background);
-    if (ev_is_active(&server->idle)) {
-        server->idle.repeat =
-            server->has_had_client ? (double)server->settings.idle_seconds : moment_seconds;
-        ev_timer_again(server->loop, &server->idle);
-    }
 }
 
 static void on_idle_check(struct ev_loop *loop, ev_timer *timer, int events)
@@ -66,10 +56,29 @@ void server_stop_when_idle(struct server *server)
     ev_timer_again(server->loop, &server->idle);
 }
 
+static void (*const handlers[])(struct server *server, const struct request *request) = {
+    [WIRE_SUBMIT] = pipeline_submit,
+    [WIRE_LOOKUP] = lookup_start,
+    [WIRE_STATUS] = status_reply,
+    [WIRE_WAIT] = waiter_start,
+};
+
+static void handle_request(struct server *server, const struct request *request)
+{
+    uint16_t type = request->header.type;
+    server_touch(server);
+    if (type < COUNT_OF(handlers) && handlers[type])
+        handlers[type](server, request);
+    else
+        connection_refuse(request->connection, WIRE_UNSUPPORTED, "there is no request of type %u",
+                          type);
+}
+
 static void on_connection(struct ev_loop *loop, int fd)
 {
     struct server *server = ev_userdata(loop);
     server->has_had_client = true;
+    server->idle.repeat = (double)server->settings.idle_seconds;
     server_touch(server);
     connection_open(server, fd);
 }
@@ -121,6 +130,8 @@ static void on_hang_up(struct ev_loop *loop, ev_signal *signal, int events)
         return;
     }
     server->settings = settings;
+    if (server->has_had_client)
+        server->idle.repeat = (double)settings.idle_seconds;
     publisher_apply_retention(&server->publisher, &settings.retention);
     renew_cache(server);
     server_touch(server);
@@ -197,6 +208,8 @@ int server_init(struct server *server, const struct paths *paths,
         .descriptor_limit = loop_raise_descriptor_limit(DESCRIPTORS_WANTED),
         .listener.fd = -1,
         .recovery.notifications = -1,
+        .connections.handle = handle_request,
+        .on_progress = waiters_update,
     };
     int error = store_init(&server->store, paths->state, true);
     if (!server->loop)
@@ -204,7 +217,7 @@ int server_init(struct server *server, const struct paths *paths,
     statistics_init(&server->statistics);
     pipeline_init(server);
     indexing_init(server);
-    finisher_init(server);
+    finisher_init(server, pipeline_finished);
     start_watchers(server);
 
     if (error == 0)
@@ -212,7 +225,7 @@ int server_init(struct server *server, const struct paths *paths,
     if (error == 0)
         error = journal_create(paths->state, &server->journal);
     if (error == 0)
-        error = publisher_init(server);
+        error = publisher_init(server, pipeline_published);
     if (error == 0)
         recovery_init(server);
     return error;
@@ -243,7 +256,6 @@ void server_deinit(struct server *server)
         ev_loop_destroy(server->loop);
     }
     journal_destroy(server->journal);
-    if (server->cache)
-        cache_destroy(server->cache);
+    cache_destroy(server->cache);
     store_deinit(&server->store);
 }

@@ -1,4 +1,7 @@
-/* The server: one event loop for one uid. pipeline.c has the way of a report. */
+/* The server: one event loop for one uid. pipeline.c has the way of a report.
+ *
+ * Calls go down this list, and what must go up is a callback that server_init sets: server, waiter,
+ * recovery, pipeline and lookup, finisher and publisher, indexing and connection. */
 #pragma once
 
 #include <ev.h>
@@ -38,6 +41,8 @@ struct server {
     struct statistics statistics;
     struct json_t *earlier_counts; /* see status_load_counts */
     struct journald journald;
+    /* Called when `task` has ended or stalled, or with NULL after a scan of the spools. */
+    void (*on_progress)(struct server *server, const struct task *task);
 
     bool stopping, has_had_client;
     bool is_private; /* it ends with one command, so it builds no index ahead of need */
@@ -69,4 +74,10 @@ void server_run(struct server *server);
 void server_stop(struct server *server, double grace_seconds);
 
 /* Notes that work was done. A moment after the last, memory is given back. */
-void server_touch(struct server *server);
+static inline void server_touch(struct server *server)
+{
+    ev_timer_again(server->loop, &server->settle);
+    ev_timer_stop(server->loop, &server->background);
+    if (ev_is_active(&server->idle))
+        ev_timer_again(server->loop, &server->idle);
+}

@@ -9,5 +9,5 @@ struct waiters {
 
 void waiter_start(struct server *server, const struct request *request);
 
-/* Called when `task` has ended or stalled, or with NULL after a scan of the spools. */
+/* The server's `on_progress`. */
 void waiters_update(struct server *server, const struct task *task);

@@ -10,6 +10,7 @@ struct incoming {
     struct buffer message;
     int fds[WIRE_DESCRIPTORS_MAX]; /* those for which there was room; -1 once taken */
     size_t fd_count;
+    bool has_header, lost_fds; /* what the first packet showed */
 };
 
 #define AUTO_INCOMING __attribute__((cleanup(incoming_deinit)))
@@ -17,8 +18,11 @@ struct incoming {
 /* Closes the descriptors, and makes it ready for the next message. */
 void incoming_deinit(struct incoming *incoming);
 
-/* Reads on. Returns 0 once the message is whole, -EAGAIN if a connection that does not block has no
- * more for now, -ECONNRESET at its end, or -EBADMSG for anything but a message of this version. */
+/* Adds one packet. Returns -EAGAIN if a connection that does not block has none now, -ESHUTDOWN at
+ * its end, and -EMSGSIZE or -ENOMEM for a packet that was read but not added. */
+int incoming_add_packet(struct incoming *incoming, int connection);
+
+/* Adds packets until the message is whole. -EBADMSG for anything but a message of this version. */
 int incoming_receive(struct incoming *incoming, int connection);
 
 static inline struct bytes incoming_records(const struct incoming *incoming)

@@ -7,6 +7,7 @@
 
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
+#include "proto/wire.h"
 
 enum {
     CLAIM_ATTEMPTS = 100,
@@ -93,9 +94,16 @@ int socket_accept(int listener)
     return fd < 0 ? negative_errno() : fd;
 }
 
+uid_t socket_peer(int connection)
+{
+    struct ucred peer = {.uid = SOCKET_NO_PEER};
+    getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    return peer.uid;
+}
+
 union control {
     struct cmsghdr header;
-    char room[CMSG_SPACE(SOCKET_FDS_MAX * sizeof(int))];
+    char room[CMSG_SPACE(WIRE_DESCRIPTORS_MAX * sizeof(int))];
 };
 
 int socket_send(int channel, const void *data, size_t size, const int *fds, size_t count, int flags)
@@ -114,23 +122,37 @@ int socket_send(int channel, const void *data, size_t size, const int *fds, size
     return sent < 0 ? negative_errno() : 0;
 }
 
-int socket_receive(int channel, void *data, size_t size, int *fds, size_t count, int flags)
+ssize_t socket_receive_packet(int channel, void *data, size_t capacity,
+                              struct received_fds *received, int flags)
 {
-    union control control = {.room = {0}};
-    struct msghdr message = {.msg_iov = &(struct iovec){data, size},
+    union control control;
+    struct msghdr message = {.msg_iov = &(struct iovec){data, capacity},
                              .msg_iovlen = 1,
                              .msg_control = &control,
-                             .msg_controllen = count ? CMSG_LEN(count * sizeof *fds) : 0};
-    ssize_t got =
+                             .msg_controllen = CMSG_LEN(received->capacity * sizeof(int))};
+    ssize_t size =
         TEMP_FAILURE_RETRY(recvmsg(channel, &message, flags | MSG_CMSG_CLOEXEC | MSG_TRUNC));
-    int error = got < 0 ? negative_errno() : !got ? -ESHUTDOWN : (size_t)got != size ? -EBADMSG : 0;
-    for (size_t i = 0; i < count; i++) {
-        fds[i] = -1;
-        if (control.header.cmsg_len >= CMSG_LEN((i + 1) * sizeof *fds))
-            memcpy(&fds[i], CMSG_DATA(&control.header) + i * sizeof *fds, sizeof *fds);
-        if (error < 0)
-            cleanup_close(&fds[i]);
+    if (size < 0)
+        return negative_errno();
+    /* The kernel joins all of a packet's descriptors in one control message. */
+    const struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
+    if (rights && rights->cmsg_level == SOL_SOCKET && rights->cmsg_type == SCM_RIGHTS) {
+        received->count = (rights->cmsg_len - CMSG_LEN(0)) / sizeof(int);
+        memcpy(received->fds, CMSG_DATA(rights), received->count * sizeof(int));
     }
+    received->some_lost = message.msg_flags & MSG_CTRUNC;
+    return size ?: -ESHUTDOWN;
+}
+
+int socket_receive(int channel, void *data, size_t size, int *fds, size_t count, int flags)
+{
+    for (size_t i = 0; i < count; i++)
+        fds[i] = -1;
+    struct received_fds received = {.fds = fds, .capacity = count};
+    ssize_t got = socket_receive_packet(channel, data, size, &received, flags);
+    int error = got < 0 ? (int)got : (size_t)got != size ? -EBADMSG : 0;
+    for (size_t i = 0; i < count && error < 0; i++)
+        cleanup_close(&fds[i]);
     return error;
 }
 

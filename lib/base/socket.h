@@ -2,11 +2,9 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stddef.h>
+#include <sys/types.h>
 
-enum {
-    SOCKET_FDS_MAX = 2
-};
+#define SOCKET_NO_PEER ((uid_t) - 1)
 
 /* Binds a SOCK_SEQPACKET socket to `path`, an absolute path of any length, for its owner alone,
  * and listens. A socket that is at `path` is replaced. Returns the descriptor. */
@@ -24,9 +22,24 @@ bool socket_is_listening(const char *path);
 /* The next connection, which does not block. */
 int socket_accept(int listener);
 
-/* Send and receive one packet of just `size` bytes, with up to SOCKET_FDS_MAX descriptors. `flags`
- * is 0 or MSG_DONTWAIT. The receiver gets -1 for each descriptor that did not come, -ESHUTDOWN at
- * the end of the stream, and -EBADMSG for a packet of another size. */
+/* The user at the other end of a connection, or SOCKET_NO_PEER. */
+uid_t socket_peer(int connection);
+
+/* Where the descriptors of a packet go. The kernel closes those for which there is no room. */
+struct received_fds {
+    int *fds;
+    size_t capacity; /* at most WIRE_DESCRIPTORS_MAX, which is the kernel's limit */
+    size_t count;
+    bool some_lost;
+};
+
+/* Returns the size of the next packet, which exceeds `capacity` if it was cut, or -ESHUTDOWN at the
+ * end of the stream. `flags` is 0 or MSG_DONTWAIT, here and below. */
+ssize_t socket_receive_packet(int channel, void *data, size_t capacity,
+                              struct received_fds *received, int flags);
+
+/* Send and receive one packet of just `size` bytes. The receiver gets -1 for each descriptor that
+ * did not come, and -EBADMSG for a packet of another size. */
 int socket_send(int channel, const void *data, size_t size, const int *fds, size_t count,
                 int flags);
 int socket_receive(int channel, void *data, size_t size, int *fds, size_t count, int flags);

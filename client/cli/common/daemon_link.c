@@ -249,12 +249,7 @@ void daemon_link_watch(struct daemon_link *link, struct daemon_watch *watch, boo
     }
     uint8_t memory[128];
     struct wire_writer writer = {memory, sizeof memory, 0};
-    wire_put_header(&writer, WIRE_WAIT, (uint8_t[WIRE_ID_SIZE]){0});
-    size_t mark = wire_begin_record(&writer, WIRE_SELECTOR);
-    wire_put_integer(&writer, WIRE_SELECT_NEXT, 1);
-    wire_put_text(&writer, watch->position);
-    wire_end_record(&writer, mark);
-    wire_end_message(&writer);
+    wire_put_wait(&writer, WIRE_SELECT_NEXT, watch->position);
     struct bytes message = {memory, writer.size};
     watch->connection = connection < 0 ? -1 : connection;
     if (connection >= 0)

@@ -6,7 +6,7 @@
 
 enum {
     REPLY_MAX = 1024 * 1024,
-    SMALL_REQUEST_MAX = 256,
+    WAIT_SIZE_MAX = 256,
 };
 
 int request_send(const char *socket, struct bytes message, const int *fds, size_t fd_count,
@@ -26,30 +26,13 @@ int request_send(const char *socket, struct bytes message, const int *fds, size_
     return (int)reply.result;
 }
 
-/* `value` is NULL for a request with no selector. */
-static int ask(const char *socket, enum wire_message_type type, enum wire_selector_kind kind,
-               const char *value, struct buffer *text)
-{
-    uint8_t id[WIRE_ID_SIZE], memory[SMALL_REQUEST_MAX];
-    transport_make_id(id);
-    struct wire_writer writer = {memory, sizeof memory, 0};
-    wire_put_header(&writer, type, id);
-    if (value) {
-        size_t mark = wire_begin_record(&writer, WIRE_SELECTOR);
-        wire_put_integer(&writer, kind, 1);
-        wire_put_text(&writer, value);
-        wire_end_record(&writer, mark);
-    }
-    wire_end_message(&writer);
-    if (writer.size > writer.capacity)
-        return -ENAMETOOLONG;
-    return request_send(socket, (struct bytes){memory, writer.size}, NULL, 0, text);
-}
-
 int request_status(const char *socket, json_t **status)
 {
+    uint8_t header[WIRE_HEADER_SIZE];
+    wire_put_header(&(struct wire_writer){header, sizeof header, 0}, WIRE_STATUS,
+                    (uint8_t[WIRE_ID_SIZE]){0});
     AUTO_BUFFER struct buffer text = {0};
-    int result = ask(socket, WIRE_STATUS, 0, NULL, &text);
+    int result = request_send(socket, (struct bytes){header, sizeof header}, NULL, 0, &text);
     *status = result == WIRE_OK ? json_loads(buffer_text(&text), 0, NULL) : NULL;
     if (result != WIRE_OK)
         return result < 0 ? result : result == WIRE_DENIED ? -EACCES : -EBUSY;
@@ -59,8 +42,13 @@ int request_status(const char *socket, json_t **status)
 int request_wait(const char *socket, enum wire_selector_kind kind, const char *value,
                  struct buffer *text)
 {
+    uint8_t memory[WAIT_SIZE_MAX];
+    struct wire_writer writer = {memory, sizeof memory, 0};
+    wire_put_wait(&writer, kind, value);
+    if (writer.size > writer.capacity)
+        return -ENAMETOOLONG;
     for (;;) {
-        int result = ask(socket, WIRE_WAIT, kind, value, text);
+        int result = request_send(socket, (struct bytes){memory, writer.size}, NULL, 0, text);
         AUTO_JSON json_t *status = NULL;
         if (result != -ETIMEDOUT || request_status(socket, &status) < 0)
             return result;
