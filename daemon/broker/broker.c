@@ -71,7 +71,7 @@ int broker_run(const struct configuration *configuration, int listener)
 {
     static struct broker broker;
     broker.configuration = configuration;
-    broker.descriptor_limit = loop_raise_descriptor_limit(DESCRIPTORS_WANTED);
+    broker.descriptor_limit = file_raise_descriptor_limit(DESCRIPTORS_WANTED);
     int error = file_find_installed("bin/symd", &broker.server_program);
     if (error < 0)
         return log_error(error, "cannot find bin/symd under this program's prefix");

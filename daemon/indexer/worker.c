@@ -8,15 +8,10 @@
 #include <sys/wait.h>
 
 #include "daemon/indexer/child.h"
-#include "daemon/indexer/elf/memory.h"
 #include "daemon/indexer/worker_loop.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/socket.h"
 #include "lib/sandbox/sandbox.h"
-
-enum {
-    EXIT_NO_SANDBOX = 99
-};
 
 static volatile sig_atomic_t worker_pid;
 static int worker_channel = -1;
@@ -39,7 +34,7 @@ static int start(const struct indexer_settings *settings)
     pid_t pid = child_fork();
     if (pid == 0) {
         if (sandbox_enter(theirs, settings->memory_limit) < 0)
-            _exit(EXIT_NO_SANDBOX);
+            _exit(WORKER_EXIT_NO_SANDBOX);
         worker_loop(&settings->build, theirs);
         _exit(EXIT_SUCCESS);
     }
@@ -50,8 +45,7 @@ static int start(const struct indexer_settings *settings)
     return 0;
 }
 
-/* Returns its wait status. One that has closed its socket by exiting keeps its own. */
-static int end_worker(void)
+int worker_stop(void)
 {
     int status = 0;
     if (worker_pid) {
@@ -61,11 +55,6 @@ static int end_worker(void)
     worker_pid = 0;
     cleanup_close(&worker_channel);
     return status;
-}
-
-void worker_stop(void)
-{
-    end_worker();
 }
 
 static int explain_error(const struct indexer_settings *settings, int error,
@@ -84,10 +73,10 @@ static int explain_end(const struct indexer_settings *settings, int status,
     if (WIFSIGNALED(status))
         return indexer_fail(problem, -EIO, "the indexer died of signal %d (%s)", WTERMSIG(status),
                             strsignal(WTERMSIG(status)));
-    if (WEXITSTATUS(status) == EXIT_NO_SANDBOX)
+    if (WEXITSTATUS(status) == WORKER_EXIT_NO_SANDBOX)
         return indexer_fail(problem, -EPERM,
                             "the indexer runs only under a seccomp filter, and cannot set one");
-    if (WEXITSTATUS(status) == INDEXER_EXIT_NO_MEMORY)
+    if (WEXITSTATUS(status) == WORKER_EXIT_NO_MEMORY)
         return explain_error(settings, -ENOMEM, problem);
     return indexer_fail(problem, -EIO, "the indexer exited with status %d", WEXITSTATUS(status));
 }
@@ -112,7 +101,7 @@ static int ask(const struct indexer_settings *settings, const struct indexer_req
                             settings->seconds_limit);
     }
     if (error < 0 || socket_receive(worker_channel, &reply, sizeof reply, NULL, 0, 0) < 0)
-        return explain_end(settings, end_worker(), problem);
+        return explain_end(settings, worker_stop(), problem);
     if (reply.is_spent)
         worker_stop();
     return reply.error < 0 && reply.error != -ERANGE ? explain_error(settings, reply.error, problem)

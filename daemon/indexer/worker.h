@@ -9,5 +9,6 @@
 int worker_build(const struct indexer_settings *settings, const struct indexer_request *request,
                  int module_fd, int output_fd, struct indexer_problem *problem);
 
-/* Ends the worker, if there is one, and waits for that. Safe in a signal handler. */
-void worker_stop(void);
+/* Kills the worker, if there is one, and returns its wait status, which is its own if it had exited
+ * already. Safe in a signal handler. */
+int worker_stop(void);

@@ -5,6 +5,7 @@
 #include "daemon/server/lookup.h"
 #include "daemon/server/status.h"
 #include "lib/base/cleanup.h"
+#include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/service/loop.h"
 
@@ -205,7 +206,7 @@ int server_init(struct server *server, const struct paths *paths,
         .paths = paths,
         .configuration = configuration,
         .settings = *settings,
-        .descriptor_limit = loop_raise_descriptor_limit(DESCRIPTORS_WANTED),
+        .descriptor_limit = file_raise_descriptor_limit(DESCRIPTORS_WANTED),
         .listener.fd = -1,
         .recovery.notifications = -1,
         .connections.handle = handle_request,

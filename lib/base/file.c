@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <poll.h>
+#include <sys/resource.h>
 
 #include "lib/base/cleanup.h"
 
@@ -29,6 +30,16 @@ int file_open_regular(int directory, const char *path, int flags)
         return negative_errno();
     error = check_regular(&status);
     return error < 0 ? error : take_fd(&fd);
+}
+
+int file_open_stamped(const char *path, struct file_stamp *stamp)
+{
+    AUTO_CLOSE int fd = file_open_regular(AT_FDCWD, path, 0);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return fd < 0 ? fd : negative_errno();
+    *stamp = file_stamp_of(&status);
+    return take_fd(&fd);
 }
 
 int file_read_all(int fd, size_t limit, struct buffer *out)
@@ -150,6 +161,18 @@ bool file_reserve_standard_streams(void)
         if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
             return false;
     return true;
+}
+
+uint64_t file_raise_descriptor_limit(uint64_t wanted)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    if (limit.rlim_cur < wanted) {
+        limit.rlim_cur = limit.rlim_max < wanted ? limit.rlim_max : wanted;
+        setrlimit(RLIMIT_NOFILE, &limit);
+        getrlimit(RLIMIT_NOFILE, &limit);
+    }
+    return limit.rlim_cur;
 }
 
 int file_find_installed(const char *relative, struct buffer *out)

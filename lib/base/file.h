@@ -11,6 +11,9 @@
  * opened, so a FIFO cannot block and a device is not disturbed. `flags` is 0 or O_NOFOLLOW. */
 int file_open_regular(int directory, const char *path, int flags);
 
+/* The same from the working directory, with the stamp of the file that was opened. */
+int file_open_stamped(const char *path, struct file_stamp *stamp);
+
 /* Appends the rest of `fd` to `out`. -EFBIG if that is more than `limit` bytes. */
 int file_read_all(int fd, size_t limit, struct buffer *out);
 
@@ -46,6 +49,9 @@ bool file_has_suffix(const char *name, const char *suffix);
 /* Opens /dev/null in place of each closed one, so that no message is written into a file or a
  * socket that has taken its number. */
 bool file_reserve_standard_streams(void);
+
+/* Raises the limit on descriptors towards `wanted`, and returns what it is then. */
+uint64_t file_raise_descriptor_limit(uint64_t wanted);
 
 /* Puts in `out` the path of one of symd's own files, given relative to the prefix, such as
  * "libexec/symd/symd-indexer". The prefix is found from the running program. */

@@ -44,6 +44,7 @@ static int found(struct search *search, struct symbols *symbols)
     return symbols ? FOUND : -ENOMEM;
 }
 
+/* How much an index can tell, for choosing among those of one build. */
 enum worth {
     WORTH_NOTHING,
     WORTH_SYMBOLS,
@@ -244,23 +245,13 @@ static int try_reported_stamp(struct search *search)
     return NOT_FOUND;
 }
 
-static int open_with_stamp(const char *path, struct file_stamp *stamp)
-{
-    AUTO_CLOSE int fd = file_open_regular(AT_FDCWD, path, 0);
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0)
-        return fd < 0 ? fd : negative_errno();
-    *stamp = file_stamp_of(&status);
-    return take_fd(&fd);
-}
-
 static int try_path(struct search *search)
 {
     const struct module_file *module = search->module;
     struct file_stamp stamp;
     if (!*module->path)
         return NOT_FOUND;
-    AUTO_CLOSE int fd = open_with_stamp(module->path, &stamp);
+    AUTO_CLOSE int fd = file_open_stamped(module->path, &stamp);
     if (error_is_shortage(fd))
         return fd;
     if (fd == -ENODEV || fd == -EISDIR)
@@ -301,7 +292,7 @@ static int try_debug_roots(struct search *search)
     for (size_t i = 0; i < cache->root_count; i++) {
         struct folder_path path = folder_debug_path(cache->roots[i], &search->module->build_id);
         struct file_stamp stamp;
-        AUTO_CLOSE int fd = open_with_stamp(path.text, &stamp);
+        AUTO_CLOSE int fd = file_open_stamped(path.text, &stamp);
         if (error_is_shortage(fd))
             return fd;
         int result = fd < 0 ? NOT_FOUND : try_file(search, fd, &stamp, path.text, false);
@@ -371,4 +362,14 @@ int cache_find(struct cache *cache, const struct module_file *module, struct sym
         symbols_release(search.last_resort);
     }
     return result < 0 ? result : 0;
+}
+
+int cache_get(struct cache *cache, const struct module_file *module, struct symbols **symbols)
+{
+    struct cache_job *job;
+    int error;
+    while ((error = cache_find(cache, module, symbols, &job)) == -EAGAIN &&
+           (error = cache_job_run(job)) == 0)
+        continue;
+    return error;
 }

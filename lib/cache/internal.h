@@ -28,6 +28,21 @@ struct attempts {
     uint64_t last;
 };
 
+/* What the table of loaded symbols knows about each. Times are those of clock_monotonic. */
+struct cache_entry {
+    struct cache_key key;
+    struct file_stamp file; /* of the index in the folder; all zero if it is only in memory */
+    bool just_delivered;    /* by an indexer, so it is used once even if it is evicted already */
+    bool could_not_store;   /* the folder could not take it */
+    bool wants_download;    /* a debuginfod server may have a file that would improve it */
+    bool is_damaged;        /* it stays in the table, so that its replacement is known to be one */
+    bool follows_damage;    /* it is such a replacement, and is not built a third time */
+    unsigned changes;       /* requests in a row that found the module changed */
+    uint64_t last_use;      /* the cache's `use_count` then */
+    uint64_t next_touch;    /* when the file's access time is next set */
+    uint64_t trusted_until; /* the end of a failure, or of the pause between two checks */
+};
+
 /* A running indexer program. */
 struct indexer {
     pid_t pid; /* 0 if there is none */
@@ -55,6 +70,9 @@ enum staleness {
     STALE_TOO,
 };
 
+/* Gives new symbols an entry. Without memory it releases them and returns NULL; it accepts NULL. */
+struct symbols *cache_add_entry(struct symbols *symbols);
+
 /* Sets `symbols` to a reference to the index or the remembered failure of `key`, or to NULL. */
 int cache_load(struct cache *cache, const struct cache_key *key, enum staleness staleness,
                struct symbols **symbols);
@@ -79,6 +97,10 @@ int cache_job_create(struct cache *cache, enum indexer_task task, const struct c
                      const struct module_source *source, struct cache_job **job);
 int cache_job_create_download(struct cache *cache, const struct cache_key *key,
                               const struct module_file *module, struct cache_job **job);
+
+/* Starts the job, waits for it and destroys it. Returns 0 or a shortage: any other failure has
+ * become the module's problem. */
+int cache_job_run(struct cache_job *job);
 
 /* Takes an idle indexer, by preference one that knows the module of `key`, or starts one. */
 int indexers_take(struct cache *cache, const struct cache_key *key, struct indexer *indexer);

@@ -61,7 +61,7 @@ static int create_extension(struct cache *cache, enum indexer_task task, struct 
 {
     if (!symbols_can_grow(symbols, task))
         return 0;
-    int error = cache_job_create(cache, task, &symbols->key, &symbols->source, job);
+    int error = cache_job_create(cache, task, &symbols->entry->key, &symbols->source, job);
     if (error == -EAGAIN) {
         (*job)->target = symbols;
         symbols->references++;
@@ -135,7 +135,7 @@ const char *cache_job_key(const struct cache_job *job)
 
 const char *cache_symbols_key(const struct symbols *symbols)
 {
-    return symbols->key.text;
+    return symbols->entry ? symbols->entry->key.text : "";
 }
 
 const char *cache_job_path(const struct cache_job *job)
@@ -195,16 +195,16 @@ static int load_reply(struct symbols *symbols, const struct indexer_reply *reply
         return fd < 0 ? -EMFILE : negative_errno();
     /* The file that they came from still starts with the parts that they have. */
     bool is_same_file =
-        status.st_ino == symbols->file.inode && status.st_dev == symbols->file.device;
+        status.st_ino == symbols->entry->file.inode && status.st_dev == symbols->entry->file.device;
     int error = parts_load(&symbols->parts, fd, reply->size, !is_same_file);
     if (error < 0)
         return error;
     status.st_size = (off_t)reply->size;
-    symbols->file =
+    symbols->entry->file =
         reply->stored && status.st_nlink ? file_stamp_of(&status) : (struct file_stamp){0};
-    symbols->could_not_store = !reply->stored;
-    symbols->just_delivered = true;
-    symbols->changes = 0;
+    symbols->entry->could_not_store = !reply->stored;
+    symbols->entry->just_delivered = true;
+    symbols->entry->changes = 0;
     if (!symbols->parts.share)
         cleanup_close(&symbols->source.fd);
     return 0;
@@ -212,14 +212,14 @@ static int load_reply(struct symbols *symbols, const struct indexer_reply *reply
 
 static int take_index(struct cache_job *job, const struct indexer_reply *reply, int fd)
 {
-    struct symbols *symbols = job->target ?: symbols_create();
+    struct symbols *symbols = job->target ?: cache_add_entry(symbols_create());
     if (!symbols)
         return -ENOMEM;
     symbols->references += job->target != NULL;
     int error = load_reply(symbols, reply, fd);
     for (size_t i = 0; error == 0 && i < job->request.address_count; i++)
         error = parts_find(&symbols->parts, job->request.addresses[i]) ? 0 : -EBADMSG;
-    if (error == 0 && !symbols->is_damaged)
+    if (error == 0 && !symbols->entry->is_damaged)
         return cache_remember(job->cache, &job->request.key, symbols);
     symbols_release(symbols);
     return error;
@@ -258,7 +258,7 @@ int cache_job_finish(struct cache_job *job)
     if (!job->target)
         cache_count_attempt(job->cache, job->module);
     if (reply.outcome == INDEXER_CHANGED) {
-        if (job->target && ++job->target->changes >= CHANGES_MAX)
+        if (job->target && ++job->target->entry->changes >= CHANGES_MAX)
             cleanup_close(&job->target->source.fd);
         return 0;
     }
@@ -267,8 +267,7 @@ int cache_job_finish(struct cache_job *job)
                      : reply.outcome == INDEXER_BUILT;
 }
 
-/* Destroys the job. Returns 0 or a shortage: any other failure has been noted. */
-static int run(struct cache_job *job)
+int cache_job_run(struct cache_job *job)
 {
     int result;
     do
@@ -278,20 +277,11 @@ static int run(struct cache_job *job)
     return error_is_shortage(result) ? result : 0;
 }
 
-int cache_get(struct cache *cache, const struct module_file *module, struct symbols **symbols)
-{
-    struct cache_job *job;
-    int error;
-    while ((error = cache_find(cache, module, symbols, &job)) == -EAGAIN && (error = run(job)) == 0)
-        continue;
-    return error;
-}
-
 int cache_fill(struct cache *cache, struct symbols *symbols)
 {
     struct cache_job *job = NULL;
     int error = extend(cache, symbols, cache_whole_pays(symbols), &job);
-    return job ? run(job) : error;
+    return job ? cache_job_run(job) : error;
 }
 
 struct index *cache_index_at(struct cache *cache, struct symbols *symbols, uint64_t address)

@@ -1,7 +1,6 @@
 #include "lib/service/loop.h"
 
 #include <stdlib.h>
-#include <sys/resource.h>
 
 enum {
     ALLOCATION_ATTEMPTS = 100
@@ -50,16 +49,4 @@ int loop_start_thread(pthread_t *thread, void *(*run)(void *context), void *cont
     int error = -pthread_create(thread, NULL, run, context);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return error;
-}
-
-uint64_t loop_raise_descriptor_limit(uint64_t wanted)
-{
-    struct rlimit limit = {0};
-    getrlimit(RLIMIT_NOFILE, &limit);
-    if (limit.rlim_cur < wanted) {
-        limit.rlim_cur = limit.rlim_max < wanted ? limit.rlim_max : wanted;
-        setrlimit(RLIMIT_NOFILE, &limit);
-        getrlimit(RLIMIT_NOFILE, &limit);
-    }
-    return limit.rlim_cur;
 }

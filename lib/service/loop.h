@@ -4,7 +4,6 @@
 #include <ev.h>
 #include <pthread.h>
 #include <stdbool.h>
-#include <stdint.h>
 
 /* A loop, or NULL. Only one that reaps all children can watch them. SIGPIPE and SIGXFSZ are ignored
  * from here on. */
@@ -16,6 +15,3 @@ void loop_watch_signal(struct ev_loop *loop, ev_signal *watcher, int number,
 
 /* Starts a thread that leaves all signals to the loop. */
 int loop_start_thread(pthread_t *thread, void *(*run)(void *context), void *context);
-
-/* Raises the limit on descriptors towards `wanted`, and returns what it is then. */
-uint64_t loop_raise_descriptor_limit(uint64_t wanted);

@@ -14,7 +14,6 @@ struct module_source {
     const char *label;
 };
 
-/* Times are those of clock_monotonic. */
 struct symbols {
     size_t references;
     struct parts parts;
@@ -27,21 +26,10 @@ struct symbols {
 
     /* While the index is partial. Holding the file keeps further parts to the same build. */
     struct module_source source;
-    struct buffer misses; /* distinct addresses */
-    uint64_t failed_until[INDEXER_WHOLE + 1];
-    unsigned changes; /* requests in a row that found the file changed */
+    struct buffer misses;                     /* distinct addresses */
+    uint64_t failed_until[INDEXER_WHOLE + 1]; /* by clock_monotonic */
 
-    /* The rest is for the cache's table. */
-    struct cache_key key;
-    struct file_stamp file; /* of the index in the folder; all zero if it is only in memory */
-    bool just_delivered;
-    bool could_not_store; /* the folder could not take it */
-    bool wants_download;
-    bool is_damaged; /* it stays in the table until it is replaced, to tell its successor */
-    bool follows_damage;
-    uint64_t last_use;
-    uint64_t next_touch;
-    uint64_t trusted_until; /* the end of a failure, or of the pause between two checks */
+    struct cache_entry *entry; /* the cache's own record, in `arena`; NULL if no cache lists them */
 };
 
 /* Each gives one reference, or NULL without memory. */

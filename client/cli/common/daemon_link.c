@@ -156,20 +156,17 @@ void daemon_link_open_modules(struct report *report, size_t limit)
 {
     for (size_t i = 0; i < report->module_count && limit; i++) {
         struct module_file *file = &report->modules[i].file;
-        struct stat status;
+        struct file_stamp stamp;
         AUTO_CLOSE int fd =
-            file->fd < 0 && *file->path == '/' ? file_open_regular(AT_FDCWD, file->path, 0) : -1;
-        if (fd < 0 || fstat(fd, &status) < 0)
-            continue;
-        struct file_stamp stamp = file_stamp_of(&status);
-        if (file->unverified || file_stamp_equal(&stamp, &file->stamp)) {
+            file->fd < 0 && *file->path == '/' ? file_open_stamped(file->path, &stamp) : -1;
+        if (fd >= 0 && (file->unverified || file_stamp_equal(&stamp, &file->stamp))) {
             file->fd = take_fd(&fd);
             limit--;
         }
     }
 }
 
-/* Returns the reason as it is kept. */
+/* Sets `last_failure`, and returns it. */
 static const char *note_failure(struct daemon_link *link, int result, struct buffer *words)
 {
     const char *why = result < 0 ? strerror(-result) : buffer_text(words);

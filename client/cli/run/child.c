@@ -60,8 +60,8 @@ static bool tells_to_end(int number)
            sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_IGN;
 }
 
-/* Two of a standard signal that come close together may be one for the probe and two for symctl.
- * The second is then pending by now. */
+/* The kernel merges two standard signals that come close together, and may have done so for the
+ * probe but not for symctl. So any repeat that is pending is taken here, as part of the first. */
 static bool was_sent_to_group(struct child *child, int number)
 {
     if (!group_probe_received(&child->probe, number))

@@ -29,9 +29,9 @@ int child_start(struct child *child, int (*execute)(void *context), void *contex
 /* Passes signals on until the child has ended. */
 void child_supervise(struct child *child);
 
-/* Then waits for another child of symctl, and gives its wait status. One that has been told to end
- * waits only for a moment if its stderr takes nothing, or if it is told again. The status is then
- * that of a death by that signal. -ECHILD, which is logged, if the helper was killed. */
+/* Then waits for another child of symctl, and gives its wait status, or -ECHILD, which is logged,
+ * if it was killed. The wait is cut short if a signal such as SIGTERM comes now, or if one came
+ * earlier and stderr is blocked. The status is then that of a death by that signal. */
 int child_wait_for_helper(struct child *child, pid_t helper);
 
 /* Returns the exit status in a wait status, or dies of its signal. */

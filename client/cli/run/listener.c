@@ -136,8 +136,7 @@ static bool accept_one(struct listener *listener, int socket)
     return true;
 }
 
-/* Whether it stopped at the limit of a turn. */
-static bool receive(struct listener *listener)
+bool listener_receive(struct listener *listener)
 {
     read_connections(listener);
     int turns = 0;
@@ -145,11 +144,6 @@ static bool receive(struct listener *listener)
                                         accept_one(listener, listener->sockets[1])))
         turns++;
     return turns == ACCEPTS_PER_TURN;
-}
-
-void listener_receive(struct listener *listener)
-{
-    receive(listener);
 }
 
 static void interrupt(int number)
@@ -198,7 +192,7 @@ bool listener_finish(struct listener *listener)
 {
     for (size_t i = 0; i < LISTENER_SOCKETS; i++)
         shutdown(listener->sockets[i], SHUT_RD);
-    while (receive(listener) || listener->connection_count) {
+    while (listener_receive(listener) || listener->connection_count) {
         struct pollfd oldest = {.fd = listener->connections->fd, .events = POLLIN};
         if (listener->connection_count && poll(&oldest, 1, SILENCE_MS) == 0)
             drop_connection(listener, 0);

@@ -45,8 +45,9 @@ void listener_deinit(struct listener *listener);
 /* Lists what to poll before the next listener_receive, and returns how many. */
 size_t listener_watch(const struct listener *listener, struct pollfd watched[LISTENER_WATCHED_MAX]);
 
-/* Takes the messages that have come, each process's in its order. It never waits. */
-void listener_receive(struct listener *listener);
+/* Takes the messages that have come, each process's in its order. It never waits. Returns true if
+ * it stopped early, to let other work in. */
+bool listener_receive(struct listener *listener);
 
 /* Waits for a moment if any process that has mapped the mailbox is still alive. */
 void listener_wait_for_processes(const struct listener *listener);

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <signal.h>
-#include <sys/resource.h>
 
 #include "client/cli/common/local_cache.h"
 #include "client/cli/triage/excerpt.h"
@@ -17,14 +16,13 @@
 enum {
     WHOLE_PAUSE_MS = 300,
     LOG_SIZE_MAX = 64 * 1024 * 1024,
-    KEPT_BYTES_MAX = 256 * 1024 * 1024, /* past it, only a report's process is remembered */
+    KEPT_BYTES_MAX = 256 * 1024 * 1024, /* of reports' text; past it, no copy is kept */
     OWN_DESCRIPTORS = 32,
 };
 
 struct pending_report {
     TAILQ_ENTRY(pending_report) link;
-    uint8_t
-        id[WIRE_ID_SIZE]; /* as its process made it; the report's may have the mark of one shown */
+    uint8_t id[WIRE_ID_SIZE]; /* as its process made it */
     struct report report;
     struct buffer log;
     struct buffer later_text; /* to be printed after it */
@@ -34,7 +32,8 @@ struct pending_report {
     bool is_shown, is_submitted;
 };
 
-/* The bytes of an id that the mark leaves alone. */
+/* A report that its process has printed is stored under an id that ends in zeros. So only the bytes
+ * before those tell which report it is. */
 #define KEY_SIZE (WIRE_ID_SIZE - RUN_SHOWN_MARK_SIZE)
 
 void pending_init(struct pending *pending, struct daemon_link *link, const char *run,
@@ -43,12 +42,9 @@ void pending_init(struct pending *pending, struct daemon_link *link, const char 
     *pending = (struct pending){.link = link, .run = run, .folder = folder, .is_quiet = is_quiet};
     TAILQ_INIT(&pending->growing);
     TAILQ_INIT(&pending->submitted);
-    struct rlimit limit = {0};
-    getrlimit(RLIMIT_NOFILE, &limit);
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
-    if (limit.rlim_cur > OWN_DESCRIPTORS)
-        pending->descriptors_max = (size_t)(limit.rlim_cur - OWN_DESCRIPTORS) / 2;
+    uint64_t limit = file_raise_descriptor_limit(UINT64_MAX);
+    if (limit > OWN_DESCRIPTORS)
+        pending->descriptors_max = (size_t)(limit - OWN_DESCRIPTORS) / 2;
 }
 
 /* Closes the modules' files past the first `allowed`. The daemon then goes by their paths. */

@@ -34,7 +34,7 @@ int pending_submit_due(struct pending *pending, bool all);
 /* Whether a process that is still alive is in the middle of a report. */
 bool pending_expects_more(const struct pending *pending);
 
-/* The store has the report with this id, in hex. It is printed from the copy unless `is_printed`.
+/* Forgets the report with this id, in hex, which is stored. It prints its copy unless `is_printed`.
  */
 void pending_is_stored(struct pending *pending, const char *id, bool is_printed);
 

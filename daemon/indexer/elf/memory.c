@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "lib/base/log.h"
+#include "proto/worker.h"
 
 enum {
     FIRST_CAPACITY = 16,
@@ -17,7 +18,7 @@ enum {
 void memory_exhausted(void)
 {
     log_message("out of memory while indexing");
-    _exit(INDEXER_EXIT_NO_MEMORY);
+    _exit(WORKER_EXIT_NO_MEMORY);
 }
 
 void *memory_grow(void *items, size_t *capacity, size_t needed, size_t item_size)

@@ -27,11 +27,6 @@
 #define VECTOR_KEEP(arena, vector)                                                                 \
     memory_keep(arena, (vector).items, (vector).count * sizeof *(vector).items)
 
-/* The exit status of a process that has run out. */
-enum {
-    INDEXER_EXIT_NO_MEMORY = 12
-};
-
 _Noreturn void memory_exhausted(void);
 
 static inline void *memory_check(void *allocated)
