@@ -37,25 +37,12 @@ int report_finish(struct report *report, struct cache *cache, struct buffer *tex
     return text->failed || json->failed ? -ENOMEM : 0;
 }
 
-static int get_symbols(struct report *report, struct cache *cache)
-{
-    int error = 0;
-    for (size_t i = 0; i < report->module_count && error == 0; i++) {
-        struct report_module *module = &report->modules[i];
-        if (module->referenced && !module->symbols)
-            error = cache_get(cache, &module->file, &module->symbols);
-        else if (module->symbols && symbols_have_misses(module->symbols))
-            error = cache_fill(cache, module->symbols);
-    }
-    return error;
-}
-
 int report_finish_now(struct report *report, struct cache *cache, struct buffer *text,
                       struct buffer *json)
 {
     int error;
     do
-        error = get_symbols(report, cache) ?: report_finish(report, cache, text, json);
+        error = report_get_symbols(report, cache) ?: report_finish(report, cache, text, json);
     while (error == -EBADMSG || error == -ENODATA);
     return error;
 }

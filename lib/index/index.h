@@ -28,6 +28,7 @@ struct source_frame {
     /* For code of a local function that has no lines: the file name that the symbol table has for
      * it, which may be that of an object file. Otherwise NULL. */
     const char *symbol_file;
+    const char *stored_name; /* in a report, where `function` is demangled: what it was before */
 };
 
 struct source_variable {

@@ -4,7 +4,6 @@
 
 #include "lib/base/cleanup.h"
 #include "lib/base/escape.h"
-#include "lib/symbols/spelling.h"
 
 void names_deinit(struct names *names)
 {
@@ -19,22 +18,6 @@ static struct index *find_index(struct names *names, const struct place *place,
     if (!names->find_module(names->context, place, module))
         *module = (struct module_match){0};
     return module->symbols ? symbols_index_at(module->symbols, module->offset) : NULL;
-}
-
-/* A damaged index and a lack of memory leave the frame without names. */
-static size_t find_frames(struct names *names, struct index *index, uint64_t address)
-{
-    int count = index_find_code(index, address, names->frames, names->capacity);
-    if (count > 0 && (size_t)count > names->capacity) {
-        size_t capacity = 2 * (size_t)count;
-        struct source_frame *frames = reallocarray(names->frames, capacity, sizeof *frames);
-        if (!frames)
-            return 0;
-        names->frames = frames;
-        names->capacity = capacity;
-        count = index_find_code(index, address, frames, capacity);
-    }
-    return count > 0 && (size_t)count <= names->capacity ? (size_t)count : 0;
 }
 
 static bool is_gcc_runtime(struct span name)
@@ -81,7 +64,10 @@ void names_find_code(struct names *names, const struct place *place, struct code
     struct index *index = find_index(names, place, &code->module);
     if (!index)
         return;
-    code->count = find_frames(names, index, code->module.offset);
+    struct symbols *symbols = code->module.symbols;
+    if (!names->frames && !(names->frames = malloc(INDEX_INLINE_DEPTH_MAX * sizeof *names->frames)))
+        return;
+    int count = symbols_find_code(symbols, code->module.offset, true, names->frames);
     code->frames = names->frames;
     code->clang_version = index_info(index)->clang_version;
     if (code->clang_version)
@@ -89,27 +75,22 @@ void names_find_code(struct names *names, const struct place *place, struct code
     else if (strstr(code->module.path ?: "", "libclang_rt."))
         code->clang_version = names->seen_clang_version;
     code->maker = find_maker(names, place, &code->module, index);
-    if (!names->as_indexed)
-        (code->maker == MAKER_CLANG ? spelling_of_clang : spelling_of_gcc)(
-            index, code->module.offset, names->frames, code->count);
+    code->count = symbols_respell(symbols, code->module.offset,
+                                  names->as_indexed            ? SPELLING_OWN
+                                  : code->maker == MAKER_CLANG ? SPELLING_CLANG
+                                                               : SPELLING_GCC,
+                                  names->frames, count > 0 ? (size_t)count : 0);
     for (size_t i = 0; i < code->count; i++)
         names->frames[i].function =
-            demangle_for(names, code->maker, code->module.symbols, names->frames[i].function);
-    const char *variable = code->count || names->as_indexed
-                               ? NULL
-                               : spelling_name_data_as_code(index, code->module.offset);
-    if (variable) {
-        code->variable.function = demangle_for(names, code->maker, code->module.symbols, variable);
-        code->frames = &code->variable;
-        code->count = 1;
-    }
+            demangle_for(names, code->maker, symbols, names->frames[i].function);
 }
 
 bool names_find_data(struct names *names, const struct place *place, struct module_match *module,
                      struct source_variable *variable)
 {
     struct index *index = find_index(names, place, module);
-    if (!index || index_find_data(index, module->offset, variable) <= 0 || !variable->name)
+    if (!index || symbols_find_data(module->symbols, module->offset, variable) <= 0 ||
+        !variable->name)
         return false;
     enum runtime_maker maker = names->told_maker
                                    ?: index_info(index)->clang_version ? MAKER_CLANG

@@ -3,7 +3,6 @@
 #include <errno.h>
 
 enum {
-    USUAL_INLINE_DEPTH = 16,
     /* What a source frame takes in the output beside its names. */
     SOURCE_FRAME_OVERHEAD = 64,
 };
@@ -59,24 +58,21 @@ static const char *reason_for_no_source(const struct report_module *module)
                ?: "no function covers the address";
 }
 
-static int look_up(struct resolver *resolver, struct index *index, struct report_frame *frame)
+static int look_up(struct resolver *resolver, struct report_frame *frame)
 {
     struct report_module *module = resolver->current;
-    uint64_t address = frame->lookup_pc - module->bias;
-    struct source_frame usual[USUAL_INLINE_DEPTH];
-    int count = index_find_code(index, address, usual, USUAL_INLINE_DEPTH);
+    struct source_frame found[INDEX_INLINE_DEPTH_MAX];
+    int count = symbols_find_code(module->symbols, frame->lookup_pc - module->bias, true, found);
     if (count <= 0)
         return count;
     struct source_frame *source =
         arena_allocate(&resolver->report->arena, (size_t)count, sizeof *source);
     if (!source)
         return -ENOMEM;
-    if (count <= USUAL_INLINE_DEPTH)
-        memcpy(source, usual, (size_t)count * sizeof *source);
-    else if (index_find_code(index, address, source, (size_t)count) != count)
-        return -EBADMSG;
     for (int i = 0; i < count; i++) {
-        source[i].function = symbols_demangle(module->symbols, source[i].function);
+        source[i] = found[i];
+        source[i].stored_name = found[i].function;
+        source[i].function = symbols_demangle(module->symbols, found[i].function);
         count_output(resolver, source[i].function, source[i].file);
     }
     frame->source = source;
@@ -97,7 +93,7 @@ static int resolve_frame(struct resolver *resolver, struct report_frame *frame)
     }
     const char *problem = NULL;
     index = index ? select_address(resolver, frame->lookup_pc, &problem) : NULL;
-    int error = index ? look_up(resolver, index, frame) : 0;
+    int error = index ? look_up(resolver, frame) : 0;
     frame->reason = frame->source_count ? NULL : problem ?: reason_for_no_source(resolver->current);
     size_t budget = resolver->report->names_budget;
     return error ?: budget && resolver->output_size > budget ? -EFBIG : 0;
@@ -110,7 +106,9 @@ static int fill_placeholder(struct resolver *resolver, struct report_location *l
     const char *problem;
     index = index ? select_address(resolver, location->address, &problem) : NULL;
     struct source_variable variable = {0};
-    int found = index && has_room(resolver) ? index_find_data(index, address, &variable) : 0;
+    int found = index && has_room(resolver)
+                    ? symbols_find_data(resolver->current->symbols, address, &variable)
+                    : 0;
     location->kind = found > 0 ? LOCATION_GLOBAL : LOCATION_UNRESOLVED;
     location->name = found > 0 ? symbols_demangle(resolver->current->symbols, variable.name) : "";
     location->size = variable.size;
@@ -131,6 +129,19 @@ static void describe_module(struct resolver *resolver, int number)
     /* With a build-id the report can be resolved again, later or elsewhere. */
     if (index && !module->file.build_id.size)
         module->file.build_id = index_info(index)->build_id;
+}
+
+int report_get_symbols(struct report *report, struct cache *cache)
+{
+    int error = 0;
+    for (size_t i = 0; i < report->module_count && error == 0; i++) {
+        struct report_module *module = &report->modules[i];
+        if (module->referenced && !module->symbols)
+            error = cache_get(cache, &module->file, &module->symbols);
+        else if (module->symbols && symbols_have_misses(module->symbols))
+            error = cache_fill(cache, module->symbols);
+    }
+    return error;
 }
 
 void report_discard_symbols(struct report_module *module, struct cache *cache)

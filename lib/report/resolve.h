@@ -7,6 +7,10 @@
  * Fails the report past REPORT_NAMES_MAX. */
 void report_bind_modules(struct report *report);
 
+/* For tools that work without a daemon: gets the symbols that are lacking, and has their misses
+ * read. It waits for the indexer. */
+int report_get_symbols(struct report *report, struct cache *cache);
+
 /* Needs the `symbols` of each module; frames in one that has none get a reason. Returns 0 or
  * -ENOMEM, or one of two errors after which it is to be called again:
  *

@@ -2,7 +2,8 @@
 #include <inttypes.h>
 
 #include "lib/base/cleanup.h"
-#include "lib/symbols/internal.h"
+#include "lib/symbols/symbols.h"
+#include "proto/wire.h"
 
 enum {
     NUMBERS_SIZE_MAX = 48, /* all of one frame or variable but its two strings */
@@ -10,7 +11,9 @@ enum {
 
 struct answer {
     struct symbols *symbols;
-    const struct answer_style *style;
+    enum spelling spelling;
+    bool demangles;
+    size_t capacity;
     size_t text_limit;
     struct buffer *out;
 };
@@ -28,11 +31,10 @@ static void add_text(const struct answer *answer, const char *text, bool demangl
 
 static void add_name_line(const struct answer *answer, const char *name)
 {
-    const struct answer_style *style = answer->style;
-    if (style->demangles_as_llvm && !style->no_demangle)
+    if (answer->spelling == SPELLING_CLANG && answer->demangles)
         add_text(answer, symbols_demangle_as_llvm(answer->symbols, name), false);
     else
-        add_text(answer, name, !style->no_demangle);
+        add_text(answer, name, answer->demangles);
     buffer_add_char(answer->out, '\n');
 }
 
@@ -66,7 +68,7 @@ static size_t share_of(size_t capacity, size_t count)
 /* Keeps the innermost and the outermost frame, and as many next to them as fit. */
 static void add_shortened(struct answer *answer, const struct source_frame *frames, size_t count)
 {
-    size_t capacity = answer->style->capacity, inner = 1, outer = count > 1;
+    size_t capacity = answer->capacity, inner = 1, outer = count > 1;
     size_t size = 1 + frame_size(answer, frames);
     if (outer)
         size += frame_size(answer, &frames[count - 1]);
@@ -85,40 +87,26 @@ static void add_shortened(struct answer *answer, const struct source_frame *fram
             add_frame(answer, &frames[i]);
 }
 
-int symbols_find_code(struct symbols *symbols, uint64_t address, bool inlines,
-                      struct source_frame frames[INDEX_INLINE_DEPTH_MAX])
+static bool fits(const struct answer *answer, size_t start)
 {
-    struct index *index = symbols_index_at(symbols, address);
-    int count = index ? index_find_code(index, address, frames, INDEX_INLINE_DEPTH_MAX) : 0;
-    for (int i = 0; i < count; i++) {
-        symbols_expect(symbols, frames[i].function);
-        symbols_expect(symbols, frames[i].file);
-    }
-    if (count <= 0)
-        frames[0] = (struct source_frame){0};
-    else if (!inlines)
-        frames[0].function = frames[count - 1].function;
-    return count < 0 ? count : count && inlines ? count : 1;
+    return answer->out->size - start + 1 < answer->capacity;
 }
 
-int symbols_answer_code(struct symbols *symbols, uint64_t address, const struct answer_style *style,
-                        struct buffer *out)
+static int answer_code(struct answer *answer, uint64_t address, bool inlines)
 {
     struct source_frame frames[INDEX_INLINE_DEPTH_MAX];
-    int count = symbols_find_code(symbols, address, !style->no_inlines, frames);
-    if (count < 0)
-        return count;
-    if (style->edit_frames && (frames->function || frames->file))
-        style->edit_frames(symbols_index_at(symbols, address), address, frames, (size_t)count);
-    struct answer answer = {symbols, style, SIZE_MAX, out};
-    size_t start = out->size;
-    for (int i = 0; i < count; i++)
-        add_frame(&answer, &frames[i]);
-    if (style->capacity && out->size - start + 1 >= style->capacity) {
-        out->size = start;
-        add_shortened(&answer, frames, (size_t)count);
+    int found = symbols_find_code(answer->symbols, address, inlines, frames);
+    if (found < 0)
+        return found;
+    size_t start = answer->out->size;
+    size_t count =
+        symbols_respell(answer->symbols, address, answer->spelling, frames, (size_t)found) ?: 1;
+    for (size_t i = 0; i < count; i++)
+        add_frame(answer, &frames[i]);
+    if (!fits(answer, start)) {
+        answer->out->size = start;
+        add_shortened(answer, frames, count);
     }
-    buffer_add_char(out, '\n');
     return 0;
 }
 
@@ -141,31 +129,23 @@ static void add_variable(const struct answer *answer, const struct source_variab
 void symbols_add_variable(struct symbols *symbols, const struct source_variable *variable,
                           bool demangled, struct buffer *out)
 {
-    struct answer_style style = {.no_demangle = !demangled};
-    add_variable(&(struct answer){symbols, &style, SIZE_MAX, out}, variable);
+    add_variable(&(struct answer){symbols, SPELLING_OWN, demangled, 0, SIZE_MAX, out}, variable);
 }
 
-int symbols_answer_data(struct symbols *symbols, uint64_t address, const struct answer_style *style,
-                        struct buffer *out)
+static int answer_data(struct answer *answer, uint64_t address)
 {
-    struct index *index = symbols_index_at(symbols, address);
     struct source_variable variable;
-    int found = index ? index_find_data(index, address, &variable) : 0;
-    if (found < 0)
-        return found;
-    if (!found)
-        variable = (struct source_variable){0};
-    variable.file = style->no_variable_source ? NULL : variable.file;
-    struct answer answer = {symbols, style, SIZE_MAX, out};
-    size_t start = out->size;
-    add_variable(&answer, &variable);
-    if (style->capacity && out->size - start + 1 >= style->capacity) {
-        out->size = start;
-        answer.text_limit = share_of(style->capacity / 2, 1);
-        add_variable(&answer, &variable);
+    int found = symbols_find_data(answer->symbols, address, &variable);
+    if (answer->spelling == SPELLING_GCC)
+        variable.file = NULL; /* libbacktrace knows only the symbol */
+    size_t start = answer->out->size;
+    add_variable(answer, &variable);
+    if (!fits(answer, start)) {
+        answer->out->size = start;
+        answer->text_limit = share_of(answer->capacity / 2, 1);
+        add_variable(answer, &variable);
     }
-    buffer_add_char(out, '\n');
-    return 0;
+    return found;
 }
 
 static void add_number(bool is_known, int64_t value, char after, struct buffer *out)
@@ -179,7 +159,7 @@ static void add_number(bool is_known, int64_t value, char after, struct buffer *
 void symbols_add_local(struct symbols *symbols, const struct source_local *local,
                        struct buffer *out)
 {
-    struct answer answer = {symbols, &(struct answer_style){.no_demangle = true}, SIZE_MAX, out};
+    struct answer answer = {symbols, .text_limit = SIZE_MAX, .out = out};
     add_name_line(&answer, local->function);
     add_name_line(&answer, local->name);
     add_text(&answer, local->file, false);
@@ -189,21 +169,54 @@ void symbols_add_local(struct symbols *symbols, const struct source_local *local
     add_number(local->has_tag_offset, (int64_t)local->tag_offset, '\n', out);
 }
 
-int symbols_answer_frame(struct symbols *symbols, uint64_t address,
-                         const struct answer_style *style, struct buffer *out)
+static int answer_frame(const struct answer *answer, uint64_t address)
 {
-    struct index *index = symbols ? symbols_index_at(symbols, address) : NULL;
+    struct buffer *out = answer->out;
+    struct index *index = symbols_index_at(answer->symbols, address);
     size_t start = out->size;
     int found = 0;
     struct source_local local;
     for (size_t i = 0; index && (found = index_find_local(index, address, i, &local)) > 0; i++) {
         size_t before = out->size;
-        symbols_add_local(symbols, &local, out);
-        if (style->capacity && out->size - start + 1 >= style->capacity) {
+        symbols_add_local(answer->symbols, &local, out);
+        if (!fits(answer, start)) {
             out->size = before;
             break;
         }
     }
-    buffer_add_text(out, out->size == start ? "??\n\n" : "\n");
-    return found < 0 ? found : 0;
+    buffer_add_text(out, out->size == start ? "??\n" : "");
+    return found;
+}
+
+/* A caller that sets both flags leaves the choice to the module's compiler. */
+static enum spelling spelling_for(const struct symbols *symbols, unsigned flags)
+{
+    const struct index *index = symbols_index(symbols);
+    bool is_by_clang = index && index_info(index)->clang_version;
+    if (flags & WIRE_QUERY_AS_CLANG && (is_by_clang || !(flags & WIRE_QUERY_AS_GCC)))
+        return SPELLING_CLANG;
+    return flags & WIRE_QUERY_AS_GCC ? SPELLING_GCC : SPELLING_OWN;
+}
+
+int symbols_answer(struct symbols *symbols, const struct wire_query *query, struct buffer *out)
+{
+    static const char *const unknown[] = {[WIRE_QUERY_CODE] = "??\n??:0:0\n\n",
+                                          [WIRE_QUERY_DATA] = "??\n0 0\n\n",
+                                          [WIRE_QUERY_FRAME] = "??\n\n"};
+    if (!symbols) {
+        buffer_add_text(out, unknown[query->kind]);
+        return 0;
+    }
+    struct answer answer = {symbols,
+                            spelling_for(symbols, query->flags),
+                            !(query->flags & WIRE_QUERY_NO_DEMANGLE),
+                            query->capacity,
+                            SIZE_MAX,
+                            out};
+    bool inlines = !(query->flags & WIRE_QUERY_NO_INLINES);
+    int result = query->kind == WIRE_QUERY_CODE   ? answer_code(&answer, query->address, inlines)
+                 : query->kind == WIRE_QUERY_DATA ? answer_data(&answer, query->address)
+                                                  : answer_frame(&answer, query->address);
+    buffer_add_char(out, '\n');
+    return result < 0 ? result : 0;
 }

@@ -40,11 +40,25 @@ const char *symbols_demangle_as_llvm(struct symbols *symbols, const char *name);
  * `demangled` is set; "??" for NULL. Remembered in the same way. */
 struct bytes symbols_printable(struct symbols *symbols, const char *text, bool demangled);
 
-/* The frames that llvm-symbolizer gives: at least one, which is empty if nothing is known. Without
- * `inlines` that is the innermost place in the outermost function. Returns how many, or -EBADMSG.
- */
+/* The frames at `address`, innermost first, with their names as they are stored. Without `inlines`
+ * there is one: the innermost place in the outermost function. Returns how many there are, or
+ * -EBADMSG. If there is none, the first is left empty. */
 int symbols_find_code(struct symbols *symbols, uint64_t address, bool inlines,
                       struct source_frame frames[INDEX_INLINE_DEPTH_MAX]);
+
+/* The variable that covers `address`. Returns 1, or else 0 or -EBADMSG and leaves it empty. */
+int symbols_find_data(struct symbols *symbols, uint64_t address, struct source_variable *variable);
+
+/* A sanitizer prints names, and matches suppressions, as its own symbolizer spells them. */
+enum spelling {
+    SPELLING_OWN,
+    SPELLING_GCC,   /* libbacktrace's */
+    SPELLING_CLANG, /* llvm-symbolizer's, which also takes symbols_demangle_as_llvm */
+};
+
+/* Changes the frames that symbols_find_code gave, and returns how many there are then. */
+size_t symbols_respell(struct symbols *symbols, uint64_t address, enum spelling spelling,
+                       struct source_frame *frames, size_t count);
 
 /* Appends llvm-symbolizer's three lines for a variable, which is all zero if there is none. */
 void symbols_add_variable(struct symbols *symbols, const struct source_variable *variable,
@@ -54,26 +68,14 @@ void symbols_add_variable(struct symbols *symbols, const struct source_variable 
 void symbols_add_local(struct symbols *symbols, const struct source_local *local,
                        struct buffer *out);
 
-struct answer_style {
-    bool no_inlines;
-    bool no_demangle;
-    size_t capacity; /* the answer is shorter than this; 0 for no limit */
-    bool demangles_as_llvm;
-    bool no_variable_source;
-    /* NULL, or changes the frames at `address` first. Their strings must stay the index's. */
-    void (*edit_frames)(struct index *index, uint64_t address, struct source_frame *frames,
-                        size_t count);
+/* The fields of a QUERY record. */
+struct wire_query {
+    uint8_t kind, flags;
+    uint32_t capacity; /* the answer is shorter than this */
+    uint64_t address;
 };
 
-/* Append llvm-symbolizer's reply to a CODE or DATA request, with its closing empty line. A code
- * answer that would be too long loses inlined frames from its middle, then the ends of names.
- * Return 0 or -EBADMSG. */
-int symbols_answer_code(struct symbols *symbols, uint64_t address, const struct answer_style *style,
-                        struct buffer *out);
-int symbols_answer_data(struct symbols *symbols, uint64_t address, const struct answer_style *style,
-                        struct buffer *out);
-
-/* The same for a FRAME request, whose answer loses its last locals if it would be too long.
- * `symbols` may be NULL. */
-int symbols_answer_frame(struct symbols *symbols, uint64_t address,
-                         const struct answer_style *style, struct buffer *out);
+/* Appends llvm-symbolizer's reply, with its closing empty line. One that would be too long loses
+ * inlined frames from its middle and then the ends of names, or else its last locals. `symbols` may
+ * be NULL. Returns 0 or -EBADMSG. */
+int symbols_answer(struct symbols *symbols, const struct wire_query *query, struct buffer *out);

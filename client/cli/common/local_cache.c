@@ -140,13 +140,12 @@ bool local_module_find_start(struct local_module *module, uint64_t address, uint
 bool local_module_find_data(struct local_module *module, uint64_t address,
                             struct source_variable *variable)
 {
-    struct index *index;
     int found;
+    *variable = (struct source_variable){0};
     do
-        found = (index = index_at(module, address)) ? index_find_data(index, address, variable) : 0;
+        found =
+            index_at(module, address) ? symbols_find_data(module->symbols, address, variable) : 0;
     while (was_repaired(module, found));
-    if (found <= 0)
-        *variable = (struct source_variable){0};
     return found > 0;
 }
 

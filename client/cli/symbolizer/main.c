@@ -10,9 +10,8 @@
 #include "client/shim/transport.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/incoming.h"
-#include "lib/report/message.h"
+#include "lib/report/queries.h"
 #include "lib/report/resolve.h"
-#include "lib/symbols/spelling.h"
 #include "proto/places.h"
 
 enum {
@@ -20,56 +19,15 @@ enum {
     REQUEST_SECONDS = 10,
 };
 
-struct query {
-    uint8_t kind, flags;
-    struct report_module *module;
-    struct answer_style style;
-    uint64_t address;
-};
-
-static bool read_query(struct report *modules, struct cursor fields, struct query *query)
+static int answer(struct cache *cache, struct incoming *request, struct buffer *answers)
 {
-    query->kind = cursor_u8(&fields);
-    query->flags = cursor_u8(&fields);
-    uint16_t number = cursor_u16(&fields);
-    query->style = (struct answer_style){.no_inlines = query->flags & WIRE_QUERY_NO_INLINES,
-                                         .no_demangle = query->flags & WIRE_QUERY_NO_DEMANGLE,
-                                         .capacity = cursor_u32(&fields)};
-    query->address = cursor_u64(&fields);
-    if (fields.failed || query->kind > WIRE_QUERY_FRAME || number >= modules->module_count)
-        return false;
-    query->module = &modules->modules[number];
-    return true;
-}
-
-static int answer(struct cache *cache, const struct query *query, struct buffer *out)
-{
-    struct report_module *module = query->module;
-    if (query->kind == WIRE_QUERY_FRAME)
-        module->file.kind = INDEX_WITH_LOCALS;
-    int error = module->symbols ? 0 : cache_get(cache, &module->file, &module->symbols);
-    if (error < 0)
-        return error;
-    cache_index_at(cache, module->symbols, query->address);
-    buffer_clear(out);
-    error = query->kind == WIRE_QUERY_FRAME
-                ? symbols_answer_frame(module->symbols, query->address, &query->style, out)
-                : spelling_answer(module->symbols, query->kind == WIRE_QUERY_CODE, query->address,
-                                  query->flags, query->style, out);
-    if (error != -EBADMSG)
-        return error;
-    report_discard_symbols(module, cache);
-    return answer(cache, query, out);
-}
-
-static void add_record(struct buffer *out, enum wire_record_type type, struct bytes fields)
-{
-    uint8_t header[WIRE_RECORD_HEADER_SIZE];
-    struct wire_writer writer = {header, sizeof header, 0};
-    wire_put_integer(&writer, type, 2);
-    wire_put_integer(&writer, fields.size, 4);
-    buffer_add(out, header, sizeof header);
-    buffer_add(out, fields.data, fields.size);
+    struct queries queries;
+    int error = queries_init(&queries, incoming_records(request), request->fds, request->fd_count);
+    for (bool again = error == 0; again; again = error == -EBADMSG || error == -ENODATA)
+        error =
+            report_get_symbols(&queries.modules, cache) ?: queries_answer(&queries, cache, answers);
+    report_deinit(&queries.modules);
+    return error;
 }
 
 /* A request that cannot be answered gets no reply. */
@@ -82,30 +40,21 @@ static void serve(struct cache *cache, int connection)
     if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0 ||
         peer.uid != geteuid() || incoming_receive(&request, connection) < 0)
         return;
-    AUTO_REPORT struct report modules;
-    report_init(&modules);
-    AUTO_BUFFER struct buffer records = {0};
-    add_record(&records, WIRE_RESULT, (struct bytes){(uint8_t[6]){WIRE_OK}, 6});
-    int error =
-        report_from_records(&modules, incoming_records(&request), request.fds, request.fd_count);
-    struct cursor rest = cursor_over(incoming_records(&request)), fields;
-    for (uint16_t type; error == 0 && wire_next_record(&rest, &type, &fields);) {
-        AUTO_BUFFER struct buffer text = {0};
-        struct query query;
-        if (type != WIRE_QUERY)
-            continue;
-        error = read_query(&modules, fields, &query) ? answer(cache, &query, &text) : -EINVAL;
-        add_record(&records, WIRE_ANSWER, buffer_bytes(&text));
-    }
-    uint8_t header[WIRE_HEADER_SIZE];
-    struct wire_writer writer = {header, SIZE_MAX, 0};
+    AUTO_BUFFER struct buffer answers = {0};
+    if (answer(cache, &request, &answers) < 0)
+        return;
+    uint8_t start[WIRE_HEADER_SIZE + WIRE_RECORD_HEADER_SIZE + 6];
+    struct wire_writer writer = {start, SIZE_MAX, 0};
     wire_put_header(&writer, WIRE_REPLY, request.header.id);
-    writer.size += records.size;
+    size_t mark = wire_begin_record(&writer, WIRE_RESULT);
+    wire_put_integer(&writer, WIRE_OK, 2);
+    wire_put_text(&writer, "");
+    wire_end_record(&writer, mark);
+    writer.size += answers.size;
     wire_end_message(&writer);
-    struct bytes pieces[] = {{header, sizeof header}, buffer_bytes(&records)};
-    if (error == 0 && !records.failed)
-        transport_send(connection, &(struct outgoing){.pieces = pieces, .piece_count = 2},
-                       transport_deadline(REQUEST_SECONDS * 1000));
+    struct bytes pieces[] = {{start, sizeof start}, buffer_bytes(&answers)};
+    transport_send(connection, &(struct outgoing){.pieces = pieces, .piece_count = 2},
+                   transport_deadline(REQUEST_SECONDS * 1000));
 }
 
 int main(int argc, char **argv)
