@@ -27,6 +27,7 @@ LIBRARIES_lib/sandbox := -lseccomp
 LIBRARIES_lib/service := -lev -lsystemd
 LIBRARIES_lib/symbols := -liberty
 LIBRARIES_daemon/indexer/elf := -ldw -lelf -lisal -lzstd -llzma
+LIBRARIES_client/cli/input := -lz -lzstd
 LIBRARIES_daemon/fetch := -ldebuginfod
 
 # link_program(more flags). The archives among the prerequisites bring their libraries.
@@ -59,7 +60,7 @@ endef
 
 SYMBOLS := lib/config lib/cache lib/symbols lib/index
 REPORTS := lib/finish lib/log lib/report $(SYMBOLS)
-DROPIN := client/cli/common client/cli/filter $(REPORTS)
+DROPIN := client/cli/common client/cli/filter client/cli/input $(REPORTS)
 
 $(eval $(call program,bin/symd,daemon/server/main.c,lib/service lib/store $(REPORTS)))
 $(eval $(call program,libexec/symd/symd-broker,daemon/broker/main.c,lib/service lib/config))
@@ -67,7 +68,7 @@ $(eval $(call program,libexec/symd/symd-fetch,daemon/fetch/main.c))
 $(eval $(call program,libexec/symd/symd-indexer,daemon/indexer/main.c, \
 	daemon/indexer/dwarf daemon/indexer/elf lib/cache lib/index lib/sandbox))
 $(eval $(call program,bin/symctl,client/cli/main.c, \
-	$(addprefix client/cli/,common filter run triage) client/preload client/shim lib/store $(REPORTS)))
+	$(addprefix client/cli/,common filter input run triage) client/preload client/shim lib/store $(REPORTS)))
 $(eval $(call program,bin/llvm-symbolizer-symd,client/cli/dropin/symbolizer_main.c,$(DROPIN)))
 $(eval $(call program,libexec/symd/addr2line,client/cli/dropin/addr2line_main.c,$(DROPIN)))
 $(eval $(call program,libexec/symd/symd-symbolizer,client/cli/symbolizer/main.c, \

@@ -202,6 +202,9 @@ Push a raw report in JSON, and print its id once it is acknowledged. _file_ is
 Symbolize sanitizer reports made with *symbolize=0*, and symbolizer markup, in
 logs or in standard input. All else is copied as it is.
 
+A log may be compressed with gzip or zstd, and may be the output of
+*journalctl --all -o json* or Docker's JSON lines. The output is always text.
+
 *-d*, *--search-dir* _folder_
 	Look for modules by name in _folder_ and below, and for debug files by
 	build-id. May be repeated.

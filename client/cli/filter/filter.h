@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/cli/filter/finder.h"
+#include "client/cli/input/input.h"
 
 struct filter;
 struct report;
@@ -28,9 +29,13 @@ size_t filter_feed(struct filter *filter, struct span lines, bool hurried, struc
 /* Ends the log. Returns 0, or a negative errno, logged, if a report could not be filed. */
 int filter_finish(struct filter *filter, struct buffer *out);
 
-/* Filters one log to its end. Logs its errors; `name` is the input's, for those. */
+/* Filters the text of one log to its end. Logs its errors. */
+int filter_input(const struct filter_options *options, struct input *input, int output_fd);
+
+/* The same for a file, which may also be compressed, or hold JSON entries. `name` is for messages.
+ */
 int filter_stream(const struct filter_options *options, const char *name, int input_fd,
                   int output_fd);
 
-/* The same with `markup_only`. */
+/* The same with `markup_only`, for text alone. */
 int filter_markup_stream(struct cache *cache, int input_fd, int output_fd);

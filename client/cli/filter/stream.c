@@ -1,6 +1,4 @@
-/* Feeds a filter from a descriptor, through a window of fixed size. */
-#include <poll.h>
-
+/* Feeds a filter from an input, through a window of fixed size. */
 #include "client/cli/filter/state.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
@@ -18,11 +16,12 @@ enum {
 
 struct stream {
     struct filter *filter;
-    const char *name;
-    int input_fd, output_fd;
+    struct input *input;
+    int output_fd;
     char *window;
     struct span unread; /* in the window */
     bool at_end;
+    int input_error; /* what was read before it is still filtered */
     bool in_long_line;
     size_t shown;           /* how much of the first unread line was written in a pause */
     uint64_t waiting_since; /* for a SUMMARY; 0 if the filter has taken all whole lines */
@@ -37,7 +36,7 @@ static int flush(struct stream *stream, size_t skipped)
                     ? file_write_all(stream->output_fd, out->data + skipped, out->size - skipped)
                     : 0;
     buffer_clear(out);
-    return error < 0 ? log_error(error, "cannot write the symbolized %s", stream->name) : 0;
+    return error < 0 ? log_error(error, "cannot write the symbolized %s", stream->input->name) : 0;
 }
 
 /* Writes the output for the next `taken` bytes, without what a pause has shown of it. */
@@ -54,7 +53,7 @@ static int advance(struct stream *stream, size_t taken)
         return flush(stream, span_size(shown));
     /* The line was left out, or put off. */
     int error = file_write_all(stream->output_fd, "\n", 1);
-    return error < 0 ? log_error(error, "cannot write the symbolized %s", stream->name)
+    return error < 0 ? log_error(error, "cannot write the symbolized %s", stream->input->name)
                      : flush(stream, 0);
 }
 
@@ -129,40 +128,26 @@ static int fill(struct stream *stream)
     memmove(stream->window, stream->unread.at, size);
     stream->unread = span_between(stream->window, stream->window + size);
 
-    struct pollfd input = {.fd = stream->input_fd, .events = POLLIN};
-    int timeout = stream->waiting_since ? SUMMARY_WAIT_MILLISECONDS : PAUSE_MILLISECONDS;
-    if (size && poll(&input, 1, timeout) == 0) {
+    struct input *input = stream->input;
+    int pause = stream->waiting_since ? SUMMARY_WAIT_MILLISECONDS : PAUSE_MILLISECONDS;
+    char *room = stream->window + size;
+    ssize_t count = input->read(input, room, WINDOW_SIZE - size, size ? pause : INPUT_NO_TIMEOUT);
+    if (count == -ETIME) {
         int error = stream->waiting_since ? 0 : show_unfinished_line(stream);
         if (error < 0 || stream->waiting_since)
             return error;
+        count = input->read(input, room, WINDOW_SIZE - size, INPUT_NO_TIMEOUT);
     }
-    ssize_t count;
-    while ((count = read(stream->input_fd, stream->window + size, WINDOW_SIZE - size)) < 0) {
-        if (errno != EINTR && errno != EAGAIN)
-            return log_error(negative_errno(), "cannot read %s", stream->name);
-        poll(&input, 1, -1);
-    }
-    stream->unread.end += count;
-    stream->at_end = !count;
+    stream->unread.end += count > 0 ? count : 0;
+    stream->at_end = count <= 0;
+    stream->input_error = count < 0 ? (int)count : 0;
     return 0;
-}
-
-static void warn_of_encoding(const struct stream *stream)
-{
-    if (span_starts(stream->unread, "\xff\xfe") || span_starts(stream->unread, "\xfe\xff"))
-        log_message("%s is in UTF-16 and passes through as it is; convert it with iconv -f utf-16",
-                    stream->name);
-    if (!span_find_char(stream->unread, '\n') &&
-        (span_find(stream->unread, "\r    #") || span_find(stream->unread, "\r{{{")))
-        log_message("the lines of %s end in a carriage return alone, so most frames are missed; "
-                    "convert it with tr '\\r' '\\n'",
-                    stream->name);
 }
 
 static int run(struct stream *stream)
 {
     int error = fill(stream);
-    warn_of_encoding(stream);
+    input_warn_of_form(stream->input, stream->unread);
     if (span_starts(stream->unread, BYTE_ORDER_MARK)) {
         buffer_add_text(&stream->out, BYTE_ORDER_MARK);
         error = advance(stream, strlen(BYTE_ORDER_MARK));
@@ -173,20 +158,16 @@ static int run(struct stream *stream)
         return error;
     int store_error = filter_finish(stream->filter, &stream->out);
     error = flush(stream, 0);
-    return error < 0 ? error : store_error;
+    return error ?: stream->input_error ?: store_error;
 }
 
-int filter_stream(const struct filter_options *options, const char *name, int input_fd,
-                  int output_fd)
+int filter_input(const struct filter_options *options, struct input *input, int output_fd)
 {
     AUTO_FREE char *window = malloc(WINDOW_SIZE);
     struct filter *filter = window ? filter_create(options) : NULL;
     if (!filter)
-        return log_error(-ENOMEM, "cannot read %s", name);
-    struct stat status;
-    bool is_file = fstat(input_fd, &status) == 0 && S_ISREG(status.st_mode);
-    options->finder->log_modified_ns = is_file ? file_stamp_of(&status).modified_ns : 0;
-    struct stream stream = {filter, name, input_fd, output_fd, window, .unread = {window, window}};
+        return log_error(-ENOMEM, "cannot read %s", input->name);
+    struct stream stream = {filter, input, output_fd, window, .unread = {window, window}};
     int error = run(&stream);
     buffer_deinit(&stream.out);
     filter_destroy(filter);
@@ -197,5 +178,6 @@ int filter_markup_stream(struct cache *cache, int input_fd, int output_fd)
 {
     AUTO_FINDER struct finder finder = {.cache = cache};
     struct filter_options options = {.finder = &finder, .markup_only = true};
-    return filter_stream(&options, "standard input", input_fd, output_fd);
+    struct file_input file = input_from_file("standard input", input_fd);
+    return filter_input(&options, &file.input, output_fd);
 }
