@@ -7,7 +7,9 @@
 #define ENV_SOCKET "SYMD_SOCKET"
 #define ENV_DEBUG_DIRS "SYMD_DEBUG_DIRS"
 #define ENV_RELEASE "SYMD_RELEASE" /* any tag of the program's build, copied into each report */
-#define ENV_RUN "SYMD_RUN"         /* set by `symctl run`, and copied into each report */
+#define ENV_TEST "SYMD_TEST"
+#define ENV_INPUT "SYMD_INPUT"
+#define ENV_RUN "SYMD_RUN" /* set by `symctl run`, and copied into each report */
 
 /* Under SYMD_DIR. The socket is also under $XDG_RUNTIME_DIR/symd (by default /run/user/UID/symd)
  * and SYSTEM_RUN_DIR; the spool also under $XDG_STATE_HOME/symd (by default ~/.local/state/symd).

@@ -41,6 +41,8 @@ enum run_part_kind {
 enum run_part_flag {
     RUN_PART_FIRST = 1,
     RUN_PART_SHOWN = 2, /* the process prints the text so far on the run's stderr */
+    /* The process is a fuzzer. A later part may have an INPUT: the next file that it writes. */
+    RUN_PART_FUZZER = 4,
 };
 
 enum run_uncaptured_reason {

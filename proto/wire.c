@@ -199,3 +199,11 @@ void wire_put_wait(struct wire_writer *writer, enum wire_selector_kind kind, con
     wire_end_record(writer, mark);
     wire_end_message(writer);
 }
+
+void wire_put_input(struct wire_writer *writer, const char *path, uint64_t size)
+{
+    size_t mark = wire_begin_record(writer, WIRE_INPUT);
+    wire_put_integer(writer, size, 8);
+    wire_put_text(writer, path);
+    wire_end_record(writer, mark);
+}

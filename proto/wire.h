@@ -49,7 +49,8 @@ enum wire_message_type {
 enum wire_record_type {
     WIRE_TITLE = 1,    /* string title, string kind, string tool; the last two may be empty */
     WIRE_PROCESS = 2,  /* u32 pid, u16 e_machine, string program, string working directory,
-                          string arguments (each ended by NUL), string run */
+                          string arguments (each ended by NUL), string run; and then, or not,
+                          string test, string variables (each NAME=VALUE and a NUL) */
     WIRE_MODULE = 3,   /* see wire_put_module; modules are numbered from 0 in order */
     WIRE_STACK = 4,    /* u64 thread, u8 truncated, string title */
     WIRE_FRAMES = 5,   /* more frames of the last STACK, each u64 pc, u8 kind, u16 module */
@@ -66,6 +67,7 @@ enum wire_record_type {
     WIRE_RESULT = 14,      /* u16 result, string text */
     WIRE_ANSWER = 15,      /* llvm-symbolizer's reply to the query, shorter than its capacity */
     WIRE_PART = 16,        /* only in a message to `symctl run`: see run.h */
+    WIRE_INPUT = 17,       /* u64 size, string path: the file that caused the report */
     WIRE_SOURCE =
         20,         /* u32 stack, u32 frame, string function, string file, u32 line, u32 column:
                        the producer's name for a frame that has come. A further one is its caller */
@@ -92,6 +94,9 @@ enum location_kind {
 
 /* In place of a thread's id. Sanitizers number their main thread 0. */
 #define WIRE_NO_THREAD UINT64_MAX
+
+/* In place of the size of an input that could not be looked at. */
+#define WIRE_NO_SIZE UINT64_MAX
 
 enum wire_query_kind {
     WIRE_QUERY_CODE = 0,
@@ -191,6 +196,7 @@ void wire_put_module(struct wire_writer *writer, const struct wire_module *modul
 void wire_put_thread(struct wire_writer *writer, const struct wire_thread *thread);
 void wire_put_source(struct wire_writer *writer, const struct wire_source *source);
 void wire_put_host(struct wire_writer *writer, const char *host, const char *release);
+void wire_put_input(struct wire_writer *writer, const char *path, uint64_t size);
 
 /* Whole messages. A reply's `records` follow its RESULT. */
 void wire_put_reply(struct wire_writer *writer, const uint8_t id[WIRE_ID_SIZE],

@@ -21,6 +21,7 @@ static const char prefixes[SETTING_COUNT][24] = {
     [SETTING_DEFER] = ENV_DEFER "=",
     [SETTING_KEEP_LIBRARIES] = ENV_KEEP_LIBRARIES "=",
     [SETTING_DEADLINE] = "SYMD_DEADLINE_MS=",
+    [SETTING_INPUT] = ENV_INPUT "=",
     [SETTING_DIR] = ENV_DIR "=",
     [SETTING_SOCKET] = ENV_SOCKET "=",
     [SETTING_RUNTIME_DIR] = "XDG_RUNTIME_DIR=",
@@ -74,7 +75,7 @@ void settings_freeze(char *memory, size_t capacity)
         if (!value || used == capacity)
             continue;
         struct phrase copy = phrase_over(memory + used, capacity - used);
-        if (setting == SETTING_DIR || setting == SETTING_SOCKET)
+        if (setting == SETTING_INPUT || setting == SETTING_DIR || setting == SETTING_SOCKET)
             phrase_add_absolute(&copy, value);
         else
             phrase_add(&copy, value);

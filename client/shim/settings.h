@@ -12,6 +12,7 @@ enum setting {
     SETTING_DEFER,
     SETTING_KEEP_LIBRARIES,
     SETTING_DEADLINE,
+    SETTING_INPUT,
     SETTING_DIR,
     SETTING_SOCKET,
     /* From here on they are not symd's own. */

@@ -6,6 +6,7 @@
 #include "lib/finish/text.h"
 #include "lib/log/sanitizer.h"
 #include "lib/report/json.h"
+#include "lib/report/reproduce.h"
 #include "lib/report/resolve.h"
 
 int report_prepare(struct report *report)
@@ -26,6 +27,7 @@ int report_finish(struct report *report, struct cache *cache, struct buffer *tex
         return error;
     sanitizer_name_stack(report);
     report_find_top(report);
+    report_name_test(report);
     if ((error = report_check(report)) < 0 || (error = report_sign(report)) < 0)
         return error;
     buffer_clear(text);

@@ -134,17 +134,19 @@ static bool ends_callers(const struct stack_walk *walk)
            is_initializer(walk->name);
 }
 
-/* The top frames of the stack's best origin. */
-static void add_stack(const struct report *report, const struct report_stack *stack,
-                      struct buffer *out)
+/* Appends the top frames of the stack's best origin. False if they were all a logging library's. */
+static bool add_frames(const struct report *report, const struct report_stack *stack,
+                       bool with_logging, struct buffer *out)
 {
     struct report_place top;
     enum origin best = stack_top_place(report, stack, &top);
     size_t start = out->size, counted = 0, shared = 0;
-    bool reached_top = false;
+    bool reached_top = false, has_other = false;
     buffer_add_text(out, "stack\n");
     struct stack_walk walk = stack_walk_start(report, stack);
     while (best != ORIGIN_UNKNOWN && counted < SIGNED_FRAMES && stack_walk_next(&walk)) {
+        if (walk.is_logging && !with_logging)
+            continue;
         if ((reached_top && ends_callers(&walk)) || (counted && is_numbered_test(walk.name)))
             break;
         if (walk.origin != best) {
@@ -154,10 +156,26 @@ static void add_stack(const struct report *report, const struct report_stack *st
             if (!reached_top)
                 add_file(&walk, out);
             reached_top = true;
+            has_other |= !walk.is_logging;
             bool is_shared = !counted && shared < SHARED_FRAMES_MAX && gives_up(walk.name);
             ++*(is_shared ? &shared : &counted);
         }
     }
+    return has_other;
+}
+
+/* Frames of a logging library are left out only where they would be all that is signed, since any
+ * other signature may be in a baseline. */
+static void add_stack(const struct report *report, const struct report_stack *stack,
+                      struct buffer *out)
+{
+    size_t start = out->size;
+    AUTO_BUFFER struct buffer callers = {0};
+    if (!add_frames(report, stack, true, out) && add_frames(report, stack, false, &callers)) {
+        out->size = start;
+        buffer_add(out, callers.data, callers.size);
+    }
+    out->failed |= callers.failed;
 }
 
 /* Where the stack ran out is chance, so the functions that recur in its outer half are taken. */
@@ -284,11 +302,14 @@ static void add_masked(const char *text, bool all_numbers, struct buffer *out)
     }
 }
 
-/* Two assertions in one function are two bugs. */
+/* Two assertions in one function are two bugs. A sanitizer's own finding can come after one that
+ * the process has survived. */
 static void add_assertion(const struct report *report, struct buffer *out)
 {
     struct span message = span_of(find_note(report, "message"));
-    if (span_skip_past(&message, ": Assertion ")) {
+    bool has_aborted = !report->log.size || strcmp(report->kind, "ABRT") == 0 ||
+                       strcmp(report->kind, "deadly signal") == 0;
+    if (has_aborted && span_skip_past(&message, ": Assertion ")) {
         buffer_add_text(out, "assertion ");
         buffer_add_span(out, message);
         buffer_add_char(out, '\n');

@@ -3,8 +3,10 @@
 
 #include "lib/report/origin.h"
 
-/* Users keep signatures in baselines. Any change to the facts, here, in origin.c or in
- * plain_name.c, takes a new version. */
+/* Users keep signatures in baselines. A change to the facts, here, in origin.c or in
+ * plain_name.c, may only split a signature that different bugs share. Any other takes a new
+ * version.
+ */
 #define SIGNATURE_VERSION "v1-"
 
 /* Stands for the source line that UBSan names, wherever in its file that line is. */

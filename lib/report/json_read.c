@@ -149,6 +149,12 @@ static void read_argument(const struct node *item)
     report_add_argument(item->report, text, strnlen(text, WIRE_STRING_MAX));
 }
 
+static void read_variable(const struct node *item)
+{
+    const char *text = text_of(item);
+    report_add_variable(item->report, text, strnlen(text, WIRE_STRING_MAX));
+}
+
 static void read_process(const struct node *top)
 {
     struct node node = member(top, "process");
@@ -159,6 +165,7 @@ static void read_process(const struct node *top)
     process->program = get_text(&node, "program");
     process->directory = get_text(&node, "cwd");
     read_list(&node, "argv", JSON_STRING, read_argument);
+    read_list(&node, "env", JSON_STRING, read_variable);
 }
 
 static void read_module_identity(const struct node *item, struct module_file *file)
@@ -302,6 +309,7 @@ static void read_receipt(const struct node *top)
     expect(&received, timestamp_parse(text_of(&received), &report->received), "a time");
     snprintf(report->signature, sizeof report->signature, "%s", get_text(top, "signature"));
     report->run = get_text(top, "run");
+    report->ignored_frames = get_text(top, "ignore_frames");
 }
 
 static void read_report(const struct node *top)
@@ -318,6 +326,9 @@ static void read_report(const struct node *top)
     report->host = get_text(top, "host");
     report->release = get_text(top, "release");
     report->truncated = get_flag(top, "truncated");
+    report->test = get_text(top, "test");
+    report->input = get_text(top, "input");
+    report->input_size = get_number(top, "input_size", UINT64_MAX, WIRE_NO_SIZE);
     read_process(top);
     read_list(top, "modules", JSON_OBJECT, read_module);
     read_list(top, "notes", JSON_OBJECT, read_note);

@@ -80,6 +80,16 @@ static void open_item(struct buffer *out)
     buffer_add_char(out, '{');
 }
 
+static void put_words(struct buffer *out, const char *key, const char *const *words, size_t count)
+{
+    open_list(out, key);
+    for (size_t i = 0; i < count; i++) {
+        separate(out);
+        put_quoted(out, words[i], strlen(words[i]));
+    }
+    buffer_add_char(out, ']');
+}
+
 static void put_process(struct buffer *out, const struct report_process *process)
 {
     put_key(out, "process");
@@ -88,12 +98,10 @@ static void put_process(struct buffer *out, const struct report_process *process
     put_number(out, "machine", process->machine);
     put_text(out, "program", process->program);
     put_text(out, "cwd", process->directory);
-    open_list(out, "argv");
-    for (size_t i = 0; i < process->argument_count; i++) {
-        separate(out);
-        put_quoted(out, process->arguments[i], strlen(process->arguments[i]));
-    }
-    buffer_add_text(out, "]}");
+    put_words(out, "argv", process->arguments, process->argument_count);
+    if (process->variable_count)
+        put_words(out, "env", process->variables, process->variable_count);
+    buffer_add_char(out, '}');
 }
 
 /* Without a build-id, only the stamp can later tell the module from another build at its path. */
@@ -260,6 +268,7 @@ void report_to_json(const struct report *report, enum report_form form, struct b
         put_text(out, "received", timestamp_format(report->received, received));
         put_text(out, "signature", report->signature);
         put_text_if_any(out, "run", report->run);
+        put_text_if_any(out, "ignore_frames", report->ignored_frames);
     }
     put_text(out, "title", report->title);
     put_text(out, "kind", report->kind);
@@ -267,6 +276,10 @@ void report_to_json(const struct report *report, enum report_form form, struct b
     put_text_if_any(out, "host", report->host);
     put_text_if_any(out, "release", report->release);
     put_flag(out, "truncated", report->truncated);
+    put_text_if_any(out, "test", report->test);
+    put_text_if_any(out, "input", report->input);
+    if (report->input_size != WIRE_NO_SIZE)
+        put_number(out, "input_size", report->input_size);
     put_process(out, &report->process);
     open_list(out, "modules");
     for (size_t i = 0; i < report->module_count; i++)

@@ -31,6 +31,16 @@ static void read_title(struct decoder *decoder)
     decoder->report->tool = get_text(decoder);
 }
 
+static void get_words(struct decoder *decoder, void (*add)(struct report *, const void *, size_t))
+{
+    struct cursor words = cursor_over(wire_get_string(&decoder->fields));
+    while (cursor_left(&words) && report_check(decoder->report) == 0) {
+        size_t length = strnlen((const char *)words.at, cursor_left(&words));
+        add(decoder->report, words.at, length);
+        cursor_bytes(&words, length + 1);
+    }
+}
+
 static void read_process(struct decoder *decoder)
 {
     struct report_process *process = &decoder->report->process;
@@ -38,13 +48,18 @@ static void read_process(struct decoder *decoder)
     process->machine = cursor_u16(&decoder->fields);
     process->program = get_text(decoder);
     process->directory = get_text(decoder);
-    struct cursor arguments = cursor_over(wire_get_string(&decoder->fields));
-    while (cursor_left(&arguments) && report_check(decoder->report) == 0) {
-        size_t length = strnlen((const char *)arguments.at, cursor_left(&arguments));
-        report_add_argument(decoder->report, arguments.at, length);
-        cursor_bytes(&arguments, length + 1);
-    }
+    get_words(decoder, report_add_argument);
     decoder->report->run = get_text(decoder);
+    if (cursor_left(&decoder->fields)) {
+        decoder->report->test = get_text(decoder);
+        get_words(decoder, report_add_variable);
+    }
+}
+
+static void read_input(struct decoder *decoder)
+{
+    decoder->report->input_size = cursor_u64(&decoder->fields);
+    decoder->report->input = get_text(decoder);
 }
 
 static void read_module(struct decoder *decoder)
@@ -202,6 +217,7 @@ static const struct {
     [WIRE_LOG] = {"log", read_log},
     [WIRE_DESCRIPTORS] = {"descriptors", read_descriptors},
     [WIRE_TRUNCATED] = {"truncated", read_truncated},
+    [WIRE_INPUT] = {"input", read_input},
     [WIRE_SOURCE] = {"source", read_source},
     [WIRE_HOST] = {"host", read_host},
 };

@@ -17,6 +17,16 @@ static void put_title(struct wire_writer *writer, const struct report *report)
     wire_end_record(writer, mark);
 }
 
+static void put_words(struct wire_writer *writer, const char *const *words, size_t count)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < count; i++)
+        size += strlen(words[i]) + 1;
+    wire_put_integer(writer, size, 4);
+    for (size_t i = 0; i < count; i++)
+        wire_put_bytes(writer, words[i], strlen(words[i]) + 1);
+}
+
 static void put_process(struct wire_writer *writer, const struct report *report)
 {
     const struct report_process *process = &report->process;
@@ -25,13 +35,10 @@ static void put_process(struct wire_writer *writer, const struct report *report)
     wire_put_integer(writer, process->machine, 2);
     wire_put_text(writer, process->program);
     wire_put_text(writer, process->directory);
-    size_t size = 0;
-    for (size_t i = 0; i < process->argument_count; i++)
-        size += strlen(process->arguments[i]) + 1;
-    wire_put_integer(writer, size, 4);
-    for (size_t i = 0; i < process->argument_count; i++)
-        wire_put_bytes(writer, process->arguments[i], strlen(process->arguments[i]) + 1);
+    put_words(writer, process->arguments, process->argument_count);
     wire_put_text(writer, report->run);
+    wire_put_text(writer, report->test);
+    put_words(writer, process->variables, process->variable_count);
     wire_end_record(writer, mark);
 }
 
@@ -125,6 +132,8 @@ static int put_report(struct wire_writer *writer, const struct report *report, i
     wire_put_header(writer, WIRE_SUBMIT, report->id);
     put_title(writer, report);
     put_process(writer, report);
+    if (*report->input)
+        wire_put_input(writer, report->input, report->input_size);
     if (*report->host || *report->release)
         wire_put_host(writer, report->host, report->release);
     for (size_t i = 0; i < report->module_count; i++)

@@ -2,6 +2,9 @@
  * Each is a list of words, with a space before and after each. */
 #include "lib/report/origin.h"
 
+#include <fnmatch.h>
+#include <stdio.h>
+
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/span.h"
@@ -71,6 +74,23 @@ static const char *const runtime_source_marks[] = {
     "/include/gtest/", "/include/gmock/", "/rustlib/src/",      "/usr/src/rustc-",
 };
 
+/* The frames between a failed CHECK and abort(), in glog, Abseil and the projects that follow them.
+ */
+static const char *const logging_marks[] = {
+    "LogMessage::",
+    "LogMessageFatal::",
+    "LogMessageQuietlyFatal::",
+    "LogFinisher::",
+    "::log_internal::",
+    "::raw_log_internal::",
+    "::raw_logging_internal::",
+    "::CheckError::",
+    "::DumpStackTraceAndExit",
+    "google::logging_fail",
+    "google::RawLog__",
+    "google::NullStreamFatal::",
+};
+
 static const char *const system_folders[] = {"/usr/lib/", "/usr/lib64/", "/lib/", "/lib64/"};
 
 static bool is_listed(const char *list, const char *word, size_t length)
@@ -91,11 +111,24 @@ static bool starts_with_any(const char *text, const char *const *starts, size_t 
     return false;
 }
 
-static bool is_runtime_source(const char *file)
+static bool has_any(const char *text, const char *const *parts, size_t count)
 {
-    for (size_t i = 0; i < COUNT_OF(runtime_source_marks); i++)
-        if (strstr(file, runtime_source_marks[i]))
+    for (size_t i = 0; i < count; i++)
+        if (strstr(text, parts[i]))
             return true;
+    return false;
+}
+
+static bool is_ignored(const struct stack_walk *walk)
+{
+    char pattern[PLAIN_NAME_SIZE];
+    for (const char *list = walk->report->ignored_frames; *list && *walk->name;) {
+        size_t size = strcspn(list, ",");
+        snprintf(pattern, sizeof pattern, "%.*s", (int)size, list);
+        if (fnmatch(pattern, walk->name, 0) == 0)
+            return true;
+        list += size + (list[size] != '\0');
+    }
     return false;
 }
 
@@ -150,7 +183,8 @@ static enum origin find_origin(const struct stack_walk *walk)
     const struct source_frame *source = walk->place.source;
     const char *file = source && source->file ? source->file : "";
     bool is_described = has_debug_info(source);
-    if (is_runtime_module(path) || is_runtime_source(file) ||
+    if (is_runtime_module(path) || is_ignored(walk) ||
+        has_any(file, runtime_source_marks, COUNT_OF(runtime_source_marks)) ||
         is_runtime_name(walk->name, is_described) ||
         (!is_described && is_interceptor(walk, module)))
         return ORIGIN_RUNTIME;
@@ -175,6 +209,8 @@ bool stack_walk_next(struct stack_walk *walk)
     walk->place = (struct report_place){walk->stack, frame, source};
     plain_name(source && source->function ? source->function : "", walk->name);
     walk->origin = find_origin(walk);
+    walk->is_logging = walk->origin == ORIGIN_OWN && strchr(walk->name, ':') &&
+                       has_any(walk->name, logging_marks, COUNT_OF(logging_marks));
     walk->below_top |= walk->origin < ORIGIN_RUNTIME;
     return true;
 }
@@ -185,8 +221,9 @@ enum origin stack_top_place(const struct report *report, const struct report_sta
     enum origin best = ORIGIN_UNKNOWN;
     *place = (struct report_place){0};
     struct stack_walk walk = stack_walk_start(report, stack);
-    while (best != ORIGIN_OWN && stack_walk_next(&walk)) {
-        if (!place->frame || walk.origin < best) {
+    for (bool is_own = false; !is_own && stack_walk_next(&walk);) {
+        is_own = walk.origin == ORIGIN_OWN && !walk.is_logging;
+        if (!place->frame || walk.origin < best || is_own) {
             *place = walk.place;
             best = walk.origin;
         }

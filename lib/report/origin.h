@@ -20,6 +20,7 @@ struct stack_walk {
     /* The present place. */
     struct report_place place;
     enum origin origin;
+    bool is_logging; /* it is of a logging library that is built with the user's own code */
     char name[PLAIN_NAME_SIZE]; /* "" if it has none */
 };
 
@@ -32,7 +33,8 @@ static inline struct stack_walk stack_walk_start(const struct report *report,
 /* Moves to the next place, innermost first, inlined calls included. False after the last. */
 bool stack_walk_next(struct stack_walk *walk);
 
-/* The first place of the best origin that the stack has, and that origin. */
+/* The first place of the best origin that the stack has, and that origin. A logging library's place
+ * is taken only if the user's code has no other. */
 enum origin stack_top_place(const struct report *report, const struct report_stack *stack,
                             struct report_place *place);
 

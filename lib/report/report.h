@@ -98,15 +98,21 @@ struct report_process {
     const char *program, *directory;
     const char **arguments;
     size_t argument_count;
+    const char **variables; /* NAME=VALUE, for those few that name a test or steer a sanitizer */
+    size_t variable_count;
 };
 
 struct report {
     uint8_t id[WIRE_ID_SIZE];
-    uint64_t received; /* microseconds since the epoch */
-    const char *title; /* "heap-use-after-free on address 0x602000000010" */
-    const char *kind;  /* "heap-use-after-free": nothing in it varies between runs */
-    const char *tool;  /* "AddressSanitizer"; "" for the shim */
-    const char *run;   /* the `symctl run` that it came from, or "" */
+    uint64_t received;          /* microseconds since the epoch */
+    const char *title;          /* "heap-use-after-free on address 0x602000000010" */
+    const char *kind;           /* "heap-use-after-free": nothing in it varies between runs */
+    const char *tool;           /* "AddressSanitizer"; "" for the shim */
+    const char *run;            /* the `symctl run` that it came from, or "" */
+    const char *test;           /* as the process named it, or else set by report_name_test */
+    const char *input;          /* the path of the file that caused it, or "" */
+    uint64_t input_size;        /* or WIRE_NO_SIZE */
+    const char *ignored_frames; /* the setting `ignore_frames` that it is signed under */
     char signature[REPORT_SIGNATURE_SIZE];
     const char *host, *release;
     bool truncated;
@@ -165,6 +171,7 @@ struct report_note *report_add_note(struct report *report);
 struct source_frame *report_name_frame(struct report *report, struct report_frame *frame);
 void report_set_log(struct report *report, struct bytes log);
 void report_add_argument(struct report *report, const void *text, size_t size);
+void report_add_variable(struct report *report, const void *text, size_t size);
 
 /* The value of the first note with this key, or NULL. */
 const char *report_find_note(const struct report *report, const char *key);

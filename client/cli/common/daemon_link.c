@@ -179,6 +179,8 @@ int daemon_link_submit(struct daemon_link *link, struct report *report)
 {
     if (memcmp(report->id, (uint8_t[WIRE_ID_SIZE]){0}, WIRE_ID_SIZE) == 0)
         transport_make_id(report->id);
+    if (!*report->test)
+        report->test = getenv(ENV_TEST) ?: "";
     AUTO_BUFFER struct buffer message = {0}, words = {0};
     int fds[WIRE_DESCRIPTORS_MAX];
     int fd_count = report_to_message(report, &message, fds);

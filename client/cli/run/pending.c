@@ -4,6 +4,7 @@
 #include <signal.h>
 
 #include "client/cli/common/local_cache.h"
+#include "client/cli/run/fuzzer.h"
 #include "client/cli/triage/excerpt.h"
 #include "client/shim/run_link.h"
 #include "lib/base/cleanup.h"
@@ -29,7 +30,7 @@ struct pending_report {
     size_t descriptors;
     uint32_t pid;
     uint64_t due; /* 0 while more must follow */
-    bool is_shown, is_submitted;
+    bool is_shown, is_submitted, is_of_fuzzer;
 };
 
 /* A report that its process has printed is stored under an id that ends in zeros. So only the bytes
@@ -109,6 +110,8 @@ static void submit(struct pending *pending, struct pending_report *entry)
     report->arena.failed |= entry->log.failed;
     report->log = buffer_bytes(&entry->log);
     excerpt_note_line(report);
+    if (entry->is_of_fuzzer)
+        fuzzer_find_input(report);
     send_to_daemon(pending, entry);
 
     TAILQ_REMOVE(&pending->growing, entry, link);
@@ -169,6 +172,7 @@ void pending_take(struct pending *pending, const struct run_message *message)
     limit_descriptors(pending, entry, descriptors_left(pending, entry));
     add_log(message->records, &entry->log);
     entry->is_shown = part->detail & RUN_PART_SHOWN;
+    entry->is_of_fuzzer = part->detail & RUN_PART_FUZZER;
     entry->due = part->kind == RUN_PART_WHOLE ? transport_deadline(WHOLE_PAUSE_MS) : 0;
     if (part->kind == RUN_PART_LAST)
         submit(pending, entry);

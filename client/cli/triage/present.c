@@ -89,7 +89,7 @@ static bool deserves_excerpt(const struct presenter *presenter)
 static void add_frame(struct presenter *presenter, struct buffer *out, struct span line)
 {
     const struct stack_walk *walk = &presenter->walk;
-    if (walk->origin != ORIGIN_OWN || presenter->marked_stack == walk->stack) {
+    if (walk->origin != ORIGIN_OWN || walk->is_logging || presenter->marked_stack == walk->stack) {
         add_line(presenter, out, walk->origin >= ORIGIN_RUNTIME ? COLOUR_DIM : NULL, line);
         return;
     }

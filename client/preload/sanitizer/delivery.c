@@ -2,18 +2,29 @@
 
 #include "client/preload/sanitizer/ask.h"
 #include "client/shim/deliver.h"
+#include "client/shim/phrase.h"
 #include "client/shim/process.h"
 #include "client/shim/run_link.h"
 #include "client/shim/settings.h"
+#include "client/shim/startup.h"
 #include "client/shim/system_call.h"
 #include "proto/places.h"
 
 enum {
     MODULES_SIZE = 1024 * 1024, /* only the pages in use take memory */
-    RECORDS_SIZE = MODULES_SIZE + 4 * WIRE_STRING_MAX,
+    RECORDS_SIZE = MODULES_SIZE + 8 * WIRE_STRING_MAX,
+    ABORT_MESSAGE_SIZE = 2048,
 };
 
 static uint8_t *records;
+
+/* A fuzzer's last report, which the run holds back for a moment. */
+static struct {
+    long thread; /* 0 if there is none */
+    uint8_t id[WIRE_ID_SIZE];
+    unsigned flags;
+    bool by_mailbox;
+} held;
 
 void delivery_begin(struct delivery *delivery)
 {
@@ -37,6 +48,31 @@ static void put_note(struct wire_writer *writer, const char *key, const char *va
     wire_end_record(writer, mark);
 }
 
+/* glibc leaves the words of a failed assertion for debuggers, after the size of their mapping. */
+static void put_abort_message(struct wire_writer *writer)
+{
+    struct loaded_module library;
+    if (!module_find(startup_value(STARTUP_ENTRY), &library))
+        return;
+    uintptr_t variable = 0;
+    for (const struct link_map *map = library.link_map; map && !variable; map = map->l_next) {
+        struct dynamic dynamic;
+        if (phrase_find(map->l_name, "/libc.so.")) {
+            dynamic_init(&dynamic, map);
+            variable = dynamic_address(&dynamic, "__abort_msg");
+        }
+    }
+    uintptr_t message = variable ? *(const uintptr_t *)variable : 0;
+    char memory[ABORT_MESSAGE_SIZE];
+    struct phrase text = phrase_over(memory, sizeof memory);
+    if (message && system_is_readable(message))
+        phrase_add(&text, (const char *)message + sizeof(unsigned));
+    while (text.size && memory[text.size - 1] == '\n')
+        memory[--text.size] = '\0';
+    if (text.size)
+        put_note(writer, "message", memory);
+}
+
 /* What the daemon must know to print the frames as this runtime would. The function came to gcc's
  * runtimes in the release that changed their SUMMARY. */
 static void put_notes(struct wire_writer *writer, struct runtime *runtime)
@@ -47,6 +83,14 @@ static void put_notes(struct wire_writer *writer, struct runtime *runtime)
              !runtime_is_gcc(runtime)                                       ? RUNTIME_CLANG
              : dynamic_find(&runtime->dynamic, "__sanitizer_get_dtls_size") ? RUNTIME_NEWER_GCC
                                                                             : RUNTIME_GCC);
+    put_abort_message(writer);
+}
+
+/* A runtime's own definition is weak, and libFuzzer's takes its place. */
+static bool is_fuzzer(const struct runtime *runtime)
+{
+    const ElfW(Sym) *symbol = dynamic_find(&runtime->dynamic, "__sanitizer_cov_8bit_counters_init");
+    return symbol && ELF64_ST_BIND(symbol->st_info) == STB_GLOBAL;
 }
 
 /* The fields follow in another piece of the message. */
@@ -99,8 +143,10 @@ static int send_part(struct delivery *delivery, struct runtime *runtime, struct 
 {
     struct wire_writer writer = {records, RECORDS_SIZE, 0};
     wire_put_header(&writer, WIRE_SUBMIT, delivery->id);
-    run_link_put_part(&writer, kind,
-                      (delivery->parts ? 0 : RUN_PART_FIRST) | (is_shown ? RUN_PART_SHOWN : 0));
+    unsigned flags = (is_shown ? RUN_PART_SHOWN : 0) | (is_fuzzer(runtime) ? RUN_PART_FUZZER : 0);
+    bool is_held = flags & RUN_PART_FUZZER && kind != RUN_PART_OPEN;
+    run_link_put_part(&writer, is_held ? RUN_PART_WHOLE : kind,
+                      flags | (delivery->parts ? 0 : RUN_PART_FIRST));
     if (!delivery->parts++) {
         put_notes(&writer, runtime);
         process_put_record(&writer, (uint32_t)SYSTEM_CALL(getpid));
@@ -112,6 +158,10 @@ static int send_part(struct delivery *delivery, struct runtime *runtime, struct 
     int result = send_to_run(&writer, log, fds, fd_count, delivery->route == ROUTE_MAILBOX);
     while (fd_count)
         system_close(fds[--fd_count]);
+    held.thread = is_held && result >= 0 ? SYSTEM_CALL(gettid) : 0;
+    __builtin_memcpy(held.id, delivery->id, WIRE_ID_SIZE);
+    held.flags = flags;
+    held.by_mailbox = result == RUN_LINK_POSTED;
     return result;
 }
 
@@ -149,6 +199,21 @@ void delivery_send(struct delivery *delivery, struct runtime *runtime, const str
         submit(delivery, runtime, (struct bytes){start, size}, is_shown);
         delivery->route = ROUTE_DONE;
     }
+}
+
+bool delivery_awaits_input(void)
+{
+    return held.thread && held.thread == SYSTEM_CALL(gettid);
+}
+
+void delivery_send_input(const char *path)
+{
+    held.thread = 0;
+    struct wire_writer writer = {records, RECORDS_SIZE, 0};
+    wire_put_header(&writer, WIRE_SUBMIT, held.id);
+    run_link_put_part(&writer, RUN_PART_WHOLE, held.flags);
+    wire_put_input(&writer, path, WIRE_NO_SIZE);
+    send_to_run(&writer, (struct bytes){0}, NULL, 0, held.by_mailbox);
 }
 
 bool delivery_send_text(const struct delivery *delivery, const struct text *text)

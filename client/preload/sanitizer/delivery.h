@@ -27,5 +27,10 @@ void delivery_begin(struct delivery *delivery);
 void delivery_send(struct delivery *delivery, struct runtime *runtime, const struct text *text,
                    size_t size, enum run_part_kind kind, bool is_shown);
 
+/* libFuzzer saves the input after the report. This tells the run of the file that a thread is about
+ * to write, if it is the first since that thread's report. */
+bool delivery_awaits_input(void);
+void delivery_send_input(const char *path);
+
 /* Has the run print `text` after the last report of this delivery. False if it cannot. */
 bool delivery_send_text(const struct delivery *delivery, const struct text *text);

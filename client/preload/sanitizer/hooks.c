@@ -1,6 +1,7 @@
 #include "client/preload/sanitizer/hooks.h"
 
 #include "client/preload/sanitizer/ask.h"
+#include "client/preload/sanitizer/delivery.h"
 #include "client/preload/sanitizer/interface.h"
 #include "client/preload/sanitizer/reported.h"
 #include "client/preload/sanitizer/transcript.h"
@@ -90,6 +91,14 @@ void hooks_after_address_error(const char *text)
     (void)text;
     if (lock()) {
         transcript_end_address_error();
+        unlock();
+    }
+}
+
+void hooks_before_create(const char *path)
+{
+    if (delivery_awaits_input() && lock()) {
+        delivery_send_input(path);
         unlock();
     }
 }

@@ -1,0 +1,23 @@
+/* libFuzzer names a crash file only in its own output, which no hook copies. So the name is taken
+ * from its call to open that file. The wrapper ends in a jump, and leaves no frame in a stack. */
+#include "client/preload/common/next.h"
+#include "client/preload/sanitizer/hooks.h"
+
+/* <stdio.h> would turn the name into fopen64. */
+typedef void *open_function(const char *path, const char *mode);
+EXPORTED open_function open_stream __asm__("fopen");
+
+static void *next_fopen;
+
+/* A later dlsym would clear the program's dlerror(). */
+__attribute__((constructor)) static void find_next(void)
+{
+    next_definition(&next_fopen, "fopen");
+}
+
+void *open_stream(const char *path, const char *mode)
+{
+    if (mode && *mode == 'w')
+        hooks_before_create(path);
+    return ((open_function *)next_definition(&next_fopen, "fopen"))(path, mode);
+}
