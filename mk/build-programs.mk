@@ -15,7 +15,8 @@ $(eval $(call archive,client/shim,$(addprefix client/shim/, \
 	module.c phrase.c run_link.c settings.c spool.c startup.c transport.c)))
 $(eval $(call archive,client/preload,$(addprefix client/preload/, \
 	common/installation.c launch/launch.c launch/program.c \
-	$(addprefix sanitizer/,lines.c options.c output.c print_site.c symbol_table.c transcript.c))))
+	$(addprefix sanitizer/,framing.c lines.c lock.c options.c output.c print_site.c symbol_table.c \
+		transcript.c))))
 
 $(BUILD)/obj/%.a:
 	@rm -f $@

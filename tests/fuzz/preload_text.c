@@ -7,7 +7,7 @@
 
 #include "client/preload/sanitizer/caller.h"
 #include "client/preload/sanitizer/delivery.h"
-#include "client/preload/sanitizer/hooks.h"
+#include "client/preload/sanitizer/lock.h"
 #include "client/preload/sanitizer/modules.h"
 #include "client/preload/sanitizer/transcript.h"
 #include "client/shim/process.h"
@@ -35,9 +35,9 @@ bool runtime_is_gcc(struct runtime *runtime)
     return is_gcc;
 }
 
-bool runtime_may_have_reader(const struct runtime *runtime, text_function *own)
+bool runtime_may_have_reader(const struct runtime *runtime)
 {
-    (void)runtime, (void)own;
+    (void)runtime;
     return true;
 }
 
@@ -54,11 +54,6 @@ struct known_module *modules_at(uintptr_t address)
 
 void modules_find_all(void)
 {
-}
-
-void hooks_after_address_error(const char *text)
-{
-    (void)text;
 }
 
 bool process_is_private(void)
@@ -116,7 +111,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     options_parse(&runtimes->options, input.data);
     for (char *piece = input.data; (piece += strlen(piece) + 1) < input.data + input.size;) {
         buffer_add_text(&printed, piece);
+        lock_take();
         transcript_write(runtimes, piece);
+        lock_release();
     }
     if (is_open || strcmp(buffer_text(&printed), buffer_text(&written)) != 0)
         abort();

@@ -12,20 +12,10 @@ enum {
     ANSWER_SIZE_MAX = 16 * 1024,
     BATCH_MAX = WIRE_QUERIES_MAX,
     BATCH_MODULES_MAX = WIRE_DESCRIPTORS_MAX,
-    SLOT_COUNT = 64 * 1024,
-    SLOT_SPAN = 4, /* no call instruction is much shorter */
-    SLOTS_BETWEEN_MODULES = 40503,
-    STORE_SIZE = 16 * 1024 * 1024,
     PAUSE_AFTER_FAILURE_MS = 30 * 1000,
     PAUSE_AFTER_BUSY_NS = 2 * 1000 * 1000,
     INDEX_WAIT_MAX_MS = 10 * 60 * 1000,
     SPARE_DESCRIPTORS = 16,
-};
-
-struct slot {
-    uint64_t offset;
-    uint32_t key; /* the module's serial and the kind; 0 in a free slot */
-    uint32_t text;
 };
 
 struct request {
@@ -40,40 +30,13 @@ struct request {
 /* It is mapped, and only the pages in use take memory. */
 struct workspace {
     struct request request;
-    size_t store_used;
-    struct slot slots[SLOT_COUNT];
+    struct answers answers;
     uint8_t message[BATCH_MODULES_MAX * (PATH_MAX + 512) + BATCH_MAX * 32];
     uint8_t reply[BATCH_MAX * (ANSWER_SIZE_MAX + 16) + 1024];
-    char store[STORE_SIZE];
 };
 
 static struct workspace *workspace;
 static uint64_t daemon_paused_until, all_paused_until;
-
-static uint32_t key_of(const struct question *question)
-{
-    return question->module->serial << 2 | question->kind;
-}
-
-/* Neighbours share a page, since touching one costs more than a look-up. */
-static struct slot *slot_of(const struct question *question)
-{
-    uint64_t first = (uint64_t)key_of(question) * SLOTS_BETWEEN_MODULES;
-    return &workspace->slots[(first + question->offset / SLOT_SPAN) % SLOT_COUNT];
-}
-
-static void remember(const struct question *question, struct bytes answer)
-{
-    if (answer.size >= STORE_SIZE - workspace->store_used) {
-        __builtin_memset(workspace->slots, 0, sizeof workspace->slots);
-        workspace->store_used = 0;
-    }
-    struct wire_writer store = {(uint8_t *)workspace->store, STORE_SIZE, workspace->store_used};
-    *slot_of(question) = (struct slot){question->offset, key_of(question), (uint32_t)store.size};
-    wire_put_bytes(&store, answer.data, answer.size);
-    wire_put_integer(&store, 0, 1);
-    workspace->store_used = store.size;
-}
 
 /* The module's number in the request, to which it is added if it is new and there is room. */
 static size_t number_module(struct request *request, struct known_module *module)
@@ -142,11 +105,11 @@ static int take_answers(const struct request *request, struct cursor records)
             return -EBADMSG;
         struct bytes answer = cursor_bytes(&fields, cursor_left(&fields));
         if (i)
-            remember(&request->questions[i], answer);
+            answers_add(&workspace->answers, &request->questions[i], answer);
         else
             first = answer;
     }
-    remember(request->questions, first);
+    answers_add(&workspace->answers, request->questions, first);
     return WIRE_OK;
 }
 
@@ -227,7 +190,8 @@ static bool fetch(const struct question *question)
     *request->questions = *question;
     request->count = 1;
     if (question->is_in_report && question->kind == WIRE_QUERY_CODE)
-        request->count += prefetch_questions(question, request->questions + 1, BATCH_MAX - 1);
+        request->count += prefetch_questions(&workspace->answers, question, request->questions + 1,
+                                             BATCH_MAX - 1);
     request->result = -EMFILE;
     if (!run_link_is_confined())
         ask_anyone();
@@ -238,20 +202,13 @@ static bool fetch(const struct question *question)
     return request->result == WIRE_OK;
 }
 
-bool ask_is_remembered(const struct question *question)
-{
-    const struct slot *slot = workspace ? slot_of(question) : NULL;
-    return slot && slot->key == key_of(question) && slot->offset == question->offset;
-}
-
 bool ask(const struct question *question, char *out, size_t capacity)
 {
     if ((!workspace && !(workspace = system_map(sizeof *workspace))) ||
-        (!ask_is_remembered(question) && !fetch(question)))
+        (!answers_find(&workspace->answers, question) && !fetch(question)))
         return false;
-    const struct slot *slot = slot_of(question);
     struct phrase answer = phrase_over(out, capacity);
-    phrase_add(&answer, workspace->store + slot->text);
+    phrase_add(&answer, answers_find(&workspace->answers, question));
     return !answer.cut;
 }
 

@@ -2,15 +2,7 @@
  * own when the daemon is down, stuck or out of reach. The caller holds the hooks' lock. */
 #pragma once
 
-#include "client/preload/sanitizer/modules.h"
-
-struct question {
-    struct known_module *module;
-    enum wire_query_kind kind;
-    unsigned flags; /* of enum wire_query_flag */
-    uint64_t offset;
-    bool is_in_report; /* this thread is printing one */
-};
+#include "client/preload/sanitizer/answers.h"
 
 /* Puts the answer in `out`, with a NUL. It waits for an index for as long as the daemon shows that
  * it is at work. False if there is no answer. */
@@ -18,6 +10,3 @@ bool ask(const struct question *question, char *out, size_t capacity);
 
 /* True for a while after the daemon has failed to answer. It is left alone meanwhile. */
 bool ask_daemon_has_failed(void);
-
-/* True if `ask` would need no one. */
-bool ask_is_remembered(const struct question *question);

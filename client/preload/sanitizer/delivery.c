@@ -1,6 +1,7 @@
 #include "client/preload/sanitizer/delivery.h"
 
 #include "client/preload/sanitizer/ask.h"
+#include "client/preload/sanitizer/lock.h"
 #include "client/shim/deliver.h"
 #include "client/shim/phrase.h"
 #include "client/shim/process.h"
@@ -114,14 +115,15 @@ static int send_to_run(struct wire_writer *writer, struct bytes log, const int *
 static size_t put_new_modules(struct delivery *delivery, struct wire_writer *writer,
                               int fds[WIRE_DESCRIPTORS_MAX])
 {
-    bool passes_files = delivery->route == ROUTE_RUN && !run_link_is_confined();
     size_t fd_count = 0;
     for (struct known_module *module = NULL;
          writer->size < MODULES_SIZE && (module = modules_next(module));) {
         if (module->sent_in == delivery->serial)
             continue;
         module->sent_in = delivery->serial;
-        int fd = passes_files && fd_count < WIRE_DESCRIPTORS_MAX ? modules_open(module) : -1;
+        bool passes_file = delivery->route == ROUTE_RUN && fd_count < WIRE_DESCRIPTORS_MAX &&
+                           (fd_count || !run_link_is_confined());
+        int fd = passes_file ? modules_open(module) : -1;
         wire_put_module(writer, &module->loaded.wire);
         if (fd >= 0) {
             fds[fd_count++] = fd;
@@ -149,7 +151,7 @@ static int send_part(struct delivery *delivery, struct runtime *runtime, struct 
                       flags | (delivery->parts ? 0 : RUN_PART_FIRST));
     if (!delivery->parts++) {
         put_notes(&writer, runtime);
-        process_put_record(&writer, (uint32_t)SYSTEM_CALL(getpid));
+        process_put_record(&writer, (uint32_t)lock_process());
     }
     if (delivery->is_truncated)
         wire_end_record(&writer, wire_begin_record(&writer, WIRE_TRUNCATED));
@@ -158,7 +160,7 @@ static int send_part(struct delivery *delivery, struct runtime *runtime, struct 
     int result = send_to_run(&writer, log, fds, fd_count, delivery->route == ROUTE_MAILBOX);
     while (fd_count)
         system_close(fds[--fd_count]);
-    held.thread = is_held && result >= 0 ? SYSTEM_CALL(gettid) : 0;
+    held.thread = is_held && result >= 0 ? lock_thread() : 0;
     __builtin_memcpy(held.id, delivery->id, WIRE_ID_SIZE);
     held.flags = flags;
     held.by_mailbox = result == RUN_LINK_POSTED;
@@ -178,7 +180,7 @@ static void submit(struct delivery *delivery, struct runtime *runtime, struct by
     put_notes(&writer, runtime);
     if (delivery->is_truncated)
         wire_end_record(&writer, wire_begin_record(&writer, WIRE_TRUNCATED));
-    process_put_record(&writer, (uint32_t)SYSTEM_CALL(getpid));
+    process_put_record(&writer, (uint32_t)lock_process());
     put_log_header(&writer, log.size);
     deliver_message(&writer, log, ask_daemon_has_failed() ? 0 : settings_deadline_ms());
 }

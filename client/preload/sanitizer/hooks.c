@@ -1,8 +1,17 @@
+/* Each event takes the lock, finds its runtime, and is handed on:
+ *
+ *   a module is loaded         hooks_on_load             runtime.c finds where a runtime prints
+ *   a runtime prints           before_write, copy_text   transcript.c follows its reports
+ *   it asks for a name         symbolize                 ask.c, or a placeholder
+ *   ASan has ended an error    after_address_error       that report ends
+ *   a fuzzer saves its input   hooks_before_create       delivery.c tells the run
+ *   the process ends           flush                     every report ends */
 #include "client/preload/sanitizer/hooks.h"
 
 #include "client/preload/sanitizer/ask.h"
 #include "client/preload/sanitizer/delivery.h"
 #include "client/preload/sanitizer/interface.h"
+#include "client/preload/sanitizer/lock.h"
 #include "client/preload/sanitizer/reported.h"
 #include "client/preload/sanitizer/transcript.h"
 #include "client/shim/phrase.h"
@@ -13,44 +22,19 @@
 
 #define CALLER ((uintptr_t)__builtin_return_address(0))
 
-enum {
-    LOCK_PAUSE_NS = 200 * 1000
-};
-
-static long lock_owner;
-static unsigned query_flags;
-static bool has_started, has_printed;
-
-/* False if this thread has the lock already: a signal, or the runtime's death, has interrupted it.
- * A lock whose thread a fork has left behind is taken over. */
-static bool lock(void)
-{
-    long self = SYSTEM_CALL(gettid), owner = 0;
-    while (!__atomic_compare_exchange_n(&lock_owner, &owner, self, false, __ATOMIC_ACQUIRE,
-                                        __ATOMIC_RELAXED)) {
-        if (owner == self)
-            return false;
-        long pid = SYSTEM_CALL(getpid);
-        if (SYSTEM_CALL(tgkill, pid, owner, 0) != -ESRCH) {
-            SYSTEM_CALL(ppoll, NULL, 0, (&(struct kernel_time){0, LOCK_PAUSE_NS}));
-            owner = 0;
-        }
-    }
-    return true;
-}
-
-static void unlock(void)
-{
-    __atomic_store_n(&lock_owner, 0, __ATOMIC_RELEASE);
-}
+static struct {
+    bool has_seen_program; /* it was searched for a runtime */
+    bool has_printed;      /* some runtime has, so there may be a report to end at exit */
+    unsigned query_flags;  /* what a runtime has set of demangling and inlined frames */
+} state;
 
 static void before_write(char *text)
 {
     struct runtime *runtime = runtime_at(CALLER);
-    has_printed = true;
-    if (lock()) {
+    state.has_printed = true;
+    if (lock_take()) {
         transcript_write(runtime, text);
-        unlock();
+        lock_release();
     } else {
         runtime->write(text);
         runtime->remove_colours(text);
@@ -59,10 +43,10 @@ static void before_write(char *text)
 
 static void copy_text(struct runtime *runtime, const char *text, size_t size)
 {
-    has_printed = true;
-    if (lock()) {
+    state.has_printed = true;
+    if (lock_take()) {
         transcript_copy(runtime, text, size);
-        unlock();
+        lock_release();
     }
 }
 
@@ -86,28 +70,28 @@ static ssize_t minimal_write(int fd, const void *data, size_t size)
     return write(fd, data, size);
 }
 
-void hooks_after_address_error(const char *text)
+static void after_address_error(const char *text)
 {
     (void)text;
-    if (lock()) {
+    if (lock_take()) {
         transcript_end_address_error();
-        unlock();
+        lock_release();
     }
 }
 
 void hooks_before_create(const char *path)
 {
-    if (delivery_awaits_input() && lock()) {
+    if (delivery_awaits_input() && lock_take()) {
         delivery_send_input(path);
-        unlock();
+        lock_release();
     }
 }
 
 static void flush(bool is_dying)
 {
-    if (has_printed && lock()) {
+    if (state.has_printed && lock_take()) {
         transcript_flush(is_dying);
-        unlock();
+        lock_release();
     }
 }
 
@@ -127,14 +111,15 @@ bool sanitizer_has_reported(void)
     return transcript_was_fatal();
 }
 
-/* Only a run needs the text before it is written, so otherwise no code is changed. A runtime that
- * is in use already may have the program's death callback, and may be inside that code. */
+/* A runtime's code is patched only under a run, which needs the text before it is written. One that
+ * is in use already may be executing that code, and may have the program's own death callback, so
+ * it gets neither the patch nor our callback. */
 static void attach(uintptr_t address, bool is_in_use)
 {
     struct listeners listeners = {
         .before_write = run_link_exists() && !is_in_use ? before_write : NULL,
         .callback = after_write,
-        .after_address_error = hooks_after_address_error,
+        .after_address_error = after_address_error,
         .on_death = is_in_use ? NULL : on_death,
         .minimal_write = minimal_write,
     };
@@ -151,14 +136,14 @@ static struct runtime *runtime_of(uintptr_t caller)
 
 static void on_print(uintptr_t caller, const char *text)
 {
-    if (!lock())
+    if (!lock_take())
         return;
     struct runtime *runtime = runtime_of(caller);
     if (runtime)
         runtime->calls_our_on_print = true;
     if (runtime && runtime->capture == CAPTURE_CALLBACK)
         runtime_keep_callback(runtime, after_write);
-    unlock();
+    lock_release();
     if (runtime && runtime->capture == CAPTURE_ON_PRINT)
         copy_text(runtime, text, __builtin_strlen(text));
 }
@@ -199,18 +184,18 @@ static bool answer(struct runtime *runtime, struct question *question, char *out
 static bool symbolize(uintptr_t caller, enum wire_query_kind kind, const char *module,
                       uint64_t offset, char *out, size_t capacity)
 {
-    if (!lock())
+    if (!lock_take())
         return false;
     struct runtime *runtime = runtime_of(caller);
-    struct question question = {modules_find(module), kind, query_flags, .offset = offset};
+    struct question question = {modules_find(module), kind, state.query_flags, .offset = offset};
     bool is_answered = runtime && question.module && answer(runtime, &question, out, capacity);
-    unlock();
+    lock_release();
     return is_answered;
 }
 
 static void set_query_flag(enum wire_query_flag flag, bool on)
 {
-    query_flags = on ? query_flags | flag : query_flags & ~(unsigned)flag;
+    state.query_flags = on ? state.query_flags | flag : state.query_flags & ~(unsigned)flag;
 }
 
 const struct hooks hooks = {symbolize, set_query_flag, on_print, on_undefined_report};
@@ -219,18 +204,18 @@ const struct hooks hooks = {symbolize, set_query_flag, on_print, on_undefined_re
  * call. */
 void hooks_on_load(uintptr_t address)
 {
-    if (!lock())
+    if (!lock_take())
         return;
     uintptr_t program = startup_value(STARTUP_ENTRY);
     struct loaded_module module;
-    if (!has_started && !runtime_at(program))
+    if (!state.has_seen_program && !runtime_at(program))
         attach(program, false);
-    has_started = true;
+    state.has_seen_program = true;
     if (module_find(address, &module) && *module.link_map->l_name)
         attach(address, false);
     if (runtimes->capture)
         modules_start();
-    unlock();
+    lock_release();
 }
 
 /* For a program that is linked with the hooks, or whose libraries announce nothing. */

@@ -22,8 +22,5 @@ extern const struct hooks *const symd_preloaded_hooks_1
 /* The module at this address has been loaded, and its constructors are about to run. */
 void hooks_on_load(uintptr_t address);
 
-/* ASan's callback for an error, unless the program has set its own. */
-void hooks_after_address_error(const char *text);
-
 /* The process is about to open this file for writing. */
 void hooks_before_create(const char *path);

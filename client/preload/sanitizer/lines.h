@@ -1,6 +1,8 @@
 /* The few lines of a sanitizer's output that the hooks must know. */
 #pragma once
 
+#include <stdbool.h>
+
 enum line_kind {
     LINE_OTHER,
     LINE_BLANK,
@@ -22,6 +24,11 @@ enum line_kind {
     LINE_THREADS,
     LINE_KIND_COUNT,
 };
+
+static inline bool line_is_header(enum line_kind kind)
+{
+    return kind > LINE_FRAME;
+}
 
 /* `line` has no newline and no colours. */
 enum line_kind lines_classify(const char *line);

@@ -17,18 +17,17 @@ static int descriptor_of(const struct runtime *runtime)
 }
 
 /* A log_path has no descriptor until its first text. */
-enum audience output_audience(const struct runtime *runtime)
+enum destination output_destination(const struct runtime *runtime)
 {
     struct stat status;
     int fd = descriptor_of(runtime), error = fd < 0 ? -ENOENT : system_stat(fd, "", &status);
     if (error < 0)
-        return error == -EBADF ? AUDIENCE_NOBODY : AUDIENCE_READER;
+        return error == -EBADF ? TO_NOWHERE : TO_ANYONE;
     if (S_ISCHR(status.st_mode) && status.st_rdev == NULL_DEVICE)
-        return AUDIENCE_NOBODY;
+        return TO_NOWHERE;
     char name[RUN_STREAM_NAME_SIZE];
     run_link_name_stream(&status, name);
-    return phrase_equals(settings_get(SETTING_RUN_STDERR) ?: "", name) ? AUDIENCE_RUN
-                                                                       : AUDIENCE_READER;
+    return phrase_equals(settings_get(SETTING_RUN_STDERR) ?: "", name) ? TO_RUN : TO_ANYONE;
 }
 
 static bool make_room(struct text *text, size_t needed)
@@ -96,12 +95,12 @@ void text_remove_placeholders(struct text *text)
     text->size = (size_t)(out - text->data);
 }
 
-void output_release(const struct runtime *runtime, enum audience audience, struct text *text,
+void output_release(const struct runtime *runtime, enum destination destination, struct text *text,
                     size_t size)
 {
     if (!size)
         return;
-    int turn = audience == AUDIENCE_RUN && run_link_exists()
+    int turn = destination == TO_RUN && run_link_exists()
                    ? run_link_take_turn(settings_get(SETTING_RUN_FOLDER), descriptor_of(runtime))
                    : -1;
     char next = text->data[size];

@@ -3,14 +3,14 @@
 
 #include "client/preload/sanitizer/runtime.h"
 
-/* Whom a runtime's output leads to. */
-enum audience {
-    AUDIENCE_READER, /* a parent's pipe, a file, a terminal: anyone may read it */
-    AUDIENCE_RUN,    /* the stderr of `symctl run` itself */
-    AUDIENCE_NOBODY, /* closed, or /dev/null */
+/* Where a runtime's output leads. */
+enum destination {
+    TO_ANYONE,  /* a parent's pipe, a file, a terminal: anyone may read it */
+    TO_RUN,     /* the stderr of `symctl run` itself */
+    TO_NOWHERE, /* closed, or /dev/null */
 };
 
-enum audience output_audience(const struct runtime *runtime);
+enum destination output_destination(const struct runtime *runtime);
 
 enum {
     TEXT_SIZE_MAX = 64 * 1024 * 1024
@@ -32,5 +32,5 @@ void text_drop(struct text *text, size_t size);
 void text_remove_placeholders(struct text *text);
 
 /* Has the runtime write the first `size` bytes, in one piece, and removes them. */
-void output_release(const struct runtime *runtime, enum audience audience, struct text *text,
+void output_release(const struct runtime *runtime, enum destination destination, struct text *text,
                     size_t size);

@@ -9,6 +9,7 @@ enum {
 };
 
 struct guesses {
+    const struct answers *answers;
     const struct question *asked;
     struct question *next;
     size_t count, capacity;
@@ -21,7 +22,7 @@ static void add(struct guesses *guesses, uintptr_t address)
         return;
     struct question guess = {module, WIRE_QUERY_CODE, guesses->asked->flags,
                              .offset = address - module->loaded.wire.bias};
-    if (!ask_is_remembered(&guess))
+    if (!answers_find(guesses->answers, &guess))
         guesses->next[guesses->count++] = guess;
 }
 
@@ -54,9 +55,10 @@ static void add_heap_stack(struct guesses *guesses, __typeof__(__asan_get_free_s
         add(guesses, (uintptr_t)stack[i]);
 }
 
-size_t prefetch_questions(const struct question *asked, struct question *next, size_t capacity)
+size_t prefetch_questions(const struct answers *answers, const struct question *asked,
+                          struct question *next, size_t capacity)
 {
-    struct guesses guesses = {asked, next, 0, capacity};
+    struct guesses guesses = {answers, asked, next, 0, capacity};
     add_callers(&guesses);
     if (__asan_report_present && __asan_report_present()) {
         add_heap_stack(&guesses, __asan_get_free_stack);

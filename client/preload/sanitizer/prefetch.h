@@ -2,7 +2,8 @@
  * the first question of a report takes along those that are likely to follow. */
 #pragma once
 
-#include "client/preload/sanitizer/ask.h"
+#include "client/preload/sanitizer/answers.h"
 
-/* Puts them in `next`, and returns how many. */
-size_t prefetch_questions(const struct question *asked, struct question *next, size_t capacity);
+/* Puts those that have no answer yet in `next`, and returns how many. */
+size_t prefetch_questions(const struct answers *answers, const struct question *asked,
+                          struct question *next, size_t capacity);

@@ -172,6 +172,7 @@ static void set_callbacks(struct runtime *runtime, const struct loaded_module *m
     uintptr_t variable =
         print_site_find_stored_variable((struct bytes){(const void *)set, setter->st_size});
     runtime->error_callback = is_variable(module, variable) ? (text_function **)variable : NULL;
+    runtime->own_error_callback = listeners->after_address_error;
     if (runtime->error_callback && !*runtime->error_callback)
         ((void (*)(text_function *))set)(listeners->after_address_error);
 }
@@ -283,7 +284,7 @@ static bool has_default(const struct runtime *runtime, const char *name)
     return symbol && ELF64_ST_BIND(symbol->st_info) == STB_WEAK;
 }
 
-bool runtime_may_have_reader(const struct runtime *runtime, text_function *own)
+bool runtime_may_have_reader(const struct runtime *runtime)
 {
     bool is_in_program = runtime_at(startup_value(STARTUP_ENTRY)) == runtime;
     if (!runtime->calls_our_on_print &&
@@ -293,5 +294,5 @@ bool runtime_may_have_reader(const struct runtime *runtime, text_function *own)
         runtime_at((uintptr_t)__sanitizer_report_error_summary) != runtime)
         return true;
     return dynamic_find(&runtime->dynamic, "__asan_set_error_report_callback") &&
-           (!runtime->error_callback || *runtime->error_callback != own);
+           !runtime_calls_after_error(runtime);
 }

@@ -44,6 +44,7 @@ struct runtime {
     const int *report_fd;
     text_function **callback, *earlier_callback;
     text_function **error_callback; /* ASan's, which the program may set */
+    text_function *own_error_callback;
     struct runtime_options options;
 };
 
@@ -69,5 +70,11 @@ void runtime_keep_callback(struct runtime *runtime, text_function *callback);
 
 bool runtime_is_gcc(struct runtime *runtime);
 
-/* False only if it is known that no callback of the program's gets the text. `own` is ours. */
-bool runtime_may_have_reader(const struct runtime *runtime, text_function *own);
+/* Whether ASan tells the hooks of the end of each error. */
+static inline bool runtime_calls_after_error(const struct runtime *runtime)
+{
+    return runtime->error_callback && *runtime->error_callback == runtime->own_error_callback;
+}
+
+/* False only if it is known that no callback of the program's gets the text. */
+bool runtime_may_have_reader(const struct runtime *runtime);

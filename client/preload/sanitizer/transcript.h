@@ -1,5 +1,5 @@
-/* Follows what each runtime prints: finds where a report starts and ends, has it delivered, and
- * decides who prints it. The caller holds the hooks' lock.
+/* Follows what each runtime prints: moves through the states of framing.h, has each report
+ * delivered, and decides who prints it. The caller holds the hooks' lock.
  *
  * Text goes where and when the runtime would have written it. The one exception is the stderr of
  * `symctl run`, which gets each report in one piece, from the process or else from the run. */
@@ -19,7 +19,7 @@ void transcript_end_address_error(void);
 /* Ends the reports at hand, since the process is ending. `is_dying` if a runtime ends it. */
 void transcript_flush(bool is_dying);
 
-/* Whether this process has had a report after which its runtime ends it. */
+/* Whether this process has had a report after which its runtime ends it. Needs no lock. */
 bool transcript_was_fatal(void);
 
 enum naming {
