@@ -71,7 +71,7 @@ int cache_get(struct cache *cache, const struct module_file *module, struct symb
 int cache_extend(struct cache *cache, struct symbols *symbols, struct cache_job **job);
 int cache_complete(struct cache *cache, struct symbols *symbols, struct cache_job **job);
 
-/* Whether their parts have cost as much as the whole index would. */
+/* Whether their parts have cost as much as the whole index would, as 64 of them always have. */
 bool cache_whole_pays(const struct symbols *symbols);
 
 /* Partial symbols in the cache's table whose file is still in its place, or NULL. */

@@ -126,16 +126,16 @@ static int compare_by_use(const void *left, const void *right)
     return a->used != b->used ? (a->used < b->used ? -1 : 1) : strcmp(a->path, b->path);
 }
 
-/* A list outlives its indexes, as it is what knows of a reused build-id. But lists that take half
- * of the room lose that favour, or a busy day's would leave none for indexes. */
+/* A build-id's list counts as used a day later, since only it remembers that the id was reused. But
+ * lists that take half of the cache go first, or a busy day's would leave no room for indexes. */
 static void order_for_removal(struct scan *scan, const struct tally *goal)
 {
     bool is_crowded = scan->lists > goal->files / 2 ||
                       scan->lists * sizeof(struct build_id_links) > goal->bytes / 2;
-    int64_t favour = is_crowded ? -NEW_MODULE_PENALTY_SECONDS : DAY_SECONDS;
+    int64_t bonus = is_crowded ? -NEW_MODULE_PENALTY_SECONDS : DAY_SECONDS;
     for (size_t i = 0; i < scan->count; i++)
         if (scan->files[i].is_list)
-            scan->files[i].used += favour * MICROSECONDS_PER_SECOND;
+            scan->files[i].used += bonus * MICROSECONDS_PER_SECOND;
     qsort(scan->files, scan->count, sizeof *scan->files, compare_by_use);
 }
 

@@ -6,12 +6,13 @@
 #include "lib/index/parts.h"
 #include "proto/indexer.h"
 
-/* Each follows a key in hex, but for the list of indexes that share a build-id. */
-#define SUFFIX_INDEX ".index"
-#define SUFFIX_LOCK ".lock"
+/* Each follows a key in hex, but for the last, which follows a build-id. Beside these files are
+ * FETCHED_ROOT, and evict.c's running total of sizes. */
+#define SUFFIX_INDEX ".index" /* a whole index, or up to PARTS_MAX parts */
+#define SUFFIX_LOCK ".lock"   /* held while a whole index is built; parts take no lock */
 #define SUFFIX_TEMPORARY ".tmp"
-#define SUFFIX_FAILURE ".failed"
-#define SUFFIX_BUILD_ID ".build-id"
+#define SUFFIX_FAILURE ".failed"    /* why a build or a download failed */
+#define SUFFIX_BUILD_ID ".build-id" /* the latest indexes with that build-id */
 
 #define SYSTEM_DEBUG_ROOT "/usr/lib/debug"
 #define SUFFIX_DEBUG ".debug"
