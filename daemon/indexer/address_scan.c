@@ -4,7 +4,7 @@ typedef uint8_t lanes __attribute__((vector_size(16)));
 
 enum {
     BLOCK_SIZE = 4 * sizeof(lanes),
-    TELLING_SHIFT = 16, /* the byte of an address that is compared first */
+    PREFILTER_SHIFT = 16, /* the byte of an address that is compared first */
 };
 
 static unsigned address_size(const struct module *module)
@@ -50,16 +50,16 @@ static bool scan_slowly(const struct module *module, struct cursor rest, size_t 
     return false;
 }
 
-/* Whether any byte of a block is the operation, with its telling byte from `low` to `low + span`.
+/* Whether a block has a DW_OP_addr with a byte from `low` to `low + span` at `distance` after it.
  */
 static inline bool block_may_match(const uint8_t *block, size_t distance, uint8_t low, uint8_t span)
 {
     lanes any = {0};
     for (size_t i = 0; i < BLOCK_SIZE; i += sizeof(lanes)) {
-        lanes operations, telling;
+        lanes operations, operands;
         memcpy(&operations, block + i, sizeof operations);
-        memcpy(&telling, block + i + distance, sizeof telling);
-        any |= (lanes)((operations == DW_OP_addr) & (telling - low <= span));
+        memcpy(&operands, block + i + distance, sizeof operands);
+        any |= (lanes)((operations == DW_OP_addr) & (operands - low <= span));
     }
     uint64_t words[2];
     memcpy(words, &any, sizeof words);
@@ -70,9 +70,9 @@ bool address_scan_unit(const struct module *module, struct interval extent,
                        const interval_vector *starts)
 {
     uint64_t lowest = starts->items[0].start, offset_max = module->input.variable_offset_max;
-    uint64_t low = (lowest > offset_max ? lowest - offset_max : 0) >> TELLING_SHIFT;
-    uint64_t span = (starts->items[starts->count - 1].end >> TELLING_SHIFT) - low;
-    size_t byte = TELLING_SHIFT / 8;
+    uint64_t low = (lowest > offset_max ? lowest - offset_max : 0) >> PREFILTER_SHIFT;
+    uint64_t span = (starts->items[starts->count - 1].end >> PREFILTER_SHIFT) - low;
+    size_t byte = PREFILTER_SHIFT / 8;
     size_t distance = 1 + (module->dwarf.big_endian ? address_size(module) - 1 - byte : byte);
 
     struct cursor section = debug_file_cursor(&module->dwarf, DEBUG_INFO, extent.start);

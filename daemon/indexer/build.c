@@ -144,7 +144,7 @@ int build_whole(struct module *module, int output_fd)
     const unit_vector *units = &build.workers.units;
     for (size_t i = 0; i < units->count; i++)
         build.info.has_lines |= units->items[i] && units->items[i]->has_lines;
-    segments_settle(&build.segments, units, &(interval_vector){0});
+    segments_resolve(&build.segments, units, &(interval_vector){0});
     merge(&build, NULL);
     return finish(&build, output_fd);
 }

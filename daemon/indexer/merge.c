@@ -179,7 +179,7 @@ static void store_flaws(struct index_writer *writer, const segment_vector *segme
 }
 
 /* gold points the debug info of a folded function at the copy that it kept. */
-static void drop_losers(struct naming *naming, const segment_vector *segments)
+static void drop_folded(struct naming *naming, const segment_vector *segments)
 {
     for (size_t i = 0; i < naming->units->count; i++) {
         const struct unit_tables *unit = naming->units->items[i];
@@ -197,7 +197,7 @@ static void drop_losers(struct naming *naming, const segment_vector *segments)
 void merge_code(struct index_writer *writer, const segment_vector *segments, struct naming *naming)
 {
     if (naming->linker_can_fold && naming->has_all_units)
-        drop_losers(naming, segments);
+        drop_folded(naming, segments);
     for (size_t i = 0; i < segments->count; i++)
         if (segments->items[i].piece)
             store_piece(writer, naming, &segments->items[i]);

@@ -79,7 +79,7 @@ static bool mentions(const char *mangled, const char *plain)
 }
 
 /* 0 if the symbol cannot be the function's. Otherwise higher, the more of its name it has. */
-static unsigned likeness(const struct symbol *symbol, const struct unit_function *function)
+static unsigned similarity(const struct symbol *symbol, const struct unit_function *function)
 {
     if (!names_is_mangled(symbol->name))
         return is_named(symbol, function->plain_name) ? UINT_MAX : 0;
@@ -113,7 +113,7 @@ static const struct symbol *find_own_symbol(const struct naming *naming,
     size_t position = naming->position;
     for (const struct symbol *symbol;
          (symbol = symbol_list_next_at(naming->symbols, function->entry, &position));) {
-        unsigned found = likeness(symbol, function);
+        unsigned found = similarity(symbol, function);
         if (found > highest) {
             highest = found;
             best = symbol;

@@ -59,8 +59,8 @@ static bool continues(const struct segment *last, const struct segment *next)
             (last->is_unread && segment_has_function(next) && next->piece->start < next->start));
 }
 
-void segments_settle(segment_vector *segments, const unit_vector *units,
-                     const interval_vector *unread)
+void segments_resolve(segment_vector *segments, const unit_vector *units,
+                      const interval_vector *unread)
 {
     struct ranking ranking = {0};
     AUTO_INTERVALS interval_vector flat = {0};

@@ -1,4 +1,4 @@
-/* Which unit speaks for each address.
+/* Which unit describes each address.
  *
  * Several units describe an address if its function is inline or was folded. Linkers keep the first
  * copy, so the first unit with a function there wins; failing that, the first with a line. The rule
@@ -19,8 +19,8 @@ typedef VECTOR(struct segment) segment_vector;
 
 /* Sets `segments` to sorted, disjoint ones. `unread` has the claims of the units that were not
  * read, in the order of their owners. */
-void segments_settle(segment_vector *segments, const unit_vector *units,
-                     const interval_vector *unread);
+void segments_resolve(segment_vector *segments, const unit_vector *units,
+                      const interval_vector *unread);
 
 /* The one that holds `address`, or NULL. */
 const struct segment *segments_find(const segment_vector *segments, uint64_t address);

@@ -4,13 +4,13 @@
 #include "daemon/indexer/elf/symbol_table.h"
 
 enum {
-    /* How far a part reaches around its addresses, which share the first figure. Each name that it
-     * keeps costs a page fault. */
+    /* How far a part reaches around its addresses. CODE_RADIUS is divided among them, since each
+     * name that the part keeps costs a page fault. */
     CODE_RADIUS = 32 << 10,
     CODE_RADIUS_MIN = 1 << 10,
     DATA_RADIUS = 16 << 10,
     /* So many rounds read only the first unit that could answer. Then all such units are read. */
-    HOPEFUL_ROUNDS = 2,
+    OPTIMISTIC_ROUNDS = 2,
 };
 
 static struct interval around(uint64_t address, uint64_t radius)
@@ -73,7 +73,7 @@ static void read_variable_units(struct selection *selection, const struct symbol
         selection->states[users.items[i].owner] = UNIT_WANTED;
     selection->is_scanning = true;
     for (int round = 0;; round++) {
-        selection->stops_at_first = single && round < HOPEFUL_ROUNDS;
+        selection->stops_at_first = single && round < OPTIMISTIC_ROUNDS;
         selection->first_found = SIZE_MAX;
         workers_run(selection->workers, selection->module->request.threads);
         if (!single || !selection->stops_at_first || selection->first_found == SIZE_MAX ||
@@ -186,7 +186,7 @@ static void read_code(struct selection *selection, const uint64_t *addresses, si
     AUTO_INTERVALS interval_vector unread = {0}, open = {0};
     for (int round = 0;; round++) {
         list_unread(selection, &unread);
-        segments_settle(segments, &selection->workers->units, &unread);
+        segments_resolve(segments, &selection->workers->units, &unread);
         bool wants_more = false;
         open.count = 0;
         for (size_t i = 0; i < count; i++) {
@@ -199,7 +199,7 @@ static void read_code(struct selection *selection, const uint64_t *addresses, si
         if (!wants_more)
             return;
         intervals_unite(&open, NULL);
-        for (size_t i = 0; round >= HOPEFUL_ROUNDS && i < unread.count; i++)
+        for (size_t i = 0; round >= OPTIMISTIC_ROUNDS && i < unread.count; i++)
             if (intervals_touch(&open, unread.items[i].start, unread.items[i].end))
                 want(selection, unread.items[i].owner);
         workers_run(selection->workers, selection->module->request.threads);

@@ -25,7 +25,7 @@ struct selection {
     atomic_size_t first_found;
 };
 
-/* Adds the units to `workers`, and settles `segments`. Those are unread wherever a further unit
+/* Adds the units to `workers`, and sets `segments`. Those are unread wherever a further unit
  * could change the answer, and far from `addresses`. */
 void selection_read(struct selection *selection, struct module *module, struct workers *workers,
                     const uint64_t *addresses, size_t count, segment_vector *segments);

@@ -45,7 +45,7 @@ static void write_and_query(const unit_vector *units)
     struct index_writer writer;
     index_writer_init(&writer);
     segment_vector segments = {0};
-    segments_settle(&segments, units, &(interval_vector){0});
+    segments_resolve(&segments, units, &(interval_vector){0});
     struct naming naming = {.symbols = &(struct symbol_list){0},
                             .units = units,
                             .has_all_units = true,

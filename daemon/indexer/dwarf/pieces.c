@@ -111,7 +111,7 @@ static uint64_t lesser(uint64_t a, uint64_t b)
     return a < b ? a : b;
 }
 
-/* A unit speaks only for the code that it claims, so that others need not be read for an address.
+/* A unit describes only the code that it claims, so that others need not be read for an address.
  * If it claims everything, its ranges still limit the `bare_lines`, which lie in no function, of a
  * sequence that starts in them: a row reaches to the next, over any function between them that has
  * no debug info. Cuts `span` short where the answer would change. */
