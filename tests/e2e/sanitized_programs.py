@@ -35,6 +35,12 @@ def build(compiled, compiler, sanitizer, source, *more):
                     f"-fsanitize={sanitizer}", source, *more)
 
 
+def build_awkward(compiled, compiler):
+    """Without frame pointers, ASan's stacks would run on into whatever the environment holds."""
+    return build(compiled, compiler, "address,undefined", AWKWARD, "-fsanitize-recover=address",
+                 "-fno-sanitize=object-size", "-fno-omit-frame-pointer")
+
+
 def native_variables(compiler):
     """What lets a native run find the symbolizer that comes with its compiler."""
     return {"PATH": f"{NEWEST}/llvm/bin:{CLEAN_ENV['PATH']}"} if compiler == "newest-clang" else {}

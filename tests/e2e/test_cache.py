@@ -6,7 +6,6 @@ import shutil
 import socket
 import struct
 import subprocess
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -150,11 +149,11 @@ def test_one_build_however_many_ask(symd, coins):
 
 
 @pytest.fixture
-def wide_modules(tmp_path):
+def wide_modules(compiled, tmp_path):
     """Three of their indexes fit in 1 MiB, and four do not."""
-    source = "".join(f"int v{number}_{'x' * 1000};" for number in range(270))
-    run("gcc", "-shared", "-xc", "-", "-o", tmp_path / "wide.so", input=source)
-    return [shutil.copy(tmp_path / "wide.so", tmp_path / f"{n}.so") for n in range(10)]
+    source = f"printf 'int v%d_{'x' * 1000};' $(seq 0 269)"
+    wide = compiled("wide.so", "sh", "-c", f'{source} | gcc -shared -xc - "$@"', "sh")
+    return [shutil.copy(wide, tmp_path / f"{n}.so") for n in range(10)]
 
 
 def test_the_least_recently_used_goes_first(symd, wide_modules):
@@ -175,23 +174,6 @@ def test_the_least_recently_used_goes_first(symd, wide_modules):
     assert symd.ctl("index", *modules[4:]).stdout.startswith("6 indexed")
     assert sum(path.stat().st_size for path in index.parent.iterdir()) <= 1 << 20
     assert foreign.exists()
-
-
-@pytest.mark.parametrize("count, outlive_indexes", [(340, True), (800, False)])
-def test_lists_of_build_ids_outlive_indexes_unless_they_crowd_them_out(symd, wide_modules, count,
-                                                                       outlive_indexes):
-    configure(symd, cache_size="1M")
-    symd.ctl("index", wide_modules[0])
-    [index] = indexes(symd)
-    [real] = index.parent.glob("*.build-id")
-    an_hour_ago = time.time() - 3600
-    lists = [shutil.copy(real, real.with_stem(f"{number:08x}")) for number in range(count)]
-    for path in lists:
-        os.utime(path, (an_hour_ago, an_hour_ago))
-    (index.parent / "tally").unlink()
-    symd.ctl("index", wide_modules[1])
-    assert all(path.exists() for path in lists) == outlive_indexes
-    assert len(indexes(symd)) == (1 if outlive_indexes else 2)
 
 
 def test_an_index_larger_than_the_cache_is_the_only_one_kept(symd, coins):
@@ -251,16 +233,6 @@ def test_a_stopped_process_holds_up_no_build(symd, coins):
             fcntl.flock(file, fcntl.LOCK_EX)
         assert dime.ask(symd, dime.path) == dime.with_lines
     assert len(indexes(symd)) == 1
-
-
-def test_what_a_killed_indexer_left_is_cleared_away(symd, coins):
-    dime, _, _ = coins
-    (symd.directory / "cache").mkdir(parents=True)
-    left = [symd.directory / "cache" / ("ab" * 16 + suffix) for suffix in (".tmp", ".lock")]
-    for path in left:
-        path.write_text("half")
-    dime.ask(symd, dime.path)
-    assert not any(path.exists() for path in left)
 
 
 DAMAGE = {

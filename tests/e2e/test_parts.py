@@ -1,7 +1,9 @@
 """Partial indexes: what is read for an answer, what is kept, and when the whole is built."""
+import functools
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import time
@@ -21,22 +23,23 @@ int count_{name} = {number};
 inline int shared(int x) {{ return x * 3; }}
 extern "C" int {name}(int x) {{ return shared(x) + count_{name}; }}
 """
+built_address = functools.cache(symbol_address)
 
 
 class Ladder:
     """A library of several units with split DWARF, so that the files opened show the units read."""
 
-    def __init__(self, folder, prefix="rung", compiler="g++", flags=("-gsplit-dwarf",)):
-        folder.mkdir(exist_ok=True)
+    def __init__(self, compiled, folder, prefix="rung", compiler="g++", flags="-gsplit-dwarf"):
+        """It is built once, with relative paths, so that each test's copy has .dwo files of its own."""
         self.names = [f"{prefix}{number}" for number in range(UNITS)]
-        for number, name in enumerate(self.names):
-            (folder / f"{name}.cc").write_text(UNIT.format(name=name, number=number + 1))
-        run(compiler, "-g", *flags, "-fPIC", "-c", *(f"{name}.cc" for name in self.names),
-            cwd=folder)
-        self.path = folder / "ladder.so"
-        run(compiler, "-shared", *(f"{name}.o" for name in self.names), "-o", self.path, cwd=folder)
-        self.code = [symbol_address(self.path, name) for name in self.names]
-        self.data = [symbol_address(self.path, f"count_{name}") for name in self.names]
+        script = [f"echo {shlex.quote(UNIT.format(name=name, number=number))} >{name}.cc"
+                  for number, name in enumerate(self.names, 1)]
+        script += [f'{compiler} -g {flags} -fPIC -fdebug-prefix-map="$PWD"=. -c *.cc',
+                   f'{compiler} -shared *.o "$@"']
+        built = compiled("ladder.so", "sh", "-ec", "\n".join(script), "sh")
+        self.path = shutil.copytree(built.parent, folder) / built.name
+        self.code = [built_address(built, name) for name in self.names]
+        self.data = [built_address(built, f"count_{name}") for name in self.names]
 
     def report(self, *rungs, path=None):
         frames = [{"pc": hex(self.code[rung]), "kind": "exact"} for rung in rungs]
@@ -46,8 +49,8 @@ class Ladder:
 
 
 @pytest.fixture
-def ladder(tmp_path):
-    return Ladder(tmp_path / "build")
+def ladder(compiled, tmp_path):
+    return Ladder(compiled, tmp_path / "build")
 
 
 @pytest.fixture(autouse=True)
@@ -101,8 +104,8 @@ def test_an_inline_function_costs_the_first_unit_that_claims_it(symd, ladder):
 
 
 @pytest.mark.parametrize("compiler", ["g++", "clang++-19"])
-def test_a_variable_costs_its_own_unit(symd, tmp_path, compiler):
-    ladder = Ladder(tmp_path / "build", compiler=compiler)
+def test_a_variable_costs_its_own_unit(symd, compiled, tmp_path, compiler):
+    ladder = Ladder(compiled, tmp_path / "build", compiler=compiler)
     answer, opened, _ = traced(symd, SYMBOLIZER, "-e", ladder.path, f"DATA {ladder.data[4] + 1}")
     assert answer.startswith(f"count_rung4\n{ladder.data[4]} 4\n") and "rung4.cc:2\n" in answer
     assert opened == ["rung4"]
@@ -110,8 +113,8 @@ def test_a_variable_costs_its_own_unit(symd, tmp_path, compiler):
 
 @pytest.mark.sanitized
 @pytest.mark.parametrize("aranges", ["right", "missing", "of another build"])
-def test_aranges_change_nothing(symd, tmp_path, aranges):
-    ladder, other = (Ladder(tmp_path / level, flags=[level]) for level in ("-O0", "-O2"))
+def test_aranges_change_nothing(symd, compiled, tmp_path, aranges):
+    ladder, other = (Ladder(compiled, tmp_path / level, flags=level) for level in ("-O0", "-O2"))
     run("objcopy", f"--dump-section=.debug_aranges={tmp_path}/other", other.path)
     run("objcopy", *{"right": [], "missing": ["-R", ".debug_aranges"]}.get(
         aranges, [f"--update-section=.debug_aranges={tmp_path}/other"]), ladder.path)
@@ -183,8 +186,8 @@ def test_parts_that_have_cost_as_much_as_the_whole_lead_to_it(symd, ladder):
     assert is_whole(symd, ladder.path)
 
 
-def test_a_compressed_module_is_indexed_as_a_whole(symd, tmp_path):
-    ladder = Ladder(tmp_path / "build", flags=[])
+def test_a_compressed_module_is_indexed_as_a_whole(symd, compiled, tmp_path):
+    ladder = Ladder(compiled, tmp_path / "build", flags="")
     run("objcopy", "--compress-debug-sections", ladder.path)
     assert "rung2.cc:4" in symd.ctl("lookup", ladder.path, hex(ladder.code[2])).stdout
     assert is_whole(symd, ladder.path)
@@ -199,10 +202,10 @@ def test_an_idle_daemon_builds_the_whole_and_then_has_no_children(daemon, ladder
     assert is_whole(daemon, ladder.path)
 
 
-def test_no_part_waits_for_a_whole_index(symd, ladder, tmp_path):
+def test_no_part_waits_for_a_whole_index(symd, compiled, ladder, tmp_path):
     """The test holds the locks of two whole indexes, and the daemon may build only one at a time."""
     configure(symd, small_module_size=1, indexers=1)
-    packed = Ladder(tmp_path / "packed", flags=[])
+    packed = Ladder(compiled, tmp_path / "packed", flags="")
     run("objcopy", "--compress-debug-sections", packed.path)
     symd.ctl("index", ladder.path, packed.path)
     locks = [index.with_suffix(".lock") for index in indexes(symd)]
@@ -292,9 +295,10 @@ CHANGES = {
 
 
 @pytest.fixture
-def two_builds(tmp_path):
+def two_builds(compiled, tmp_path):
     """They differ in the names of their functions, and not in size or layout."""
-    ladder, other = (Ladder(tmp_path / prefix, prefix, flags=[]) for prefix in ("rung", "step"))
+    ladder, other = (Ladder(compiled, tmp_path / prefix, prefix, flags="")
+                     for prefix in ("rung", "step"))
     assert ladder.code == other.code and ladder.path.stat().st_size == other.path.stat().st_size
     return ladder, other
 

@@ -12,7 +12,7 @@ import pytest
 import wire
 from harness import FIXTURES, SYMCTL, marked_line, places, run, wait_until
 from namespaces import require_namespaces
-from sanitized_programs import AWKWARD, BOTH_KINDS, SOURCES, build, report_count
+from sanitized_programs import (AWKWARD, BOTH_KINDS, SOURCES, build, build_awkward, report_count)
 
 FOUND, BLIND = 9, 125
 USE_LINE = f"in use_freed {AWKWARD}:{marked_line(AWKWARD, 'use')}"
@@ -26,8 +26,7 @@ def undefined(compiled, request):
 
 @pytest.fixture
 def awkward(compiled):
-    return build(compiled, "gcc", "address,undefined", AWKWARD, "-fsanitize-recover=address",
-                 "-fno-sanitize=object-size")
+    return build_awkward(compiled, "gcc")
 
 
 def gate(symd, *command, **options):

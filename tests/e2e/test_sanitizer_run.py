@@ -9,7 +9,7 @@ import pytest
 
 from harness import BUILD, PRELOAD, PROGRAMS, SYMCTL, TIMEOUT, marked_line, places, run, wait_until
 from namespaces import require_namespaces
-from sanitized_programs import (AWKWARD, BOTH_KINDS, SOURCES, build, steady,
+from sanitized_programs import (AWKWARD, BOTH_KINDS, SOURCES, build, build_awkward, steady,
                                 report_count, run_natively, under_run)
 
 USE = ("use_freed", "awkward.c", marked_line(AWKWARD, "use"))
@@ -23,8 +23,7 @@ def compiler(request):
 
 @pytest.fixture
 def awkward(compiled, compiler):
-    return build(compiled, compiler, "address,undefined", AWKWARD, "-fsanitize-recover=address",
-                 "-fno-sanitize=object-size")
+    return build_awkward(compiled, compiler)
 
 
 @pytest.fixture

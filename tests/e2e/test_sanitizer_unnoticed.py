@@ -11,8 +11,8 @@ import pytest
 from harness import (BUILD, CLEAN_ENV, PRELOAD, SYMCTL, TIMEOUT, marked_line, run, symbol_address,
                      wait_until)
 from namespaces import require_namespaces
-from sanitized_programs import (AWKWARD, BOTH_KINDS, PLACEHOLDER, SOURCES, build, piped,
-                                report_count, run_natively, steady, under_run)
+from sanitized_programs import (AWKWARD, BOTH_KINDS, PLACEHOLDER, SOURCES, build, build_awkward,
+                                piped, report_count, run_natively, steady, under_run)
 
 USE_LINE = f"in use_freed {AWKWARD}:{marked_line(AWKWARD, 'use')}"
 
@@ -24,8 +24,7 @@ def compiler(request):
 
 @pytest.fixture
 def awkward(compiled, compiler):
-    return build(compiled, compiler, "address,undefined", AWKWARD, "-fsanitize-recover=address",
-                 "-fno-sanitize=object-size")
+    return build_awkward(compiled, compiler)
 
 
 @pytest.fixture
