@@ -145,7 +145,10 @@ static int send_part(struct delivery *delivery, struct runtime *runtime, struct 
 {
     struct wire_writer writer = {records, RECORDS_SIZE, 0};
     wire_put_header(&writer, WIRE_SUBMIT, delivery->id);
-    unsigned flags = (is_shown ? RUN_PART_SHOWN : 0) | (is_fuzzer(runtime) ? RUN_PART_FUZZER : 0);
+    if (!delivery->parts)
+        delivery->is_of_fuzzer = is_fuzzer(runtime);
+    unsigned flags =
+        (is_shown ? RUN_PART_SHOWN : 0) | (delivery->is_of_fuzzer ? RUN_PART_FUZZER : 0);
     bool is_held = flags & RUN_PART_FUZZER && kind != RUN_PART_OPEN;
     run_link_put_part(&writer, is_held ? RUN_PART_WHOLE : kind,
                       flags | (delivery->parts ? 0 : RUN_PART_FIRST));

@@ -18,6 +18,7 @@ struct delivery {
     uint32_t serial; /* of the report, in this process */
     size_t parts, modules_sent, text_sent;
     bool is_truncated;
+    bool is_of_fuzzer; /* found out for the first part: by the last, the runtime may be unloaded */
 };
 
 void delivery_begin(struct delivery *delivery);
