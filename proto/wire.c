@@ -179,15 +179,14 @@ void wire_put_host(struct wire_writer *writer, const char *host, const char *rel
 }
 
 void wire_put_reply(struct wire_writer *writer, const uint8_t id[WIRE_ID_SIZE],
-                    enum wire_result result, const char *text, struct bytes records)
+                    enum wire_result result, const char *text, size_t more)
 {
     wire_put_header(writer, WIRE_REPLY, id);
     size_t mark = wire_begin_record(writer, WIRE_RESULT);
     wire_put_integer(writer, result, 2);
     wire_put_string(writer, text, __builtin_strlen(text));
     wire_end_record(writer, mark);
-    wire_put_bytes(writer, records.data, records.size);
-    wire_end_message(writer);
+    store_integer(writer, HEADER_SIZE_OFFSET, writer->size + more - WIRE_HEADER_SIZE, 4);
 }
 
 void wire_put_wait(struct wire_writer *writer, enum wire_selector_kind kind, const char *value)

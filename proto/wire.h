@@ -14,6 +14,8 @@ enum {
     WIRE_ID_SIZE = 16,
     WIRE_HEADER_SIZE = 28,       /* "SYMD", u16 version, u16 type, u32 size of the records, id */
     WIRE_RECORD_HEADER_SIZE = 6, /* u16 type, u32 size of the fields */
+    WIRE_REPLY_SIZE =
+        WIRE_HEADER_SIZE + WIRE_RECORD_HEADER_SIZE + 2 + 4, /* with no text or answer */
     WIRE_FRAME_SIZE = 11,
     WIRE_ANY_MODULE = 0xffff, /* in place of a module's number: find it by address */
 };
@@ -198,7 +200,8 @@ void wire_put_source(struct wire_writer *writer, const struct wire_source *sourc
 void wire_put_host(struct wire_writer *writer, const char *host, const char *release);
 void wire_put_input(struct wire_writer *writer, const char *path, uint64_t size);
 
-/* Whole messages. A reply's `records` follow its RESULT. */
+/* Whole messages, but for the `more` bytes of records that the caller sends after a reply's RESULT.
+ */
 void wire_put_reply(struct wire_writer *writer, const uint8_t id[WIRE_ID_SIZE],
-                    enum wire_result result, const char *text, struct bytes records);
+                    enum wire_result result, const char *text, size_t more);
 void wire_put_wait(struct wire_writer *writer, enum wire_selector_kind kind, const char *value);

@@ -54,12 +54,8 @@ static void open_modules(struct report *report)
         struct module_file *file = &report->modules[i].file;
         if (!report->modules[i].referenced || (file->stamp.inode && !file->build_id.size))
             continue;
-        AUTO_CLOSE int fd = file_open_regular(AT_FDCWD, file->path, 0);
-        struct stat status;
-        if (fd < 0 || fstat(fd, &status) < 0)
-            continue;
-        file->stamp = file_stamp_of(&status);
-        if (opened++ < WIRE_DESCRIPTORS_MAX)
+        AUTO_CLOSE int fd = file_open_stamped(file->path, &file->stamp);
+        if (fd >= 0 && opened++ < WIRE_DESCRIPTORS_MAX)
             file->fd = take_fd(&fd);
     }
 }

@@ -58,7 +58,7 @@ static void refuse(struct broker *broker, int connection, uid_t uid, const char 
 {
     uint8_t reply[REFUSAL_SIZE];
     struct wire_writer writer = {reply, sizeof reply, 0};
-    wire_put_reply(&writer, (uint8_t[WIRE_ID_SIZE]){0}, WIRE_BUSY, why, (struct bytes){0});
+    wire_put_reply(&writer, (uint8_t[WIRE_ID_SIZE]){0}, WIRE_BUSY, why, 0);
     if (writer.size <= writer.capacity)
         send(connection, reply, writer.size, MSG_DONTWAIT | MSG_NOSIGNAL);
     shutdown(connection, SHUT_RDWR);

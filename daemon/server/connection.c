@@ -7,8 +7,7 @@
 #include "lib/base/socket.h"
 
 enum {
-    PACKETS_PER_TURN = 16,
-    REPLY_OVERHEAD = WIRE_HEADER_SIZE + WIRE_RECORD_HEADER_SIZE + 2 + 4,
+    PACKETS_PER_TURN = 16
 };
 
 static void connection_close(struct connection *connection)
@@ -75,11 +74,12 @@ void connection_reply(struct connection *connection, enum wire_result result, co
                       struct bytes records)
 {
     connection->abandon = NULL;
-    size_t size = REPLY_OVERHEAD + strlen(text) + records.size;
-    if (buffer_reserve(&connection->reply, size)) {
+    size_t size = WIRE_REPLY_SIZE + strlen(text);
+    if (buffer_reserve(&connection->reply, size + records.size)) {
         wire_put_reply(&(struct wire_writer){(uint8_t *)connection->reply.data, size, 0},
-                       connection->incoming.header.id, result, text, records);
+                       connection->incoming.header.id, result, text, records.size);
         connection->reply.size = size;
+        buffer_add(&connection->reply, records.data, records.size);
     }
     send_reply(connection);
 }

@@ -30,7 +30,7 @@ class Ladder:
     """A library of several units with split DWARF, so that the files opened show the units read."""
 
     def __init__(self, compiled, folder, prefix="rung", compiler="g++", flags="-gsplit-dwarf"):
-        """It is built once, with relative paths, so that each test's copy has .dwo files of its own."""
+        """It is built once, with relative paths, so that each copy has its own .dwo files."""
         self.names = [f"{prefix}{number}" for number in range(UNITS)]
         script = [f"echo {shlex.quote(UNIT.format(name=name, number=number))} >{name}.cc"
                   for number, name in enumerate(self.names, 1)]
@@ -120,13 +120,14 @@ def test_aranges_change_nothing(symd, compiled, tmp_path, aranges):
         aranges, [f"--update-section=.debug_aranges={tmp_path}/other"]), ladder.path)
     for name, code, data in zip(ladder.names, ladder.code, ladder.data):
         answer = symd.run(SYMBOLIZER, "-se", ladder.path, code, f"DATA {data}").stdout
-        assert re.fullmatch(rf"{name}\n{name}.cc:4:\d+\n\ncount_{name}\n.*\n.*/{name}.cc:2\n\n", answer)
+        assert re.fullmatch(rf"{name}\n{name}.cc:4:\d+\n\ncount_{name}\n.*\n.*/{name}.cc:2\n\n",
+                            answer)
     assert_parts_agree(ladder.path)
 
 
 @pytest.mark.sanitized
 def test_functions_that_overlap_in_part(symd, tmp_path):
-    """The first unit has the middle of the second's function. The third claims all, and has none."""
+    """One unit has the middle of another's function. A third claims all, and has none."""
     def unit(name, start, size, has_function=True):
         function = f'.byte 2; .asciz "{name}"; .quad code + {start}; .byte {size}'
         return (f".long 1f - 0f; 0: .short 4; .long 0; .byte 8, 1; .quad code + {start};"
@@ -203,7 +204,7 @@ def test_an_idle_daemon_builds_the_whole_and_then_has_no_children(daemon, ladder
 
 
 def test_no_part_waits_for_a_whole_index(symd, compiled, ladder, tmp_path):
-    """The test holds the locks of two whole indexes, and the daemon may build only one at a time."""
+    """The test holds the locks of two whole indexes, and the daemon may build one at a time."""
     configure(symd, small_module_size=1, indexers=1)
     packed = Ladder(compiled, tmp_path / "packed", flags="")
     run("objcopy", "--compress-debug-sections", packed.path)
@@ -244,11 +245,13 @@ def test_many_small_modules_take_one_indexer(symd, compiled, tmp_path):
 def test_many_small_modules_of_a_report_share_indexers(symd, compiled, tmp_path):
     configure(symd, indexers=3)
     dime = mint(compiled)[0]
-    programs = install_with_indexer(tmp_path, f"echo >>'{tmp_path}/starts'; exec '{INDEXER}' \"$@\"")
+    programs = install_with_indexer(tmp_path,
+                                    f"echo >>'{tmp_path}/starts'; exec '{INDEXER}' \"$@\"")
     symd.start(program=(programs / SYMD.name,))
     report = dime.report("")
     [module], [frame] = report["modules"], report["stacks"][0]["frames"]
-    report["modules"] = [{**module, "path": str(dime.copy(tmp_path / f"{n}.so"))} for n in range(40)]
+    report["modules"] = [{**module, "path": str(dime.copy(tmp_path / f"{n}.so"))}
+                         for n in range(40)]
     report["stacks"][0]["frames"] = [{**frame, "module": number} for number in range(40)]
     assert sources(symd.show(symd.submit(report))) == ["dime"] * 40
     assert len((tmp_path / "starts").read_text()) <= 3
@@ -318,7 +321,8 @@ def test_a_drop_in_keeps_to_its_build(symd, two_builds, change):
 
 @pytest.mark.sanitized
 @pytest.mark.parametrize("change", ["removed", "linked again", "overwritten"])
-def test_a_report_on_a_build_that_is_gone_has_what_was_read_and_the_reason(symd, two_builds, change):
+def test_a_report_on_a_build_that_is_gone_has_what_was_read_and_the_reason(symd, two_builds,
+                                                                           change):
     ladder, other = two_builds
     symd.ctl("lookup", ladder.path, hex(ladder.code[1]))
     report = ladder.report(1, 4)
@@ -339,7 +343,8 @@ def test_damaged_parts_are_built_again(symd, ladder):
         assert damaged != sound
         index.write_bytes(damaged)
         for rung in 1, 2:
-            assert f" rung{rung} at" in symd.ctl("lookup", ladder.path, hex(ladder.code[rung])).stdout
+            answer = symd.ctl("lookup", ladder.path, hex(ladder.code[rung])).stdout
+            assert f" rung{rung} at" in answer
 
 
 def test_parts_without_a_cache_folder(symd, ladder):

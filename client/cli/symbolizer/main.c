@@ -10,6 +10,7 @@
 #include "client/shim/transport.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/incoming.h"
+#include "lib/base/socket.h"
 #include "lib/report/queries.h"
 #include "lib/report/resolve.h"
 #include "proto/places.h"
@@ -33,25 +34,17 @@ static int answer(struct cache *cache, struct incoming *request, struct buffer *
 /* A request that cannot be answered gets no reply. */
 static void serve(struct cache *cache, int connection)
 {
-    struct ucred peer;
     AUTO_INCOMING struct incoming request = {0};
     setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){REQUEST_SECONDS, 0},
                sizeof(struct timeval));
-    if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0 ||
-        peer.uid != geteuid() || incoming_receive(&request, connection) < 0)
+    if (socket_peer(connection) != geteuid() || incoming_receive(&request, connection) < 0)
         return;
     AUTO_BUFFER struct buffer answers = {0};
     if (answer(cache, &request, &answers) < 0)
         return;
-    uint8_t start[WIRE_HEADER_SIZE + WIRE_RECORD_HEADER_SIZE + 6];
-    struct wire_writer writer = {start, SIZE_MAX, 0};
-    wire_put_header(&writer, WIRE_REPLY, request.header.id);
-    size_t mark = wire_begin_record(&writer, WIRE_RESULT);
-    wire_put_integer(&writer, WIRE_OK, 2);
-    wire_put_text(&writer, "");
-    wire_end_record(&writer, mark);
-    writer.size += answers.size;
-    wire_end_message(&writer);
+    uint8_t start[WIRE_REPLY_SIZE];
+    wire_put_reply(&(struct wire_writer){start, sizeof start, 0}, request.header.id, WIRE_OK, "",
+                   answers.size);
     struct bytes pieces[] = {{start, sizeof start}, buffer_bytes(&answers)};
     transport_send(connection, &(struct outgoing){.pieces = pieces, .piece_count = 2},
                    transport_deadline(REQUEST_SECONDS * 1000));
