@@ -26,6 +26,7 @@ $(BUILD)/obj/%.a:
 LIBRARIES_lib/base := -ljansson -l:libxxhash.a
 LIBRARIES_lib/sandbox := -lseccomp
 LIBRARIES_lib/service := -lev -lsystemd
+LIBRARIES_lib/store := -lsqlite3
 LIBRARIES_lib/symbols := -liberty
 LIBRARIES_daemon/indexer/elf := -ldw -lelf -lisal -lzstd -llzma
 LIBRARIES_client/cli/input := -lz -lzstd
@@ -69,7 +70,7 @@ $(eval $(call program,libexec/symd/symd-fetch,daemon/fetch/main.c))
 $(eval $(call program,libexec/symd/symd-indexer,daemon/indexer/main.c, \
 	daemon/indexer/dwarf daemon/indexer/elf lib/cache lib/index lib/sandbox))
 $(eval $(call program,bin/symctl,client/cli/main.c, \
-	$(addprefix client/cli/,common filter input run triage) client/preload client/shim lib/store $(REPORTS)))
+	$(addprefix client/cli/,batch common filter input run triage) client/preload client/shim lib/store $(REPORTS)))
 $(eval $(call program,bin/llvm-symbolizer-symd,client/cli/dropin/symbolizer_main.c,$(DROPIN)))
 $(eval $(call program,libexec/symd/addr2line,client/cli/dropin/addr2line_main.c,$(DROPIN)))
 $(eval $(call program,libexec/symd/symd-symbolizer,client/cli/symbolizer/main.c, \

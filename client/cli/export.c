@@ -10,26 +10,35 @@ enum format {
     FORMAT_JSONL,
     FORMAT_SARIF,
     FORMAT_JUNIT,
+    FORMAT_SUPPRESSIONS,
 };
 
 enum {
     OPTION_BASELINE = 256,
     OPTION_SOURCE_ROOT,
+    OPTION_SANITIZER,
 };
 
 struct options {
     enum format format;
     const char *baseline, *source_root;
+    int sanitizer;
     struct selection selection;
 };
 
 static const struct argp_option option_table[] = {
     {"format", 'f', "FORMAT", 0,
-     "jsonl (the default) for each report, or sarif or junit for each bug", 0},
+     "jsonl (the default) for each report, or sarif, junit or suppressions for each bug", 0},
     {"baseline", OPTION_BASELINE, "FILE", 0,
-     "mark the bugs in FILE as known; jsonl leaves their reports out", 0},
+     "mark the bugs in FILE as known; jsonl leaves their reports out, and suppressions has only "
+     "them",
+     0},
     {"source-root", OPTION_SOURCE_ROOT, "FOLDER", 0,
      "what SARIF's paths are relative to; by default the current folder", 0},
+    {"sanitizer", OPTION_SANITIZER, "NAME", 0,
+     "whose suppressions to write, if there are bugs of several: address, leak, thread or "
+     "undefined",
+     0},
     {0},
 };
 
@@ -39,12 +48,15 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     if (key == ARGP_KEY_INIT)
         state->child_inputs[0] = &options->selection;
     else if (key == 'f')
-        options->format = option_choose(state, "format", argument,
-                                        (const char *[]){"jsonl", "sarif", "junit", NULL});
+        options->format =
+            option_choose(state, "format", argument,
+                          (const char *[]){"jsonl", "sarif", "junit", "suppressions", NULL});
     else if (key == OPTION_BASELINE)
         options->baseline = option_single(state, "baseline", argument, options->baseline);
     else if (key == OPTION_SOURCE_ROOT)
         options->source_root = argument;
+    else if (key == OPTION_SANITIZER)
+        options->sanitizer = (int)option_choose(state, "sanitizer", argument, suppression_runtimes);
     else
         return ARGP_ERR_UNKNOWN;
     return 0;
@@ -58,6 +70,7 @@ static const struct argp parser = {
            "spooled reports are waited for.\v" SELECTION_HELP "Examples:\n"
            "  symctl export --format sarif > symd.sarif\n"
            "  symctl export --format junit --baseline known-bugs.txt > symd.xml\n"
+           "  symctl export --format suppressions --sanitizer thread > tsan.supp\n"
            "  symctl export --since 1h | gzip > reports.jsonl.gz",
 };
 
@@ -77,8 +90,7 @@ static int print_line(void *context, const struct catalog_entry *entry)
     return fputs(buffer_text(&json), stdout) == EOF ? -EIO : 0;
 }
 
-static int print(const struct view *view, const struct baseline *baseline,
-                 const struct options *options)
+static int print(struct view *view, const struct baseline *baseline, const struct options *options)
 {
     AUTO_GROUPING struct grouping grouping = {0};
     struct export_job job = {&view->store, &grouping, baseline};
@@ -90,13 +102,15 @@ static int print(const struct view *view, const struct baseline *baseline,
     int error = grouping_read(&grouping, view);
     if (error < 0)
         return error;
+    if (options->format == FORMAT_SUPPRESSIONS)
+        return export_suppressions(&job, options->sanitizer);
     return options->format == FORMAT_JUNIT ? export_junit(&job)
                                            : export_sarif(&job, options->source_root);
 }
 
 int command_export(int argc, char **argv)
 {
-    struct options options = {.source_root = "."};
+    struct options options = {.source_root = ".", .sanitizer = -1};
     AUTO_VIEW struct view view = {0};
     AUTO_BASELINE struct baseline baseline = {0};
     if (argp_parse(&parser, argc, argv, 0, NULL, &options) ||

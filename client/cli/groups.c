@@ -2,6 +2,8 @@
 #include <inttypes.h>
 
 #include "client/cli/common/command.h"
+#include "client/cli/common/options.h"
+#include "client/cli/triage/baseline.h"
 #include "client/cli/triage/grouping.h"
 #include "client/cli/triage/listing.h"
 #include "lib/base/cleanup.h"
@@ -10,51 +12,80 @@
 #include "lib/base/log.h"
 
 enum {
-    PROGRAM_WIDTH_MAX = 32 /* a longer name pushes its own row aside, and not all of them */
+    PROGRAM_WIDTH_MAX = 32, /* a longer name pushes its own row aside, and not all of them */
+    TIME_WIDTH = 20,
+};
+
+enum {
+    OPTION_BASELINE = 256,
+    OPTION_BY,
+};
+
+struct options {
+    struct listing_options listing; /* first, for listing_parse_option */
+    const char *baseline;
+    bool by_frame;
 };
 
 static const struct argp_option option_table[] = {
     LISTING_FORMAT_OPTION,
     {"limit", 'n', "COUNT", 0, "only the COUNT bugs with the most reports", 0},
     LISTING_WAIT_OPTION,
+    {"baseline", OPTION_BASELINE, "FILE", 0,
+     "mark each bug as new or known, and add those of FILE that were not seen as fixed", 0},
+    {"by", OPTION_BY, "WHAT", 0,
+     "signature (the default), or frame for one row for all bugs with the same top function", 0},
     {0},
 };
 
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+    struct options *options = state->input;
+    if (key == OPTION_BASELINE)
+        options->baseline = option_single(state, "baseline", argument, options->baseline);
+    else if (key == OPTION_BY)
+        options->by_frame =
+            option_choose(state, "by", argument, (const char *[]){"signature", "frame", NULL});
+    else if (key == ARGP_KEY_END && options->baseline && options->by_frame)
+        argp_error(state, "a baseline has signatures, so --baseline does not go with --by frame");
+    else
+        return listing_parse_option(key, argument, state);
+    return 0;
+}
+
 static const struct argp parser = {
     .options = option_table,
-    .parser = listing_parse_option,
+    .parser = parse_option,
     .children = selection_children,
     .doc = "List the bugs, the most frequent first: one row for all reports with the same "
-           "signature.\vA row has the signature, the count, the first and last time, the program, "
-           "the kind and the top frame.\n\n" SELECTION_HELP "Examples:\n"
+           "signature.\vA row has the signature, the number of stored reports, the first and last "
+           "time, the program, the kind, the top frame, the tests and the smallest "
+           "input.\n\n" SELECTION_HELP "Examples:\n"
            "  symctl groups --since 1d\n"
-           "  symctl groups --run last > known-bugs.txt",
+           "  symctl groups --run last > known-bugs.txt\n"
+           "  symctl groups --run last --baseline known-bugs.txt",
 };
 
-static int print_json(const struct group *group)
+static const char *state_of(const struct group *group, const struct baseline *baseline)
 {
-    /* clang-format off */
-    return json_print_line(json_pack("{so sI so so so sI so so so so so ss}",
-        "signature", json_text(group->signature),
-        "count", (json_int_t)group->count,
-        "first_seen", listing_json_time(group->first_seen),
-        "last_seen", listing_json_time(group->last_seen),
-        "program", json_text(group_field(group, CATALOG_PROGRAM)),
-        "program_count", (json_int_t)group->program_count,
-        "kind", json_text(group_field(group, CATALOG_KIND)),
-        "tool", json_text(group_field(group, CATALOG_TOOL)),
-        "title", json_text(group_field(group, CATALOG_TITLE)),
-        "function", json_text(group_field(group, CATALOG_FUNCTION)),
-        "position", json_text(group_field(group, CATALOG_POSITION)),
-        "latest", group_field(group, CATALOG_ID)));
-    /* clang-format on */
+    return !group->seen ? "fixed" : baseline_has(baseline, group->signature) ? "known" : "new";
+}
+
+static int print_json(const struct group *group, const struct baseline *baseline)
+{
+    json_t *object = group_json(group);
+    if (baseline->path)
+        json_object_set_new(object, "state", json_string(state_of(group, baseline)));
+    if (group->merged.count)
+        json_object_set_new(object, "signatures", name_set_json(&group->merged));
+    return json_print_line(object);
 }
 
 static void add_programs(struct buffer *out, const struct group *group)
 {
     listing_add_program(out, group_field(group, CATALOG_PROGRAM));
-    if (group->program_count > 1)
-        buffer_printf(out, " +%zu", group->program_count - 1);
+    if (group->programs.count > 1)
+        buffer_printf(out, " +%zu", group->programs.count - 1);
 }
 
 static int program_width(const struct grouping *grouping, size_t count)
@@ -70,41 +101,78 @@ static int program_width(const struct grouping *grouping, size_t count)
     return (int)width;
 }
 
-static int print_row(const struct group *group, int width)
+static void add_time(struct buffer *line, uint64_t microseconds)
+{
+    buffer_add_text(line, "  ");
+    if (microseconds && microseconds != UINT64_MAX)
+        listing_add_time(line, microseconds);
+    else
+        buffer_printf(line, "%-*s", TIME_WIDTH, "-");
+}
+
+static int print_row(const struct group *group, const struct baseline *baseline, int width)
 {
     AUTO_BUFFER struct buffer line = {0}, programs = {0};
     escape_text(&line, ESCAPE_LINE, group->signature);
-    buffer_printf(&line, "  %6" PRIu64 "  ", group->count);
-    listing_add_time(&line, group->first_seen);
-    buffer_add_text(&line, "  ");
-    listing_add_time(&line, group->last_seen);
+    if (baseline->path)
+        buffer_printf(&line, "  %-5s", state_of(group, baseline));
+    buffer_printf(&line, "  %6" PRIu64, group->count);
+    add_time(&line, group->first_seen);
+    add_time(&line, group->last_seen);
     add_programs(&programs, group);
     buffer_printf(&line, "  %-*s  ", width, buffer_text(&programs));
     group_add_headline(&line, group);
+    if (group->merged.count > 1)
+        buffer_printf(&line, "  [%zu signatures]", group->merged.count);
+    if (group->total != group->count)
+        buffer_printf(&line, "  [%" PRIu64 " in all]", group->total);
+    group_add_causes(&line, group);
     puts(buffer_text(&line));
     return line.failed || programs.failed ? -ENOMEM : 0;
 }
 
-static int print(const struct grouping *grouping, const struct listing_options *options)
+static int print(const struct grouping *grouping, const struct baseline *baseline,
+                 const struct listing_options *options)
 {
     size_t count = grouping->count < options->limit ? grouping->count : (size_t)options->limit;
-    int width = program_width(grouping, count), error = 0;
+    int width = program_width(grouping, count), error = grouping->arena.failed ? -ENOMEM : 0;
     if (count && !options->json && isatty(STDOUT_FILENO))
-        printf("%-19s  %6s  %-20s  %-20s  %-*s  BUG\n", "SIGNATURE", "COUNT", "FIRST SEEN",
+        printf("%-19s  %s%6s  %-*s  %-*s  %-*s  BUG\n", "SIGNATURE",
+               baseline->path ? "STATE  " : "", "COUNT", TIME_WIDTH, "FIRST SEEN", TIME_WIDTH,
                "LAST SEEN", width, "PROGRAM");
     for (size_t i = 0; i < count && error == 0; i++)
-        error =
-            options->json ? print_json(grouping->groups[i]) : print_row(grouping->groups[i], width);
+        error = options->json ? print_json(grouping->groups[i], baseline)
+                              : print_row(grouping->groups[i], baseline, width);
     return error < 0 ? log_error(error, "cannot list the bugs") : 0;
+}
+
+static void add_fixed(struct grouping *grouping, const struct baseline *baseline,
+                      const char *chosen)
+{
+    for (size_t i = 0; i < baseline->count; i++) {
+        struct group *group = grouping_get(grouping, baseline->listed[i]);
+        if (!group || group->seen || strncmp(group->signature, chosen, strlen(chosen)) != 0)
+            continue;
+        struct group **slot = arena_append(&grouping->arena, &grouping->groups, &grouping->count,
+                                           sizeof(struct group *));
+        if (slot)
+            *slot = group;
+    }
 }
 
 int command_groups(int argc, char **argv)
 {
-    struct listing_options options = {0};
+    struct options options = {0};
     AUTO_VIEW struct view view = {0};
     AUTO_GROUPING struct grouping grouping = {0};
-    if (argp_parse(&parser, argc, argv, 0, NULL, &options) || listing_open(&view, &options) < 0 ||
-        grouping_read(&grouping, &view) < 0 || print(&grouping, &options) < 0)
+    AUTO_BASELINE struct baseline baseline = {0};
+    if (argp_parse(&parser, argc, argv, 0, NULL, &options) ||
+        baseline_load(&baseline, options.baseline) < 0 ||
+        listing_open(&view, &options.listing) < 0 || grouping_read(&grouping, &view) < 0 ||
+        (options.by_frame && grouping_merge_by_frame(&grouping) < 0))
+        return EXIT_FAILURE;
+    add_fixed(&grouping, &baseline, view.selection.group);
+    if (print(&grouping, &baseline, &options.listing) < 0)
         return EXIT_FAILURE;
     view_mention_spool(&view);
     return EXIT_SUCCESS;

@@ -23,6 +23,8 @@ static const struct command commands[] = {
     {"groups", command_groups, "list the bugs: one row for all reports of each"},
     {"watch", command_watch, "follow new reports"},
     {"export", command_export, "write reports as SARIF, JUnit XML or JSON Lines"},
+    {"import", command_import, "take in the reports of other stores, or of exports"},
+    {"triage", command_triage, "run a command on a folder of inputs, and sum up by bug"},
     {"prune", command_prune, "remove reports and cached indexes"},
     {"submit", command_submit, "push a raw report in JSON"},
     {"filter", command_filter, "symbolize a raw sanitizer log or symbolizer markup"},

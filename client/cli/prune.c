@@ -100,10 +100,15 @@ static int prune_reports(struct view *view, const struct options *options)
     int error = view_read(view);
     if (error < 0)
         return error;
-    if (view->store.directory >= 0 && (error = store_lock(&view->store)) == 0) {
-        struct retention_scope scope = {selection_matches, &view->selection, options->dry_run};
-        error = retention_prune(&view->store, &options->limits, &scope, &removed);
-        store_unlock(&view->store);
+    struct store *store = &view->store;
+    struct retention_scope scope = {selection_matches, &view->selection, options->dry_run};
+    /* Pruning is the cure for a full disk, so it must work where the catalog cannot be written. The
+     * next writer finds out what has gone. */
+    bool takes_turn = *store->catalog.name && !options->dry_run;
+    if (!takes_turn || (error = store_lock(store)) == 0) {
+        error = retention_prune(store, &options->limits, &scope, &removed);
+        int lost = takes_turn ? store_unlock(store) : 0;
+        error = error ?: lost == -ENOSPC || lost == -EDQUOT ? 0 : lost;
     }
     if (error < 0)
         return log_error(error, "cannot prune the reports in %s", view->paths.state);
@@ -145,7 +150,7 @@ static int use_daemon_limits(struct options *options, const struct view *view)
 int command_prune(int argc, char **argv)
 {
     struct options options = {
-        .limits = {RETENTION_UNLIMITED, RETENTION_UNLIMITED, RETENTION_UNLIMITED}};
+        .limits = {.count = STORE_UNLIMITED, .bytes = STORE_UNLIMITED, .seconds = STORE_UNLIMITED}};
     AUTO_VIEW struct view view = {0};
     if (argp_parse(&parser, argc, argv, 0, NULL, &options))
         return EXIT_FAILURE;

@@ -2,9 +2,11 @@
 #include "client/cli/common/command.h"
 #include "client/cli/common/local_cache.h"
 #include "client/cli/common/options.h"
+#include "client/cli/triage/grouping.h"
 #include "client/cli/triage/present.h"
 #include "client/cli/triage/view.h"
 #include "lib/base/cleanup.h"
+#include "lib/base/escape.h"
 #include "lib/base/log.h"
 #include "lib/finish/finish.h"
 #include "lib/report/resolve.h"
@@ -83,7 +85,8 @@ static const struct argp parser = {
     .options = option_table,
     .parser = parse_option,
     .args_doc = "[ID|SIGNATURE]",
-    .doc = "Show one report, by default the latest. If it is still pending, wait for it."
+    .doc = "Show one report, by default the latest. If it is still pending, wait for it. Its test "
+           "and the command that runs it again follow."
            "\vA signature stands for the latest report of its bug. The start of an id or of a "
            "signature is enough. Colour is used on a terminal, unless NO_COLOR is set.\n\n"
            "Examples:\n"
@@ -93,10 +96,19 @@ static const struct argp parser = {
            "  symctl show --format raw 3f9c | ssh builder symctl submit -",
 };
 
-static int copy_id(void *id, const struct catalog_entry *entry)
+struct finding {
+    char *id;
+    int count;
+    char counted[REPORT_SIGNATURE_SIZE]; /* the bug of one that was not written */
+};
+
+static int note_found(void *context, const struct catalog_entry *entry)
 {
-    memcpy(id, entry->fields[CATALOG_ID], REPORT_ID_TEXT_SIZE);
-    return 1;
+    struct finding *finding = context;
+    memcpy(finding->id, entry->fields[CATALOG_ID], REPORT_ID_TEXT_SIZE);
+    snprintf(finding->counted, sizeof finding->counted, "%s",
+             entry->state == CATALOG_COUNTED ? entry->fields[CATALOG_SIGNATURE] : "");
+    return ++finding->count == 2;
 }
 
 /* Returns how many reports match, up to 2, and the id of one. */
@@ -106,13 +118,22 @@ static int find(struct view *view, const char *prefix, char id[REPORT_ID_TEXT_SI
         memcpy(id, prefix, REPORT_ID_TEXT_SIZE);
         return 1;
     }
-    int error = view_read(view);
-    if (error < 0)
-        return error;
-    if (*view->selection.group)
-        return view_visit(view, 1, copy_id, id);
-    return prefix ? catalog_find(&view->catalog, prefix, id)
-                  : catalog_find_latest(&view->catalog, id);
+    struct finding finding = {.id = id};
+    struct catalog_query query = {.range = CATALOG_WITH_ID,
+                                  .text = prefix,
+                                  .fields = CATALOG_FIELD(ID) | CATALOG_FIELD(SIGNATURE)};
+    int result = view_read(view);
+    if (result == 0 && prefix)
+        result = view_check(view, catalog_scan(&view->store.catalog, &query, note_found, &finding));
+    else if (result == 0)
+        result = view_visit(view, 1, note_found, &finding);
+    if (result == 0 && *finding.counted) {
+        log_message("report %s was counted and not stored; its bug is %s", id, finding.counted);
+        memcpy(view->selection.group, finding.counted, sizeof finding.counted);
+        finding.count = 0;
+        result = view_visit(view, 1, note_found, &finding);
+    }
+    return result < 0 ? result : finding.count;
 }
 
 static int choose(struct view *view, const char *prefix, char id[REPORT_ID_TEXT_SIZE])
@@ -143,6 +164,7 @@ static int copy_receipt(const struct store *store, const char *id, struct report
     memcpy(report->id, stored.id, sizeof report->id);
     report->received = stored.received;
     report->run = arena_copy_text(&report->arena, stored.run, strlen(stored.run));
+    report->ignored_frames = arena_printf(&report->arena, "%s", stored.ignored_frames);
     return error;
 }
 
@@ -190,6 +212,27 @@ static int print(const struct store *store, const char *id, const struct options
     return error;
 }
 
+/* What the bug's other reports add to the cause of the one that is shown. */
+static int print_causes(struct view *view)
+{
+    AUTO_GROUPING struct grouping grouping = {0};
+    AUTO_BUFFER struct buffer out = {0};
+    int error = grouping_read(&grouping, view);
+    const struct group *group = error == 0 && grouping.count ? *grouping.groups : NULL;
+    for (size_t i = 0; group && group->tests.count > 1 && i < group->tests.count; i++) {
+        buffer_add_text(&out, i ? "  " : "\nThe tests of this bug:\n  ");
+        escape_text(&out, ESCAPE_LINE, group->tests.names[i]);
+        buffer_add_char(&out, '\n');
+    }
+    if (group && strcmp(group->input, group_field(group, CATALOG_INPUT)) != 0) {
+        buffer_add_text(&out, "\nIts smallest input:\n  ");
+        escape_text(&out, ESCAPE_LINE, group->input);
+        buffer_add_char(&out, '\n');
+    }
+    fputs(buffer_text(&out), stdout);
+    return error;
+}
+
 int command_show(int argc, char **argv)
 {
     struct options options = {.how = present_default(STDOUT_FILENO)};
@@ -198,7 +241,8 @@ int command_show(int argc, char **argv)
         return EXIT_FAILURE;
     view.selection = options.bug;
     char id[REPORT_ID_TEXT_SIZE];
-    return choose(&view, options.id, id) == 0 && print(&view.store, id, &options) == 0
-               ? EXIT_SUCCESS
-               : EXIT_FAILURE;
+    int error = choose(&view, options.id, id) ?: print(&view.store, id, &options);
+    if (error == 0 && *options.bug.group && options.format == FORMAT_TEXT)
+        error = print_causes(&view);
+    return error < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }

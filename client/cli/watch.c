@@ -61,7 +61,8 @@ static int print_whole(const struct watch *watch, const char *id)
 static int print(void *context, const struct catalog_entry *entry)
 {
     struct watch *watch = context;
-    if (!watch->options.limit || !selection_matches(&watch->view.selection, entry))
+    if (!watch->options.limit || entry->state != CATALOG_STORED ||
+        !selection_matches(&watch->view.selection, entry))
         return 0;
     watch->options.limit--;
     watch->failed |= (watch->full ? print_whole(watch, entry->fields[CATALOG_ID])
@@ -73,7 +74,7 @@ static int print(void *context, const struct catalog_entry *entry)
 static void follow(struct watch *watch)
 {
     do
-        follower_poll(&watch->follower, print, watch);
+        watch->failed |= follower_poll(&watch->follower, print, watch) < 0;
     while (fflush(stdout) == 0 && !ferror(stdout) && watch->options.limit &&
            poll(&(struct pollfd){.fd = STDOUT_FILENO}, 1, INTERVAL_MS) <= 0);
 }
@@ -84,12 +85,11 @@ int command_watch(int argc, char **argv)
     if (argp_parse(&parser, argc, argv, 0, NULL, &watch))
         return EXIT_FAILURE;
     int error = listing_open(&watch.view, &watch.options);
-    /* The mapping would keep a catalog on disk that a pruning has replaced. */
-    catalog_close(&watch.view.catalog);
+    catalog_close(&watch.view.store.catalog);
     if (error == 0) {
         error = follower_init(&watch.follower, watch.view.paths.state, false);
-        if (watch.view.selection.has_since)
-            follower_rewind(&watch.follower);
+        if (error == 0 && !watch.view.selection.has_since)
+            error = follower_skip(&watch.follower);
         if (error == 0) {
             log_message("watching %s", watch.view.paths.state);
             follow(&watch);

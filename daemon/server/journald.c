@@ -92,6 +92,8 @@ static bool send_report(const struct catalog_entry *report, const struct buffer 
         [CATALOG_TITLE] = "SYMD_TITLE",
         [CATALOG_FUNCTION] = "SYMD_FUNCTION",
         [CATALOG_POSITION] = "SYMD_POSITION",
+        [CATALOG_TEST] = "SYMD_TEST",
+        [CATALOG_INPUT] = "SYMD_INPUT",
     };
     struct entry entry = {0};
     summarize(add_field(&entry, "MESSAGE", ""), report);
@@ -138,14 +140,6 @@ static bool has_room(struct server *server, const char *signature)
     return journald->written_now < limit;
 }
 
-static bool describe(const struct store_item *item, struct catalog_entry *report)
-{
-    AUTO_BUFFER struct buffer line = {0};
-    catalog_append(&line, buffer_bytes(&item->line), 0, &(struct catalog_totals){0});
-    struct catalog of_one = {.map = buffer_bytes(&line), .end = line.size};
-    return !line.failed && catalog_next(&of_one, &(size_t){0}, report);
-}
-
 void journald_add(struct server *server, const struct store_item *item)
 {
     struct journald *journald = &server->journald;
@@ -156,9 +150,8 @@ void journald_add(struct server *server, const struct store_item *item)
         ev_timer_init(&journald->minute, on_minute_over, 60, 0);
         ev_timer_start(server->loop, &journald->minute);
     }
-    struct catalog_entry report;
-    if (describe(item, &report) && has_room(server, report.fields[CATALOG_SIGNATURE]) &&
-        send_report(&report, &item->text)) {
+    if (has_room(server, item->entry.fields[CATALOG_SIGNATURE]) &&
+        send_report(&item->entry, &item->text)) {
         journald->written++;
         journald->written_now++;
     } else {

@@ -141,7 +141,8 @@ static int configure(const struct options *options, struct settings *settings)
         return error;
     /* A run must keep its reports, and the file may have asked to keep more than the defaults. */
     log_message("going on with the default settings, and removing no reports");
-    settings->retention.count = settings->retention.bytes = RETENTION_UNLIMITED;
+    settings->retention.count = settings->retention.bytes = STORE_UNLIMITED;
+    settings->retention.unstored = STORE_UNLIMITED;
     return 0;
 }
 

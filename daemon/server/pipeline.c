@@ -87,7 +87,8 @@ static void stall(struct server *server, struct task *task, int error)
         ev_timer_again(server->loop, &server->pipeline.retry);
 }
 
-static int decode(struct task *task, struct bytes message, int *fds, size_t fd_count)
+static int decode(const struct server *server, struct task *task, struct bytes message, int *fds,
+                  size_t fd_count)
 {
     struct report *report = &task->report;
     memcpy(report->id, task->id, WIRE_ID_SIZE);
@@ -96,17 +97,24 @@ static int decode(struct task *task, struct bytes message, int *fds, size_t fd_c
     struct bytes records = {message.data + WIRE_HEADER_SIZE, message.size - WIRE_HEADER_SIZE};
     int error = report_from_records(report, records, fds, fd_count);
     task->run_hash = hash_bytes(report->run, strlen(report->run));
+    const char *ignored = server->settings.ignored_frames;
+    if (*ignored)
+        report->ignored_frames = arena_copy_text(&report->arena, ignored, strlen(ignored));
     report->names_budget = FINISHER_FROM_NAMES;
     task->is_prepared = message.size < FINISHER_FROM_SIZE || !report->log.size;
     return error < 0 || !task->is_prepared ? error : report_prepare(report);
 }
 
-/* Adjust, look up, fill and render. */
+/* Adjust, look up, fill and render. A report that is likely to be only counted is not rendered. */
 static int finish(struct server *server, struct acquisition *acquisition)
 {
     struct task *task = (struct task *)acquisition;
-    return report_finish(&task->report, server->cache, &task->item.text, &task->item.json)
-               ?: store_item_describe(&task->item, &task->report);
+    struct report *report = &task->report;
+    bool may_count = server->settings.retention.per_bug != STORE_UNLIMITED && task->outcome == 0;
+    int error = may_count ? report_finish(report, server->cache, NULL, NULL) : 0;
+    if (error == 0 && !(may_count && publisher_is_counting(&server->publisher, report->signature)))
+        error = report_finish(report, server->cache, &task->item.text, &task->item.json);
+    return error ?: store_item_describe(&task->item, report);
 }
 
 int pipeline_set_aside(struct server *server, struct bytes bytes, const char *why)
@@ -139,8 +147,13 @@ static int set_aside(struct server *server, const struct task *task)
 void pipeline_finished(struct server *server, struct task *task, int error)
 {
     if (error == 0) {
-        report_deinit(&task->report);
-        publisher_add(&server->publisher, task);
+        /* One without text is kept, in case its bug has room after all, but its files are not. */
+        for (size_t i = 0; i < task->report.module_count; i++)
+            cleanup_close(&task->report.modules[i].file.fd);
+        if (task->item.json.size)
+            report_deinit(&task->report);
+        if (publisher_add(&server->publisher, task))
+            acknowledge(server, task);
     } else if (task->report.error && error != -ENOMEM && (error = set_aside(server, task)) == 0) {
         end_task(server, task);
     } else {
@@ -169,14 +182,20 @@ static void resume(struct server *server, struct acquisition *acquisition)
 
 void pipeline_published(struct server *server, struct task *task)
 {
+    if (task->outcome == -ENODATA && !task->item.json.size) {
+        advance(server, task);
+        return;
+    }
     server->pipeline.store_error =
         task->outcome < 0 && !task->item.is_too_large ? task->outcome : 0;
     if (task->outcome < 0) {
         stall(server, task, task->outcome);
         return;
     }
-    if (task->outcome == 0) {
+    if (task->outcome == STORE_KNOWN) {
         server->statistics.duplicates++;
+    } else if (task->outcome == STORE_COUNTED) {
+        server->statistics.counted++;
     } else {
         server->statistics.written++;
         journald_add(server, &task->item);
@@ -192,7 +211,7 @@ static void restart(struct server *server, struct task *task, struct bytes messa
     int error = -EINVAL;
     if (task->ticket.attempts < ATTEMPTS_MAX) {
         task_mark_in_hand(task, true);
-        error = decode(task, message, NULL, 0);
+        error = decode(server, task, message, NULL, 0);
         task_mark_in_hand(task, false);
         fault = task->report.error;
     }
@@ -208,7 +227,7 @@ static void retry(struct server *server, struct task *task)
 {
     task->stalled = 0;
     server->pipeline.stalled_count--;
-    if (task->item.line.size) {
+    if (task->item.json.size) {
         publisher_add(&server->publisher, task);
         return;
     }
@@ -330,7 +349,8 @@ static struct task *take_in(struct server *server, const struct request *request
 {
     struct table *by_id = &server->pipeline.by_id;
     struct task *task = create_task(request->header.id, clock_real());
-    int error = task ? decode(task, request->message, request->fds, request->fd_count) : -ENOMEM;
+    int error =
+        task ? decode(server, task, request->message, request->fds, request->fd_count) : -ENOMEM;
     if (error == 0)
         error = table_put(by_id, task->id, WIRE_ID_SIZE, task);
     if (error == -ENOMEM) {

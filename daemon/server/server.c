@@ -207,6 +207,7 @@ int server_init(struct server *server, const struct paths *paths,
         .configuration = configuration,
         .settings = *settings,
         .descriptor_limit = file_raise_descriptor_limit(DESCRIPTORS_WANTED),
+        .store_reader = STORE_CLOSED,
         .listener.fd = -1,
         .recovery.notifications = -1,
         .connections.handle = handle_request,
@@ -234,6 +235,9 @@ int server_init(struct server *server, const struct paths *paths,
 
 void server_run(struct server *server)
 {
+    /* A command that has no reports should not pay for opening the catalog. */
+    if (!server->is_private)
+        publisher_apply_retention(&server->publisher, &server->settings.retention);
     ev_run(server->loop, 0);
 }
 
@@ -258,5 +262,6 @@ void server_deinit(struct server *server)
     }
     journal_destroy(server->journal);
     cache_destroy(server->cache);
+    store_deinit(&server->store_reader);
     store_deinit(&server->store);
 }

@@ -28,7 +28,8 @@ struct server {
 
     struct cache *cache;
     struct journal *journal;
-    struct store store; /* the publisher's thread writes to it; the loop only reads */
+    struct store store; /* the publisher's thread writes to it; the loop only looks for folders */
+    struct store store_reader; /* the loop's own, for the totals in a status */
 
     struct listener listener;
     struct connections connections;

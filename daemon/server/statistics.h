@@ -24,7 +24,8 @@ struct recent_error {
 
 struct statistics {
     uint64_t started;
-    uint64_t received, written, refused, duplicates, spooled, recovered, set_aside, evicted;
+    uint64_t received, written, counted, refused, duplicates, spooled, recovered, set_aside,
+        evicted;
     uint64_t lookups, cache_hits, cache_misses, indexes_built, indexes_failed;
     struct latency to_acknowledge, to_store;
     uint64_t last_refusal_logged;

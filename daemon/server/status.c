@@ -6,6 +6,7 @@
 #include "lib/base/file.h"
 #include "lib/base/json.h"
 #include "lib/base/timestamp.h"
+#include "lib/store/catalog_files.h"
 #include "proto/places.h"
 
 #define COUNTS_NAME "counts.json"
@@ -61,15 +62,15 @@ static json_t *describe_cache(struct server *server)
 }
 
 /* The client may look for the folder next, so one that has been removed is made again. */
-static json_t *describe_store(const struct server *server)
+static json_t *describe_store(struct server *server)
 {
-    struct store store;
-    store_init(&store, server->paths->state, store_is_gone(&server->store));
-    struct catalog catalog;
-    catalog_open(&catalog, store.directory);
-    store_deinit(&store);
-    struct catalog_totals totals = catalog_totals(&catalog);
-    catalog_close(&catalog);
+    struct store *reader = &server->store_reader;
+    if (!store_is_in_place(reader)) {
+        store_deinit(reader);
+        store_init(reader, server->paths->state, store_is_gone(&server->store));
+    }
+    catalog_files_open(reader);
+    struct catalog_totals totals = reader->catalog.totals;
     return json_pack("{so sI sI}", "directory", json_text(server->paths->state), "reports",
                      totals.count, "bytes", totals.bytes);
 }
@@ -77,10 +78,11 @@ static json_t *describe_store(const struct server *server)
 static json_t *describe_reports(const struct server *server)
 {
     const struct statistics *counts = &server->statistics;
-    json_t *reports = json_pack(
-        "{sI sI sI sI sI sI sI sI}", "received", counts->received, "written", counts->written,
-        "refused", counts->refused, "duplicates", counts->duplicates, "spooled", counts->spooled,
-        "recovered", counts->recovered, "set_aside", counts->set_aside, "evicted", counts->evicted);
+    json_t *reports =
+        json_pack("{sI sI sI sI sI sI sI sI sI}", "received", counts->received, "written",
+                  counts->written, "counted", counts->counted, "refused", counts->refused,
+                  "duplicates", counts->duplicates, "spooled", counts->spooled, "recovered",
+                  counts->recovered, "set_aside", counts->set_aside, "evicted", counts->evicted);
     const char *key;
     json_t *count;
     json_object_foreach(reports, key, count)

@@ -56,11 +56,12 @@ static int loss_of_run(const struct server *server, const struct waiter *waiter)
     return server->pipeline.store_error ?: server->recovery.unfinished ?: pipeline_loss(server, waiter->run_hash);
 }
 
-/* The value is how many reports had been stored at the client's last reply. */
+/* The value is how many reports had been stored or counted at the client's last reply. */
 static void update_next(struct server *server, struct waiter *waiter)
 {
     char count[REPORT_ID_TEXT_SIZE];
-    snprintf(count, sizeof count, "%" PRIu64, server->statistics.written);
+    snprintf(count, sizeof count, "%" PRIu64,
+             server->statistics.written + server->statistics.counted);
     if (strcmp(count, waiter->value) == 0)
         return;
     struct connection *connection = waiter->connection;

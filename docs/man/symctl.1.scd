@@ -99,7 +99,8 @@ List the stored reports, oldest first. See also *CHOOSING REPORTS*.
 *symctl show* [_option_...] [_id_|_signature_]
 
 Show one report: the latest, the one with this id, or the latest of this bug.
-If it is still pending, wait for it.
+If it is still pending, wait for it. Its test, its input and the command that
+runs it again follow, and for a signature the bug's other tests.
 
 *-f*, *--format* _format_
 	*text*, the default; *json*; or *raw*, which *submit* takes.
@@ -119,9 +120,17 @@ If it is still pending, wait for it.
 
 *symctl groups* [_option_...]
 
-List the bugs, the most frequent first. A row has the signature, the count, the
-first and last time, the program, the kind and the top frame. See also
-*CHOOSING REPORTS*.
+List the bugs, the most frequent first. A row has the signature, the number of
+stored reports, the first and last time, the program, the kind, the top frame,
+the tests and the smallest input. See also *CHOOSING REPORTS*.
+
+*--baseline* _file_
+	Mark each bug as *new* or *known*, and add those of _file_ that were not seen
+	as *fixed*.
+
+*--by* _what_
+	*signature*, the default, or *frame* for one row for all bugs with the same
+	top function.
 
 *-f*, *--format* _format_
 	*text*, the default, or *json* for one object a line.
@@ -156,13 +165,47 @@ Write the reports to standard output in a format that CI systems read. Pending
 and spooled reports are waited for. See also *CHOOSING REPORTS*.
 
 *-f*, *--format* _format_
-	*jsonl*, the default, for each report; or *sarif* or *junit* for each bug.
+	*jsonl*, the default, for each report; or *sarif*, *junit* or *suppressions*
+	for each bug.
 
 *--baseline* _file_
-	Mark the bugs in _file_ as known. *jsonl* leaves their reports out.
+	Mark the bugs in _file_ as known. *jsonl* leaves their reports out, and
+	*suppressions* has only them.
+
+*--sanitizer* _name_
+	Whose suppressions to write, if there are bugs of several: *address*, *leak*,
+	*thread* or *undefined*.
 
 *--source-root* _folder_
 	What SARIF's paths are relative to; by default the current folder.
+
+## import
+
+*symctl import* _path_...
+
+Take in the reports of other stores, or of exports. A _path_ is a *SYMD_DIR*, a
+folder of those, JSON Lines from *export* (plain, gzip or zstd), or *-* for
+standard input. A report counts once, however often it comes. A damaged one is
+named and skipped, and the exit status is then 1.
+
+## triage
+
+*symctl triage* [_option_...] _folder_ *--* _command_ [_argument_...]
+
+Run a command on each file of a folder, store the reports, and give each bug its
+count and its smallest input. Then list the inputs that hung, failed without a
+report, or did not fail. *@@* in an argument stands for the file's path. Without
+it, the file is standard input. _folder_ can be the output folder of AFL++.
+
+*-j*, *--jobs* _n_
+	Run _n_ inputs at once. The default is one for each core.
+
+*-t*, *--timeout* _duration_
+	After this long an input has hung, and its processes are killed. The default
+	is *10s*, and *0* is never.
+
+*-f*, *--format* _format_
+	*text*, the default, or *json* for one object a line.
 
 ## prune
 
@@ -296,6 +339,9 @@ see the reports that it was asked to check.
 *SYMD_SOCKET*
 	The socket alone, as for a container.
 
+*SYMD_TEST*, *SYMD_INPUT*
+	In the process that reports: the name of its test, and the path of its input.
+
 *SYMD_DEBUG_DIRS*
 	More folders laid out like _/usr/lib/debug_, with colons between them.
 
@@ -326,6 +372,13 @@ Fail a CI job only on new bugs:
 ```
 symctl groups > known-bugs.txt
 symctl run --baseline known-bugs.txt -- ctest -j8
+```
+
+Merge the stores of a job's shards, and see what is new:
+
+```
+symctl import shard-*
+symctl groups --baseline known-bugs.txt
 ```
 
 Symbolize on a machine that has the debug files:

@@ -20,8 +20,8 @@ four sections hold for each user.
 
 # REPORTS
 
-Each of these can be *unlimited*. A bug gives up its older reports before any
-gives up its last.
+Each of the limits can be *unlimited*. A bug gives up its older reports before
+any gives up its last.
 
 *store_reports* = 250000
 	Reports that are kept.
@@ -31,6 +31,17 @@ gives up its last.
 
 *store_age* = unlimited
 	Older reports are removed, at start and once a day.
+
+*store_reports_per_bug* = unlimited
+	Further reports of a bug that has so many are counted, and not written.
+
+*store_history* = 1000000
+	Counted and pruned reports that are remembered one by one. Of older ones a
+	bug keeps only the number and the first time.
+
+*ignore_frames* =
+	Functions that are no part of a signature, as patterns with commas between
+	them. May be repeated.
 
 # INDEXES
 

@@ -41,12 +41,16 @@ static void read_number(struct reader *reader, const struct key *key, char *valu
 static void read_retention(struct reader *reader, const struct key *key, char *value);
 static void read_choice(struct reader *reader, const struct key *key, char *value);
 static void read_roots(struct reader *reader, const struct key *key, char *value);
+static void read_patterns(struct reader *reader, const struct key *key, char *value);
 
 #define AT(member) offsetof(struct settings, member)
 static const struct key keys[] = {
     {"store_reports", read_retention, AT(retention.count), &count, "1", "1000000000"},
     {"store_size", read_retention, AT(retention.bytes), &size, "1K", "1024T"},
     {"store_age", read_retention, AT(retention.seconds), &duration, "1s", "36500d"},
+    {"store_reports_per_bug", read_retention, AT(retention.per_bug), &count, "1", "1000000000"},
+    {"store_history", read_retention, AT(retention.unstored), &count, "1", "1000000000"},
+    {"ignore_frames", read_patterns, 0, NULL, NULL, NULL},
     {"cache_size", read_number, AT(cache_bytes), &size, "1M", "1024T"},
     {"debug_roots", read_roots, 0, NULL, NULL, NULL},
     {"small_module_size", read_number, AT(small_module_bytes), &size, "1", "1024T"},
@@ -68,7 +72,11 @@ static const struct key keys[] = {
 struct settings settings_default(void)
 {
     return (struct settings){
-        .retention = {.count = 250000, .bytes = UINT64_C(4) << 30, .seconds = RETENTION_UNLIMITED},
+        .retention = {.count = 250000,
+                      .bytes = UINT64_C(4) << 30,
+                      .seconds = STORE_UNLIMITED,
+                      .per_bug = STORE_UNLIMITED,
+                      .unstored = 1000000},
         .cache_bytes = CACHE_DEFAULT_SIZE_LIMIT,
         .indexer_bytes = INDEXER_DEFAULT_MEMORY_LIMIT,
         .indexer_seconds = INDEXER_DEFAULT_SECONDS_LIMIT,
@@ -147,7 +155,7 @@ static void read_number(struct reader *reader, const struct key *key, char *valu
 static void read_retention(struct reader *reader, const struct key *key, char *value)
 {
     if (strcasecmp(value, "unlimited") == 0)
-        *member_of(reader, key) = RETENTION_UNLIMITED;
+        *member_of(reader, key) = STORE_UNLIMITED;
     else
         read_number(reader, key, value);
 }
@@ -171,19 +179,38 @@ static bool is_one_absolute_path(const char *text)
     return *text == '/' && !strstr(text, " /") && !strstr(text, ",/") && !strstr(text, ";/");
 }
 
+static void add_item(struct reader *reader, const struct key *key, char list[SETTINGS_LIST_SIZE],
+                     const char *separator, const char *item)
+{
+    size_t used = strlen(list), room = SETTINGS_LIST_SIZE - used;
+    if (*item && (size_t)snprintf(list + used, room, "%s%s", used ? separator : "", item) >= room)
+        complain(reader, "%s takes at most %d bytes in all", key->name, SETTINGS_LIST_SIZE - 1);
+}
+
+/* A name that is signed has no parameters, and no space unless it is an operator's. */
+static void read_patterns(struct reader *reader, const struct key *key, char *value)
+{
+    for (char *pattern; (pattern = strsep(&value, ","));) {
+        pattern = trim(pattern);
+        if (strpbrk(pattern, " \t(<;") && !strstr(pattern, "operator"))
+            complain(reader,
+                     "%s takes functions' names, without parameters or template arguments and with "
+                     "commas between them, not '%.80s'",
+                     key->name, pattern);
+        else
+            add_item(reader, key, reader->settings->ignored_frames, ",", pattern);
+    }
+}
+
 static void read_roots(struct reader *reader, const struct key *key, char *value)
 {
-    char *roots = reader->settings->debug_roots;
     for (char *root; (root = strsep(&value, ":"));) {
         root = trim(root);
-        size_t used = strlen(roots), room = SETTINGS_ROOTS_SIZE - used;
         if (*root && !is_one_absolute_path(root))
             complain(reader, "%s takes absolute paths with colons between them, not '%.80s'",
                      key->name, root);
-        else if (*root &&
-                 (size_t)snprintf(roots + used, room, "%s%s", used ? ":" : "", root) >= room)
-            complain(reader, "%s takes at most %d bytes in all", key->name,
-                     SETTINGS_ROOTS_SIZE - 1);
+        else
+            add_item(reader, key, reader->settings->debug_roots, ":", root);
     }
 }
 
@@ -203,7 +230,8 @@ static void set(struct reader *reader, const char *name, char *value)
         i++;
     if (i == COUNT_OF(keys)) {
         complain(reader, "there is no setting '%.80s'", name);
-    } else if (reader->line_of_key[i] && keys[i].read != read_roots) {
+    } else if (reader->line_of_key[i] && keys[i].read != read_roots &&
+               keys[i].read != read_patterns) {
         complain(reader, "%s is already set on line %u", name, reader->line_of_key[i]);
     } else {
         reader->line_of_key[i] = reader->line;

@@ -6,7 +6,7 @@
 
 enum {
     SETTINGS_FILE_MAX = 64 * 1024,
-    SETTINGS_ROOTS_SIZE = 8192,
+    SETTINGS_LIST_SIZE = 8192,
 };
 
 enum settings_choice {
@@ -27,8 +27,9 @@ struct settings {
     uint64_t client_seconds; /* how long a client may stay silent, or leave a reply unread */
     uint64_t journald;       /* an enum settings_choice */
     uint64_t journald_per_minute;
-    uint64_t servers, users, idle_seconds; /* these three are the service's alone */
-    char debug_roots[SETTINGS_ROOTS_SIZE]; /* separated by colons */
+    uint64_t servers, users, idle_seconds;   /* these three are the service's alone */
+    char debug_roots[SETTINGS_LIST_SIZE];    /* separated by colons */
+    char ignored_frames[SETTINGS_LIST_SIZE]; /* separated by commas */
 };
 
 enum settings_need {

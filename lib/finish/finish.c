@@ -30,6 +30,8 @@ int report_finish(struct report *report, struct cache *cache, struct buffer *tex
     report_name_test(report);
     if ((error = report_check(report)) < 0 || (error = report_sign(report)) < 0)
         return error;
+    if (!text)
+        return 0;
     buffer_clear(text);
     report_to_text(report, text);
     /* A sanitizer's text can name more addresses than its stacks have. */

@@ -7,8 +7,8 @@
  * report_check(). */
 int report_prepare(struct report *report);
 
-/* Adjusts, looks up, fills and signs, then writes the text and the JSON to empty buffers. Returns
- * what report_resolve does. */
+/* Adjusts, looks up, fills and signs, then writes the text and the JSON to empty buffers, unless
+ * they are NULL. Returns what report_resolve does. */
 int report_finish(struct report *report, struct cache *cache, struct buffer *text,
                   struct buffer *json);
 

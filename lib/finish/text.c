@@ -154,10 +154,9 @@ static void add_deadlock(struct buffer *out, const struct report_thread *first)
     buffer_add_char(out, '\n');
 }
 
-static void add_stack(struct buffer *out, const struct report *report,
-                      const struct report_stack *stack)
+void report_add_frames(struct buffer *out, const struct report *report,
+                       const struct report_stack *stack)
 {
-    add_heading(out, stack);
     size_t number = 0;
     for (size_t i = 0; i < stack->frame_count; i++) {
         const struct report_frame *frame = &stack->frames[i];
@@ -166,6 +165,13 @@ static void add_stack(struct buffer *out, const struct report *report,
         for (size_t j = 0; j < frame->source_count; j++)
             add_frame_line(out, report, number++, frame, &frame->source[j]);
     }
+}
+
+static void add_stack(struct buffer *out, const struct report *report,
+                      const struct report_stack *stack)
+{
+    add_heading(out, stack);
+    report_add_frames(out, report, stack);
     if (stack->truncated)
         buffer_add_text(out, "    <more frames were left out>\n");
     else if (!stack->frame_count)

@@ -1,289 +1,292 @@
-/* A line is its fields, then received, bytes, sequence, count and total bytes, each followed by a
- * tab, and last a dot, which shows that the line was written whole. In a field, backslash, tab and
- * newline are written as \\, \t and \n. */
 #include "lib/store/catalog.h"
-
-#include <sys/mman.h>
 
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
-#include "lib/base/hex.h"
-#include "lib/base/log.h"
-#include "lib/report/plain_name.h"
 
-#define HEADER "symd-catalog\t1\t"
+/* Ids are random, so an index of them costs a page for each new entry. Stored reports need none,
+ * since each has a folder of that name. */
+static const char schema[] =
+    "PRAGMA journal_mode = OFF; BEGIN;"
+    "CREATE TABLE reports(sequence INTEGER PRIMARY KEY, state, received, bytes, input_size,"
+    " id, signature, run, kind, tool, program, title, function, position, test, input);"
+    "CREATE INDEX stored ON reports(received) WHERE state = 0;"
+    "CREATE UNIQUE INDEX unstored ON reports(id) WHERE state != 0;"
+    "CREATE INDEX runs ON reports(run) WHERE run != '';"
+    "CREATE TABLE bugs(signature PRIMARY KEY, stored) WITHOUT ROWID;"
+    "CREATE TABLE history(signature, origin, count, first_seen, PRIMARY KEY(signature, origin))"
+    " WITHOUT ROWID;"
+    "CREATE TABLE totals(stored, bytes, unstored, sequence, folder);"
+    "INSERT INTO totals VALUES(0, 0, 0, 0, 0);"
+    "COMMIT; PRAGMA journal_mode = WAL";
 
-enum {
-    /* Reports that waited for an index are stored after later ones. So many of them are looked
-     * past. */
-    OVERTAKERS_MAX = 2000
+static const char *const conditions[] = {
+    [CATALOG_AFTER] = "sequence > ?1 ORDER BY sequence",
+    [CATALOG_OF_RUN] = "run != '' AND run >= ?2 AND run < ?2 || '/'",
+    [CATALOG_NEWEST_FIRST] = "state = 0 ORDER BY received DESC, sequence DESC",
+    [CATALOG_LAST_FIRST] = "state != 2 ORDER BY sequence DESC",
+    [CATALOG_WITH_ID] = "id >= ?2 AND id < ?2 || 'g' AND state != 2",
+    [CATALOG_UNSTORED] = "+state != 0 ORDER BY sequence",
 };
 
-static uint64_t read_number(struct cursor *cursor)
-{
-    uint64_t number = 0;
-    for (uint8_t digit; (digit = cursor_u8(cursor)) != '\t'; number = number * 10 + (digit & 15)) {
-        if (digit < '0' || digit > '9') {
-            cursor_fail(cursor);
-            break;
-        }
-    }
-    return number;
-}
+enum {
+    NUMBER_COLUMNS = 5 /* those before the fields */
+};
 
-static void read_field(struct cursor *cursor, char field[CATALOG_FIELD_MAX])
-{
-    size_t length = 0;
-    for (uint8_t byte; (byte = cursor_u8(cursor)) != '\t' && !cursor->failed;) {
-        if (byte == '\\') {
-            byte = cursor_u8(cursor);
-            byte = byte == 't' ? '\t' : byte == 'n' ? '\n' : byte;
-        }
-        if (length < CATALOG_FIELD_MAX - 1)
-            field[length++] = (char)byte;
-    }
-    field[length] = '\0';
-}
-
-static bool read_line(const uint8_t *start, const uint8_t *end, struct catalog_entry *entry)
-{
-    struct cursor cursor = {.at = start, .end = end};
-    for (size_t i = 0; i < CATALOG_FIELD_COUNT; i++)
-        read_field(&cursor, entry->fields[i]);
-    entry->received = read_number(&cursor);
-    entry->bytes = read_number(&cursor);
-    entry->line = (struct bytes){start, (size_t)(cursor.at - start)};
-    entry->totals.sequence = read_number(&cursor);
-    entry->totals.count = read_number(&cursor);
-    entry->totals.bytes = read_number(&cursor);
-    /* The id becomes a folder's name, so it must be nothing but an id. */
-    const char *id = entry->fields[CATALOG_ID];
-    uint8_t bytes[WIRE_ID_SIZE];
-    return cursor_u8(&cursor) == '.' && strlen(id) == 2 * sizeof bytes &&
-           hex_decode(id, 2 * sizeof bytes, bytes);
-}
-
-int catalog_open(struct catalog *catalog, int state_directory)
+int catalog_create(struct catalog *catalog, const char *path)
 {
     *catalog = (struct catalog){0};
-    AUTO_CLOSE int fd = file_open_regular(state_directory, CATALOG_NAME, O_NOFOLLOW);
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0)
-        return fd < 0 ? fd : negative_errno();
-    size_t size = (size_t)status.st_size;
-    if (size < sizeof HEADER)
-        return -EBADMSG;
-    void *data = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
-    if (data == MAP_FAILED)
-        return negative_errno();
-    catalog->map = (struct bytes){data, size};
+    return database_open(&catalog->database, path) ?: database_execute(&catalog->database, schema);
+}
 
-    struct cursor header = cursor_over(catalog->map);
-    cursor_bytes(&header, strlen(HEADER));
-    catalog->base_sequence = read_number(&header);
-    if (memcmp(data, HEADER, strlen(HEADER)) != 0 || cursor_u8(&header) != '\n') {
-        catalog_close(catalog);
-        return -EBADMSG;
-    }
-    catalog->start = size - cursor_left(&header);
-    /* The last line may still be being written. */
-    catalog->end = (size_t)((const uint8_t *)memrchr(data, '\n', size) + 1 - catalog->map.data);
-    return 0;
+int catalog_open(struct catalog *catalog, const char *path)
+{
+    *catalog = (struct catalog){0};
+    strncat(catalog->name, file_base_name(path), sizeof catalog->name - 1);
+    return database_open(&catalog->database, path) ?: catalog_read_totals(catalog);
 }
 
 void catalog_close(struct catalog *catalog)
 {
-    if (catalog->map.size)
-        munmap((void *)catalog->map.data, catalog->map.size);
+    database_close(&catalog->database);
     *catalog = (struct catalog){0};
 }
 
-bool catalog_next(const struct catalog *catalog, size_t *position, struct catalog_entry *entry)
+int catalog_read_totals(struct catalog *catalog)
 {
-    while (*position < catalog->end) {
-        const uint8_t *start = catalog->map.data + *position;
-        const uint8_t *end = memchr(start, '\n', catalog->end - *position);
-        if (!end)
-            break;
-        *position += (size_t)(end - start) + 1;
-        if (read_line(start, end, entry))
-            return true;
+    AUTO_ROWS struct database_rows row = database_start(
+        &catalog->database, "SELECT stored, bytes, unstored, sequence, folder FROM totals", true,
+        NULL, 0);
+    if (database_next(&row))
+        catalog->totals = (struct catalog_totals){
+            database_number(&row, 0), database_number(&row, 1), database_number(&row, 2),
+            database_number(&row, 3), database_number(&row, 4)};
+    else if (row.statement && !catalog->database.error)
+        catalog->database.error = -EBADMSG;
+    return catalog->database.error;
+}
+
+static int scan_rows(struct database_rows *rows, const struct catalog_query *query,
+                     catalog_visitor *visit, void *context)
+{
+    int result = 0;
+    while (result == 0 && database_next(rows)) {
+        uint64_t state = database_number(rows, 1);
+        struct catalog_entry entry = {
+            .sequence = database_number(rows, 0),
+            .state = state < CATALOG_PRUNED ? (enum catalog_state)state : CATALOG_PRUNED,
+            .received = database_number(rows, 2),
+            .bytes = database_number(rows, 3),
+            .input_size = database_number(rows, 4),
+        };
+        unsigned fields = query->fields ?: ~0u;
+        for (int i = 0, column = NUMBER_COLUMNS; i < CATALOG_FIELD_COUNT; i++)
+            entry.fields[i] = fields >> i & 1 ? database_text(rows, column++) : "";
+        if (fields & CATALOG_FIELD(ID) && !catalog_is_id(entry.fields[CATALOG_ID]))
+            rows->database->error = rows->database->error ?: -EBADMSG;
+        if (!rows->database->error && (!query->wanted || query->wanted(query->criteria, &entry)))
+            result = visit(context, &entry);
     }
-    return false;
+    return rows->database->error ?: result;
 }
 
-bool catalog_previous(const struct catalog *catalog, size_t *position, struct catalog_entry *entry)
+int catalog_scan(struct catalog *catalog, const struct catalog_query *query, catalog_visitor *visit,
+                 void *context)
 {
-    while (*position > catalog->start) {
-        const uint8_t *end = catalog->map.data + *position - 1;
-        const uint8_t *before = memrchr(catalog->map.data, '\n', *position - 1);
-        if (!before)
-            break;
-        *position = (size_t)(before + 1 - catalog->map.data);
-        if (read_line(before + 1, end, entry))
-            return true;
-    }
-    return false;
+    AUTO_BUFFER struct buffer sql = {0};
+    buffer_add_text(&sql, "SELECT sequence, state, received, bytes, input_size");
+    for (size_t i = 0; i < CATALOG_FIELD_COUNT; i++)
+        if (!query->fields || query->fields >> i & 1)
+            buffer_printf(&sql, ", %s", catalog_field_names[i]);
+    buffer_printf(&sql, " FROM reports WHERE %s", conditions[query->range]);
+    if (!*buffer_text(&sql))
+        return -ENOMEM;
+    AUTO_ROWS struct database_rows rows =
+        database_start(&catalog->database, sql.data, false,
+                       DATABASE_VALUES({.number = query->number}, {.text = query->text}));
+    return scan_rows(&rows, query, visit, context);
 }
 
-struct catalog_totals catalog_totals(const struct catalog *catalog)
-{
-    struct catalog_entry last;
-    size_t position = catalog->end;
-    struct catalog_totals totals = {0};
-    if (catalog_previous(catalog, &position, &last))
-        totals = last.totals;
-    if (totals.sequence < catalog->base_sequence)
-        totals.sequence = catalog->base_sequence;
-    return totals;
-}
-
-struct row {
-    uint64_t received;
-    size_t position;
+struct copy {
+    struct catalog_entry *entry;
+    struct buffer *memory;
 };
 
-static int compare_rows(const void *left, const void *right)
+static int copy_entry(void *context, const struct catalog_entry *entry)
 {
-    const struct row *a = left, *b = right;
-    if (a->received != b->received)
-        return a->received < b->received ? -1 : 1;
-    return (a->position > b->position) - (a->position < b->position);
+    struct copy *copy = context;
+    *copy->entry = *entry;
+    return catalog_entry_keep(copy->entry, copy->memory) ?: 1;
 }
 
-int catalog_visit(const struct catalog *catalog, const struct catalog_query *query,
-                  int (*visit)(void *context, const struct catalog_entry *entry), void *context)
+int catalog_get(struct catalog *catalog, uint64_t sequence, struct catalog_entry *entry,
+                struct buffer *memory)
 {
-    struct arena arena = {0};
-    struct row *rows = NULL;
-    size_t count = 0, position = catalog->end;
-    struct catalog_entry entry;
-    while (count < query->limit && !arena.failed && catalog_previous(catalog, &position, &entry) &&
-           (!query->after || entry.totals.sequence > query->after)) {
-        if (query->wanted && !query->wanted(query->criteria, &entry))
-            continue;
-        struct row *row = arena_append(&arena, &rows, &count, sizeof *row);
-        if (row)
-            *row = (struct row){entry.received, position};
-    }
-    int result = arena.failed ? log_error(-ENOMEM, "cannot sort the reports") : 0;
-    if (count)
-        qsort(rows, count, sizeof *rows, compare_rows);
-    for (size_t i = 0; i < count && result == 0; i++)
-        if (catalog_next(catalog, &rows[i].position, &entry))
+    AUTO_ROWS struct database_rows row =
+        database_start(&catalog->database, "SELECT * FROM reports WHERE sequence = ?", true,
+                       DATABASE_VALUES({.number = sequence}));
+    return scan_rows(&row, &(struct catalog_query){0}, copy_entry, &(struct copy){entry, memory});
+}
+
+struct choice {
+    struct arena arena;
+    struct chosen {
+        uint64_t received, sequence;
+    } *entries;
+    size_t count;
+    uint64_t limit;
+};
+
+static int choose(void *context, const struct catalog_entry *entry)
+{
+    struct choice *choice = context;
+    struct chosen *chosen =
+        arena_append(&choice->arena, &choice->entries, &choice->count, sizeof *chosen);
+    if (chosen)
+        *chosen = (struct chosen){entry->received, entry->sequence};
+    return chosen ? choice->count == choice->limit : -ENOMEM;
+}
+
+static int compare_chosen(const void *left, const void *right)
+{
+    const struct chosen *a = left, *b = right;
+    if (a->received != b->received)
+        return a->received < b->received ? -1 : 1;
+    return (a->sequence > b->sequence) - (a->sequence < b->sequence);
+}
+
+int catalog_visit(struct catalog *catalog, const struct catalog_query *query, uint64_t limit,
+                  catalog_visitor *visit, void *context)
+{
+    struct choice choice = {.limit = limit};
+    int result = limit ? catalog_scan(catalog, query, choose, &choice) : 0;
+    result = result < 0 ? result : 0;
+    if (choice.count)
+        qsort(choice.entries, choice.count, sizeof *choice.entries, compare_chosen);
+    AUTO_BUFFER struct buffer memory = {0};
+    for (size_t i = 0; i < choice.count && result == 0; i++) {
+        struct catalog_entry entry;
+        if ((result = catalog_get(catalog, choice.entries[i].sequence, &entry, &memory)) > 0)
             result = visit(context, &entry);
-    arena_deinit(&arena);
+    }
+    arena_deinit(&choice.arena);
     return result;
 }
 
-int catalog_find(const struct catalog *catalog, const char *prefix, char id[REPORT_ID_TEXT_SIZE])
+int catalog_scan_history(struct catalog *catalog,
+                         void (*visit)(void *context, const struct catalog_history *history),
+                         void *context)
 {
-    char pattern[REPORT_ID_TEXT_SIZE + 1] = "\n";
-    size_t length = strlen(prefix);
-    if (length >= REPORT_ID_TEXT_SIZE || !catalog->map.size)
-        return 0;
-    memcpy(pattern + 1, prefix, length + 1);
-    int count = 0;
-    struct catalog_entry entry;
-    for (size_t position = catalog->start; count < 2;) {
-        const uint8_t *match = memmem(catalog->map.data + position - 1, catalog->end - position + 1,
-                                      pattern, length + 1);
-        if (!match)
-            break;
-        position = (size_t)(match + 1 - catalog->map.data);
-        if (!catalog_next(catalog, &position, &entry))
-            break;
-        if (strncmp(entry.fields[CATALOG_ID], prefix, length) == 0) {
-            memcpy(id, entry.fields[CATALOG_ID], REPORT_ID_TEXT_SIZE);
-            count++;
+    AUTO_ROWS struct database_rows rows =
+        database_start(&catalog->database,
+                       "SELECT signature, origin, count, first_seen FROM history", false, NULL, 0);
+    while (database_next(&rows))
+        visit(context,
+              &(struct catalog_history){database_text(&rows, 0), database_text(&rows, 1),
+                                        database_number(&rows, 2), database_number(&rows, 3)});
+    return catalog->database.error;
+}
+
+int catalog_begin(struct catalog *catalog)
+{
+    database_run(&catalog->database, "BEGIN IMMEDIATE", NULL, 0);
+    return catalog_read_totals(catalog);
+}
+
+int catalog_commit(struct catalog *catalog)
+{
+    struct database *database = &catalog->database;
+    const struct catalog_totals *totals = &catalog->totals;
+    database_run(database,
+                 "UPDATE totals SET stored = ?, bytes = ?, unstored = ?, sequence = ?, folder = ?",
+                 DATABASE_VALUES({.number = totals->count}, {.number = totals->bytes},
+                                 {.number = totals->unstored}, {.number = totals->sequence},
+                                 {.number = totals->folder}));
+    database_run(database, "COMMIT", NULL, 0);
+    int error = database->error;
+    if (error < 0) {
+        /* Where room is short, the write-ahead log has some to give back. */
+        const char *const steps[] = {"ROLLBACK", "PRAGMA wal_checkpoint(TRUNCATE)"};
+        for (size_t i = 0; i < COUNT_OF(steps); i++) {
+            database->error = 0;
+            database_execute(database, steps[i]);
         }
     }
-    return count;
+    return database->error = error;
 }
 
-int catalog_find_latest(const struct catalog *catalog, char id[REPORT_ID_TEXT_SIZE])
+uint64_t catalog_count_stored(struct catalog *catalog, const char *signature)
 {
-    struct catalog_entry entry;
-    uint64_t latest = 0;
-    size_t position = catalog->end, seen = 0;
-    for (; seen < OVERTAKERS_MAX && catalog_previous(catalog, &position, &entry); seen++) {
-        if (!seen || entry.received > latest) {
-            latest = entry.received;
-            memcpy(id, entry.fields[CATALOG_ID], REPORT_ID_TEXT_SIZE);
-        }
-    }
-    return seen > 0;
+    AUTO_ROWS struct database_rows row =
+        database_start(&catalog->database, "SELECT stored FROM bugs WHERE signature = ?", true,
+                       DATABASE_VALUES({.text = signature}));
+    return database_next(&row) ? database_number(&row, 0) : 0;
 }
 
-static void add_number(struct buffer *out, uint64_t number)
+/* `change` is 1 or -1. */
+static void count_stored(struct catalog *catalog, const struct catalog_entry *entry, int change)
 {
-    buffer_add_decimal(out, number);
-    buffer_add_char(out, '\t');
+    database_run(
+        &catalog->database,
+        "INSERT INTO bugs VALUES(?1, ?2) ON CONFLICT DO UPDATE SET stored = stored + ?2",
+        DATABASE_VALUES({.text = entry->fields[CATALOG_SIGNATURE]}, {.number = (uint64_t)change}));
+    catalog->totals.count += (uint64_t)change;
+    catalog->totals.bytes += (uint64_t)change * entry->bytes;
 }
 
-static void add_field(struct buffer *out, const char *text)
+int catalog_add(struct catalog *catalog, const struct catalog_entry *entry)
 {
-    for (size_t i = 0; text[i] && i < CATALOG_FIELD_MAX - 1; i++) {
-        if (text[i] == '\\' || text[i] == '\t' || text[i] == '\n')
-            buffer_add_char(out, '\\');
-        buffer_add(out, text[i] == '\t' ? "t" : text[i] == '\n' ? "n" : &text[i], 1);
-    }
-    buffer_add_char(out, '\t');
-}
-
-void catalog_begin(struct buffer *out, uint64_t base_sequence)
-{
-    buffer_add_text(out, HEADER);
-    add_number(out, base_sequence);
-    buffer_add_char(out, '\n');
-}
-
-static void describe_position(struct buffer *out, const struct report *report)
-{
-    struct report_place top = report->top;
-    if (top.source && top.source->file) {
-        buffer_printf(out, "%s:%u", top.source->file, top.source->line);
-    } else if (top.frame && top.frame->module != REPORT_NO_MODULE) {
-        const struct report_module *module = &report->modules[top.frame->module];
-        buffer_printf(out, "%s+", module->file.path);
-        buffer_add_hex(out, top.frame->lookup_pc - module->bias);
-    }
-}
-
-void catalog_describe(struct buffer *out, const struct report *report, uint64_t bytes)
-{
-    const char *function = report->top.source ? report->top.source->function ?: "" : "";
-    char plain[PLAIN_NAME_SIZE];
-    AUTO_BUFFER struct buffer position = {0};
-    describe_position(&position, report);
-    char id[REPORT_ID_TEXT_SIZE];
-    const char *fields[CATALOG_FIELD_COUNT] = {
-        [CATALOG_ID] = hex_encode(report->id, WIRE_ID_SIZE, id),
-        [CATALOG_SIGNATURE] = report->signature,
-        [CATALOG_RUN] = report->run,
-        [CATALOG_KIND] = report->kind,
-        [CATALOG_TOOL] = report->tool,
-        [CATALOG_PROGRAM] = report->process.program,
-        [CATALOG_TITLE] = report->title,
-        [CATALOG_FUNCTION] =
-            strlen(function) < CATALOG_FIELD_MAX ? function : plain_name(function, plain),
-        [CATALOG_POSITION] = buffer_text(&position),
+    struct database *database = &catalog->database;
+    struct catalog_totals *totals = &catalog->totals;
+    struct database_value values[NUMBER_COLUMNS + CATALOG_FIELD_COUNT] = {
+        {.number = totals->sequence + 1}, {.number = entry->state},
+        {.number = entry->received},      {.number = entry->bytes},
+        {.number = entry->input_size},
     };
-    out->failed |= position.failed;
     for (size_t i = 0; i < CATALOG_FIELD_COUNT; i++)
-        add_field(out, fields[i]);
-    add_number(out, report->received);
-    add_number(out, bytes);
+        values[NUMBER_COLUMNS + i].text = entry->fields[i];
+    if (entry->state == CATALOG_STORED && totals->unstored)
+        totals->unstored -=
+            database_run(database, "DELETE FROM reports WHERE state != 0 AND id = ?",
+                         &values[NUMBER_COLUMNS + CATALOG_ID], 1) > 0;
+    int added = database_run(database,
+                             "INSERT INTO reports VALUES(?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)"
+                             " ON CONFLICT(id) WHERE state != 0 DO NOTHING",
+                             values, COUNT_OF(values));
+    if (added <= 0)
+        return added;
+    totals->sequence++;
+    if (entry->state == CATALOG_STORED)
+        count_stored(catalog, entry, 1);
+    else
+        totals->unstored++;
+    return database->error ?: 1;
 }
 
-void catalog_append(struct buffer *out, struct bytes line, uint64_t bytes,
-                    struct catalog_totals *totals)
+void catalog_mark_pruned(struct catalog *catalog, const struct catalog_entry *entry)
 {
-    totals->count++;
-    totals->bytes += bytes;
-    buffer_add(out, line.data, line.size);
-    add_number(out, totals->sequence);
-    add_number(out, totals->count);
-    add_number(out, totals->bytes);
-    buffer_add_text(out, ".\n");
+    database_run(&catalog->database, "UPDATE OR REPLACE reports SET state = 2 WHERE sequence = ?",
+                 DATABASE_VALUES({.number = entry->sequence}));
+    count_stored(catalog, entry, -1);
+    catalog->totals.unstored++;
+}
+
+void catalog_forget(struct catalog *catalog, uint64_t sequence)
+{
+    const struct database_value values[] = {{.number = sequence}, {.text = catalog->name}};
+    database_run(&catalog->database,
+                 "INSERT INTO history SELECT signature, ?2, 1, received FROM reports"
+                 " WHERE sequence = ?1 ON CONFLICT DO UPDATE"
+                 " SET count = count + 1, first_seen = min(first_seen, excluded.first_seen)",
+                 values, COUNT_OF(values));
+    database_run(&catalog->database, "DELETE FROM reports WHERE sequence = ?", values, 1);
+    catalog->totals.unstored--;
+}
+
+void catalog_add_history(struct catalog *catalog, const struct catalog_history *history)
+{
+    database_run(&catalog->database,
+                 "INSERT INTO history VALUES(?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE"
+                 " SET count = max(count, ?3), first_seen = min(first_seen, ?4)",
+                 DATABASE_VALUES({.text = history->signature}, {.text = history->origin},
+                                 {.number = history->count}, {.number = history->first_seen}));
 }

@@ -1,85 +1,104 @@
-/* The catalog: one line for each stored report, in the order of storing.
+/* The catalog: an entry for each report, also one that was only counted or has been pruned, and for
+ * each bug the number of those that are no longer remembered one by one. docs/formats.md has the
+ * tables.
  *
- * It lets `list`, `show` and retention work without opening the reports, and is rebuilt from them
- * if it is lost. Lines are only appended; pruning replaces the whole file. */
+ * Errors are not logged here. -EBADMSG says that the file is damaged. */
 #pragma once
 
-#include "lib/report/report.h"
-
-#define CATALOG_NAME "catalog"
-
-enum catalog_field {
-    CATALOG_ID,
-    CATALOG_SIGNATURE,
-    CATALOG_RUN,
-    CATALOG_KIND,
-    CATALOG_TOOL,
-    CATALOG_PROGRAM,
-    CATALOG_TITLE,
-    CATALOG_FUNCTION, /* of the top frame, as is the next */
-    CATALOG_POSITION,
-    CATALOG_FIELD_COUNT,
-};
+#include "lib/store/database.h"
+#include "lib/store/entry.h"
 
 enum {
-    CATALOG_FIELD_MAX = 1024 /* longer fields are cut; the report has them whole */
+    CATALOG_NAME_SIZE = 48
 };
 
-/* What the store held once a line had been added. The last line thus gives the present totals. */
 struct catalog_totals {
-    uint64_t sequence; /* of that line; it never goes back, even when the file is replaced */
-    uint64_t count, bytes;
+    uint64_t count, bytes; /* of the stored reports */
+    uint64_t unstored;
+    uint64_t sequence; /* of the last entry that was added */
+    uint64_t folder;   /* stands for the state of the reports' folder that the entries agree with */
 };
 
-struct catalog_entry {
-    struct catalog_totals totals;
-    uint64_t received, bytes;
-    struct bytes line; /* the report's own part of the line, for catalog_append */
-    char fields[CATALOG_FIELD_COUNT][CATALOG_FIELD_MAX];
-};
-
-/* A view of the catalog as it was when opened. A position in it lies between two lines. */
+/* All zero is an empty one, which can be read. */
 struct catalog {
-    struct bytes map;
-    size_t start, end;
-    uint64_t base_sequence;
+    struct database database;
+    char name[CATALOG_NAME_SIZE]; /* its file's, which no other catalog has; "" if it has none */
+    struct catalog_totals totals; /* as they were last read, and with this writer's changes */
 };
 
-/* -ENOENT if there is none, -EBADMSG if it is not a catalog of this version. */
-int catalog_open(struct catalog *catalog, int state_directory);
+/* Makes the tables in an empty file, or in memory. */
+int catalog_create(struct catalog *catalog, const char *path);
+int catalog_open(struct catalog *catalog, const char *path);
+/* Call it after either of those, whatever they return. */
 void catalog_close(struct catalog *catalog);
 
-/* Read the line after or before `*position`, and move past it. Damaged lines are skipped. */
-bool catalog_next(const struct catalog *catalog, size_t *position, struct catalog_entry *entry);
-bool catalog_previous(const struct catalog *catalog, size_t *position, struct catalog_entry *entry);
+int catalog_read_totals(struct catalog *catalog);
 
-struct catalog_totals catalog_totals(const struct catalog *catalog);
+/* Reading. */
 
-/* The last `limit` lines that are wanted, of those whose sequence is above `after`. */
+enum catalog_range {
+    CATALOG_AFTER,        /* entries whose sequence is above `number`, in that order */
+    CATALOG_OF_RUN,       /* of the run `text`, and of the runs inside it */
+    CATALOG_NEWEST_FIRST, /* stored ones, by time of receipt */
+    CATALOG_LAST_FIRST,   /* stored and counted ones, by sequence */
+    CATALOG_WITH_ID,      /* stored and counted ones whose id starts with `text` */
+    CATALOG_UNSTORED,     /* counted and pruned ones, by sequence */
+};
+
+#define CATALOG_FIELD(name) (1u << CATALOG_##name)
+
 struct catalog_query {
-    uint64_t limit, after;
+    enum catalog_range range;
+    uint64_t number;
+    const char *text;
+    unsigned fields; /* if it is not 0, fields without their CATALOG_FIELD here are left empty */
     bool (*wanted)(const void *criteria, const struct catalog_entry *entry); /* NULL for all */
     const void *criteria;
 };
 
-/* Calls `visit` for each of them by time of receipt. Stops at its first result that is not 0, and
- * returns that, or a logged -ENOMEM. Lines before the first of them are not read. */
-int catalog_visit(const struct catalog *catalog, const struct catalog_query *query,
-                  int (*visit)(void *context, const struct catalog_entry *entry), void *context);
+/* The entry lasts only for the call. A result that is not 0 ends the search, and is its result. */
+typedef int catalog_visitor(void *context, const struct catalog_entry *entry);
 
-/* Counts the reports whose id starts with `prefix`, up to 2, and gives the id of one. */
-int catalog_find(const struct catalog *catalog, const char *prefix, char id[REPORT_ID_TEXT_SIZE]);
+/* `visit` must not wait for anything, or change the catalog. */
+int catalog_scan(struct catalog *catalog, const struct catalog_query *query, catalog_visitor *visit,
+                 void *context);
 
-/* Gives the id of the report that was received last. Returns 1, or 0 if there is none. */
-int catalog_find_latest(const struct catalog *catalog, char id[REPORT_ID_TEXT_SIZE]);
+/* Takes the first `limit` entries of a scan, and visits them whole, by time of receipt. `visit` may
+ * take its time. */
+int catalog_visit(struct catalog *catalog, const struct catalog_query *query, uint64_t limit,
+                  catalog_visitor *visit, void *context);
 
-/* Writing, into memory. */
+/* The entry with this sequence, with its fields in `memory`. Returns 1, or 0 if there is none. */
+int catalog_get(struct catalog *catalog, uint64_t sequence, struct catalog_entry *entry,
+                struct buffer *memory);
 
-void catalog_begin(struct buffer *out, uint64_t base_sequence);
+/* Reports of one bug that have no entries any more. */
+struct catalog_history {
+    const char *signature, *origin; /* the name of the catalog that forgot them */
+    uint64_t count, first_seen;
+};
 
-/* A finished report's own part of a line. `bytes` is the size of its files. */
-void catalog_describe(struct buffer *out, const struct report *report, uint64_t bytes);
+int catalog_scan_history(struct catalog *catalog,
+                         void (*visit)(void *context, const struct catalog_history *history),
+                         void *context);
 
-/* Completes such a part with the totals, whose `count` and `bytes` it advances. */
-void catalog_append(struct buffer *out, struct bytes line, uint64_t bytes,
-                    struct catalog_totals *totals);
+/* Writing. After an error the other changes of the transaction are lost too. */
+
+int catalog_begin(struct catalog *catalog);
+/* Ends the transaction in either case, and returns its first error. */
+int catalog_commit(struct catalog *catalog);
+
+uint64_t catalog_count_stored(struct catalog *catalog, const char *signature);
+
+/* Returns 1, or 0 for an entry that is not stored if there is such a one with its id. The caller
+ * knows the stored ones by their folders. A stored one takes the place of one that is not. */
+int catalog_add(struct catalog *catalog, const struct catalog_entry *entry);
+
+/* For a stored entry whose folder has gone. */
+void catalog_mark_pruned(struct catalog *catalog, const struct catalog_entry *entry);
+
+/* Moves an entry that is not stored into its bug's history. */
+void catalog_forget(struct catalog *catalog, uint64_t sequence);
+
+/* Takes in another catalog's history. Each origin counts once, however often it comes. */
+void catalog_add_history(struct catalog *catalog, const struct catalog_history *history);

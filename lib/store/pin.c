@@ -42,5 +42,5 @@ bool pin_exists(const struct store *store)
 bool pin_holds(const struct store *store, const struct catalog_entry *entry)
 {
     const char *run = entry->fields[CATALOG_RUN];
-    return *run && is_locked(store, offset_of(run, entry->totals.sequence), 1);
+    return *run && is_locked(store, offset_of(run, entry->sequence), 1);
 }

@@ -6,7 +6,7 @@
 
 #include "lib/store/store.h"
 
-/* Pins the reports of the run, and of the runs around it, that come after this line of the catalog.
+/* Pins the reports of the run, and of the runs around it, that come after this sequence number.
  * An earlier pin through the same store is lifted. */
 void pin_reports(const struct store *store, const char *run, uint64_t after);
 

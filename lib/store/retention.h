@@ -6,10 +6,11 @@
 
 #include "lib/store/store.h"
 
-#define RETENTION_UNLIMITED UINT64_MAX
-
+/* Each can be STORE_UNLIMITED. */
 struct retention {
     uint64_t count, bytes, seconds;
+    uint64_t per_bug;  /* for store_publish */
+    uint64_t unstored; /* entries of counted and pruned reports */
 };
 
 struct retention_removed {
@@ -23,14 +24,16 @@ struct retention_scope {
     bool dry_run; /* only count what would go */
 };
 
-/* These need the store's lock, and add to `removed`. */
+/* These are for a writer's turn, and add to `removed`. */
 
 /* Removes reports until the limits hold. */
 int retention_prune(struct store *store, const struct retention *limits,
                     const struct retention_scope *scope, struct retention_removed *removed);
 
 /* For a writer, after each report: does nothing until count or size is over its limit, or
- * `check_age` is set, and then frees a tenth more, so that the work is not repeated at once. Pinned
- * reports stay. */
+ * `check_age` is set, and then frees a tenth more, so that the work is not repeated at once. That
+ * can take long, so it stops short once the limits hold and `is_wanted` is set. Pinned reports
+ * stay. It also moves the oldest entries of reports that are not stored into their bugs' history.
+ */
 int retention_enforce(struct store *store, const struct retention *limits, bool check_age,
-                      struct retention_removed *removed);
+                      const _Atomic bool *is_wanted, struct retention_removed *removed);

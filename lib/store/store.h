@@ -1,76 +1,35 @@
 /* The store: a folder for each finished report, and the catalog of them.
  *
- *     reports/ID/report.txt, reports/ID/report.json, catalog
- *
- * A report's folder appears whole, by rename, and never changes. Writers in any number of
- * processes take turns under one lock; readers need none. One thread at a time uses a store. */
+ * Writers in any number of processes take turns under one lock; readers need none. A writer changes
+ * the folders first and the catalog last. The catalog notes the state of the reports' folder that
+ * it agrees with, so the next to come sees if a writer has died, or a user has added or removed
+ * some. */
 #pragma once
 
-#include "lib/report/json.h"
-#include "lib/store/catalog.h"
+#include "lib/store/folder.h"
 
-#define STORE_TEXT_NAME "report.txt"
-#define STORE_JSON_NAME "report.json"
+#define STORE_UNLIMITED UINT64_MAX
 
-struct store {
-    const char *path;
-    int directory, reports; /* both -1 in a store that does not exist yet */
-    int lock;
-    /* The catalog as this writer left it. */
-    int catalog;
-    struct file_stamp catalog_stamp;
-    struct catalog_totals totals;
-    bool torn; /* its last line lacks its end */
-};
+/* For a reader: brings `catalog` up to date with the folders. Where its file cannot be written, as
+ * on a full disk, one in memory stands in, with only the stored reports. Logs its errors. */
+int store_refresh(struct store *store);
 
-/* A report ready to be published. */
-struct store_item {
-    char id[REPORT_ID_TEXT_SIZE];
-    struct buffer text, json, line;
-    bool is_too_large; /* it could not be stored, but others can */
-};
-
-/* Without `create`, a store that does not exist opens as an empty one. `state_directory` must
- * outlive the store. Logs its errors. */
-int store_init(struct store *store, const char *state_directory, bool create);
-void store_deinit(struct store *store);
-
-/* Reading. These log their errors. */
-
-/* Rebuilds the catalog first if it is missing or damaged, and drops the lines of removed reports.
- */
-int store_open_catalog(struct store *store, struct catalog *catalog);
-/* Appends one of a report's files. */
-int store_read(const struct store *store, const char *id, const char *name, struct buffer *out);
-int store_load(const struct store *store, const char *id, enum report_form form,
-               struct report *report);
-
-/* Whether its folder of reports has been removed, or was never there. */
-bool store_is_gone(const struct store *store);
-bool store_has(const struct store *store, const char *id);
-
-/* Writing. */
-
-/* Completes an item that has the report's text and JSON. Returns 0 or -ENOMEM. */
-int store_item_describe(struct store_item *item, const struct report *report);
-void store_item_deinit(struct store_item *item);
-
-/* Takes the writers' lock, which the functions below need, and brings `totals` up to date. A store
- * that has been removed or moved away is made anew, under the same `directory` and `reports`. */
+/* Starts a writer's turn. A store that has been removed or moved away is made anew, under the same
+ * `directory` and `reports`. */
 int store_lock(struct store *store);
-void store_unlock(struct store *store);
 
-/* Returns 1, or 0 if a report with this id was there already. After an error, or a crash, the same
- * item can be published again. */
-int store_publish(struct store *store, const struct store_item *item);
+/* Ends the turn. After an error, or a crash, its items can be published again. */
+int store_unlock(struct store *store);
 
-/* After `error` from store_publish: whether a small report would fit, so that only this one is too
- * large for the disk, the quota or the limit on a file. */
-bool store_blames_size(const struct store *store, int error);
+enum store_outcome {
+    STORE_KNOWN, /* a report with this id has come before */
+    STORE_WRITTEN,
+    STORE_COUNTED,
+};
 
-/* Replaces the catalog with `content`. */
-int store_replace_catalog(struct store *store, const struct buffer *content);
-/* Makes the catalog anew from the reports. */
-int store_rebuild_catalog(struct store *store);
-/* Drops the lines whose reports are gone. */
-int store_forget_removed(struct store *store);
+/* Writes the item, or only counts it if its bug has `per_bug` stored reports. Returns an outcome or
+ * an error: -ENODATA if it is to be written but has no JSON. */
+int store_publish(struct store *store, struct store_item *item, uint64_t per_bug);
+
+/* Removes a stored report, in a writer's turn or from a stand-in. False if its folder stays. */
+bool store_remove(struct store *store, const struct catalog_entry *entry);

@@ -9,7 +9,9 @@ _symd_offer_values() {
     case $1 in
     'status -f' | 'status --format') _symd_offer -W 'text json prometheus' ;;
     'show -f' | 'show --format') _symd_offer -W 'text json raw' ;;
-    'export -f' | 'export --format') _symd_offer -W 'jsonl sarif junit' ;;
+    'export -f' | 'export --format') _symd_offer -W 'jsonl sarif junit suppressions' ;;
+    *' --sanitizer') _symd_offer -W 'address leak thread undefined' ;;
+    *' --by') _symd_offer -W 'signature frame' ;;
     [a-z]*' -f' | *' --format') _symd_offer -W 'text json' ;;
     *' --color' | *' --defer') _symd_offer -W 'auto always never' ;;
     *' --output-style') _symd_offer -W 'LLVM GNU JSON' ;;
@@ -42,7 +44,7 @@ _symd() {
     fi
 
     for ((position = 2; position < COMP_CWORD; position++)); do
-        [[ $command == run && ${COMP_WORDS[position]} == -- ]] || continue
+        [[ ($command == run || $command == triage) && ${COMP_WORDS[position]} == -- ]] || continue
         if declare -F _command_offset >/dev/null; then
             _command_offset $((position + 1))
         elif ((position + 1 == COMP_CWORD)); then

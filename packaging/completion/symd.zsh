@@ -22,7 +22,7 @@ if [[ $service == symctl ]]; then
     fi
 fi
 
-if [[ $command == run ]] && (( separator < CURRENT )); then
+if [[ $command == (run|triage) ]] && (( separator < CURRENT )); then
     shift $separator words
     (( CURRENT -= separator ))
     _normal
@@ -38,7 +38,9 @@ fi
 case "$command $flag" in
 ('status '(-f|--format)) choices=(text json prometheus) ;;
 ('show '(-f|--format)) choices=(text json raw) ;;
-('export '(-f|--format)) choices=(jsonl sarif junit) ;;
+('export '(-f|--format)) choices=(jsonl sarif junit suppressions) ;;
+(*' --sanitizer') choices=(address leak thread undefined) ;;
+(*' --by') choices=(signature frame) ;;
 ([a-z]*' '(-f|--format)) choices=(text json) ;;
 (*' '(--color|--defer)) choices=(auto always never) ;;
 (*' --output-style') choices=(LLVM GNU JSON) ;;

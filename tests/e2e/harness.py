@@ -114,6 +114,14 @@ class Symd:
     def show(self, *report_id):
         return json.loads(self.ctl("show", "--format", "json", *report_id).stdout)
 
+    def text(self, *report_id):
+        """The report as `show` prints it, without the lines on its test."""
+        return self.ctl("show", *report_id).stdout.partition("\nTest:   ")[0]
+
+    def catalog(self):
+        [path] = self.directory.glob("catalog2-*.db")
+        return path
+
     def reports(self):
         return [self.show(entry["id"]) for entry in self.list()]
 

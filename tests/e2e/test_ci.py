@@ -37,6 +37,7 @@ def sarif_run(symd, *options, **more):
     assert len(set(rules)) == len(rules)
     for result in only["results"]:
         assert rules[result["ruleIndex"]] == result["ruleId"]
+        assert result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"]
         assert len(set(map(json.dumps, result["stacks"]))) == len(result["stacks"])
     return only
 
@@ -56,12 +57,13 @@ def test_a_run_ends_with_a_summary_by_bug(symd, bugs):
     result = symd.ctl("run", *bugs("copy_name", "stale_row", "stale_row"))
     stale, copy = groups(symd, "--run", "last")
     assert (result.stdout, result.stderr.count("ERROR: AddressSanitizer")) == ("", 3)
+    program = stale["program"]
     assert result.stderr.splitlines()[-3:] == [
         f"symctl: 3 reports of 2 bugs in run {symd.list()[-1]['run']}",
         f"  {stale['signature']}      2  heap-use-after-free in read_cell "
-        f"(bugs.c:{marked_line(BUGS, 'read_cell')})",
+        f"(bugs.c:{marked_line(BUGS, 'read_cell')})  from {program} stale_row",
         f"  {copy['signature']}      1  heap-buffer-overflow in copy_name "
-        f"(bugs.c:{marked_line(BUGS, 'copy_name')})"]
+        f"(bugs.c:{marked_line(BUGS, 'copy_name')})  from {program} copy_name"]
     assert symd.ctl("run", "-q", *bugs("sum_row")).stderr.startswith("symctl: 1 report of 1 bug ")
     assert symd.ctl("run", "-q", "--no-summary", *bugs("sum_row")).stderr == ""
 
@@ -167,7 +169,7 @@ def test_sarif_of_reports_with_little_in_them(symd, compiled, orchard):
     found = {result["ruleId"]: result.get("locations", [{}])[0].get("physicalLocation")
              for result in sarif_run(symd, cwd=PROGRAMS)["results"]}
     assert found["signed-integer-overflow"]["artifactLocation"]["uri"] == source.name
-    assert found["report"] is None
+    assert found["report"]["artifactLocation"]["uri"] == "unknown-program"
     assert found["bruised"] == {
         "artifactLocation": {"uri": "file:///absent/lib%20a.so"},
         "address": {"absoluteAddress": orchard.apples.return_address - 1 - orchard.apples.bias}}
@@ -181,6 +183,7 @@ def test_a_damaged_report_fails_an_export_but_not_its_other_reports(daemon):
         result = daemon.ctl("export", "--format", form, check=False)
         assert result.returncode == 1 and lost["id"] in result.stderr
         assert whole["signature"] in result.stdout
+        assert result.stdout.count('"physicalLocation"') == (2 if form == "sarif" else 0)
 
 
 def test_reports_held_by_a_stuck_daemon_fail_an_export(daemon):

@@ -1,5 +1,6 @@
 """An acknowledged report is stored once, whatever happens to the daemon or its disk."""
 import calendar
+import contextlib
 import ctypes
 import itertools
 import json
@@ -7,6 +8,7 @@ import os
 import random
 import shutil
 import signal
+import sqlite3
 import subprocess
 import threading
 import time
@@ -262,14 +264,23 @@ def test_a_full_disk(symd, orchard, tmp_path):
     assert stored_frames(inside, ids[1]) == library.call_chain * 500
 
 
+def is_in_catalog(symd, report_id):
+    """symctl would mend a catalog that the daemon has failed to write."""
+    with contextlib.closing(sqlite3.connect(symd.catalog())) as catalog:
+        return catalog.execute("SELECT 1 FROM reports WHERE id = ?", [report_id]).fetchall()
+
+
 def submit_with_one_failure(folder, library, failing, nth, warm):
     """Returns what came of the report, or None once the main path has fewer than `nth` calls."""
     symd, switch = Symd(folder / str(nth)), folder / f"{nth}.switch"
     ids = [symd.submit(library.report())] if warm else []
     symd.start(env={"LD_PRELOAD": failing, "FAIL_SWITCH": str(switch), "FAIL_NTH": str(nth)})
     try:
-        catalog, message = symd.directory / "catalog", wire.message(library.records())
-        wait_until(catalog.exists, "the catalog")
+        message = wire.message(library.records())
+        wait_until(lambda: list(symd.directory.glob("catalog2-*.db-wal")), "the catalog")
+        if not warm:  # SQLite's many allocations for its first statements fail in the other case
+            ids.append(symd.submit({"title": "prepares the statements"}))
+            wait_until_idle(symd)
         switch.touch()
         with library.path.open("rb") as file:
             try:
@@ -278,7 +289,7 @@ def submit_with_one_failure(folder, library, failing, nth, warm):
                 accepted = False
             if not accepted:
                 assert wire.exchange(symd.socket, message, [file.fileno()])[0] == wire.OK
-        wait_until(lambda: wire.id_of(message) in catalog.read_text(), f"the report, call {nth}")
+        wait_until(lambda: is_in_catalog(symd, wire.id_of(message)), f"the report, call {nth}")
         failed = not switch.exists()
         switch.unlink(missing_ok=True)
     finally:

@@ -23,7 +23,7 @@ def after_the_last_write(symd):
     """File times move in ticks, and no user is as quick as a test."""
     probe = symd.directory / "probe"
     wait_until(lambda: probe.touch() or probe.stat().st_mtime_ns
-               > (symd.directory / "catalog").stat().st_mtime_ns, "the next tick")
+               > (symd.directory / "reports").stat().st_mtime_ns, "the next tick")
 
 
 @pytest.mark.sanitized

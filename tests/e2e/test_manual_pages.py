@@ -125,6 +125,8 @@ def test_completion(symd, tmp_path, shell, set_up):
              "symctl status --format p|rometheus", "symctl export --format=sa|rif",
              "symctl show -f r|aw", "symctl groups -f j|son", "symctl run --defer al|ways",
              "symctl run --baseline kno|wn-bugs.txt", "symctl run --baseline=kno|wn-bugs.txt",
+             "symctl groups --by f|rame", "symctl export --sanitizer th|read",
+             "symctl triage . -- llvm-symbolizer-sy|md",
              "symctl run -q -- llvm-symbolizer-sy|md", "symctl filter kno|wn-bugs.txt",
              f"symctl show {report_id[:4]}|{report_id[4:]}",
              f"symctl prune --group v|{signature[1:]}", "symd --check|-config",

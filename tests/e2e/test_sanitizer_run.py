@@ -59,7 +59,7 @@ def test_a_report_is_stored_with_its_process(symd, awkward, tmp_path):
     assert [stack["title"].split()[0] for stack in report["stacks"]] == [
         "READ", "freed", "previously"]
     assert top_frame(report) == USE
-    assert symd.ctl("show").stdout in result.stderr
+    assert symd.text() in result.stderr
 
 
 @pytest.mark.parametrize("steps, count, status", [

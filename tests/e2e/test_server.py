@@ -5,6 +5,7 @@ import os
 import random
 import resource
 import signal
+import sqlite3
 
 import pytest
 
@@ -177,8 +178,9 @@ def test_reports_on_one_module_keep_their_order(symd, orchard, tmp_path):
     assert symd.status()["queue"]["pending"] == 2
     gates.open(orchard.apples)
     wait_until_idle(symd)
-    stored = (symd.directory / "catalog").read_text()
-    assert stored.index(first) < stored.index(second)
+    with contextlib.closing(sqlite3.connect(symd.catalog())) as catalog:
+        assert list(catalog.execute("SELECT id FROM reports ORDER BY sequence")) == [
+            (first,), (second,)]
     assert places(symd.show(second)["stacks"][0]) == orchard.apples.call_chain
 
 

@@ -76,7 +76,7 @@ def test_a_row_for_each_bug(daemon, stored):
         "signature": first["signature"], "count": 3, "first_seen": first["received"],
         "last_seen": latest["received"], "program": "/opt/north/app", "program_count": 1,
         "kind": "overrun", "tool": "", "title": "a overrun", "function": "", "position": "",
-        "latest": latest["id"]}]
+        "latest": latest["id"], "total": 3, "tests": [], "input": ""}]
     rows = daemon.ctl("groups").stdout.splitlines()
     assert len(rows) == 3 and rows[0].split() == [
         first["signature"], "3", first["received"][:19] + "Z", latest["received"][:19] + "Z",
@@ -90,7 +90,7 @@ def test_a_name_too_long_for_a_row_is_shortened_and_not_cut(symd, tmp_path):
         "template <class T> T fetch(T *p) { return p[none->c]; }\nint main() { fetch(none); }\n")
     run("g++", "-g", "long.cc", "-o", "long", cwd=tmp_path)
     assert symd.ctl("run", "-q", *script([(tmp_path / "long",)])).stderr.endswith(
-        " SEGV in fetch (long.cc:2)\n")
+        f" SEGV in fetch (long.cc:2)  from {tmp_path}/long\n")
 
 
 def test_shortened_ids(daemon):
@@ -124,7 +124,7 @@ def test_watch_follows_a_store_that_is_made_pruned_rebuilt_and_made_again(symd):
         submit_and_read("wanted first")
         symd.ctl("prune", "--keep", "1")
         submit_and_read("wanted second")
-        (symd.directory / "catalog").unlink()
+        symd.catalog().unlink()
         submit_and_read("wanted third")
         shutil.rmtree(symd.directory)
         submit_and_read("wanted fourth")
@@ -221,8 +221,8 @@ def test_show_on_a_terminal(symd, compiled):
         assert on_terminal(symd, "show", env=env) == plain
     assert symd.ctl("show", "--color=always", "-C2").stdout == shown
     [text] = (symd.directory / "reports").glob("*/report.txt")
-    assert symd.ctl("show").stdout == text.read_text() == on_terminal(
-        symd, "show", "--color=never", "-C0")
+    assert symd.text() == text.read_text()
+    assert symd.ctl("show").stdout == on_terminal(symd, "show", "--color=never", "-C0")
 
 
 def test_source_that_is_changed_unreadable_or_no_file(symd, tmp_path):

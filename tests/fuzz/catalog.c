@@ -1,35 +1,38 @@
-/* The catalog of stored reports, read from both ends. */
-#include "lib/store/catalog.h"
+/* A catalog's file, which may come from another machine, as it is read and as it is merged. */
+#include "lib/store/catalog_files.h"
 #include "tests/fuzz/scratch.h"
 
-static int count_entry(void *count, const struct catalog_entry *entry)
+static int check_entry(void *count, const struct catalog_entry *entry)
 {
-    (void)entry;
+    if (!catalog_is_id(entry->fields[CATALOG_ID]) ||
+        strlen(entry->fields[CATALOG_KIND]) >= CATALOG_FIELD_MAX)
+        abort();
     ++*(size_t *)count;
     return 0;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+    char path[32];
     int folder = scratch_open();
-    if (file_save(folder, CATALOG_NAME, data, size) < 0)
+    snprintf(path, sizeof path, "/proc/self/fd/%d", folder);
+    if (file_save(folder, "catalog2-0.db", data, size) < 0)
         abort();
-    struct catalog catalog;
-    if (catalog_open(&catalog, folder) < 0)
-        return 0;
-    struct catalog_entry entry;
-    char id[REPORT_ID_TEXT_SIZE];
-    size_t forwards = 0, backwards = 0;
-    for (size_t position = catalog.start; catalog_next(&catalog, &position, &entry); forwards++)
-        catalog_find(&catalog, entry.fields[CATALOG_ID], id);
-    for (size_t position = catalog.end; catalog_previous(&catalog, &position, &entry);)
-        backwards++;
-    if (forwards != backwards || catalog_find_latest(&catalog, id) != (forwards > 0))
+    struct store store = {.path = path, .directory = folder, .reports = -1, .lock = -1};
+    if (catalog_create(&store.catalog, ":memory:") < 0 || catalog_begin(&store.catalog) < 0)
         abort();
-    size_t visited = 0;
-    struct catalog_query query = {.limit = 3, .after = catalog_totals(&catalog).sequence / 2};
-    if (catalog_visit(&catalog, &query, count_entry, &visited) != 0 || visited > query.limit)
+    /* What is wrong with the other file must not harm this catalog. */
+    catalog_files_merge(&store);
+    size_t count = 0;
+    if (catalog_commit(&store.catalog) < 0 ||
+        catalog_visit(&store.catalog, &(struct catalog_query){0}, UINT64_MAX, check_entry, &count) <
+            0 ||
+        count != store.catalog.totals.unstored)
         abort();
-    catalog_close(&catalog);
+    catalog_close(&store.catalog);
+    if (catalog_files_open(&store) == 0)
+        catalog_visit(&store.catalog, &(struct catalog_query){.range = CATALOG_NEWEST_FIRST}, 3,
+                      check_entry, &count);
+    catalog_close(&store.catalog);
     return 0;
 }

@@ -2,7 +2,9 @@
  * first line, and then its text. */
 #include "client/cli/triage/present.h"
 #include "lib/base/cleanup.h"
+#include "lib/finish/restore.h"
 #include "lib/finish/signature.h"
+#include "lib/report/reproduce.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -18,10 +20,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (report_from_json(&report, (struct bytes){data, json_size}, REPORT_FINISHED) < 0)
         return 0;
     report_sign(&report);
+    report_name_test(&report);
     AUTO_BUFFER struct buffer plain_text = {0}, coloured = {0};
     struct bytes text = {data + json_size, size - json_size};
     present_report(&coloured, &report, text, (struct presentation){.style.colour = true});
-    present_report(&plain_text, &report, text, (struct presentation){0});
+    present_report(&plain_text, &report, text, (struct presentation){.with_cause = true});
+    report_restore_text(&report, &plain_text);
     if (strchr(buffer_text(&plain_text), '\033'))
         abort();
     return 0;

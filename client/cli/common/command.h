@@ -17,6 +17,8 @@ int command_show(int argc, char **argv);
 int command_groups(int argc, char **argv);
 int command_watch(int argc, char **argv);
 int command_export(int argc, char **argv);
+int command_import(int argc, char **argv);
+int command_triage(int argc, char **argv);
 int command_prune(int argc, char **argv);
 int command_submit(int argc, char **argv);
 int command_filter(int argc, char **argv);

@@ -3,7 +3,6 @@
 #include "client/cli/run/leftovers.h"
 #include "client/cli/run/pending.h"
 #include "client/cli/run/uncaptured.h"
-#include "client/shim/phrase.h"
 #include "client/shim/run_link.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/log.h"
@@ -36,22 +35,24 @@ static int take_stored(void *context, const struct catalog_entry *entry)
     struct collector *collector = context;
     struct collection *collection = collector->collection;
     const char *id = entry->fields[CATALOG_ID];
-    const char *inner = phrase_after(entry->fields[CATALOG_RUN], collection->run_id);
-    if (!inner)
-        return 0;
+    const char *inner = entry->fields[CATALOG_RUN] + strlen(collection->run_id);
     /* An inner run prints its own. */
     bool was_shown = *inner || pending_was_shown(id) || collection->verdict.options.quiet;
     int turn = was_shown ? -1 : run_link_take_turn(collector->pending.folder, STDERR_FILENO);
     bool is_printed =
         verdict_add(&collection->verdict, &collection->follower.store, entry, was_shown);
     run_link_end_turn(turn);
-    pending_is_stored(&collector->pending, id, is_printed);
+    if (!pending_is_stored(&collector->pending, id, is_printed) && !is_printed &&
+        entry->state == CATALOG_COUNTED)
+        log_message("%s: %s is counted and not stored, since bug %s has enough reports",
+                    entry->fields[CATALOG_PROGRAM], entry->fields[CATALOG_TITLE],
+                    entry->fields[CATALOG_SIGNATURE]);
     return 0;
 }
 
-static void follow(struct collector *collector)
+static int follow(struct collector *collector)
 {
-    follower_poll(&collector->collection->follower, take_stored, collector);
+    return follower_poll(&collector->collection->follower, take_stored, collector);
 }
 
 /* Sleeps until something happens, and deals with it. False if that was the end of `lifeline`, or if
@@ -82,11 +83,11 @@ static bool store_all(struct collector *collector)
     struct collection *collection = collector->collection;
     pending_submit_due(&collector->pending, true);
     int error = daemon_link_try_to_wait(&collection->link, WIRE_SELECT_RUN, collection->run_id);
-    follow(collector);
+    error = follow(collector) ?: error;
     if (error < 0 || !TAILQ_EMPTY(&collector->pending.submitted)) {
         pending_submit_again(&collector->pending);
         error = daemon_link_wait(&collection->link, WIRE_SELECT_RUN, collection->run_id);
-        follow(collector);
+        error = follow(collector) ?: error;
     }
     pending_give_up(&collector->pending);
     return error == 0 && collection->follower.store.directory >= 0 && !collector->pending.lost;

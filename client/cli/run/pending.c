@@ -219,7 +219,7 @@ static void settle(struct pending *pending, struct pending_report *entry, bool i
     print(pending, buffer_bytes(&entry->later_text));
 }
 
-void pending_is_stored(struct pending *pending, const char *id, bool is_printed)
+bool pending_is_stored(struct pending *pending, const char *id, bool is_printed)
 {
     uint8_t key[KEY_SIZE];
     struct pending_report *entry = strlen(id) >= 2 * KEY_SIZE && hex_decode(id, 2 * KEY_SIZE, key)
@@ -229,6 +229,7 @@ void pending_is_stored(struct pending *pending, const char *id, bool is_printed)
         settle(pending, entry, is_printed);
         destroy(pending, entry);
     }
+    return entry;
 }
 
 bool pending_was_shown(const char *id)

@@ -34,9 +34,9 @@ int pending_submit_due(struct pending *pending, bool all);
 /* Whether a process that is still alive is in the middle of a report. */
 bool pending_expects_more(const struct pending *pending);
 
-/* Forgets the report with this id, in hex, which is stored. It prints its copy unless `is_printed`.
- */
-void pending_is_stored(struct pending *pending, const char *id, bool is_printed);
+/* The store has taken the report with this id, in hex. It is printed from the copy unless
+ * `is_printed`. False if there is no copy. */
+bool pending_is_stored(struct pending *pending, const char *id, bool is_printed);
 
 /* Whether the report with this id, in hex, is on the run's stderr already. */
 bool pending_was_shown(const char *id);

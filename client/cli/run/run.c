@@ -1,30 +1,20 @@
 /* symctl run */
+#include "client/cli/run/run.h"
+
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "client/cli/common/command.h"
 #include "client/cli/run/child.h"
-#include "client/cli/run/environment.h"
 #include "client/shim/transport.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/hex.h"
 #include "lib/base/log.h"
 
-enum {
-    RUN_ID_SIZE = 8,
-    RUN_DEPTH_MAX = 7,
-};
-
-struct options {
-    char **command;
-    struct sanitizer_options sanitizers;
-    struct verdict_options verdict;
-};
-
 struct run {
-    char id[RUN_DEPTH_MAX * (2 * RUN_ID_SIZE + 1)]; /* inside another run: OUTER.OWN */
-    struct options options;
+    char *id;
+    struct run_options options;
     struct collection collection;
     struct environment environment;
     struct child child;
@@ -33,7 +23,7 @@ struct run {
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
     (void)argument;
-    struct options *options = state->input;
+    struct run_options *options = state->input;
     if (key == ARGP_KEY_INIT) {
         state->child_inputs[0] = &options->sanitizers;
         state->child_inputs[1] = &options->verdict;
@@ -107,7 +97,8 @@ static _Noreturn void become_collector(struct run *run, int lifeline)
 static int execute(void *context)
 {
     const struct run *run = context;
-    return environment_execute(&run->environment, run->options.command);
+    return run->options.execute ? run->options.execute(&run->environment, run->options.context)
+                                : environment_execute(&run->environment, run->options.command);
 }
 
 /* Returns the wait status that symctl is to end with, or a negative errno. */
@@ -143,21 +134,21 @@ static void make_id(struct run *run)
     const char *outer = getenv(ENV_RUN) ?: "";
     size_t length = strspn(outer, "0123456789abcdef.");
     char *own = run->id;
-    if (length && !outer[length] && length + 2 * RUN_ID_SIZE + 2 <= sizeof run->id)
+    if (length && !outer[length] && length + 2 * RUN_ID_SIZE + 2 <= RUN_ID_TEXT_SIZE)
         own = stpcpy(stpcpy(own, outer), ".");
     uint8_t id[WIRE_ID_SIZE];
     transport_make_id(id);
     hex_encode(id, RUN_ID_SIZE, own);
 }
 
-int command_run(int argc, char **argv)
+int run_command(const struct run_options *options, char id[RUN_ID_TEXT_SIZE])
 {
-    struct run run = {.collection = {.listener = {.sockets = {-1, -1}, .mailbox = -1},
+    struct run run = {.id = id,
+                      .options = *options,
+                      .collection = {.listener = {.sockets = {-1, -1}, .mailbox = -1},
                                      .link.lifeline = -1,
-                                     .follower.store = {.directory = -1, -1, -1, -1}},
+                                     .follower.store = STORE_CLOSED},
                       .child = {.signals = -1, .probe.channel = -1}};
-    if (argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &run.options))
-        return EXIT_CANNOT_CHECK;
     make_id(&run);
     run.collection.run_id = run.id;
 
@@ -170,5 +161,15 @@ int command_run(int argc, char **argv)
         tear_down(&run.collection, true);
     environment_deinit(&run.environment);
     child_deinit(&run.child);
+    return status;
+}
+
+int command_run(int argc, char **argv)
+{
+    struct run_options options = {0};
+    char id[RUN_ID_TEXT_SIZE];
+    if (argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &options))
+        return EXIT_CANNOT_CHECK;
+    int status = run_command(&options, id);
     return status < 0 ? EXIT_CANNOT_CHECK : child_end_alike(status);
 }

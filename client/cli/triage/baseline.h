@@ -11,6 +11,8 @@
 struct baseline {
     const char *path;
     struct table signatures;
+    const char **listed; /* the same, each once, in the file's order */
+    size_t count;
     struct arena arena;
 };
 

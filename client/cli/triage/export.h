@@ -12,3 +12,9 @@ struct export_job {
 
 int export_sarif(const struct export_job *job, const char *source_root);
 int export_junit(const struct export_job *job);
+
+/* The words for `--sanitizer`, up to a NULL. */
+extern const char *const suppression_runtimes[];
+
+/* A suppression file for one of those, by its position. With -1 the bugs must all be one's. */
+int export_suppressions(const struct export_job *job, int runtime);

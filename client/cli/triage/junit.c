@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "client/cli/triage/export.h"
+#include "client/cli/triage/present.h"
 #include "lib/base/escape.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
@@ -30,11 +31,18 @@ static void add_name(struct buffer *out, const struct group *group)
 static int add_failure(struct buffer *out, const struct export_job *job, const struct group *group)
 {
     AUTO_BUFFER struct buffer text = {0};
-    int error = store_read(job->store, group_field(group, CATALOG_ID), STORE_TEXT_NAME, &text);
+    int error = present_stored(&text, job->store, group_field(group, CATALOG_ID),
+                               (struct presentation){.with_cause = true});
     buffer_add_text(out, "      <failure");
     add_attribute(out, "type", group_field(group, CATALOG_KIND));
     add_attribute(out, "message", group_field(group, CATALOG_TITLE));
-    buffer_printf(out, ">Reports: %" PRIu64 ". The latest is %s:\n\n", group->count,
+    buffer_add_char(out, '>');
+    for (size_t i = 0; i < group->tests.count; i++) {
+        buffer_add_text(out, "Test: ");
+        escape_text(out, ESCAPE_XML, group->tests.names[i]);
+        buffer_add_char(out, '\n');
+    }
+    buffer_printf(out, "Reports: %" PRIu64 ". The latest is %s:\n\n", group->seen,
                   group_field(group, CATALOG_ID));
     for (struct span rest = buffer_span(&text), line; span_take_line(&rest, &line);) {
         line = span_without_line_ending(line);

@@ -61,11 +61,9 @@ void listing_add_program(struct buffer *out, const char *program)
 
 static int print_json(const struct catalog_entry *entry)
 {
-    static const char *const keys[CATALOG_FIELD_COUNT] = {
-        "id", "signature", "run", "kind", "tool", "program", "title", "function", "position"};
     json_t *object = json_object();
     for (size_t i = 0; i < CATALOG_FIELD_COUNT; i++)
-        json_object_set_new(object, keys[i], json_text(entry->fields[i]));
+        json_object_set_new(object, catalog_field_names[i], json_text(entry->fields[i]));
     json_object_set_new(object, "received", listing_json_time(entry->received));
     return json_print_line(object);
 }

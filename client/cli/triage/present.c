@@ -6,6 +6,7 @@
 #include "lib/base/log.h"
 #include "lib/log/line.h"
 #include "lib/report/origin.h"
+#include "lib/report/reproduce.h"
 
 enum {
     DEFAULT_CONTEXT = 2,
@@ -25,7 +26,9 @@ struct presenter {
 
 struct presentation present_default(int fd)
 {
-    return (struct presentation){{DEFAULT_CONTEXT, colour_suits(fd)}, isatty(fd)};
+    return (struct presentation){.style = {DEFAULT_CONTEXT, colour_suits(fd)},
+                                 .with_source = isatty(fd),
+                                 .with_cause = fd == STDOUT_FILENO};
 }
 
 static bool step(struct stack_walk *walk)
@@ -114,6 +117,23 @@ static const char *colour_of(struct span line, struct span rest)
     return heads_stack && !span_is_empty(line) && !span_starts(line, "==") ? COLOUR_TITLE : NULL;
 }
 
+void present_cause(struct buffer *out, const struct report *report)
+{
+    if (!*report->test)
+        return;
+    buffer_add_text(out, "\nTest:   ");
+    escape_text(out, ESCAPE_LINE, report->test);
+    if (*report->input) {
+        buffer_add_text(out, "\nInput:  ");
+        escape_text(out, ESCAPE_LINE, report->input);
+    }
+    if (report->process.argument_count) {
+        buffer_add_text(out, "\nRerun:  ");
+        report_add_command(report, out);
+    }
+    buffer_add_char(out, '\n');
+}
+
 void present_report(struct buffer *out, const struct report *report, struct bytes text,
                     struct presentation how)
 {
@@ -135,6 +155,8 @@ void present_report(struct buffer *out, const struct report *report, struct byte
     }
     if (how.with_source && !report->top.frame && report->top.source)
         excerpt_add(out, report, report->top.source, how.style);
+    if (how.with_cause)
+        present_cause(out, report);
 }
 
 int present_stored(struct buffer *out, const struct store *store, const char *id,
@@ -146,12 +168,17 @@ int present_stored(struct buffer *out, const struct store *store, const char *id
     int error = store_read(store, id, STORE_TEXT_NAME, &text);
     if (error < 0)
         return error;
-    /* Escaping changes nothing that symd wrote, but the files may be another user's. */
-    if ((how.style.colour || how.with_source) &&
-        store_load(store, id, REPORT_FINISHED, &report) == 0)
+    bool is_plain = !how.style.colour && !how.with_source;
+    bool is_loaded =
+        (!is_plain || how.with_cause) && store_load(store, id, REPORT_FINISHED, &report) == 0;
+    if (is_loaded && !is_plain) {
         present_report(out, &report, buffer_bytes(&text), how);
-    else
+    } else {
+        /* Escaping changes nothing that symd wrote, but the files may be another user's. */
         escape_bytes(out, ESCAPE_LINES, text.data, text.size);
+        if (is_loaded)
+            present_cause(out, &report);
+    }
     return out->failed ? log_error(-ENOMEM, "cannot show report %s", id) : 0;
 }
 

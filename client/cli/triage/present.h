@@ -7,16 +7,22 @@
 struct presentation {
     struct excerpt_style style;
     bool with_source;
+    bool with_cause; /* the test, the input and the command follow the text */
 };
 
-/* What suits the descriptor: nothing but the text, unless it is a terminal. */
+/* What suits the descriptor: colour and source on a terminal, and the cause on standard output. On
+ * standard error a report stands where its process would have printed it. */
 struct presentation present_default(int fd);
 
 /* Appends `text`, which is that of the finished `report`. */
 void present_report(struct buffer *out, const struct report *report, struct bytes text,
                     struct presentation how);
 
-/* The same for a stored report. Logs its errors. */
+/* Appends a blank line, and then a line each for the test, the input and the command. Appends
+ * nothing for a report that has no test. */
+void present_cause(struct buffer *out, const struct report *report);
+
+/* As present_report, for a stored report. Logs its errors. */
 int present_stored(struct buffer *out, const struct store *store, const char *id,
                    struct presentation how);
 

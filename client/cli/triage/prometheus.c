@@ -24,6 +24,7 @@ static const struct metric {
     {"store_bytes", "store", "bytes", "Size of the stored reports."},
     {"reports_received_total", "reports", "received", "Reports acknowledged."},
     {"reports_written_total", "reports", "written", "Reports stored."},
+    {"reports_counted_total", "reports", "counted", "Reports past their bug's limit, not stored."},
     {"reports_refused_total", "reports", "refused", "Requests refused."},
     {"reports_duplicate_total", "reports", "duplicates", "Reports that were submitted again."},
     {"reports_spooled_total", "reports", "spooled", "Reports taken in from the spool."},

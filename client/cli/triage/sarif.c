@@ -9,11 +9,13 @@
 #include "lib/base/json.h"
 #include "lib/base/log.h"
 #include "lib/report/origin.h"
+#include "lib/report/reproduce.h"
 #include "proto/places.h"
 
 #define SCHEMA                                                                                     \
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 #define ROOT_ID "SRCROOT"
+#define UNKNOWN_PROGRAM "unknown-program"
 
 struct sarif {
     const struct export_job *job;
@@ -160,10 +162,22 @@ static json_t *describe_stack(struct sarif *sarif, const struct report *report, 
                      "frames", frames, "properties", "number", (json_int_t)number);
 }
 
-static void add_places(struct sarif *sarif, json_t *result, const struct report *report)
+/* GitHub refuses a whole file if one result has no physical location, so the program stands in. */
+static json_t *main_location(struct sarif *sarif, const struct report *report, const char *program)
 {
-    if (report->top.frame || report->top.source)
-        set(sarif, result, "locations", json_pack("[o]", location(sarif, report, report->top)));
+    json_t *object = location(sarif, report, report->top);
+    struct source_frame start = {.file = *program ? program : UNKNOWN_PROGRAM, .line = 1};
+    if (!json_object_get(object, "physicalLocation"))
+        set(sarif, object, "physicalLocation", physical_location(sarif, &start));
+    return object;
+}
+
+static void add_details(struct sarif *sarif, json_t *result, const struct report *report)
+{
+    AUTO_BUFFER struct buffer command = {0};
+    report_add_command(report, &command);
+    if (command.size)
+        set(sarif, json_object_get(result, "properties"), "command", string_of(&command));
     json_t *stacks = json_array();
     for (size_t i = 0; i < report->stack_count; i++)
         append(sarif, stacks, describe_stack(sarif, report, i));
@@ -207,10 +221,10 @@ static json_t *describe_bug(const struct group *group)
     AUTO_BUFFER struct buffer text = {0};
     buffer_printf(&text, "%s%s%s", *title ? title : "Report", *function ? " in " : "", function);
     /* clang-format off */
-    return text.failed ? NULL : json_pack("{ss so sI s{so} s{so so} s{so so ss}}",
+    return text.failed ? NULL : json_pack("{ss so sI s{so} s{so so} s{so so ss so so}}",
         "level", "error",
         "message", message(buffer_text(&text)),
-        "occurrenceCount", (json_int_t)group->count,
+        "occurrenceCount", (json_int_t)group->seen,
         "partialFingerprints", "symdSignature/v1", one_line(group->signature),
         "provenance",
             "firstDetectionTimeUtc", listing_json_time(group->first_seen),
@@ -218,7 +232,9 @@ static json_t *describe_bug(const struct group *group)
         "properties",
             "program", one_line(group_field(group, CATALOG_PROGRAM)),
             "tool", one_line(group_field(group, CATALOG_TOOL)),
-            "report", group_field(group, CATALOG_ID));
+            "report", group_field(group, CATALOG_ID),
+            "tests", name_set_json(&group->tests),
+            "input", json_text(group->input));
     /* clang-format on */
 }
 
@@ -229,7 +245,7 @@ static void print(struct sarif *sarif, const char *before, const json_t *value, 
     printf("%s%s", before, text ?: "");
 }
 
-/* A bug whose report cannot be read is still a result, without its places. */
+/* A bug whose report cannot be read is still a result, without its stacks. */
 static int print_result(struct sarif *sarif, const char *before, const struct group *group)
 {
     const struct export_job *job = sarif->job;
@@ -244,7 +260,11 @@ static int print_result(struct sarif *sarif, const char *before, const struct gr
     report_init(&report);
     int error = store_load(job->store, group_field(group, CATALOG_ID), REPORT_FINISHED, &report);
     if (error == 0)
-        add_places(sarif, result, &report);
+        add_details(sarif, result, &report);
+    else
+        report_deinit(&report);
+    set(sarif, result, "locations",
+        json_pack("[o]", main_location(sarif, &report, group_field(group, CATALOG_PROGRAM))));
     print(sarif, before, result, 0);
     return error;
 }

@@ -104,53 +104,58 @@ static void set_key(char key[SELECTION_KEY_SIZE], const char *value, size_t star
     snprintf(key, SELECTION_KEY_SIZE, "%.*s", (int)(start + strcspn(value + start, ".")), value);
 }
 
-static int complete(const struct catalog *catalog, enum catalog_field field, const char *plural,
+struct completion {
+    enum catalog_field field;
+    const char *start;
+    char found[SELECTION_KEY_SIZE];
+    bool is_ambiguous;
+};
+
+static int try_entry(void *context, const struct catalog_entry *entry)
+{
+    struct completion *completion = context;
+    const char *value = entry->fields[completion->field];
+    if (!*value || !starts(value, completion->start))
+        return 0;
+    bool is_last = !*completion->start || is_in_run(value, completion->start);
+    if (*completion->found && !is_last)
+        completion->is_ambiguous |= !is_in_run(value, completion->found);
+    else
+        set_key(completion->found, value, strlen(completion->start));
+    return is_last;
+}
+
+/* With "" for `start`, the latest value is taken. */
+static int complete(struct catalog *catalog, enum catalog_field field, const char *start,
                     char key[SELECTION_KEY_SIZE])
 {
-    char found[SELECTION_KEY_SIZE] = "";
-    bool is_ambiguous = false;
-    struct catalog_entry entry;
-    for (size_t position = catalog->end; catalog_previous(catalog, &position, &entry);) {
-        const char *value = entry.fields[field];
-        if (!starts(value, key))
-            continue;
-        if (is_in_run(value, key))
-            return 0;
-        if (*found)
-            is_ambiguous |= !is_in_run(value, found);
-        else
-            set_key(found, value, strlen(key));
-    }
-    if (is_ambiguous) {
-        log_message("several %s start with %s: give more digits", plural, key);
+    struct completion completion = {.field = field, .start = start};
+    struct catalog_query query = {.range = CATALOG_LAST_FIRST, .fields = 1u << field};
+    int result = catalog_scan(catalog, &query, try_entry, &completion);
+    if (result == 0 && completion.is_ambiguous) {
+        log_message("several %ss start with %s: give more digits", catalog_field_names[field],
+                    start);
         return -ENOTUNIQ;
     }
-    if (*found)
-        memcpy(key, found, sizeof found);
-    return 0;
+    if (*completion.found)
+        memcpy(key, completion.found, sizeof completion.found);
+    return result < 0 ? result : 0;
 }
 
-static void find_last_run(const struct catalog *catalog, char run[SELECTION_KEY_SIZE])
+int selection_complete(struct selection *selection, struct catalog *catalog)
 {
-    struct catalog_entry entry;
-    for (size_t position = catalog->end; catalog_previous(catalog, &position, &entry);) {
-        if (*entry.fields[CATALOG_RUN]) {
-            set_key(run, entry.fields[CATALOG_RUN], 0);
-            return;
-        }
-    }
-}
-
-int selection_complete(struct selection *selection, const struct catalog *catalog)
-{
-    int error = 0;
-    if (strcmp(selection->run, LAST_RUN) == 0)
-        find_last_run(catalog, selection->run);
-    else if (*selection->run)
-        error = complete(catalog, CATALOG_RUN, "runs", selection->run);
+    const char *run = strcmp(selection->run, LAST_RUN) == 0 ? "" : selection->run;
+    int error = *selection->run ? complete(catalog, CATALOG_RUN, run, selection->run) : 0;
     if (error == 0 && *selection->group)
-        error = complete(catalog, CATALOG_SIGNATURE, "signatures", selection->group);
+        error = complete(catalog, CATALOG_SIGNATURE, selection->group, selection->group);
     return error;
+}
+
+unsigned selection_fields(const struct selection *selection)
+{
+    return CATALOG_FIELD(SIGNATURE) | (*selection->run ? CATALOG_FIELD(RUN) : 0) |
+           (selection->kind ? CATALOG_FIELD(KIND) : 0) |
+           (selection->program ? CATALOG_FIELD(PROGRAM) : 0);
 }
 
 /* A name such as "a[1]" is also its own pattern. */

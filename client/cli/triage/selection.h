@@ -32,8 +32,11 @@ bool selection_is_all(const struct selection *selection);
 bool selection_set_group(struct selection *selection, const char *text);
 
 /* Finds the group and the run that shortened ones stand for. One that no report has stays as it is.
- * Logs its errors. */
-int selection_complete(struct selection *selection, const struct catalog *catalog);
+ * Logs the error if one stands for several. */
+int selection_complete(struct selection *selection, struct catalog *catalog);
+
+/* The fields of an entry that selection_matches looks at. */
+unsigned selection_fields(const struct selection *selection);
 
 /* `criteria` is a struct selection. */
 bool selection_matches(const void *criteria, const struct catalog_entry *entry);

@@ -66,7 +66,8 @@ bool verdict_add(struct verdict *verdict, const struct store *store,
     if (verdict->options.quiet || was_shown)
         return true;
     AUTO_BUFFER struct buffer text = {0};
-    if (present_stored(&text, store, entry->fields[CATALOG_ID], present_default(STDERR_FILENO)) < 0)
+    if (entry->state != CATALOG_STORED ||
+        present_stored(&text, store, entry->fields[CATALOG_ID], present_default(STDERR_FILENO)) < 0)
         return false;
     file_write_all(STDERR_FILENO, text.data, text.size);
     return true;
@@ -88,8 +89,9 @@ static void add_rows(struct buffer *out, const struct verdict *verdict, bool kno
         escape_text(out, ESCAPE_LINE, group->signature);
         if (verdict->baseline.path)
             buffer_add_text(out, known ? "  known" : "  new  ");
-        buffer_printf(out, " %6" PRIu64 "  ", group->count);
+        buffer_printf(out, " %6" PRIu64 "  ", group->seen);
         group_add_headline(out, group);
+        group_add_causes(out, group);
         buffer_add_char(out, '\n');
     }
 }

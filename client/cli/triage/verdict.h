@@ -25,7 +25,7 @@ int verdict_init(struct verdict *verdict, const struct verdict_options *options)
 void verdict_deinit(struct verdict *verdict);
 
 /* Counts a report, and prints it on standard error unless it `was_shown` there. False if it
- * should have been printed, but could not be read. */
+ * should have been printed, but is not stored or could not be read. */
 bool verdict_add(struct verdict *verdict, const struct store *store,
                  const struct catalog_entry *entry, bool was_shown);
 

@@ -15,7 +15,6 @@ int view_init(struct view *view)
 
 void view_deinit(struct view *view)
 {
-    catalog_close(&view->catalog);
     if (view->paths.state)
         store_deinit(&view->store);
     paths_deinit(&view->paths);
@@ -50,13 +49,21 @@ int view_wait(const struct view *view, enum wire_selector_kind kind, const char 
     return error;
 }
 
+int view_check(struct view *view, int result)
+{
+    int error = view->store.catalog.database.error;
+    if (error == -EBADMSG && store_refresh(&view->store) == 0)
+        log_message("the catalog has been made anew: give the command again");
+    else if (error < 0 || result == -ENOMEM)
+        log_error(error ?: result, "cannot read the catalog in %s", view->paths.state);
+    return result;
+}
+
 int view_read(struct view *view)
 {
-    catalog_close(&view->catalog);
     int error = view->store.directory < 0 ? store_init(&view->store, view->paths.state, false) : 0;
-    if (error == 0)
-        error = store_open_catalog(&view->store, &view->catalog);
-    return error < 0 ? error : selection_complete(&view->selection, &view->catalog);
+    error = error ?: store_refresh(&view->store);
+    return error ?: view_check(view, selection_complete(&view->selection, &view->store.catalog));
 }
 
 void view_mention_spool(const struct view *view)
@@ -68,10 +75,11 @@ void view_mention_spool(const struct view *view)
             waiting);
 }
 
-int view_visit(const struct view *view, uint64_t limit,
-               int (*visit)(void *context, const struct catalog_entry *entry), void *context)
+int view_visit(struct view *view, uint64_t limit, catalog_visitor *visit, void *context)
 {
-    struct catalog_query query = {
-        .limit = limit, .wanted = selection_matches, .criteria = &view->selection};
-    return catalog_visit(&view->catalog, &query, visit, context);
+    struct catalog_query query = {.range = CATALOG_NEWEST_FIRST,
+                                  .fields = selection_fields(&view->selection),
+                                  .wanted = selection_matches,
+                                  .criteria = &view->selection};
+    return view_check(view, catalog_visit(&view->store.catalog, &query, limit, visit, context));
 }

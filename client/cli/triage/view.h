@@ -8,7 +8,6 @@
 struct view {
     struct paths paths;
     struct store store;
-    struct catalog catalog;
     struct selection selection;
 };
 
@@ -29,6 +28,9 @@ int view_read(struct view *view);
 /* Says so if reports wait in the spool. */
 void view_mention_spool(const struct view *view);
 
-/* Calls `visit` for the last `limit` selected reports, oldest first, until it gives an error. */
-int view_visit(const struct view *view, uint64_t limit,
-               int (*visit)(void *context, const struct catalog_entry *entry), void *context);
+/* Calls `visit` for the newest `limit` selected reports that are stored, oldest first, until it
+ * gives an error. */
+int view_visit(struct view *view, uint64_t limit, catalog_visitor *visit, void *context);
+
+/* Passes on the result of reading the catalog, after logging it if the catalog is at fault. */
+int view_check(struct view *view, int result);

@@ -1,0 +1,292 @@
+/* symctl import */
+#include <inttypes.h>
+
+#include "client/cli/common/command.h"
+#include "client/cli/common/daemon_link.h"
+#include "client/cli/input/unpacker.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/config/settings.h"
+#include "lib/finish/restore.h"
+#include "lib/store/catalog_files.h"
+#include "lib/store/store.h"
+
+enum {
+    /* Reports are read without the store's lock, and published when there are so many. */
+    TURN_REPORTS = 128,
+    TURN_BYTES = 16 * 1024 * 1024,
+    READ_SIZE = 256 * 1024,
+    /* A file that starts with so many bad lines is no export. */
+    BAD_START_LINES = 20,
+};
+
+struct import {
+    char **paths;
+    struct store store;
+    uint64_t per_bug;
+    struct store_item items[TURN_REPORTS];
+    size_t count, bytes;
+    uint64_t outcomes[STORE_COUNTED + 1], skipped;
+    bool is_incomplete;
+    int error; /* of the store; it ends the import */
+};
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+    (void)argument;
+    if (key == ARGP_KEY_NO_ARGS)
+        argp_error(state,
+                   "name a store's folder, a file from `symctl export`, or - for standard input");
+    if (key != ARGP_KEY_ARGS)
+        return ARGP_ERR_UNKNOWN;
+    ((struct import *)state->input)->paths = state->argv + state->next;
+    return 0;
+}
+
+static const struct argp parser = {
+    .parser = parse_option,
+    .args_doc = "PATH...",
+    .doc =
+        "Take in the reports of other stores, or of exports. A report counts once, however often "
+        "it comes.\vPATH is a " ENV_DIR ", a folder of those, JSON Lines from `symctl export` "
+        "(plain, gzip or zstd), or - for standard input. A damaged report is named and skipped, "
+        "and the exit status is then 1.\n\nExamples:\n"
+        "  symctl import shard-*\n"
+        "  ssh builder symctl export | symctl import -",
+};
+
+static int publish_items(struct import *import)
+{
+    int error = store_lock(&import->store);
+    if (error < 0)
+        return error;
+    for (size_t i = 0; i < import->count && error >= 0; i++) {
+        struct store_item *item = &import->items[i];
+        error = store_has(&import->store, item->entry.fields[CATALOG_ID])
+                    ? STORE_KNOWN
+                    : store_publish(&import->store, item, import->per_bug);
+        if (error >= 0)
+            import->outcomes[error]++;
+    }
+    return store_unlock(&import->store) ?: error < 0 ? error : 0;
+}
+
+static void take_turn(struct import *import)
+{
+    if (import->count && !import->error)
+        import->error = publish_items(import);
+    while (import->count)
+        store_item_deinit(&import->items[--import->count]);
+    import->bytes = 0;
+}
+
+/* Keeps the item after the last, or skips it if reading it gave an error. */
+static void keep_item(struct import *import, int error)
+{
+    struct store_item *item = &import->items[import->count];
+    if (error < 0) {
+        store_item_deinit(item);
+        import->skipped++;
+        return;
+    }
+    import->bytes += item->text.size + item->json.size;
+    if (++import->count == TURN_REPORTS || import->bytes > TURN_BYTES)
+        take_turn(import);
+}
+
+static int read_line(struct store_item *item, struct span line, const char *name, size_t number)
+{
+    AUTO_REPORT struct report report;
+    report_init(&report);
+    buffer_add_span(&item->json, line);
+    buffer_add_char(&item->json, '\n');
+    if (store_item_parse(item, &report) == 0)
+        report_restore_text(&report, &item->text);
+    report.arena.failed |= item->json.failed || item->text.failed;
+    if (report_check(&report) < 0)
+        log_message("%s:%zu: %s", name, number, report.error);
+    return report_check(&report);
+}
+
+struct lines {
+    const char *name;
+    size_t number, good, bad;
+};
+
+static int take_line(struct import *import, struct lines *lines, struct span line)
+{
+    lines->number++;
+    span_skip(&line, "\xef\xbb\xbf");
+    if (span_is_empty(line = span_trim(line)))
+        return 0;
+    int error = read_line(&import->items[import->count], line, lines->name, lines->number);
+    keep_item(import, error);
+    ++*(error < 0 ? &lines->bad : &lines->good);
+    if (lines->good || lines->bad < BAD_START_LINES)
+        return import->error;
+    log_message("%s is not JSON Lines in UTF-8, as `symctl export` writes by default", lines->name);
+    return -EINVAL;
+}
+
+static int import_lines(struct import *import, struct input *input)
+{
+    AUTO_BUFFER struct buffer held = {0};
+    struct lines lines = {.name = input->name};
+    ssize_t got = 1;
+    int error = 0;
+    while (got > 0 && error == 0) {
+        if (held.size > REPORT_JSON_INPUT_MAX || !buffer_reserve(&held, READ_SIZE))
+            return log_error(held.failed ? -ENOMEM : -EFBIG, "%s:%zu", lines.name,
+                             lines.number + 1);
+        if ((got = input->read(input, held.data + held.size, READ_SIZE, INPUT_NO_TIMEOUT)) < 0)
+            return (int)got;
+        const char *last = memrchr(held.data + held.size, '\n', (size_t)got);
+        held.size += (size_t)got;
+        size_t whole = got == 0 ? held.size : last ? (size_t)(last + 1 - held.data) : 0;
+        struct span rest = span_between(held.data, held.data + whole), line;
+        while (error == 0 && span_take_line(&rest, &line))
+            error = take_line(import, &lines, line);
+        if (whole)
+            memmove(held.data, held.data + whole, held.size -= whole);
+    }
+    return error;
+}
+
+static int import_file(struct import *import, const char *path)
+{
+    bool is_stdin = strcmp(path, "-") == 0;
+    AUTO_CLOSE int fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return log_error(negative_errno(), "cannot read %s", path);
+    struct file_input file = input_from_file(is_stdin ? "standard input" : path, fd);
+    AUTO_UNPACKER struct input *input = unpacker_create(&file.input);
+    return input ? import_lines(import, input) : log_error(-ENOMEM, "cannot read %s", path);
+}
+
+static int import_reports(struct import *import, const struct store *source)
+{
+    AUTO_DIRECTORY DIR *folders = NULL;
+    int error = file_list_directory(source->reports, ".", &folders);
+    if (error < 0)
+        return log_error(error, "cannot list the reports in %s", source->path);
+    for (struct dirent *folder; !import->error && (folder = readdir(folders));) {
+        const char *id = folder->d_name;
+        if (*id == '.')
+            continue;
+        if (!catalog_is_id(id)) {
+            log_message("%s/" STORE_REPORTS_NAME "/%s is no report", source->path, id);
+            import->skipped++;
+        } else if (store_has(&import->store, id)) {
+            import->outcomes[STORE_KNOWN]++;
+        } else {
+            keep_item(import, store_load_item(source, id, &import->items[import->count]));
+        }
+    }
+    take_turn(import);
+    return 0;
+}
+
+static int import_unstored(struct import *import, const struct store *source)
+{
+    if (import->error || (import->error = store_lock(&import->store)) < 0)
+        return 0;
+    int64_t added = catalog_files_import(&import->store, source);
+    import->error = store_unlock(&import->store);
+    import->outcomes[STORE_COUNTED] += added > 0 ? (uint64_t)added : 0;
+    return added < 0 ? (int)added : 0;
+}
+
+/* Those have no names yet, and their modules are on the machine that they come from. */
+static int check_nothing_waits(const char *path)
+{
+    AUTO_BUFFER struct buffer spool = {0};
+    buffer_printf(&spool, "%s/spool", path);
+    size_t waiting = daemon_link_count_waiting(
+        &(struct paths){.state = path, .socket = "", .spools = {buffer_text(&spool)}});
+    if (waiting)
+        log_message("%zu reports in %s are left out, since they wait in its spool or its journal: "
+                    "run `symctl list --wait` with that " ENV_DIR " first",
+                    waiting, path);
+    return waiting ? -EAGAIN : 0;
+}
+
+static int import_store(struct import *import, const char *path)
+{
+    struct store source;
+    int error = store_init(&source, path, false);
+    if (error == 0 && source.directory >= 0)
+        error = import_reports(import, &source) ?: import_unstored(import, &source);
+    store_deinit(&source);
+    return check_nothing_waits(path) ?: error;
+}
+
+/* CI systems leave empty folders out of an artifact, so a store may have only some of these. */
+static bool is_store(int directory, const char *path)
+{
+    static const char *const names[] = {STORE_REPORTS_NAME, STORE_LOCK_NAME, "journal", "spool",
+                                        "cache"};
+    AUTO_CLOSE int folder = openat(directory, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (faccessat(folder, names[i], F_OK, AT_SYMLINK_NOFOLLOW) == 0)
+            return true;
+    return false;
+}
+
+static int import_stores_in(struct import *import, const char *path, DIR *entries)
+{
+    size_t stores = 0, others = 0;
+    for (struct dirent *entry; (entry = readdir(entries));) {
+        if (*entry->d_name == '.')
+            continue;
+        AUTO_BUFFER struct buffer inner = {0};
+        buffer_printf(&inner, "%s/%s", path, entry->d_name);
+        bool is_wanted = is_store(dirfd(entries), entry->d_name);
+        ++*(is_wanted ? &stores : &others);
+        if (is_wanted)
+            import->is_incomplete |= import_store(import, buffer_text(&inner)) < 0;
+        else
+            log_message("%s is left out, since it is not a " ENV_DIR, buffer_text(&inner));
+    }
+    return stores || !others ? 0 : -ENOENT;
+}
+
+static int import_path(struct import *import, const char *path)
+{
+    if (is_store(AT_FDCWD, path))
+        return import_store(import, path);
+    AUTO_DIRECTORY DIR *entries = opendir(path);
+    return entries ? import_stores_in(import, path, entries) : import_file(import, path);
+}
+
+static int import_all(struct import *import, const struct paths *paths)
+{
+    struct settings settings;
+    int error = settings_load(&settings, paths->config, SETTINGS_OPTIONAL, NULL)
+                    ?: store_init(&import->store, paths->state, true);
+    if (error < 0)
+        return error;
+    import->per_bug = settings.retention.per_bug;
+    for (char **path = import->paths; *path && !import->error; path++)
+        import->is_incomplete |= import_path(import, *path) < 0;
+    take_turn(import);
+    if (import->error)
+        return log_error(import->error, "cannot store the reports in %s", paths->state);
+    printf("Reports: %" PRIu64 " stored, %" PRIu64 " counted, %" PRIu64 " known already, %" PRIu64
+           " skipped\n",
+           import->outcomes[STORE_WRITTEN], import->outcomes[STORE_COUNTED],
+           import->outcomes[STORE_KNOWN], import->skipped);
+    return import->is_incomplete || import->skipped ? -EBADMSG : 0;
+}
+
+int command_import(int argc, char **argv)
+{
+    struct import import = {.store = STORE_CLOSED};
+    struct paths paths;
+    if (argp_parse(&parser, argc, argv, 0, NULL, &import) || paths_init(&paths, PATHS_CLIENT) < 0)
+        return EXIT_FAILURE;
+    int error = import_all(&import, &paths);
+    store_deinit(&import.store);
+    paths_deinit(&paths);
+    return error < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}

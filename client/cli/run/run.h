@@ -1,0 +1,24 @@
+/* A run: a command, all that it starts, and the collecting of their reports. */
+#pragma once
+
+#include "client/cli/run/environment.h"
+
+enum {
+    RUN_ID_SIZE = 8,
+    RUN_DEPTH_MAX = 7,
+    RUN_ID_TEXT_SIZE = RUN_DEPTH_MAX * (2 * RUN_ID_SIZE + 1), /* inside another run: OUTER.OWN */
+};
+
+struct run_options {
+    char **command;
+    /* If it is set, the child calls this in place of executing `command`, on child_start's terms.
+     */
+    int (*execute)(const struct environment *environment, void *context);
+    void *context;
+    struct sanitizer_options sanitizers;
+    struct verdict_options verdict;
+};
+
+/* Sets `id`. Returns the wait status that symctl is to end with, or a logged error. Most signals
+ * are blocked afterwards. */
+int run_command(const struct run_options *options, char id[RUN_ID_TEXT_SIZE]);

@@ -1,0 +1,72 @@
+#include "lib/store/entry.h"
+
+#include <errno.h>
+#include <limits.h>
+
+#include "lib/base/hex.h"
+#include "lib/report/plain_name.h"
+
+const char *const catalog_field_names[CATALOG_FIELD_COUNT] = {
+    "id",    "signature", "run",      "kind", "tool", "program",
+    "title", "function",  "position", "test", "input"};
+
+int catalog_entry_keep(struct catalog_entry *entry, struct buffer *memory)
+{
+    size_t offsets[CATALOG_FIELD_COUNT];
+    buffer_clear(memory);
+    for (size_t i = 0; i < CATALOG_FIELD_COUNT; i++) {
+        size_t limit = i == CATALOG_INPUT ? PATH_MAX : CATALOG_FIELD_MAX;
+        offsets[i] = memory->size;
+        buffer_add(memory, entry->fields[i], strnlen(entry->fields[i], limit - 1));
+        buffer_add_char(memory, '\0');
+    }
+    for (size_t i = 0; i < CATALOG_FIELD_COUNT; i++)
+        entry->fields[i] = memory->failed ? "" : memory->data + offsets[i];
+    return memory->failed ? -ENOMEM : 0;
+}
+
+static void describe_position(struct buffer *out, const struct report *report)
+{
+    struct report_place top = report->top;
+    if (top.source && top.source->file) {
+        buffer_add_text(out, top.source->file);
+        buffer_add_char(out, ':');
+        buffer_add_decimal(out, top.source->line);
+    } else if (top.frame && top.frame->module != REPORT_NO_MODULE) {
+        const struct report_module *module = &report->modules[top.frame->module];
+        buffer_printf(out, "%s+", module->file.path);
+        buffer_add_hex(out, top.frame->lookup_pc - module->bias);
+    }
+}
+
+int catalog_entry_describe(struct catalog_entry *entry, const struct report *report,
+                           struct buffer *memory)
+{
+    const char *function = report->top.source ? report->top.source->function ?: "" : "";
+    char plain[PLAIN_NAME_SIZE], id[REPORT_ID_TEXT_SIZE];
+    AUTO_BUFFER struct buffer position = {0};
+    describe_position(&position, report);
+    *entry = (struct catalog_entry){
+        .received = report->received,
+        .input_size = report->input_size,
+        .fields[CATALOG_ID] = hex_encode(report->id, WIRE_ID_SIZE, id),
+        .fields[CATALOG_SIGNATURE] = report->signature,
+        .fields[CATALOG_RUN] = report->run,
+        .fields[CATALOG_KIND] = report->kind,
+        .fields[CATALOG_TOOL] = report->tool,
+        .fields[CATALOG_PROGRAM] = report->process.program,
+        .fields[CATALOG_TITLE] = report->title,
+        .fields[CATALOG_FUNCTION] =
+            strlen(function) < CATALOG_FIELD_MAX ? function : plain_name(function, plain),
+        .fields[CATALOG_POSITION] = buffer_text(&position),
+        .fields[CATALOG_TEST] = report->test,
+        .fields[CATALOG_INPUT] = report->input,
+    };
+    return catalog_entry_keep(entry, memory) ?: position.failed ? -ENOMEM : 0;
+}
+
+bool catalog_is_id(const char *text)
+{
+    size_t digits = strspn(text, "0123456789abcdef");
+    return digits == REPORT_ID_TEXT_SIZE - 1 && !text[digits];
+}
