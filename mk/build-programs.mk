@@ -40,7 +40,7 @@ define link_program
 		$(foreach folder,$(patsubst $(BUILD)/obj/%.a,%,$^),$(LIBRARIES_$(folder))) -pthread -o $@
 endef
 
-# LLVM's demangler, with a private copy of the C++ runtime that it needs: see llvm_demangler.c.
+# LLVM's demangler, with a private copy of the C++ runtime that it needs: see bounded_demanglers.c.
 LIBCXXABI ?= /usr/lib/llvm-19/lib/libc++abi.a
 
 $(call archives,lib/symbols): $(BUILD)/obj/cxa_demangle.o
@@ -48,10 +48,18 @@ $(BUILD)/obj/cxa_demangle.o: mk/build-programs.mk | $(AFTER_DEPS)
 	@mkdir -p $(@D)
 	$(AR) p $(LIBCXXABI) cxa_demangle.cpp.o >$@.alone
 	$(OBJCOPY) --redefine-sym __cxa_demangle=llvm_cxa_demangle \
-		$(foreach name,malloc realloc free,--redefine-sym $(name)=llvm_demangler_$(name)) $@.alone
+		$(foreach name,malloc realloc free,--redefine-sym $(name)=demangler_$(name)) $@.alone
 	$(LD) -r --force-group-allocation $@.alone $(LIBCXXABI) \
 		$(shell $(CC) -print-file-name=libgcc_eh.a) -o $@
 	$(OBJCOPY) --keep-global-symbol=llvm_cxa_demangle $@
+
+# libiberty's demangler for D gets the same allocator.
+$(call archives,lib/symbols): $(BUILD)/obj/d_demangle.o
+$(BUILD)/obj/d_demangle.o: mk/build-programs.mk | $(AFTER_DEPS)
+	@mkdir -p $(@D)
+	$(AR) p $(shell $(CC) -print-file-name=libiberty.a) d-demangle.o >$@
+	$(OBJCOPY) --redefine-sym dlang_demangle=bounded_dlang_demangle --redefine-sym free=demangler_free \
+		$(foreach name,malloc realloc,--redefine-sym x$(name)=demangler_$(name)) $@
 
 # program(path under the build folder, main file, folders beside the main file's own)
 define program

@@ -4,10 +4,11 @@
 #include <pthread.h>
 #include <setjmp.h>
 
-#include "lib/symbols/llvm_demangler.h"
+#include "lib/symbols/bounded_demanglers.h"
+#include "lib/symbols/constraints.h"
 
 enum {
-    /* Both demanglers recurse about once for each character. */
+    /* The demanglers recurse about once for each character. */
     STACK_PER_CHARACTER = 512,
     /* libiberty also sets aside a slot for each pair of a template (I) and a reference (R or O). */
     STACK_PER_PAIR = 64,
@@ -39,6 +40,10 @@ static void *run_demanglers(void *context)
     struct demangling *work = context;
     if (setjmp(work->too_long))
         return NULL;
+    if (work->name[1] == 'D') {
+        work->done = d_demangle(work->name, DEMANGLE_OUTPUT_MAX, work->out);
+        return NULL;
+    }
     /* Rust goes first, as its older scheme is also valid C++. That one always has a hash. */
     const char *name = work->name;
     if (name[1] == 'R' || (work->form != DEMANGLE_LLVM && strstr(name, "17h")))
@@ -53,6 +58,8 @@ static void *run_demanglers(void *context)
     if (!work->done && work->form != DEMANGLE_NAME_ONLY) {
         work->out->size = work->start;
         work->done = llvm_demangle(name, DEMANGLE_OUTPUT_MAX, work->out);
+        if (work->done && work->form != DEMANGLE_LLVM)
+            constraints_fill_parameters(name, DEMANGLE_OUTPUT_MAX, work->out, work->start);
     }
     return NULL;
 }
@@ -83,7 +90,7 @@ static void run_on_own_stack(struct demangling *work, size_t stack_size)
 
 bool demangle(const char *name, enum demangle_form form, struct buffer *out)
 {
-    if (name[0] != '_' || (name[1] != 'Z' && name[1] != 'R'))
+    if (name[0] != '_' || (name[1] != 'Z' && name[1] != 'R' && name[1] != 'D'))
         return false;
     size_t length = strlen(name);
     if (length > DEMANGLE_INPUT_MAX)

@@ -1,4 +1,4 @@
-/* Readable forms of C++ and Rust symbol names. */
+/* Readable forms of C++, Rust and D symbol names. */
 #pragma once
 
 #include "lib/base/buffer.h"
@@ -10,9 +10,9 @@ enum {
 
 enum demangle_form {
     DEMANGLE_FULL,         /* as gcc's tools spell it; what only LLVM can read, as LLVM does */
-    DEMANGLE_NAME_ONLY,    /* no parameters and no return type */
+    DEMANGLE_NAME_ONLY,    /* for C++, no parameters and no return type */
     DEMANGLE_LLVM,         /* as llvm-symbolizer does, which reads Rust's older scheme as C++ */
-    DEMANGLE_LLVM_FOR_CXX, /* the same, but Rust's names as Rust's */
+    DEMANGLE_LLVM_FOR_CXX, /* the same, without its mistakes in Rust and in constrained templates */
 };
 
 /* Appends the readable form of `name`. Returns false, and appends nothing, if the name is not

@@ -8,6 +8,9 @@ static const char *const samples[][2] = {
     {"_ZN4bank17hold_for_the_bankEv", "bank::hold_for_the_bank()"},
     {"_ZN4bank5audit17h0123456789abcdefE", "bank::audit"},
     {"_RNvCs1234_4bank5audit", "bank::audit"},
+    {"_D4bank5auditFiAyaZl", "bank.audit(int, immutable(char)[])"},
+    {"_Dmain", "D main"},
+    {"_DYNAMIC", NULL},
     {"i", NULL},
     {"_Zebra", NULL},
     {"_Run", NULL},
@@ -52,6 +55,7 @@ START_TEST(deep_names_do_not_overflow_the_stack)
     for (size_t i = 0; i < COUNT_OF(pieces); i++) {
         size_t count = (DEMANGLE_INPUT_MAX - 8) / strlen(pieces[i]);
         ck_assert(demangle_repeated("_Z1f", pieces[i], count, "i", &out) || out.size == 0);
+        ck_assert(demangle_repeated("_D1fF", pieces[i], count, "iZv", &out) || out.size == 0);
         ck_assert(!demangle_repeated("_R", pieces[i], count, "", &out));
     }
 }
@@ -66,6 +70,26 @@ START_TEST(a_name_that_doubles_at_each_step_is_refused)
         bool done = demangle(buffer_text(&name), DEMANGLE_FULL, &out);
         ck_assert(done ? *step < 'F' : *step > '9' && out.size == 0);
     }
+}
+
+/* Each parameter is an associative array whose key and value refer back to the one before. */
+START_TEST(a_name_of_d_that_doubles_at_each_step_is_refused)
+{
+    AUTO_BUFFER struct buffer out = {0};
+    ck_assert(demangle_repeated("_D1fFHPiPi", "HQgQi", 2, "Zv", &out));
+    ck_assert(strstr(buffer_text(&out), ", int*[int*][int*[int*]], "));
+    ck_assert(!demangle_repeated("_D1fFHPiPi", "HQgQi", 60, "Zv", &out));
+}
+
+START_TEST(parameters_that_a_requires_clause_mentions_keep_their_types)
+{
+    const char *name = "_ZN3bay4swapIiPcQaa4TinyIT_E4TinyIT0_EEEvRKS2_S3_";
+    AUTO_BUFFER struct buffer out = {0};
+    ck_assert(demangle(name, DEMANGLE_FULL, &out));
+    ck_assert_str_eq(buffer_text(&out), "void bay::swap<int, char*>(int const&, char*)");
+    buffer_clear(&out);
+    ck_assert(demangle(name, DEMANGLE_LLVM, &out));
+    ck_assert_str_eq(buffer_text(&out), "void bay::swap<int, char*>(T const&, T0)");
 }
 
 /* The expected names are llvm-cxxfilt's, of releases 19 and 14. */
@@ -88,5 +112,7 @@ START_TEST(a_constrained_template_is_read_in_every_form)
 
 UNIT_SUITE("demangle", only_mangled_names_are_appended, long_names_are_read_up_to_the_limit,
            deep_names_do_not_overflow_the_stack, a_name_that_doubles_at_each_step_is_refused,
+           a_name_of_d_that_doubles_at_each_step_is_refused,
+           parameters_that_a_requires_clause_mentions_keep_their_types,
            clangs_names_are_spelled_as_its_own_release_does,
            a_constrained_template_is_read_in_every_form)
