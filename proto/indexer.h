@@ -36,6 +36,7 @@ struct indexer_problem {
 enum index_kind {
     INDEX_PLAIN,       /* functions, lines and variables by address */
     INDEX_WITH_LOCALS, /* the same, and local variables */
+    INDEX_WITH_STARTS, /* the plain one, and where each function and inlined call starts */
     INDEX_OF_NAMES,    /* only symbols and sections by name; it reads no DWARF, and is whole */
 };
 

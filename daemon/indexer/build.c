@@ -78,6 +78,8 @@ static void merge(struct build *build, const interval_vector *variables)
     symbol_list_deinit(&build->symbols.functions);
     merge_variables(&build->writer, units, &build->symbols.variables, variables);
     symbol_list_deinit(&build->symbols.variables);
+    if (build->info.is_relocatable)
+        merge_sections(&build->writer, &module->image);
 
     struct index_info *info = &build->info;
     info->has_symbols = build->symbols.has_symbols;
@@ -119,7 +121,8 @@ static int build_names(struct build *build, int output_fd)
     struct module *module = build->module;
     read_all_symbols(build);
     store_searches(build);
-    merge_names(&build->writer, &build->symbols, &module->image);
+    merge_names(&build->writer, &build->symbols);
+    merge_sections(&build->writer, &module->image);
     build->info.has_symbols = build->symbols.has_symbols;
     build->info.machine = module->image.header.e_machine;
     return finish(build, output_fd);
@@ -183,7 +186,7 @@ static bool store_coverage(struct build *build, const uint64_t *addresses, size_
 
 int build_part(struct module *module, const uint64_t *addresses, size_t count, int output_fd)
 {
-    if (module->unusable || module_is_compressed(module))
+    if (module->unusable || module->info.is_relocatable || module_is_compressed(module))
         return -ERANGE;
     AUTO_BUILD struct build build;
     build_init(&build, module);

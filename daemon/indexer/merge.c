@@ -42,6 +42,15 @@ static void store_scope(struct index_writer *writer, struct unit_tables *unit,
                          [SCOPE_COLUMN] = scope->column,
                          [SCOPE_DISCRIMINATOR] = scope->discriminator,
                      }});
+    if (!unit->starts.count)
+        return;
+    const struct unit_start *start = &unit->starts.items[scope - unit->scopes.items];
+    index_writer_add(writer, TABLE_STARTS,
+                     &(struct record){{
+                         [START_FILE] = merge_file(writer, unit, start->file),
+                         [START_LINE] = start->line,
+                         [START_ADDRESS] = start->address,
+                     }});
 }
 
 static void store_call(struct index_writer *writer, struct naming *naming, struct unit_tables *unit,

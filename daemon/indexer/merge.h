@@ -16,6 +16,6 @@ void merge_variables(struct index_writer *writer, const unit_vector *units,
 /* The index's number for one of the unit's files. They are stored together, on first use. */
 uint64_t merge_file(struct index_writer *writer, struct unit_tables *unit, uint32_t file);
 
-/* Stores all symbols by name, and the module's sections. */
-void merge_names(struct index_writer *writer, const struct symbol_table *symbols,
-                 struct image *module);
+/* Stores all symbols by name. */
+void merge_names(struct index_writer *writer, const struct symbol_table *table);
+void merge_sections(struct index_writer *writer, struct image *image);

@@ -1,4 +1,4 @@
-/* The tables of an index of names. */
+/* The tables that are searched by name: symbols and sections. */
 #include "daemon/indexer/merge.h"
 
 static int compare_names(const struct symbol *a, const struct symbol *b)
@@ -43,7 +43,7 @@ static void store_namesakes(struct index_writer *writer, const struct hashed_sym
     }
 }
 
-static void store_symbols(struct index_writer *writer, const struct symbol_table *table)
+void merge_names(struct index_writer *writer, const struct symbol_table *table)
 {
     const struct symbol_list *lists[] = {&table->functions, &table->variables};
     VECTOR(struct hashed_symbol) all = {0};
@@ -68,7 +68,7 @@ static void store_symbols(struct index_writer *writer, const struct symbol_table
     free(all.items);
 }
 
-static void store_sections(struct index_writer *writer, struct image *image)
+void merge_sections(struct index_writer *writer, struct image *image)
 {
     Elf_Scn *section = NULL;
     GElf_Shdr header;
@@ -82,11 +82,4 @@ static void store_sections(struct index_writer *writer, struct image *image)
                              [SECTION_IS_CODE] = !!(header.sh_flags & SHF_EXECINSTR),
                          }});
     }
-}
-
-void merge_names(struct index_writer *writer, const struct symbol_table *symbols,
-                 struct image *module)
-{
-    store_symbols(writer, symbols);
-    store_sections(writer, module);
 }

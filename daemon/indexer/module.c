@@ -1,5 +1,6 @@
 #include "daemon/indexer/module.h"
 
+#include "daemon/indexer/elf/relocation.h"
 #include "lib/base/file.h"
 
 enum {
@@ -18,6 +19,8 @@ static void open_debug_info(struct module *module)
         image = found ? &module->debug_image : image;
         path = found ? found : path;
     }
+    if (request->kind == INDEX_OF_NAMES)
+        return;
     struct debug_file_options options = {.with_locals = request->kind == INDEX_WITH_LOCALS};
     debug_file_init(&module->dwarf, image, options);
     if (image_has_dwarf(image))
@@ -34,6 +37,7 @@ static void open_debug_info(struct module *module)
         .file = &module->dwarf,
         .split_files = &module->split_files,
         .with_locals = options.with_locals,
+        .with_starts = request->kind == INDEX_WITH_STARTS,
         .has_global_entries = machine == EM_PPC64,
         .is_from_gold = image_section_size(&module->image, ".note.gnu.gold-version"),
         .variable_offset_max = machine == EM_X86_64 || machine == EM_386 ? 0 : MERGED_GLOBALS_SIZE,
@@ -69,10 +73,13 @@ struct module *module_open(const struct build_request *request, int fd)
     const GElf_Ehdr *header = &module->image.header;
     module->info.is_64_bit = header->e_ident[EI_CLASS] == ELFCLASS64;
     module->info.build_id = module->image.build_id;
-    if (header->e_type != ET_EXEC && header->e_type != ET_DYN) {
-        module->unusable = "it is neither an executable nor a shared library";
+    module->info.is_relocatable = header->e_type == ET_REL;
+    if (header->e_type != ET_EXEC && header->e_type != ET_DYN && header->e_type != ET_REL)
+        module->unusable = "it is neither an executable nor a library nor an object file";
+    else if (header->e_type == ET_REL && !relocation_knows_machine(header->e_machine))
+        module->unusable = "it is an object file of an architecture whose relocations are unknown";
+    if (module->unusable)
         return module;
-    }
     open_debug_info(module);
     read_comments(module);
     image_get_load_span(&module->image, &module->info.load_start, &module->info.load_end);

@@ -16,7 +16,9 @@ or with none a line of standard input:
 
 	\[*CODE*|*DATA*|*FRAME*] [[*FILE:*]_path_|*BUILDID:*_hex_] _address_
 
-An address without *0x* is decimal. Each line is answered before the next is
+An address without *0x* is decimal, and _symbol_[*+*_offset_] can stand for one.
+In an object file it is an offset in the first section that is long enough. An
+argument *@*_file_ stands for the arguments in _file_. Each line is answered before the next is
 waited for. A bad line or a missing module gets the reply for "unknown".
 
 # OPTIONS
@@ -60,6 +62,12 @@ waited for. A bad line or a missing module gets the reply for "unknown".
 *--relativenames*
 	Leave out the compilation directory.
 
+*--verbose*
+	Also print where each function starts: its file, line and address.
+
+*--print-source-context-lines* _count_
+	Print so many lines of source around each frame.
+
 *--filter-markup*
 	Symbolize the markup in standard input.
 
@@ -70,11 +78,13 @@ waited for. A bad line or a missing module gets the reply for "unknown".
 	Print the version.
 
 Flags that ask for a default, such as *--inlines* and *--demangle*, are accepted,
-as is *--default-arch*. An unsupported flag is refused by name.
+as are those that change nothing for ELF, such as *--default-arch*. Any other flag is refused by name.
 
 # ENVIRONMENT
 
 *SYMD_DIR*, *SYMD_DEBUG_DIRS* and *DEBUGINFOD_URLS*, as in *symctl*(1).
+
+*LLVM_SYMBOLIZER_OPTS* holds options that come before those of the command line.
 
 # EXAMPLES
 

@@ -14,13 +14,20 @@ symd's *addr2line* gives the file and line at each hexadecimal address, as
 *addr2line*(1) does. With no address it answers each line of standard input. It
 needs no daemon, and reads a module's debug info once for all its runs.
 
+_symbol_[*+*_offset_] can stand for an address, with a mangled name or a readable
+one. An argument *@*_file_ stands for the arguments in _file_.
+
 Its callers insist on the name, so it lies in a folder of its own, which you put
 first in *PATH*.
 
 # OPTIONS
 
 *-e*, *--exe* _module_
-	The executable or library. The default is _a.out_.
+	The executable, library, object file or kernel module. The default is
+	_a.out_.
+
+*-j*, *--section* _name_
+	Take addresses as offsets in this section.
 
 *-a*, *--addresses*
 	Print each address.
@@ -32,7 +39,8 @@ first in *PATH*.
 	Print the frames of inlined calls.
 
 *-C*, *--demangle*[=_style_]
-	Demangle names. The style is detected.
+	Demangle names. C++, Rust and D are told from the name; Ada's need the
+	style *gnat*.
 
 *-p*, *--pretty-print*
 	Print each frame on one line.
@@ -45,6 +53,8 @@ first in *PATH*.
 
 *-V*, *--version*
 	Print the version.
+
+The flags *-r*, *-R*, and *-b* with an ELF format, are accepted with no effect.
 
 # ENVIRONMENT
 

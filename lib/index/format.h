@@ -20,7 +20,7 @@
 enum {
     INDEX_MAGIC_SIZE = 8,
     /* Raise it when the layout changes, and when the indexer would give other answers. */
-    INDEX_VERSION = 7,
+    INDEX_VERSION = 8,
     INDEX_PAGE_SIZE = 4096,
     INDEX_CHECKSUM_SIZE = 8,
     INDEX_COLUMNS_MAX = 10,
@@ -36,6 +36,7 @@ enum index_table {
     TABLE_VARIABLES,
     TABLE_FILES,
     TABLE_SCOPES,
+    TABLE_STARTS,
     TABLE_LOCALS,
     TABLE_SYMBOLS,
     TABLE_SECTIONS,
@@ -54,6 +55,7 @@ enum {
 enum {
     INFO_MACHINE,
     INFO_IS_64_BIT,
+    INFO_IS_RELOCATABLE,
     INFO_HAS_LINES,
     INFO_HAS_SYMBOLS,
     INFO_CLANG_VERSION,
@@ -135,6 +137,13 @@ enum {
     SCOPE_LINE,
     SCOPE_COLUMN,
     SCOPE_DISCRIMINATOR,
+};
+
+/* struct source_start. It has a record for each scope, or none at all. */
+enum {
+    START_FILE,
+    START_LINE,
+    START_ADDRESS, /* of an inlined call that is in one piece; otherwise 0 */
 };
 
 /* struct source_local, sorted by the scope of the function. */

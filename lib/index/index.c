@@ -109,6 +109,7 @@ static bool read_info(struct index *index)
     index->info = (struct index_info){
         .machine = (uint16_t)fields[INFO_MACHINE],
         .is_64_bit = fields[INFO_IS_64_BIT],
+        .is_relocatable = fields[INFO_IS_RELOCATABLE],
         .has_lines = fields[INFO_HAS_LINES],
         .has_symbols = fields[INFO_HAS_SYMBOLS],
         .clang_version = (uint16_t)fields[INFO_CLANG_VERSION],
@@ -180,7 +181,7 @@ int index_covers(struct index *index, uint64_t address)
 const char *index_problem_at(struct index *index, uint64_t address)
 {
     struct view record;
-    return find_range(index, TABLE_FLAWS, address, &record)
+    return find_range(index, TABLE_FLAWS, placed(index, address, true), &record)
                ? string_at(index, column(record, RANGE_PROBLEM))
                : index->info.problem;
 }
@@ -254,6 +255,7 @@ int index_find_code(struct index *index, uint64_t address, struct source_frame *
     struct source_frame frame = {0};
     struct view block;
     struct row row;
+    address = placed(index, address, true);
     if (find_row(index, address, &block, &row)) {
         frame.line = row.line;
         frame.column = row.column;
@@ -278,13 +280,13 @@ const char *index_find_listed_name(struct index *index, uint64_t address)
 {
     struct view record;
     uint64_t distance;
-    if (!find_record(index, TABLE_FUNCTIONS, address, &record, &distance) ||
+    if (!find_record(index, TABLE_FUNCTIONS, placed(index, address, true), &record, &distance) ||
         distance >= column(record, FUNCTION_LENGTH) || !column(record, FUNCTION_LISTED_NAME))
         return NULL;
     return text_at(index, TABLE_SYMBOL_NAMES, column(record, FUNCTION_LISTED_NAME) - 1);
 }
 
-int index_find_start(struct index *index, uint64_t address, uint64_t *start)
+static int find_start(struct index *index, uint64_t address, uint64_t *start)
 {
     struct view record;
     struct row row;
@@ -303,11 +305,44 @@ int index_find_start(struct index *index, uint64_t address, uint64_t *start)
     return checked(index, 1);
 }
 
+int index_find_start(struct index *index, uint64_t address, uint64_t *start)
+{
+    uint64_t at = placed(index, address, true);
+    int found = find_start(index, at, start);
+    if (found > 0)
+        *start -= at - address;
+    return found;
+}
+
+int index_find_starts(struct index *index, uint64_t address, struct source_start *starts,
+                      size_t count)
+{
+    struct view block;
+    struct row row;
+    uint64_t at = placed(index, address, true);
+    memset(starts, 0, count * sizeof *starts);
+    if (index->tables[TABLE_STARTS].count && find_row(index, at, &block, &row) && row.scope) {
+        uint64_t scope = column(block, BLOCK_SCOPE_BASE) + row.scope - 1;
+        for (struct source_start *start = starts; start < starts + count; start++) {
+            struct view record = view_record(index, TABLE_STARTS, scope);
+            start->file = path_at(index, column(record, START_FILE), &start->directory_length);
+            start->line = (uint32_t)column(record, START_LINE);
+            start->has_address = column(record, START_ADDRESS);
+            start->address = column(record, START_ADDRESS) - (at - address);
+            scope -= column(view_record(index, TABLE_SCOPES, scope), SCOPE_PARENT_DISTANCE);
+        }
+    }
+    if (count)
+        starts[count - 1].has_address =
+            index_find_start(index, address, &starts[count - 1].address) > 0;
+    return checked(index, 0);
+}
+
 int index_find_data(struct index *index, uint64_t address, struct source_variable *variable)
 {
     struct view record;
     uint64_t distance;
-    if (!find_record(index, TABLE_VARIABLES, address, &record, &distance))
+    if (!find_record(index, TABLE_VARIABLES, placed(index, address, false), &record, &distance))
         return checked(index, 0);
     uint64_t offset = column(record, VARIABLE_OFFSET) + distance;
     uint64_t size = column(record, VARIABLE_SIZE);
@@ -330,7 +365,7 @@ int index_find_local(struct index *index, uint64_t address, size_t number,
 {
     struct view block;
     struct row row;
-    if (!find_row(index, address, &block, &row) || !row.scope)
+    if (!find_row(index, placed(index, address, true), &block, &row) || !row.scope)
         return checked(index, 0);
     uint64_t scope = column(block, BLOCK_SCOPE_BASE);
     uint64_t first = scope ? index_count_up_to(index, TABLE_LOCALS, scope - 1) : 0;

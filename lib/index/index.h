@@ -5,6 +5,8 @@
  * each look-up can return -EBADMSG, after which the index should be built again. */
 #pragma once
 
+#include <elf.h>
+
 #include "proto/cursor.h"
 #include "proto/identity.h"
 
@@ -13,6 +15,9 @@ struct index;
 enum {
     INDEX_INLINE_DEPTH_MAX = 1024,
     INDEX_WHOLE_SHARE = 1024,
+    /* The sections of a relocatable file are given addresses from here on. In a look-up a lower
+     * one is an offset in the first section that is long enough, of code or of data. */
+    INDEX_FIRST_PLACED_ADDRESS = 1 << 30,
 };
 
 struct source_frame {
@@ -29,6 +34,14 @@ struct source_frame {
      * it, which may be that of an object file. Otherwise NULL. */
     const char *symbol_file;
     const char *stored_name; /* in a report, where `function` is demangled: what it was before */
+};
+
+/* Where a frame's function is declared, and where its code starts. */
+struct source_start {
+    const char *file; /* NULL if unknown */
+    uint32_t line, directory_length;
+    bool has_address; /* an inlined call in several pieces has none */
+    uint64_t address;
 };
 
 struct source_variable {
@@ -62,7 +75,7 @@ struct index_section {
 
 struct index_info {
     uint16_t machine; /* ELF e_machine; 0 if the module could not be read */
-    bool is_64_bit;
+    bool is_64_bit, is_relocatable;
     bool has_lines, has_symbols;
     uint16_t clang_version; /* the newest that compiled any of it, as in 19; 0 if none did */
     struct build_id build_id;
@@ -96,6 +109,12 @@ struct index_search {
     struct file_stamp stamp;
 };
 
+/* On AArch64 the top byte of an address is a tag, which HWASan also puts in a variable's symbol. */
+static inline uint64_t index_untag(uint16_t machine, uint64_t address)
+{
+    return machine == EM_AARCH64 ? (uint64_t)((int64_t)(address << 8) >> 8) : address;
+}
+
 /* Opens the index at the start of `rest`, and moves past it. The bytes must outlive the index.
  * -EBADMSG if it is damaged or of another version. */
 int index_open(struct cursor *rest, struct index **index);
@@ -126,6 +145,11 @@ const char *index_find_listed_name(struct index *index, uint64_t address);
  * Returns 1, or 0 if no function is there. */
 int index_find_start(struct index *index, uint64_t address, uint64_t *start);
 
+/* The starts of the `count` frames that index_find_code gives. Only an INDEX_WITH_STARTS knows more
+ * than the outermost one's address, which is that of index_find_start. Returns 0. */
+int index_find_starts(struct index *index, uint64_t address, struct source_start *starts,
+                      size_t count);
+
 /* The variable that covers `address`. Returns 1, or 0 if there is none. */
 int index_find_data(struct index *index, uint64_t address, struct source_variable *variable);
 
@@ -134,13 +158,16 @@ int index_find_data(struct index *index, uint64_t address, struct source_variabl
 int index_find_local(struct index *index, uint64_t address, size_t number,
                      struct source_local *local);
 
-/* Only an INDEX_OF_NAMES has what these three give. Each returns 1, or 0 after the last.
- * The first gives symbol `number` of those with that name: the exported ones, and then the others,
- * each in the order of their addresses. */
+/* These three are for an INDEX_OF_NAMES. Each returns 1, or 0 after the last. The first gives
+ * symbol `number` of those with that name: the exported ones, and then the others, each in the
+ * order of their addresses. */
 int index_find_symbol(struct index *index, const char *name, size_t number,
                       struct index_symbol *symbol);
 int index_get_symbol(struct index *index, size_t number, struct index_symbol *symbol);
 int index_get_section(struct index *index, size_t number, struct index_section *section);
+
+/* In a relocatable file, the offset of `address` in its section. Otherwise `address` itself. */
+uint64_t index_section_offset(struct index *index, uint64_t address);
 
 /* Step `number` of the search for debug info. Returns 1, or 0 after the last. */
 int index_get_search(struct index *index, size_t number, struct index_search *search);

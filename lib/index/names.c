@@ -1,4 +1,4 @@
-/* The look-ups in an index of names. */
+/* The look-ups of symbols by name, and of sections. */
 #include "lib/index/reader.h"
 
 int index_get_symbol(struct index *index, size_t number, struct index_symbol *symbol)
@@ -43,4 +43,22 @@ int index_get_section(struct index *index, size_t number, struct index_section *
         .is_code = column(record, SECTION_IS_CODE),
     };
     return checked(index, 1);
+}
+
+uint64_t index_place_offset(struct index *index, uint64_t offset, bool is_code)
+{
+    struct index_section section;
+    for (size_t i = 0; index_get_section(index, i, &section) > 0; i++)
+        if (section.is_code == is_code && offset < section.size)
+            return section.address + offset;
+    return offset;
+}
+
+uint64_t index_section_offset(struct index *index, uint64_t address)
+{
+    struct index_section section;
+    for (size_t i = 0; index->info.is_relocatable && index_get_section(index, i, &section) > 0; i++)
+        if (address - section.address < section.size)
+            return address - section.address;
+    return address;
 }

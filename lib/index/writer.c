@@ -27,6 +27,7 @@ static const uint8_t column_counts[TABLE_COUNT] = {
     [TABLE_VARIABLES] = VARIABLE_LINE + 1,
     [TABLE_FILES] = FILE_DIRECTORY_LENGTH + 1,
     [TABLE_SCOPES] = SCOPE_DISCRIMINATOR + 1,
+    [TABLE_STARTS] = START_ADDRESS + 1,
     [TABLE_LOCALS] = LOCAL_TAG_OFFSET + 1,
     [TABLE_SYMBOLS] = SYMBOL_IS_EXPORTED + 1,
     [TABLE_SECTIONS] = SECTION_IS_CODE + 1,
@@ -166,6 +167,7 @@ static void add_info(struct index_writer *writer, const struct index_info *info)
     uint64_t fields[INFO_COUNT] = {
         [INFO_MACHINE] = info->machine,
         [INFO_IS_64_BIT] = info->is_64_bit,
+        [INFO_IS_RELOCATABLE] = info->is_relocatable,
         [INFO_HAS_LINES] = info->has_lines,
         [INFO_HAS_SYMBOLS] = info->has_symbols,
         [INFO_CLANG_VERSION] = info->clang_version,

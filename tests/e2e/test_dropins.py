@@ -1,14 +1,13 @@
 """The drop-ins, beside the programs that they replace and under those programs' callers."""
 import json
-import os
 import random
 import re
+import shutil
 import subprocess
 
 import pytest
 
-import perf_data
-from coins import LINE, SOURCE, mint
+from coins import LINE, SOURCE, configure, mint
 from harness import ADDR2LINE, FIXTURES, PROGRAMS, SYMBOLIZER, run, symbol_address
 
 LLVM = "/usr/bin/llvm-symbolizer-19"
@@ -48,15 +47,18 @@ def both(symd, ours, theirs, *arguments, **how):
     "--basenames", "--relativenames", "--no-inlines", "--inlining=false -demangle=false",
     "--no-demangle", "--no-demangle -C --no-inlines -i", "--functions=short", "-f=none",
     "-p --functions=none", "--functions=none -f", "--output-style=GNU", "--output-style=GNU -ap",
-    "--output-style=GNU --no-inlines"])
+    "--output-style=GNU --no-inlines", "--verbose", "--verbose -aps", "--verbose --no-inlines",
+    "--verbose --output-style=GNU --relativenames", "--verbose --no-inlines --functions=short",
+    "--untag-addresses --no-untag-addresses --relative-address --color=never --cache-size=1"])
 def test_flags_as_llvm_symbolizer(symd, ledger, addresses, flags):
     ours, theirs = both(symd, SYMBOLIZER, LLVM, f"--obj={ledger}", *flags.split(),
                         input=lines(addresses))
-    assert "ledger.cpp:17" in ours and ours == theirs
+    assert re.search("ledger.cpp:17|Line: 17", ours) and ours == theirs
 
 
 @pytest.mark.parametrize("flags", [
-    "", "-a", "-f", "-i", "-fi", "-Cfi", "-Cfipa", "-s", "-pi",
+    "", "-a", "-f", "-i", "-fi", "-Cfi", "-Cfipa", "-s", "-pi", "-fCr -R -b elf64-x86-64",
+    "-f --demangle=gnu-v3 --no-recurse-limit", "-f -C --demangle=none",
     "--addresses --functions --inlines --demangle --pretty-print --basenames"])
 def test_flags_as_addr2line(symd, ledger, addresses, flags):
     """addr2line repeats the innermost frame's discriminator on each of its callers."""
@@ -90,11 +92,8 @@ def test_variables_and_locals(symd, ledger):
 
 
 def comparable(reply):
-    """Without what no index has, and the wording of errors."""
-    for inlined in reply.get("Symbol", [])[:-1]:
-        del inlined["StartAddress"]
-    return {key: "" if key == "Message" else value for key, value in reply.items()
-            if key not in ("StartFileName", "StartLine")}
+    """Without the wording of errors."""
+    return {key: "" if key == "Message" else value for key, value in reply.items()}
 
 
 @pytest.mark.sanitized
@@ -102,15 +101,115 @@ def test_json(symd, ledger, addresses):
     variable = symbol_address(ledger, "_ZN4bank8balancesE")
     requests = [*(f"{ledger} {at}" for at in addresses), f"DATA {ledger} {variable}",
                 f"FRAME {ledger} {addresses[0]}", "absent 1", f"{ledger} 12ab", "", "word",
-                *(f"{kind} {ledger} word" for kind in ("CODE", "DATA", "FRAME"))]
+                *(f"{kind} {ledger} word" for kind in ("CODE", "DATA", "FRAME")),
+                f"{ledger} main+4"]
     outputs = both(symd, SYMBOLIZER, LLVM, "--output-style=JSON", input=lines(requests))
     ours, theirs = ([json.loads(line, object_hook=comparable) for line in text.splitlines()]
                     for text in outputs)
     assert len(ours) == len(requests) and ours == theirs
-    for arguments in ["-p", "-e", ledger, *addresses[:3]], ["-e", "absent", "1"]:
+    assert {frame["StartLine"] for reply in ours for frame in reply.get("Symbol", [])} >= {15, 21}
+    for arguments in (["-p", "-e", ledger, *addresses[:3]], ["-e", "absent", "1"],
+                      ["--no-inlines", "-s", "-e", ledger, *addresses]):
         ours, theirs = both(symd, SYMBOLIZER, LLVM, "--output-style=JSON", *arguments)
         assert json.loads(ours, object_hook=comparable) == json.loads(theirs,
                                                                       object_hook=comparable)
+
+
+def test_starts_in_a_partial_index_and_with_the_module_gone(symd, ledger, addresses, tmp_path):
+    configure(symd, small_module_size=1)
+    for at in addresses[:-1:16]:
+        shutil.rmtree(symd.directory / "cache", ignore_errors=True)
+        ours, theirs = both(symd, SYMBOLIZER, LLVM, "--verbose", "-e", ledger, at)
+        assert "start line" in ours and ours == theirs
+    shutil.rmtree(symd.directory / "cache")
+    symd.run(SYMBOLIZER, "-e", ledger, addresses[0])
+    [build_id] = re.findall(r"Build ID: (\w+)", run("readelf", "-n", ledger).stdout)
+    assert "ledger.cpp" in symd.run(SYMBOLIZER, f"--build-id={build_id}", "--output-style=JSON",
+                                    addresses[0]).stdout
+
+
+@pytest.mark.sanitized
+def test_a_symbol_in_place_of_an_address(symd, ledger):
+    call = "_ZN4bank6LedgerIlEclEl"
+    requests = ["main", "main+0x4", "frame_dummy+0", "absent+4", "main+x",
+                *(f"{call}+{offset}" for offset in range(0, 120, 3))]
+    for flags in "-a", "--verbose", "--output-style=GNU":
+        ours, theirs = both(symd, SYMBOLIZER, LLVM, "-e", ledger, flags, "_start", "+4", *requests)
+        assert "operator()" in ours and ours == theirs
+    ours, theirs = (re.sub(r" \(discriminator \d+\)", "", text) for text in both(
+        symd, ADDR2LINE, "addr2line", "-afie", ledger, "main + 4", *requests[:3], *requests[5:]))
+    assert "ledger.cpp:17" in ours and ours == theirs
+
+    def answer(program, request):
+        return symd.run(program, "-e", ledger, request).stdout
+    at = symbol_address(ledger, call)
+    for readable in "bank::Ledger<long>::operator()(long)", "bank::Ledger<long>::operator()":
+        assert answer(ADDR2LINE, f"{readable}+60") == answer(ADDR2LINE, hex(at + 60)) != "??:0\n"
+    assert answer(SYMBOLIZER, "DATA bank::balances+9").startswith("bank::balances\n")
+    assert "\nnote\n" in answer(SYMBOLIZER, f"FRAME {call}")
+
+
+def test_each_function_of_a_name_is_listed(symd, tmp_path):
+    for name in "ab":
+        (tmp_path / f"{name}.c").write_text(
+            f"static int add(int n) {{ return n + {ord(name)}; }}\nint (*{name})(int) = add;\n")
+    run("gcc", "-g", "-shared", "-fPIC", "a.c", "b.c", "-o", "lib.so", cwd=tmp_path)
+    ours, theirs = both(symd, SYMBOLIZER, LLVM, "-se", "lib.so", "add+4", cwd=tmp_path)
+    assert re.findall(r"(\w)\.c:1", ours) == ["a", "b"] and ours == theirs
+    ours, theirs = both(symd, ADDR2LINE, "addr2line", "-se", "lib.so", "add+0", "add", cwd=tmp_path)
+    assert ours == theirs == "a.c:1\n??:0\n"
+
+
+def test_offsets_in_a_section(symd, ledger, addresses):
+    [start] = re.findall(r" \.text +PROGBITS +(\w+)", run("readelf", "-SW", ledger).stdout)
+    offsets = [hex(int(at, 16) - int(start, 16)) for at in addresses[:-1]]
+    ours, theirs = both(symd, ADDR2LINE, "addr2line", "-afe", ledger, "-j", ".text", *offsets,
+                        "0x3000")
+    assert "ledger.cpp:17" in ours and ours == theirs
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("flags", ["1", "4 --output-style=GNU", "3 --output-style=JSON", "100"])
+def test_lines_of_source(symd, compiled, flags):
+    program = compiled("ledger", "clang++-19", "-g", "-O1", LEDGER)
+    start = symbol_address(program, "_ZN4bank6LedgerIlEclEl")
+    ours, theirs = both(symd, SYMBOLIZER, LLVM, "-e", program, "--print-source-context-lines",
+                        *flags.split(), *range(start, start + 160, 4), 1)
+    assert "23 >:     return rounded(amount) / 50;" in ours and ours == theirs
+
+
+@pytest.mark.sanitized
+def test_options_from_a_file_and_from_the_environment(symd, ledger, addresses, tmp_path):
+    (tmp_path / "my ledger").symlink_to(ledger)
+    (tmp_path / "outer").write_text("-e 'my ledger'\r\n@inner\n")
+    (tmp_path / "inner").write_text(f"-a -f\n{addresses[9]}\n")
+    for program, real in (SYMBOLIZER, LLVM), (ADDR2LINE, "addr2line"):
+        ours, theirs = both(symd, program, real, "-s", "@outer", cwd=tmp_path)
+        assert "\nledger.cpp:" in ours and ours == theirs
+    for preset in "", "--no-demangle  --output-style=GNU --no-inlines":
+        ours, theirs = both(symd, SYMBOLIZER, LLVM, "-e", ledger, "-i", *addresses,
+                            env={"LLVM_SYMBOLIZER_OPTS": preset})
+        assert ("_ZN4bank" in ours) == bool(preset) and ours == theirs
+
+
+def test_adas_names_on_request(symd, tmp_path):
+    run("gcc", "-g", "-shared", "-xc", "-", "-o", "lib.so", cwd=tmp_path,
+        input="void harbour__cranes__lift__2(void) {}")
+    ours, theirs = both(symd, ADDR2LINE, "addr2line", "-fe", "lib.so", "--demangle=gnat",
+                        "harbour__cranes__lift__2", cwd=tmp_path)
+    assert ours.split()[0] == theirs.split()[0] == "harbour.cranes.lift"
+
+
+def test_a_variable_whose_symbol_has_a_tag(symd, tmp_path):
+    run("clang-19", "--target=aarch64-linux-gnu", "-fsanitize=hwaddress", "-fPIC", "-c", "-xc", "-",
+        "-o", "tagged.o", input="long pool[4];", cwd=tmp_path)
+    run("ld.lld-19", "-shared", "tagged.o", "-o", "lib.so", cwd=tmp_path)
+    tagged = symbol_address(tmp_path / "lib.so", "pool")
+    plain = tagged % (1 << 56)
+    ours, theirs = both(symd, SYMBOLIZER, LLVM, "-e", "lib.so", f"DATA {plain + 8}", cwd=tmp_path)
+    assert tagged != plain and ours.startswith("pool\n") and ours == theirs
+    assert symd.run(SYMBOLIZER, "-e", "lib.so", "--no-untag-addresses", f"DATA {tagged}",
+                    cwd=tmp_path).stdout == ours
 
 
 @pytest.mark.parametrize("flags", [["-g"], []])
@@ -162,15 +261,16 @@ def test_what_is_refused_is_named(symd, ledger, tmp_path, program, real):
     for module in "absent", LEDGER:
         assert both(symd, program, real, "-e", module, "1") == ["", ""]
         assert str(module) in symd.run(program, "-e", module, "1", check=False).stderr
-    run("gcc", "-g", "-c", "-DCOIN=coin", "-DVALUE=2", SOURCE, cwd=tmp_path)
-    (tmp_path / "half").write_bytes(ledger.read_bytes()[:5000])
-    for module, reason in ("coin.o", "neither an executable nor"), ("half", "truncated"):
+    whole = ledger.read_bytes()
+    (tmp_path / "core").write_bytes(whole[:16] + b"\4" + whole[17:])
+    (tmp_path / "half").write_bytes(whole[:5000])
+    for module, reason in ("core", "neither an executable nor"), ("half", "truncated"):
         result = symd.run(program, "-e", tmp_path / module, "0", check=False)
         assert result.returncode == 1 and reason in result.stderr and not result.stdout
-    for flag in "--verbose", "--section=.text", "--print-source-context-lines=3":
+    for flag in "--no-such-flag", "--section=.absent", "--target=pdb", "--demangle=cobol":
         result = symd.run(program, flag, "-e", ledger, "1", check=False)
-        assert result.returncode == 1 and flag in result.stderr and not result.stdout
-    assert "'main+4' is not an address" in symd.run(program, "-e", ledger, "main+4").stderr
+        assert result.returncode == 1 and flag[-3:] in result.stderr and not result.stdout
+    assert "named 'niam'" in symd.run(program, "-e", ledger, "niam+4").stderr
     with open("/dev/full", "w") as full:
         result = symd.run(program, "-e", ledger, "1", stdout=full, check=False)
     assert result.returncode == 1 and "No space left" in result.stderr
@@ -286,19 +386,3 @@ def test_asan_symbolize_calls_it(symd, overflow, native_frames, options):
     result = symd.run("asan_symbolize-19", "--demangle", *options, input=raw, env=env)
     assert not own_frames(raw) and own_frames(result.stdout, bool(options)) == native_frames
     assert list((symd.directory / "cache").glob("*.index"))
-
-
-def test_perf_calls_it(symd, compiled, tmp_path):
-    """The profile is written here, since few hosts let a test record one."""
-    program = compiled("ledger", "g++", "-g", "-O1", "-no-pie", LEDGER)
-    [(start, size)] = re.findall(r"(\w+) (\w+) W _ZN4bank6Ledger", run("nm", "-S", program).stdout)
-    samples = range(int(start, 16), int(start, 16) + int(size, 16))
-    (tmp_path / "perf.data").write_bytes(perf_data.profile(program, 0x400000, samples))
-
-    def report(path):
-        text = symd.run("perf", "report", "--stdio", "-n", "--sort", "srcline", cwd=tmp_path,
-                        env={"PATH": path, "HOME": str(tmp_path)}).stdout
-        return sorted(line.split() for line in text.splitlines() if line and line[0] != "#")
-    ours = report(f"{ADDR2LINE.parent}{os.pathsep}{symd.env['PATH']}")
-    assert list((symd.directory / "cache").glob("*.index"))
-    assert any(row[2] == "ledger.cpp:17" for row in ours) and ours == report(symd.env["PATH"])

@@ -1,5 +1,6 @@
 /* The whole indexer: symbols, compressed sections and split DWARF. The input is an ELF file, which
- * is also offered as its own DWARF package. It is indexed in part, and then as a whole. */
+ * is also offered as its own DWARF package. It is indexed in part, and then as a whole; its size
+ * chooses the kind of index. */
 #include <stdio.h>
 #include <sys/mman.h>
 
@@ -31,14 +32,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct build_request request = {.real_path = "",
                                     .directory = "",
                                     .package_path = path,
-                                    .kind = INDEX_WITH_LOCALS,
+                                    .kind = (enum index_kind)(size / 8 % (INDEX_OF_NAMES + 1)),
                                     .threads = 1};
     if (file_write_all(file, data, size) < 0)
         abort();
     struct module *module = module_open(&request, file);
     AUTO_PARTS struct parts written = {0};
     uint64_t addresses[2];
-    int error = build_part(module, addresses, choose_addresses(module, addresses), part);
+    int error = request.kind == INDEX_OF_NAMES
+                    ? -ERANGE
+                    : build_part(module, addresses, choose_addresses(module, addresses), part);
     if (error == 0)
         query_written_index(part, &written);
     if ((error < 0 && error != -ERANGE) || build_whole(module, whole) < 0)

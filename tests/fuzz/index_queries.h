@@ -38,6 +38,11 @@ static inline bool query_address(struct index *index, uint64_t address)
     uint64_t start;
     if (index_find_start(index, address, &start) > 0 && start > address)
         abort();
+    struct source_start starts[COUNT_OF(frames)];
+    if (index_find_starts(index, address, starts, COUNT_OF(starts)) == 0)
+        for (size_t i = 0; i < COUNT_OF(starts); i++)
+            read_text(starts[i].file);
+    index_section_offset(index, address);
     struct source_variable variable;
     if (index_find_data(index, address, &variable) > 0) {
         read_text(variable.name);
@@ -69,6 +74,9 @@ static inline bool query_index(struct bytes bytes)
         read_text(search.path);
         read_text(search.detail);
     }
+    struct index_symbol symbol;
+    for (size_t i = 0; i < QUERIED_ITEMS_MAX && index_get_symbol(index, i, &symbol) > 0; i++)
+        index_find_symbol(index, symbol.name, i % 2, &symbol);
     bool sound = query_address(index, UINT64_MAX);
     for (uint64_t address = 0; sound && address < QUERIED_END; address += QUERIED_STRIDE)
         sound = query_address(index, address);

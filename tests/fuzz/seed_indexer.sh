@@ -68,6 +68,10 @@ for version in 4 5; do
         llvm-objcopy-19 --add-section="$section=part" package-$version
     done
 done
+for target in x86_64 i386 riscv64; do
+    clang-19 --target=$target-linux-gnu -g -O2 -ffunction-sections -fdebug-prefix-map="$work=/seed" \
+        -c locals.c -o "$corpus/elf_module/object-$target"
+done
 for name in zlib zdebug zstd no-sections mini descriptors package-4 package-5; do
     install -m 644 $name "$corpus/elf_module"
 done

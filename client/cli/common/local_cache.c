@@ -103,8 +103,7 @@ size_t local_module_find_code(struct local_module *module, uint64_t address, boo
     return count > 0 ? (size_t)count : 1;
 }
 
-/* Whether there are names to look in. `result` is that of the last look-up in them, or 0. */
-static bool has_names(struct local_module *module, int result)
+bool local_module_has_names(struct local_module *module, int result)
 {
     if (result == -EBADMSG) {
         cache_discard(module->cache, module->names);
@@ -121,20 +120,24 @@ static bool has_names(struct local_module *module, int result)
 bool local_module_find_address(struct local_module *module, const char *name, uint64_t *address)
 {
     int found = 0;
-    while (has_names(module, found) &&
+    while (local_module_has_names(module, found) &&
            (found = symbols_find_address(module->names, name, address)) < 0)
         continue;
     return found > 0;
 }
 
-bool local_module_find_start(struct local_module *module, uint64_t address, uint64_t *start)
+size_t local_module_find_starts(struct local_module *module, uint64_t address,
+                                struct source_frame frames[INDEX_INLINE_DEPTH_MAX],
+                                struct source_start starts[INDEX_INLINE_DEPTH_MAX])
 {
+    size_t count;
     struct index *index;
-    int found;
-    do
-        found = (index = index_at(module, address)) ? index_find_start(index, address, start) : 0;
-    while (was_repaired(module, found));
-    return found > 0;
+    do {
+        count = local_module_find_code(module, address, true, frames);
+        starts[0] = (struct source_start){0};
+        index = module->symbols ? symbols_index_at(module->symbols, address) : NULL;
+    } while (index && was_repaired(module, index_find_starts(index, address, starts, count)));
+    return count;
 }
 
 bool local_module_find_data(struct local_module *module, uint64_t address,

@@ -32,12 +32,18 @@ const char *local_module_error(const struct local_module *module);
  * has said so are then read together. */
 bool local_module_lacks(struct local_module *module, uint64_t address);
 
+/* Fetches `names` if need be, and returns whether they have an index. `result` is that of the last
+ * look-up in them, or 0: after -EBADMSG they are built again. */
+bool local_module_has_names(struct local_module *module, int result);
+
 /* As symbols_find_code and the index's own look-ups, but they cannot fail. What they give is valid
  * until the next call. */
 size_t local_module_find_code(struct local_module *module, uint64_t address, bool inlines,
                               struct source_frame frames[INDEX_INLINE_DEPTH_MAX]);
 bool local_module_find_address(struct local_module *module, const char *name, uint64_t *address);
-bool local_module_find_start(struct local_module *module, uint64_t address, uint64_t *start);
+size_t local_module_find_starts(struct local_module *module, uint64_t address,
+                                struct source_frame frames[INDEX_INLINE_DEPTH_MAX],
+                                struct source_start starts[INDEX_INLINE_DEPTH_MAX]);
 bool local_module_find_data(struct local_module *module, uint64_t address,
                             struct source_variable *variable);
 bool local_module_find_local(struct local_module *module, uint64_t address, size_t number,

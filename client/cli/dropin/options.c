@@ -1,9 +1,14 @@
 #include "client/cli/dropin/options.h"
 
+#define HAVE_DECL_BASENAME 1 /* or libiberty declares one of its own */
+#include <libiberty/libiberty.h>
+
 #include "lib/base/cleanup.h"
 #include "lib/base/hex.h"
 #include "proto/indexer.h"
 #include "proto/places.h"
+
+#define ENV_OPTIONS "LLVM_SYMBOLIZER_OPTS"
 
 enum {
     OPTION_FUNCTIONS = 256,
@@ -13,6 +18,8 @@ enum {
     OPTION_NO_INLINES,
     OPTION_RELATIVE_NAMES,
     OPTION_LAYOUT,
+    OPTION_VERBOSE,
+    OPTION_CONTEXT,
     OPTION_BUILD_ID,
     OPTION_ADJUST,
     OPTION_DEBUG_ROOT,
@@ -40,6 +47,8 @@ static const struct argp_option option_table[] = {
     {"basenames", 's', NULL, 0, "Print file names without their folders", 0},
     {"relativenames", OPTION_RELATIVE_NAMES, NULL, 0, "Leave out the compilation directory", 0},
     {"output-style", OPTION_LAYOUT, "STYLE", 0, "LLVM (the default), GNU or JSON", 0},
+    {"verbose", OPTION_VERBOSE, NULL, 0, "Also print where each function starts", 0},
+    {"print-source-context-lines", OPTION_CONTEXT, "N", 0, "Print N lines of source a frame", 0},
     {"adjust-vma", OPTION_ADJUST, "OFFSET", 0, "Subtract OFFSET from each address", 0},
     {"debug-file-directory", OPTION_DEBUG_ROOT, "FOLDER", 0, "Search FOLDER for debug files", 0},
     ALIAS("fallback-debug-path"),
@@ -63,6 +72,9 @@ static const struct argp_option option_table[] = {
     ALIAS("relative-address"),
     ALIAS("use-symbol-table"),
     ALIAS("color"),
+    ALIAS("dia"),
+    ALIAS("untag-addresses"),
+    ALIAS("no-untag-addresses"),
     {0}};
 
 static size_t choose(struct argp_state *state, const char *value, const char *const names[3])
@@ -98,6 +110,8 @@ static error_t parse_style_option(int key, const char *argument, struct argp_sta
         style->inlines = key == OPTION_INLINES && parse_boolean(state, argument);
     else if (key == OPTION_RELATIVE_NAMES)
         style->files = FILES_RELATIVE;
+    else if (key == OPTION_VERBOSE)
+        style->verbose = true;
     else
         return style_parse_shared_option(style, key, state);
     return 0;
@@ -115,6 +129,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
     struct symbolizer_options *options = state->input;
     struct build_id id;
+    uint64_t count;
     switch (key) {
     case OPTION_BUILD_ID:
         if (!hex_parse_build_id(argument, strlen(argument), &id))
@@ -127,6 +142,11 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     case OPTION_ADJUST:
         if (!query_parse_number(argument, &options->adjustment))
             argp_error(state, "'%s' is not an offset", argument);
+        return 0;
+    case OPTION_CONTEXT:
+        if (!query_parse_number(argument, &count) || count > INT32_MAX)
+            argp_error(state, "'%s' is not a number of lines", argument);
+        options->context_lines = (uint32_t)count;
         return 0;
     case OPTION_DEBUG_ROOT:
         options->debug_roots =
@@ -171,6 +191,31 @@ static const char *in_getopt_form(struct arena *arena, const char *word)
     return word;
 }
 
+static void add_words(struct arena *arena, char *const *words, char ***all, size_t *count)
+{
+    for (; words && *words; words++) {
+        const char **slot = arena_append(arena, all, count, sizeof *slot);
+        if (slot)
+            *slot = in_getopt_form(arena, arena_printf(arena, "%s", *words));
+    }
+}
+
+/* The program's name, the options from the environment, and the arguments with each @FILE read. */
+static char **gather_words(struct arena *arena, int argc, char **argv, size_t *count)
+{
+    char **all = NULL, **expanded = argv;
+    const char *preset = getenv(ENV_OPTIONS) ?: "";
+    char **presets = preset[strspn(preset, " \t\r\n")] ? buildargv(preset) : NULL;
+    expandargv(&argc, &expanded);
+    add_words(arena, (char *[]){argv[0], NULL}, &all, count);
+    add_words(arena, presets, &all, count);
+    add_words(arena, expanded + (argc > 0), &all, count);
+    freeargv(presets);
+    freeargv(expanded == argv ? NULL : expanded);
+    arena_append(arena, &all, &(size_t){*count}, sizeof *all);
+    return all;
+}
+
 void symbolizer_parse_options(int argc, char **argv, struct symbolizer_options *options)
 {
     static const struct argp parser = {
@@ -178,7 +223,8 @@ void symbolizer_parse_options(int argc, char **argv, struct symbolizer_options *
         .parser = parse_option,
         .args_doc = "[REQUEST...]",
         .doc = "Symbolize addresses as llvm-symbolizer does, from symd's cache. A request is "
-               "[CODE|DATA|FRAME] [MODULE] ADDRESS. With none, read them from standard input."
+               "[CODE|DATA|FRAME] [MODULE] ADDRESS, or SYMBOL[+OFFSET] for the address. With none, "
+               "read them from standard input. @FILE stands for the arguments in FILE."
                "\vExamples:\n"
                "  llvm-symbolizer-symd -e ./app 0x11e7 'DATA 0x4090'\n"
                "  ASAN_SYMBOLIZER_PATH=$(command -v llvm-symbolizer-symd) ./app"};
@@ -186,8 +232,9 @@ void symbolizer_parse_options(int argc, char **argv, struct symbolizer_options *
     argp_err_exit_status = EXIT_FAILURE;
     *options = (struct symbolizer_options){.style = {.demangle = true, .inlines = true},
                                            .preset.module = ""};
-    for (int i = 1; i < argc; i++)
-        argv[i] = (char *)in_getopt_form(&options->arena, argv[i]);
-    if (argp_parse(&parser, argc, argv, 0, NULL, options) || options->arena.failed)
+    size_t count = 0;
+    char **words = gather_words(&options->arena, argc, argv, &count);
+    if (options->arena.failed || argp_parse(&parser, (int)count, words, 0, NULL, options) ||
+        options->arena.failed)
         exit(EXIT_FAILURE);
 }

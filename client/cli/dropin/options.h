@@ -9,6 +9,7 @@ struct symbolizer_options {
     struct style style;
     struct query preset; /* the module that all requests are about, if one was named */
     uint64_t adjustment;
+    uint32_t context_lines;
     const char *debug_roots, *package_path; /* or NULL */
     bool filter_markup;
     char **addresses; /* NULL if there are none */

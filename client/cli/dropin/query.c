@@ -87,8 +87,13 @@ const char *query_parse(char *line, struct query *query)
     query->has_address = query_parse_number(word, &query->address);
     if (query->has_address)
         return NULL;
-    if (*word >= '0' && *word <= '9')
+    if (*word == '+' || (*word >= '0' && *word <= '9'))
         return "expected a number as module offset";
+    char *plus = strrchr(word, '+');
+    if (plus && query_parse_number(plus + 1, &query->offset))
+        *plus = '\0';
+    else
+        query->offset = 0;
     query->symbol = word;
     return NULL;
 }

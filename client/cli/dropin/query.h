@@ -1,4 +1,5 @@
-/* One line of llvm-symbolizer's input: [CODE|DATA|FRAME] [[FILE:|BUILDID:]MODULE] ADDRESS. */
+/* One line of llvm-symbolizer's input: [CODE|DATA|FRAME] [[FILE:|BUILDID:]MODULE] ADDRESS,
+ * where SYMBOL[+OFFSET] can stand for the address. */
 #pragma once
 
 #include "proto/identity.h"
@@ -16,6 +17,7 @@ struct query {
     bool has_address;
     uint64_t address;
     const char *symbol; /* what stands in place of an address, or NULL */
+    uint64_t offset;    /* from that symbol */
 };
 
 /* `query` comes in with the module of the command line, if any. Its strings then point into

@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
-#include "client/cli/dropin/reply.h"
+#include "client/cli/dropin/frames.h"
+#include "client/cli/dropin/names.h"
 #include "lib/base/json.h"
 
 static json_t *json_hex(bool is_known, uint64_t value)
@@ -29,27 +30,36 @@ static json_t *append(json_t *list, json_t *item)
     return NULL;
 }
 
-/* An index has neither the line at which a function is declared, nor an inlined call's start. */
-static json_t *make_frames(const struct question *question)
+static json_t *json_file(const struct style *style, const char *file, size_t directory_length)
+{
+    return json_text(file ? file + style_file_start(style, file, directory_length) : "");
+}
+
+static void append_frame(const struct question *question, struct reply_frame frame, void *context)
 {
     const struct style *style = question->style;
-    uint64_t start = 0;
-    bool has_start = local_module_find_start(question->module, question->address, &start);
-    struct source_frame frames[INDEX_INLINE_DEPTH_MAX];
-    size_t count = reply_find_frames(question, frames);
+    const struct source_frame *source = frame.source;
+    const struct source_start *start = frame.start;
+    AUTO_BUFFER struct buffer lines = {0};
+    if (!question->query.symbol)
+        source_context_add(question->context, source, &lines);
+    json_t **list = context;
+    *list = append(*list,
+                   json_pack("{sI sI so so sI so* so so sI}", "Column", (json_int_t)source->column,
+                             "Discriminator", (json_int_t)source->discriminator, "FileName",
+                             json_file(style, source->file, source->directory_length),
+                             "FunctionName", json_name(question, style->names, source->function),
+                             "Line", (json_int_t)source->line, "Source",
+                             lines.size ? json_text(buffer_text(&lines)) : NULL, "StartAddress",
+                             json_hex(start->has_address, start->address), "StartFileName",
+                             json_file(style, start->file, start->directory_length), "StartLine",
+                             (json_int_t)start->line));
+}
+
+static json_t *make_frames(const struct question *question)
+{
     json_t *list = json_array();
-    for (const struct source_frame *frame = frames; frame < frames + count; frame++) {
-        const char *file = frame->file ?: "";
-        list = append(
-            list,
-            json_pack("{sI sI so so sI so ss si}", "Column", (json_int_t)frame->column,
-                      "Discriminator", (json_int_t)frame->discriminator, "FileName",
-                      json_text(file + style_file_start(style, file, frame->directory_length)),
-                      "FunctionName", json_name(question, style->names, frame->function), "Line",
-                      (json_int_t)frame->line, "StartAddress",
-                      json_hex(has_start && frame == frames + count - 1, start), "StartFileName",
-                      "", "StartLine", 0));
-    }
+    frames_visit(question, append_frame, &list);
     return list;
 }
 
@@ -59,7 +69,7 @@ static json_t *make_variable(const struct question *question)
     local_module_find_data(question->module, question->address, &variable);
     return json_pack("{so so so}", "Name", json_name(question, NAMES_LINKAGE, variable.name),
                      "Size", json_hex(true, variable.size), "Start",
-                     json_hex(true, variable.start));
+                     json_hex(true, names_shown_address(question->module, variable.start)));
 }
 
 static json_t *make_locals(const struct question *question)
@@ -89,9 +99,8 @@ json_t *reply_make_json(const struct question *question, const char *error)
     const struct query *query = &question->query;
     bool by_name = query->symbol && query->kind == QUERY_CODE;
     const char *key = error ? "Error" : by_name ? "Loc" : kinds[query->kind].key;
-    json_t *body = error     ? json_pack("{so}", "Message", json_text(error))
-                   : by_name ? json_array()
-                             : kinds[query->kind].make(question);
+    json_t *body =
+        error ? json_pack("{so}", "Message", json_text(error)) : kinds[query->kind].make(question);
     return json_pack("{so* so* so so}", "Address",
                      query->has_address ? json_hex(true, query->address) : NULL, "SymName",
                      query->symbol ? json_text(query->symbol) : NULL, "ModuleName",

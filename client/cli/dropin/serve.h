@@ -7,8 +7,6 @@ enum {
     REQUEST_SIZE_MAX = 64 * 1024
 };
 
-#define NOT_AN_ADDRESS "error: '%s' is not an address, and symbols cannot be looked up by name"
-
 /* The requests that have come after the one in hand, as arguments or as lines. */
 struct upcoming {
     char **arguments;

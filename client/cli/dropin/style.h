@@ -27,8 +27,14 @@ struct style {
     enum layout layout;
     enum name_style names;
     enum file_style files;
-    bool addresses, demangle, inlines, pretty;
+    bool addresses, demangle, inlines, pretty, verbose;
 };
+
+/* Whether it prints where each function starts. */
+static inline bool style_has_starts(const struct style *style)
+{
+    return style->verbose || style->layout == LAYOUT_JSON;
+}
 
 /* The options that mean the same to both tools: -a, -C, -h, -i, -p, -s and -v. */
 error_t style_parse_shared_option(struct style *style, int key, struct argp_state *state);

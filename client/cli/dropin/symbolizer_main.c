@@ -1,4 +1,5 @@
 /* A drop-in for llvm-symbolizer. Every request gets a reply, as its callers wait for ever. */
+#include "client/cli/dropin/names.h"
 #include "client/cli/dropin/options.h"
 #include "client/cli/dropin/reply.h"
 #include "client/cli/dropin/serve.h"
@@ -15,6 +16,7 @@ enum {
 
 struct open_module {
     struct local_module module;
+    uint16_t machine;
     const char *error; /* why it cannot be read, or NULL */
     bool by_build_id;
     char name[];
@@ -29,6 +31,7 @@ struct symbolizer {
     struct symbolizer_options options;
     struct cache *cache;
     struct module_set plain, with_locals;
+    struct source_context context;
     json_t *collected; /* the JSON replies to arguments, which are printed as one list */
     size_t unanswered; /* how many arguments are left */
 };
@@ -52,6 +55,13 @@ static int open_cache(struct symbolizer *tool)
     return tool->cache ? 0 : local_cache_open(options, &tool->cache);
 }
 
+static const struct index_info *info_of(const struct local_module *module)
+{
+    static const struct index_info nothing;
+    struct index *index = module->symbols ? symbols_index(module->symbols) : NULL;
+    return index ? index_info(index) : &nothing;
+}
+
 static struct open_module *open_module(const struct symbolizer *tool, struct module_set *set,
                                        const struct query *query)
 {
@@ -68,7 +78,17 @@ static struct open_module *open_module(const struct symbolizer *tool, struct mod
     open->by_build_id = query->by_build_id;
     if (query->by_build_id)
         hex_parse_build_id(open->name, length, &file.build_id);
+    if (query->kind != QUERY_FRAME && style_has_starts(&tool->options.style))
+        file.kind = INDEX_WITH_STARTS;
     local_module_open(&open->module, tool->cache, file);
+    /* Of a module that is gone, the cache may have only the plain index. */
+    if (file.kind == INDEX_WITH_STARTS && query->by_build_id &&
+        !info_of(&open->module)->has_lines) {
+        local_module_close(&open->module);
+        file.kind = INDEX_PLAIN;
+        local_module_open(&open->module, tool->cache, file);
+    }
+    open->machine = info_of(&open->module)->machine;
     open->error = local_module_error(&open->module);
     if (open->error && tool->options.style.layout != LAYOUT_JSON)
         log_message("error: '%s': %s", open->name, open->error);
@@ -108,6 +128,19 @@ static void add_json(struct symbolizer *tool, json_t *reply, struct buffer *out)
     buffer_add_char(out, '\n');
 }
 
+static uint64_t address_of(const struct symbolizer *tool, struct open_module *open,
+                           const struct query *query)
+{
+    uint64_t address;
+    if (query->has_address)
+        return index_untag(open->machine, query->address - tool->options.adjustment);
+    if (names_find_symbol(&open->module, query->symbol, 0, &address))
+        return address + query->offset;
+    if (!open->error)
+        log_message(NO_SUCH_SYMBOL, query->symbol);
+    return NO_ADDRESS;
+}
+
 /* Has the module's addresses that are on their way read together with the one in hand. */
 static void expect(const struct symbolizer *tool, struct open_module *open,
                    struct upcoming upcoming)
@@ -118,7 +151,7 @@ static void expect(const struct symbolizer *tool, struct open_module *open,
         if (!query_parse(request, &query) && query.has_address &&
             strcmp(query.module, open->name) == 0 &&
             (query.kind == QUERY_FRAME) == (open->module.file.kind == INDEX_WITH_LOCALS))
-            local_module_lacks(&open->module, query.address - tool->options.adjustment);
+            local_module_lacks(&open->module, address_of(tool, open, &query));
     }
 }
 
@@ -126,8 +159,11 @@ static void reply(void *context, char *request, struct upcoming upcoming, struct
 {
     struct symbolizer *tool = context;
     struct local_module no_module = {0};
-    struct question question = {
-        .style = &tool->options.style, .query = tool->options.preset, .module = &no_module};
+    struct question question = {.style = &tool->options.style,
+                                .query = tool->options.preset,
+                                .address = NO_ADDRESS,
+                                .module = &no_module,
+                                .context = &tool->context};
     bool is_blank = !*request;
     const char *mistake = query_parse(request, &question.query);
     struct open_module *open = mistake ? NULL : find_module(tool, &question.query);
@@ -135,11 +171,10 @@ static void reply(void *context, char *request, struct upcoming upcoming, struct
         question.query.kind = QUERY_CODE;
     if (mistake && !is_blank)
         log_message("error: %s", mistake);
-    if (question.query.symbol)
-        log_message(NOT_AN_ADDRESS, question.query.symbol);
-    if (open && question.query.has_address)
+    if (open) {
         question.module = &open->module;
-    question.address = question.query.address - tool->options.adjustment;
+        question.address = address_of(tool, open, &question.query);
+    }
     if (open && local_module_lacks(question.module, question.address))
         expect(tool, open, upcoming);
     if (question.style->layout == LAYOUT_JSON)
@@ -171,7 +206,9 @@ int main(int argc, char **argv)
 {
     struct symbolizer tool = {0};
     symbolizer_parse_options(argc, argv, &tool.options);
+    tool.context.line_count = tool.options.context_lines;
     int error = run(&tool);
+    source_context_deinit(&tool.context);
     json_decref(tool.collected);
     close_modules(&tool.plain);
     close_modules(&tool.with_locals);

@@ -6,6 +6,7 @@ enum {
     ATTRIBUTES_MAX = 256, /* compilers stay under 30 */
     /* Not in the dwarf.h of libdw. */
     AT_GNU_DISCRIMINATOR = 0x2136,
+    AT_ZIG_PARENT = 0x2ccd,
     AT_LLVM_TAG_OFFSET = 0x3e03, /* for HWASan */
 };
 
@@ -61,6 +62,8 @@ static uint8_t slot_of(uint64_t name)
         return SLOT_ADDRESS_BASE;
     case DW_AT_GNU_ranges_base:
         return SLOT_RANGES_BASE;
+    case AT_ZIG_PARENT:
+        return SLOT_DECL_FILE;
     case AT_LLVM_TAG_OFFSET:
         return SLOT_TAG_OFFSET;
     default:

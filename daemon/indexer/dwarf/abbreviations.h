@@ -17,7 +17,7 @@ enum slot {
     SLOT_CALL_LINE,
     SLOT_CALL_COLUMN,
     SLOT_DISCRIMINATOR,
-    SLOT_DECL_FILE,
+    SLOT_DECL_FILE, /* or, from Zig, a reference to the container that has the file */
     SLOT_DECL_LINE,
     SLOT_LOCATION,
     SLOT_FRAME_BASE,

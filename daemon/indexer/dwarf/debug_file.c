@@ -1,5 +1,7 @@
 #include "daemon/indexer/dwarf/debug_file.h"
 
+#include "daemon/indexer/elf/relocation.h"
+
 enum {
     INITIAL_LENGTH_MAX = 12
 };
@@ -55,15 +57,20 @@ void debug_file_init(struct debug_file *file, struct image *image,
     Elf_Scn *handle = NULL;
     GElf_Shdr header;
     for (const char *name; (name = image_next_section(image, &handle, &header));) {
-        const char *suffix = image_debug_suffix(name);
+        /* An object file has a section in a group for each type unit. */
+        bool is_grouped = header.sh_flags & SHF_GROUP && !options.is_split;
+        const char *suffix = is_grouped ? NULL : image_debug_suffix(name);
         for (size_t kind = 0; suffix && kind < DEBUG_SECTION_COUNT; kind++) {
             struct section *section = &file->sections[kind];
             if (!is_wanted(suffix, kind, options))
                 continue;
             if (kind == DEBUG_INFO && options.is_split && holds_type_unit_alone(file))
                 section_deinit(section);
-            if (!section->bytes.size)
-                image_load_section(image, handle, name, section);
+            if (section->bytes.size)
+                continue;
+            image_load_section(image, handle, name, section);
+            if (image->header.e_type == ET_REL && !options.is_split)
+                relocation_apply(image, handle, section);
         }
     }
 }

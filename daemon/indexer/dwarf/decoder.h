@@ -14,7 +14,7 @@ struct decoder_input {
     /* NULL, or sorted and disjoint: of other code, only as much is decoded as it takes to be sure
      * of this. */
     const interval_vector *wanted;
-    bool without_variables, with_locals;
+    bool without_variables, with_locals, with_starts;
     bool has_global_entries; /* 64-bit PowerPC, where a function can start before its first row */
     bool is_from_gold;
     uint64_t variable_offset_max; /* how far past the address in its location a variable can lie */

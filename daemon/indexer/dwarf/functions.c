@@ -7,19 +7,39 @@ enum {
     COMPARED_ROWS = 32,    /* how many of a function's rows are compared with its declaration */
 };
 
-static void add_scope(struct decoder *decoder, size_t parent)
+static void add_start(struct decoder *decoder, const struct die *die)
+{
+    struct unit_start start = {.file = intern_declared_file(&decoder->interner, die)};
+    struct die holder;
+    if (names_find_holder(die, SLOT_DECL_LINE, &holder))
+        start.line = (uint32_t)die_number(&holder, SLOT_DECL_LINE);
+    if (die->abbreviation->role != ROLE_INLINED_CALL ||
+        !unit_address(die->unit, die_value(die, SLOT_LOW_PC), &start.address))
+        start.address = 0;
+    /* Scopes without code may have been taken back. */
+    decoder->tables.starts.count = decoder->tables.scopes.count;
+    *VECTOR_ADD(decoder->tables.starts) = start;
+}
+
+static void add_scope(struct decoder *decoder, const struct die *die, size_t parent)
 {
     struct unit_tables *tables = &decoder->tables;
+    if (decoder->input->with_starts)
+        add_start(decoder, die);
     uint32_t distance = (uint32_t)(tables->scopes.count - parent);
     *VECTOR_ADD(tables->scopes) = (struct unit_scope){.parent_distance = distance};
     *VECTOR_ADD(decoder->scope_function) = (uint32_t)tables->functions.count;
 }
 
-static void describe_call(struct decoder *decoder, const struct die *call, struct unit_scope *scope)
+/* Zig's own back end gives a call's line without its file, which is then that of the caller. */
+static void describe_call(struct decoder *decoder, const struct die *call, const struct die *caller,
+                          struct unit_scope *scope)
 {
     scope->name = intern_callee(&decoder->interner, call);
     if (die_has(call, SLOT_CALL_FILE))
         scope->file = intern_file(&decoder->interner, call->unit, die_number(call, SLOT_CALL_FILE));
+    else if (die_number(call, SLOT_CALL_LINE))
+        scope->file = intern_declared_file(&decoder->interner, caller);
     scope->line = (uint32_t)die_number(call, SLOT_CALL_LINE);
     scope->column = (uint32_t)die_number(call, SLOT_CALL_COLUMN);
     scope->discriminator = (uint32_t)die_number(call, SLOT_DISCRIMINATOR);
@@ -42,11 +62,12 @@ static void confine_call(struct decoder *decoder, size_t first)
     }
 }
 
-/* Adds the calls inside outline entry `around`, whose scope is `parent`. Each gets a higher number
- * than its caller, and so wins where their ranges overlap. */
-static void add_calls(struct decoder *decoder, struct unit *unit, uint32_t around, size_t parent,
-                      unsigned depth)
+/* Adds the calls inside `caller`, whose outline entry is `around` and whose scope is `parent`. Each
+ * gets a higher number than its caller, and so wins where their ranges overlap. */
+static void add_calls(struct decoder *decoder, const struct die *caller, uint32_t around,
+                      size_t parent, unsigned depth)
 {
+    struct unit *unit = caller->unit;
     const struct outline_entry *outline = unit->outline.items;
     struct unit_tables *tables = &decoder->tables;
     for (uint32_t i = around + 1; i < outline[around].end; i = outline[i].end) {
@@ -58,12 +79,12 @@ static void add_calls(struct decoder *decoder, struct unit *unit, uint32_t aroun
             return;
         }
         size_t scope = tables->scopes.count, range_count = decoder->ranges.count;
-        add_scope(decoder, parent);
+        add_scope(decoder, &call, parent);
         lists_add_ranges(&call, &decoder->input->code, scope, &decoder->ranges);
         confine_call(decoder, range_count);
-        add_calls(decoder, unit, i, scope, depth + 1);
+        add_calls(decoder, &call, i, scope, depth + 1);
         if (decoder->ranges.count > range_count)
-            describe_call(decoder, &call, &tables->scopes.items[scope]);
+            describe_call(decoder, &call, caller, &tables->scopes.items[scope]);
         else
             tables->scopes.count = decoder->scope_function.count = scope;
     }
@@ -126,9 +147,9 @@ static void add_function(struct decoder *decoder, struct unit *unit, uint32_t nu
         .first_local = (uint32_t)tables->locals.count,
         .is_skipped = !is_wanted,
     };
-    add_scope(decoder, scope);
+    add_scope(decoder, &die, scope);
     if (!function.is_skipped)
-        add_calls(decoder, unit, number, scope, 1);
+        add_calls(decoder, &die, number, scope, 1);
     if (!function.is_skipped && decoder->input->with_locals)
         decoder_add_locals(decoder, &die, number);
     function.scope_count = (uint32_t)(tables->scopes.count - scope);

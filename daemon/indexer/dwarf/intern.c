@@ -82,6 +82,19 @@ uint32_t intern_file(struct interner *interner, struct unit *unit, uint64_t numb
     return *known;
 }
 
+uint32_t intern_declared_file(struct interner *interner, const struct die *die)
+{
+    struct die holder, container;
+    for (int hops = 0; hops < ORIGIN_CHAIN_MAX && names_find_holder(die, SLOT_DECL_FILE, &holder);
+         hops++, die = &container) {
+        if (die_value(&holder, SLOT_DECL_FILE).kind == VALUE_CONSTANT)
+            return intern_file(interner, holder.unit, die_number(&holder, SLOT_DECL_FILE));
+        if (!die_follow(&holder, SLOT_DECL_FILE, &container))
+            break;
+    }
+    return 0;
+}
+
 uint32_t intern_callee(struct interner *interner, const struct die *call)
 {
     struct unit *unit = call->unit;

@@ -32,5 +32,8 @@ const char *intern_text(struct interner *interner, const char *text);
 /* The number for file `number` of `unit`'s line table; 0 if there is no such file. */
 uint32_t intern_file(struct interner *interner, struct unit *unit, uint64_t number);
 
+/* The number for the file in which a DIE or its origin is declared; 0 if none is named. */
+uint32_t intern_declared_file(struct interner *interner, const struct die *die);
+
 /* The number for the name of the function that an inlined call calls; 0 if it has none. */
 uint32_t intern_callee(struct interner *interner, const struct die *call);

@@ -87,6 +87,15 @@ static const char *qualify(const struct die *die, const char *plain, struct buff
     return memory_text_of(buffer);
 }
 
+/* In C a linkage name is an asm label, such as glibc's __GI_raise, unless it marks an overload. But
+ * Zig also says that it is C, and there it is the name after its containers and a dot. */
+static bool is_label(const char *linkage_name, const char *plain)
+{
+    size_t length = strlen(linkage_name), own = strlen(plain);
+    const char *dot = length > own ? linkage_name + length - own - 1 : "";
+    return !names_is_mangled(linkage_name) && (*dot != '.' || strcmp(dot + 1, plain) != 0);
+}
+
 struct die_name names_describe(const struct die *die, unsigned language, struct buffer *buffer)
 {
     const char *linkage_name = NULL, *plain = NULL;
@@ -100,8 +109,7 @@ struct die_name names_describe(const struct die *die, unsigned language, struct 
         if (!linkage_name && (hops == ORIGIN_CHAIN_MAX || !die_follow(link, SLOT_ORIGIN, &origin)))
             break;
     }
-    /* In C a linkage name is an asm label, such as glibc's __GI_raise, or marks an overload. */
-    if (linkage_name && !(plain && language_is_c(language) && !names_is_mangled(linkage_name)))
+    if (linkage_name && !(plain && language_is_c(language) && is_label(linkage_name, plain)))
         return (struct die_name){.text = linkage_name};
     if (!plain || !has_namespaces(language))
         return (struct die_name){plain, NULL, linkage_name};

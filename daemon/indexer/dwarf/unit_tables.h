@@ -21,6 +21,11 @@ struct unit_scope {
     uint32_t file, line, column, discriminator;
 };
 
+struct unit_start {
+    uint64_t address; /* of an inlined call that is in one piece; otherwise 0 */
+    uint32_t file, line;
+};
+
 struct unit_function {
     uint64_t entry;
     const char *name, *plain_name, *label; /* as in struct die_name */
@@ -63,6 +68,7 @@ struct unit_tables {
     VECTOR(uint8_t) rows;
     VECTOR(struct unit_function) functions;
     VECTOR(struct unit_scope) scopes;
+    VECTOR(struct unit_start) starts; /* one for each scope, if they are wanted at all */
     VECTOR(struct unit_name) names;
     VECTOR(struct unit_file) files;
     VECTOR(struct unit_variable) variables;
@@ -91,4 +97,4 @@ static inline bool unit_has_flaw(const struct unit_tables *unit)
 #define UNIT_TABLES_EACH(action)                                                                   \
     action(pieces) action(blocks) action(rows) action(functions) action(scopes) action(names)      \
         action(files) action(variables) action(locals) action(dropped_names) action(searches)      \
-            action(claims) action(skipped)
+            action(starts) action(claims) action(skipped)

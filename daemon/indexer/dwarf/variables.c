@@ -84,8 +84,7 @@ static struct declaration describe(struct decoder *decoder, const struct die *di
         if (!linkage_name && mangled)
             linkage_name = die_string(die, SLOT_LINKAGE_NAME);
         if (!found.file && die_has(die, SLOT_DECL_FILE))
-            found.file =
-                intern_file(&decoder->interner, die->unit, die_number(die, SLOT_DECL_FILE));
+            found.file = intern_declared_file(&decoder->interner, die);
         if (!found.line)
             found.line = (uint32_t)die_number(die, SLOT_DECL_LINE);
         if (!has_type && (has_type = die_has(die, SLOT_TYPE)))

@@ -5,12 +5,14 @@
 #include <errno.h>
 
 #include "lib/base/hash.h"
+#include "lib/index/index.h"
 
 enum {
     COMPRESS_TYPE_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which the elf.h of Debian 12 lacks */
     CHECKSUM_STEP = 2 << 20,
     SAMPLE_COUNT = 8, /* of each section */
     SAMPLE_SIZE = 32 << 10,
+    PLACED_ALIGNMENT = 16,
 };
 
 /* libelf fails alike for a bad file and for want of memory, and only errno tells which. A shortage
@@ -19,6 +21,18 @@ static void check_memory(void)
 {
     if (errno == ENOMEM)
         memory_exhausted();
+}
+
+/* As a loader would. Nothing lies near 0, where `ld -r` leaves the debug info of discarded code. */
+static void place_sections(struct image *image)
+{
+    uint64_t next = INDEX_FIRST_PLACED_ADDRESS;
+    GElf_Shdr header;
+    while (gelf_getshdr(elf_getscn(image->elf, image->placed.count), &header)) {
+        bool is_loaded = (header.sh_flags & (SHF_ALLOC | SHF_TLS)) == SHF_ALLOC;
+        *VECTOR_ADD(image->placed) = is_loaded ? next : 0;
+        next = is_loaded ? ((next + header.sh_size) | (PLACED_ALIGNMENT - 1)) + 1 : next;
+    }
 }
 
 static bool read_headers(struct image *image, Elf *elf)
@@ -34,6 +48,8 @@ static bool read_headers(struct image *image, Elf *elf)
     if (elf_getshdrnum(elf, &count) < 0 || elf_getshdrstrndx(elf, &image->section_names) < 0 ||
         (image->header.e_shoff && !count))
         image->damaged = true;
+    if (image->header.e_type == ET_REL)
+        place_sections(image);
     const void *id;
     ssize_t size = dwelf_elf_gnu_build_id(elf, &id);
     check_memory();
@@ -76,13 +92,23 @@ bool image_open_memory(struct image *image, char *data, size_t size)
 void image_close(struct image *image)
 {
     elf_end(image->elf);
+    free(image->placed.items);
     *image = (struct image){0};
+}
+
+bool image_get_header(const struct image *image, Elf_Scn *section, GElf_Shdr *header)
+{
+    if (!gelf_getshdr(section, header))
+        return false;
+    if (image->header.e_type == ET_REL)
+        header->sh_addr = image_placed_address(image, elf_ndxscn(section));
+    return true;
 }
 
 const char *image_next_section(struct image *image, Elf_Scn **section, GElf_Shdr *header)
 {
     while ((*section = elf_nextscn(image->elf, *section))) {
-        const char *name = gelf_getshdr(*section, header)
+        const char *name = image_get_header(image, *section, header)
                                ? elf_strptr(image->elf, image->section_names, header->sh_name)
                                : NULL;
         if (name)

@@ -14,7 +14,8 @@ struct image {
     struct bytes bytes;
     struct build_id build_id;
     size_t section_names;
-    bool damaged; /* a header or a section that was asked for lies outside the file */
+    VECTOR(uint64_t) placed; /* in a relocatable file, the address given to each section */
+    bool damaged;            /* a header or a section that was asked for lies outside the file */
 };
 
 /* Returns NULL, or why the file cannot be used. `fd` can be closed afterwards. */
@@ -28,6 +29,14 @@ static inline struct cursor image_cursor(const struct image *image, struct bytes
     cursor.big_endian = image->header.e_ident[EI_DATA] == ELFDATA2MSB;
     return cursor;
 }
+
+static inline uint64_t image_placed_address(const struct image *image, size_t section)
+{
+    return section < image->placed.count ? image->placed.items[section] : 0;
+}
+
+/* As gelf_getshdr, but in a relocatable file with the address that the section was given. */
+bool image_get_header(const struct image *image, Elf_Scn *section, GElf_Shdr *header);
 
 /* Steps through the sections, from a NULL `*section`. Returns the name, or NULL after the last. */
 const char *image_next_section(struct image *image, Elf_Scn **section, GElf_Shdr *header);

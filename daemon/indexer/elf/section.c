@@ -26,6 +26,17 @@ struct inflater {
     bool busy, failed;
 };
 
+static void add_inflater(struct section *section, struct bytes stored,
+                         enum section_compression compression, size_t size)
+{
+    section->bytes = (struct bytes){memory_check(memory_map(size)), size};
+    section->inflater = memory_check(malloc(sizeof *section->inflater));
+    *section->inflater = (struct inflater){.compression = compression,
+                                           .input = stored,
+                                           .lock = PTHREAD_MUTEX_INITIALIZER,
+                                           .progress = PTHREAD_COND_INITIALIZER};
+}
+
 bool section_init(struct section *section, struct bytes stored,
                   enum section_compression compression, uint64_t size)
 {
@@ -36,14 +47,8 @@ bool section_init(struct section *section, struct bytes stored,
     }
     if (size / RATIO_MAX > stored.size || size > SIZE_MAX / 2)
         return false;
-    if (!size)
-        return true;
-    section->bytes = (struct bytes){memory_check(memory_map((size_t)size)), (size_t)size};
-    section->inflater = memory_check(malloc(sizeof *section->inflater));
-    *section->inflater = (struct inflater){.compression = compression,
-                                           .input = stored,
-                                           .lock = PTHREAD_MUTEX_INITIALIZER,
-                                           .progress = PTHREAD_COND_INITIALIZER};
+    if (size)
+        add_inflater(section, stored, compression, (size_t)size);
     return true;
 }
 
@@ -143,6 +148,17 @@ static bool inflate_to(struct section *section, size_t size, bool wait)
 bool section_wait(struct section *section, size_t size)
 {
     return inflate_to(section, size, true);
+}
+
+uint8_t *section_make_writable(struct section *section)
+{
+    struct bytes stored = section->bytes;
+    if (!section->inflater) {
+        add_inflater(section, stored, COMPRESSION_NONE, stored.size);
+        memcpy((uint8_t *)section->bytes.data, stored.data, stored.size);
+        section->inflater->ready = stored.size;
+    }
+    return section_wait(section, SIZE_MAX) ? (uint8_t *)section->bytes.data : NULL;
 }
 
 void section_read_ahead(struct section *section, size_t size)

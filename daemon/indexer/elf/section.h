@@ -29,6 +29,10 @@ void section_deinit(struct section *section);
  * data is damaged. */
 bool section_wait(struct section *section, size_t size);
 
+/* All of the bytes, as a copy if they are the file's own; NULL if they are damaged. From then on
+ * the section counts as inflated. It must not be empty. */
+uint8_t *section_make_writable(struct section *section);
+
 /* Inflates up to `size`, unless another thread is at work on the section. */
 void section_read_ahead(struct section *section, size_t size);
 

@@ -3,6 +3,7 @@
 #include <lzma.h>
 
 #include "lib/base/cleanup.h"
+#include "lib/index/index.h"
 
 enum {
     MINI_DEBUG_INFO_MAX = 1 << 30,
@@ -48,7 +49,7 @@ static size_t entry_size(const struct source *source)
 }
 
 /* Not gelf_getsym, which needs section headers: a truncated file has lost those first. */
-static inline GElf_Sym read_entry(const struct source *source, size_t number)
+static inline GElf_Sym read_stored_entry(const struct source *source, size_t number)
 {
     size_t size = entry_size(source);
     if (source->is_native) {
@@ -69,6 +70,13 @@ static inline GElf_Sym read_entry(const struct source *source, size_t number)
         entry.st_value = cursor_u64(&cursor);
         entry.st_size = cursor_u64(&cursor);
     }
+    return entry;
+}
+
+static inline GElf_Sym read_entry(const struct source *source, size_t number)
+{
+    GElf_Sym entry = read_stored_entry(source, number);
+    entry.st_value = index_untag(source->image->header.e_machine, entry.st_value);
     return entry;
 }
 
@@ -113,9 +121,10 @@ static struct symbol_list *classify(struct loader *loader, const struct source *
     if (section == SHN_UNDEF || (!is_function && type != STT_OBJECT && type != STT_NOTYPE))
         return NULL;
 
-    *symbol = (struct symbol){.address = entry->st_value,
-                              .size = entry->st_size,
-                              .is_typed = type == STT_FUNC || type == STT_OBJECT};
+    *symbol =
+        (struct symbol){.address = entry->st_value + image_placed_address(source->image, section),
+                        .size = entry->st_size,
+                        .is_typed = type == STT_FUNC || type == STT_OBJECT};
     uint16_t machine = source->image->header.e_machine;
     if (is_function && (machine == EM_ARM || machine == EM_MIPS))
         symbol->address &= ~UINT64_C(1); /* the Thumb or microMIPS bit */
@@ -292,7 +301,7 @@ static void list_sections(struct loader *loader, struct image *image)
 {
     loader->sections.count = 0;
     GElf_Shdr header;
-    while (gelf_getshdr(elf_getscn(image->elf, loader->sections.count), &header))
+    while (image_get_header(image, elf_getscn(image->elf, loader->sections.count), &header))
         *VECTOR_ADD(loader->sections) = header;
 }
 
