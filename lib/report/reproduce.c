@@ -35,12 +35,13 @@ static const char *find_variable(const struct report *report, const char *prefix
 /* The first frame, in any stack, whose function has `part` in its name. */
 static const struct source_frame *find_function(const struct report *report, const char *part)
 {
-    for (const struct report_stack *stack = report->stacks;
-         stack != report->stacks + report->stack_count; stack++)
+    for (size_t number = 0; number < report->stack_count; number++) {
+        const struct report_stack *stack = &report->stacks[number];
         for (size_t i = 0; i < stack->frame_count; i++)
             for (size_t j = 0; j < stack->frames[i].source_count; j++)
                 if (strstr(stack->frames[i].source[j].function ?: "", part))
                     return &stack->frames[i].source[j];
+    }
     return NULL;
 }
 

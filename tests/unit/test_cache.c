@@ -47,7 +47,8 @@ static struct folder_path add_file(const char *name, const char *suffix, off_t s
     struct folder_path path = folder_path(folder, name, suffix);
     AUTO_CLOSE int fd = open(path.text, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     struct timespec then = {.tv_sec = time(NULL) - age};
-    ck_assert(ftruncate(fd, size) == 0 && futimens(fd, (struct timespec[]){then, then}) == 0);
+    ck_assert(fd >= 0 && ftruncate(fd, size) == 0 &&
+              futimens(fd, (struct timespec[]){then, then}) == 0);
     return path;
 }
 

@@ -16,8 +16,7 @@ enum {
     LEAD_IN_MAX = 4096
 };
 
-/* Who puts a report on the run's stderr. Text for any other place is always the process's to write.
- */
+/* Who puts a report on the run's stderr. Anywhere else it is always the process. */
 enum printer {
     PRINTER_PROCESS,
     PRINTER_RUN,    /* once it has the names that the process's text lacks */
@@ -31,7 +30,7 @@ static struct transcript {
     enum destination destination;
     struct text text;   /* the report or its lead-in so far, without colours */
     size_t line_start;  /* in `text`, of the line at hand */
-    struct text held;   /* what the runtime has printed, and has not been let write yet */
+    struct text held;   /* what the runtime has printed, and is not written yet */
     size_t held_before; /* how much of that is older than the present piece */
 
     /* These are of the present report, or else of the last. */
@@ -220,8 +219,8 @@ static void take_line_inside(struct transcript *transcript, enum line_kind kind)
     transcript->may_be_over = kind == LINE_BLANK && transcript->framing.ending == ENDS_UNKNOWN;
 }
 
-/* The minimal runtime asks for no names, and prints only the address that its handler returns to.
- */
+/* A report's modules are known from the runtime's questions. Here they are found for one that asks
+ * none, such as the minimal runtime, which prints only the address that its handler returns to. */
 static void note_modules(const struct runtime *runtime, enum line_kind kind, const char *line)
 {
     const char *digits = kind == LINE_MINIMAL ? phrase_find(line, " by 0x") : NULL;
