@@ -12,9 +12,12 @@ $(foreach folder,$(FOLDERS),$(eval $(call archive,$(folder),$(call sources,$(fol
 
 # What symctl and the fuzzers share with the code that runs in other programs.
 $(eval $(call archive,client/shim,$(addprefix client/shim/, \
-	module.c phrase.c run_link.c settings.c spool.c startup.c transport.c)))
+	image_copy.c module.c module_file.c phrase.c process.c run_link.c settings.c \
+	spool.c startup.c system_call.c transport.c)))
 $(eval $(call archive,client/preload,$(addprefix client/preload/, \
-	common/installation.c launch/launch.c launch/program.c \
+	$(addprefix common/,freeze.c installation.c perf_map.c signal_words.c task_status.c \
+		thread_state.c) \
+	launch/launch.c launch/program.c \
 	$(addprefix sanitizer/,framing.c lines.c lock.c options.c output.c print_site.c symbol_table.c \
 		transcript.c))))
 
@@ -30,6 +33,7 @@ LIBRARIES_lib/store := -lsqlite3
 LIBRARIES_lib/symbols := -liberty
 LIBRARIES_daemon/indexer/elf := -ldw -lelf -lisal -lzstd -llzma
 LIBRARIES_client/cli/input := -lz -lzstd
+LIBRARIES_client/cli/walker := -ldw -lelf
 LIBRARIES_daemon/fetch := -ldebuginfod
 
 # link_program(more flags). The archives among the prerequisites bring their libraries.
@@ -78,7 +82,10 @@ $(eval $(call program,libexec/symd/symd-fetch,daemon/fetch/main.c))
 $(eval $(call program,libexec/symd/symd-indexer,daemon/indexer/main.c, \
 	daemon/indexer/dwarf daemon/indexer/elf lib/cache lib/index lib/sandbox))
 $(eval $(call program,bin/symctl,client/cli/main.c, \
-	$(addprefix client/cli/,batch common filter input run triage) client/preload client/shim lib/store $(REPORTS)))
+	$(addprefix client/cli/,batch common filter input run stack triage) client/preload client/shim \
+	lib/store $(REPORTS)))
+$(eval $(call program,libexec/symd/symd-walker,client/cli/walker/main.c, \
+	client/cli/stack client/preload client/shim lib/report lib/sandbox lib/symbols lib/index))
 $(eval $(call program,bin/llvm-symbolizer-symd,client/cli/dropin/symbolizer_main.c,$(DROPIN)))
 $(eval $(call program,libexec/symd/addr2line,client/cli/dropin/addr2line_main.c,$(DROPIN)))
 $(eval $(call program,libexec/symd/symd-symbolizer,client/cli/symbolizer/main.c, \

@@ -28,6 +28,28 @@ uint64_t call_site(uint16_t machine, enum frame_kind kind, uint64_t pc)
     return (pc - rule->step_back) & ~(uint64_t)rule->cleared_bits;
 }
 
+/* An indirect call is 0xff, then a byte that has 2 in its middle bits and gives the length. */
+static bool ends_in_x86_call(uint64_t code)
+{
+    for (unsigned length = 2; length <= 7; length++) {
+        unsigned call = (unsigned)(code >> 8 * (8 - length));
+        unsigned mode = call >> 14 & 3, has_index = mode != 3 && (call >> 8 & 7) == 4;
+        bool is_absolute = mode == 0 && (call >> (8 + 8 * has_index) & 7) == 5;
+        unsigned offset_size = mode == 2 || is_absolute ? 4 : mode == 1;
+        if ((call & 0x38ff) == 0x10ff && length == 2 + has_index + offset_size)
+            return true;
+    }
+    return (code >> 24 & 0xff) == 0xe8;
+}
+
+bool call_site_ends_in_call(uint16_t machine, uint64_t code)
+{
+    uint32_t last = (uint32_t)(code >> 32);
+    if (machine == EM_AARCH64) /* bl, or blr with or without authentication */
+        return (last & 0xfc000000) == 0x94000000 || (last & 0xfefff000) == 0xd63f0000;
+    return machine != EM_X86_64 || ends_in_x86_call(code);
+}
+
 uint16_t native_machine(void)
 {
     /* The linker puts this symbol on the ELF header of the module being linked. */

@@ -1,6 +1,7 @@
 /* The rule that moves a return address back into its call instruction. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* The values are those on the wire and in the C API. */
@@ -13,6 +14,10 @@ enum frame_kind {
 
 /* The address to look up for `pc`. `machine` is the module's ELF e_machine. */
 uint64_t call_site(uint16_t machine, enum frame_kind kind, uint64_t pc);
+
+/* Whether an address can be a return address, given the eight bytes before it as a little-endian
+ * number. It is true on machines whose calls are not known. */
+bool call_site_ends_in_call(uint16_t machine, uint64_t code);
 
 /* The ELF e_machine that this code was compiled for. */
 uint16_t native_machine(void);

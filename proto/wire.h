@@ -77,6 +77,9 @@ enum wire_record_type {
     WIRE_ROOM = 22, /* u32 the most bytes of text that the reply to a RENDER may have */
 };
 
+/* A memfd with this mode is not a module's file, but a copy of what was loaded of it. */
+#define WIRE_COPY_MODE 01400
+
 enum wire_module_flag {
     /* The file at the path may not be the one that was loaded: only a build-id can prove it. */
     WIRE_MODULE_UNVERIFIED = 1,
@@ -163,6 +166,9 @@ struct wire_source {
     uint32_t line, column;
 };
 
+/* Calls to these then need no table, which keeps the shim small. */
+#pragma GCC visibility push(hidden)
+
 /* Reading. */
 
 /* False if `message` is shorter than a header or lacks the magic. The version is not checked. */
@@ -205,3 +211,5 @@ void wire_put_input(struct wire_writer *writer, const char *path, uint64_t size)
 void wire_put_reply(struct wire_writer *writer, const uint8_t id[WIRE_ID_SIZE],
                     enum wire_result result, const char *text, size_t more);
 void wire_put_wait(struct wire_writer *writer, enum wire_selector_kind kind, const char *value);
+
+#pragma GCC visibility pop

@@ -17,6 +17,8 @@ struct command {
 
 static const struct command commands[] = {
     {"run", command_run, "run a command under symd, and print its reports"},
+    {"stack", command_stack, "show every thread of a live process"},
+    {"core", command_core, "show every thread in a core file"},
     {"status", command_status, "show the daemon's health, queue, cache and counters"},
     {"list", command_list, "list the reports, oldest first"},
     {"show", command_show, "show one report"},

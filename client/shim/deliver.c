@@ -8,6 +8,8 @@
 
 enum {
     REPLY_SIZE = 1024,
+    REPLY_BEFORE_TEXT = WIRE_HEADER_SIZE + WIRE_RECORD_HEADER_SIZE + 2 + 4,
+    HEADER_TYPE_OFFSET = 6,
     SPOOL_SECONDS = 5,
     SPARE_DESCRIPTORS = 2, /* the most that are open beside the modules' */
 };
@@ -75,7 +77,8 @@ static void set_size(struct wire_writer message, const struct outgoing *outgoing
 }
 
 /* Returns the daemon's result, or a negative errno. */
-static int offer(const struct delivery *delivery, struct bytes pieces[4])
+static int offer(const struct delivery *delivery, struct bytes pieces[4], void *memory,
+                 size_t capacity, struct reply *reply)
 {
     int connection = transport_connect(NULL, delivery->deadline);
     if (connection < 0)
@@ -86,12 +89,10 @@ static int offer(const struct delivery *delivery, struct bytes pieces[4])
         pieces[3] = (struct bytes){files.record, files.record_size};
         struct outgoing request = {pieces, 4, files.fds, files.count};
         set_size(delivery->message, &request);
-        uint8_t memory[REPLY_SIZE];
-        struct reply reply;
-        result = transport_exchange(connection, &request, delivery->deadline, memory, sizeof memory,
-                                    &reply);
+        result =
+            transport_exchange(connection, &request, delivery->deadline, memory, capacity, reply);
         if (result == 0)
-            result = (int)reply.result;
+            result = (int)reply->result;
         pieces[3] = (struct bytes){0};
     }
     for (size_t i = 0; i < files.count; i++)
@@ -118,7 +119,8 @@ static bool hand_to_run(const struct delivery *delivery, struct bytes pieces[4])
     return is_taken;
 }
 
-static int send_or_spool(const struct delivery *delivery)
+/* Leaves the last piece empty. */
+static void list_pieces(const struct delivery *delivery, struct bytes pieces[4])
 {
     const struct wire_writer *message = &delivery->message;
     struct wire_writer process = {message->data + message->size, message->capacity - message->size,
@@ -126,10 +128,19 @@ static int send_or_spool(const struct delivery *delivery)
     struct cursor records = records_of(message), fields;
     if (!next_of_type(&records, WIRE_PROCESS, &fields))
         process_put_record(&process, delivery->pid);
-    struct bytes pieces[4] = {
-        {message->data, message->size}, delivery->rest, {process.data, process.size}};
+    pieces[0] = (struct bytes){message->data, message->size};
+    pieces[1] = delivery->rest;
+    pieces[2] = (struct bytes){process.data, process.size};
+    pieces[3] = (struct bytes){0};
+}
 
-    int result = offer(delivery, pieces);
+static int send_or_spool(const struct delivery *delivery)
+{
+    struct bytes pieces[4];
+    list_pieces(delivery, pieces);
+    uint8_t memory[REPLY_SIZE];
+    struct reply reply;
+    int result = offer(delivery, pieces, memory, sizeof memory, &reply);
     if (result == WIRE_OK)
         return DELIVER_SENT;
     if (result == WIRE_MALFORMED || result == WIRE_TOO_LARGE)
@@ -139,7 +150,7 @@ static int send_or_spool(const struct delivery *delivery)
     if (hand_to_run(delivery, pieces))
         return DELIVER_SENT;
     struct outgoing file = {.pieces = pieces, .piece_count = 3};
-    set_size(*message, &file);
+    set_size(delivery->message, &file);
     result = transport_spool(&file);
     return result < 0 ? result : DELIVER_SPOOLED;
 }
@@ -180,4 +191,33 @@ int deliver_report(const struct wire_writer *message, uint32_t pid, unsigned dea
 int deliver_message(const struct wire_writer *message, struct bytes rest, unsigned deadline_ms)
 {
     return deliver(message, rest, 0, deadline_ms);
+}
+
+int deliver_for_text(const struct wire_writer *message, uint32_t pid, unsigned deadline_ms,
+                     char *text, size_t size)
+{
+    if (process_is_private())
+        return -EPERM;
+    uint8_t memory[WIRE_RECORD_HEADER_SIZE + 4];
+    struct wire_writer room = {memory, sizeof memory, 0};
+    size_t mark = wire_begin_record(&room, WIRE_ROOM);
+    wire_put_integer(&room, size - REPLY_BEFORE_TEXT, 4);
+    wire_end_record(&room, mark);
+    struct delivery delivery = {
+        *message, {memory, room.size}, pid, transport_deadline(deadline_ms), false, 0};
+    struct bytes pieces[4];
+    list_pieces(&delivery, pieces);
+    struct reply reply = {0};
+    message->data[HEADER_TYPE_OFFSET] = WIRE_RENDER;
+    int result = offer(&delivery, pieces, text, size, &reply);
+    message->data[HEADER_TYPE_OFFSET] = WIRE_SUBMIT;
+    size_t length = result == WIRE_OK || result == WIRE_NO_SPACE ? reply.text.size : 0;
+    for (size_t i = 0; i < length; i++)
+        text[i] = (char)reply.text.data[i];
+    text[length] = '\0';
+    return result < 0                 ? result
+           : result == WIRE_OK        ? (int)length
+           : result == WIRE_NO_SPACE  ? -ENOSPC
+           : result == WIRE_TOO_LARGE ? -E2BIG
+                                      : -EBUSY;
 }

@@ -20,3 +20,7 @@ int deliver_report(const struct wire_writer *message, uint32_t pid, unsigned dea
 
 /* The same for a message that has its PROCESS record, and whose last record ends with `rest`. */
 int deliver_message(const struct wire_writer *message, struct bytes rest, unsigned deadline_ms);
+
+/* Sends such a message as a RENDER request, to the daemon alone. Returns as symd_get_text does. */
+int deliver_for_text(const struct wire_writer *message, uint32_t pid, unsigned deadline_ms,
+                     char *text, size_t size);

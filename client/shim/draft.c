@@ -16,6 +16,7 @@ static const uint32_t limits[DRAFT_ITEM_COUNT] = {
     [DRAFT_MODULES] = WIRE_MODULES_MAX, [DRAFT_STACKS] = WIRE_STACKS_MAX,
     [DRAFT_FRAMES] = WIRE_FRAMES_MAX,   [DRAFT_LOCATIONS] = WIRE_LOCATIONS_MAX,
     [DRAFT_THREADS] = WIRE_THREADS_MAX, [DRAFT_NOTES] = WIRE_NOTES_MAX,
+    [DRAFT_NAMES] = WIRE_FRAMES_MAX,
 };
 
 static bool has_room(const struct wire_writer *writer)
@@ -23,7 +24,7 @@ static bool has_room(const struct wire_writer *writer)
     return writer->size + RESERVE <= writer->capacity;
 }
 
-static int mark_truncated(struct symd_report *report)
+int draft_mark_truncated(struct symd_report *report)
 {
     if (!report->truncated)
         wire_begin_record(&report->message, WIRE_TRUNCATED);
@@ -66,7 +67,7 @@ struct symd_report *draft_begin(void *memory, size_t size, const char *title, co
     put_title(report, texts, WIRE_STRING_MAX);
     if (!has_room(&report->message)) {
         put_title(report, texts, SHORT_TITLE);
-        mark_truncated(report);
+        draft_mark_truncated(report);
     }
     return report;
 }
@@ -81,7 +82,7 @@ void draft_open(const struct symd_report *report, enum wire_record_type type,
 int draft_keep(struct symd_report *report, const struct wire_writer *writer, enum draft_item item)
 {
     if (!has_room(writer) || report->counts[item] == limits[item])
-        return mark_truncated(report);
+        return draft_mark_truncated(report);
     report->message = *writer;
     report->counts[item]++;
     return 0;

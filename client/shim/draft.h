@@ -13,6 +13,7 @@ enum draft_item {
     DRAFT_LOCATIONS,
     DRAFT_THREADS,
     DRAFT_NOTES,
+    DRAFT_NAMES,
     DRAFT_ITEM_COUNT,
 };
 
@@ -29,15 +30,23 @@ struct symd_report {
     uint32_t counts[DRAFT_ITEM_COUNT];
     uint32_t call; /* counts the calls that add addresses */
     uint32_t pid;
+    uint32_t frames_before_stack; /* how many the stacks before the last one have */
+    bool has_open_stack;          /* the last stack that was added found room */
     bool truncated;
     char id[2 * WIRE_ID_SIZE + 1];
 };
 
 #define DRAFT_GIVEN UINT32_MAX
 
+/* Calls to these then need no table, which keeps the shim small. */
+#pragma GCC visibility push(hidden)
+
 /* symd_begin, with the name of the tool that reports. */
 struct symd_report *draft_begin(void *memory, size_t size, const char *title, const char *kind,
                                 const char *tool);
+
+/* Returns -ENOSPC. */
+int draft_mark_truncated(struct symd_report *report);
 
 /* Starts a record in `writer`, which is a trial copy of the message. */
 void draft_open(const struct symd_report *report, enum wire_record_type type,
@@ -53,3 +62,5 @@ int draft_keep(struct symd_report *report, const struct wire_writer *writer, enu
  * gives WIRE_ANY_MODULE if none holds `address`. */
 int draft_add_module(struct symd_report *report, const struct wire_module *module, uint32_t seen);
 int draft_module_at(struct symd_report *report, uint64_t address);
+
+#pragma GCC visibility pop

@@ -7,8 +7,6 @@
 #include "client/shim/startup.h"
 #include "client/shim/system_call.h"
 
-#define OWN_EXECUTABLE "/proc/self/exe"
-
 struct segments {
     const ElfW(Phdr) * headers;
     size_t count;
@@ -37,24 +35,30 @@ static struct segments segments_of_library(const ElfW(Ehdr) * header)
                              header->e_phnum};
 }
 
-static void read_build_id(const ElfW(Phdr) * segment, struct wire_module *module)
+void module_read_build_id(struct bytes notes, uint64_t alignment, struct build_id *id)
 {
-    uint64_t start = module->bias + segment->p_vaddr, unit = segment->p_align == 8 ? 8 : 4;
-    if (start < module->start || start + segment->p_filesz > module->end)
-        return;
-    for (uint64_t at = 0; at + sizeof(ElfW(Nhdr)) <= segment->p_filesz;) {
-        const ElfW(Nhdr) *note = (const void *)(uintptr_t)(start + at);
+    uint64_t unit = alignment == 8 ? 8 : 4;
+    for (uint64_t at = 0; at + sizeof(ElfW(Nhdr)) <= notes.size;) {
+        const ElfW(Nhdr) *note = (const void *)(notes.data + at);
         uint64_t value = round_up(at + sizeof *note + note->n_namesz, unit);
         at = round_up(value + note->n_descsz, unit);
-        if (value + note->n_descsz <= segment->p_filesz && note->n_type == NT_GNU_BUILD_ID &&
+        if (value + note->n_descsz <= notes.size && note->n_type == NT_GNU_BUILD_ID &&
             note->n_namesz == sizeof "GNU" && phrase_after((const char *)(note + 1), "GNU") &&
             note->n_descsz <= BUILD_ID_MAX) {
-            struct wire_writer id = {module->build_id.bytes, BUILD_ID_MAX, 0};
-            wire_put_bytes(&id, (const void *)(uintptr_t)(start + value), note->n_descsz);
-            module->build_id.size = (uint8_t)note->n_descsz;
+            struct wire_writer writer = {id->bytes, BUILD_ID_MAX, 0};
+            wire_put_bytes(&writer, notes.data + value, note->n_descsz);
+            id->size = (uint8_t)note->n_descsz;
             return;
         }
     }
+}
+
+static void read_build_id(const ElfW(Phdr) * segment, struct wire_module *module)
+{
+    uint64_t start = module->bias + segment->p_vaddr;
+    if (start >= module->start && start + segment->p_filesz <= module->end)
+        module_read_build_id((struct bytes){(const uint8_t *)(uintptr_t)start, segment->p_filesz},
+                             segment->p_align, &module->build_id);
 }
 
 bool module_find(uintptr_t address, struct loaded_module *module)
@@ -119,17 +123,20 @@ struct bytes module_code(const struct loaded_module *module, uintptr_t address)
     return find_segment(module, address, PF_X);
 }
 
-/* The kernel's name for the mapped file is absolute, follows renames, and tells of deletion. */
-static bool ask_kernel(const struct loaded_module *module, struct phrase *path, bool *deleted)
+const char *module_link(const struct loaded_module *module, char memory[MODULE_LINK_SIZE])
 {
-    char memory[64];
-    struct phrase link = phrase_over(memory, sizeof memory);
+    struct phrase link = phrase_over(memory, MODULE_LINK_SIZE);
     phrase_add(&link, "/proc/self/map_files/");
     phrase_add_number(&link, module->wire.start, 16, 0);
     phrase_add(&link, "-");
     phrase_add_number(&link, module->first_mapping_end, 16, 0);
-    long size = SYSTEM_CALL(readlinkat, AT_FDCWD, module->is_executable ? OWN_EXECUTABLE : memory,
-                            path->text, path->capacity - 1);
+    return module->is_executable ? "/proc/self/exe" : memory;
+}
+
+/* The kernel's name for the mapped file is absolute, follows renames, and tells of deletion. */
+static bool ask_kernel(const char *link, struct phrase *path, bool *deleted)
+{
+    long size = SYSTEM_CALL(readlinkat, AT_FDCWD, link, path->text, path->capacity - 1);
     if (size <= 0)
         return false;
     path->size = phrase_without_deleted(path->text, (size_t)size);
@@ -143,48 +150,19 @@ void module_identify_file(struct loaded_module *module, char path[PATH_MAX])
     struct phrase label = phrase_over(path, PATH_MAX);
     struct stat status;
     bool deleted = false;
+    char memory[MODULE_LINK_SIZE];
+    const char *link = module_link(module, memory);
     if (module->wire.start == startup_value(STARTUP_VDSO)) {
         phrase_add(&label, "[vdso]");
-    } else if (!ask_kernel(module, &label, &deleted)) {
+    } else if (!ask_kernel(link, &label, &deleted)) {
         const char *name = module->link_map->l_name;
         phrase_add_absolute(&label, *name ? name : (const char *)startup_value(STARTUP_FILE_NAME));
         module->wire.flags |= WIRE_MODULE_UNVERIFIED;
-    } else if ((module->is_executable || !deleted) &&
-               system_stat(AT_FDCWD, module->is_executable ? OWN_EXECUTABLE : path, &status) == 0) {
+    } else if (system_stat(AT_FDCWD, module->is_executable || deleted ? link : path, &status) ==
+               0) {
         module->wire.stamp = file_stamp_of(&status);
     } else {
         module->wire.flags |= WIRE_MODULE_UNVERIFIED;
     }
     module->wire.path = (struct bytes){(const uint8_t *)path, label.size};
-}
-
-/* The time of the last change is left out: deleting or renaming a file sets it. */
-static bool has_stamp(const struct stat *status, const struct file_stamp *stamp)
-{
-    struct file_stamp found = file_stamp_of(status);
-    found.changed_ns = stamp->changed_ns;
-    return file_stamp_equal(&found, stamp);
-}
-
-static int open_if_same(const char *path, const struct file_stamp *stamp)
-{
-    struct stat status;
-    int fd = system_open(AT_FDCWD, path, O_RDONLY);
-    if (fd < 0 || (system_stat(fd, "", &status) == 0 && S_ISREG(status.st_mode) &&
-                   (!stamp->inode || has_stamp(&status, stamp))))
-        return fd;
-    system_close(fd);
-    return -ESTALE;
-}
-
-int module_open_file(const struct wire_module *module)
-{
-    char path[PATH_MAX];
-    if (!module->path.size || module->path.size >= sizeof path || module->path.data[0] != '/')
-        return -ENOENT;
-    struct wire_writer copy = {(uint8_t *)path, sizeof path, 0};
-    wire_put_bytes(&copy, module->path.data, module->path.size);
-    path[module->path.size] = '\0';
-    int fd = open_if_same(path, &module->stamp);
-    return fd >= 0 || !module->stamp.inode ? fd : open_if_same(OWN_EXECUTABLE, &module->stamp);
 }

@@ -6,6 +6,10 @@
 
 #include "proto/wire.h"
 
+enum {
+    MODULE_LINK_SIZE = 64
+};
+
 struct loaded_module {
     struct wire_module wire;
     const struct link_map *link_map;
@@ -19,6 +23,9 @@ struct loaded_module {
  * so it is quick. */
 bool module_find(uintptr_t address, struct loaded_module *module);
 
+/* Sets `id` if the notes of a segment have one. They are aligned as in memory. */
+void module_read_build_id(struct bytes notes, uint64_t alignment, struct build_id *id);
+
 /* The bytes from `address` to the end of its segment. None unless that has this PF_ flag. */
 struct bytes module_segment_at(const struct loaded_module *module, uintptr_t address,
                                unsigned flag);
@@ -30,6 +37,10 @@ struct bytes module_code(const struct loaded_module *module, uintptr_t address);
  * Opens nothing. The vDSO gets the label "[vdso]" and no stamp. */
 void module_identify_file(struct loaded_module *module, char path[PATH_MAX]);
 
-/* Opens the module's file, the executable even if it was deleted or replaced. Returns a descriptor,
- * -ESTALE if the file no longer has the module's stamp, or another negative errno. */
+/* The link in /proc to the file that is mapped. Anyone can read it, and open the executable's. */
+const char *module_link(const struct loaded_module *module, char memory[MODULE_LINK_SIZE]);
+
+/* Opens the module's file, if need be one that was deleted or replaced. For a module that is still
+ * loaded, the last resort is a copy from memory. Returns a descriptor, -ESTALE
+ * if the file no longer has the module's stamp, or another negative errno. */
 int module_open_file(const struct wire_module *module);

@@ -11,6 +11,9 @@ struct phrase {
     bool cut;
 };
 
+/* Calls to these then need no table, which keeps the shim small. */
+#pragma GCC visibility push(hidden)
+
 struct phrase phrase_over(char *memory, size_t capacity);
 void phrase_add(struct phrase *phrase, const char *text);
 /* In `base` 10 or 16, with zeros in front up to `digits`. */
@@ -32,3 +35,5 @@ bool phrase_take_item(const char **list, const char *separators, struct phrase *
 
 /* The size of a link's text from /proc, less the kernel's mark on a deleted file. */
 size_t phrase_without_deleted(const char *link, size_t size);
+
+#pragma GCC visibility pop

@@ -1,6 +1,7 @@
 #include "client/shim/process.h"
 
 #include <sys/prctl.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "client/shim/phrase.h"
@@ -90,7 +91,7 @@ static const char *choose_test(const char *variable)
     return phrase_after(variable, ENV_TEST "=");
 }
 
-static const char *choose_kept(const char *variable)
+const char *process_keep_variable(const char *variable)
 {
     /* A sanitized extension of an interpreter has its runtime preloaded. */
     if (phrase_after(variable, "LD_PRELOAD="))
@@ -109,7 +110,7 @@ static size_t read_test(char *memory, size_t room)
 
 static size_t read_variables(char *memory, size_t room)
 {
-    return read_environment(memory, room, choose_kept);
+    return read_environment(memory, room, process_keep_variable);
 }
 
 /* Reads a string straight into its place, taking its bytes from `*spare`. */
@@ -135,8 +136,21 @@ static void put_input(struct wire_writer *writer)
         *writer = trial;
 }
 
+/* It is left out if that would leave too little for the program's path. */
+static void put_host(struct wire_writer *writer)
+{
+    const size_t kept_for_process = 384;
+    struct utsname system = {0};
+    SYSTEM_CALL(uname, &system);
+    struct wire_writer trial = *writer;
+    wire_put_host(&trial, system.nodename, settings_get(SETTING_RELEASE));
+    if (trial.size + kept_for_process <= trial.capacity)
+        *writer = trial;
+}
+
 void process_put_record(struct wire_writer *writer, uint32_t pid)
 {
+    put_host(writer);
     const char *run = settings_get(SETTING_RUN);
     struct wire_writer needed = {.size = writer->size + WIRE_RECORD_HEADER_SIZE + 4 + 2 + 5 * 4};
     wire_put_text(&needed, run);

@@ -11,10 +11,12 @@
 #if NATIVE_X86_64
 
 enum {
+    REGISTER_FP = 6,
     REGISTER_SP = 7,
     REGISTER_RETURN = 16,
     REGISTER_PC = 16,
     REGISTER_COUNT,
+    CALL_SITE_STEP = 1,        /* as call_site moves a return address */
     CALL_PUSHES = 8,           /* bytes */
     SIGNAL_CONTEXT_OFFSET = 0, /* from the stack pointer, once a handler has returned */
 };
@@ -52,10 +54,12 @@ static inline uintptr_t registers_plain_address(uintptr_t address)
 #elif NATIVE_AARCH64
 
 enum {
+    REGISTER_FP = 29,
     REGISTER_RETURN = 30,
     REGISTER_SP = 31,
     REGISTER_PC = 32,
     REGISTER_COUNT,
+    CALL_SITE_STEP = 4,
     CALL_PUSHES = 0,
     SIGNAL_CONTEXT_OFFSET = sizeof(siginfo_t),
 };
@@ -95,9 +99,11 @@ static inline uintptr_t registers_plain_address(uintptr_t address)
 
 enum {
     REGISTER_SP,
+    REGISTER_FP,
     REGISTER_RETURN,
     REGISTER_PC,
     REGISTER_COUNT,
+    CALL_SITE_STEP = 0,
     CALL_PUSHES = 0,
     SIGNAL_CONTEXT_OFFSET = 0,
 };

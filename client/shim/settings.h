@@ -13,6 +13,7 @@ enum setting {
     SETTING_KEEP_LIBRARIES,
     SETTING_DEADLINE,
     SETTING_INPUT,
+    SETTING_RELEASE,
     SETTING_DIR,
     SETTING_SOCKET,
     /* From here on they are not symd's own. */

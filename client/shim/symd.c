@@ -105,12 +105,9 @@ int symd_add_thread(struct symd_report *report, uint64_t thread, uint64_t parent
 {
     if (!report || thread == SYMD_NO_THREAD)
         return -EINVAL;
-    struct wire_writer writer;
-    draft_open(report, WIRE_THREAD, &writer);
-    wire_put_integer(&writer, thread, 8);
-    wire_put_integer(&writer, parent, 8);
-    wire_put_text(&writer, name);
-    return draft_close(report, &writer, DRAFT_THREADS);
+    struct wire_writer writer = report->message;
+    wire_put_thread(&writer, &(struct wire_thread){.id = thread, .parent = parent, .name = name});
+    return draft_keep(report, &writer, DRAFT_THREADS);
 }
 
 int symd_add_note(struct symd_report *report, const char *key, const char *value)
@@ -124,10 +121,24 @@ int symd_add_note(struct symd_report *report, const char *key, const char *value
     return draft_close(report, &writer, DRAFT_NOTES);
 }
 
+static unsigned deadline_or_default(int deadline_ms)
+{
+    return deadline_ms < 0 ? settings_deadline_ms() : (unsigned)deadline_ms;
+}
+
 int symd_submit(struct symd_report *report, int deadline_ms)
 {
     if (!report)
         return -EINVAL;
-    return deliver_report(&report->message, report->pid,
-                          deadline_ms < 0 ? settings_deadline_ms() : (unsigned)deadline_ms);
+    return deliver_report(&report->message, report->pid, deadline_or_default(deadline_ms));
+}
+
+int symd_get_text(struct symd_report *report, char *text, size_t size, int deadline_ms)
+{
+    if (text && size)
+        *text = '\0';
+    if (!report || !text || size < SYMD_TEXT_MIN)
+        return -EINVAL;
+    return deliver_for_text(&report->message, report->pid, deadline_or_default(deadline_ms), text,
+                            size < WIRE_MESSAGE_MAX ? size : WIRE_MESSAGE_MAX);
 }

@@ -34,6 +34,9 @@ extern "C" {
 /* The most frames that are captured. A deeper stack is marked as truncated. */
 #define SYMD_CAPTURE_MAX 256
 
+/* The least room that symd_get_text takes. */
+#define SYMD_TEXT_MIN 256
+
 /* In place of a thread's id, which is otherwise any number that the caller likes. */
 #define SYMD_NO_THREAD (~(uint64_t)0)
 
@@ -85,6 +88,21 @@ int symd_add_context_stack(struct symd_report *report, const char *title, uint64
 int symd_add_stack(struct symd_report *report, const char *title, uint64_t thread,
                    const uint64_t *pcs, const uint8_t *kinds, size_t count);
 
+/* Adds further addresses, given in the same way, to the outer end of the stack that was added last.
+ */
+int symd_add_frames(struct symd_report *report, const uint64_t *pcs, const uint8_t *kinds,
+                    size_t count);
+
+/* Adds there a frame that has no address, such as an interpreter's. `line` is 0 if unknown. A stack
+ * that starts with one is begun by symd_add_stack with a count of 0. */
+int symd_add_named_frame(struct symd_report *report, const char *function, const char *file,
+                         unsigned line);
+
+/* Captures the calling thread's stack as symd_add_current_stack does, but with no report, for a
+ * later symd_add_stack. Returns how many addresses it put in `pcs`, at most `capacity`. `kinds` can
+ * be NULL, and must then be so for symd_add_stack too. */
+size_t symd_capture(uint64_t *pcs, uint8_t *kinds, size_t capacity, unsigned skip);
+
 /* Describes an ELF file that the dynamic loader does not know, such as a device's code object.
  * Addresses from `start` up to `end` that are added after this belong to it; where such modules
  * overlap, the latest wins. `bias` is a run-time address minus its address in the file's headers.
@@ -119,6 +137,15 @@ int symd_add_note(struct symd_report *report, const char *key, const char *value
  * not dumpable; -EBADMSG or -E2BIG if the daemon refused the report for good; or why the spool
  * could not be written. */
 int symd_submit(struct symd_report *report, int deadline_ms);
+
+/* Has the daemon find the names, and puts the finished report in `text`, as `symctl show` prints
+ * it. It waits at most `deadline_ms`. This stores nothing, and can come before or after
+ * symd_submit.
+ *
+ * Returns the text's length, or a negative errno value: -ENOSPC if `text` has only its first lines;
+ * -ETIMEDOUT; -E2BIG for a report of 256 KiB or more; -EPERM as above; or why no daemon answered.
+ * `text` always ends with a NUL. */
+int symd_get_text(struct symd_report *report, char *text, size_t size, int deadline_ms);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

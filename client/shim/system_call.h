@@ -63,6 +63,9 @@ struct kernel_time {
 /* A set of signals as the kernel takes it. */
 typedef unsigned long kernel_signals[_NSIG / 8 / sizeof(long)];
 
+/* Calls to these then need no table, which keeps the shim small. */
+#pragma GCC visibility push(hidden)
+
 /* The kernel reads the new signal mask before it finds that the request makes no sense. So this
  * tests an address, changes nothing, and passes any sandbox. */
 static inline bool system_is_readable(uintptr_t address)
@@ -71,60 +74,22 @@ static inline bool system_is_readable(uintptr_t address)
     return word && SYSTEM_CALL(rt_sigprocmask, -1, word, NULL, sizeof(kernel_signals)) == -EINVAL;
 }
 
-static inline void system_close(int fd)
-{
-    if (fd >= 0)
-        SYSTEM_CALL(close, fd);
-}
+void system_close(int fd);
 
 /* Moves a new descriptor off 0, 1 and 2, where a host that has closed them might write to it.
  * Passes an error through. */
-static inline int system_avoid_standard(long fd)
-{
-    if (fd < 0 || fd > STDERR_FILENO)
-        return (int)fd;
-    int moved = (int)SYSTEM_CALL(fcntl, fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    system_close((int)fd);
-    return moved == -EINVAL ? -EMFILE : moved;
-}
+int system_avoid_standard(long fd);
 
 /* Never blocks on a FIFO. A file that it creates is private. */
-static inline int system_open(int directory, const char *path, int flags)
-{
-    flags |= O_CLOEXEC | O_NOCTTY | O_NONBLOCK | O_LARGEFILE;
-    return system_avoid_standard(SYSTEM_CALL(openat, directory, path, flags, 0600));
-}
+int system_open(int directory, const char *path, int flags);
 
 /* An empty `path` stands for `directory` itself, which can then be any descriptor. */
-static inline int system_stat(int directory, const char *path, struct stat *status)
-{
-#if (NATIVE_X86_64 || NATIVE_AARCH64) && !defined(__clang_analyzer__)
-    return (int)SYSTEM_CALL(newfstatat, directory, path, status, AT_EMPTY_PATH);
-#else
-    int saved = errno;
-    int result = fstatat(directory, path, status, AT_EMPTY_PATH) < 0 ? -errno : 0;
-    errno = saved;
-    return result;
-#endif
-}
+int system_stat(int directory, const char *path, struct stat *status);
 
 /* The start of a file, or NULL. */
-static inline void *system_map_file(int fd, size_t size, int access, int flags)
-{
-#if NATIVE_X86_64 || NATIVE_AARCH64
-    long address = SYSTEM_CALL(mmap, NULL, size, access, flags, fd, 0);
-    return address < 0 ? NULL : (void *)address;
-#else
-    int saved = errno;
-    void *address = mmap(NULL, size, access, flags, fd, 0);
-    errno = saved;
-    return address == MAP_FAILED ? NULL : address;
-#endif
-}
+void *system_map_file(int fd, size_t size, int access, int flags);
 
 /* Fresh zeroed memory, or NULL. */
-static inline void *system_map(size_t size)
-{
-    return system_map_file(-1, size, PROT_READ | PROT_WRITE,
-                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE);
-}
+void *system_map(size_t size);
+
+#pragma GCC visibility pop

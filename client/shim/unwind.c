@@ -9,6 +9,7 @@ enum {
     SMALLEST_PAGE = 4096,
     OPERANDS_MAX = 16,
     FUNCTION_ALIGNMENT = 16,
+    FRAME_SIZE_MAX = 1 << 20, /* of a function that is left by its frame pointer */
 };
 
 struct operands {
@@ -184,6 +185,31 @@ static enum unwind_result undo_call(struct unwinder *unwinder, size_t pushed,
                : UNWIND_LOST;
 }
 
+static enum unwind_result follow_frame_pointer(struct unwinder *unwinder, struct frame_rules *rules)
+{
+    uintptr_t *registers = unwinder->registers, record = registers[REGISTER_FP];
+    uintptr_t caller_record = record, pc = record + sizeof record;
+    if (!is_readable(unwinder, registers[REGISTER_PC]) || record % sizeof record ||
+        record - registers[REGISTER_SP] > FRAME_SIZE_MAX || !load(unwinder, &caller_record) ||
+        !load(unwinder, &pc))
+        return UNWIND_LOST;
+    pc = registers_plain_address(pc);
+    uintptr_t code = pc - sizeof code;
+    if (!load(unwinder, &code) || !call_site_ends_in_call(native_machine(), code))
+        return UNWIND_LOST;
+    registers[REGISTER_PC] = pc;
+    registers[REGISTER_FP] = caller_record;
+    registers[REGISTER_SP] = record + 2 * sizeof record;
+    /* Where a call pushes nothing, the record can be anywhere in its frame. The caller's table says
+     * where it has its own, and so where its stack pointer is. */
+    if (CALL_PUSHES == 0 && frame_rules_find(pc - 1, rules) &&
+        rules->frame.operand == REGISTER_SP && rules->registers[REGISTER_FP].kind == RULE_OFFSET)
+        registers[REGISTER_SP] =
+            caller_record - rules->registers[REGISTER_FP].operand - rules->frame_offset;
+    unwinder->interrupted = false;
+    return UNWIND_MOVED;
+}
+
 /* The context that the kernel saved, if the pc is the code that a signal handler returns to. */
 static const ucontext_t *signal_context(struct unwinder *unwinder)
 {
@@ -200,6 +226,7 @@ static const ucontext_t *signal_context(struct unwinder *unwinder)
 void unwind_start_at(struct unwinder *unwinder, const ucontext_t *context)
 {
     uintptr_t fault = registers_of_context(context, unwinder->registers);
+    unwinder->context = context;
     unwinder->interrupted = true;
     unwinder->never_executed = fault == unwinder->registers[REGISTER_PC];
 }
@@ -223,5 +250,6 @@ enum unwind_result unwind_step(struct unwinder *unwinder, enum frame_kind *kind)
         return follow_rules(unwinder, &rules);
     if (is_in_stub(unwinder))
         return undo_call(unwinder, sizeof(uintptr_t), &rules);
-    return unwinder->never_executed ? undo_call(unwinder, 0, &rules) : UNWIND_LOST;
+    return unwinder->never_executed ? undo_call(unwinder, 0, &rules)
+                                    : follow_frame_pointer(unwinder, &rules);
 }

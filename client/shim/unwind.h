@@ -1,4 +1,5 @@
-/* Walks a stack by its unwind tables. Async-signal-safe, and never faults on a damaged stack.
+/* Walks a stack by its unwind tables, or else by frame pointer. Async-signal-safe, and never faults
+ * on a damaged stack.
  *
  * libgcc's unwinder would not do: it links a lock and malloc, is as big as the rest of the shim,
  * faults on an overwritten return address, and stops at a call through null. */
@@ -11,14 +12,15 @@
 struct unwinder {
     uintptr_t registers[REGISTER_COUNT];
     uintptr_t readable_page;
-    bool interrupted;    /* the pc is not a return address */
-    bool never_executed; /* the fault was in fetching the instruction at the pc */
+    const ucontext_t *context; /* the last that the walk has started at or passed through */
+    bool interrupted;          /* the pc is not a return address */
+    bool never_executed;       /* the fault was in fetching the instruction at the pc */
 };
 
 enum unwind_result {
     UNWIND_MOVED,
     UNWIND_OUTERMOST,
-    UNWIND_LOST, /* no table for the pc, or a damaged stack */
+    UNWIND_LOST, /* neither a table nor a frame pointer, or a damaged stack */
 };
 
 /* Starts at the calling function, which must not return while the walk goes on. */

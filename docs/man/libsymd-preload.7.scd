@@ -15,7 +15,8 @@ libsymd-preload - report the crashes and sanitizer findings of unmodified progra
 The library reports *SIGSEGV*, *SIGBUS*, *SIGILL*, *SIGFPE* and *SIGABRT* to
 *symd*(8), also on a stack overflow or with a damaged stack or heap. It writes the
 report's id to standard error, and the program then dies as it would have. It
-stands in for the default action only: a program's own handlers win.
+stands in for the default action only: a program's own handlers win. The report has
+every thread, the registers of the fault, and what an abort was for.
 
 In a program built with a sanitizer, it has symd find the names in the runtime's
 reports, and stores a copy of each. If no daemon answers, it starts
@@ -25,7 +26,7 @@ A program that is static, setuid, setgid or not dumpable reports nothing.
 
 # ENVIRONMENT
 
-*SYMD_DIR*, *SYMD_SOCKET*, *SYMD_DEADLINE_MS*
+*SYMD_DIR*, *SYMD_SOCKET*, *SYMD_DEADLINE_MS*, *SYMD_RELEASE*
 	As in *libsymd*(3). They are read when the program starts.
 
 *SYMD_KEEP_LIBRARIES*

@@ -20,6 +20,12 @@ int symd_add_context_stack(struct symd_report *report,
 int symd_add_stack(struct symd_report *report, const char *title,
         uint64_t thread, const uint64_t *pcs, const uint8_t *kinds,
         size_t count);
+int symd_add_frames(struct symd_report *report, const uint64_t *pcs,
+        const uint8_t *kinds, size_t count);
+int symd_add_named_frame(struct symd_report *report,
+        const char *function, const char *file, unsigned line);
+size_t symd_capture(uint64_t *pcs, uint8_t *kinds, size_t capacity,
+        unsigned skip);
 int symd_add_module(struct symd_report *report, const char *path,
         uint64_t bias, uint64_t start, uint64_t end,
         const void *build_id, size_t build_id_size);
@@ -38,6 +44,8 @@ int symd_add_note(struct symd_report *report, const char *key,
         const char *value);
 
 int symd_submit(struct symd_report *report, int deadline_ms);
+int symd_get_text(struct symd_report *report, char *text,
+        size_t size, int deadline_ms);
 ```
 
 Compile and link with *pkg-config --cflags --libs symd*.
@@ -74,6 +82,15 @@ is added, so it may be unloaded before the report is submitted.
 	moves back into its call; *SYMD_FRAME_EXACT*, for a faulting or interrupted
 	instruction; or *SYMD_FRAME_ADJUSTED*, if it has been moved already.
 
+*symd_add_frames*(), *symd_add_named_frame*()
+	Add to the outer end of the last stack: further addresses, or a frame that
+	has a name and no address, such as an interpreter's.
+
+*symd_capture*()
+	Puts at most _capacity_ addresses of the calling thread's stack in _pcs_, and
+	returns how many. It needs no report. _kinds_ can be NULL, and must then be
+	so for *symd_add_stack*() too.
+
 *symd_add_module*()
 	Describes an ELF file that the loader does not know, such as a device's code
 	object. Addresses from _start_ up to _end_ that are added later belong to it.
@@ -100,6 +117,11 @@ is added, so it may be unloaded before the report is submitted.
 	is stuck or full, it writes the report to the spool. A report that is
 	submitted again is still stored once.
 
+*symd_get_text*()
+	Has the daemon find the names, and puts the finished report in _text_, which
+	has at least *SYMD_TEXT_MIN* bytes. It waits at most _deadline_ms_, and stores
+	nothing.
+
 # RETURN VALUE
 
 *symd_begin*() returns NULL if _memory_ is NULL or too small.
@@ -113,7 +135,14 @@ and can still be submitted.
 *-E2BIG* if the daemon refused the report for good; or why the spool could not be
 written.
 
+*symd_get_text*() returns the text's length or a negative errno value: *-ENOSPC*
+if _text_ has only its first lines; *-ETIMEDOUT*; *-E2BIG* for a report of 256 KiB
+or more; *-EPERM* as above; or why no daemon answered.
+
 # ENVIRONMENT
+
+*SYMD_RELEASE*
+	Any tag of the program's build. Each report has it as *release*.
 
 *SYMD_DIR*
 	The folder of the socket and the spool. Without it, the user's own daemon is

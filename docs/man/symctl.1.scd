@@ -70,6 +70,36 @@ did.
 *--no-summary*
 	Leave out the summary.
 
+*--hang-after* _duration_
+	Report every thread of each process that gets this old, such as *90s*, and
+	has no child. It is reported once, with the kind *hang*, and goes on.
+
+## stack
+
+*symctl stack* [_option_...] _pid_
+
+Store and print the stack of every thread of a live process, which goes on. A
+thread that waits for a mutex says which, and who holds it. You need the right to
+trace the process.
+
+*-f*, *--format* _format_
+	*text*, the default, or *json*.
+
+## core
+
+*symctl core* [_option_...] _file_
+
+The same from a core file, the kernel's or gcore's. The program and its libraries
+are found at their paths, beside the core, or by build-id. A truncated core gives
+the threads that it has, and says what is missing.
+
+*-f*, *--format* _format_
+	*text*, the default, or *json*.
+
+*--trust-files*
+	Where the core has no build-id for a module, take the names of the file at
+	its path. They are wrong if that has been rebuilt.
+
 ## status
 
 *symctl status* [_option_...]
@@ -326,7 +356,8 @@ Each option can be given once. A report must fit all of them.
 # EXIT STATUS
 
 0 for success, 1 for a failure and 2 for a usage error. *status* exits with 3 if
-the daemon does not answer, and *submit* if the report was spooled.
+the daemon does not answer, and *submit*, *stack* and *core* if the report was
+spooled.
 
 *run* ends as its command did. It exits with 125 if it cannot start, or cannot
 see the reports that it was asked to check.

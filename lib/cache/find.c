@@ -7,6 +7,7 @@
 #include "lib/cache/build_ids.h"
 #include "lib/cache/failure.h"
 #include "lib/cache/internal.h"
+#include "proto/wire.h"
 
 #define OTHER_BUILD "the file is of another build"
 
@@ -205,11 +206,28 @@ static int try_index_from_before_removal(struct search *search, const struct fil
     return NOT_FOUND;
 }
 
+static bool is_copy_from_memory(const struct module_file *module, struct stat *status)
+{
+    return fstat(module->fd, status) == 0 && !status->st_nlink &&
+           status->st_mode == (S_IFREG | WIRE_COPY_MODE);
+}
+
+/* It has only the exported names, and a new stamp each time, so it comes after all else. */
+static int try_copy_from_memory(struct search *search)
+{
+    struct stat status;
+    if (worth_of(search->last_resort) > WORTH_NOTHING ||
+        !is_copy_from_memory(search->module, &status))
+        return NOT_FOUND;
+    struct file_stamp stamp = file_stamp_of(&status);
+    return try_file(search, search->module->fd, &stamp, search->module->path, true);
+}
+
 static int try_descriptor(struct search *search)
 {
     const struct module_file *module = search->module;
     struct stat status;
-    if (module->fd < 0)
+    if (module->fd < 0 || is_copy_from_memory(module, &status))
         return NOT_FOUND;
     if (fstat(module->fd, &status) < 0 || !S_ISREG(status.st_mode))
         return miss(search, "its descriptor is not that of a regular file");
@@ -337,14 +355,15 @@ static int try_build_id(struct search *search)
 static bool is_bare_label(const struct module_file *module)
 {
     struct stat status;
-    return !module->stamp.inode && (fstat(module->fd, &status) < 0 || !S_ISREG(status.st_mode));
+    return !module->stamp.inode && (fstat(module->fd, &status) < 0 || !S_ISREG(status.st_mode) ||
+                                    is_copy_from_memory(module, &status));
 }
 
 int cache_find(struct cache *cache, const struct module_file *module, struct symbols **symbols,
                struct cache_job **job)
 {
     static int (*const ways[])(struct search *) = {try_descriptor, try_reported_stamp, try_path,
-                                                   try_build_id};
+                                                   try_build_id, try_copy_from_memory};
     *symbols = NULL;
     *job = NULL;
     struct module_file known = *module;

@@ -244,8 +244,12 @@ static const struct source_frame *find_named_position(struct report *report)
 
 static void find_handler(const struct report *report, struct report_stack *stack)
 {
+    struct span note = span_of(report_find_note(report, HANDLER_NOTE) ?: "");
+    uint64_t fault;
+    if (!span_skip(&note, HANDLER_NOTE_START) || !span_take_hex_digits(&note, &fault))
+        return;
     for (size_t i = 1; i < stack->frame_count; i++)
-        if (stack->frames[i].kind == FRAME_EXACT && report_find_note(report, HANDLER_NOTE))
+        if (stack->frames[i].kind == FRAME_EXACT && stack->frames[i].pc == fault)
             stack->handler_frames = i;
 }
 

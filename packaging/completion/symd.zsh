@@ -51,6 +51,9 @@ case "$command $flag" in
     if [[ $PREFIX == -* ]] && (( ! takes_value )); then
         choices=(${(f)"$($program $command --help 2>/dev/null |
             sed -n 's/^  \(-.,\|   \) \(--[a-z-]*\).*/\2/p')"})
+    elif [[ $command == stack ]]; then
+        _pids
+        return
     elif [[ $command == show ]]; then
         _symd_names list id
         _symd_names groups signature

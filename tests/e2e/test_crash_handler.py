@@ -78,7 +78,7 @@ def test_python_has_the_frames_and_lines_of_gdb(symd):
 def test_fatal_signals(daemon, crashes, way, fatal, function, note):
     report = crash(daemon, fatal, crashes, way)
     assert (report["tool"], "SIG" + report["kind"]) == ("symd", fatal.name)
-    [stack] = report["stacks"]
+    stack = report["stacks"][0]
     assert function in functions(stack) and "truncated" not in stack
     assert any(note in value for value in notes(report).values())
     assert report["process"]["argv"] == [str(crashes), way]
@@ -122,7 +122,7 @@ def test_rust_panic_that_aborts(daemon, compiled):
 @pytest.mark.parametrize("way", ["overflow", "thread_overflow", "iso_thread_overflow"])
 def test_stack_overflow(daemon, crashes, way):
     report = crash(daemon, SIGSEGV, crashes, way)
-    [stack] = report["stacks"]
+    stack = report["stacks"][0]
     assert len(stack["frames"]) == 256 and stack["truncated"]
     assert set(functions(stack)) == {"recurse"}
     assert "stack overflow" in notes(report)["cause"]
@@ -131,7 +131,7 @@ def test_stack_overflow(daemon, crashes, way):
 def test_thread_has_its_name_and_no_frame_of_ours(daemon, crashes):
     report = crash(daemon, SIGSEGV, crashes, "in_thread")
     assert functions(report["stacks"][0])[:4] == ["load", "segv", "segv_thread", "start_thread"]
-    [thread] = report["threads"]
+    thread, _ = report["threads"]
     assert (thread["id"], thread["name"]) == (report["stacks"][0]["thread"], "worker")
 
 

@@ -10,6 +10,7 @@ import subprocess
 
 import pytest
 
+from hang_support import UNPRIVILEGED
 from harness import BUILD, PRELOAD, ROOT, TIMEOUT, places, run, symbol_address, wait_until
 from shim_support import (INCLUDE, NOBODY, SHARED, SOURCES, STATIC, at, example_of_the_manual,
                           functions, listening, needs_root, notes, plugin, privileged_copy, spooled)
@@ -70,7 +71,9 @@ def test_abi_is_the_pinned_one():
     declared = names(function, pinned)
     assert names(function, header) == symbols("-g", "--defined-only", STATIC) == declared
     exported = run("nm", "-D", "--defined-only", "--format=just-symbols", LIBRARY).stdout.split()
-    assert set(exported) == {f"{name}@@SYMD_0" for name in declared} | {"SYMD_0"}
+    versions = [names(function, part) for part in re.split(r"/\* Version SYMD_\d+ \*/", pinned)]
+    assert set(exported) == {f"{name}SYMD_{number}" for number, added in enumerate(versions)
+                             for name in ["", *(f"{name}@@" for name in added)]}
     assert "soname: [libsymd.so.0]" in run("readelf", "-d", LIBRARY).stdout
 
 
@@ -171,7 +174,7 @@ def test_unwinder_agrees_with_libgcc_at_every_instruction(compiled):
     shim = ROOT / "client" / "shim"
     program = compiled("steps", "gcc", "-O2", "-D_GNU_SOURCE", f"-I{ROOT}", "-Wl,-z,lazy",
                        SOURCES / "every_instruction.c", shim / "unwind.c", shim / "frame_rules.c",
-                       "-lm")
+                       ROOT / "proto/call_site.c", "-lm")
     steps, differences = map(int, run(program).stdout.split())
     assert steps > 3000 and differences == 0
 
@@ -203,13 +206,16 @@ def test_libraries_that_took_turns_at_one_address(daemon, api, compiled, tmp_pat
 
 @pytest.mark.parametrize("when", ["before", "after"])
 @pytest.mark.parametrize("build_id", ["sha1", "none"])
-def test_replaced_library_lends_no_names(daemon, api, compiled, tmp_path, build_id, when):
+def test_replaced_library_keeps_its_own_names(daemon, api, compiled, tmp_path, build_id, when):
     red, tan = (shutil.copy(plugin(compiled, name, f"-Wl,--build-id={build_id}"), tmp_path)
                 for name in ("red", "tan"))
-    report = report_of(daemon, api, "replaced", red, tan, when)
+    report = report_of(daemon, *UNPRIVILEGED, api, "replaced", red, tan, when)
     frame = report["stacks"][0]["frames"][1]
     assert report["modules"][frame["module"]]["path"] == red
-    assert frame["source"] == [] and frame["reason"]
+    if (build_id, when) == ("none", "after"):
+        assert frame["source"] == [] and frame["reason"]
+    else:
+        assert [source["function"] for source in frame["source"]] == ["red_function"]
 
 
 def test_module_that_the_loader_does_not_know(daemon, api, compiled):

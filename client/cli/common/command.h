@@ -11,6 +11,8 @@ enum exit_status {
 /* Each takes its own arguments, with "symctl NAME" in argv[0] for argp, and returns the exit
  * status. main() checks that standard output was written. */
 int command_run(int argc, char **argv);
+int command_stack(int argc, char **argv);
+int command_core(int argc, char **argv);
 int command_status(int argc, char **argv);
 int command_list(int argc, char **argv);
 int command_show(int argc, char **argv);

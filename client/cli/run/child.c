@@ -88,11 +88,13 @@ static bool is_for_child(struct child *child, const struct signalfd_siginfo *sig
     return sender != getpid() && sender != child->pid;
 }
 
-void child_supervise(struct child *child)
+void child_supervise(struct child *child, struct hang_watch *hangs)
 {
     struct signalfd_siginfo signal;
     while (waitpid(child->pid, &child->wait_status, WNOHANG) == 0) {
-        if (read(child->signals, &signal, sizeof signal) != sizeof signal)
+        if (poll(&(struct pollfd){.fd = child->signals, .events = POLLIN}, 1,
+                 hang_watch_look(hangs)) <= 0 ||
+            read(child->signals, &signal, sizeof signal) != sizeof signal)
             continue;
         child->was_told_to_end |= tells_to_end((int)signal.ssi_signo);
         if (is_for_child(child, &signal))

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 
 #include "client/cli/run/group_probe.h"
+#include "client/cli/run/hangs.h"
 
 struct child {
     pid_t pid;
@@ -27,7 +28,7 @@ void child_deinit(struct child *child);
 int child_start(struct child *child, int (*execute)(void *context), void *context);
 
 /* Passes signals on until the child has ended. */
-void child_supervise(struct child *child);
+void child_supervise(struct child *child, struct hang_watch *hangs);
 
 /* Then waits for another child of symctl, and gives its wait status, or -ECHILD, which is logged,
  * if it was killed. The wait is cut short if a signal such as SIGTERM comes now, or if one came

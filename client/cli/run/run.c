@@ -27,6 +27,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     if (key == ARGP_KEY_INIT) {
         state->child_inputs[0] = &options->sanitizers;
         state->child_inputs[1] = &options->verdict;
+        state->child_inputs[2] = &options->hangs;
     }
     if (key == ARGP_KEY_NO_ARGS)
         argp_error(state, "name a command to run");
@@ -40,7 +41,8 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 static const struct argp parser = {
     .parser = parse_option,
     .children =
-        (const struct argp_child[]){{.argp = &sanitizer_parser}, {.argp = &verdict_parser}, {0}},
+        (const struct argp_child[]){
+            {.argp = &sanitizer_parser}, {.argp = &verdict_parser}, {.argp = &hang_parser}, {0}},
     .args_doc = "-- COMMAND [ARGUMENT...]",
     .doc = "Run a command, and all that it starts, under symd. Print their reports on standard "
            "error, then a summary by bug, and exit as the command did."
@@ -49,6 +51,7 @@ static const struct argp parser = {
            "hear or store a report that it was asked to check.\n\nExamples:\n"
            "  symctl run -- ./server --port 8080\n"
            "  symctl run --error-exitcode=1 -- ctest -j8\n"
+           "  symctl run --hang-after 5m -- ctest --timeout 330\n"
            "  symctl run --quiet --baseline known-bugs.txt -- make check",
 };
 
@@ -112,12 +115,17 @@ static int supervise(struct run *run)
         become_collector(run, lifeline[0]);
     }
     int error = collector < 0 ? log_error(negative_errno(), "cannot start the collector") : 0;
+    struct hang_watch *hangs = &run->options.hangs;
+    hang_watch_start(hangs, run->id, run->collection.link.paths.socket);
     tear_down(&run->collection, error < 0);
     if (error < 0)
         return error;
     close(lifeline[0]);
-    if ((error = child_start(&run->child, execute, run)) == 0)
-        child_supervise(&run->child);
+    if ((error = child_start(&run->child, execute, run)) == 0) {
+        hangs->processes =
+            (struct run_processes){run->child.pid, {daemon, collector, run->child.probe.pid}};
+        child_supervise(&run->child, hangs);
+    }
     close(lifeline[1]);
     group_probe_stop(&run->child.probe);
 
@@ -160,6 +168,7 @@ int run_command(const struct run_options *options, char id[RUN_ID_TEXT_SIZE])
     else
         tear_down(&run.collection, true);
     environment_deinit(&run.environment);
+    hang_watch_deinit(&run.options.hangs);
     child_deinit(&run.child);
     return status;
 }

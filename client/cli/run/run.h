@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/cli/run/environment.h"
+#include "client/cli/run/hangs.h"
 
 enum {
     RUN_ID_SIZE = 8,
@@ -17,6 +18,7 @@ struct run_options {
     void *context;
     struct sanitizer_options sanitizers;
     struct verdict_options verdict;
+    struct hang_watch hangs;
 };
 
 /* Sets `id`. Returns the wait status that symctl is to end with, or a logged error. Most signals

@@ -1,149 +1,122 @@
 #include "client/preload/crash/crash_report.h"
 
-#include <dlfcn.h>
 #include <sys/prctl.h>
 
-#include "client/shim/draft.h"
+#include "client/preload/common/signal_words.h"
+#include "client/preload/crash/exception.h"
+#include "client/preload/crash/jit_names.h"
+#include "client/preload/crash/last_words.h"
+#include "client/preload/crash/other_threads.h"
+#include "client/preload/crash/own_handler.h"
 #include "client/shim/isolate.h"
-#include "client/shim/phrase.h"
 #include "client/shim/registers.h"
 #include "client/shim/settings.h"
 #include "client/shim/symd.h"
+#include "proto/crash_notes.h"
 
 enum {
-    REPORT_SIZE = 192 * 1024,
+    /* The first is set aside at the start, for a process that has no memory left. */
+    SPARE_REPORT_SIZE = 192 * 1024,
+    REPORT_SIZE = 32 * 1024 * 1024,
     STEP_SECONDS = 5,
-    NEAR_STACK_POINTER = 64 * 1024,
+    WHAT_SECONDS = 1,
     LINE_SIZE = 256,
 };
 
 struct crash {
-    const siginfo_t *info;
+    struct fatal_signal signal;
     const ucontext_t *context;
     struct symd_report *report;
-    uint64_t thread;
+    int thread;
+    int threads_error;
     char thread_name[16];
     char title[64];
 };
 
-/* Where glibc leaves the words of a failed assertion or heap check, for debuggers. */
-struct abort_message {
-    unsigned mapping_size;
-    char text[];
-};
-
-static const struct cause {
-    uint8_t signal, code;
-    char text[46];
-} causes[] = {
-    {SIGSEGV, SEGV_MAPERR, "the address is not mapped"},
-    {SIGSEGV, SEGV_ACCERR, "the mapping does not permit the access"},
-    {SIGSEGV, SEGV_PKUERR, "a protection key forbids the access"},
-    {SIGSEGV, SI_KERNEL, "a protection fault; the address is not known"},
-    {SIGBUS, BUS_ADRALN, "the address is misaligned"},
-    {SIGBUS, BUS_ADRERR, "no file or memory backs the address"},
-    {SIGBUS, BUS_MCEERR_AR, "a hardware memory error"},
-    {SIGILL, ILL_ILLOPC, "an illegal instruction"},
-    {SIGILL, ILL_ILLOPN, "an illegal instruction"},
-    {SIGILL, ILL_PRVOPC, "a privileged instruction"},
-    {SIGFPE, FPE_INTDIV, "integer division by zero, or its overflow"},
-    {SIGFPE, FPE_INTOVF, "integer overflow"},
-    {SIGFPE, FPE_FLTDIV, "floating-point division by zero"},
-    {SIGFPE, FPE_FLTOVF, "floating-point overflow"},
-    {SIGFPE, FPE_FLTUND, "floating-point underflow"},
-    {SIGFPE, FPE_FLTRES, "an inexact floating-point result"},
-    {SIGFPE, FPE_FLTINV, "an invalid floating-point operation"},
-};
-
-static struct abort_message *const *abort_message;
 static struct stat first_stderr;
 
-static void *report_memory; /* mapped, since a leak check reads all static memory */
+static void *spare_memory; /* mapped, since a leak check reads all static memory */
 
 void crash_report_prepare(void)
 {
-    report_memory = system_map(REPORT_SIZE);
-    abort_message = dlsym(RTLD_NEXT, "__abort_msg");
+    spare_memory = system_map(SPARE_REPORT_SIZE);
+    last_words_prepare();
     system_stat(STDERR_FILENO, "", &first_stderr);
 }
 
-static const char *name_of(int signal)
+static void read_state(const ucontext_t *context, struct thread_state *state)
 {
-    static const char names[][8] = {[SIGSEGV] = "SIGSEGV",
-                                    [SIGBUS] = "SIGBUS",
-                                    [SIGILL] = "SIGILL",
-                                    [SIGFPE] = "SIGFPE",
-                                    [SIGABRT] = "SIGABRT"};
-    return names[signal];
+    const struct architecture *architecture = architecture_of(native_machine());
+    uintptr_t registers[REGISTER_COUNT] = {0};
+    (void)registers_of_context(context, registers);
+    for (size_t i = 0; i < REGISTER_COUNT; i++)
+        state->registers[i] = registers[i];
+    state->call = architecture ? registers[architecture->call_number] : THREAD_NO_CALL;
 }
 
-static const char *kind_of(int signal)
+/* The registers are those of the fault, even if a handler has run since. */
+static void add_fault(const struct crash *crash)
 {
-    return phrase_after(name_of(signal), "SIG");
-}
-
-static bool is_fault(const siginfo_t *info)
-{
-    return info->si_code > 0;
-}
-
-static void make_title(struct crash *crash)
-{
-    struct phrase title = phrase_over(crash->title, sizeof crash->title);
-    phrase_add(&title, kind_of(crash->info->si_signo));
-    if (is_fault(crash->info)) {
-        phrase_add(&title, " on unknown address 0x");
-        phrase_add_number(&title, (uintptr_t)crash->info->si_addr, 16, 12);
-    } else if (crash->info->si_pid == SYSTEM_CALL(getpid)) {
-        phrase_add(&title, " raised by the program");
-    } else {
-        phrase_add(&title, " sent by process ");
-        phrase_add_number(&title, (uint32_t)crash->info->si_pid, 10, 0);
+    const struct architecture *architecture = architecture_of(native_machine());
+    const ucontext_t *handled =
+        own_handler_find_fault(&crash->signal, crash->context, crash->thread);
+    struct thread_state state;
+    read_state(handled ?: crash->context, &state);
+    char memory[THREAD_REGISTERS_TEXT_SIZE];
+    struct phrase text = phrase_over(memory, sizeof memory);
+    if (handled) {
+        signal_add_handler_note(state.registers[REGISTER_PC], &text);
+        symd_add_note(crash->report, HANDLER_NOTE, text.text);
+        text = phrase_over(memory, sizeof memory);
     }
-}
-
-static const char *cause_of(const struct crash *crash)
-{
-    const siginfo_t *info = crash->info;
-    uintptr_t registers[REGISTER_COUNT] = {0}, address = (uintptr_t)info->si_addr;
-    (void)registers_of_context(crash->context, registers);
-    if (info->si_signo == SIGSEGV && is_fault(info) && info->si_code != SI_KERNEL &&
-        registers[REGISTER_SP]) {
-        if (address == registers[REGISTER_PC])
-            return "a jump to an address that holds no code";
-        if (address - registers[REGISTER_SP] + NEAR_STACK_POINTER < 2UL * NEAR_STACK_POINTER)
-            return "the address is near the stack pointer: probably a stack overflow";
+    if (architecture) {
+        thread_state_describe(architecture, &state, &text);
+        symd_add_note(crash->report, REGISTERS_NOTE, text.text);
     }
-    for (size_t i = 0; i < sizeof causes / sizeof *causes; i++)
-        if (causes[i].signal == info->si_signo && causes[i].code == info->si_code)
-            return causes[i].text;
-    return NULL;
-}
-
-static void add_abort_message(struct symd_report *report)
-{
-    char memory[2048];
-    struct phrase message = phrase_over(memory, sizeof memory);
-    if (abort_message && *abort_message)
-        phrase_add(&message, (*abort_message)->text);
-    while (message.size && memory[message.size - 1] == '\n')
-        memory[--message.size] = '\0';
-    if (message.size)
-        symd_add_note(report, "message", memory);
 }
 
 /* What depends least on the program's memory comes first, in case a later step faults. */
 static void describe(void *argument)
 {
     const struct crash *crash = argument;
-    const char *cause = cause_of(crash);
-    symd_add_note(crash->report, "signal", name_of(crash->info->si_signo));
+    struct thread_state state;
+    read_state(crash->context, &state);
+    const char *cause = signal_cause(&crash->signal, architecture_of(native_machine()), &state);
+    symd_add_note(crash->report, SIGNAL_NOTE, signal_name(crash->signal.number));
     if (cause)
-        symd_add_note(crash->report, "cause", cause);
-    symd_add_thread(crash->report, crash->thread, SYMD_NO_THREAD, crash->thread_name);
-    symd_add_context_stack(crash->report, NULL, crash->thread, crash->context);
-    if (crash->info->si_signo == SIGABRT)
-        add_abort_message(crash->report);
+        symd_add_note(crash->report, CAUSE_NOTE, cause);
+    symd_add_context_stack(crash->report, NULL, (uint64_t)crash->thread, crash->context);
+    threads_add_record(crash->report, crash->thread, crash->thread_name, SIGNALLED_STATE, &state);
+    add_fault(crash);
+    if (crash->signal.number == SIGABRT)
+        last_words_add(crash->report, crash->thread);
+}
+
+static void describe_exception(void *argument)
+{
+    const struct crash *crash = argument;
+    exception_add(crash->report, crash->context);
+}
+
+static void describe_others(void *argument)
+{
+    struct crash *crash = argument;
+    crash->threads_error = threads_add_others(crash->report, crash->thread);
+}
+
+/* Under Yama a child may trace its parent only if that says so. */
+static void add_other_threads(struct crash *crash)
+{
+    isolate_run(describe_others, crash, STEP_SECONDS);
+    if (crash->threads_error == -EPERM &&
+        SYSTEM_CALL(prctl, PR_SET_PTRACER, crash->signal.receiver) == 0)
+        isolate_run(describe_others, crash, STEP_SECONDS);
+    if (crash->threads_error)
+        symd_add_note(crash->report, "threads",
+                      crash->threads_error == -ENOMEM
+                          ? "there was no memory for the other threads"
+                          : "the other threads could not be stopped: the process has a tracer "
+                            "already, or may not be traced");
 }
 
 /* A program that closed its stderr can have a data file or a connection in that place. */
@@ -180,6 +153,7 @@ static void tell(const struct crash *crash, int outcome)
 static void submit(void *argument)
 {
     const struct crash *crash = argument;
+    jit_names_add(crash->report);
     int outcome = symd_submit(crash->report, SYMD_DEFAULT_DEADLINE);
     if (outcome != SYMD_SENT || !settings_get(SETTING_RUN))
         tell(crash, outcome);
@@ -189,16 +163,28 @@ static void submit(void *argument)
  * tables may be damaged. */
 bool crash_report(const siginfo_t *info, const ucontext_t *context)
 {
-    struct crash crash = {
-        .info = info, .context = context, .thread = (uint64_t)SYSTEM_CALL(gettid)};
+    struct crash crash = {.signal = {info->si_signo, info->si_code, (uintptr_t)info->si_addr,
+                                     info->si_pid, (int)SYSTEM_CALL(getpid)},
+                          .context = context,
+                          .thread = (int)SYSTEM_CALL(gettid)};
     SYSTEM_CALL(prctl, PR_GET_NAME, crash.thread_name);
-    make_title(&crash);
-    crash.report =
-        draft_begin(report_memory, REPORT_SIZE, crash.title, kind_of(info->si_signo), "symd");
+    struct phrase title = phrase_over(crash.title, sizeof crash.title);
+    signal_add_title(&crash.signal, &title);
+    void *memory = system_map(REPORT_SIZE);
+    crash.report = draft_begin(memory ?: spare_memory, memory ? REPORT_SIZE : SPARE_REPORT_SIZE,
+                               crash.title, signal_kind(info->si_signo), OWN_TOOL);
+    if (!crash.report)
+        return false;
     bool isolated = isolate_run(describe, &crash, STEP_SECONDS);
-    if (!isolated)
+    if (isolated)
+        add_other_threads(&crash);
+    else
         describe(&crash);
+    if (isolated && info->si_signo == SIGABRT && signal_is_raised(&crash.signal))
+        isolate_run(describe_exception, &crash, WHAT_SECONDS);
     if (!isolated || !isolate_run(submit, &crash, settings_deadline_ms() / 1000 + STEP_SECONDS))
         submit(&crash);
+    if (memory)
+        SYSTEM_CALL(munmap, memory, REPORT_SIZE);
     return isolated;
 }

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <threads.h>
 
+#include "client/preload/common/intercepted.h"
 #include "client/preload/common/next.h"
 #include "client/shim/startup.h"
 #include "client/shim/system_call.h"
@@ -25,13 +26,6 @@ struct slot {
     char *stack;
     void *routine, *argument; /* on their way to the new thread */
 };
-
-/* These runtimes set up their own stacks, and would show a wrapper's frame in their reports. */
-extern void __asan_init(void) __attribute__((weak, visibility("default")));
-extern void __hwasan_init(void) __attribute__((weak, visibility("default")));
-extern void __lsan_init(void) __attribute__((weak, visibility("default")));
-extern void __msan_init(void) __attribute__((weak, visibility("default")));
-extern void __tsan_init(void) __attribute__((weak, visibility("default")));
 
 static struct slot *slots; /* mapped, since a leak check reads all static memory */
 static pthread_key_t slot_key;
@@ -102,7 +96,7 @@ static void prepare_for_threads(void)
 static struct slot *take_slot(void *routine, void *argument)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (__asan_init || __hwasan_init || __lsan_init || __msan_init || __tsan_init)
+    if (has_intercepting_sanitizer())
         return NULL;
     pthread_once(&once, prepare_for_threads);
     for (struct slot *slot = slots; has_key && slot < slots + SLOTS_MAX; slot++) {

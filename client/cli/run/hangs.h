@@ -1,0 +1,40 @@
+/* --hang-after: reports each process of a run, once, when it is that old and has no child. */
+#pragma once
+
+#include <argp.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "lib/base/arena.h"
+#include "lib/base/table.h"
+
+/* The children of symctl that it waits for elsewhere. */
+struct run_processes {
+    pid_t command;
+    pid_t helpers[3];
+};
+
+struct hang_watch {
+    uint64_t seconds; /* 0 if the option was not given, and then nothing here does anything */
+    const char *run_id, *socket;
+    struct run_processes processes;
+    uint64_t next_look_ms;
+    struct table reported;
+    struct arena arena;
+};
+
+/* Its input is the watch. */
+extern const struct argp hang_parser;
+
+/* Before the command starts. From then on symctl adopts the run's orphans, since it can trace only
+ * its descendants under Yama. `socket` is copied. */
+void hang_watch_start(struct hang_watch *watch, const char *run_id, const char *socket);
+void hang_watch_deinit(struct hang_watch *watch);
+
+/* Reports what is due, and reaps the orphans that have ended. Returns the milliseconds until it
+ * must be called again, or -1.
+ *
+ * A child of symctl walks the stacks and submits the report. It inherits the collector's lifeline,
+ * so the run does not end before that is done. */
+int hang_watch_look(struct hang_watch *watch);

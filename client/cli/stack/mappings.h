@@ -1,0 +1,28 @@
+/* What is mapped where in a process. */
+#pragma once
+
+#include "lib/base/arena.h"
+#include "lib/base/span.h"
+
+struct mapping {
+    uint64_t start, end, offset;
+    uint64_t inode;   /* 0 if unknown */
+    const char *path; /* "" for none, and without the kernel's mark on a deleted file */
+    bool is_code;     /* false if unknown */
+};
+
+/* In the order of their addresses. All zero is an empty list. */
+struct mappings {
+    struct mapping *items;
+    size_t count;
+    struct arena arena;
+};
+
+/* Copies the path. One that does not come after the last is left out. */
+void mappings_add(struct mappings *mappings, struct mapping mapping, struct span path);
+
+/* Adds the lines of /proc/PID/maps. */
+void mappings_parse(struct mappings *mappings, struct span text);
+
+/* NULL if nothing is mapped there. */
+const struct mapping *mappings_find(const struct mappings *mappings, uint64_t address);

@@ -1,0 +1,11 @@
+/* What a program said before it aborted: in glibc's checks, libstdc++'s assertions and Rust's
+ * panics. */
+#pragma once
+
+#include "client/shim/draft.h"
+
+/* Looks up what cannot be looked up in a handler. */
+void last_words_prepare(void);
+
+/* Adds a note for each. `thread` is the one that aborted. Async-signal-safe. */
+void last_words_add(struct symd_report *report, int thread);
