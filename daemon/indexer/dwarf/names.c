@@ -87,13 +87,12 @@ static const char *qualify(const struct die *die, const char *plain, struct buff
     return memory_text_of(buffer);
 }
 
-/* In C a linkage name is an asm label, such as glibc's __GI_raise, unless it marks an overload. But
- * Zig also says that it is C, and there it is the name after its containers and a dot. */
-static bool is_label(const char *linkage_name, const char *plain)
+/* Whether it is the plain name after its containers and a dot. */
+static bool is_dotted_name(const char *linkage_name, const char *plain)
 {
     size_t length = strlen(linkage_name), own = strlen(plain);
     const char *dot = length > own ? linkage_name + length - own - 1 : "";
-    return !names_is_mangled(linkage_name) && (*dot != '.' || strcmp(dot + 1, plain) != 0);
+    return *dot == '.' && strcmp(dot + 1, plain) == 0;
 }
 
 struct die_name names_describe(const struct die *die, unsigned language, struct buffer *buffer)
@@ -109,7 +108,12 @@ struct die_name names_describe(const struct die *die, unsigned language, struct 
         if (!linkage_name && (hops == ORIGIN_CHAIN_MAX || !die_follow(link, SLOT_ORIGIN, &origin)))
             break;
     }
-    if (linkage_name && !(plain && language_is_c(language) && is_label(linkage_name, plain)))
+    bool is_in_c = linkage_name && plain && language_is_c(language);
+    /* Zig says that it is C. The symbol of a function that it exports has the plain name. */
+    if (is_in_c && is_dotted_name(linkage_name, plain))
+        return (struct die_name){linkage_name, plain, NULL};
+    /* In C a linkage name is an asm label, such as glibc's __GI_raise, or marks an overload. */
+    if (linkage_name && (!is_in_c || names_is_mangled(linkage_name)))
         return (struct die_name){.text = linkage_name};
     if (!plain || !has_namespaces(language))
         return (struct die_name){plain, NULL, linkage_name};
