@@ -29,7 +29,7 @@ $(BUILD)/obj/%.a:
 LIBRARIES_lib/base := -ljansson -l:libxxhash.a
 LIBRARIES_lib/sandbox := -lseccomp
 LIBRARIES_lib/service := -lev -lsystemd
-LIBRARIES_lib/store := -lsqlite3
+LIBRARIES_lib/store := -l:libsqlite3.a -lm
 LIBRARIES_lib/symbols := -liberty
 LIBRARIES_daemon/indexer/elf := -ldw -lelf -lisal -lzstd -llzma
 LIBRARIES_client/cli/input := -lz -lzstd

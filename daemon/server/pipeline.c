@@ -152,6 +152,7 @@ void pipeline_finished(struct server *server, struct task *task, int error)
             cleanup_close(&task->report.modules[i].file.fd);
         if (task->item.json.size)
             report_deinit(&task->report);
+        task->item.may_be_old = task->recovered;
         if (publisher_add(&server->publisher, task))
             acknowledge(server, task);
     } else if (task->report.error && error != -ENOMEM && (error = set_aside(server, task)) == 0) {
@@ -324,7 +325,11 @@ static bool is_within_rate(struct server *server)
 static bool admit(struct server *server, const struct request *request)
 {
     struct connection *connection = request->connection;
-    if (pipeline_knows(server, request->header.id)) {
+    /* Looking for a folder is a tenth of the cost of a report that is only counted. Where some are,
+     * it is left to the store to tell one that it has. */
+    if (server->settings.retention.per_bug == STORE_UNLIMITED
+            ? pipeline_knows(server, request->header.id)
+            : table_get(&server->pipeline.by_id, request->header.id, WIRE_ID_SIZE) != NULL) {
         server->statistics.duplicates++;
         connection_reply(connection, WIRE_OK, "", (struct bytes){0});
     } else if (server->stopping) {

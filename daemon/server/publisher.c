@@ -10,7 +10,7 @@ enum {
     /* The store's lock is given up, and tasks handed back, after this many. */
     BATCH_MAX = 128,
     /* A commit costs as much as counting many reports, so in a flood they are left to gather. */
-    GATHER_MICROSECONDS = 3000,
+    GATHER_MICROSECONDS = 4000,
     COUNTING_BUGS_MAX = 65536,
 };
 

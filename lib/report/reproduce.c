@@ -138,7 +138,8 @@ static size_t find_input(const struct report *report)
     const char *name = file_base_name(report->input);
     for (size_t i = report->process.argument_count; *name && i-- > 1;) {
         struct span word = span_of(report->process.arguments[i]);
-        if (span_is(span_base_name(word), name) || span_find(word, report->input))
+        if (!span_starts(word, "-exact_artifact_path=") &&
+            (span_is(span_base_name(word), name) || span_find(word, report->input)))
             return i;
     }
     return 0;

@@ -3,14 +3,14 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 
-/* Ids are random, so an index of them costs a page for each new entry. Stored reports need none,
- * since each has a folder of that name. */
+/* Ids are random, so an index of them would cost a written page for each new entry. A stored report
+ * is known by its folder instead, and another by its time and id, or by being recent. */
 static const char schema[] =
     "PRAGMA journal_mode = OFF; BEGIN;"
     "CREATE TABLE reports(sequence INTEGER PRIMARY KEY, state, received, bytes, input_size,"
     " id, signature, run, kind, tool, program, title, function, position, test, input);"
     "CREATE INDEX stored ON reports(received) WHERE state = 0;"
-    "CREATE UNIQUE INDEX unstored ON reports(id) WHERE state != 0;"
+    "CREATE UNIQUE INDEX unstored ON reports(received, id) WHERE state != 0;"
     "CREATE INDEX runs ON reports(run) WHERE run != '';"
     "CREATE TABLE bugs(signature PRIMARY KEY, stored) WITHOUT ROWID;"
     "CREATE TABLE history(signature, origin, count, first_seen, PRIMARY KEY(signature, origin))"
@@ -29,7 +29,9 @@ static const char *const conditions[] = {
 };
 
 enum {
-    NUMBER_COLUMNS = 5 /* those before the fields */
+    NUMBER_COLUMNS = 5, /* those before the fields */
+    RECENT_MAX = 32768,
+    ID_LENGTH = REPORT_ID_TEXT_SIZE - 1,
 };
 
 int catalog_create(struct catalog *catalog, const char *path)
@@ -48,6 +50,8 @@ int catalog_open(struct catalog *catalog, const char *path)
 void catalog_close(struct catalog *catalog)
 {
     database_close(&catalog->database);
+    free(catalog->recent.ids);
+    table_deinit(&catalog->recent.by_id);
     *catalog = (struct catalog){0};
 }
 
@@ -233,6 +237,33 @@ static void count_stored(struct catalog *catalog, const struct catalog_entry *en
     catalog->totals.bytes += (uint64_t)change * entry->bytes;
 }
 
+static int note_recent(void *context, const struct catalog_entry *entry)
+{
+    struct catalog_recent *recent = context;
+    char *id = recent->ids + entry->sequence % RECENT_MAX * ID_LENGTH;
+    if (table_get(&recent->by_id, id, ID_LENGTH) == id)
+        table_remove(&recent->by_id, id, ID_LENGTH);
+    memcpy(id, entry->fields[CATALOG_ID], ID_LENGTH);
+    table_remove(&recent->by_id, id, ID_LENGTH);
+    recent->sequence = entry->sequence;
+    return table_put(&recent->by_id, id, ID_LENGTH, id);
+}
+
+/* A report that its client sends again has a new time. Returns 1 or 0. */
+static int is_recent(struct catalog *catalog, const char *id)
+{
+    struct catalog_recent *recent = &catalog->recent;
+    uint64_t last = catalog->totals.sequence;
+    if (!recent->ids && !(recent->ids = calloc(RECENT_MAX, ID_LENGTH)))
+        return -ENOMEM;
+    struct catalog_query query = {.range = CATALOG_AFTER,
+                                  .number = last - recent->sequence > RECENT_MAX ? last - RECENT_MAX
+                                                                                 : recent->sequence,
+                                  .fields = CATALOG_FIELD(ID)};
+    int error = recent->sequence < last ? catalog_scan(catalog, &query, note_recent, recent) : 0;
+    return error ?: table_get(&recent->by_id, id, ID_LENGTH) != NULL;
+}
+
 int catalog_add(struct catalog *catalog, const struct catalog_entry *entry)
 {
     struct database *database = &catalog->database;
@@ -244,21 +275,29 @@ int catalog_add(struct catalog *catalog, const struct catalog_entry *entry)
     };
     for (size_t i = 0; i < CATALOG_FIELD_COUNT; i++)
         values[NUMBER_COLUMNS + i].text = entry->fields[i];
+    int known = entry->state == CATALOG_STORED ? 0 : is_recent(catalog, entry->fields[CATALOG_ID]);
+    if (known)
+        return known < 0 ? known : 0;
     if (entry->state == CATALOG_STORED && totals->unstored)
         totals->unstored -=
-            database_run(database, "DELETE FROM reports WHERE state != 0 AND id = ?",
-                         &values[NUMBER_COLUMNS + CATALOG_ID], 1) > 0;
+            database_run(database,
+                         "DELETE FROM reports WHERE state != 0 AND received = ? AND id = ?",
+                         DATABASE_VALUES({.number = entry->received},
+                                         {.text = entry->fields[CATALOG_ID]})) > 0;
     int added = database_run(database,
                              "INSERT INTO reports VALUES(?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)"
-                             " ON CONFLICT(id) WHERE state != 0 DO NOTHING",
+                             " ON CONFLICT(received, id) WHERE state != 0 DO NOTHING",
                              values, COUNT_OF(values));
     if (added <= 0)
         return added;
-    totals->sequence++;
-    if (entry->state == CATALOG_STORED)
+    struct catalog_entry numbered = *entry;
+    numbered.sequence = ++totals->sequence;
+    if (entry->state == CATALOG_STORED) {
         count_stored(catalog, entry, 1);
-    else
+    } else {
         totals->unstored++;
+        database->error = note_recent(&catalog->recent, &numbered);
+    }
     return database->error ?: 1;
 }
 

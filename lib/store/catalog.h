@@ -5,6 +5,7 @@
  * Errors are not logged here. -EBADMSG says that the file is damaged. */
 #pragma once
 
+#include "lib/base/table.h"
 #include "lib/store/database.h"
 #include "lib/store/entry.h"
 
@@ -24,6 +25,12 @@ struct catalog {
     struct database database;
     char name[CATALOG_NAME_SIZE]; /* its file's, which no other catalog has; "" if it has none */
     struct catalog_totals totals; /* as they were last read, and with this writer's changes */
+    /* The ids of the latest entries, from when a writer first adds one that is not stored. */
+    struct catalog_recent {
+        char *ids;
+        struct table by_id;
+        uint64_t sequence; /* of the last */
+    } recent;
 };
 
 /* Makes the tables in an empty file, or in memory. */
@@ -90,7 +97,7 @@ int catalog_commit(struct catalog *catalog);
 
 uint64_t catalog_count_stored(struct catalog *catalog, const char *signature);
 
-/* Returns 1, or 0 for an entry that is not stored if there is such a one with its id. The caller
+/* Returns 1, or 0 for an entry that is not stored if its report has one already. The caller
  * knows the stored ones by their folders. A stored one takes the place of one that is not. */
 int catalog_add(struct catalog *catalog, const struct catalog_entry *entry);
 

@@ -32,6 +32,7 @@ struct store_item {
     struct catalog_entry entry;
     struct buffer text, json, fields;
     bool is_placed;    /* its folder is there, though the catalog may have failed to take it */
+    bool may_be_old;   /* it may have been stored long ago, so the latest entries do not tell */
     bool is_too_large; /* it could not be stored, but others can */
 };
 

@@ -171,7 +171,8 @@ int store_publish(struct store *store, struct store_item *item, uint64_t per_bug
         return catalog->database.error;
     entry->state = is_full ? CATALOG_COUNTED : CATALOG_STORED;
     entry->bytes = is_full ? 0 : item->text.size + item->json.size;
-    if (is_full && store_has(store, entry->fields[CATALOG_ID]))
+    if (is_full && (item->is_placed || item->may_be_old) &&
+        store_has(store, entry->fields[CATALOG_ID]))
         return publish_again(store, item);
     if (!is_full) {
         int error = item->json.size ? store_place(store, item) : -ENODATA;

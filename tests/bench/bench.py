@@ -20,7 +20,7 @@ import report
 from model import Bench, Measurement
 
 # The headline comes first. The daemon comes last, as the disk is busy long after it.
-PLACES = {"rows_just_linked": -2, "rows_lookup": -1, "rows_daemon": 1}
+PLACES = {"rows_just_linked": -2, "rows_lookup": -1, "rows_triage": 1, "rows_daemon": 2}
 ROWS = sorted((path.stem for path in Path(__file__).parent.glob("rows_*.py")),
               key=lambda name: (PLACES.get(name, 0), name))
 BENCHMARKS: dict[str, Callable[[Bench], Iterable[Measurement]]] = {

@@ -5,7 +5,7 @@ import shlex
 from collections import defaultdict
 
 import wire
-from harness import FIXTURES
+from harness import FIXTURES, run
 
 SOURCES = FIXTURES / "triage"
 BUGS = SOURCES / "bugs.c"
@@ -51,3 +51,14 @@ def push(symd, kind, program="/opt/app", run="", report_id=None, title=None):
                            + wire.process(1, program, run=run), report_id=report_id)
     assert wire.exchange(symd.socket, message)[0] == wire.OK
     return symd.show(wire.id_of(message))
+
+
+def rerun(symd, *which, shell="sh"):
+    """Runs the command that `show` prints, without symd."""
+    [command] = re.findall(r"^Rerun:  (.*)", symd.ctl("show", *which).stdout, re.M)
+    return run(shell, "-c", f"ulimit -c 0; {command}", check=False)
+
+
+def configure(symd, settings):
+    symd.directory.mkdir(exist_ok=True)
+    (symd.directory / "symd.conf").write_text(settings)

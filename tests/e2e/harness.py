@@ -2,8 +2,10 @@
 import json
 import os
 import signal
+import sqlite3
 import subprocess
 import time
+from contextlib import closing
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -121,6 +123,11 @@ class Symd:
     def catalog(self):
         [path] = self.directory.glob("catalog2-*.db")
         return path
+
+    def query(self, sql, *values):
+        """Reads the catalog as it is, which symctl would first bring up to date."""
+        with closing(sqlite3.connect(self.catalog())) as catalog:
+            return catalog.execute(sql, values).fetchall()
 
     def reports(self):
         return [self.show(entry["id"]) for entry in self.list()]

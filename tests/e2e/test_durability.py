@@ -1,6 +1,5 @@
 """An acknowledged report is stored once, whatever happens to the daemon or its disk."""
 import calendar
-import contextlib
 import ctypes
 import itertools
 import json
@@ -8,7 +7,6 @@ import os
 import random
 import shutil
 import signal
-import sqlite3
 import subprocess
 import threading
 import time
@@ -264,12 +262,6 @@ def test_a_full_disk(symd, orchard, tmp_path):
     assert stored_frames(inside, ids[1]) == library.call_chain * 500
 
 
-def is_in_catalog(symd, report_id):
-    """symctl would mend a catalog that the daemon has failed to write."""
-    with contextlib.closing(sqlite3.connect(symd.catalog())) as catalog:
-        return catalog.execute("SELECT 1 FROM reports WHERE id = ?", [report_id]).fetchall()
-
-
 def submit_with_one_failure(folder, library, failing, nth, warm):
     """Returns what came of the report, or None once the main path has fewer than `nth` calls."""
     symd, switch = Symd(folder / str(nth)), folder / f"{nth}.switch"
@@ -289,7 +281,8 @@ def submit_with_one_failure(folder, library, failing, nth, warm):
                 accepted = False
             if not accepted:
                 assert wire.exchange(symd.socket, message, [file.fileno()])[0] == wire.OK
-        wait_until(lambda: is_in_catalog(symd, wire.id_of(message)), f"the report, call {nth}")
+        wait_until(lambda: symd.query("SELECT 1 FROM reports WHERE id = ?", wire.id_of(message)),
+                   f"the report, call {nth}")
         failed = not switch.exists()
         switch.unlink(missing_ok=True)
     finally:

@@ -8,7 +8,7 @@ import shutil
 import pytest
 
 import wire
-from harness import FIXTURES
+from harness import FIXTURES, wait_until
 from raw_reports import wait_until_idle
 
 pytestmark = pytest.mark.sanitized
@@ -100,6 +100,28 @@ def test_stored_reports_open(symd, sample, catalog):
             "stacks": [{"frames": [{"pc": frame["pc"]} for frame in stack["frames"]]}
                        for stack in report["stacks"]]})
     assert len(symd.list()) == 6
+
+
+def test_the_first_catalog_is_migrated_even_by_a_daemon_that_was_killed_at_it(symd):
+    shutil.copytree(VERSIONS[0] / "store", symd.directory)
+    lines = (symd.directory / "catalog").read_text().splitlines()[1:]
+    (symd.directory / "catalog.new").write_text("half of a new one")
+    symd.start()
+    wait_until(lambda: symd.status()["store"]["reports"] == 3, "the migration")
+    keys = "id signature run kind tool program title function position".split()
+    assert sorted([entry[key] for key in keys] for entry in symd.list()) == sorted(
+        line.split("\t")[:len(keys)] for line in lines)
+    assert symd.status()["store"]["bytes"] == int(lines[-1].split("\t")[-2])
+    assert all(entry["test"] for entry in symd.list())
+    assert not (symd.directory / "catalog").exists()
+
+
+def test_the_second_catalog_keeps_what_only_it_knows(symd):
+    """Its one bug came five times. One report is stored, two are counted, and two are history."""
+    shutil.copytree(FIXTURES / "catalog-2", symd.directory)
+    [group] = map(json.loads, symd.ctl("groups", "-fjson").stdout.splitlines())
+    assert (group["count"], group["total"], group["tests"], group["input"]) == (
+        1, 5, ["test 1", "test 4", "test 5"], "/inputs/5")
 
 
 def test_a_report_of_a_later_version_is_not_misread(symd):

@@ -5,7 +5,6 @@ import os
 import random
 import resource
 import signal
-import sqlite3
 
 import pytest
 
@@ -178,9 +177,7 @@ def test_reports_on_one_module_keep_their_order(symd, orchard, tmp_path):
     assert symd.status()["queue"]["pending"] == 2
     gates.open(orchard.apples)
     wait_until_idle(symd)
-    with contextlib.closing(sqlite3.connect(symd.catalog())) as catalog:
-        assert list(catalog.execute("SELECT id FROM reports ORDER BY sequence")) == [
-            (first,), (second,)]
+    assert symd.query("SELECT id FROM reports ORDER BY sequence") == [(first,), (second,)]
     assert places(symd.show(second)["stacks"][0]) == orchard.apples.call_chain
 
 

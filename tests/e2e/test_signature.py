@@ -4,7 +4,8 @@ import shutil
 import pytest
 
 import wire
-from bug_programs import (ASAN, BUGS, SOURCES, build, groups, names_in, script, signatures_by_bug)
+from bug_programs import (ASAN, BUGS, SOURCES, build, configure, groups, names_in, script,
+                          signatures_by_bug)
 from harness import PROGRAMS, marked_line, run, symbol_address
 
 
@@ -170,3 +171,32 @@ def test_undefined_behaviour_without_a_stack_when_lines_move(symd, tmp_path):
     (folder / "sum.c").unlink()
     symd.ctl("prune", "--all")
     assert_one_each(signatures_by_bug(symd, commands[3:]))
+
+
+@pytest.mark.sanitized
+def test_checks_through_a_vendored_logging_library(symd, compiled):
+    bugs = ("glog_open", "glog_close", "absl_open", "absl_close", "raw_open")
+    programs = [build(compiled, compiler, source=SOURCES / "checks.cc")
+                for compiler in ("g++", "clang++-19")]
+    found = signatures_by_bug(symd, [(program, bug) for program in programs for bug in bugs])
+    assert_one_each(found)
+    assert sorted(group["function"] for group in groups(symd)) == sorted(f"{b}()" for b in bugs)
+    # The first release told this one from others, and gave it this signature.
+    assert found["raw_open"] == {"v1-5d2e6526e1c8de89"}
+
+
+@pytest.mark.sanitized
+def test_ignored_frames_and_grouping_by_the_top_frame(symd, compiled):
+    commands = [(build(compiled, "g++", source=SOURCES / "checks.cc"), bug)
+                for bug in ("house_open", "house_close")]
+    symd.ctl("run", *script(commands))
+    assert len(groups(symd)) == 1
+    symd.ctl("prune", "--all")
+    configure(symd, "ignore_frames = other, house::st?p\nignore_frames = house::w*")
+    found = signatures_by_bug(symd, commands)
+    assert_one_each(found)
+    [merged] = groups(symd, "--by", "frame")
+    assert (merged["function"], merged["count"], len(merged["tests"])) == ("house::complain()", 2, 2)
+    assert set(merged["signatures"]) == set.union(*found.values())
+    configure(symd, "")
+    assert {symd.show("--resolve")["signature"]} == found["house_close"]

@@ -1,0 +1,123 @@
+"""Sorting a folder of crashes, floods that are only counted, and imports."""
+import json
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+from model import SYMD, Bench, Command, Measurement, Quantity, Target, times
+from rows_daemon import CLIENTS, FRAMES, SAMPLES, TENTH, running, write_reports
+
+NATIVE = "native"
+INPUTS, FLOOD, COPIES, IMPORTED = 1000, 250_000, 4, 5000
+TARGET = Path(__file__).parents[1] / "fixtures/triage/crashes.c"
+
+
+def symctl(bench: Bench, *words: str | Path) -> str:
+    return subprocess.check_output([bench.build / "bin/symctl", *words], env=bench.env, text=True)
+
+
+def new_store(bench: Bench) -> None:
+    """The old one is moved away, since removing it would keep the disk busy."""
+    if bench.symd_dir.exists():
+        bench.symd_dir.rename(tempfile.mkdtemp(dir=bench.scratch))
+
+
+def triage(bench: Bench) -> Iterator[Measurement]:
+    """Both sides get one run, symd's on an empty cache."""
+    program, folder = bench.scratch / "crashes", bench.scratch / "inputs"
+    subprocess.run(["clang-19", "-g", "-O1", "-fsanitize=address", TARGET, "-o", program],
+                   check=True)
+    folder.mkdir()
+    for number in range(INPUTS):
+        (folder / f"crash-{number}").write_text("fon"[number % 3] + "." * number)
+    names = bench.scratch / "names"
+    names.write_text("".join(f"{path}\0" for path in folder.iterdir()))
+    jobs = str(len(os.sched_getaffinity(0)))
+    costs = {
+        SYMD: bench.run_once(SYMD, Command(
+            [bench.build / "bin/symctl", "triage", "-j", jobs, "-fjson", folder, "--", program,
+             "@@"])),
+        NATIVE: bench.run_once(NATIVE, Command(["xargs", "-0", "-n1", "-P", jobs, program],
+                                               stdin=names, status=123))}
+    counts = [json.loads(line).get("count") for line in costs[SYMD].output.read_text().splitlines()]
+    if len(counts) != 3 or sum(counts) != INPUTS or " in main " not in costs[NATIVE].errors:
+        sys.exit(f"triage found {counts}, or the native reports have no names")
+    yield Measurement("Sorting a folder of crashes", f"{INPUTS:,} inputs, {jobs} jobs",
+                      Quantity.TIME, times(costs), [Target(NATIVE, 0.1)])
+    shutil.rmtree(folder)
+
+
+def time_first_report(bench: Bench, title: str) -> float:
+    raw = bench.scratch / "first.json"
+    raw.write_text(json.dumps({"title": title}))
+    start = time.monotonic()
+    symctl(bench, "show", symctl(bench, "submit", raw).strip())
+    return time.monotonic() - start
+
+
+def multiply_entries(bench: Bench) -> None:
+    """The copies are stored reports of 1,000 bugs and 100 tests, though they have no files."""
+    [path] = bench.symd_dir.glob("catalog2-*.db")
+    with closing(sqlite3.connect(path)) as catalog, catalog:
+        for _ in range(COPIES - 1):
+            catalog.execute(
+                "INSERT INTO reports SELECT NULL, 0, received, bytes, input_size,"
+                " lower(hex(randomblob(16))), printf('v1-%016x', sequence % 1000), run, kind, tool,"
+                " program, title, function, position, 'Suite.Test' || (sequence / 1000 % 100), input"
+                " FROM reports WHERE sequence <= ?", [FLOOD + 2])
+
+
+def flood(bench: Bench) -> Iterator[Measurement]:
+    reports = write_reports(bench, FRAMES, 1)
+    bench.symd_dir.mkdir()
+    (bench.symd_dir / "symd.conf").write_text(
+        "store_reports_per_bug = 1\nreports_per_second = 1000000\n")
+    with running(bench) as daemon, ThreadPoolExecutor(1) as pool:
+        daemon.load(reports, 1, 1)
+        alone = time_first_report(bench, "alone")
+        load = pool.submit(daemon.load, reports, CLIENTS, FLOOD - 1)
+        time.sleep(2)
+        beside = time_first_report(bench, "beside the flood")
+        seconds = load.result().seconds
+    multiply_entries(bench)
+    cost = bench.compare({SYMD: Command([bench.build / "bin/symctl", "groups", "-fjson"])})[SYMD]
+    total = sum(json.loads(line)["total"] for line in cost.output.read_text().splitlines())
+    if total != COPIES * (FLOOD + 2):
+        sys.exit(f"groups counted {total} reports")
+    work = f"A flood of one bug, only counted: {FRAMES}-frame reports from {CLIENTS} clients"
+    yield Measurement(work, f"{FLOOD:,} reports", Quantity.RATE,
+                      {SYMD: FLOOD / seconds}, [Target(None, 25_000)])
+    yield Measurement(work, "`submit` and `show` of another bug's first report", Quantity.TIME,
+                      {SYMD: beside, "symd, with no flood": alone})
+    yield Measurement(work, f"`groups` on {COPIES * FLOOD:,} reports", Quantity.TIME,
+                      {SYMD: cost.seconds}, [Target(None, 1)])
+
+
+def imports(bench: Bench) -> Iterator[Measurement]:
+    with running(bench) as daemon:
+        daemon.load(write_reports(bench, FRAMES), 1, SAMPLES)
+    samples = [json.loads(line) for line in symctl(bench, "export").splitlines()]
+    seconds: dict[str, dict[str, float]] = {"JSON Lines": {}, "a store": {}}
+    for tool, count in ((TENTH, IMPORTED // 10), (SYMD, IMPORTED)):
+        source = bench.scratch / f"export-{count}.jsonl"
+        source.write_text("".join(json.dumps({**samples[number % SAMPLES], "id": f"{number:032x}"})
+                                  + "\n" for number in range(count)))
+        new_store(bench)
+        for form in seconds:
+            seconds[form][tool] = bench.run_once(
+                SYMD, Command([bench.build / "bin/symctl", "import", source])).seconds
+            source = bench.symd_dir.rename(tempfile.mkdtemp(dir=bench.scratch))
+    for form, values in seconds.items():
+        yield Measurement("Ten times the import", f"{IMPORTED:,} reports from {form}",
+                          Quantity.TIME, values, [Target(TENTH, 12.5)])
+
+
+BENCHMARKS = {"triage": triage, "flood": flood, "import": imports}
