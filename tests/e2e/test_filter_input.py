@@ -140,6 +140,8 @@ def test_json_as_it_is_really_saved(logs, raw, symbolized):
 
 
 def test_other_json_is_copied(logs):
+    for indent in None, 2:
+        assert "jq -c" in logs.filter(json.dumps([json.loads(docker("a\n"))], indent=indent))[1]
     for log in '{"level":"info","log":"a"}\n{"MESSAGE":"b"}\n{', "text\n" * 16 + docker("late\n"):
         assert logs.filter(log) == (log, "")
 

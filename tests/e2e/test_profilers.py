@@ -32,7 +32,7 @@ def test_perf(symd, program, samples, tmp_path, key, expected):
         result = symd.run("perf", "report", "--stdio", "-n", "--sort", key, cwd=tmp_path,
                           env={"PATH": path, "HOME": str(tmp_path)})
         assert "addr2line" not in result.stderr
-        return sorted(line.split() for line in result.stdout.splitlines() if line and line[0] != "#")
+        return sorted(line.split() for line in re.findall(r"(?m)^[^#\n].*", result.stdout))
     ours = report(f"{ADDR2LINE.parent}{os.pathsep}{symd.env['PATH']}")
     assert len(list((symd.directory / "cache").glob("*.index"))) == 1
     assert any(row[2] == expected for row in ours) and ours == report(symd.env["PATH"])
@@ -68,7 +68,8 @@ def test_debians_pprof(symd, compiled, program, samples, tmp_path, name):
     """That of Debian 12 reads the layout in plain text."""
     build = ('GO111MODULE=off GOPATH=/usr/share/gocode GOCACHE=$PWD/cache CGO_ENABLED=0 '
              'go build "$@" github.com/google/pprof')
-    compare_pprof(symd, compiled("pprof", "sh", "-c", build, "sh"), program, samples, tmp_path, name)
+    pprof = compiled("pprof", "sh", "-c", build, "sh")
+    compare_pprof(symd, pprof, program, samples, tmp_path, name)
 
 
 @pytest.mark.opt_in

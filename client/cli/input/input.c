@@ -51,7 +51,6 @@ static const struct {
     {"\177ELF", "a program or a core file", "give the program's output"},
     {"LPKSHHRH", "a binary journal", "read it with journalctl --all -o json --file"},
     {"__CURSOR=", "in the journal's export format", "use journalctl --all -o json"},
-    {"{\n\t\"", "JSON with several lines to an entry", "use journalctl --all -o json, or jq -c"},
 };
 
 /* Whether a third of the units are ASCII, with the character at `position` among their bytes. */
@@ -66,6 +65,14 @@ static bool is_wide_text(struct span text, size_t width, size_t position)
         ascii += zeros == width - 1 && unit[position] >= '\t' && unit[position] <= '~';
     }
     return units >= 2 && ascii > units / 3;
+}
+
+/* Entries as `journalctl -o json-pretty` or jq print them: over several lines, or in a list. */
+static bool is_other_json(struct span text)
+{
+    return (span_skip(&text, "{") || span_skip(&text, "[")) &&
+           (span_starts(text, "\n") || span_starts(text, "\r") || span_starts(text, "{\"")) &&
+           (span_find(text, "\"__CURSOR\"") || span_find(text, "\"stream\""));
 }
 
 static void warn(const struct input *input, const char *what, const char *remedy)
@@ -84,6 +91,9 @@ void input_warn_of_form(const struct input *input, struct span start)
         warn(input, "in UTF-32", "convert it with iconv -f utf-32be");
     else if (form < COUNT_OF(foreign_forms))
         warn(input, foreign_forms[form].what, foreign_forms[form].remedy);
+    else if (is_other_json(start))
+        warn(input, "JSON that does not have one entry a line",
+             "use journalctl --all -o json, or jq -c");
     else if (is_wide_text(start, 2, 0))
         warn(input, "in UTF-16", "convert it with iconv -f utf-16le");
     else if (is_wide_text(start, 2, 1))
