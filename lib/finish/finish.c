@@ -4,7 +4,7 @@
 
 #include "lib/finish/signature.h"
 #include "lib/finish/text.h"
-#include "lib/log/sanitizer.h"
+#include "lib/log/report_log.h"
 #include "lib/report/json.h"
 #include "lib/report/reproduce.h"
 #include "lib/report/resolve.h"

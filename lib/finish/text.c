@@ -4,7 +4,7 @@
 
 #include "lib/base/escape.h"
 #include "lib/base/hex.h"
-#include "lib/log/sanitizer.h"
+#include "lib/log/report_log.h"
 #include "proto/crash_notes.h"
 
 enum {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/base/table.h"
-#include "lib/log/line.h"
+#include "lib/log/dialect/line.h"
 #include "lib/report/report.h"
 
 struct module_map {

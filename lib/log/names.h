@@ -1,7 +1,7 @@
 /* Looks up a place, and prints what is there in the manner of the runtime that wrote the log. */
 #pragma once
 
-#include "lib/log/line.h"
+#include "lib/log/dialect/line.h"
 #include "lib/symbols/symbols.h"
 
 struct module_match {

@@ -3,9 +3,9 @@
 
 #include "lib/base/hash.h"
 #include "lib/base/hex.h"
-#include "lib/log/kind.h"
+#include "lib/log/dialect/sanitizer_kind.h"
 #include "lib/log/module_map.h"
-#include "lib/log/sanitizer.h"
+#include "lib/log/report_log.h"
 
 enum {
     TEXT_MAX = 4096 /* of a title or a name in the model; the log keeps all of it */

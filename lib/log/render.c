@@ -2,7 +2,7 @@
 #include "lib/base/escape.h"
 #include "lib/log/module_map.h"
 #include "lib/log/rebuild.h"
-#include "lib/log/sanitizer.h"
+#include "lib/log/report_log.h"
 #include "proto/places.h"
 
 struct renderer {

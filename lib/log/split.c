@@ -1,7 +1,7 @@
 /* Where one report ends in the output of a process. */
 #include "lib/log/split.h"
-#include "lib/log/kind.h"
-#include "lib/log/sanitizer.h"
+#include "lib/log/dialect/sanitizer_kind.h"
+#include "lib/log/report_log.h"
 
 static bool is_rule(struct span line)
 {

@@ -2,7 +2,7 @@
  * is matched to the stack that it continues. */
 #pragma once
 
-#include "lib/log/line.h"
+#include "lib/log/dialect/line.h"
 #include "lib/log/prefix.h"
 
 enum {

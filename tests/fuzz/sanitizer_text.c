@@ -1,7 +1,7 @@
 /* A log on its way through the server: split, parsed, resolved and rendered. */
 #include "lib/base/escape.h"
-#include "lib/log/line.h"
-#include "lib/log/sanitizer.h"
+#include "lib/log/dialect/line.h"
+#include "lib/log/report_log.h"
 #include "lib/report/resolve.h"
 #include "tests/fuzz/own_symbols.h"
 

@@ -1,6 +1,6 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/span.h"
-#include "lib/log/sanitizer.h"
+#include "lib/log/report_log.h"
 #include "tests/unit/unit.h"
 
 #define STACK "    #0 0x5011  (/srv/app+0x11)\n    #1 0x5022  (/srv/app+0x22)\n\n"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/base/arena.h"
-#include "lib/log/line.h"
+#include "lib/log/dialect/line.h"
 #include "lib/log/prefix.h"
 
 enum {

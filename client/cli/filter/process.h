@@ -3,7 +3,7 @@
 #pragma once
 
 #include "client/cli/filter/finder.h"
-#include "lib/log/line.h"
+#include "lib/log/dialect/line.h"
 #include "lib/log/prefix.h"
 #include "lib/log/split.h"
 

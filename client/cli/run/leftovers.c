@@ -12,7 +12,7 @@
 #include "client/cli/triage/excerpt.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
-#include "lib/log/sanitizer.h"
+#include "lib/log/report_log.h"
 #include "lib/report/message.h"
 
 enum {

@@ -9,7 +9,7 @@
 #include "lib/base/file.h"
 #include "lib/base/hash.h"
 #include "lib/finish/signature.h"
-#include "lib/log/line.h"
+#include "lib/log/dialect/line.h"
 
 enum {
     SOURCE_SIZE_MAX = 64 * 1024 * 1024,

@@ -4,7 +4,7 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/escape.h"
 #include "lib/base/log.h"
-#include "lib/log/line.h"
+#include "lib/log/dialect/line.h"
 #include "lib/report/origin.h"
 #include "lib/report/reproduce.h"
 

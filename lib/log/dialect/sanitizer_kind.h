@@ -1,7 +1,7 @@
 /* What a report is about, in the words of the runtimes' own SUMMARY lines. */
 #pragma once
 
-#include "lib/log/line.h"
+#include "lib/log/dialect/line.h"
 
 /* The header's message without registers and process id. */
 struct span kind_title(const struct header_line *header);

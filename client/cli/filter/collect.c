@@ -5,7 +5,7 @@
 #include "lib/base/file.h"
 #include "lib/base/hex.h"
 #include "lib/base/log.h"
-#include "lib/log/sanitizer.h"
+#include "lib/log/report_log.h"
 
 enum {
     COLLECTED_SIZE_MAX = 64 * 1024 * 1024,

@@ -1,9 +1,9 @@
-#include "lib/log/kind.h"
+#include "lib/log/dialect/sanitizer_kind.h"
 
 #include <ctype.h>
 
 #include "lib/base/cleanup.h"
-#include "lib/log/sanitizer.h"
+#include "lib/log/report_log.h"
 
 enum {
     KIND_MAX = 80

@@ -1,4 +1,4 @@
-#include "lib/log/line.h"
+#include "lib/log/dialect/line.h"
 
 #include <ctype.h>
 #include <limits.h>
