@@ -73,7 +73,7 @@ $(BUILD)/$(1): $(call objects,$(2)) $(call archives,$(patsubst %/,%,$(dir $(2)))
 endef
 
 SYMBOLS := lib/config lib/cache lib/symbols lib/index
-REPORTS := lib/finish lib/log lib/report $(SYMBOLS)
+REPORTS := lib/finish lib/log lib/log/dialect lib/report $(SYMBOLS)
 DROPIN := client/cli/common client/cli/filter client/cli/input $(REPORTS)
 
 $(eval $(call program,bin/symd,daemon/server/main.c,lib/service lib/store $(REPORTS)))

@@ -83,6 +83,10 @@ struct module *module_open(const struct build_request *request, int fd)
     open_debug_info(module);
     read_comments(module);
     image_get_load_span(&module->image, &module->info.load_start, &module->info.load_end);
+    GElf_Phdr code = image_only_code_segment(&module->image);
+    module->info.code_start = code.p_vaddr;
+    module->info.code_end = code.p_vaddr + code.p_filesz;
+    module->info.code_offset = code.p_offset;
     image_get_code(&module->image, &module->code);
     module->info.code_sample = image_sample(&module->code);
     return module;

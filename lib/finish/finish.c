@@ -12,7 +12,7 @@
 int report_prepare(struct report *report)
 {
     if (report->log.size)
-        sanitizer_parse(report);
+        report_read_log(report);
     if (!*report->kind)
         report->kind = report->title;
     report_bind_modules(report);
@@ -25,7 +25,7 @@ int report_finish(struct report *report, struct cache *cache, struct buffer *tex
     int error = report_resolve(report, cache);
     if (error < 0)
         return error;
-    sanitizer_name_stack(report);
+    report_name_fuzzer_stack(report);
     report_find_top(report);
     report_name_test(report);
     if ((error = report_check(report)) < 0 || (error = report_sign(report)) < 0)

@@ -270,7 +270,7 @@ static void add_own_report(struct buffer *out, const struct report *report)
 void report_to_text(const struct report *report, struct buffer *out)
 {
     if (report->log.size)
-        sanitizer_render(report, out);
+        report_render_log(report, out);
     else
         add_own_report(out, report);
     if (report->truncated)

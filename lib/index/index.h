@@ -84,6 +84,8 @@ struct index_info {
      * a build-id. Both are 0 if there is no code. */
     uint64_t code_sample, code_checksum;
     uint64_t load_start, load_end; /* the span of the loadable segments */
+    /* The executable segment, and its start in the file. All are 0 unless there is just one. */
+    uint64_t code_start, code_end, code_offset;
     /* Why names or lines are missing, in one line with no path of the module itself, or NULL. The
      * first is about all of the module, and the second sums up the flaws of the units read. */
     const char *problem, *unit_problems;

@@ -175,6 +175,9 @@ static void add_info(struct index_writer *writer, const struct index_info *info)
         [INFO_CODE_CHECKSUM] = info->code_checksum,
         [INFO_LOAD_START] = info->load_start,
         [INFO_LOAD_END] = info->load_end,
+        [INFO_CODE_START] = info->code_start,
+        [INFO_CODE_END] = info->code_end,
+        [INFO_CODE_OFFSET] = info->code_offset,
         [INFO_SHARE] = info->share,
     };
     fields[INFO_BUILD_ID] = add_build_id(writer, &info->build_id);

@@ -3,17 +3,16 @@
 
 #include "lib/base/table.h"
 #include "lib/log/dialect/line.h"
-#include "lib/report/report.h"
+#include "lib/report/resolve.h"
 
 struct module_map {
-    const struct report *report;
-    struct module_range *ranges; /* by start, of the modules that there were at first */
-    size_t range_count;
+    struct report *report;
+    const struct address_map *by_address;
     struct table names; /* from a base name to its list of modules */
-    struct arena arena; /* `failed` tells that memory ran out */
 };
 
-void module_map_init(struct module_map *map, const struct report *report);
+void module_map_init(struct module_map *map, struct report *report,
+                     const struct address_map *by_address);
 void module_map_deinit(struct module_map *map);
 
 /* Makes a module that was added to the report known by its name. */

@@ -9,15 +9,6 @@ void names_deinit(struct names *names)
 {
     free(names->frames);
     names->frames = NULL;
-    names->capacity = 0;
-}
-
-static struct index *find_index(struct names *names, const struct place *place,
-                                struct module_match *module)
-{
-    if (!names->find_module(names->context, place, module))
-        *module = (struct module_match){0};
-    return module->symbols ? symbols_index_at(module->symbols, module->offset) : NULL;
 }
 
 static bool is_gcc_runtime(struct span name)
@@ -51,51 +42,50 @@ static enum runtime_maker find_maker(struct names *names, const struct place *pl
     return names->seen_maker ?: MAKER_CLANG;
 }
 
-static const char *demangle_for(const struct names *names, enum runtime_maker maker,
-                                struct symbols *symbols, const char *name)
+static const char *demangle_for(enum runtime_maker maker, struct symbols *symbols, const char *name)
 {
-    return (maker == MAKER_CLANG && !names->as_indexed ? symbols_demangle_as_llvm
-                                                       : symbols_demangle)(symbols, name);
+    return (maker == MAKER_CLANG ? symbols_demangle_as_llvm : symbols_demangle)(symbols, name);
 }
 
-void names_find_code(struct names *names, const struct place *place, struct code *code)
+static void spell_as_runtime(struct names *names, const struct place *place, struct index *index,
+                             struct code *code)
 {
-    *code = (struct code){0};
-    struct index *index = find_index(names, place, &code->module);
-    if (!index)
-        return;
-    struct symbols *symbols = code->module.symbols;
-    if (!names->frames && !(names->frames = malloc(INDEX_INLINE_DEPTH_MAX * sizeof *names->frames)))
-        return;
-    int count = symbols_find_code(symbols, code->module.offset, true, names->frames);
-    code->frames = names->frames;
     code->clang_version = index_info(index)->clang_version;
     if (code->clang_version)
         names->seen_clang_version = code->clang_version;
     else if (strstr(code->module.path ?: "", "libclang_rt."))
         code->clang_version = names->seen_clang_version;
     code->maker = find_maker(names, place, &code->module, index);
-    code->count = symbols_respell(symbols, code->module.offset,
-                                  names->as_indexed            ? SPELLING_OWN
-                                  : code->maker == MAKER_CLANG ? SPELLING_CLANG
-                                                               : SPELLING_GCC,
-                                  names->frames, count > 0 ? (size_t)count : 0);
-    for (size_t i = 0; i < code->count; i++)
-        names->frames[i].function =
-            demangle_for(names, code->maker, symbols, names->frames[i].function);
+    code->count = symbols_respell(code->module.symbols, code->module.offset,
+                                  code->maker == MAKER_CLANG ? SPELLING_CLANG : SPELLING_GCC,
+                                  names->frames, code->count);
 }
 
-bool names_find_data(struct names *names, const struct place *place, struct module_match *module,
-                     struct source_variable *variable)
+void names_find_code(struct names *names, const struct place *place, enum names_spelling spelling,
+                     struct code *code)
 {
-    struct index *index = find_index(names, place, module);
-    if (!index || symbols_find_data(module->symbols, module->offset, variable) <= 0 ||
-        !variable->name)
+    names->frames = names->frames ?: malloc(INDEX_INLINE_DEPTH_MAX * sizeof *names->frames);
+    *code = (struct code){.frames = names->frames};
+    if (!names->frames)
+        return;
+    code->count = names->find_code(names->context, place, &code->module, names->frames);
+    struct symbols *symbols = code->module.symbols;
+    if (spelling == AS_RUNTIME && symbols && symbols_index(symbols))
+        spell_as_runtime(names, place, symbols_index(symbols), code);
+    for (size_t i = 0; i < code->count; i++)
+        names->frames[i].function = demangle_for(code->maker, symbols, names->frames[i].function);
+}
+
+bool names_find_data(struct names *names, const struct place *place, enum names_spelling spelling,
+                     struct module_match *module, struct source_variable *variable)
+{
+    *module = (struct module_match){0};
+    if (!names->find_data(names->context, place, module, variable) || !variable->name)
         return false;
-    enum runtime_maker maker = names->told_maker
-                                   ?: index_info(index)->clang_version ? MAKER_CLANG
-                                                                       : MAKER_GCC;
-    variable->name = demangle_for(names, maker, module->symbols, variable->name);
+    bool is_by_clang = index_info(symbols_index(module->symbols))->clang_version;
+    enum runtime_maker maker = names->told_maker ?: is_by_clang ? MAKER_CLANG : MAKER_GCC;
+    variable->name = demangle_for(spelling == AS_RUNTIME ? maker : MAKER_UNKNOWN, module->symbols,
+                                  variable->name);
     return true;
 }
 

@@ -1,4 +1,4 @@
-/* Looks up a place, and prints what is there in the manner of the runtime that wrote the log. */
+/* Looks up a place, and prints what is there as the runtime that wrote the log would. */
 #pragma once
 
 #include "lib/log/dialect/line.h"
@@ -19,13 +19,15 @@ enum runtime_maker {
 };
 
 struct names {
-    /* False if the module is unknown. The match lives until the next call. */
-    bool (*find_module)(void *context, const struct place *place, struct module_match *match);
+    /* The look-ups, which give names as they are stored. Each sets `module` if it knows which that
+     * is. `frames` has room for INDEX_INLINE_DEPTH_MAX. All lives until the next call. */
+    size_t (*find_code)(void *context, const struct place *place, struct module_match *module,
+                        struct source_frame *frames);
+    bool (*find_data)(void *context, const struct place *place, struct module_match *module,
+                      struct source_variable *variable);
     void *context;
     const char *strip_path_prefix; /* as the runtimes' option; NULL for none */
-    bool as_indexed;               /* in no runtime's manner */
     struct source_frame *frames;   /* room for the last look-up */
-    size_t capacity;
     /* As the process told, if it did; and as the modules in the log have shown so far. */
     enum runtime_maker told_maker, seen_maker;
     unsigned seen_clang_version; /* a shared runtime does not show its own */
@@ -35,19 +37,24 @@ struct names {
 struct code {
     struct module_match module;        /* its path is NULL if it is unknown */
     const struct source_frame *frames; /* innermost first, demangled */
-    struct source_frame variable;      /* the frame, after a jump into data */
     size_t count;                      /* 0 if nothing is known */
     unsigned clang_version;            /* of the module's compiler; 0 for another */
-    enum runtime_maker maker;
+    enum runtime_maker maker;          /* unknown for symd's own spelling */
+};
+
+enum names_spelling {
+    AS_RUNTIME, /* as the sanitizer that wrote the log spells them */
+    AS_INDEXED,
 };
 
 void names_deinit(struct names *names);
 
-void names_find_code(struct names *names, const struct place *place, struct code *code);
+void names_find_code(struct names *names, const struct place *place, enum names_spelling spelling,
+                     struct code *code);
 
 /* The variable's name is demangled. */
-bool names_find_data(struct names *names, const struct place *place, struct module_match *module,
-                     struct source_variable *variable);
+bool names_find_data(struct names *names, const struct place *place, enum names_spelling spelling,
+                     struct module_match *module, struct source_variable *variable);
 
 /* The function without the prefix of an interceptor. */
 const char *names_without_interceptor(const char *function);

@@ -1,10 +1,12 @@
-/* From the text of a report to its model. */
+/* From the lines of a report to its model. */
 #include <errno.h>
 
 #include "lib/base/hash.h"
 #include "lib/base/hex.h"
-#include "lib/log/dialect/sanitizer_kind.h"
+#include "lib/log/dialect/reader.h"
+#include "lib/log/dialect/sanitizer.h"
 #include "lib/log/module_map.h"
+#include "lib/log/reading.h"
 #include "lib/log/report_log.h"
 
 enum {
@@ -14,24 +16,34 @@ enum {
 struct parser {
     struct report *report;
     struct module_map modules;
-    bool has_header, has_summary;
-    bool has_real_header;  /* anywhere in the log. If not, the first remark stands in for one */
-    bool kind_is_sentence; /* the SUMMARY may have a better one */
-    /* For the next stack. */
-    struct buffer title;
+    enum line_kind first_line; /* LINE_HEADER, LINE_REMARK, or LINE_TEXT while there is neither */
+    bool takes_summary_kind;
+    enum log_form form;
+    uint64_t access; /* the address that ThreadSanitizer reported last */
+    /* For the next stack. Its thread is given, or else named in `thread_text`. */
+    struct span title, thread_text;
     uint64_t thread;
     bool after_header;
-    enum header_form form;
     /* The open stack. Past a limit of the model it is NULL, and `in_stack` stays true. */
     bool in_stack;
     struct report_stack *stack;
-    struct buffer innermost; /* the first line of its last frame, after the number */
-    uint64_t position;       /* that frame's address, or a hash of its module and offset */
-    uint64_t access;         /* the address that ThreadSanitizer reported last */
+    struct span innermost; /* the first line of its last frame, after the number */
+    uint64_t position;     /* that frame's address, or a hash of its module and offset */
 };
 
+/* A placeholder in a title would differ from run to run, and would never be filled. */
 static const char *copy(struct parser *parser, struct span text)
 {
+    AUTO_BUFFER struct buffer filled = {0};
+    for (struct placeholder found; sanitizer_find_placeholder(text, &found);
+         text.at = found.text.end) {
+        buffer_add_span(&filled, span_between(text.at, found.text.at));
+        buffer_add_hex(&filled, found.address);
+    }
+    if (filled.size) {
+        buffer_add_span(&filled, text);
+        text = buffer_span(&filled);
+    }
     size_t size = span_size(text);
     return report_copy_text(parser->report, text.at, size < TEXT_MAX ? size : TEXT_MAX);
 }
@@ -43,34 +55,11 @@ static bool has_room(struct parser *parser, size_t count, size_t limit)
     return count < limit;
 }
 
-/* Reads "thread T1", "T1" or "main thread". */
-static uint64_t read_thread(struct span text)
-{
-    uint64_t thread;
-    if (span_starts(text, "main thread"))
-        return 0;
-    span_skip(&text, "thread ");
-    return span_skip(&text, "T") && span_take_decimal(&text, &thread) ? thread : WIRE_NO_THREAD;
-}
-
-/* The thread that acts in a line: the creator, in "Thread T2 created by T1 here". */
-static uint64_t find_thread(struct span line)
-{
-    const char *by = span_find_last(line, " by ");
-    uint64_t thread = by ? read_thread(span_between(by + 4, line.end)) : WIRE_NO_THREAD;
-    if (thread != WIRE_NO_THREAD)
-        return thread;
-    const char *named = span_find(line, "thread T");
-    named = named ? named : span_find(line, "main thread");
-    return named ? read_thread(span_between(named, line.end)) : WIRE_NO_THREAD;
-}
-
 static int add_module(struct parser *parser, const struct place *place)
 {
     struct report *report = parser->report;
-    struct report_module *module = NULL;
-    if (has_room(parser, report->module_count, WIRE_MODULES_MAX))
-        module = report_add_module(report);
+    struct report_module *module =
+        has_room(parser, report->module_count, WIRE_MODULES_MAX) ? report_add_module(report) : NULL;
     if (!module)
         return REPORT_NO_MODULE;
     module->file.path = copy(parser, place->module);
@@ -83,16 +72,20 @@ static int add_module(struct parser *parser, const struct place *place)
     return (int)report->module_count - 1;
 }
 
-/* Gives the place's module, and its address at run time if that can be known. */
-static int locate(struct parser *parser, const struct place *place, uint64_t *address)
+/* Gives the place's module, and its address at run time if that can be known. An offset that is no
+ * link-time address needs the module's file, so the report must have that module already. */
+static int locate(struct parser *parser, struct place place, uint64_t *address)
 {
-    int number = module_map_find(&parser->modules, place);
-    if (number == REPORT_NO_MODULE && !span_is_empty(place->module) &&
-        !span_starts(place->module, "["))
-        number = add_module(parser, place);
-    *address = place->has_address ? place->address
-               : number >= 0      ? parser->report->modules[number].bias + place->offset
-                                  : 0;
+    if (place.is_in_program)
+        place.module = span_of(parser->report->process.program);
+    if (place.base != BASE_LINK)
+        place.module.end = place.module.at;
+    int number = module_map_find(&parser->modules, &place);
+    if (number == REPORT_NO_MODULE && !span_is_empty(place.module) && *place.module.at != '[')
+        number = add_module(parser, &place);
+    *address = place.has_address ? place.address
+               : number >= 0     ? parser->report->modules[number].bias + place.offset
+                                 : 0;
     if (number < 0)
         return REPORT_NO_MODULE;
     parser->report->modules[number].referenced = true;
@@ -102,369 +95,276 @@ static int locate(struct parser *parser, const struct place *place, uint64_t *ad
 static void start_stack(struct parser *parser)
 {
     struct report *report = parser->report;
-    parser->in_stack = true;
-    parser->after_header = false;
     parser->stack = has_room(parser, report->stack_count, WIRE_STACKS_MAX) &&
                             has_room(parser, report->frame_count, WIRE_FRAMES_MAX)
                         ? report_add_stack(report)
                         : NULL;
     if (parser->stack) {
-        parser->stack->title = copy(parser, buffer_span(&parser->title));
-        parser->stack->thread = parser->thread;
+        parser->title.end -= span_ends(parser->title, ":");
+        parser->stack->title = copy(parser, parser->title);
+        parser->stack->thread = parser->thread != WIRE_NO_THREAD
+                                    ? parser->thread
+                                    : sanitizer_find_thread(parser->thread_text);
     }
-    buffer_clear(&parser->innermost);
-    buffer_clear(&parser->title);
+    parser->in_stack = true;
+    parser->after_header = false;
+    parser->innermost = parser->title = parser->thread_text = span_of("");
     parser->thread = WIRE_NO_THREAD;
-}
-
-static void add_frame(struct parser *parser, const struct place *place, enum frame_kind kind)
-{
-    struct report_stack *stack = parser->stack;
-    if (!stack)
-        return;
-    stack->truncated = !has_room(parser, parser->report->frame_count, WIRE_FRAMES_MAX);
-    struct report_frame *frame = stack->truncated ? NULL : report_add_frame(parser->report, stack);
-    if (frame) {
-        frame->kind = kind;
-        frame->module = locate(parser, place, &frame->pc);
-    }
 }
 
 /* The lines of inlined calls share an address. So do the frames of a recursion, but there the
  * first line comes round again. */
-static bool continues_frame(struct parser *parser, const struct frame_line *frame, struct span line)
+static bool continues_frame(struct parser *parser, const struct log_line *line)
 {
-    struct span named = {frame->naming == NAMING_DONE ? frame->number_text.end : line.end,
-                         line.end};
-    const struct place *place = &frame->place;
+    const struct place *place = &line->place;
+    bool is_named = line->kind == LINE_FRAME && line->naming == NAMING_DONE;
+    struct span named = {!is_named ? line->text.end : line->frame.number_text.end ?: line->start,
+                         line->text.end};
     uint64_t position =
         place->has_address ? place->address
                            : hash_bytes(place->module.at, span_size(place->module)) + place->offset;
-    if (!span_is_empty(named) && parser->innermost.size && position == parser->position &&
-        !span_equal(named, buffer_span(&parser->innermost)))
+    if (!span_is_empty(named) && !span_is_empty(parser->innermost) &&
+        position == parser->position && !span_equal(named, parser->innermost))
         return true;
     parser->position = position;
-    buffer_clear(&parser->innermost);
-    buffer_add_span(&parser->innermost, named);
+    parser->innermost = named;
     return false;
 }
 
-static bool parse_frame(struct parser *parser, struct span line)
+static void add_frame(struct parser *parser, struct kept_line *kept, uint64_t address)
 {
-    struct frame_line frame;
-    if (!line_read_frame(line, &frame))
-        return false;
-    if (!parser->in_stack || !frame.number)
+    const struct log_line *line = &kept->line;
+    const struct place *place = &line->place;
+    if (!parser->in_stack ||
+        (line->kind == LINE_FRAME && line->frame.is_numbered && !line->frame.number))
         start_stack(parser);
-    if (!continues_frame(parser, &frame, line))
-        add_frame(parser, &frame.place, FRAME_ADJUSTED);
-    return true;
+    struct report_stack *stack = parser->stack;
+    bool has_place = place->has_address || place->is_in_program || !span_is_empty(place->module);
+    if (!stack || !has_place || continues_frame(parser, line))
+        return;
+    stack->truncated = !has_room(parser, parser->report->frame_count, WIRE_FRAMES_MAX);
+    struct report_frame *frame = stack->truncated ? NULL : report_add_frame(parser->report, stack);
+    if (!frame)
+        return;
+    frame->kind = place->is_return ? FRAME_RETURN : place->is_exact ? FRAME_EXACT : FRAME_ADJUSTED;
+    frame->module = kept->module;
+    frame->pc = address;
+    kept->has_frame = true;
+    kept->stack = (uint32_t)(stack - parser->report->stacks);
+    kept->frame = (uint32_t)(frame - stack->frames);
 }
 
-/* A frame in the user's own stack_trace_format. */
-static bool parse_custom_frame(struct parser *parser, struct span line)
-{
-    struct placeholder placeholder;
-    if (!line_find_placeholder(line, &placeholder) || placeholder.is_data ||
-        span_find(line, ": note: "))
-        return false;
-    if (!parser->in_stack)
-        start_stack(parser);
-    add_frame(parser, &(struct place){.has_address = true, .address = placeholder.address},
-              FRAME_ADJUSTED);
-    return true;
-}
-
-static void set_title(struct parser *parser, struct span title, uint64_t thread)
-{
-    buffer_clear(&parser->title);
-    if (span_ends(title, ":"))
-        title.end--;
-    buffer_add_span(&parser->title, title);
-    parser->thread = thread;
-}
-
-/* A placeholder in a title would differ from run to run, and would never be filled. */
-static struct span without_placeholders(struct span text, struct buffer *scratch)
-{
-    for (struct placeholder found; line_find_placeholder(text, &found); text.at = found.text.end) {
-        buffer_add_span(scratch, span_between(text.at, found.text.at));
-        buffer_add_hex(scratch, found.address);
-    }
-    buffer_add_span(scratch, text);
-    return buffer_span(scratch);
-}
-
-static bool parse_header(struct parser *parser, struct span line)
+/* A report that is submitted again has the note already. The log has no prefixes, so a space before
+ * the location is part of its path. */
+static void note_source_location(struct parser *parser, const struct log_line *line)
 {
     struct report *report = parser->report;
-    struct header_line header;
-    if (!line_read_header(line, &header) &&
-        (parser->has_header || parser->has_real_header || !line_read_remark(line, &header)))
-        return false;
-    AUTO_BUFFER struct buffer scratch = {0};
-    struct span title = without_placeholders(kind_title(&header), &scratch);
-    /* A deadly signal ends with "T0)"; ThreadSanitizer has the kernel's id there. */
-    const char *last_word = span_find_last(line, " T");
-    bool numbered = last_word && span_ends(line, ")") && !span_is(header.tool, "ThreadSanitizer");
-    set_title(parser, title,
-              numbered ? read_thread(span_between(last_word + 1, line.end)) : find_thread(title));
-    parser->after_header = true;
-    parser->form = header.form;
-    if (parser->has_header) {
-        parser->has_summary = true;
-        return true;
-    }
-    parser->has_header = true;
-    report->title = copy(parser, title);
-    report->kind = copy(parser, kind_of(&header));
-    report->tool = copy(parser, header.tool);
-    parser->kind_is_sentence = kind_is_sentence(&header);
-    if (!report->process.pid && header.pid <= UINT32_MAX)
-        report->process.pid = (uint32_t)header.pid;
-    /* A report that is submitted again has the note already. */
     struct report_note *note = NULL;
-    if (header.form == HEADER_UNDEFINED && !report_find_note(report, "location") &&
+    if (!report_find_note(report, "location") &&
         has_room(parser, report->note_count, WIRE_NOTES_MAX))
         note = report_add_note(report);
-    /* There is no prefix here, so a space before the location is part of its path. */
+    struct span location = span_trim(span_between(line->text.at, line->header.location.end));
     if (note)
-        *note = (struct report_note){"location",
-                                     copy(parser, span_between(line.at, header.location.end))};
-    return true;
+        *note = (struct report_note){"location", copy(parser, location)};
 }
 
-static bool parse_minimal(struct parser *parser, struct span line)
+static void take_header(struct parser *parser, const struct log_line *line)
 {
     struct report *report = parser->report;
-    struct span kind;
-    uint64_t address;
-    if (parser->has_header || !line_read_minimal(line, &kind, &address))
-        return false;
-    parser->has_header = true;
-    report->title = report->kind = copy(parser, kind);
-    report->tool = "UndefinedBehaviorSanitizer";
-    if (address) {
-        start_stack(parser);
-        add_frame(parser, &(struct place){.has_address = true, .address = address}, FRAME_RETURN);
+    const struct header_line *header = &line->header;
+    bool is_first = parser->first_line != LINE_HEADER || header->form == FORM_TRACE;
+    parser->form = header->form;
+    parser->takes_summary_kind =
+        is_first && (header->has_vague_kind || header->form == FORM_UNDEFINED);
+    if (line_is_sanitizers(line) && header->form != FORM_ONE_LINE) {
+        parser->after_header = true;
+        parser->title = header->title;
+        /* ThreadSanitizer ends a deadly signal's header with the kernel's id of the thread. */
+        parser->thread_text = span_is(header->tool, "ThreadSanitizer") ? header->title : line->text;
     }
-    return true;
-}
-
-static struct report_location *add_location(struct parser *parser, enum location_kind kind,
-                                            uint64_t address, struct span line)
-{
-    if (!has_room(parser, parser->report->location_count, WIRE_LOCATIONS_MAX))
-        return NULL;
-    struct report_location *location = report_add_location(parser->report, kind);
-    if (location) {
-        location->address = address;
-        location->thread = find_thread(line);
-    }
-    return location;
-}
-
-static void parse_thread_global(struct parser *parser, const struct thread_global_line *global)
-{
-    bool named = global->naming == NAMING_DONE;
-    uint64_t address;
-    int module = locate(parser, &global->place, &address);
-    struct report_location *location =
-        add_location(parser, named ? LOCATION_GLOBAL : LOCATION_PENDING, address, span_of(""));
-    if (!location)
+    if (!is_first)
         return;
-    location->module = module;
-    if (!named)
-        return;
-    if (span_is(global->name, "??")) {
-        location->kind = LOCATION_UNRESOLVED;
-        return;
-    }
-    if (address - global->start >= global->size)
-        address = parser->access - global->start < global->size ? parser->access : global->start;
-    location->address = address;
-    location->offset = address - global->start;
-    location->size = global->size;
-    location->name = copy(parser, global->name);
-}
-
-static void parse_thread_location(struct parser *parser, struct span line)
-{
-    struct thread_global_line global;
-    struct report_location *location;
-    uint64_t number, address;
-    struct span rest = line;
-    span_skip(&rest, "Location is ");
-    if (line_read_thread_global(line, &global)) {
-        parse_thread_global(parser, &global);
-    } else if (span_skip(&rest, "heap block of size ") && span_take_decimal(&rest, &number) &&
-               span_skip(&rest, " at ") && span_take_hex(&rest, &address)) {
-        if ((location = add_location(parser, LOCATION_HEAP, address, line)))
-            location->size = number;
-    } else if (span_skip(&rest, "file descriptor ") && span_take_decimal(&rest, &number)) {
-        if ((location = add_location(parser, LOCATION_FD, 0, line)))
-            location->descriptor = (int)(number & INT32_MAX);
-    } else if (span_starts(rest, "stack of ")) {
-        add_location(parser, LOCATION_STACK, parser->access, line);
-    } else if (span_starts(rest, "TLS of ")) {
-        add_location(parser, LOCATION_TLS, parser->access, line);
-    }
-}
-
-static void parse_address_global(struct parser *parser, uint64_t address,
-                                 const struct address_global_line *global)
-{
-    address = address < global->start ? global->start : address;
-    struct report_location *location = add_location(parser, LOCATION_GLOBAL, address, span_of(""));
-    if (!location)
-        return;
-    struct span file;
-    location->module =
-        locate(parser, &(struct place){.has_address = true, .address = global->start}, &address);
-    location->name = copy(parser, global->name);
-    location->size = global->size;
-    location->offset = location->address - global->start;
-    location->line = span_split_location(global->definition, &file);
-    location->file = copy(parser, file);
-}
-
-static void parse_address_location(struct parser *parser, struct span line)
-{
-    struct address_global_line global;
-    struct span rest = line;
-    uint64_t address, start, end;
-    span_skip(&rest, "Address ");
-    if (!span_take_hex(&rest, &address) || !span_skip(&rest, " is located "))
-        return;
-    if (line_read_address_global(rest, &global)) {
-        parse_address_global(parser, address, &global);
-    } else if (span_starts(rest, "in stack of ")) {
-        add_location(parser, LOCATION_STACK, address, line);
-    } else if (span_skip_past(&rest, "-byte region [") && span_take_hex(&rest, &start) &&
-               span_skip(&rest, ",") && span_take_hex(&rest, &end)) {
-        struct report_location *location = add_location(parser, LOCATION_HEAP, start, line);
-        if (location)
-            location->size = end - start;
-    }
-}
-
-/*   Thread T1 (NAME) created by T0 here:
- *   Thread T1 'NAME' (tid=7, running) created by main thread at: */
-static void parse_thread(struct parser *parser, struct span line)
-{
-    uint64_t id;
-    if (!span_skip(&line, "Thread T") || !span_take_decimal(&line, &id) ||
-        !has_room(parser, parser->report->thread_count, WIRE_THREADS_MAX))
-        return;
-    struct report_thread *thread = report_add_thread(parser->report);
-    if (!thread)
-        return;
-    thread->id = id;
-    thread->parent = find_thread(line);
-    if (span_skip(&line, " '"))
-        thread->name = copy(parser, span_before(line, "' (tid="));
-    else if (!span_starts(line, " (tid=") && span_skip(&line, " ("))
-        thread->name = copy(parser, span_before(line, ") created by "));
-}
-
-/* Between a header and its stack there are hints and details, which are no titles. */
-static bool is_title(const struct parser *parser, struct span line)
-{
-    if (!parser->after_header)
-        return !span_starts(line, "==");
-    return parser->form != HEADER_UNDEFINED && !span_starts(line, "==") &&
-           (span_starts(line, "READ of ") || span_starts(line, "WRITE of ") ||
-            (span_ends(line, ":") && !span_ends(line, "wrong type:")));
-}
-
-static void parse_text(struct parser *parser, struct span line)
-{
-    struct span rest = line;
-    if (span_skip_past(&rest, " of size ") && span_skip_past(&rest, " at "))
-        span_take_hex(&rest, &parser->access);
-    if (span_starts(line, "Location is "))
-        parse_thread_location(parser, line);
-    parse_address_location(parser, line);
-    parse_thread(parser, line);
-    if (is_title(parser, line))
-        set_title(parser, line, find_thread(line));
+    parser->first_line = line->kind;
+    report->tool = copy(parser, header->tool);
+    if (!span_is_empty(header->title))
+        report->title = copy(parser, header->title);
+    if (!span_is_empty(header->kind))
+        report->kind = copy(parser, header->kind);
+    report->process.pid = report->process.pid ?: header->pid;
+    if (header->form == FORM_UNDEFINED)
+        note_source_location(parser, line);
 }
 
 /* With report_error_type=1 UBSan tells apart some checks whose messages are the same. */
-static bool parse_summary(struct parser *parser, struct span line)
+static void take_summary(struct parser *parser, struct span kind)
 {
-    struct summary_line summary;
-    if (!line_read_summary(line, &summary))
-        return false;
-    struct span kind = span_before(summary.rest, " ");
-    if (!parser->has_summary && parser->form == HEADER_UNDEFINED &&
-        (span_is(kind, "float-divide-by-zero") ||
-         strcmp(parser->report->kind, "undefined-behavior") == 0))
+    bool is_better = parser->form != FORM_UNDEFINED
+                         ? span_find_char(kind, '-') != NULL
+                         : span_is(kind, "float-divide-by-zero") ||
+                               strcmp(parser->report->kind, "undefined-behavior") == 0;
+    if (parser->takes_summary_kind && is_better)
         parser->report->kind = copy(parser, kind);
-    if (!parser->has_summary && parser->kind_is_sentence && span_find_char(kind, '-'))
-        parser->report->kind = copy(parser, kind);
-    parser->has_summary = true;
-    return true;
+    parser->takes_summary_kind = false;
 }
 
-/* The renderer needs the symbols for places outside stacks too, as in UBSan's notes. */
-static void refer_to_modules(struct parser *parser, struct span line)
+/* `address` is that of the line's place. */
+static void add_location(struct parser *parser, const struct kept_line *kept, uint64_t address)
 {
-    struct summary_line summary;
-    struct place place = {0};
-    struct span found;
-    uint64_t address;
-    if (line_read_summary(line, &summary))
-        locate(parser, &summary.place, &address);
-    else if (line_read_diagnostic(line, &place, &found))
-        locate(parser, &place, &address);
-    for (struct placeholder next; line_find_placeholder(line, &next); line.at = next.text.end)
-        locate(parser, &(struct place){.has_address = true, .address = next.address}, &address);
-}
-
-static void parse_line(struct parser *parser, struct span line)
-{
-    if (parse_frame(parser, line))
+    const struct location_line *from = &kept->line.location;
+    struct report_location *location =
+        has_room(parser, parser->report->location_count, WIRE_LOCATIONS_MAX)
+            ? report_add_location(parser->report, from->kind)
+            : NULL;
+    if (!location)
         return;
-    refer_to_modules(parser, line);
-    line = span_trim(line);
-    bool understood = span_is_empty(line) || span_starts(line, "DEDUP_TOKEN: ") ||
-                      parse_header(parser, line) || parse_minimal(parser, line) ||
-                      parse_summary(parser, line);
-    if (!understood && parse_custom_frame(parser, line))
+    bool is_global = from->kind == LOCATION_GLOBAL;
+    location->module = kept->module;
+    location->thread = from->thread;
+    location->descriptor = from->descriptor;
+    location->size = is_global || from->kind == LOCATION_HEAP ? from->size : 0;
+    location->address = from->address ?: address;
+    if (from->is_raced && (from->kind == LOCATION_STACK || from->kind == LOCATION_TLS))
+        location->address = parser->access;
+    if (!is_global)
         return;
-    parser->in_stack = false;
-    if (!understood)
-        parse_text(parser, line);
-}
-
-static bool has_header(struct span log, struct buffer *scratch)
-{
-    struct header_line header;
-    for (struct span line; span_take_line(&log, &line);)
-        if (line_read_header(span_without_colours(line, scratch), &header))
-            return true;
-    return false;
-}
-
-int sanitizer_parse(struct report *report)
-{
-    struct parser parser = {.report = report, .thread = WIRE_NO_THREAD};
-    AUTO_BUFFER struct buffer scratch = {0};
-    module_map_init(&parser.modules, report);
-    struct span log = span_over(report->log);
-    parser.has_real_header = has_header(log, &scratch);
-    for (struct span line; report_check(report) == 0 && span_take_line(&log, &line);)
-        parse_line(&parser, span_without_line_ending(span_without_colours(line, &scratch)));
-    if (!parser.has_header) {
-        const char *kind = report->stack_count ? "stack trace" : "sanitizer output";
-        report->kind = *report->kind ? report->kind : kind;
-        report->title = *report->title ? report->title : kind;
+    if (from->is_raced && address - from->start >= from->size)
+        location->address =
+            parser->access - from->start < from->size ? parser->access : from->start;
+    location->offset = location->address - from->start;
+    location->name = copy(parser, from->name);
+    if (!from->is_raced) {
+        struct span file;
+        location->line = span_split_location(kept->line.names, &file);
+        location->file = copy(parser, file);
     }
-    if (parser.modules.arena.failed || parser.title.failed || parser.innermost.failed)
-        report_fail(report, -ENOMEM, "out of memory");
+}
+
+static void add_thread(struct parser *parser, const struct thread_line *from)
+{
+    if (from->owns_next_stack)
+        parser->thread = from->id;
+    struct report_thread *thread = has_room(parser, parser->report->thread_count, WIRE_THREADS_MAX)
+                                       ? report_add_thread(parser->report)
+                                       : NULL;
+    if (thread) {
+        thread->id = from->id;
+        thread->parent = from->parent;
+        thread->name = copy(parser, from->name);
+    }
+}
+
+/* A sanitizer's stack has the line before it for its title. Between a header and its stack there
+ * are hints and details, which are no titles. */
+static void consider_title(struct parser *parser, struct span text)
+{
+    bool is_title = !parser->after_header ||
+                    (parser->form != FORM_UNDEFINED &&
+                     (span_starts(text, "READ of ") || span_starts(text, "WRITE of ") ||
+                      (span_ends(text, ":") && !span_ends(text, "wrong type:"))));
+    if (is_title && !span_is_empty(text) && !span_starts(text, "=="))
+        parser->title = parser->thread_text = text;
+}
+
+static void take_line(struct parser *parser, struct kept_line *kept)
+{
+    const struct log_line *line = &kept->line;
+    uint64_t address;
+    kept->module =
+        line->kind == LINE_MODULE ? REPORT_NO_MODULE : locate(parser, line->place, &address);
+    /* The renderer needs the symbols for placeholders outside stacks too. */
+    struct placeholder found;
+    for (struct span rest = line->text;
+         line->kind != LINE_FRAME && sanitizer_find_placeholder(rest, &found);
+         rest.at = found.text.end)
+        locate(parser, (struct place){.has_address = true, .address = found.address},
+               &(uint64_t){0});
+
+    bool is_header =
+        line->kind == LINE_HEADER || (line->kind == LINE_REMARK && !parser->first_line);
+    if (is_header)
+        take_header(parser, line);
+    else if (line->kind == LINE_SUMMARY)
+        take_summary(parser, line->summary_kind);
+    else if (line->kind == LINE_LOCATION)
+        add_location(parser, kept, address);
+    else if (line->kind == LINE_THREAD)
+        add_thread(parser, &line->thread);
+    else if (line->kind == LINE_ACCESS)
+        parser->access = line->place.address;
+
+    if (line->kind == LINE_FRAME ||
+        (line->place.has_address &&
+         (line->kind == LINE_PLACEHOLDER || (is_header && parser->form == FORM_ONE_LINE)))) {
+        add_frame(parser, kept, address);
+    } else if (line_is_sanitizers(line)) {
+        parser->in_stack = false;
+        if (!is_header && line->kind != LINE_SUMMARY && line->kind != LINE_DEDUP_TOKEN)
+            consider_title(parser, span_trim(line->text));
+    }
+}
+
+/* The log itself, if it is plain already. */
+static struct span make_plain(struct report *report)
+{
+    struct span log = span_over(report->log);
+    if (span_ends(log, "\n") && !span_find_char(log, '\033') && !span_find_char(log, '\r'))
+        return log;
+    AUTO_BUFFER struct buffer scratch = {0}, plain = {0};
+    log = span_without_colours(log, &scratch);
+    for (struct span line; span_take_line(&log, &line);) {
+        buffer_add_span(&plain, span_without_line_ending(line));
+        buffer_add_char(&plain, '\n');
+    }
+    const char *kept = arena_copy_text(&report->arena, plain.data, plain.size);
+    report->arena.failed |= plain.failed || scratch.failed;
+    return report->arena.failed ? span_of("") : span_between(kept, kept + plain.size);
+}
+
+static void read_lines(struct parser *parser, struct log_reading *reading)
+{
+    struct report *report = parser->report;
+    struct log_reader reader = {0};
+    struct kept_line kept = {0}, **last = &reading->lines;
+    for (struct span rest = reading->text, text;
+         report_check(report) == 0 && span_take_line(&rest, &text);) {
+        log_read_line(&reader, span_between(text.at, text.end - 1), &kept.line);
+        if (kept.line.kind == LINE_TEXT) {
+            if (!reader.only || reader.only == &sanitizer_dialect) {
+                parser->in_stack = false;
+                consider_title(parser, span_trim(text));
+            }
+            continue;
+        }
+        if (!reader.only && !line_is_sanitizers(&kept.line))
+            report->tool = kept.line.dialect->tool;
+        reader.only = kept.line.dialect;
+        kept.has_frame = false;
+        take_line(parser, &kept);
+        if (has_room(parser, reading->line_count, KEPT_LINES_MAX) &&
+            (*last = arena_allocate(&report->arena, 1, sizeof kept))) {
+            **last = kept;
+            last = &(*last)->next;
+            reading->line_count++;
+        }
+    }
+}
+
+int report_read_log(struct report *report)
+{
+    struct log_reading *reading = arena_allocate(&report->arena, 1, sizeof *reading);
+    if (!reading)
+        return report_check(report);
+    *reading = (struct log_reading){make_plain(report), .modules = report_map_modules(report)};
+    report->reading = reading;
+    struct parser parser = {.report = report,
+                            .title = span_of(""),
+                            .thread_text = span_of(""),
+                            .thread = WIRE_NO_THREAD};
+    module_map_init(&parser.modules, report, &reading->modules);
+    read_lines(&parser, reading);
     module_map_deinit(&parser.modules);
-    buffer_deinit(&parser.title);
-    buffer_deinit(&parser.innermost);
+    const char *kind = report->stack_count ? "stack trace" : "sanitizer output";
+    report->kind = *report->kind ? report->kind : kind;
+    report->title = *report->title ? report->title : kind;
     return report_check(report);
 }

@@ -2,7 +2,7 @@
  * from line to line tells processes apart. */
 #pragma once
 
-#include "lib/base/span.h"
+#include "lib/log/dialect/line.h"
 
 enum {
     PREFIX_KEY_MAX = 255
@@ -16,6 +16,11 @@ struct prefix_key {
 
 /* `prefix` has no colours. */
 void prefix_key_init(struct prefix_key *key, struct span prefix);
+
+static inline void prefix_key_of_line(struct prefix_key *key, const struct log_line *line)
+{
+    prefix_key_init(key, span_between(line->text.at, line->start));
+}
 
 static inline bool prefix_key_starts(const struct prefix_key *key, const struct prefix_key *start)
 {

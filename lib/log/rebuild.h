@@ -1,6 +1,7 @@
-/* Turns the lines of raw and deferred reports into those that the runtime prints when it has the
- * names. Everything else, and each line's prefix, colours and ending, is copied as it is. Names
- * are escaped. The memory in use does not grow with the log. */
+/* Turns the lines of a sanitizer's raw or deferred report into those that it prints when it has the
+ * names, and adds names to the frames of other dialects. Everything else, and each line's prefix,
+ * colours and ending, is copied as it is. Names are escaped. The memory in use does not grow with
+ * the log. */
 #pragma once
 
 #include "lib/log/editor.h"
@@ -11,11 +12,10 @@ enum {
     REBUILD_ACCESSES_MAX = 64
 };
 
-/* Set `names.find_module` and its context, and leave the rest zero. */
+/* Set the look-ups of `names` and their context, and leave the rest zero. */
 struct rebuilder {
     struct names names;
     struct stacks stacks;
-    struct buffer scratch;
     size_t dedup_token_length;
     bool drop_blank_line;
     /* The addresses of the latest racing accesses. A raw log tells a module's bias nowhere else. */
@@ -30,13 +30,8 @@ struct rebuilder {
 
 void rebuild_deinit(struct rebuilder *rebuilder);
 
-/* Takes one line, with its ending. A lack of memory sets `out->failed`. */
-void rebuild_line(struct rebuilder *rebuilder, struct span line, struct buffer *out);
+/* `editor` is at the start of the line's text. A lack of memory sets its `out->failed`. */
+void rebuild_line(struct rebuilder *rebuilder, const struct log_line *line, struct editor *editor);
 
 /* Appends the lines that were held back, at the end of the log. */
 void rebuild_finish(struct rebuilder *rebuilder, struct buffer *out);
-
-/* Between the files of the rebuilder: each edits the line if it is of its sort. */
-bool rebuild_frame(struct rebuilder *rebuilder, struct editor *editor);
-bool rebuild_summary(struct rebuilder *rebuilder, struct editor *editor);
-void rebuild_placeholders(struct rebuilder *rebuilder, struct editor *editor);

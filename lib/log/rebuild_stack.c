@@ -1,7 +1,8 @@
-/* Frames, and the SUMMARY line that names one of them. */
+#include "lib/log/rebuild_stack.h"
+
 #include "lib/base/cleanup.h"
 #include "lib/base/escape.h"
-#include "lib/log/rebuild.h"
+#include "lib/log/placeholders.h"
 
 enum {
     FIRST_CLANG_TO_STRIP_INTERCEPTORS = 17,
@@ -85,8 +86,8 @@ static void add_summary(const struct names *names, const struct place *place,
     }
 }
 
-static void choose_summary(struct rebuilder *rebuilder, struct open_stack *stack,
-                           const struct frame_line *line, const struct code *code)
+static void choose_summary(struct names *names, struct open_stack *stack,
+                           const struct log_line *line, const struct code *code)
 {
     if (rules_of(code) > stack->clang_version)
         stack->clang_version = rules_of(code);
@@ -96,56 +97,52 @@ static void choose_summary(struct rebuilder *rebuilder, struct open_stack *stack
         if (choice->made || depth == line_count(code))
             continue;
         choice->made = true;
-        if (!line->number || line->naming == NAMING_DONE)
+        if (!line->frame.number || line->naming == NAMING_DONE)
             continue;
         /* ThreadSanitizer's frames have a base name where its SUMMARY has the path. */
         struct place place = line->place;
         AUTO_BUFFER struct buffer path = {0};
-        if (line->thread_layout && code->module.path) {
-            names_add_path(&rebuilder->names, code->module.path, &path);
+        if (line->frame.has_thread_layout && code->module.path) {
+            names_add_path(names, code->module.path, &path);
             place.module = buffer_span(&path);
         }
-        add_summary(&rebuilder->names, &place, code, depth, &choice->text);
+        add_summary(names, &place, code, depth, &choice->text);
     }
 }
 
-bool rebuild_summary(struct rebuilder *rebuilder, struct editor *editor)
+void rebuild_summary(struct names *names, struct stacks *stacks, const struct log_line *line,
+                     struct editor *editor)
 {
-    struct summary_line line;
     struct prefix_key key;
-    if (!line_read_summary(editor->text, &line))
-        return false;
-    prefix_key_init(&key, span_between(editor->text.at, line.start));
-    struct open_stack *stack = stacks_take_summarized(&rebuilder->stacks, &key, &line);
-    if (line.naming == NAMING_DONE)
-        return false;
+    prefix_key_of_line(&key, line);
+    struct open_stack *stack = stacks_take_summarized(stacks, &key, line);
+    if (line->naming == NAMING_DONE)
+        return;
 
     struct code code;
-    names_find_code(&rebuilder->names, &line.place, &code);
+    names_find_code(names, &line->place, AS_RUNTIME, &code);
     unsigned version = stack ? stack->clang_version : rules_of(&code);
     /* UBSan names the check's own location. */
     bool skips_library =
-        version >= FIRST_CLANG_TO_SKIP_LIBRARY && !(stack && stack->form == HEADER_UNDEFINED);
-    bool skips = skips_library || (stack && stack->form == HEADER_THREAD);
+        version >= FIRST_CLANG_TO_SKIP_LIBRARY && !(stack && stack->form == FORM_UNDEFINED);
+    bool skips = skips_library || (stack && stack->form == FORM_THREAD);
     enum summary_rule rule = skips_library ? SUMMARY_PAST_LIBRARY : SUMMARY_PAST_INTERCEPTORS;
-    size_t depth = skips ? first_not_skipped(rule, &line.place, &code) : 0;
+    size_t depth = skips ? first_not_skipped(rule, &line->place, &code) : 0;
     bool all_skipped = depth == line_count(&code);
     if (all_skipped && stack && stack->choices[rule].text.size) {
-        editor_cut(editor, line.names);
+        editor_cut(editor, line->names);
         buffer_add_span(editor->out, buffer_span(&stack->choices[rule].text));
-    } else if (code.count || line.naming == NAMING_PLACEHOLDER) {
-        editor_cut(editor, line.names);
-        add_summary(&rebuilder->names, &line.place, &code, all_skipped ? 0 : depth, editor->out);
+    } else if (code.count || line->naming == NAMING_PLACEHOLDER) {
+        editor_cut(editor, line->names);
+        add_summary(names, &line->place, &code, all_skipped ? 0 : depth, editor->out);
     }
-    editor_finish(editor);
-    return true;
 }
 
-static void add_names(const struct names *names, const struct frame_line *line,
+static void add_names(const struct names *names, const struct log_line *line,
                       const struct code *code, size_t depth, struct buffer *out)
 {
     const struct source_frame *frame = frame_of(code, depth);
-    bool threads = line->thread_layout;
+    bool threads = line->frame.has_thread_layout;
     if (frame->function) {
         buffer_add_text(out, threads ? "" : "in ");
         add_function(code, frame->function, threads, out);
@@ -158,7 +155,7 @@ static void add_names(const struct names *names, const struct frame_line *line,
     if (threads)
         buffer_add_text(out, frame->file ? " " : "<null> ");
     if (threads || !frame->file) {
-        buffer_add_span(out, line->module_text);
+        buffer_add_span(out, line->frame.module_text);
         if (!depth)
             names_add_build_id(&line->place, out);
     }
@@ -172,64 +169,59 @@ static bool may_be_dropped(const struct open_stack *stack, const char *function)
     return stack->after_main;
 }
 
-static void renumber(struct open_stack *stack, const struct frame_line *line, struct editor *editor)
+static void renumber(struct open_stack *stack, const struct log_line *line, struct editor *editor)
 {
-    if (stack->next_written != line->number) {
-        editor_cut(editor, line->number_text);
+    if (stack->next_written != line->frame.number) {
+        editor_cut(editor, line->frame.number_text);
         buffer_add_decimal(editor->out, stack->next_written);
     }
     stack->next_written++;
 }
 
-static void add_frames(struct rebuilder *rebuilder, struct open_stack *stack,
-                       const struct frame_line *line, const struct code *code,
-                       const struct editor *start)
+static void add_frames(struct names *names, struct open_stack *stack, const struct log_line *line,
+                       const struct code *code, const struct editor *start)
 {
     for (size_t depth = 0; depth < line_count(code); depth++) {
         const char *function = frame_of(code, depth)->function;
         bool last = depth + 1 == line_count(code);
         struct editor editor = *start;
-        if (last && line->thread_layout && may_be_dropped(stack, function))
+        if (last && line->frame.has_thread_layout && may_be_dropped(stack, function))
             editor.out = &stack->held;
         stack->after_main = function && strcmp(function, "main") == 0;
         renumber(stack, line, &editor);
         if (code->count || line->naming == NAMING_PLACEHOLDER) {
             editor_cut(&editor, line->names);
-            add_names(&rebuilder->names, line, code, depth, editor.out);
+            add_names(names, line, code, depth, editor.out);
         }
-        rebuild_placeholders(rebuilder, &editor);
+        placeholders_fill(names, &editor);
         (last ? editor_finish : editor_finish_line)(&editor);
     }
 }
 
-bool rebuild_frame(struct rebuilder *rebuilder, struct editor *editor)
+void rebuild_frame(struct names *names, struct stacks *stacks, const struct log_line *line,
+                   const struct editor *start)
 {
-    struct frame_line line;
+    struct editor editor = *start;
     struct prefix_key key;
-    if (!line_read_frame(editor->text, &line))
-        return false;
-    prefix_key_init(&key, line.prefix);
-    struct open_stack *stack = stacks_continue(&rebuilder->stacks, &key, &line);
-    if (!stack) {
-        editor->out->failed = true;
-        return true;
-    }
-    buffer_add_span(editor->out, buffer_span(&stack->held));
-    editor->out->failed |= stack->held.failed;
+    prefix_key_of_line(&key, line);
+    struct open_stack *stack = stacks_continue(stacks, &key, line);
+    editor.out->failed |= !stack || stack->held.failed;
+    if (!stack)
+        return;
+    buffer_add_span(editor.out, buffer_span(&stack->held));
     buffer_clear(&stack->held);
 
     struct code code = {0};
-    if (line.naming != NAMING_DONE)
-        names_find_code(&rebuilder->names, &line.place, &code);
+    if (line->naming != NAMING_DONE)
+        names_find_code(names, &line->place, AS_RUNTIME, &code);
     if (stack->awaits_summary)
-        choose_summary(rebuilder, stack, &line, &code);
-    if (line.naming != NAMING_DONE) {
-        add_frames(rebuilder, stack, &line, &code, editor);
-        return true;
+        choose_summary(names, stack, line, &code);
+    if (line->naming != NAMING_DONE) {
+        add_frames(names, stack, line, &code, start);
+        return;
     }
     stack->after_main = false;
-    renumber(stack, &line, editor);
-    rebuild_placeholders(rebuilder, editor);
-    editor_finish(editor);
-    return true;
+    renumber(stack, line, &editor);
+    placeholders_fill(names, &editor);
+    editor_finish(&editor);
 }

@@ -1,34 +1,63 @@
-/* The text of a stored report: its log, rebuilt with the symbols of its modules. */
+/* The text of a stored report: its log, with the names that are in the model. */
 #include "lib/base/escape.h"
-#include "lib/log/module_map.h"
+#include "lib/log/reading.h"
 #include "lib/log/rebuild.h"
 #include "lib/log/report_log.h"
 #include "proto/places.h"
 
 struct renderer {
-    struct module_map modules;
+    const struct report *report;
+    const struct kept_line *kept; /* the line in hand, if it is one of those */
     bool used[WIRE_MODULES_MAX];
 };
 
-static bool find_module(void *context, const struct place *place, struct module_match *match)
+/* Any place but the line's own is a placeholder's, and so has an address. */
+static bool find_module(struct renderer *renderer, const struct place *place,
+                        struct module_match *match)
+{
+    const struct report *report = renderer->report;
+    int number = renderer->kept && place == &renderer->kept->line.place
+                     ? renderer->kept->module
+                     : address_map_find(&report->reading->modules, place->address);
+    if (number == REPORT_NO_MODULE)
+        return false;
+    const struct report_module *module = &report->modules[number];
+    renderer->used[number] = true;
+    *match =
+        (struct module_match){module->symbols, module->file.path,
+                              place->has_address ? place->address - module->bias : place->offset};
+    return module->symbols;
+}
+
+static size_t find_code(void *context, const struct place *place, struct module_match *module,
+                        struct source_frame *frames)
 {
     struct renderer *renderer = context;
-    int number = module_map_find(&renderer->modules, place);
-    if (number < 0)
-        return false;
-    const struct report_module *module = &renderer->modules.report->modules[number];
-    renderer->used[number] = true;
-    *match = (struct module_match){
-        .symbols = module->symbols,
-        .path = module->file.path,
-        .offset = place->has_address ? place->address - module->bias : place->offset,
-    };
-    return true;
+    const struct kept_line *kept = renderer->kept;
+    if (!find_module(renderer, place, module))
+        return 0;
+    if (!kept || !kept->has_frame || place != &kept->line.place) {
+        int count = symbols_find_code(module->symbols, module->offset, true, frames);
+        return count > 0 ? (size_t)count : 0;
+    }
+    const struct report_frame *frame = &renderer->report->stacks[kept->stack].frames[kept->frame];
+    for (size_t i = 0; i < frame->source_count; i++) {
+        frames[i] = frame->source[i];
+        frames[i].function = frames[i].stored_name;
+    }
+    return frame->source_count;
+}
+
+static bool find_data(void *context, const struct place *place, struct module_match *module,
+                      struct source_variable *variable)
+{
+    return find_module(context, place, module) &&
+           symbols_find_data(module->symbols, module->offset, variable) > 0;
 }
 
 static void add_missing_modules(const struct renderer *renderer, struct buffer *out)
 {
-    const struct report *report = renderer->modules.report;
+    const struct report *report = renderer->report;
     for (size_t i = 0; i < report->module_count; i++) {
         const struct report_module *module = &report->modules[i];
         if (!renderer->used[i] || !module->symbols || symbols_index(module->symbols))
@@ -41,13 +70,6 @@ static void add_missing_modules(const struct renderer *renderer, struct buffer *
     }
 }
 
-static void flush(struct buffer *lines, struct buffer *out)
-{
-    escape_bytes(out, ESCAPE_LINES, lines->data, lines->size);
-    out->failed |= lines->failed;
-    buffer_clear(lines);
-}
-
 static enum runtime_maker maker_in_note(const struct report *report)
 {
     const char *note = report_find_note(report, RUNTIME_NOTE) ?: "";
@@ -57,35 +79,26 @@ static enum runtime_maker maker_in_note(const struct report *report)
                                                   : MAKER_UNKNOWN;
 }
 
-void sanitizer_render(const struct report *report, struct buffer *out)
+void report_render_log(const struct report *report, struct buffer *out)
 {
-    struct renderer renderer = {0};
-    module_map_init(&renderer.modules, report);
+    const struct log_reading *reading = report->reading;
+    struct renderer renderer = {.report = report};
     AUTO_REBUILDER struct rebuilder rebuilder = {
-        .names = {.find_module = find_module,
-                  .context = &renderer,
-                  .told_maker = maker_in_note(report),
-                  .strip_path_prefix = report_find_note(report, "strip_path_prefix")}};
-    AUTO_BUFFER struct buffer plain = {0}, ended = {0}, lines = {0};
-    struct span log = span_over(report->log);
-    for (struct span line; span_take_line(&log, &line);) {
-        line = span_without_colours(line, &plain);
-        /* A log can end with a colour code on a line of its own. */
-        if (span_is_empty(line))
-            continue;
-        if (!span_ends(line, "\n") || span_ends(line, "\r\n")) {
-            buffer_clear(&ended);
-            buffer_add_span(&ended, span_without_line_ending(line));
-            buffer_add_char(&ended, '\n');
-            lines.failed |= ended.failed;
-            line = buffer_span(&ended);
-        }
-        rebuild_line(&rebuilder, line, &lines);
-        flush(&lines, out);
+        .names = {find_code, find_data, &renderer, report_find_note(report, "strip_path_prefix"),
+                  .told_maker = maker_in_note(report)}};
+    AUTO_BUFFER struct buffer lines = {0};
+    const struct kept_line *next = reading->lines;
+    struct log_line other = {0};
+    for (struct span rest = reading->text, whole; span_take_line(&rest, &whole);) {
+        other.text = span_between(whole.at, whole.end - 1);
+        other.kind = !next && reading->line_count == KEPT_LINES_MAX ? LINE_PLACEHOLDER : LINE_TEXT;
+        renderer.kept = next && next->line.text.at == whole.at ? next : NULL;
+        next = renderer.kept ? next->next : next;
+        rebuild_line(&rebuilder, renderer.kept ? &renderer.kept->line : &other,
+                     &(struct editor){whole, other.text, .out = &lines});
     }
     rebuild_finish(&rebuilder, &lines);
-    flush(&lines, out);
+    escape_bytes(out, ESCAPE_LINES, lines.data, lines.size);
+    out->failed |= lines.failed;
     add_missing_modules(&renderer, out);
-    out->failed |= renderer.modules.arena.failed;
-    module_map_deinit(&renderer.modules);
 }

@@ -1,63 +1,96 @@
-/* Where one report ends in the output of a process. */
 #include "lib/log/split.h"
-#include "lib/log/dialect/sanitizer_kind.h"
-#include "lib/log/report_log.h"
 
-static bool is_rule(struct span line)
+#include "lib/log/dialect/dialects.h"
+#include "lib/log/dialect/reader.h"
+
+enum {
+    /* Other threads can print between the frames of a trace. */
+    LINES_BETWEEN_FRAMES_MAX = 8
+};
+
+static bool is_rule(struct span own)
 {
-    return span_starts(line, "==================") && span_ends(line, "==");
+    return span_starts(own, "==================") && span_ends(own, "==");
 }
 
-bool split_is_preamble(struct span line)
+bool split_is_preamble(struct span own)
 {
-    return is_rule(line) || span_ends(line, "Sanitizer:DEADLYSIGNAL") ||
-           span_starts(line, "Uninitialized bytes in ");
+    return is_rule(own) || span_ends(own, "Sanitizer:DEADLYSIGNAL") ||
+           span_starts(own, "Uninitialized bytes in ");
 }
 
-static enum split_ending ending_of(const struct header_line *header)
+static bool is_last_line(enum log_form form, const struct log_line *line, struct span own)
 {
-    if (header->form == HEADER_THREAD)
-        return ENDS_WITH_RULE;
-    bool short_form = header->form == HEADER_UNDEFINED || span_is(header->tool, "libFuzzer") ||
-                      span_is(kind_of(header), "memory leak");
-    return short_form ? ENDS_WITH_SUMMARY : ENDS_WITH_EXIT;
+    if (form == FORM_SHORT || form == FORM_UNDEFINED)
+        return line->kind == LINE_SUMMARY;
+    return form == FORM_THREAD ? is_rule(own)
+                               : span_ends(own, "==ABORTING") || span_is(own, "Exiting");
 }
 
-static bool is_last_line(const struct splitter *splitter, struct span line)
+/* Without a header, the next trace shows by a line in between, by the end of a thread's stack, or
+ * by the first frame coming round again. The lines of inlined calls share an address. */
+static bool continues_trace(const struct splitter *trace, const struct log_line *line)
 {
-    struct summary_line summary;
-    switch (splitter->ending) {
-    case ENDS_WITH_RULE:
-        return is_rule(line);
-    case ENDS_WITH_SUMMARY:
-        return line_read_summary(line, &summary);
-    default:
-        return span_ends(line, "==ABORTING") || span_is(line, "Exiting");
-    }
+    if (trace->form != FORM_TRACE || trace->dialect != line->dialect)
+        return false;
+    if (line->kind == LINE_HEADER || !trace->frames)
+        return !trace->frames;
+    if (line->frame.is_numbered)
+        return line->frame.number || trace->has_header;
+    if (trace->lines_since_frame > (trace->has_header ? LINES_BETWEEN_FRAMES_MAX : 0))
+        return false;
+    uint64_t address = line->place.address;
+    return trace->has_header || address == trace->last_address ||
+           (trace->frames_to_end != 1 && address != trace->first_address);
 }
 
-enum split_step split_line(struct splitter *splitter, struct span line)
+static void count_frame(struct splitter *trace, const struct log_line *line)
 {
-    struct frame_line frame;
-    struct header_line header;
-    struct placeholder placeholder;
-    bool was_inside = splitter->ending != ENDS_NOTHING;
-    bool is_frame = line_read_frame(line, &frame);
-    if (!is_frame && line_read_header(line, &header)) {
-        splitter->ending = ending_of(&header);
-        return was_inside ? SPLIT_NEXT : SPLIT_FIRST;
-    }
-    if (!was_inside) {
-        if (!is_frame && !line_find_placeholder(line, &placeholder))
-            return SPLIT_OUTSIDE;
-        splitter->ending = ENDS_WITH_STACK;
-        return SPLIT_FIRST;
-    }
-    if (is_frame)
-        return splitter->ending == ENDS_WITH_STACK && !frame.number ? SPLIT_NEXT : SPLIT_INSIDE;
-    if (!is_last_line(splitter, line))
+    uint64_t address = line->place.address;
+    if (!trace->frames)
+        trace->first_address = address;
+    if (address != trace->last_address)
+        trace->frames_to_end = line->frame.frames_to_end ?: trace->frames_to_end == 2;
+    trace->frames += !line->frame.is_fault;
+    trace->last_address = address;
+    trace->lines_since_frame = 0;
+}
+
+/* The form of the report that the line starts, if it does. */
+static enum log_form form_started_by(const struct splitter *splitter, const struct log_line *line)
+{
+    bool is_header = line->kind == LINE_HEADER;
+    if (!is_header && line->kind != LINE_FRAME && line->kind != LINE_PLACEHOLDER)
+        return FORM_NONE;
+    if (!line_is_sanitizers(line) && !(is_header && line->header.form == FORM_ONE_LINE))
+        return continues_trace(splitter, line) ? FORM_NONE : FORM_TRACE;
+    if (is_header)
+        return line->header.form;
+    bool is_first_frame = line->kind == LINE_FRAME && !line->frame.number;
+    return !splitter->form || splitter->form == FORM_TRACE ||
+                   (splitter->form == FORM_STACK && is_first_frame)
+               ? FORM_STACK
+               : FORM_NONE;
+}
+
+enum split_step split_line(struct splitter *splitter, const struct log_line *line, struct span own)
+{
+    enum log_form open = splitter->form, started = form_started_by(splitter, line);
+    if (started)
+        *splitter = (struct splitter){.form = started == FORM_ONE_LINE ? FORM_NONE : started,
+                                      .dialect = line->dialect,
+                                      .has_header = line->kind == LINE_HEADER};
+    if (line->kind == LINE_FRAME)
+        count_frame(splitter, line);
+    else
+        splitter->lines_since_frame++;
+    if (started)
+        return open ? SPLIT_NEXT : SPLIT_FIRST;
+    if (!open)
+        return SPLIT_OUTSIDE;
+    if (open == FORM_TRACE || line->kind == LINE_FRAME || !is_last_line(open, line, own))
         return SPLIT_INSIDE;
-    splitter->ending = ENDS_NOTHING;
+    splitter->form = FORM_NONE;
     return SPLIT_LAST;
 }
 
@@ -66,25 +99,28 @@ enum split_step split_line(struct splitter *splitter, struct span line)
 static enum split_step find_end(struct span log, bool stop_at_start, const char **end)
 {
     AUTO_BUFFER struct buffer scratch = {0};
+    struct log_reader reader = {.only = &sanitizer_dialect};
     struct splitter splitter = {0};
     enum split_step step = SPLIT_OUTSIDE;
     *end = log.at;
-    for (struct span line; span_take_line(&log, &line);) {
-        if (!stop_at_start && !span_ends(line, "\n"))
+    for (struct span whole; span_take_line(&log, &whole);) {
+        if (!stop_at_start && !span_ends(whole, "\n"))
             break;
-        struct span plain = span_without_line_ending(span_without_colours(line, &scratch));
-        step = split_line(&splitter, plain);
+        struct log_line line;
+        log_read_line(&reader, span_without_line_ending(span_without_colours(whole, &scratch)),
+                      &line);
+        step = split_line(&splitter, &line, line.text);
         if (step == SPLIT_NEXT || (step == SPLIT_FIRST && stop_at_start))
             break;
-        if (step == SPLIT_FIRST || step == SPLIT_LAST || !split_is_preamble(plain))
-            *end = line.end;
-        if (step == SPLIT_LAST)
-            break;
+        if (step == SPLIT_FIRST || step == SPLIT_LAST || !split_is_preamble(line.text))
+            *end = whole.end;
+        if (step != SPLIT_OUTSIDE && !splitter.form)
+            return SPLIT_LAST;
     }
     return step;
 }
 
-size_t sanitizer_first_report(struct bytes log, bool at_end)
+size_t split_first_report(struct bytes log, bool at_end)
 {
     struct span text = span_over(log);
     const char *end;
@@ -94,29 +130,7 @@ size_t sanitizer_first_report(struct bytes log, bool at_end)
     return (size_t)(end - text.at);
 }
 
-bool sanitizer_is_unfinished(struct bytes log)
-{
-    AUTO_BUFFER struct buffer scratch = {0};
-    struct frame_line frame;
-    struct header_line header;
-    struct summary_line summary;
-    bool awaits_summary = false, awaits_more = false;
-    for (struct span rest = span_over(log), line; span_take_line(&rest, &line);) {
-        line = span_without_colours(line, &scratch);
-        if (span_is_empty(line))
-            continue;
-        struct span plain = span_without_line_ending(line);
-        awaits_more =
-            plain.end == line.end || split_is_preamble(plain) || line_read_frame(plain, &frame);
-        if (line_read_header(plain, &header))
-            awaits_summary = header.form != HEADER_UNDEFINED;
-        else if (line_read_summary(plain, &summary))
-            awaits_summary = false;
-    }
-    return awaits_summary || awaits_more;
-}
-
-bool sanitizer_is_report(struct bytes log)
+bool split_has_report(struct bytes log)
 {
     const char *end;
     return find_end(span_over(log), true, &end) == SPLIT_FIRST;

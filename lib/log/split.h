@@ -1,19 +1,16 @@
 /* Tells the reports of one process apart, line by line. */
 #pragma once
 
-#include "lib/base/span.h"
-
-enum split_ending {
-    ENDS_NOTHING,      /* no report is open */
-    ENDS_WITH_RULE,    /* ThreadSanitizer's line of equals signs */
-    ENDS_WITH_SUMMARY, /* leaks and undefined behaviour */
-    ENDS_WITH_EXIT,    /* "ABORTING" or "Exiting", which a process that recovers does not print */
-    ENDS_WITH_STACK,   /* a stack with no header: the next stack is another report */
-};
+#include "lib/log/dialect/line.h"
 
 /* All zero is the start of a log. */
 struct splitter {
-    enum split_ending ending;
+    enum log_form form; /* of the open report */
+    /* For a trace. */
+    const struct dialect *dialect;
+    bool has_header;
+    unsigned frames, frames_to_end, lines_since_frame;
+    uint64_t first_address, last_address;
 };
 
 enum split_step {
@@ -24,8 +21,18 @@ enum split_step {
     SPLIT_NEXT, /* the first line of a report, while another was open */
 };
 
-/* Takes a line without prefix, colours or line ending. */
-enum split_step split_line(struct splitter *splitter, struct span line);
+/* `own` is the line's text without its prefix. If the line is all of a report, the step is a first
+ * one, and no report is open afterwards. */
+enum split_step split_line(struct splitter *splitter, const struct log_line *line, struct span own);
 
-/* True for a line that a runtime prints just before a header. */
-bool split_is_preamble(struct span line);
+/* True for a line that a sanitizer prints just before a header. */
+bool split_is_preamble(struct span own);
+
+/* The length of the first report in `log`, the output of one sanitized process, with whatever
+ * precedes it. Returns 0 if that report may not be whole yet. With `at_end`, when no more will come
+ * for now, it is 0 only for an empty log. */
+size_t split_first_report(struct bytes log, bool at_end);
+
+/* False for text that holds no finding and no stack, such as a runtime's warnings and statistics.
+ */
+bool split_has_report(struct bytes log);

@@ -73,12 +73,12 @@ static bool is_unstarted(const struct open_stack *stack)
     return stack->awaits_summary && !stack->next_read;
 }
 
-bool stacks_expect(struct stacks *stacks, const struct prefix_key *key, enum header_form form)
+bool stacks_expect(struct stacks *stacks, const struct prefix_key *key, enum log_form form)
 {
     /* UBSan often prints neither a stack nor a SUMMARY. */
     for (size_t i = 0; i < stacks->count; i++) {
         struct open_stack *stack = &stacks->items[i];
-        if (stack->awaits_summary && stack->form == HEADER_UNDEFINED &&
+        if (stack->awaits_summary && stack->form == FORM_UNDEFINED &&
             prefix_key_equal(&stack->key, key)) {
             stack->awaits_summary = false;
             stack->closed = true;
@@ -131,20 +131,20 @@ static struct open_stack *find_best(struct stacks *stacks, const struct prefix_k
 }
 
 struct open_stack *stacks_continue(struct stacks *stacks, const struct prefix_key *key,
-                                   const struct frame_line *frame)
+                                   const struct log_line *line)
 {
-    const struct place *place = &frame->place;
+    const struct place *place = &line->place;
     bool has_module = !span_is_empty(place->module);
     uint64_t module_hash = has_module ? hash_bytes(place->module.at, span_size(place->module)) : 0;
     uint64_t bias = has_module && place->has_address ? place->address - place->offset : 0;
-    struct open_stack *stack = find_best(stacks, key, frame->number, module_hash, bias);
+    struct open_stack *stack = find_best(stacks, key, line->frame.number, module_hash, bias);
     if (!stack && (stack = start(stacks, key)))
-        stack->next_written = frame->number;
+        stack->next_written = line->frame.number;
     if (!stack)
         return NULL;
-    if (!frame->number)
+    if (!line->frame.number)
         stack->first_offset = place->offset;
-    stack->next_read = frame->number + 1;
+    stack->next_read = line->frame.number + 1;
     stack->last_used = ++stacks->clock;
     stack->closed = false;
     stack->module_hash = module_hash;
@@ -168,7 +168,7 @@ void stacks_interrupt(struct stacks *stacks, struct span line)
 }
 
 struct open_stack *stacks_take_summarized(struct stacks *stacks, const struct prefix_key *key,
-                                          const struct summary_line *summary)
+                                          const struct log_line *summary)
 {
     struct open_stack *exact = NULL, *only = NULL;
     size_t waiting = 0;

@@ -34,7 +34,7 @@ struct open_stack {
 
     /* For the first stack of a report, until its SUMMARY. */
     bool awaits_summary;
-    enum header_form form;
+    enum log_form form;
     uint64_t first_offset;
     unsigned clang_version;
     struct summary_choice choices[SUMMARY_RULE_COUNT];
@@ -50,15 +50,15 @@ struct stacks {
 void stacks_deinit(struct stacks *stacks);
 
 /* Notes a header: the next stack with that prefix is the report's first. */
-bool stacks_expect(struct stacks *stacks, const struct prefix_key *key, enum header_form form);
+bool stacks_expect(struct stacks *stacks, const struct prefix_key *key, enum log_form form);
 
 /* The stack of this frame, valid until the next call, or NULL if memory ran out. */
 struct open_stack *stacks_continue(struct stacks *stacks, const struct prefix_key *key,
-                                   const struct frame_line *frame);
+                                   const struct log_line *frame);
 
 /* Notes a line that is no frame. */
 void stacks_interrupt(struct stacks *stacks, struct span line);
 
 /* The stack that a SUMMARY line is about, or NULL. */
 struct open_stack *stacks_take_summarized(struct stacks *stacks, const struct prefix_key *key,
-                                          const struct summary_line *summary);
+                                          const struct log_line *summary);

@@ -242,14 +242,15 @@ static const struct source_frame *find_named_position(struct report *report)
     return source;
 }
 
+/* A trace in a log has an exact frame further down only if a handler printed it. */
 static void find_handler(const struct report *report, struct report_stack *stack)
 {
     struct span note = span_of(report_find_note(report, HANDLER_NOTE) ?: "");
     uint64_t fault;
-    if (!span_skip(&note, HANDLER_NOTE_START) || !span_take_hex_digits(&note, &fault))
-        return;
-    for (size_t i = 1; i < stack->frame_count; i++)
-        if (stack->frames[i].kind == FRAME_EXACT && stack->frames[i].pc == fault)
+    bool has_fault = report_is_of_signal(report) && span_skip(&note, HANDLER_NOTE_START) &&
+                     span_take_hex_digits(&note, &fault);
+    for (size_t i = 1; (has_fault || report->log.size) && i < stack->frame_count; i++)
+        if (stack->frames[i].kind == FRAME_EXACT && (!has_fault || stack->frames[i].pc == fault))
             stack->handler_frames = i;
 }
 
@@ -265,7 +266,7 @@ void report_find_top(struct report *report)
 {
     struct report_place *top = &report->top;
     report_link_threads(report);
-    if (report->stack_count && report_is_of_signal(report))
+    if (report->stack_count)
         find_handler(report, report->stacks);
     for (size_t i = 0; i < report->stack_count; i++)
         if (can_hold_top(report, &report->stacks[i]) &&

@@ -118,9 +118,10 @@ struct report {
     bool truncated;
     bool has_linked_threads, has_deadlock;
     struct report_process process;
-    /* What a sanitizer printed, with placeholders, raw frames or names; empty for other reports.
-     * The stacks, locations and threads of such a report are parsed from it. */
+    /* What a sanitizer or another producer printed, with placeholders, raw frames or names; empty
+     * for other reports. The stacks, locations and threads of such a report are read from it. */
     struct bytes log;
+    const struct log_reading *reading; /* set by report_read_log */
 
     struct report_module *modules;
     struct report_stack *stacks;

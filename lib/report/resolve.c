@@ -99,6 +99,30 @@ static int resolve_frame(struct resolver *resolver, struct report_frame *frame)
     return error ?: budget && resolver->output_size > budget ? -EFBIG : 0;
 }
 
+/* A trace that a signal handler printed has the interrupted instruction as a return address. The
+ * handler's own return, which is none either, gives it away. */
+static void find_interrupted(struct resolver *resolver, struct report_frame *frame)
+{
+    if (frame->kind != FRAME_RETURN || !select_module(resolver, frame->module))
+        return;
+    struct source_frame found[INDEX_INLINE_DEPTH_MAX];
+    symbols_find_code(resolver->current->symbols, frame->pc - resolver->current->bias, false,
+                      found);
+    if (source_is_signal_return(found))
+        frame[0].kind = frame[1].kind = FRAME_EXACT;
+}
+
+static int resolve_stack(struct resolver *resolver, struct report_stack *stack)
+{
+    int error = 0;
+    for (size_t i = 0; i < stack->frame_count && error == 0; i++) {
+        if (resolver->report->log.size && i + 1 < stack->frame_count)
+            find_interrupted(resolver, &stack->frames[i]);
+        error = resolve_frame(resolver, &stack->frames[i]);
+    }
+    return error;
+}
+
 static int fill_placeholder(struct resolver *resolver, struct report_location *location)
 {
     struct index *index = select_module(resolver, location->module);
@@ -158,9 +182,8 @@ int report_resolve(struct report *report, struct cache *cache)
     for (size_t i = 0; i < report->module_count; i++)
         describe_module(&resolver, (int)i);
     int error = 0;
-    for (size_t i = 0; i < report->stack_count; i++)
-        for (size_t j = 0; j < report->stacks[i].frame_count && error == 0; j++)
-            error = resolve_frame(&resolver, &report->stacks[i].frames[j]);
+    for (size_t i = 0; i < report->stack_count && error == 0; i++)
+        error = resolve_stack(&resolver, &report->stacks[i]);
     for (size_t i = 0; i < report->location_count && error == 0; i++)
         if (report->locations[i].placeholder)
             error = fill_placeholder(&resolver, &report->locations[i]);

@@ -3,6 +3,17 @@
 
 #include "lib/report/report.h"
 
+/* The modules that a report had when this was made, by their addresses. It lies in the arena. */
+struct address_map {
+    struct module_extent *extents;
+    size_t count;
+};
+
+struct address_map report_map_modules(struct report *report);
+
+/* The number of the first module that covers `address`, or REPORT_NO_MODULE. */
+int address_map_find(const struct address_map *map, uint64_t address);
+
 /* Gives each frame and placeholder that names no module the first one that covers its address.
  * Fails the report past REPORT_NAMES_MAX. */
 void report_bind_modules(struct report *report);

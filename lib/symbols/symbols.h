@@ -46,6 +46,13 @@ struct bytes symbols_printable(struct symbols *symbols, const char *text, bool d
 int symbols_find_code(struct symbols *symbols, uint64_t address, bool inlines,
                       struct source_frame frames[INDEX_INLINE_DEPTH_MAX]);
 
+/* Whether a signal handler returns to this function, so that the next frame is no return address.
+ */
+static inline bool source_is_signal_return(const struct source_frame *frame)
+{
+    return frame->function && strcmp(frame->function, "__restore_rt") == 0;
+}
+
 /* The variable that covers `address`. Returns 1, or else 0 or -EBADMSG and leaves it empty. */
 int symbols_find_data(struct symbols *symbols, uint64_t address, struct source_variable *variable);
 

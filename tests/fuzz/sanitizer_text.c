@@ -2,6 +2,7 @@
 #include "lib/base/escape.h"
 #include "lib/log/dialect/line.h"
 #include "lib/log/report_log.h"
+#include "lib/log/split.h"
 #include "lib/report/resolve.h"
 #include "tests/fuzz/own_symbols.h"
 
@@ -31,24 +32,24 @@ static void finish(struct bytes log)
                                      .start = BIAS,
                                      .end = BIAS + MODULE_SIZE,
                                      .symbols = own_symbols()};
-    if (sanitizer_parse(&report) < 0)
+    if (report_read_log(&report) < 0)
         abort();
     report_bind_modules(&report);
     if (report_resolve(&report, NULL) < 0)
         abort();
     AUTO_BUFFER struct buffer text = {0};
-    sanitizer_render(&report, &text);
+    report_render_log(&report, &text);
     check_is_text(&text);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     for (struct bytes log = {data, size}; log.size;) {
-        size_t whole = sanitizer_first_report(log, false);
-        size_t length = sanitizer_first_report(log, true);
+        size_t whole = split_first_report(log, false);
+        size_t length = split_first_report(log, true);
         if (!length || length > log.size || (whole && whole != length))
             abort();
-        if (whole && !sanitizer_is_report((struct bytes){log.data, whole}))
+        if (whole && !split_has_report((struct bytes){log.data, whole}))
             abort();
         log = (struct bytes){log.data + length, log.size - length};
     }

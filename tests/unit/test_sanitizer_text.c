@@ -1,6 +1,7 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/span.h"
 #include "lib/log/report_log.h"
+#include "lib/log/split.h"
 #include "tests/unit/unit.h"
 
 #define STACK "    #0 0x5011  (/srv/app+0x11)\n    #1 0x5022  (/srv/app+0x22)\n\n"
@@ -42,18 +43,18 @@ START_TEST(any_two_reports_are_split_where_they_meet)
 {
     for (size_t i = 0; i < COUNT_OF(reports); i++) {
         struct bytes first = bytes_of(reports[i].text);
-        ck_assert(sanitizer_is_report(first));
-        ck_assert_uint_eq(sanitizer_first_report(first, false),
+        ck_assert(split_has_report(first));
+        ck_assert_uint_eq(split_first_report(first, false),
                           reports[i].ends_itself ? first.size : 0);
-        ck_assert_uint_eq(sanitizer_first_report(first, true), first.size);
+        ck_assert_uint_eq(split_first_report(first, true), first.size);
         for (size_t size = 0; size < first.size; size++)
-            ck_assert_uint_eq(sanitizer_first_report((struct bytes){first.data, size}, false), 0);
+            ck_assert_uint_eq(split_first_report((struct bytes){first.data, size}, false), 0);
         /* A stack with no header is the open report's, if there is one. */
         bool bare = i + 1 == COUNT_OF(reports);
         for (size_t j = 0; j < COUNT_OF(reports) - !(reports[i].ends_itself || bare); j++) {
             AUTO_BUFFER struct buffer log = {0};
             buffer_printf(&log, "%s%s", reports[i].text, reports[j].text);
-            ck_assert_uint_eq(sanitizer_first_report(buffer_bytes(&log), false), first.size);
+            ck_assert_uint_eq(split_first_report(buffer_bytes(&log), false), first.size);
         }
     }
 }
@@ -61,7 +62,7 @@ END_TEST
 
 START_TEST(warnings_and_statistics_are_no_reports)
 {
-    ck_assert(!sanitizer_is_report(bytes_of(
+    ck_assert(!split_has_report(bytes_of(
         "ThreadSanitizer: reported 2 warnings\n"
         "==7==WARNING: AddressSanitizer failed to allocate 0x10 bytes\n"
         "==7==WARNING: ASan doesn't fully support makecontext/swapcontext functions\n"
@@ -79,12 +80,12 @@ START_TEST(a_log_past_the_limits_of_the_model_keeps_its_text)
     AUTO_REPORT struct report report;
     report_init(&report);
     report.log = buffer_bytes(&log);
-    ck_assert_int_eq(sanitizer_parse(&report), 0);
+    ck_assert_int_eq(report_read_log(&report), 0);
     ck_assert(report.truncated);
     ck_assert_uint_eq(report.stack_count, WIRE_STACKS_MAX);
     ck_assert_uint_eq(report.module_count, 1);
     ck_assert_uint_eq(report.modules[0].bias, 0x5000);
-    sanitizer_render(&report, &text);
+    report_render_log(&report, &text);
     ck_assert(span_equal(buffer_span(&text), buffer_span(&log)));
 }
 END_TEST
@@ -100,11 +101,11 @@ START_TEST(placeholders_without_symbols_leave_what_finds_them_later)
         "  Location is global '__symd_data_0x7f00' at 0x000000007f00 ([stack]+0xf00)\n\n"
         "call to __symd_code_0x9000\n"
         "SUMMARY: AddressSanitizer: SEGV (/srv/app+0x11) (BuildId: abcd) in __symd_code_0x5011");
-    ck_assert_int_eq(sanitizer_parse(&report), 0);
+    ck_assert_int_eq(report_read_log(&report), 0);
     ck_assert_uint_eq(report.location_count, 2);
     ck_assert_int_eq(report.locations[0].kind, LOCATION_PENDING);
     AUTO_BUFFER struct buffer text = {0};
-    sanitizer_render(&report, &text);
+    report_render_log(&report, &text);
     ck_assert_str_eq(buffer_text(&text),
                      "    #0 0x5011  (/srv/app+0x11) (BuildId: abcd)\n"
                      "    #1 <null> <null> (app+0x22)\n"
@@ -130,7 +131,7 @@ START_TEST(a_frame_is_not_given_to_a_namesake_or_another_build)
                           "    #1 g a.c:2 (libx.so+0x20) (BuildId: 01)\n"
                           "    #2 h a.c:3 (libx.so+0x20)\n"
                           "    #3 i a.c:4 (app+0x30) (BuildId: ff)\n");
-    ck_assert_int_eq(sanitizer_parse(&report), 0);
+    ck_assert_int_eq(report_read_log(&report), 0);
     const struct report_frame *frames = report.stacks[0].frames;
     ck_assert_uint_eq(report.stacks[0].frame_count, 3);
     ck_assert_int_eq(frames[0].module, REPORT_NO_MODULE);

@@ -117,6 +117,16 @@ bool local_module_has_names(struct local_module *module, int result)
            symbols_index(module->names);
 }
 
+struct index *local_module_names(struct local_module *module)
+{
+    struct index_symbol symbol;
+    /* Damage stays noted in an index, so this also finds what earlier look-ups met. */
+    for (int result = 0; local_module_has_names(module, result);)
+        if ((result = index_get_symbol(symbols_index(module->names), 0, &symbol)) >= 0)
+            return symbols_index(module->names);
+    return NULL;
+}
+
 bool local_module_find_address(struct local_module *module, const char *name, uint64_t *address)
 {
     int found = 0;

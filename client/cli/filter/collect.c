@@ -1,11 +1,12 @@
-/* --store: cuts each process's reports out of the log, and submits them with their modules. */
+#include "client/cli/filter/collect.h"
+
 #include <errno.h>
 
-#include "client/cli/filter/state.h"
+#include "client/cli/filter/locate.h"
 #include "lib/base/file.h"
 #include "lib/base/hex.h"
 #include "lib/base/log.h"
-#include "lib/log/report_log.h"
+#include "lib/log/dialect/dialects.h"
 
 enum {
     COLLECTED_SIZE_MAX = 64 * 1024 * 1024,
@@ -13,86 +14,69 @@ enum {
     UNCERTAIN_LINES_MAX = 1000,
 };
 
-/* Markup gives each module's place in memory, which ThreadSanitizer's frames do not. */
-static void add_declared_modules(struct filter *filter, struct process *process,
-                                 struct report *report)
+/* A module has no extent until a line shows its bias: those of unknown bias would all overlap. */
+static void note_module(struct filter *filter, struct report *report, const struct place *place)
 {
-    const struct markup_context *context = markup_current(&filter->contexts, &process->key);
+    struct located found;
+    if (!locate_place(filter, place, &found) || !found.module->local.symbols)
+        return;
+    const struct found_module *from = found.module;
+    uint64_t bias = place->has_address ? place->address - found.offset : 0;
     struct report_module *module = NULL;
-    for (size_t i = 0; context && process->collected.has_markup && i < context->mapping_count;
-         i++) {
-        const struct markup_mapping *mapping = &context->mappings[i];
-        const struct markup_module *declared = &context->modules[mapping->module];
-        if (!i || mapping->module != mapping[-1].module) {
-            if (!(module = report_add_module(report)))
-                return;
-            module->file.path = declared->name;
-            hex_parse_build_id(declared->build_id, strlen(declared->build_id),
-                               &module->file.build_id);
-            module->bias = mapping->address - mapping->offset;
-            module->start = mapping->address;
-        }
-        if (module && mapping->address + mapping->size > module->end)
-            module->end = mapping->address + mapping->size;
+    for (size_t i = 0; i < report->module_count && !module; i++) {
+        struct report_module *each = &report->modules[i];
+        if (strcmp(each->file.path, from->name) == 0 &&
+            (!place->has_address || !each->end || each->bias == bias))
+            module = each;
+    }
+    if (!module && report->module_count < WIRE_MODULES_MAX &&
+        (module = report_add_module(report))) {
+        module->file.path = report_copy_text(report, from->name, strlen(from->name));
+        module->file.build_id = from->build_id;
+    }
+    if (module && place->has_address) {
+        module->bias = bias;
+        module->start = bias + from->info.load_start;
+        module->end = bias + from->info.load_end;
     }
 }
 
-static void add_module(struct filter *filter, struct process *process,
-                       const struct report_module *named, struct report *report)
+static void open_module(struct finder *finder, struct module_file *file)
 {
-    struct report_module *module = report_add_module(report);
-    if (!module)
-        return;
-    *module = *named;
     char digits[BUILD_ID_TEXT_SIZE];
-    const struct build_id *id = &named->file.build_id;
-    struct place place = {.module = span_of(named->file.path),
-                          .build_id = span_of(hex_encode(id->bytes, id->size, digits))};
-    const struct found_module *found = filter_find_module(filter, process, &place);
-    if (!found || !found->symbols)
-        return;
-    module->file.path = report_copy_text(report, found->name, strlen(found->name));
-    const struct index_info *info = index_info(symbols_index(found->symbols));
-    /* Modules whose bias the log does not tell would all cover the same addresses. */
-    if (module->bias) {
-        module->start = module->bias + info->load_start;
-        module->end = module->bias + info->load_end;
-    }
-    int fd = found->path ? file_open_regular(AT_FDCWD, found->path, 0) : -1;
-    module->file.fd = fd < 0 ? -1 : fd;
-    module->file.unverified = id->size;
+    const struct found_module *found =
+        finder_get(finder, span_of(file->path),
+                   span_of(hex_encode(file->build_id.bytes, file->build_id.size, digits)));
+    int fd = found && found->path ? file_open_regular(AT_FDCWD, found->path, 0) : -1;
+    file->fd = fd < 0 ? -1 : fd;
+    file->unverified = file->build_id.size;
 }
 
-static int submit(struct filter *filter, struct process *process, struct bytes log)
+static int submit(struct filter *filter, struct report *report, struct bytes log)
 {
-    AUTO_REPORT struct report parsed, report;
-    report_init(&parsed);
-    report_init(&report);
-    parsed.log = report.log = log;
-    report.truncated = process->collected.truncated;
-    add_declared_modules(filter, process, &parsed);
-    sanitizer_parse(&parsed);
-    for (size_t i = 0; i < parsed.module_count; i++)
-        if (parsed.modules[i].referenced)
-            add_module(filter, process, &parsed.modules[i], &report);
-    struct report_note *note = filter->options.strip_path_prefix ? report_add_note(&report) : NULL;
+    const struct filter_options *options = &filter->options;
+    report->log = log;
+    report->process.program = options->program ?: "";
+    for (size_t i = 0; i < report->module_count; i++)
+        open_module(options->finder, &report->modules[i].file);
+    struct report_note *note = options->strip_path_prefix ? report_add_note(report) : NULL;
     if (note)
-        *note = (struct report_note){"strip_path_prefix", filter->options.strip_path_prefix};
-    if (report_check(&parsed) < 0 || report_check(&report) < 0) {
-        log_message("cannot store a report: %s", parsed.error ? parsed.error : report.error);
+        *note = (struct report_note){"strip_path_prefix", options->strip_path_prefix};
+    if (report_check(report) < 0) {
+        log_message("cannot store a report: %s", report->error);
         return -EINVAL;
     }
-    return filter->options.store(filter->options.store_context, &report);
+    return options->store(options->store_context, report);
 }
 
-/* Files the certain part of the text, and keeps only the preamble at its end. */
+/* Submits the certain part of the text, and keeps only the preamble at its end. */
 static void file_report(struct filter *filter, struct process *process)
 {
     struct collected_report *collected = &process->collected;
     struct buffer *text = &collected->text;
     int error = text->failed ? log_error(-ENOMEM, "cannot store a report") : 0;
-    if (!error && collected->certain_size)
-        error = submit(filter, process,
+    if (!error && collected->is_finding && collected->certain_size)
+        error = submit(filter, &collected->report,
                        (struct bytes){(const uint8_t *)text->data, collected->certain_size});
     if (error < 0)
         filter->store_error = error;
@@ -103,78 +87,101 @@ static void file_report(struct filter *filter, struct process *process)
         buffer_add(&preamble, all.end - collected->preamble_size, collected->preamble_size);
     filter->collected_size -= text->size - preamble.size;
     buffer_deinit(text);
+    report_deinit(&collected->report);
     *collected = (struct collected_report){
         .splitter = collected->splitter, .text = preamble, .preamble_size = preamble.size};
 }
 
-void filing_finish(struct filter *filter, struct process *process)
+void collect_finish(struct filter *filter, struct process *process)
 {
     process->collected.preamble_size = 0;
     file_report(filter, process);
     process->collected.splitter = (struct splitter){0};
 }
 
-static bool is_plainly_own(const struct collected_report *collected, struct span line)
+static bool is_plainly_own(const struct collected_report *collected, const struct log_line *line,
+                           struct span own)
 {
-    struct frame_line frame;
-    struct summary_line summary;
-    if (line_read_frame(line, &frame) || line_read_summary(line, &summary))
+    if (line->kind == LINE_FRAME || line->kind == LINE_SUMMARY)
         return true;
     /* The shadow bytes and their legend, or UBSan's notes. */
-    return !collected->uncertain_lines &&
-           (span_starts(line, " ") || span_starts(line, "=>") || span_starts(line, "Shadow ") ||
-            span_find(line, ": note: "));
+    return collected->splitter.form != FORM_TRACE && !collected->uncertain_lines &&
+           (span_starts(own, " ") || span_starts(own, "=>") || span_starts(own, "Shadow ") ||
+            span_find(own, ": note: "));
 }
 
-static void append(struct filter *filter, struct collected_report *collected, struct span line,
+static void append(struct filter *filter, struct collected_report *collected, struct span own,
                    bool is_preamble)
 {
     struct buffer *text = &collected->text;
     size_t before = text->size;
-    if (filter->collected_size + span_size(line) >= COLLECTED_SIZE_MAX) {
-        collected->truncated = true;
+    if (filter->collected_size + span_size(own) >= COLLECTED_SIZE_MAX) {
+        collected->report.truncated = true;
         return;
     }
-    buffer_add_span(text, line);
+    buffer_add_span(text, own);
     buffer_add_char(text, '\n');
     filter->collected_size += text->size - before;
     collected->preamble_size = is_preamble ? collected->preamble_size + text->size - before : 0;
 }
 
-void filing_add_line(struct filter *filter, struct span line)
+/* A trace's header can come with no frames, and a bare address may be no frame at all. */
+static bool makes_finding(const struct collected_report *collected, const struct log_line *line)
 {
-    struct frame_line frame;
-    struct span text;
-    line = span_without_line_ending(line);
-    struct process *process = processes_find(&filter->processes, line, &text);
-    /* A stack with no header is the first that is seen of its process. */
-    if ((!process || !process->collected.splitter.ending) && line_read_frame(line, &frame) &&
-        !frame.number) {
-        process = filter_enter_process(filter, frame.prefix);
-        text = span_between(frame.prefix.end, line.end);
+    return collected->splitter.form != FORM_TRACE ||
+           (line->kind == LINE_FRAME &&
+            (collected->splitter.has_header || collected->report.module_count ||
+             !span_is_empty(line->place.module)));
+}
+
+/* `own` gets the line without that process's prefix. */
+static struct process *find_process(struct filter *filter, const struct log_line *line,
+                                    struct span *own)
+{
+    struct processes *processes = &filter->processes;
+    if (line->kind != LINE_TEXT && !line_is_sanitizers(line)) {
+        *own = span_between(line->start, line->text.end);
+        return processes_current(processes);
     }
+    struct process *process = processes_find(processes, line->text, own);
+    /* A stack with no header is the first that is seen of its process. */
+    if ((process && process->collected.splitter.form) || line->kind != LINE_FRAME ||
+        line->frame.number)
+        return process;
+    *own = span_between(line->start, line->text.end);
+    return processes_enter(processes, span_between(line->text.at, line->start));
+}
+
+void collect_line(struct filter *filter, const struct log_line *line)
+{
+    struct span own;
+    struct process *process = find_process(filter, line, &own);
     if (!process)
         return;
     struct collected_report *collected = &process->collected;
-    enum split_step step = split_line(&collected->splitter, text);
-    bool is_preamble = step != SPLIT_LAST && split_is_preamble(text);
+    enum split_step step = split_line(&collected->splitter, line, own);
+    bool is_preamble = step != SPLIT_LAST && split_is_preamble(own);
     if (step == SPLIT_OUTSIDE && !is_preamble) {
         if (collected->text.size)
-            filing_finish(filter, process);
+            collect_finish(filter, process);
         return;
     }
     if (step == SPLIT_NEXT)
         file_report(filter, process);
-    append(filter, collected, text, is_preamble);
-    collected->has_markup |= span_find(filter->line, "{{{bt:") != NULL;
+    if (step == SPLIT_FIRST || step == SPLIT_NEXT)
+        report_init(&collected->report);
+    append(filter, collected, own, is_preamble);
     if (step == SPLIT_OUTSIDE)
         return;
-    if (step != SPLIT_INSIDE || is_plainly_own(collected, text)) {
+    if (line->kind != LINE_TEXT && line->kind != LINE_MODULE && line->kind != LINE_ACCESS)
+        note_module(filter, &collected->report, &line->place);
+    collected->is_finding |= makes_finding(collected, line);
+    if (step != SPLIT_INSIDE || is_plainly_own(collected, line, own)) {
         collected->certain_size = collected->text.size;
         collected->uncertain_lines = 0;
     } else {
         collected->uncertain_lines++;
     }
-    if (step == SPLIT_LAST || collected->uncertain_lines == UNCERTAIN_LINES_MAX)
-        filing_finish(filter, process);
+    if (!collected->splitter.form || collected->uncertain_lines == UNCERTAIN_LINES_MAX)
+        collect_finish(filter, process);
 }

@@ -7,15 +7,23 @@
 #include "lib/base/file.h"
 #include "lib/base/hex.h"
 #include "lib/base/log.h"
+#include "lib/log/dialect/line.h"
 
 enum {
     OPTION_SYSROOT = 0x100,
+    OPTION_LOAD_ADDRESS,
     OPTION_STORE,
     OPTION_STRIP_PATH_PREFIX,
 };
 
+struct storage {
+    struct daemon_link link;
+    size_t count;
+};
+
 struct arguments {
     struct filter_options options;
+    char program[PATH_MAX];
     bool store;
     char **files;
     int file_count;
@@ -26,20 +34,25 @@ static const struct argp_option options[] = {
      "Look for modules by name in DIR and below, and for debug files by build-id; may be "
      "repeated",
      0},
+    {"exe", 'e', "FILE", 0, "The program, for frames that name no module or only its base name", 0},
+    {"load-address", OPTION_LOAD_ADDRESS, "HEX", 0,
+     "Where that program was loaded, if the log does not show it", 0},
     {"sysroot", OPTION_SYSROOT, "DIR", 0, "Look for the log's paths under DIR", 0},
-    {"store", OPTION_STORE, NULL, 0, "Also file each sanitizer report, for list, show and groups",
-     0},
+    {"store", OPTION_STORE, NULL, 0, "Also file each report, for list, show and groups", 0},
     {"strip-path-prefix", OPTION_STRIP_PATH_PREFIX, "TEXT", 0,
      "Print source paths from the end of TEXT on", 0},
     {0},
 };
 
 static const char help[] =
-    "Symbolize logs: sanitizer reports made with symbolize=0, and symbolizer markup. All else is "
+    "Symbolize logs: the raw reports of sanitizers, symbolizer markup, and the traces of glibc, "
+    "glog, "
+    "Abseil, Ceph, Seastar, the kernel, Android and systemd-coredump. All else is "
     "copied as it is. With no FILE, or with -, read standard input.\v"
     "Examples:\n"
     "  ASAN_OPTIONS=symbolize=0 ./app 2>&1 | symctl filter\n"
     "  symctl filter --search-dir artifacts --store ci.log\n"
+    "  symctl filter --exe ./server server.log.gz\n"
     "  symctl filter --sysroot /mnt/device serial.log";
 
 static const char *checked_folder(struct argp_state *state, const char *path)
@@ -57,6 +70,21 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
     switch (key) {
     case 'd':
         finder->folders[finder->folder_count++] = checked_folder(state, argument);
+        return 0;
+    case 'e':
+        if (!(arguments->options.program = realpath(argument, arguments->program)))
+            argp_failure(state, EXIT_USAGE, errno, "cannot use the program %s", argument);
+        finder->program = arguments->options.program;
+        arguments->options.program_name = file_base_name(argument);
+        return 0;
+    case OPTION_LOAD_ADDRESS:
+        if (!hex_parse_address(argument, &arguments->options.load_address) ||
+            arguments->options.load_address % PAGE_SIZE_MIN)
+            argp_error(state, "'%s' is not the address of a page, in hexadecimal", argument);
+        return 0;
+    case ARGP_KEY_END:
+        if (arguments->options.load_address && !arguments->options.program)
+            argp_error(state, "--load-address needs --exe");
         return 0;
     case OPTION_SYSROOT:
         finder->sysroot = checked_folder(state, argument);
@@ -88,8 +116,11 @@ static int open_cache(struct finder *finder)
 }
 
 /* Waits, so that `symctl list` has the report as soon as the filter has ended. */
-static int store_report(void *link, struct report *report)
+static int store_report(void *context, struct report *report)
 {
+    struct storage *storage = context;
+    struct daemon_link *link = &storage->link;
+    storage->count++;
     int result = daemon_link_submit(link, report);
     char id[REPORT_ID_TEXT_SIZE];
     return result ? result
@@ -116,13 +147,16 @@ static bool filter_files(const struct arguments *arguments)
 
 static bool filter_and_store_files(struct arguments arguments)
 {
-    struct daemon_link link;
-    if (daemon_link_init(&link) < 0)
+    struct storage storage = {0};
+    if (daemon_link_init(&storage.link) < 0)
         return false;
     arguments.options.store = store_report;
-    arguments.options.store_context = &link;
+    arguments.options.store_context = &storage;
     bool succeeded = filter_files(&arguments);
-    daemon_link_deinit(&link);
+    daemon_link_deinit(&storage.link);
+    if (succeeded && !storage.count)
+        log_message(
+            "nothing was stored: the log has no report or stack trace in a form that symd knows");
     return succeeded;
 }
 

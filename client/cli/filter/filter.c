@@ -1,91 +1,27 @@
-/* The way of a line: note its process, replace its markup, rebuild it, collect it. */
+/* The way of a line: read it, note its process, replace its markup, rebuild it, collect it. */
 #include <stdlib.h>
 
-#include "client/cli/filter/state.h"
-#include "lib/base/cleanup.h"
-
-#define THREAD_SUMMARY "SUMMARY: ThreadSanitizer: "
+#include "client/cli/filter/collect.h"
+#include "client/cli/filter/locate.h"
+#include "client/cli/filter/lookahead.h"
+#include "client/cli/filter/markup_output.h"
+#include "lib/log/dialect/dialects.h"
 
 enum {
     OUTPUT_BATCH_SIZE = 1024 * 1024,
-    LOOKAHEAD_SIZE = 256 * 1024,
-    LOOKAHEAD_SUMMARIES = 64,
-    OWN_SUMMARIES_MAX = PROCESS_PATHS_MAX / 2,
+    LINES_AHEAD_MAX = 8,
 };
 
-/* ThreadSanitizer's next SUMMARY lines in the text that is being fed. */
-struct lookahead {
-    struct span unsearched;
-    struct span lines[LOOKAHEAD_SUMMARIES];
-    size_t count;
-    bool hurried;
-};
-
-struct process *filter_process(struct filter *filter)
-{
+/* The text that filter_feed has not taken yet. */
+struct feed {
     struct span rest;
-    if (!filter->process)
-        filter->process = processes_find(&filter->processes, filter->line, &rest);
-    /* A prefix can differ on every line, as a line number does. */
-    if (!filter->process)
-        filter->process = processes_latest(&filter->processes);
-    return filter->process;
-}
+    bool is_hurried;
+    struct lookahead ahead;
+};
 
-struct process *filter_enter_process(struct filter *filter, struct span prefix)
+static void end_process(void *filter, struct process *process)
 {
-    struct prefix_key key;
-    prefix_key_init(&key, prefix);
-    struct process *process = processes_slot(&filter->processes, &key);
-    if (!prefix_key_equal(&process->key, &key)) {
-        filing_finish(filter, process);
-        uint64_t last_used = process->last_used;
-        process_deinit(process);
-        process->key = key;
-        process->last_used = last_used;
-    }
-    process->gap = key.size ? (size_t)(prefix.end - span_trim(prefix).end) : span_size(prefix);
-    return filter->process = process;
-}
-
-const struct found_module *filter_find_module(struct filter *filter, struct process *process,
-                                              const struct place *place)
-{
-    struct span name = place->module;
-    if (!span_find_char(name, '/')) {
-        const struct markup_module *declared =
-            markup_find_module(&filter->contexts, &process->key, place);
-        const char *path = declared ? declared->name : process_find_path(process, name);
-        name = path ? span_of(path) : name;
-    }
-    return finder_get(filter->options.finder, name, place->build_id);
-}
-
-static bool find_module(void *context, const struct place *wanted, struct module_match *match)
-{
-    struct filter *filter = context;
-    struct process *process = filter_process(filter);
-    struct place place = *wanted;
-    const struct found_module *module = NULL;
-    const struct process_mapping *mapping;
-    if (!span_is_empty(place.module)) {
-        module = filter_find_module(filter, process, &place);
-        if (module && module->symbols && place.has_address)
-            process_add_mapping(process, filter->options.finder, module,
-                                place.address - place.offset);
-    } else if (!place.has_address) {
-        return false;
-    } else if ((mapping = process_find_mapping(process, filter->options.finder, place.address))) {
-        module = mapping->module;
-        place.offset = place.address - mapping->bias;
-    } else if (markup_locate(&filter->contexts, &process->key, true, &place)) {
-        module = filter_find_module(filter, process, &place);
-    }
-    if (module && module->symbols)
-        cache_index_at(filter->options.finder->cache, module->symbols, place.offset);
-    if (module)
-        *match = (struct module_match){module->symbols, module->name, place.offset};
-    return module;
+    collect_finish(filter, process);
 }
 
 struct filter *filter_create(const struct filter_options *options)
@@ -94,9 +30,11 @@ struct filter *filter_create(const struct filter_options *options)
     if (!filter)
         return NULL;
     filter->options = *options;
-    filter->rebuilder.names =
-        (struct names){find_module, filter, options->strip_path_prefix, .frames = NULL};
-    filter->markup_names = (struct names){find_module, filter, .as_indexed = true};
+    filter->reader.only = options->markup_only ? &sanitizer_dialect : NULL;
+    filter->processes.end = end_process;
+    filter->processes.context = filter;
+    filter->rebuilder.names = (struct names){locate_code, locate_data, filter,
+                                             options->strip_path_prefix, .frames = NULL};
     return filter;
 }
 
@@ -105,7 +43,6 @@ void filter_destroy(struct filter *filter)
     for (size_t i = 0; i < filter->processes.count; i++)
         process_deinit(&filter->processes.slots[i]);
     rebuild_deinit(&filter->rebuilder);
-    names_deinit(&filter->markup_names);
     markup_contexts_deinit(&filter->contexts);
     buffer_deinit(&filter->module_line.start);
     buffer_deinit(&filter->plain);
@@ -114,163 +51,177 @@ void filter_destroy(struct filter *filter)
     free(filter);
 }
 
-/* Each byte is searched once, however many headers ask. */
-static void look_ahead(struct lookahead *ahead, const char *from)
+static struct span prefix_of(const struct log_line *line)
 {
-    size_t passed = 0;
-    while (passed < ahead->count && ahead->lines[passed].at < from)
-        passed++;
-    ahead->count -= passed;
-    memmove(ahead->lines, ahead->lines + passed, ahead->count * sizeof *ahead->lines);
-    struct span *text = &ahead->unsearched;
-    text->at = text->at < from ? from : text->at;
-    while (ahead->count < LOOKAHEAD_SUMMARIES && !span_is_empty(*text)) {
-        const char *found = span_find(*text, THREAD_SUMMARY);
-        const char *newline = found ? span_find_last(span_between(text->at, found), "\n") : NULL;
-        text->at = newline ? newline + 1 : found ? text->at : text->end;
-        ahead->count += span_take_line(text, &ahead->lines[ahead->count]);
-    }
-}
-
-/* Notes the paths in the SUMMARY of this report, and of those that it is mixed with. Returns
- * whether there was any such line. */
-static bool note_paths(struct process *process, const struct lookahead *ahead)
-{
-    AUTO_BUFFER struct buffer scratch = {0};
-    size_t own[OWN_SUMMARIES_MAX], count = 0;
-    for (size_t i = 0; i < ahead->count && count <= process->open_reports; i++) {
-        struct span line = span_without_colours(ahead->lines[i], &scratch);
-        struct prefix_key key;
-        prefix_key_init(&key, span_before(line, THREAD_SUMMARY));
-        if (count < OWN_SUMMARIES_MAX && prefix_key_equal(&key, &process->key))
-            own[count++] = i;
-    }
-    for (size_t i = count; i--;) {
-        struct summary_line summary;
-        if (line_read_summary(span_without_colours(ahead->lines[own[i]], &scratch), &summary) &&
-            !span_is_empty(summary.place.module))
-            process_add_path(process, summary.place.module);
-    }
-    return count;
+    return span_between(line->text.at, line->start);
 }
 
 /* False if the report's SUMMARY is worth waiting for. */
-static bool note_header(struct filter *filter, const struct header_line *header,
-                        struct lookahead *ahead, struct span rest)
+static bool note_sanitizer_header(struct filter *filter, const struct log_line *line,
+                                  struct feed *feed)
 {
-    struct process *process =
-        filter_enter_process(filter, span_between(filter->line.at, header->start));
+    const struct header_line *header = &line->header;
+    struct process *process = processes_enter(&filter->processes, prefix_of(line));
     bool threads = span_is(header->tool, "ThreadSanitizer");
+    if (header->form == FORM_ONE_LINE)
+        return true;
     /* UBSan and a killed process print no SUMMARY. */
-    if (process->form == HEADER_UNDEFINED || process->open_reports >= OWN_SUMMARIES_MAX)
+    if (process->form == FORM_UNDEFINED || process->open_reports >= OWN_SUMMARIES_MAX)
         process->open_reports = 0;
     if (!process->open_reports) {
-        process->mapping_count = 0;
+        process_forget_modules(process);
         if (header->pid && header->pid != process->pid)
             process_forget_paths(process);
     }
-    if (threads && !filter->options.markup_only) {
-        look_ahead(ahead, rest.at);
-        if (!note_paths(process, ahead) && !ahead->hurried && span_size(rest) < LOOKAHEAD_SIZE)
-            return false;
-    }
+    if (threads && !filter->options.markup_only &&
+        !lookahead_note_paths(&feed->ahead, feed->rest.at, process) && !feed->is_hurried &&
+        span_size(feed->rest) < LOOKAHEAD_SIZE)
+        return false;
     process->open_reports++;
-    process->pid = header->pid ? header->pid : process->pid;
+    process->pid = header->pid ?: process->pid;
     process->form = header->form;
     buffer_clear(&process->location);
-    if (header->form == HEADER_UNDEFINED)
-        buffer_add_span(&process->location, header->location);
+    buffer_add_span(&process->location, header->location);
     process->thread_layout = threads;
     processes_await_stack(&filter->processes, process);
     process->has_frames = false;
     return true;
 }
 
-/* A header can come after an unfinished line of the program's, as in "test_sum ... a.c:3:5: runtime
- * error". Only its stack shows how much of that was a prefix. */
-static void note_stack(struct filter *filter, struct span prefix)
+/* Where the program was loaded shows by the first frame that has a function's name. That may come
+ * after one that needs it, such as a fault on a first instruction, which glog leaves unnamed. */
+static void place_program(struct filter *filter, struct process *process, struct span rest)
 {
-    struct prefix_key key;
-    prefix_key_init(&key, prefix);
-    struct process *source = processes_awaiting_stack(&filter->processes, &key);
-    if (!source)
-        return;
-    struct process *earlier = filter_enter_process(filter, prefix);
-    bool has_own_stacks = earlier->open_reports && earlier->form != HEADER_UNDEFINED;
-    if (earlier != source && has_own_stacks)
-        return;
-    source->awaits_stack = false;
-    if (earlier == source)
-        return;
-    /* The two change places: the longer prefix gets the earlier report, which is over. */
-    filing_finish(filter, earlier);
-    earlier->open_reports = 0;
-    earlier->key = source->key;
-    source->key = key;
-    source->gap = earlier->gap;
-    filter->process = NULL;
+    AUTO_BUFFER struct buffer scratch = {0};
+    struct span text;
+    for (int i = 0; i < LINES_AHEAD_MAX && !process->mapping_count && span_take_line(&rest, &text);
+         i++) {
+        struct log_line next =
+            log_line_of(span_without_line_ending(span_without_colours(text, &scratch)));
+        if (next.kind == LINE_FRAME && span_is_empty(next.place.module))
+            locate_place(filter, &next.place, &(struct located){0});
+    }
 }
 
-static void rebuild_and_collect(struct filter *filter, struct span line, struct buffer *out)
+/* Each line of a trace shows where its prefix ends, and so which process it is from. */
+static void note_trace_line(struct filter *filter, const struct log_line *line, struct span rest)
+{
+    processes_note_stack(&filter->processes, prefix_of(line));
+    struct process *process = processes_enter(&filter->processes, prefix_of(line));
+    if (line->kind == LINE_HEADER) {
+        process_forget_modules(process);
+        if (line->header.form == FORM_TRACE)
+            processes_await_stack(&filter->processes, process);
+    } else if (line->kind == LINE_MODULE) {
+        process_add_build_id(process, &line->place);
+    } else if (filter->options.program && line->place.has_address &&
+               span_is_empty(line->place.module)) {
+        place_program(filter, process, rest);
+    }
+}
+
+/* Gives a header's frames a line each, as Seastar does where it has the room. */
+static void unfold_frames(const struct log_line *line, struct editor *editor)
+{
+    const char *ending = span_ends(editor->original, "\r\n") ? "\r\n" : "\n";
+    struct span frames = line->header.frames_in_line;
+    editor_cut(editor, frames);
+    editor_finish_line(editor);
+    for (struct span frame; !span_is_empty(frames = span_trim(frames)); frames.at = frame.end) {
+        frame = span_before(frames, " ");
+        struct span rest = {frame.end, frames.end};
+        dialect_take_build_id(&rest, &(struct place){0});
+        frame.end = rest.at;
+        buffer_add_span(editor->out, prefix_of(line));
+        buffer_add_text(editor->out, "  ");
+        buffer_add_span(editor->out, frame);
+        buffer_add_text(editor->out, ending);
+    }
+}
+
+static void rebuild_and_collect(struct filter *filter, const struct log_line *line,
+                                struct editor *editor)
 {
     if (filter->options.markup_only) {
-        buffer_add_span(out, line);
+        editor_finish(editor);
         return;
     }
-    rebuild_line(&filter->rebuilder, line, out);
+    rebuild_line(&filter->rebuilder, line, editor);
     if (filter->options.store)
-        filing_add_line(filter, span_without_colours(line, &filter->converted_plain));
+        collect_line(filter, line);
 }
 
-static bool take_line(struct filter *filter, struct span line, struct lookahead *ahead,
-                      struct span rest, struct buffer *out)
+static void take_converted(struct filter *filter, struct buffer *out)
 {
-    struct editor editor;
-    editor_init(&editor, line, &filter->plain, &filter->converted);
-    filter->line = editor.text;
-    filter->process = NULL;
-    struct header_line header;
-    if (line_read_header(filter->line, &header) && !note_header(filter, &header, ahead, rest))
-        return false;
-    const char *markup = span_find(filter->line, "{{{");
-    struct frame_line frame;
-    if (markup)
-        note_stack(filter, span_between(filter->line.at, markup));
-    else if (span_find(filter->line, "#0 ") && line_read_frame(filter->line, &frame))
-        note_stack(filter, frame.prefix);
-
-    buffer_clear(&filter->converted);
-    if (markup)
-        present_markup(filter, &editor);
-    else
-        present_module_line(filter, &filter->converted);
     out->failed |= filter->converted.failed;
-    for (struct span lines = buffer_span(&filter->converted), one; span_take_line(&lines, &one);)
-        rebuild_and_collect(filter, one, out);
-    if (!markup)
-        rebuild_and_collect(filter, line, out);
+    for (struct span lines = buffer_span(&filter->converted), one; span_take_line(&lines, &one);) {
+        struct editor editor;
+        struct log_line line;
+        editor_init(&editor, one, &filter->converted_plain, out);
+        log_read_line(&filter->reader, editor.text, &line);
+        rebuild_and_collect(filter, &line, &editor);
+    }
+    buffer_clear(&filter->converted);
+}
 
-    struct summary_line summary;
-    if (line_read_summary(filter->line, &summary) && filter_process(filter)->open_reports)
-        filter->process->open_reports--;
+static bool take_line(struct filter *filter, struct span whole, struct feed *feed,
+                      struct buffer *out)
+{
+    struct processes *processes = &filter->processes;
+    struct editor editor;
+    struct log_line line;
+    editor_init(&editor, whole, &filter->plain, &filter->converted);
+    log_read_line(&filter->reader, editor.text, &line);
+    processes_begin_line(processes, line.text);
+    const char *markup = span_find(line.text, "{{{");
+    if (line.kind == LINE_HEADER && line_is_sanitizers(&line) &&
+        !note_sanitizer_header(filter, &line, feed))
+        return false;
+    if (markup)
+        processes_note_stack(processes, span_between(line.text.at, markup));
+    else if (line.kind != LINE_TEXT && !line_is_sanitizers(&line))
+        note_trace_line(filter, &line, feed->rest);
+    else if (line.kind == LINE_FRAME && !line.frame.number)
+        processes_note_stack(processes, prefix_of(&line));
+
+    bool unfolds = line.kind == LINE_HEADER && !span_is_empty(line.header.frames_in_line);
+    if (markup)
+        markup_replace(filter, &editor);
+    else
+        markup_end_module_line(filter, &filter->converted);
+    if (unfolds && !markup)
+        unfold_frames(&line, &editor);
+    take_converted(filter, out);
+    editor.out = out;
+    if (!markup && !unfolds)
+        rebuild_and_collect(filter, &line, &editor);
+
+    if (line.kind == LINE_SUMMARY && processes_current(processes)->open_reports)
+        processes_current(processes)->open_reports--;
     return true;
 }
 
 size_t filter_feed(struct filter *filter, struct span lines, bool hurried, struct buffer *out)
 {
-    struct lookahead ahead = {.unsearched = lines, .hurried = hurried};
-    struct span rest = lines, line;
-    while (out->size < OUTPUT_BATCH_SIZE && !out->failed && span_take_line(&rest, &line))
-        if (!take_line(filter, line, &ahead, rest, out))
+    struct feed feed = {lines, hurried, {.unsearched = lines}};
+    struct span line;
+    while (out->size < OUTPUT_BATCH_SIZE && !out->failed && span_take_line(&feed.rest, &line))
+        if (!take_line(filter, line, &feed, out))
             return (size_t)(line.at - lines.at);
-    return (size_t)(rest.at - lines.at);
+    return (size_t)(feed.rest.at - lines.at);
+}
+
+void filter_skip(struct filter *filter, struct buffer *out)
+{
+    markup_end_module_line(filter, out);
 }
 
 int filter_finish(struct filter *filter, struct buffer *out)
 {
-    present_module_line(filter, out);
+    markup_end_module_line(filter, out);
     rebuild_finish(&filter->rebuilder, out);
     for (size_t i = 0; i < filter->processes.count; i++)
-        filing_finish(filter, &filter->processes.slots[i]);
+        collect_finish(filter, &filter->processes.slots[i]);
+    locate_finish(filter);
     return filter->store_error;
 }

@@ -30,8 +30,10 @@ struct search {
 static void forget_modules(struct finder *finder)
 {
     size_t position = 0;
-    for (struct found_module *module; (module = table_next(&finder->modules, &position));)
-        symbols_release(module->symbols);
+    for (struct found_module *module; (module = table_next(&finder->modules, &position));) {
+        local_module_close(&module->local);
+        table_deinit(&module->functions);
+    }
     table_deinit(&finder->modules);
     arena_deinit(&finder->arena);
     finder->generation++;
@@ -53,7 +55,7 @@ static bool has_lines(const struct symbols *symbols)
  * file of that name may be another build. */
 static bool is_done(const struct search *search)
 {
-    return search->build_id.size ? has_lines(search->module->symbols)
+    return search->build_id.size ? has_lines(search->module->local.symbols)
                                  : search->module->path || search->problem;
 }
 
@@ -75,9 +77,9 @@ static bool try_module(struct search *search, const struct module_file *file)
     struct index *index = error < 0 ? NULL : symbols_index(symbols);
     bool matches = index && (!search->build_id.size ||
                              build_id_equal(&index_info(index)->build_id, &search->build_id));
-    if (matches && (!search->module->symbols || has_lines(symbols))) {
-        symbols_release(search->module->symbols);
-        search->module->symbols = symbols;
+    if (matches && (!search->module->local.symbols || has_lines(symbols))) {
+        symbols_release(search->module->local.symbols);
+        search->module->local.symbols = symbols;
         return true;
     }
     if (!matches && *file->path)
@@ -196,7 +198,7 @@ static void run_search(struct search *search)
     const char *name = search->module->name, *root = finder->sysroot ? finder->sysroot : "";
     bool is_path = search->base_name != name, checked = search->build_id.size;
     if (is_path)
-        try_file(search, root, name);
+        try_file(search, strcmp(name, finder->program ?: "") ? root : "", name);
     for (size_t i = 0; i < finder->folder_count; i++)
         try_file(search, finder->folders[i], search->base_name);
     /* Where a build-id guards against another build, more guesses are safe. */
@@ -211,6 +213,18 @@ static void run_search(struct search *search)
         search->module->path = NULL;
 }
 
+/* Notes what finds the same build again, should its index prove damaged. */
+static void complete(const struct finder *finder, struct found_module *module)
+{
+    module->info = *index_info(symbols_index(module->local.symbols));
+    module->info.problem = module->info.unit_problems = NULL;
+    module->local.cache = finder->cache;
+    module->local.file = (struct module_file){.fd = -1,
+                                              .path = module->path ?: "",
+                                              .build_id = module->info.build_id,
+                                              .stamp = file_stamp_at(module->path ?: "")};
+}
+
 static struct found_module *add_module(struct finder *finder, struct span key, struct span build_id)
 {
     if (finder->modules.count == MODULES_MAX)
@@ -223,16 +237,20 @@ static struct found_module *add_module(struct finder *finder, struct span key, s
     struct search search = {finder, module, file_base_name(name), .problem = NULL};
     hex_parse_build_id(build_id.at, span_size(build_id), &search.build_id);
     run_search(&search);
+    module->build_id = search.build_id;
+    if (module->local.symbols)
+        complete(finder, module);
     if (module->path && !search.build_id.size)
         module->modified_ns = file_stamp_at(module->path).modified_ns;
-    if (!module->symbols && !span_starts(key, "linux-vdso"))
-        log_message("no names for %s: %s", name,
-                    search.problem
-                        ?: "it was not found; say where it is with --search-dir or --sysroot");
+    if (!module->local.symbols && !span_starts(key, "linux-vdso"))
+        log_message(
+            "no names for %s: %s", name,
+            search.problem
+                ?: "it was not found; say where it is with --search-dir, --sysroot or --exe");
     return module;
 }
 
-const struct found_module *finder_get(struct finder *finder, struct span name, struct span build_id)
+struct found_module *finder_get(struct finder *finder, struct span name, struct span build_id)
 {
     /* The key is the name, a NUL and the build-id. */
     char key[PATH_MAX + BUILD_ID_TEXT_SIZE];

@@ -1,22 +1,27 @@
 /* Finds the files of the modules that a log names, and remembers their symbols. */
 #pragma once
 
+#include "client/cli/common/local_cache.h"
 #include "lib/base/arena.h"
 #include "lib/base/span.h"
 #include "lib/base/table.h"
-#include "lib/cache/cache.h"
 
 struct found_module {
-    const char *name;        /* as the log has it */
-    const char *path;        /* of its file; NULL if there is none, or only an index */
-    struct symbols *symbols; /* NULL, or with an index */
-    uint64_t modified_ns;    /* of its file; 0 if a build-id vouches for it, or after a warning */
+    const char *name;          /* as the log has it */
+    const char *path;          /* of its file; NULL if there is none, or only an index */
+    struct build_id build_id;  /* as the log has it */
+    struct local_module local; /* its symbols are NULL, or have an index */
+    struct index_info info;    /* of that, without its strings */
+    struct table functions;    /* what offsets.c has found out about names in it */
+    bool has_misfit;           /* some frame did not fit it, and that was logged */
+    uint64_t modified_ns;      /* of its file; 0 if a build-id vouches for it, or after a warning */
 };
 
 /* Set the first group of fields, and leave the rest zero. One finder can serve many logs. */
 struct finder {
     struct cache *cache;
     const char *sysroot; /* NULL for none */
+    const char *program; /* a path that is not under it, or NULL */
     const char **folders;
     size_t folder_count;
     uint64_t log_modified_ns; /* of the present log's file; 0 for a pipe */
@@ -36,5 +41,4 @@ void finder_deinit(struct finder *finder);
 /* `name` is a path or a base name, and `build_id` is in hex, or empty. If there is one, only a
  * file that has it counts. Logs, once, why a module has no symbols. Returns NULL if memory ran out;
  * a module is valid until `generation` changes. */
-const struct found_module *finder_get(struct finder *finder, struct span name,
-                                      struct span build_id);
+struct found_module *finder_get(struct finder *finder, struct span name, struct span build_id);

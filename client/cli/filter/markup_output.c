@@ -1,8 +1,9 @@
-/* What takes the place of each markup element. The layout is llvm-symbolizer's. */
+#include "client/cli/filter/markup_output.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "client/cli/filter/state.h"
+#include "client/cli/filter/locate.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/escape.h"
 #include "lib/base/log.h"
@@ -30,7 +31,7 @@ static const char *ending_of(const struct editor *editor)
 /* A sanitizer's markup becomes its own report again. */
 static bool converts(struct filter *filter)
 {
-    return !filter->options.markup_only && filter_process(filter)->open_reports;
+    return !filter->options.markup_only && processes_current(&filter->processes)->open_reports;
 }
 
 static int compare_mappings(const void *left, const void *right)
@@ -60,7 +61,7 @@ static void end_module_line(struct module_line *line, size_t mapping_end, struct
     line->context = NULL;
 }
 
-void present_module_line(struct filter *filter, struct buffer *out)
+void markup_end_module_line(struct filter *filter, struct buffer *out)
 {
     struct module_line *line = &filter->module_line;
     if (line->context)
@@ -76,7 +77,7 @@ static void extend_module_line(struct filter *filter, const struct markup_contex
     size_t first = context->mapping_count - is_mapping;
     size_t number = is_mapping ? context->mappings[first].module : context->module_count - 1;
     if (line->context != context)
-        present_module_line(filter, editor->out);
+        markup_end_module_line(filter, editor->out);
     else if (line->module == number)
         return;
     end_module_line(line, first, editor->out);
@@ -92,17 +93,17 @@ static void extend_module_line(struct filter *filter, const struct markup_contex
                   is_mapping ? "adds" : "BuildID=", is_mapping ? "" : module->build_id);
 }
 
-static void present_reset(struct filter *filter, const struct element *element,
+static void replace_reset(struct filter *filter, const struct element *element,
                           struct editor *editor)
 {
-    present_module_line(filter, editor->out);
-    struct process *process =
-        filter_enter_process(filter, span_between(filter->line.at, element->text.at));
+    markup_end_module_line(filter, editor->out);
+    struct process *process = processes_enter(
+        &filter->processes, span_between(filter->processes.line.at, element->text.at));
     /* A sanitizer resets before its first frame, so a later reset is another program's. */
     if (process->has_frames)
         process->open_reports--;
     process->has_frames = false;
-    process->mapping_count = 0;
+    process_forget_modules(process);
     const struct markup_context *old = markup_current(&filter->contexts, &process->key);
     bool shown = old && old->module_count && !converts(filter);
     markup_reset(&filter->contexts, &process->key);
@@ -112,24 +113,24 @@ static void present_reset(struct filter *filter, const struct element *element,
     }
 }
 
-static void present_declaration(struct filter *filter, const struct element *element,
+static void replace_declaration(struct filter *filter, const struct element *element,
                                 struct editor *editor)
 {
-    const struct prefix_key *key = &filter_process(filter)->key;
+    const struct prefix_key *key = &processes_current(&filter->processes)->key;
     struct markup_context *context = markup_current(&filter->contexts, key);
     if (!context) {
-        present_module_line(filter, editor->out);
+        markup_end_module_line(filter, editor->out);
         context = markup_reset(&filter->contexts, key);
     }
     bool converted = converts(filter);
     if (converted)
-        present_module_line(filter, editor->out);
+        markup_end_module_line(filter, editor->out);
     const char *problem = markup_declare(context, element);
     if (!problem && !converted)
         extend_module_line(filter, context, element, editor);
     if (!problem)
         return;
-    present_module_line(filter, editor->out);
+    markup_end_module_line(filter, editor->out);
     if (!filter->warned_of_markup)
         log_message("%.*s is left as it is: %s", (int)span_size(element->text), element->text.at,
                     problem);
@@ -143,22 +144,21 @@ static bool is_return_address(const struct process *process, const struct elemen
 {
     if (element->suffix != SUFFIX_NONE || element->tag != ELEMENT_BT)
         return element->suffix == SUFFIX_RETURN;
-    return !process->open_reports || process->form == HEADER_THREAD;
+    return !process->open_reports || process->form == FORM_THREAD;
 }
 
 static bool locate(struct filter *filter, const struct element *element, struct place *place)
 {
-    struct process *process = filter_process(filter);
+    struct process *process = processes_current(&filter->processes);
     bool returns = element->address && is_return_address(process, element);
     /* A return address can lie just past its module. */
     *place = (struct place){.has_address = true, .address = element->address - returns};
     if (!markup_locate(&filter->contexts, &process->key, process->open_reports, place) ||
         span_is_empty(place->module))
         return false;
-    const struct found_module *module = returns ? filter_find_module(filter, process, place) : NULL;
-    if (module && module->symbols) {
-        uint16_t machine = index_info(symbols_index(module->symbols))->machine;
-        uint64_t call = call_site(machine, FRAME_RETURN, element->address);
+    const struct found_module *module = returns ? locate_module(filter, place) : NULL;
+    if (module && module->local.symbols) {
+        uint64_t call = call_site(module->info.machine, FRAME_RETURN, element->address);
         place->offset -= place->address - call;
         place->address = call;
     }
@@ -170,7 +170,7 @@ static void add_raw_frame(struct filter *filter, const struct element *element, 
 {
     struct place place;
     bool located = locate(filter, element, &place);
-    bool threads = filter->process->thread_layout && !in_summary;
+    bool threads = processes_current(&filter->processes)->thread_layout && !in_summary;
     if (!in_summary)
         buffer_printf(out, "    #%" PRIu64 " ", element->number);
     if (threads)
@@ -181,8 +181,9 @@ static void add_raw_frame(struct filter *filter, const struct element *element, 
         place.module = span_base_name(place.module);
     if (located)
         names_add_module(&place, out);
-    else if (in_summary && !element->address && filter->process->location.size)
-        buffer_add_span(out, buffer_span(&filter->process->location));
+    else if (in_summary && !element->address &&
+             processes_current(&filter->processes)->location.size)
+        buffer_add_span(out, buffer_span(&processes_current(&filter->processes)->location));
     else if (threads)
         buffer_printf(out, "(0x%012" PRIx64 ")", place.address);
     else
@@ -228,7 +229,7 @@ static void add_frame(struct filter *filter, const struct element *element, stru
         add_unanswered(element, editor->out);
         return;
     }
-    names_find_code(&filter->markup_names, &place, &code);
+    names_find_code(&filter->rebuilder.names, &place, AS_INDEXED, &code);
     for (size_t depth = 0; !depth || depth < code.count; depth++) {
         if (depth) {
             buffer_add_text(editor->out, ending_of(editor));
@@ -243,7 +244,7 @@ static bool add_code(struct filter *filter, const struct element *element, struc
     struct place place;
     struct code code = {0};
     if (locate(filter, element, &place))
-        names_find_code(&filter->markup_names, &place, &code);
+        names_find_code(&filter->rebuilder.names, &place, AS_INDEXED, &code);
     if (!code.count)
         return false;
     add_function(code.frames, out);
@@ -259,7 +260,7 @@ static bool add_data(struct filter *filter, const struct element *element, struc
     struct module_match module;
     struct source_variable variable;
     if (!locate(filter, element, &place) ||
-        !names_find_data(&filter->markup_names, &place, &module, &variable))
+        !names_find_data(&filter->rebuilder.names, &place, AS_INDEXED, &module, &variable))
         return false;
     escape_text(out, ESCAPE_LINE, variable.name);
     return true;
@@ -273,11 +274,11 @@ static void add_symbol(struct span name, struct buffer *out)
     add_escaped(out, is_mangled ? buffer_span(&readable) : name);
 }
 
-static void present_frame(struct filter *filter, const struct element *element, bool first,
+static void replace_frame(struct filter *filter, const struct element *element, bool first,
                           struct editor *editor)
 {
-    struct process *process = filter_process(filter);
-    struct span before = {filter->line.at, element->text.at};
+    struct process *process = processes_current(&filter->processes);
+    struct span before = {filter->processes.line.at, element->text.at};
     process->has_frames = process->open_reports;
     if (converts(filter) && first)
         add_raw_frame(filter, element, span_find(before, "SUMMARY: "), editor->out);
@@ -286,12 +287,12 @@ static void present_frame(struct filter *filter, const struct element *element, 
                   editor);
 }
 
-static void present_element(struct filter *filter, const struct element *element, bool first,
+static void replace_element(struct filter *filter, const struct element *element, bool first,
                             struct editor *editor)
 {
     editor_cut(editor, element->text);
     if (element->tag == ELEMENT_BT)
-        present_frame(filter, element, first, editor);
+        replace_frame(filter, element, first, editor);
     else if (element->tag == ELEMENT_SYMBOL)
         add_symbol(element->name, editor->out);
     else if (element->tag != ELEMENT_PC && element->tag != ELEMENT_DATA)
@@ -306,21 +307,21 @@ static void add_colours(struct editor editor)
     editor_cut(&editor, editor.text);
 }
 
-void present_markup(struct filter *filter, struct editor *editor)
+void markup_replace(struct filter *filter, struct editor *editor)
 {
     struct element element;
     bool found = markup_find_element(editor->text, &element);
     if (found && element.tag <= ELEMENT_MMAP) {
         struct editor whole = *editor;
-        (element.tag == ELEMENT_RESET ? present_reset : present_declaration)(filter, &element,
+        (element.tag == ELEMENT_RESET ? replace_reset : replace_declaration)(filter, &element,
                                                                              editor);
         if (converts(filter) && !whole.out->size)
             add_colours(whole);
         return;
     }
-    present_module_line(filter, editor->out);
+    markup_end_module_line(filter, editor->out);
     for (bool first = true; found; first = false) {
-        present_element(filter, &element, first, editor);
+        replace_element(filter, &element, first, editor);
         found = markup_find_element(editor->text, &element);
     }
     editor_finish(editor);

@@ -6,7 +6,9 @@ void process_deinit(struct process *process)
 {
     process_forget_paths(process);
     buffer_deinit(&process->location);
+    buffer_deinit(&process->build_ids);
     buffer_deinit(&process->collected.text);
+    report_deinit(&process->collected.report);
     *process = (struct process){0};
 }
 
@@ -30,7 +32,7 @@ struct process *processes_find(struct processes *processes, struct span line, st
     return best;
 }
 
-struct process *processes_latest(struct processes *processes)
+static struct process *find_latest(struct processes *processes)
 {
     struct process *latest = processes->slots;
     if (!processes->count)
@@ -41,7 +43,7 @@ struct process *processes_latest(struct processes *processes)
     return latest;
 }
 
-struct process *processes_slot(struct processes *processes, const struct prefix_key *key)
+static struct process *find_slot(struct processes *processes, const struct prefix_key *key)
 {
     struct process *chosen = NULL, *oldest = processes->slots;
     for (size_t i = 0; i < processes->count && !chosen; i++) {
@@ -57,6 +59,32 @@ struct process *processes_slot(struct processes *processes, const struct prefix_
     return chosen;
 }
 
+struct process *processes_current(struct processes *processes)
+{
+    struct span rest;
+    /* A prefix can differ on every line, as a line number does. */
+    if (!processes->current)
+        processes->current =
+            processes_find(processes, processes->line, &rest) ?: find_latest(processes);
+    return processes->current;
+}
+
+struct process *processes_enter(struct processes *processes, struct span prefix)
+{
+    struct prefix_key key;
+    prefix_key_init(&key, prefix);
+    struct process *process = find_slot(processes, &key);
+    if (!prefix_key_equal(&process->key, &key)) {
+        processes->end(processes->context, process);
+        uint64_t last_used = process->last_used;
+        process_deinit(process);
+        process->key = key;
+        process->last_used = last_used;
+    }
+    process->gap = key.size ? (size_t)(prefix.end - span_trim(prefix).end) : span_size(prefix);
+    return processes->current = process;
+}
+
 void processes_await_stack(struct processes *processes, struct process *process)
 {
     for (struct process *other = processes->slots; other < processes->slots + processes->count;
@@ -67,12 +95,29 @@ void processes_await_stack(struct processes *processes, struct process *process)
     process->awaits_stack = true;
 }
 
-struct process *processes_awaiting_stack(struct processes *processes, const struct prefix_key *key)
+void processes_note_stack(struct processes *processes, struct span prefix)
 {
-    for (size_t i = 0; i < processes->count; i++)
-        if (processes->slots[i].awaits_stack && prefix_key_starts(&processes->slots[i].key, key))
-            return &processes->slots[i];
-    return NULL;
+    struct prefix_key key;
+    prefix_key_init(&key, prefix);
+    struct process *source = processes->slots, *end = source + processes->count;
+    while (source < end && !(source->awaits_stack && prefix_key_starts(&source->key, &key)))
+        source++;
+    if (source == end)
+        return;
+    struct process *earlier = processes_enter(processes, prefix);
+    bool has_own_stacks = earlier->open_reports && earlier->form != FORM_UNDEFINED;
+    if (earlier != source && has_own_stacks)
+        return;
+    source->awaits_stack = false;
+    if (earlier == source)
+        return;
+    /* The two change places: the longer prefix gets the earlier report, which is over. */
+    processes->end(processes->context, earlier);
+    earlier->open_reports = 0;
+    earlier->key = source->key;
+    source->key = key;
+    source->gap = earlier->gap;
+    processes->current = NULL;
 }
 
 void process_add_path(struct process *process, struct span path)
@@ -105,8 +150,31 @@ const char *process_find_path(const struct process *process, struct span base_na
     return NULL;
 }
 
+void process_forget_modules(struct process *process)
+{
+    process->mapping_count = 0;
+    buffer_clear(&process->build_ids);
+}
+
+void process_add_build_id(struct process *process, const struct place *place)
+{
+    if (process->build_ids.size < PROCESS_BUILD_IDS_SIZE_MAX)
+        buffer_printf(&process->build_ids, "\n%.*s\t%.*s", (int)span_size(place->module),
+                      place->module.at, (int)span_size(place->build_id), place->build_id.at);
+}
+
+struct span process_find_build_id(const struct process *process, struct span module)
+{
+    for (struct span rest = buffer_span(&process->build_ids); span_skip_past(&rest, "\n");) {
+        struct span entry = span_before(rest, "\n");
+        if (span_equal(span_before(entry, "\t"), module) && span_skip_past(&entry, "\t"))
+            return entry;
+    }
+    return span_of("");
+}
+
 void process_add_mapping(struct process *process, const struct finder *finder,
-                         const struct found_module *module, uint64_t bias)
+                         struct found_module *module, uint64_t bias)
 {
     if (process->finder_generation != finder->generation)
         process->mapping_count = 0;
@@ -127,7 +195,7 @@ const struct process_mapping *process_find_mapping(const struct process *process
         return NULL;
     for (size_t i = process->mapping_count; i--;) {
         const struct process_mapping *mapping = &process->mappings[i];
-        const struct index_info *info = index_info(symbols_index(mapping->module->symbols));
+        const struct index_info *info = &mapping->module->info;
         if (address - mapping->bias >= info->load_start && address - mapping->bias < info->load_end)
             return mapping;
     }

@@ -1,5 +1,5 @@
 /* Feeds a filter from an input, through a window of fixed size. */
-#include "client/cli/filter/state.h"
+#include "client/cli/filter/filter.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
@@ -91,7 +91,7 @@ static int pass_long_line(struct stream *stream)
     struct span rest = stream->unread, part;
     span_take_line(&rest, &part);
     stream->in_long_line = !span_ends(part, "\n");
-    present_module_line(stream->filter, &stream->out);
+    filter_skip(stream->filter, &stream->out);
     buffer_add_span(&stream->out, part);
     return advance(stream, span_size(part));
 }

@@ -12,7 +12,7 @@
 #include "client/cli/triage/excerpt.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
-#include "lib/log/report_log.h"
+#include "lib/log/split.h"
 #include "lib/report/message.h"
 
 enum {
@@ -128,8 +128,8 @@ static bool submit_log(struct daemon_link *link, int folder, const char *name)
     struct cursor left = cursor_over(buffer_bytes(&log));
     for (cursor_bytes(&left, progress[1]); cursor_left(&left);) {
         struct bytes rest = {left.at, cursor_left(&left)};
-        struct bytes text = cursor_bytes(&left, sanitizer_first_report(rest, false) ?: rest.size);
-        if (sanitizer_is_report(text))
+        struct bytes text = cursor_bytes(&left, split_first_report(rest, false) ?: rest.size);
+        if (split_has_report(text))
             is_taken &= submit_report(link, buffer_bytes(&description), text,
                                       log.size - cursor_left(&left));
     }

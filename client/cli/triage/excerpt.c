@@ -9,7 +9,7 @@
 #include "lib/base/file.h"
 #include "lib/base/hash.h"
 #include "lib/finish/signature.h"
-#include "lib/log/dialect/line.h"
+#include "lib/log/dialect/reader.h"
 
 enum {
     SOURCE_SIZE_MAX = 64 * 1024 * 1024,
@@ -75,14 +75,15 @@ void excerpt_add(struct buffer *out, const struct report *report, const struct s
 static uint32_t find_named_line(struct span log, struct buffer *path)
 {
     AUTO_BUFFER struct buffer scratch = {0};
-    struct header_line header;
     for (struct span line, file; span_take_line(&log, &line);) {
-        line = span_without_line_ending(span_without_colours(line, &scratch));
-        if (!line_read_header(line, &header))
+        struct log_line read =
+            log_line_of(span_without_line_ending(span_without_colours(line, &scratch)));
+        if (read.kind != LINE_HEADER)
             continue;
-        if (header.form != HEADER_UNDEFINED)
+        if (read.header.form != FORM_UNDEFINED)
             break;
-        uint32_t number = span_split_location(span_between(line.at, header.location.end), &file);
+        uint32_t number =
+            span_split_location(span_between(read.text.at, read.header.location.end), &file);
         buffer_add_span(path, file);
         return number;
     }

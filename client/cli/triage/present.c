@@ -4,7 +4,7 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/escape.h"
 #include "lib/base/log.h"
-#include "lib/log/dialect/line.h"
+#include "lib/log/dialect/reader.h"
 #include "lib/report/origin.h"
 #include "lib/report/reproduce.h"
 
@@ -49,18 +49,18 @@ static bool is_at(const struct stack_walk *walk, const struct place *place)
 {
     const struct report_frame *frame = walk->place.frame;
     if (place->has_address)
-        return frame->lookup_pc == place->address;
+        return frame->lookup_pc == place->address || frame->pc == place->address;
     return frame->module != REPORT_NO_MODULE &&
            frame->lookup_pc - walk->report->modules[frame->module].bias == place->offset;
 }
 
-static bool move_to(struct presenter *presenter, const struct frame_line *line)
+static bool move_to(struct presenter *presenter, const struct log_line *line)
 {
     if (!presenter->walk.stack)
         return false;
     struct stack_walk walk = presenter->walk;
     /* Frame 0 starts a stack, whatever is left of the last one. */
-    if (!line->number && walk.place.frame)
+    if (line->frame.is_numbered && !line->frame.number && walk.place.frame)
         walk.next_frame = walk.stack->frame_count;
     for (size_t i = 0; i < LOOK_AHEAD_MAX && step(&walk); i++) {
         if (is_at(&walk, &line->place)) {
@@ -106,14 +106,13 @@ static void add_frame(struct presenter *presenter, struct buffer *out, struct sp
 
 static const char *colour_of(struct span line, struct span rest)
 {
-    struct header_line header;
     struct span next;
-    struct frame_line frame;
-    if (line_read_header(line, &header) || (span_starts(line, "==") && span_find(line, "ERROR: ")))
+    if (log_line_of(line).kind == LINE_HEADER ||
+        (span_starts(line, "==") && span_find(line, "ERROR: ")))
         return COLOUR_ERROR;
     if (span_starts(line, "SUMMARY: "))
         return COLOUR_BOLD;
-    bool heads_stack = span_take_line(&rest, &next) && line_read_frame(next, &frame);
+    bool heads_stack = span_take_line(&rest, &next) && log_line_of(next).kind == LINE_FRAME;
     return heads_stack && !span_is_empty(line) && !span_starts(line, "==") ? COLOUR_TITLE : NULL;
 }
 
@@ -144,9 +143,10 @@ void present_report(struct buffer *out, const struct report *report, struct byte
     };
     struct span rest = span_over(text);
     for (struct span line; span_take_line(&rest, &line);) {
-        struct frame_line frame;
         line = span_without_line_ending(line);
-        if (!span_starts(span_trim(line), "#") || !line_read_frame(line, &frame))
+        struct log_line frame = log_line_of(line);
+        if (frame.kind != LINE_FRAME ||
+            !span_is_empty(span_trim(span_between(line.at, frame.start))))
             add_line(&presenter, out, colour_of(line, rest), line);
         else if (move_to(&presenter, &frame))
             add_frame(&presenter, out, line);

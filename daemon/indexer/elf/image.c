@@ -244,6 +244,17 @@ void image_get_load_span(struct image *image, uint64_t *start, uint64_t *end)
         *start = *end;
 }
 
+GElf_Phdr image_only_code_segment(struct image *image)
+{
+    GElf_Phdr code = {0}, segment;
+    for (int number = 0; next_load_segment(image, &number, &segment);) {
+        if (segment.p_flags & PF_X && code.p_flags)
+            return (GElf_Phdr){0};
+        code = segment.p_flags & PF_X ? segment : code;
+    }
+    return code;
+}
+
 void image_get_unwound_functions(struct image *image, interval_vector *starts)
 {
     /* The version, and the encodings that every linker uses. */

@@ -67,6 +67,9 @@ struct bytes image_bytes_at(struct image *image, uint64_t address);
 void image_get_layout(struct image *image, interval_vector *code, interval_vector *data);
 void image_get_load_span(struct image *image, uint64_t *start, uint64_t *end);
 
+/* All zero if there is none, or more than one. */
+GElf_Phdr image_only_code_segment(struct image *image);
+
 /* Adds the start of each function that .eh_frame_hdr lists, and sorts them. */
 void image_get_unwound_functions(struct image *image, interval_vector *starts);
 

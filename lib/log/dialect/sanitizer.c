@@ -1,172 +1,85 @@
-#include "lib/log/dialect/line.h"
-
-#include <ctype.h>
-#include <limits.h>
+/* The sanitizers of gcc and clang. Their addresses are moved back already. A frame is one of these:
+ *
+ *     #0 0x4011d6 in FUNCTION FILE:LINE                      most runtimes
+ *     #0 0x4011d6  (/PATH+0x11d6) (BuildId: HEX)             the same, with symbolize=0
+ *     #0 FUNCTION FILE:LINE (NAME+0x11d6) (BuildId: HEX)     ThreadSanitizer */
+#include "lib/log/dialect/sanitizer.h"
 
 #include "lib/base/cleanup.h"
-#include "proto/identity.h"
 #include "proto/places.h"
 
-/* The start that both kinds of placeholder share. */
-#define PLACEHOLDER_STEM "__symd_"
 #define INDENTATION "    "
-
-static bool take_placeholder(struct span *text, const char *stem, uint64_t *address)
-{
-    struct span rest = *text;
-    if (!span_skip(&rest, stem) || !span_take_hex_digits(&rest, address))
-        return false;
-    *text = rest;
-    return true;
-}
-
-bool line_find_placeholder(struct span text, struct placeholder *placeholder)
-{
-    for (const char *at; (at = span_find(text, PLACEHOLDER_STEM)); text.at = at + 1) {
-        struct span rest = {at, text.end};
-        placeholder->is_data = take_placeholder(&rest, PLACEHOLDER_DATA, &placeholder->address);
-        if (placeholder->is_data ||
-            take_placeholder(&rest, PLACEHOLDER_CODE, &placeholder->address)) {
-            placeholder->text = span_between(at, rest.at);
-            return true;
-        }
-    }
-    return false;
-}
-
-static void take_build_id(struct span *text, struct place *place)
-{
-    struct span rest = *text;
-    if (!span_skip(&rest, " (BuildId: "))
-        return;
-    struct span digits = {rest.at, rest.at};
-    while (digits.end != rest.end && isxdigit((unsigned char)*digits.end))
-        digits.end++;
-    rest.at = digits.end;
-    if (span_size(digits) % 2 == 0 && span_size(digits) <= 2 * BUILD_ID_MAX &&
-        span_skip(&rest, ")")) {
-        place->build_id = digits;
-        *text = rest;
-    }
-}
-
-/* Reads the module between `open`, its parenthesis, and `plus`, and all that follows it. */
-static bool take_module_at(const char *open, const char *plus, struct span *text,
-                           struct place *place)
-{
-    struct span rest = {plus + 1, text->end};
-    if (plus == open + 1 || !span_take_hex(&rest, &place->offset) || !span_skip(&rest, ")"))
-        return false;
-    place->module = span_between(open + 1, plus);
-    take_build_id(&rest, place);
-    text->at = rest.at;
-    return true;
-}
-
-bool line_take_module(struct span *text, struct place *place)
-{
-    if (!span_starts(*text, "("))
-        return false;
-    struct span near = {text->at, span_size(*text) > PATH_MAX ? text->at + PATH_MAX : text->end};
-    for (const char *plus; (plus = span_find_char(near, '+')); near.at = plus + 1)
-        if (take_module_at(text->at, plus, text, place))
-            return true;
-    return false;
-}
-
-/* The parenthesis that is open at the end of `text`. A path may hold pairs of them. */
-static const char *find_open_parenthesis(struct span text)
-{
-    size_t depth = 0;
-    for (const char *at = text.end; at != text.at;) {
-        if (*--at == ')')
-            depth++;
-        else if (*at == '(' && !depth--)
-            return at;
-    }
-    return span_find_last(text, "(/");
-}
-
-bool line_find_module(struct span text, struct place *place, struct span *found)
-{
-    const char *plus = span_find_last(text, "+0x");
-    const char *open = plus ? find_open_parenthesis(span_between(text.at, plus)) : NULL;
-    if (!open || !take_module_at(open, plus, &text, place))
-        return false;
-    *found = span_between(open, text.at);
-    return true;
-}
 
 /* A prefix can hold a number too, as in BuildKit's "#12 0.5     #0 ...". The frame's is the first
  * that is indented, or the last if the log has lost its indentation. */
-static bool take_frame_number(struct span *line, struct frame_line *frame)
+static bool take_frame_number(struct span *text, struct log_line *line)
 {
     static const char *const other_lines[] = {"SUMMARY: ", "Location is global '",
                                               ": note: ", ": runtime error: "};
-    const char *start = line->at;
-    bool found = false;
-    struct span rest = *line;
+    struct frame_line *frame = &line->frame;
+    struct span rest = *text;
     for (const char *mark; (mark = span_find_char(rest, '#'));) {
         rest.at = mark + 1;
         uint64_t number;
         if (!span_take_decimal(&rest, &number) || !span_starts(rest, " "))
             continue;
-        found = true;
-        frame->prefix = span_between(start, mark);
-        frame->prefix.end -= span_ends(frame->prefix, INDENTATION) ? strlen(INDENTATION) : 0;
-        frame->number = number;
-        frame->number_text = span_between(mark + 1, rest.at);
-        line->at = rest.at + 1;
-        if (span_ends(span_between(start, mark), "  "))
+        struct span before = {line->text.at, mark};
+        line->start = mark - (span_ends(before, INDENTATION) ? strlen(INDENTATION) : 0);
+        *frame = (struct frame_line){
+            .is_numbered = true, .number = number, .number_text = {mark + 1, rest.at}};
+        text->at = rest.at + 1;
+        if (span_ends(before, "  "))
             return true;
     }
-    for (size_t i = 0; found && i < COUNT_OF(other_lines); i++)
-        found = !span_find(*line, other_lines[i]);
-    return found;
+    for (size_t i = 0; frame->is_numbered && i < COUNT_OF(other_lines); i++)
+        if (span_find(*text, other_lines[i]))
+            return false;
+    return frame->is_numbered;
 }
 
-static bool take_frame_module(struct span rest, const char *names, struct frame_line *frame)
+static bool take_frame_module(struct span rest, const char *names, struct log_line *line)
 {
     const char *open = rest.at;
-    if (!line_take_module(&rest, &frame->place))
+    if (!sanitizer_take_module(&rest, &line->place))
         return false;
-    frame->names = span_between(names, rest.at);
-    const char *close = span_find_char(span_between(frame->place.module.end, rest.at), ')');
-    frame->module_text = span_between(open, close + 1);
+    line->names = span_between(names, rest.at);
+    const char *close = span_find_char(span_between(line->place.module.end, rest.at), ')');
+    line->frame.module_text = span_between(open, close + 1);
     return true;
 }
 
-static void read_common_frame(struct span rest, struct frame_line *frame)
+static void read_common_frame(struct span rest, struct log_line *line)
 {
     const char *names = rest.at;
     struct span after = rest;
     uint64_t address;
-    frame->place.has_address = true;
-    if (span_skip(&after, "in ") && take_placeholder(&after, PLACEHOLDER_CODE, &address)) {
-        if (span_skip(&after, " ") && take_frame_module(after, names, frame))
-            frame->naming = NAMING_PLACEHOLDER;
+    line->place.has_address = true;
+    if (span_skip(&after, "in ") &&
+        sanitizer_take_placeholder(&after, PLACEHOLDER_CODE, &address)) {
+        if (span_skip(&after, " ") && take_frame_module(after, names, line))
+            line->naming = NAMING_PLACEHOLDER;
         return;
     }
     span_skip(&rest, " ");
     struct span found;
-    if (take_frame_module(rest, names, frame))
-        frame->naming = NAMING_RAW;
+    if (take_frame_module(rest, names, line))
+        line->naming = NAMING_RAW;
     else
-        line_find_module(rest, &frame->place, &found);
+        sanitizer_find_module(rest, &line->place, &found);
 }
 
-static bool read_thread_frame(struct span rest, struct frame_line *frame)
+static bool read_thread_frame(struct span rest, struct log_line *line)
 {
-    struct place *place = &frame->place;
+    struct place *place = &line->place;
     struct span after = rest, found;
-    frame->thread_layout = true;
-    place->has_address = take_placeholder(&after, PLACEHOLDER_CODE, &place->address);
+    line->frame.has_thread_layout = true;
+    place->has_address = sanitizer_take_placeholder(&after, PLACEHOLDER_CODE, &place->address);
     bool nameless = place->has_address || span_skip(&after, "<null>");
-    if (nameless && span_skip(&after, " <null> ") && take_frame_module(after, rest.at, frame)) {
-        frame->naming = place->has_address ? NAMING_PLACEHOLDER : NAMING_RAW;
+    if (nameless && span_skip(&after, " <null> ") && take_frame_module(after, rest.at, line)) {
+        line->naming = place->has_address ? NAMING_PLACEHOLDER : NAMING_RAW;
         return true;
     }
-    if (line_find_module(rest, place, &found) || place->has_address)
+    if (sanitizer_find_module(rest, place, &found) || place->has_address)
         return true;
     /* Code that is in no module. */
     if (!span_skip_past(&rest, " <null> ("))
@@ -175,200 +88,177 @@ static bool read_thread_frame(struct span rest, struct frame_line *frame)
     return place->has_address;
 }
 
-bool line_read_frame(struct span line, struct frame_line *frame)
+static bool read_frame(struct log_line *line)
 {
-    *frame = (struct frame_line){.naming = NAMING_DONE};
-    if (!take_frame_number(&line, frame))
+    struct span text = line->text;
+    if (!take_frame_number(&text, line))
         return false;
-    struct span rest = line;
-    if (!span_take_hex(&rest, &frame->place.address) || !span_skip(&rest, " "))
-        return read_thread_frame(line, frame);
-    read_common_frame(rest, frame);
+    struct span rest = text;
+    if (!span_take_hex(&rest, &line->place.address) || !span_skip(&rest, " "))
+        return read_thread_frame(text, line);
+    read_common_frame(rest, line);
     return true;
 }
 
-/* Reads "TOOL: ", or a sanitizer's name at the start of a sentence. */
-static bool take_tool(struct span *text, struct span *tool)
+/* 'NAME' of size 8 at 0x404090 (MODULE+0x4090), where the offset is that of the access. */
+static bool read_raced_global(struct log_line *line, struct span rest)
 {
-    *tool = span_between(text->at, text->at);
-    while (tool->end != text->end && isalpha((unsigned char)*tool->end))
-        tool->end++;
-    struct span rest = {tool->end, text->end};
-    bool is_sanitizer = span_ends(*tool, "Sanitizer");
-    if (!(is_sanitizer || span_is(*tool, "libFuzzer")) ||
-        !(span_skip(&rest, ": ") || (is_sanitizer && span_skip(&rest, " "))))
-        return false;
-    *text = rest;
-    return true;
-}
-
-bool line_read_summary(struct span line, struct summary_line *summary)
-{
-    *summary = (struct summary_line){.start = span_find(line, "SUMMARY: "), .naming = NAMING_DONE};
-    if (!span_skip_past(&line, "SUMMARY: ") || !take_tool(&line, &summary->tool))
-        return false;
-    summary->rest = line;
-    struct place *place = &summary->place;
-    if (!line_find_module(line, place, &summary->names))
-        return true;
-    line.at = summary->names.end;
-    if (!span_skip(&line, " in ")) {
-        span_skip(&line, " ");
-        summary->naming = NAMING_RAW;
-    } else if (take_placeholder(&line, PLACEHOLDER_CODE, &place->address)) {
-        place->has_address = true;
-        summary->naming = NAMING_PLACEHOLDER;
-    }
-    summary->names.end = line.at;
-    return true;
-}
-
-/* Moves the header's start back over "==PID==", or libFuzzer's "==PID== ". */
-static void read_pid_mark(struct span line, struct header_line *header)
-{
-    struct span before = {line.at, header->start};
-    if (span_ends(before, "== "))
-        before.end--;
-    if (!span_ends(before, "=="))
-        return;
-    struct span digits = {before.end - 2, before.end - 2};
-    while (digits.at != line.at && is_digit(digits.at[-1]))
-        digits.at--;
-    before.end = digits.at;
-    if (span_ends(before, "==") && span_take_decimal(&digits, &header->pid))
-        header->start = before.end - 2;
-}
-
-static bool read_tool_header(struct span line, const char *level, struct header_line *header)
-{
-    header->start = span_find(line, level);
-    if (!header->start)
-        return false;
-    header->message = span_between(header->start + strlen(level), line.end);
-    if (!take_tool(&header->message, &header->tool))
-        return false;
-    read_pid_mark(line, header);
-    return true;
-}
-
-/* Most warnings are no findings. */
-static bool read_warning(struct span line, struct header_line *header)
-{
-    if (!read_tool_header(line, "WARNING: ", header))
-        return false;
-    struct span rest = header->message;
-    if (!span_skip_past(&rest, " (pid=") || !span_take_decimal(&rest, &header->pid))
-        return span_starts(header->message, "use-of-uninitialized-value");
-    header->form = HEADER_THREAD;
-    return true;
-}
-
-/* The words follow the tool's name, which has no level before it. */
-static bool read_bare_header(struct span line, const char *words, struct header_line *header)
-{
-    const char *start = span_find(line, "Sanitizer");
-    while (start && start != line.at && isalpha((unsigned char)start[-1]))
-        start--;
-    header->start = start;
-    header->message = span_between(start ?: line.end, line.end);
-    if (!take_tool(&header->message, &header->tool) || !span_starts(header->message, words))
-        return false;
-    read_pid_mark(line, header);
-    return true;
-}
-
-static bool read_undefined(struct span line, struct header_line *header)
-{
-    const char *mark = span_find(line, ": runtime error: ");
-    struct span file;
-    if (!mark)
-        return false;
-    const char *space = span_find_last(span_between(line.at, mark), " ");
-    *header = (struct header_line){.start = space ? space + 1 : line.at,
-                                   .form = HEADER_UNDEFINED,
-                                   .tool = span_of("UndefinedBehaviorSanitizer"),
-                                   .message = line};
-    header->location = span_between(header->start, mark);
-    span_skip_past(&header->message, ": runtime error: ");
-    /* Go's panics have the same words, after no location. */
-    return span_split_location(header->location, &file) || span_ends(header->location, ")") ||
-           span_ends(header->location, ">");
-}
-
-bool line_read_header(struct span line, struct header_line *header)
-{
-    *header = (struct header_line){.form = HEADER_ERROR};
-    return span_find_char(line, ':') &&
-           (read_tool_header(line, "ERROR: ", header) || read_warning(line, header) ||
-            read_undefined(line, header) || read_tool_header(line, "FATAL: ", header) ||
-            read_bare_header(line, "CHECK failed", header));
-}
-
-bool line_read_remark(struct span line, struct header_line *header)
-{
-    *header = (struct header_line){.form = HEADER_ERROR};
-    return !span_find(line, "SUMMARY: ") && read_bare_header(line, "", header);
-}
-
-bool line_read_minimal(struct span line, struct span *kind, uint64_t *return_address)
-{
-    *return_address = 0;
-    if (!span_skip(&line, "ubsan: "))
-        return false;
-    *kind = span_before(line, " ");
-    if (span_skip_past(&line, " by "))
-        span_take_hex(&line, return_address);
-    return true;
-}
-
-bool line_read_thread_global(struct span line, struct thread_global_line *global)
-{
-    *global = (struct thread_global_line){.naming = NAMING_DONE};
-    if (!span_skip_past(&line, "Location is global '"))
-        return false;
-    const char *quote = span_find_last(line, "' of size ");
-    quote = quote ? quote : span_find_last(line, "' at 0x");
+    struct location_line *global = &line->location;
+    struct place *place = &line->place;
+    const char *quote = span_find_last(rest, "' of size ") ?: span_find_last(rest, "' at 0x");
     if (!quote)
         return false;
-    global->name = span_between(line.at, quote);
-    line.at = quote + 1;
-    struct place *place = &global->place;
-    if ((span_skip(&line, " of size ") && !span_take_decimal(&line, &global->size)) ||
-        !span_skip(&line, " at ") || !span_take_hex(&line, &global->start) ||
-        !span_skip(&line, " ") || !line_take_module(&line, place))
+    struct span name = global->name = span_between(rest.at, quote);
+    rest.at = quote + 1;
+    if ((span_skip(&rest, " of size ") && !span_take_decimal(&rest, &global->size)) ||
+        !span_skip(&rest, " at ") || !span_take_hex(&rest, &global->start) ||
+        !span_skip(&rest, " ") || !sanitizer_take_module(&rest, place))
         return false;
-    global->names = span_between(global->name.at - 1, line.at);
+    line->names = span_between(name.at - 1, rest.at);
     if (span_is(place->module, "<null>"))
         place->module.end = place->module.at;
-
-    struct span name = global->name;
-    if (take_placeholder(&name, PLACEHOLDER_DATA, &place->address)) {
-        global->naming = NAMING_PLACEHOLDER;
+    if (sanitizer_take_placeholder(&name, PLACEHOLDER_DATA, &place->address)) {
+        line->naming = NAMING_PLACEHOLDER;
     } else if (span_is(name, "<null>")) {
-        global->naming = NAMING_RAW;
+        line->naming = NAMING_RAW;
         place->address = global->start;
     }
     place->has_address = place->address != 0;
+    global->kind = line->naming != NAMING_DONE ? LOCATION_PENDING
+                   : span_is(name, "??")       ? LOCATION_UNRESOLVED
+                                               : LOCATION_GLOBAL;
     return true;
 }
 
-bool line_read_address_global(struct span line, struct address_global_line *global)
+/* ThreadSanitizer's "Location is ...". */
+static bool read_raced_location(struct log_line *line)
 {
-    if (!span_skip_past(&line, " global variable '"))
-        return false;
-    global->name = span_before(line, "' defined in '");
-    const char *end = span_find_last(line, "' (0x");
-    if (!span_skip_past(&line, "' defined in '") || !end || end < line.at)
-        return false;
-    global->definition = span_between(line.at, end);
-    line.at = end;
-    return span_skip(&line, "' (") && span_take_hex(&line, &global->start) &&
-           span_skip(&line, ") of size ") && span_take_decimal(&line, &global->size);
+    struct location_line *location = &line->location;
+    struct span rest;
+    uint64_t descriptor;
+    line_start_at(line, "Location is ", &rest);
+    *location = (struct location_line){.is_raced = true, .thread = WIRE_NO_THREAD};
+    if (span_skip(&rest, "global '"))
+        return read_raced_global(line, rest);
+    location->thread = sanitizer_find_thread(rest);
+    if (span_skip(&rest, "heap block of size ")) {
+        location->kind = LOCATION_HEAP;
+        return span_take_decimal(&rest, &location->size) && span_skip(&rest, " at ") &&
+               span_take_hex(&rest, &location->address);
+    }
+    if (span_skip(&rest, "file descriptor ") && span_take_decimal(&rest, &descriptor)) {
+        *location = (struct location_line){LOCATION_FD, (int)(descriptor & INT32_MAX),
+                                           .thread = location->thread};
+        return true;
+    }
+    location->kind = span_starts(rest, "TLS of ") ? LOCATION_TLS : LOCATION_STACK;
+    return location->kind == LOCATION_TLS || span_starts(rest, "stack of ");
 }
 
-bool line_read_diagnostic(struct span line, struct place *place, struct span *found)
+/* 'NAME' defined in 'FILE' (0x404090) of size 8. From clang 15 on, ASan asks the symbolizer for the
+ * file and the line, and without an answer prints the name of the unit. */
+static bool read_global(struct log_line *line, struct span rest)
 {
-    const char *end = span_find(line, "): note: ");
-    end = end ? end : span_find(line, "): runtime error: ");
-    return end && line_find_module(span_between(line.at, end + 1), place, found);
+    struct location_line *global = &line->location;
+    struct span file;
+    global->name = span_before(rest, "' defined in '");
+    const char *end = span_find_last(rest, "' (0x");
+    if (!span_skip_past(&rest, "' defined in '") || !end || end < rest.at)
+        return false;
+    line->names = span_between(rest.at, end);
+    line->naming = span_split_location(line->names, &file) ? NAMING_DONE : NAMING_RAW;
+    rest.at = end + strlen("' (");
+    if (!span_take_hex(&rest, &global->start) || !span_skip(&rest, ") of size ") ||
+        !span_take_decimal(&rest, &global->size))
+        return false;
+    global->kind = LOCATION_GLOBAL;
+    global->address = global->address < global->start ? global->start : global->address;
+    line->place = (struct place){.has_address = true, .address = global->start};
+    return true;
 }
+
+/* ASan's "0x602000000010 is located ...". */
+static bool read_location(struct log_line *line)
+{
+    struct location_line *location = &line->location;
+    struct span rest;
+    uint64_t end;
+    line_start_at(line, " is located ", &rest);
+    struct span address = {dialect_last_word(span_between(line->text.at, line->start)),
+                           line->start};
+    *location = (struct location_line){.kind = LOCATION_STACK, .thread = WIRE_NO_THREAD};
+    if (!span_take_hex(&address, &location->address))
+        return false;
+    if (span_skip_past(&rest, " global variable '"))
+        return read_global(line, rest);
+    location->thread = sanitizer_find_thread(rest);
+    if (span_starts(rest, "in stack of "))
+        return true;
+    if (!span_skip_past(&rest, "-byte region [") || !span_take_hex(&rest, &location->address) ||
+        !span_skip(&rest, ",") || !span_take_hex(&rest, &end))
+        return false;
+    location->kind = LOCATION_HEAP;
+    location->size = end - location->address;
+    return true;
+}
+
+/*   Thread T1 (NAME) created by T0 here:
+ *   Thread T1 'NAME' (tid=7, running) created by main thread at: */
+static bool read_thread(struct log_line *line)
+{
+    struct thread_line *thread = &line->thread;
+    struct span rest;
+    if (!line_start_at(line, "Thread T", &rest) || !span_take_decimal(&rest, &thread->id) ||
+        dialect_ends_with_prose(span_between(line->text.at, line->start)))
+        return false;
+    thread->parent = sanitizer_find_thread(rest);
+    if (span_skip(&rest, " '"))
+        thread->name = span_before(rest, "' (tid=");
+    else if (!span_starts(rest, " (tid=") && span_skip(&rest, " ("))
+        thread->name = span_before(rest, ") created by ");
+    return true;
+}
+
+/* ThreadSanitizer's "  Previous write of size 8 at 0x404090 by main thread:" */
+static bool read_access(struct log_line *line)
+{
+    struct span rest = line->text;
+    uint64_t size;
+    if (!span_skip_past(&rest, " of size ") || !span_take_decimal(&rest, &size) ||
+        !span_skip(&rest, " at ") || !span_take_hex(&rest, &line->place.address))
+        return false;
+    line->start = span_find_last(span_between(line->text.at, rest.at), "  ") ?: line->text.at;
+    return span_starts(rest, " by ");
+}
+
+static bool read_dedup_token(struct log_line *line)
+{
+    return line_start_at(line, "DEDUP_TOKEN: ", &line->names);
+}
+
+static bool read_placeholder(struct log_line *line)
+{
+    struct placeholder placeholder;
+    if (!sanitizer_find_placeholder(line->text, &placeholder))
+        return false;
+    line->place.has_address = !placeholder.is_data && !span_find(line->text, ": note: ");
+    line->place.address = placeholder.address;
+    return true;
+}
+
+const struct dialect sanitizer_dialect = {
+    "UndefinedBehaviorSanitizer", /* the others print their name */
+    (const struct line_rule[]){
+        {LINE_FRAME, read_frame, {" 0x", "+0x", "(0x", PLACEHOLDER_CODE}},
+        {LINE_SUMMARY, sanitizer_read_summary, {"SUMMARY: "}},
+        {LINE_HEADER, sanitizer_read_header, {"Sanitizer", "Fuzzer: ", "runtime error: "}},
+        {LINE_HEADER, sanitizer_read_minimal, {"ubsan: "}},
+        {LINE_LOCATION, read_raced_location, {"Location is "}},
+        {LINE_LOCATION, read_location, {" is located "}},
+        {LINE_THREAD, read_thread, {"Thread T"}},
+        {LINE_ACCESS, read_access, {"of size "}},
+        {LINE_NOTE, sanitizer_read_note, {"): note: "}},
+        {LINE_DEDUP_TOKEN, read_dedup_token, {"DEDUP_TOKEN: "}},
+        {LINE_PLACEHOLDER, read_placeholder, {PLACEHOLDER_CODE, PLACEHOLDER_DATA}},
+        {LINE_REMARK, sanitizer_read_remark, {"Sanitizer"}},
+        {0}}};

@@ -3,7 +3,6 @@
 #include <ctype.h>
 
 #include "lib/base/cleanup.h"
-#include "lib/log/report_log.h"
 
 enum {
     KIND_MAX = 80
@@ -76,15 +75,6 @@ static const struct kind_rule undefined_rules[] = {
     {"", NULL, "undefined-behavior"},
 };
 
-/* The functions in which libFuzzer prints a stack. */
-static const struct kind_rule fuzzer_rules[] = {
-    {"fuzzer::Fuzzer::CrashCallback(", NULL, "deadly signal"},
-    {"fuzzer::Fuzzer::AlarmCallback(", NULL, "timeout"},
-    {"fuzzer::Fuzzer::HandleMalloc(", NULL, "out-of-memory"},
-    {"fuzzer::Fuzzer::ExitCallback(", NULL, "fuzz target exited"},
-    {"fuzzer::Fuzzer::CrashOnOverwrittenData(", NULL, "overwrites-const-input"},
-};
-
 static const char *apply_rules(const struct kind_rule *rules, size_t count, struct span message)
 {
     for (const struct kind_rule *rule = rules; rule < rules + count; rule++)
@@ -93,10 +83,10 @@ static const char *apply_rules(const struct kind_rule *rules, size_t count, stru
     return NULL;
 }
 
-struct span kind_title(const struct header_line *header)
+static struct span title_of(const struct header_line *header)
 {
-    struct span title = span_trim(header->message);
-    if (header->form == HEADER_UNDEFINED)
+    struct span title = span_trim(header->title);
+    if (header->form == FORM_UNDEFINED)
         return title;
     title = span_before(span_before(span_before(title, " at pc "), " (pc "), " (pid=");
     if (span_ends(title, ":"))
@@ -126,40 +116,20 @@ static struct span steady_words(struct span sentence)
     return steady;
 }
 
-bool kind_is_sentence(const struct header_line *header)
+void sanitizer_classify(struct header_line *header)
 {
-    struct span title = kind_title(header);
-    return header->form == HEADER_ERROR &&
-           !apply_rules(error_rules, COUNT_OF(error_rules), title) &&
-           !is_name(span_before(title, " "));
-}
-
-struct span kind_of(const struct header_line *header)
-{
-    struct span title = kind_title(header);
-    if (header->form == HEADER_THREAD)
-        return span_before(title, " (");
-    if (kind_is_sentence(header) && !span_is_empty(steady_words(title)))
-        return steady_words(title);
-    const char *kind = header->form == HEADER_UNDEFINED
-                           ? apply_rules(undefined_rules, COUNT_OF(undefined_rules), title)
-                           : apply_rules(error_rules, COUNT_OF(error_rules), title);
-    return kind ? span_of(kind) : span_before(span_before(title, " "), ":");
-}
-
-void sanitizer_name_stack(struct report *report)
-{
-    if (!report->log.size || *report->tool || !report->stack_count)
-        return;
-    const struct report_stack *stack = report->stacks;
-    for (size_t i = 0; i < stack->frame_count && !*report->tool; i++) {
-        const struct report_frame *frame = &stack->frames[i];
-        const char *function = frame->source_count ? frame->source->function : NULL;
-        const char *kind =
-            function ? apply_rules(fuzzer_rules, COUNT_OF(fuzzer_rules), span_of(function)) : NULL;
-        if (kind) {
-            report->tool = "libFuzzer";
-            report->title = report->kind = kind;
-        }
-    }
+    struct span title = header->title = title_of(header), first_word = span_before(title, " ");
+    const char *known = header->form == FORM_UNDEFINED
+                            ? apply_rules(undefined_rules, COUNT_OF(undefined_rules), title)
+                            : apply_rules(error_rules, COUNT_OF(error_rules), title);
+    header->has_vague_kind = header->form == FORM_ERROR && !known && !is_name(first_word);
+    if (header->form == FORM_THREAD)
+        header->kind = span_before(title, " (");
+    else if (header->has_vague_kind && !span_is_empty(steady_words(title)))
+        header->kind = steady_words(title);
+    else
+        header->kind = known ? span_of(known) : span_before(first_word, ":");
+    if (header->form == FORM_ERROR &&
+        (span_is(header->tool, "libFuzzer") || span_is(header->kind, "memory leak")))
+        header->form = FORM_SHORT;
 }

@@ -1,14 +1,8 @@
-/* What a report is about, in the words of the runtimes' own SUMMARY lines. */
+/* What sort of finding a sanitizer's header announces. */
 #pragma once
 
 #include "lib/log/dialect/line.h"
 
-/* The header's message without registers and process id. */
-struct span kind_title(const struct header_line *header);
-
-/* The same for every run and compiler. It needs no SUMMARY, which can be turned off, and which
- * UBSan fills with "undefined-behavior". */
-struct span kind_of(const struct header_line *header);
-
-/* Whether the message names no kind, so that kind_of takes its first words. */
-bool kind_is_sentence(const struct header_line *header);
+/* Takes a header whose title is all of its message. Cuts from that what is no title, and sets the
+ * kind, and the form where that depends on the kind. */
+void sanitizer_classify(struct header_line *header);
