@@ -8,7 +8,7 @@
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/config/settings.h"
-#include "lib/finish/restore.h"
+#include "lib/finish/text.h"
 #include "lib/store/catalog_files.h"
 #include "lib/store/store.h"
 
@@ -102,7 +102,7 @@ static int read_line(struct store_item *item, struct span line, const char *name
     buffer_add_span(&item->json, line);
     buffer_add_char(&item->json, '\n');
     if (store_item_parse(item, &report) == 0)
-        report_restore_text(&report, &item->text);
+        report_to_text(&report, &item->text);
     report.arena.failed |= item->json.failed || item->text.failed;
     if (report_check(&report) < 0)
         log_message("%s:%zu: %s", name, number, report.error);

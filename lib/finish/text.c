@@ -154,7 +154,7 @@ static void add_deadlock(struct buffer *out, const struct report_thread *first)
     buffer_add_char(out, '\n');
 }
 
-void report_add_frames(struct buffer *out, const struct report *report,
+static void add_frames(struct buffer *out, const struct report *report,
                        const struct report_stack *stack)
 {
     size_t number = 0;
@@ -171,7 +171,7 @@ static void add_stack(struct buffer *out, const struct report *report,
                       const struct report_stack *stack)
 {
     add_heading(out, stack);
-    report_add_frames(out, report, stack);
+    add_frames(out, report, stack);
     if (stack->truncated)
         buffer_add_text(out, "    <more frames were left out>\n");
     else if (!stack->frame_count)
@@ -269,8 +269,10 @@ static void add_own_report(struct buffer *out, const struct report *report)
 
 void report_to_text(const struct report *report, struct buffer *out)
 {
-    if (report->log.size)
+    if (report->reading)
         report_render_log(report, out);
+    else if (report->log.size)
+        report_restore_log(report, out);
     else
         add_own_report(out, report);
     if (report->truncated)

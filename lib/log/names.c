@@ -44,6 +44,8 @@ static enum runtime_maker find_maker(struct names *names, const struct place *pl
 
 static const char *demangle_for(enum runtime_maker maker, struct symbols *symbols, const char *name)
 {
+    if (!symbols)
+        return name;
     return (maker == MAKER_CLANG ? symbols_demangle_as_llvm : symbols_demangle)(symbols, name);
 }
 

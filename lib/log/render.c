@@ -26,32 +26,50 @@ static bool find_module(struct renderer *renderer, const struct place *place,
     *match =
         (struct module_match){module->symbols, module->file.path,
                               place->has_address ? place->address - module->bias : place->offset};
-    return module->symbols;
+    return true;
 }
 
-static size_t find_code(void *context, const struct place *place, struct module_match *module,
+/* A SUMMARY without names repeats the top frame. */
+static const struct report_frame *find_frame(const struct renderer *renderer,
+                                             const struct place *place,
+                                             const struct module_match *module)
+{
+    const struct report *report = renderer->report;
+    const struct kept_line *kept = renderer->kept;
+    if (!kept || place != &kept->line.place || !report->stack_count)
+        return NULL;
+    if (kept->has_frame)
+        return &report->stacks[kept->stack].frames[kept->frame];
+    const struct report_frame *top = report->stacks->frames;
+    return kept->line.kind == LINE_SUMMARY && top && top->module == kept->module &&
+                   top->pc - report->modules[top->module].bias == module->offset
+               ? top
+               : NULL;
+}
+
+static size_t find_code(void *renderer, const struct place *place, struct module_match *module,
                         struct source_frame *frames)
 {
-    struct renderer *renderer = context;
-    const struct kept_line *kept = renderer->kept;
     if (!find_module(renderer, place, module))
         return 0;
-    if (!kept || !kept->has_frame || place != &kept->line.place) {
-        int count = symbols_find_code(module->symbols, module->offset, true, frames);
+    const struct report_frame *frame = find_frame(renderer, place, module);
+    if (!frame) {
+        int count =
+            module->symbols ? symbols_find_code(module->symbols, module->offset, true, frames) : 0;
         return count > 0 ? (size_t)count : 0;
     }
-    const struct report_frame *frame = &renderer->report->stacks[kept->stack].frames[kept->frame];
-    for (size_t i = 0; i < frame->source_count; i++) {
-        frames[i] = frame->source[i];
-        frames[i].function = frames[i].stored_name;
+    size_t count = 0;
+    for (; count < frame->source_count && count < INDEX_INLINE_DEPTH_MAX; count++) {
+        frames[count] = frame->source[count];
+        frames[count].function = frames[count].stored_name ?: frames[count].function;
     }
-    return frame->source_count;
+    return count;
 }
 
-static bool find_data(void *context, const struct place *place, struct module_match *module,
+static bool find_data(void *renderer, const struct place *place, struct module_match *module,
                       struct source_variable *variable)
 {
-    return find_module(context, place, module) &&
+    return find_module(renderer, place, module) && module->symbols &&
            symbols_find_data(module->symbols, module->offset, variable) > 0;
 }
 
@@ -101,4 +119,31 @@ void report_render_log(const struct report *report, struct buffer *out)
     escape_bytes(out, ESCAPE_LINES, lines.data, lines.size);
     out->failed |= lines.failed;
     add_missing_modules(&renderer, out);
+}
+
+void report_restore_log(const struct report *finished, struct buffer *out)
+{
+    AUTO_REPORT struct report report;
+    report_init(&report);
+    report.log = finished->log;
+    report.process = finished->process;
+    for (size_t i = 0; i < finished->module_count && report_add_module(&report); i++) {
+        report.modules[i] = finished->modules[i];
+        report.modules[i].file.fd = -1;
+        report.modules[i].symbols = NULL;
+    }
+    if (report_read_log(&report) < 0) {
+        out->failed = true;
+        return;
+    }
+    for (size_t i = 0; i < report.stack_count && i < finished->stack_count; i++) {
+        const struct report_stack *named = &finished->stacks[i];
+        for (size_t j = 0; j < report.stacks[i].frame_count && j < named->frame_count; j++) {
+            struct report_frame *frame = &report.stacks[i].frames[j];
+            frame->source = named->frames[j].source;
+            frame->source_count =
+                frame->pc == named->frames[j].pc ? named->frames[j].source_count : 0;
+        }
+    }
+    report_render_log(&report, out);
 }

@@ -16,3 +16,7 @@ void report_name_fuzzer_stack(struct report *report);
 /* Appends the log of a report that was read and resolved, as its producer would have printed it
  * with the names: escaped, without colours, and with no placeholder left. */
 void report_render_log(const struct report *report, struct buffer *out);
+
+/* The same for a report that was loaded from its finished JSON, as from an export, and whose
+ * modules may be on another machine. The names are spelled as the JSON has them. */
+void report_restore_log(const struct report *finished, struct buffer *out);

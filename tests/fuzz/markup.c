@@ -4,22 +4,20 @@
 #include "lib/report/message.h"
 #include "tests/fuzz/own_symbols.h"
 
-/* In place of the cache, which would start the indexer: one module, found by its build-id. */
-int cache_get(struct cache *cache, const struct module_file *module, struct symbols **symbols)
+/* In place of the cache, which would start the indexer: one module, found by its build-id. The
+ * linker's --wrap leads here. */
+int __wrap_cache_get(struct cache *cache, const struct module_file *module,
+                     struct symbols **symbols);
+int __wrap_cache_get(struct cache *cache, const struct module_file *module,
+                     struct symbols **symbols)
 {
     (void)cache;
     static const struct build_id id = {2, {0xab, 0xcd}};
     if (!build_id_equal(&module->build_id, &id))
         return -ENOENT;
-    *symbols = own_symbols();
+    *symbols = own_symbols(module->kind);
     ((struct index_info *)index_info(symbols_index(*symbols)))->build_id = id;
     return 0;
-}
-
-struct index *cache_index_at(struct cache *cache, struct symbols *symbols, uint64_t address)
-{
-    (void)cache;
-    return symbols_index_at(symbols, address);
 }
 
 /* In place of the messages about each module that is not found. */
@@ -62,7 +60,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct span log = span_over((struct bytes){data, size});
     AUTO_BUFFER struct buffer rebuilt = {0}, presented = {0};
     AUTO_FINDER struct finder finder = {.sysroot = "/dev/null"};
-    run(&(struct filter_options){.finder = &finder, .store = encode}, log, &rebuilt);
+    run(
+        &(struct filter_options){
+            .finder = &finder, .program = "/srv/app", .program_name = "app", .store = encode},
+        log, &rebuilt);
     run(&(struct filter_options){.finder = &finder, .markup_only = true}, log, &presented);
     if (!span_find(log, "{") && !span_equal(buffer_span(&presented), log))
         abort();

@@ -2,8 +2,8 @@
  * first line, and then its text. */
 #include "client/cli/triage/present.h"
 #include "lib/base/cleanup.h"
-#include "lib/finish/restore.h"
 #include "lib/finish/signature.h"
+#include "lib/finish/text.h"
 #include "lib/report/reproduce.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -25,7 +25,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct bytes text = {data + json_size, size - json_size};
     present_report(&coloured, &report, text, (struct presentation){.style.colour = true});
     present_report(&plain_text, &report, text, (struct presentation){.with_cause = true});
-    report_restore_text(&report, &plain_text);
+    report_to_text(&report, &plain_text);
     if (strchr(buffer_text(&plain_text), '\033'))
         abort();
     return 0;
