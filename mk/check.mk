@@ -1,13 +1,13 @@
 # Tests and linters. docs/testing.md describes them.
 
 .PHONY: check check-unit check-e2e check-sanitized check-durability check-soak check-fuzz
-.PHONY: check-signatures fuzzers fuzz lint format tidy
+.PHONY: check-more check-signatures fuzzers fuzz lint format tidy
 
 UNIT := $(BUILD)/tests/unit
 LOAD := $(BUILD)/bench/load
 PYTEST = SYMD_BUILD=$(abspath $(BUILD)) PYTHONDONTWRITEBYTECODE=1 $(PYTHON) -m pytest -q
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
-SELECTED ?= not opt_in
+SELECTED ?= not opt_in and not ci
 
 $(UNIT): $(call objects,$(call sources,tests/unit)) $(EVERYTHING)
 	$(call link_program,$(shell pkg-config --libs check))
@@ -17,9 +17,12 @@ $(LOAD): $(call objects,tests/bench/load.c) $(EVERYTHING)
 
 bench: $(LOAD)
 
-check: all $(UNIT) ## run the unit and end-to-end tests, then again under ASan and UBSan
+check: all $(UNIT) ## run the unit and end-to-end tests
 	$(MAKE) check-unit
 	$(MAKE) check-e2e
+
+check-more: ## run the tests that CI adds, but for the compiler matrix; see mk/packages-ci.txt
+	$(MAKE) SELECTED=ci check-e2e
 	$(MAKE) check-sanitized
 	$(MAKE) check-fuzz
 
@@ -34,10 +37,10 @@ SANITIZED := $(BUILD)/sanitized
 MAKE_SANITIZED = $(MAKE) BUILD=$(SANITIZED) CC=clang-19 CFLAGS='-O1 -g' \
 	SANITIZE='$(SANITIZERS) -fsanitize=fuzzer-no-link'
 
-check-sanitized:
+check-sanitized: ## run the tests that are marked so against a build with ASan and UBSan
 	+$(MAKE_SANITIZED) all $(SANITIZED)/tests/unit
 	+$(MAKE_SANITIZED) check-unit
-	+$(MAKE_SANITIZED) SELECTED='sanitized and not opt_in' check-e2e
+	+$(MAKE_SANITIZED) SELECTED='sanitized and (ci or not opt_in)' check-e2e
 
 check-durability: all ## kill the daemon 1,000 times under load
 	$(PYTEST) -s -m opt_in tests/e2e/test_durability.py $(TESTS)
@@ -53,7 +56,9 @@ FUZZERS := $(basename $(notdir $(call sources,tests/fuzz)))
 FUZZ_SECONDS ?= 600
 
 $(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/%.o $(EVERYTHING)
-	$(call link_program,-fsanitize=fuzzer)
+	$(call link_program,-fsanitize=fuzzer $(FUZZER_FLAGS))
+
+$(BUILD)/fuzzers/markup: FUZZER_FLAGS := -Wl,--wrap=cache_get
 
 fuzzers:
 	+$(MAKE_SANITIZED) $(FUZZERS:%=$(SANITIZED)/fuzzers/%)
@@ -75,11 +80,9 @@ linted = $(shell find $(wildcard proto lib daemon client tests mk .ci packaging 
 	-path tests/fixtures -prune -o -type f \( $(1) \) -print | sort)
 C_FILES = $(call linted,-name '*.[ch]' -o -name '*.cc')
 
-# The analyzer's budget for a function is a sixth of its default, to keep CI within ten minutes.
 $(BUILD)/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(C_FILES)) | $(AFTER_DEPS)
 	@mkdir -p $(@D)
-	@clang-tidy-19 --quiet $< -- $(SOURCE_FLAGS) -Iclient/shim -fno-caret-diagnostics \
-		-Xclang -analyzer-config -Xclang max-nodes=37500 $(TIDY_FLAGS)
+	@clang-tidy-19 --quiet $< -- $(SOURCE_FLAGS) -Iclient/shim -fno-caret-diagnostics $(TIDY_FLAGS)
 	@touch $@
 
 $(BUILD)/tidy/tests/bench/libbacktrace.ok: TIDY_FLAGS = -idirafter $(shell gcc -print-file-name=include)

@@ -1,8 +1,10 @@
-# Debian 12 packages. Beside goals that only build or install, `deps` leaves out the tests' many.
+# Debian 12 packages. `deps` installs those that the goals beside it need.
 
-OTHER_GOALS := $(filter-out deps,$(MAKECMDGOALS))
-BUILDS_ONLY := $(if $(filter-out all demo install,$(OTHER_GOALS)),,$(OTHER_GOALS))
+needed_by = $(if $(filter $(1),$(MAKECMDGOALS)),$(2))
+PACKAGE_LISTS := build \
+	$(if $(filter-out deps all demo install,$(MAKECMDGOALS))$(filter 1,$(words $(MAKECMDGOALS))),test) \
+	$(call needed_by,check-more check-sanitized,ci) $(call needed_by,lint tidy format,lint)
 
 .PHONY: deps
-deps: ## install the Debian packages that the other goals need; alone, those of all goals
-	mk/install-packages.sh mk/packages-build.txt $(if $(BUILDS_ONLY),,mk/packages-test.txt)
+deps: ## install the Debian packages that the other goals need; alone, those of `check`
+	mk/install-packages.sh $(PACKAGE_LISTS:%=mk/packages-%.txt)

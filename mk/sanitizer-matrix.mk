@@ -14,6 +14,6 @@ $(NEWEST)/%/conda-meta/history:
 .PHONY: newest-compilers check-matrix
 newest-compilers: $(foreach name,gcc clang llvm rust,$(NEWEST)/$(name)/conda-meta/history)
 
-check-matrix: all newest-compilers ## compare every sanitizer, compiler and mode with native runs
-	SYMD_NEWEST=$(abspath $(NEWEST)) $(PYTEST) -n $(JOBS) tests/e2e/test_sanitizer_*.py \
-		tests/e2e/test_filter_reports.py $(TESTS)
+check-matrix: all newest-compilers ## compare with native runs what check leaves out: all compilers
+	SYMD_NEWEST=$(abspath $(NEWEST)) $(PYTEST) -n $(JOBS) -m opt_in \
+		tests/e2e/test_sanitizer_*.py tests/e2e/test_filter_reports.py $(TESTS)

@@ -272,8 +272,9 @@ Push a raw report in JSON, and print its id once it is acknowledged. _file_ is
 
 *symctl filter* [_option_...] [_file_...]
 
-Symbolize sanitizer reports made with *symbolize=0*, and symbolizer markup, in
-logs or in standard input. All else is copied as it is.
+Symbolize logs or standard input: sanitizer reports made with *symbolize=0*,
+symbolizer markup, and the traces of glibc, glog, Abseil, Ceph, Seastar, the
+kernel, Android and systemd-coredump. All else is copied as it is.
 
 A log may be compressed with gzip or zstd, and may be the output of
 *journalctl --all -o json* or Docker's JSON lines. The output is always text.
@@ -282,6 +283,12 @@ A log may be compressed with gzip or zstd, and may be the output of
 	Look for modules by name in _folder_ and below, and for debug files by
 	build-id. May be repeated.
 
+*-e*, *--exe* _file_
+	The program, for frames that name no module or only its base name.
+
+*--load-address* _hex_
+	Where that program was loaded, if the log does not show it.
+
 *--sysroot* _folder_
 	Look for the log's paths under _folder_.
 
@@ -289,7 +296,7 @@ A log may be compressed with gzip or zstd, and may be the output of
 	Print source paths from the end of _text_ on.
 
 *--store*
-	Also store each sanitizer report, for *list*, *show* and *groups*.
+	Also store each report, for *list*, *show* and *groups*.
 
 ## lookup
 

@@ -206,6 +206,7 @@ def metrics(symd):
                                    if not line.startswith("#"))
 
 
+@pytest.mark.ci
 def test_prometheus(symd, orchard):
     assert metrics(symd) == (3, {"symd_up": "0"})
     symd.start()
@@ -254,6 +255,7 @@ def test_hostile_names_stay_text(symd, tmp_path, flags):
 
 
 @pytest.mark.sanitized
+@pytest.mark.ci
 def test_hostile_titles_stay_text(daemon):
     push(daemon, HOSTILE, program=HOSTILE, title=HOSTILE)
     check_every_format(daemon, "title")

@@ -87,6 +87,7 @@ def downloads(symd):
 
 
 @pytest.mark.sanitized
+@pytest.mark.ci
 def test_a_stripped_module_gets_its_lines(symd, coins, stripped, debuginfod):
     dime, _, _ = coins
     assert dime.ask(symd, stripped) == dime.without_lines
@@ -100,6 +101,7 @@ def test_a_stripped_module_gets_its_lines(symd, coins, stripped, debuginfod):
     assert dime.ask(symd, stripped) == dime.with_lines and not downloads(symd)
 
 
+@pytest.mark.ci
 def test_a_dwz_file_is_fetched_too(symd, coins, debuginfod, tmp_path):
     _, _, euro = coins
     symd.env["DEBUGINFOD_URLS"] = debuginfod
@@ -109,6 +111,7 @@ def test_a_dwz_file_is_fetched_too(symd, coins, debuginfod, tmp_path):
     assert "Nothing is lacking" in symd.ctl("explain", module).stdout
 
 
+@pytest.mark.ci
 def test_a_module_that_is_gone(symd, coins, debuginfod):
     dime, _, euro = coins
     symd.env["DEBUGINFOD_URLS"] = debuginfod

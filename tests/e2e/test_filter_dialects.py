@@ -123,7 +123,6 @@ def test_abseil(logs, symd):
     check(logs, symd, log, at("fault"), "glog", "SEGV", "-e", program)
 
 
-@pytest.mark.opt_in
 @pytest.mark.ci
 def test_ceph(logs, symd):
     [library] = glob.glob("/usr/lib/*/ceph/libceph-common.so.2")

@@ -82,6 +82,7 @@ def test_the_sound_part_of_a_damaged_file_is_filtered(logs, raw, symbolized, nam
 
 
 @pytest.mark.sanitized
+@pytest.mark.ci
 def test_a_journal_keeps_its_processes_apart(logs, journalctl, tmp_path):
     """Their lines alternate. Lines in colour are lists of bytes, and journald drops empty ones."""
     program = logs.build("gcc", "address")
@@ -106,6 +107,7 @@ def test_a_journal_keeps_its_processes_apart(logs, journalctl, tmp_path):
 
 
 @pytest.mark.sanitized
+@pytest.mark.ci
 def test_long_messages_in_a_journal(logs, raw, symbolized, journalctl):
     entries = [(1, b"split ", "_LINE_BREAK=line-max\n"), (2, encode(raw * 3)), (1, b"line")]
     assert logs.filter(journalctl(entries, "--all", "-o", "json")) == (

@@ -1,7 +1,7 @@
 """Each kind of report, from each compiler and in each mode, against the same binary run alone.
 The whole text must be the same, on the run's stderr and in a parent's pipe.
 
-`make check` runs each program with one compiler, and `make check-matrix` with all."""
+`make check` runs each program with one compiler, and `make check-matrix` with the others."""
 import functools
 import os
 

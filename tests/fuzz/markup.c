@@ -4,8 +4,10 @@
 #include "lib/report/message.h"
 #include "tests/fuzz/own_symbols.h"
 
-/* In place of the cache, which would start the indexer: one module, found by its build-id. The
- * linker's --wrap leads here. */
+#define PROGRAM "/proc/self/exe"
+
+/* In place of the cache, which would start the indexer: one module, found by its build-id or as the
+ * program. The linker's --wrap leads here. */
 int __wrap_cache_get(struct cache *cache, const struct module_file *module,
                      struct symbols **symbols);
 int __wrap_cache_get(struct cache *cache, const struct module_file *module,
@@ -13,7 +15,7 @@ int __wrap_cache_get(struct cache *cache, const struct module_file *module,
 {
     (void)cache;
     static const struct build_id id = {2, {0xab, 0xcd}};
-    if (!build_id_equal(&module->build_id, &id))
+    if (!build_id_equal(&module->build_id, &id) && strcmp(module->path, PROGRAM) != 0)
         return -ENOENT;
     *symbols = own_symbols(module->kind);
     ((struct index_info *)index_info(symbols_index(*symbols)))->build_id = id;
@@ -59,10 +61,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct span log = span_over((struct bytes){data, size});
     AUTO_BUFFER struct buffer rebuilt = {0}, presented = {0};
-    AUTO_FINDER struct finder finder = {.sysroot = "/dev/null"};
+    AUTO_FINDER struct finder finder = {.sysroot = "/dev/null", .program = PROGRAM};
     run(
         &(struct filter_options){
-            .finder = &finder, .program = "/srv/app", .program_name = "app", .store = encode},
+            .finder = &finder, .program = PROGRAM, .program_name = "exe", .store = encode},
         log, &rebuilt);
     run(&(struct filter_options){.finder = &finder, .markup_only = true}, log, &presented);
     if (!span_find(log, "{") && !span_equal(buffer_span(&presented), log))

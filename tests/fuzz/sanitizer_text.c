@@ -1,6 +1,5 @@
 /* A log on its way through the server: split, parsed, resolved and rendered. */
 #include "lib/base/escape.h"
-#include "lib/log/dialect/line.h"
 #include "lib/log/report_log.h"
 #include "lib/log/split.h"
 #include "lib/report/resolve.h"
@@ -31,7 +30,7 @@ static void finish(struct bytes log)
                                      .bias = BIAS,
                                      .start = BIAS,
                                      .end = BIAS + MODULE_SIZE,
-                                     .symbols = own_symbols()};
+                                     .symbols = own_symbols(INDEX_PLAIN)};
     if (report_read_log(&report) < 0)
         abort();
     report_bind_modules(&report);
