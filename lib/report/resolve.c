@@ -103,7 +103,8 @@ static int resolve_frame(struct resolver *resolver, struct report_frame *frame)
  * handler's own return, which is none either, gives it away. */
 static void find_interrupted(struct resolver *resolver, struct report_frame *frame)
 {
-    if (frame->kind != FRAME_RETURN || !select_module(resolver, frame->module))
+    if (frame->kind != FRAME_RETURN || frame->pc % SIGNAL_RETURN_ALIGNMENT ||
+        !select_module(resolver, frame->module))
         return;
     struct source_frame found[INDEX_INLINE_DEPTH_MAX];
     symbols_find_code(resolver->current->symbols, frame->pc - resolver->current->bias, false,

@@ -46,6 +46,10 @@ struct bytes symbols_printable(struct symbols *symbols, const char *text, bool d
 int symbols_find_code(struct symbols *symbols, uint64_t address, bool inlines,
                       struct source_frame frames[INDEX_INLINE_DEPTH_MAX]);
 
+enum {
+    SIGNAL_RETURN_ALIGNMENT = 16 /* of that function, which spares most look-ups for it */
+};
+
 /* Whether a signal handler returns to this function, so that the next frame is no return address.
  */
 static inline bool source_is_signal_return(const struct source_frame *frame)

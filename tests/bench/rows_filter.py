@@ -5,11 +5,12 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from inputs import output_of
+from inputs import output_of, sample_addresses
 from model import SYMD, Bench, Command, Measurement, Quantity, Target, times
 
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
 LOG_SIZE, BYTES_PER_SECOND, TRACES = 10 ** 9, 200e6, 10_000
+DEPTH, BIAS = 10, 0x7f0000000000
 WORDS = ("GET /api/v2/orders status=200 took=12ms user=48213 connection from 10.1.7.22:5120 closed "
          "cache miss for key 0x7f3a9c12 retrying after error: timeout [worker-3] flushed 4096 bytes "
          "of size 18 Thread pool is idle").split()
@@ -39,6 +40,19 @@ def expect_frames(output: Path, pattern: str) -> None:
         sys.exit(f"expected {TRACES} times {pattern} in {output}")
 
 
+def beside_addr2line(bench: Bench, work: str, subject: str, log: Path) -> Measurement:
+    """The peer runs once for each module, and has the easier job: it only prints the names."""
+    script = (r"""sed -n 's/(+\(0x[0-9a-f]*\)).*/ \1/p' >"$0"; cut -d' ' -f1 "$0" | sort -u |"""
+              r""" while read -r module; do grep "^$module " "$0" | cut -d' ' -f2 |"""
+              r""" addr2line -f -i -C -e "$module"; done""")
+    costs = bench.compare({
+        SYMD: Command([bench.build / "bin/symctl", "filter"], stdin=log, prepare=bench.empty_cache),
+        "addr2line": Command(["sh", "-c", script, bench.scratch / "offsets"], stdin=log)})
+    for cost in costs.values():
+        expect_frames(cost.output, r"\.(c|cc|h):[1-9]")
+    return Measurement(work, subject, Quantity.TIME, times(costs), [Target("addr2line", 0.1)])
+
+
 def many_traces(bench: Bench) -> Iterator[Measurement]:
     symctl, work = bench.build / "bin/symctl", f"A log of {TRACES:,} traces, empty cache"
     program, log = bench.scratch / "freed", bench.scratch / "log"
@@ -57,17 +71,14 @@ def many_traces(bench: Bench) -> Iterator[Measurement]:
 
     output_of("gcc", "-g", "-O1", "-w", "-o", program, FIXTURES / "filter/traces.c")
     log.write_text(output_of(program, "fd") * TRACES)
-    # The peer has the easier job: it puts no names back into the log, and adjusts no address.
-    script = (r"""sed -n 's/(+\(0x[0-9a-f]*\)).*/ \1/p' >"$0"; cut -d' ' -f1 "$0" | sort -u |"""
-              r""" while read -r module; do grep "^$module " "$0" | cut -d' ' -f2 |"""
-              r""" addr2line -f -i -C -e "$module"; done""")
-    costs = bench.compare({
-        SYMD: Command([symctl, "filter"], stdin=log, prepare=bench.empty_cache),
-        "addr2line": Command(["sh", "-c", script, bench.scratch / "offsets"], stdin=log)})
-    for cost in costs.values():
-        expect_frames(cost.output, r"shop\.h:\d+")
-    yield Measurement(work, "glibc", Quantity.TIME, times(costs), [Target("addr2line", 0.1)],
-                      "addr2line runs once for each module, and only prints the names.")
+    yield beside_addr2line(bench, work, "glibc, the same trace of a small program", log)
+    for subject in bench.inputs:
+        if subject.name in ("python3.11d", "librados"):
+            log.write_text("".join(
+                f"{subject.debug_file}(+{address + 1:#x}) [{BIAS + address + 1:#x}]\n"
+                + "\n" * (number % DEPTH == DEPTH - 1) for number, address
+                in enumerate(sample_addresses(subject.debug_file, TRACES * DEPTH))))
+            yield beside_addr2line(bench, work, f"glibc, {DEPTH} frames each in {subject.name}", log)
 
 
 BENCHMARKS = {"plain-log": plain_log, "traces": many_traces}

@@ -79,6 +79,14 @@ def test_a_fault_under_a_handler_is_not_moved_back_and_is_the_top_frame(logs, sy
     assert {entry["function"] for entry in symd.list()} == {"peek"}
 
 
+def test_so_is_one_under_a_libc_that_has_no_symbols(logs, tmp_path):
+    libc = run("gcc", "-print-file-name=libc.so.6").stdout.strip()
+    run("objcopy", "-R", ".gnu_debuglink", "-R", ".note.gnu.build-id", libc, tmp_path / "libc.so.6")
+    log = run(traces(logs), "fd", "fault").stdout
+    text = logs.text(re.sub(r"(?m)^\S+/libc\.so\.6", f"{tmp_path}/libc.so.6", log))
+    assert in_shop(text) == FAULT and "libc_start_call_main" not in text
+
+
 def test_bare_addresses_need_the_program(logs, symd):
     program = traces(logs, "-static")
     log = run(program, "fd").stdout

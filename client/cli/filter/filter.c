@@ -173,7 +173,7 @@ static bool take_line(struct filter *filter, struct span whole, struct feed *fee
     editor_init(&editor, whole, &filter->plain, &filter->converted);
     log_read_line(&filter->reader, editor.text, &line);
     processes_begin_line(processes, line.text);
-    const char *markup = span_find(line.text, "{{{");
+    const char *markup = span_find_char(line.text, '{') ? span_find(line.text, "{{{") : NULL;
     if (line.kind == LINE_HEADER && line_is_sanitizers(&line) &&
         !note_sanitizer_header(filter, &line, feed))
         return false;

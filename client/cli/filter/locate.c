@@ -131,7 +131,7 @@ size_t locate_code(void *context, const struct place *place, struct module_match
     struct local_module *module = &found.module->local;
     size_t count = 0;
     if (module->symbols) {
-        process->follows_signal = is_return &&
+        process->follows_signal = is_return && found.offset % SIGNAL_RETURN_ALIGNMENT == 0 &&
                                   local_module_find_code(module, found.offset, false, frames) &&
                                   source_is_signal_return(frames);
         if (is_return && !process->follows_signal)

@@ -7,6 +7,7 @@
 
 enum {
     MINI_DEBUG_INFO_MAX = 1 << 30,
+    LIBC_CODE_SIZE_MAX = 4 << 20,
     XZ_STEP = 64 << 10,
     NAMES_MAPPED_MAX = 8,
     VERSION_HIDDEN = 0x8000,
@@ -424,6 +425,25 @@ static void stop_at_unnamed_functions(struct symbol_list *functions, struct imag
     free(starts.items);
 }
 
+/* The frame after this function is no return address, so a stripped libc gets its name back. Its
+ * unwind entry starts a byte early, and it does nothing but call rt_sigreturn. */
+static void name_signal_return(struct symbol_list *functions, struct image *module)
+{
+    static const char name[] = "__restore_rt", code[] = "\x48\xc7\xc0\x0f\0\0\0\x0f\x05";
+    interval_vector starts = {0};
+    if (module->header.e_machine == EM_X86_64 &&
+        image_only_code_segment(module).p_filesz < LIBC_CODE_SIZE_MAX)
+        image_get_unwound_functions(module, &starts);
+    for (size_t i = 0; i < starts.count; i++) {
+        uint64_t address = starts.items[i].start + 1, size = sizeof code - 1;
+        struct bytes bytes = address % 16 ? (struct bytes){0} : image_bytes_at(module, address);
+        if (bytes.size >= size && memcmp(bytes.data, code, size) == 0)
+            *VECTOR_ADD(functions->symbols) = (struct symbol){
+                name, .address = address, .size = size, .name_length = sizeof name - 1};
+    }
+    free(starts.items);
+}
+
 void symbol_table_init(struct symbol_table *table, struct image *module, struct image *debug_file,
                        const interval_vector *wanted, bool reverse)
 {
@@ -440,8 +460,10 @@ void symbol_table_init(struct symbol_table *table, struct image *module, struct 
         add_section(&loader, debug_file, SHT_SYMTAB);
     if (!table->has_full_table)
         add_mini_debug_info(&loader, module);
-    if (!table->has_full_table)
+    if (!table->has_full_table) {
         stop_at_unnamed_functions(&table->functions, module);
+        name_signal_return(&table->functions, module);
+    }
     free(loader.sections.items);
     if (table->arena.failed)
         memory_exhausted();

@@ -9,9 +9,9 @@
  *
  * The addresses are return addresses, but for the PC. */
 #include "lib/log/dialect/dialects.h"
+#include "lib/symbols/symbols.h"
 
 enum {
-    SIGNAL_RETURN_ALIGNMENT = 16,
     SIGNAL_RETURN_DEPTH_MAX = 2,
 };
 
