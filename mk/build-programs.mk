@@ -32,6 +32,7 @@ LIBRARIES_lib/service := -lev -lsystemd
 LIBRARIES_lib/store := -l:libsqlite3.a -lm
 LIBRARIES_lib/symbols := -liberty
 LIBRARIES_daemon/indexer/elf := -ldw -lelf -lisal -lzstd -llzma
+LIBRARIES_daemon/indexer/types := -ldw -lelf
 LIBRARIES_client/cli/input := -lz -lzstd
 LIBRARIES_client/cli/walker := -ldw -lelf
 LIBRARIES_daemon/fetch := -ldebuginfod
@@ -80,7 +81,7 @@ $(eval $(call program,bin/symd,daemon/server/main.c,lib/service lib/store $(REPO
 $(eval $(call program,libexec/symd/symd-broker,daemon/broker/main.c,lib/service lib/config))
 $(eval $(call program,libexec/symd/symd-fetch,daemon/fetch/main.c))
 $(eval $(call program,libexec/symd/symd-indexer,daemon/indexer/main.c, \
-	daemon/indexer/dwarf daemon/indexer/elf lib/cache lib/index lib/sandbox))
+	daemon/indexer/dwarf daemon/indexer/elf daemon/indexer/types lib/cache lib/index lib/sandbox))
 $(eval $(call program,bin/symctl,client/cli/main.c, \
 	$(addprefix client/cli/,batch common filter input run stack triage) client/preload client/shim \
 	lib/store $(REPORTS)))

@@ -38,6 +38,7 @@ enum index_kind {
     INDEX_WITH_LOCALS, /* the same, and local variables */
     INDEX_WITH_STARTS, /* the plain one, and where each function and inlined call starts */
     INDEX_OF_NAMES,    /* only symbols and sections by name; it reads no DWARF, and is whole */
+    INDEX_OF_FIELDS,   /* only the members of globals at the addresses asked for; never whole */
 };
 
 /* The first is quick: it takes no lock, and downloads nothing. */

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "daemon/indexer/fields.h"
 #include "daemon/indexer/merge.h"
 #include "daemon/indexer/problems.h"
 #include "daemon/indexer/selection.h"
@@ -201,4 +202,14 @@ int build_part(struct module *module, const uint64_t *addresses, size_t count, i
     merge(&build, &selection.variables);
     selection_deinit(&selection);
     return store_coverage(&build, addresses, count) ? finish(&build, output_fd) : -ERANGE;
+}
+
+int build_fields(struct module *module, const uint64_t *addresses, size_t count, int output_fd)
+{
+    AUTO_BUILD struct build build;
+    build_init(&build, module);
+    fields_add(&build.writer, module, addresses, count);
+    store_searches(&build);
+    build.info.share = 1;
+    return finish(&build, output_fd);
 }

@@ -13,3 +13,6 @@ int build_whole(struct module *module, int output_fd);
 /* Covers `addresses`, of which there may be none, and the code near them that comes at no further
  * cost. Returns -ERANGE, with nothing written, if only the whole index can answer. */
 int build_part(struct module *module, const uint64_t *addresses, size_t count, int output_fd);
+
+/* Covers `addresses` alone, with the fields that they lie in. */
+int build_fields(struct module *module, const uint64_t *addresses, size_t count, int output_fd);

@@ -21,7 +21,8 @@ static void open_debug_info(struct module *module)
     }
     if (request->kind == INDEX_OF_NAMES)
         return;
-    struct debug_file_options options = {.with_locals = request->kind == INDEX_WITH_LOCALS};
+    struct debug_file_options options = {.with_locals = request->kind == INDEX_WITH_LOCALS,
+                                         .with_types = request->kind == INDEX_OF_FIELDS};
     debug_file_init(&module->dwarf, image, options);
     if (image_has_dwarf(image))
         module->missing_alternate =

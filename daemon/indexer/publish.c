@@ -170,7 +170,8 @@ static int store(struct publication *work)
     uint64_t size = parts_file(&work->built.parts).size;
     deadline_set(BRIEF_LOCK_SECONDS);
     /* First, so that whoever finds the index also finds that its build-id was reused. */
-    build_id_links_add(settings->cache, index_info(work->built.parts.items[0]), &link);
+    if (request->kind != INDEX_OF_FIELDS)
+        build_id_links_add(settings->cache, index_info(work->built.parts.items[0]), &link);
     int error = request->task == INDEXER_PART ? append(work) : replace(work);
     if (error == 0)
         evict_after_adding(settings->cache, settings->size_limit, work->path.text, size);

@@ -57,6 +57,12 @@ static struct worker_reply serve(const struct build_request *settings,
     struct open_module open = take_module(settings, request, fds[WORKER_MODULE_FD]);
     struct module *module = open.module;
     module->request.threads = request->is_background ? 1 : settings->threads;
+    if (request->kind == INDEX_OF_FIELDS) {
+        int error =
+            build_fields(module, request->addresses, request->address_count, fds[WORKER_OUTPUT_FD]);
+        module_close(module);
+        return (struct worker_reply){.error = error};
+    }
     bool is_small = request->kind == INDEX_OF_NAMES || module_is_small(module);
     struct worker_reply reply = {0};
     if (is_small || request->task == INDEXER_WHOLE) {

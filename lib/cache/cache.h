@@ -83,6 +83,12 @@ int cache_fill(struct cache *cache, struct symbols *symbols);
 /* As symbols_index_at, but it fills a miss. */
 struct index *cache_index_at(struct cache *cache, struct symbols *symbols, uint64_t address);
 
+/* The member or element at an address in a global, as in "pool.slots[3]", or NULL. `symbols` are
+ * those of `module`, and the result lives as long as they do. If types must be read for it first,
+ * that is a miss of theirs. */
+const char *cache_find_field(struct cache *cache, struct symbols *symbols,
+                             const struct module_file *module, uint64_t address);
+
 /* Drops an index in which a look-up found damage, so that the next request builds it again. Damage
  * in that one too becomes the module's problem, so a caller may ask again until it meets none. */
 void cache_discard(struct cache *cache, struct symbols *symbols);

@@ -56,8 +56,9 @@ int cache_job_create_download(struct cache *cache, const struct cache_key *key,
     return error;
 }
 
+/* The job fails unless the file is the one that the index of `build` was made from. */
 static int create_extension(struct cache *cache, enum indexer_task task, struct symbols *symbols,
-                            struct cache_job **job)
+                            const struct symbols *build, struct cache_job **job)
 {
     if (!symbols_can_grow(symbols, task))
         return 0;
@@ -65,7 +66,7 @@ static int create_extension(struct cache *cache, enum indexer_task task, struct 
     if (error == -EAGAIN) {
         (*job)->target = symbols;
         symbols->references++;
-        (*job)->request.fingerprint = index_fingerprint(symbols_index(symbols));
+        (*job)->request.fingerprint = index_fingerprint(symbols_index(build));
     }
     return error;
 }
@@ -84,12 +85,18 @@ static void add_addresses(struct indexer_request *request, const uint64_t *addre
 static int extend(struct cache *cache, struct symbols *symbols, bool prefers_whole,
                   struct cache_job **job)
 {
-    AUTO_BUFFER struct buffer misses = symbols->misses;
-    symbols->misses = (struct buffer){0};
+    bool is_for_fields = !symbols->misses.size && symbols->fields && symbols->fields->misses.size;
+    struct symbols *target = is_for_fields ? symbols->fields : symbols;
+    AUTO_BUFFER struct buffer misses = target->misses;
+    target->misses = (struct buffer){0};
     size_t count = misses.size / sizeof(uint64_t);
-    bool is_whole = (prefers_whole || count > INDEXER_ADDRESSES_MAX) &&
+    bool is_whole = !is_for_fields && (prefers_whole || count > INDEXER_ADDRESSES_MAX) &&
                     symbols_can_grow(symbols, INDEXER_WHOLE);
-    int error = create_extension(cache, is_whole ? INDEXER_WHOLE : INDEXER_PART, symbols, job);
+    int error =
+        create_extension(cache, is_whole ? INDEXER_WHOLE : INDEXER_PART, target, symbols, job);
+    /* Whoever asks for a field next brings the file again. */
+    if (is_for_fields)
+        cleanup_close(&target->source.fd);
     if (error == -EAGAIN)
         add_addresses(&(*job)->request, (const void *)misses.data, count);
     return error;
@@ -102,7 +109,7 @@ int cache_extend(struct cache *cache, struct symbols *symbols, struct cache_job 
 
 int cache_complete(struct cache *cache, struct symbols *symbols, struct cache_job **job)
 {
-    int error = create_extension(cache, INDEXER_WHOLE, symbols, job);
+    int error = create_extension(cache, INDEXER_WHOLE, symbols, symbols, job);
     if (error == -EAGAIN)
         (*job)->request.is_background = true;
     return error;

@@ -5,6 +5,7 @@
 #include "lib/finish/signature.h"
 #include "lib/finish/text.h"
 #include "lib/log/report_log.h"
+#include "lib/report/fields.h"
 #include "lib/report/json.h"
 #include "lib/report/reproduce.h"
 #include "lib/report/resolve.h"
@@ -32,6 +33,8 @@ int report_finish(struct report *report, struct cache *cache, struct buffer *tex
         return error;
     if (!text)
         return 0;
+    if ((error = report_find_fields(report, cache)) < 0)
+        return error;
     buffer_clear(text);
     report_to_text(report, text);
     /* A sanitizer's text can name more addresses than its stacks have. */

@@ -200,13 +200,15 @@ static void add_location(struct buffer *out, const struct report *report,
         buffer_printf(out, " of size %" PRIu64, location->size);
     if (location->address || location->kind != LOCATION_FD)
         buffer_printf(out, " at 0x%" PRIx64, location->address - location->offset);
+    if (location->field) {
+        add(out, " (field ", location->field);
+        buffer_add_char(out, ')');
+    }
     if (location->kind == LOCATION_GLOBAL && location->module != REPORT_NO_MODULE) {
         buffer_add_char(out, ' ');
         add_module_offset(out, &report->modules[location->module], location->address);
     }
     add_thread_id(out, " of", location->thread);
-    if (location->field)
-        add(out, "\n    in its field ", location->field);
     buffer_add_text(out, "\n\n");
 }
 

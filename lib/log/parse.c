@@ -231,6 +231,7 @@ static void add_location(struct parser *parser, const struct kept_line *kept, ui
         location->address =
             parser->access - from->start < from->size ? parser->access : from->start;
     location->offset = location->address - from->start;
+    location->is_beside = from->is_beside;
     location->name = copy(parser, from->name);
     if (!from->is_raced) {
         struct span file;

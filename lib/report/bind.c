@@ -80,7 +80,9 @@ void report_bind_modules(struct report *report)
     }
     for (size_t i = 0; i < report->location_count; i++) {
         struct report_location *location = &report->locations[i];
-        if (location->placeholder)
+        /* A global that is named already needs its module's symbols for its field. */
+        if (location->placeholder ||
+            (location->kind == LOCATION_GLOBAL && location->module != REPORT_NO_MODULE))
             bind(report, &map, &path_bytes, &location->module, location->address);
     }
 }

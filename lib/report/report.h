@@ -71,6 +71,7 @@ struct report_location {
     uint64_t offset;  /* of `address` in the variable */
     const char *file; /* NULL if unknown */
     uint32_t line;
+    bool is_beside;    /* the access was outside it, and `address` is its start */
     const char *field; /* the member or element at `address`, as in "pool.slots[3]", or NULL */
 };
 

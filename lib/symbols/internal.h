@@ -29,6 +29,8 @@ struct symbols {
     struct buffer misses;                     /* distinct addresses */
     uint64_t failed_until[INDEXER_WHOLE + 1]; /* by clock_monotonic */
 
+    struct symbols *fields; /* NULL, or a reference to the module's INDEX_OF_FIELDS */
+
     struct cache_entry *entry; /* the cache's own record, in `arena`; NULL if no cache lists them */
 };
 
@@ -38,6 +40,7 @@ struct symbols *symbols_without_index(const char *format, ...)
     __attribute__((format(printf, 1, 2)));
 
 bool symbols_can_grow(const struct symbols *symbols, enum indexer_task task);
+void symbols_note_miss(struct symbols *symbols, uint64_t address);
 
 /* Starts to fetch what is remembered of `text`, so that a stack's cache misses overlap. */
 void symbols_expect(const struct symbols *symbols, const char *text);

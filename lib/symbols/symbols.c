@@ -49,6 +49,7 @@ void symbols_release(struct symbols *symbols)
 {
     if (!symbols || --symbols->references > 0)
         return;
+    symbols_release(symbols->fields);
     parts_deinit(&symbols->parts);
     cleanup_close(&symbols->source.fd);
     buffer_deinit(&symbols->misses);
@@ -69,7 +70,7 @@ bool symbols_can_grow(const struct symbols *symbols, enum indexer_task task)
 }
 
 /* One more than a request can hold says that there are too many. */
-static void note_miss(struct symbols *symbols, uint64_t address)
+void symbols_note_miss(struct symbols *symbols, uint64_t address)
 {
     const uint64_t *noted = (const void *)symbols->misses.data;
     size_t count = symbols->misses.size / sizeof address;
@@ -87,13 +88,13 @@ struct index *symbols_index_at(struct symbols *symbols, uint64_t address)
         return symbols_index(symbols);
     struct index *index = parts_find(&symbols->parts, address);
     if (!index && symbols_can_grow(symbols, INDEXER_PART))
-        note_miss(symbols, address);
+        symbols_note_miss(symbols, address);
     return index;
 }
 
 bool symbols_have_misses(const struct symbols *symbols)
 {
-    return symbols->misses.size;
+    return symbols->misses.size || (symbols->fields && symbols->fields->misses.size);
 }
 
 const char *symbols_problem(const struct symbols *symbols)

@@ -90,8 +90,8 @@ class Bench:
     def input(self, name: str) -> Input:
         return get(name, self.inputs_folder)
 
-    def empty_cache(self) -> None:
-        shutil.rmtree(self.symd_dir, ignore_errors=True)
+    def empty_cache(self, symd_dir: Path | None = None) -> None:
+        shutil.rmtree(symd_dir or self.symd_dir, ignore_errors=True)
 
     def run_once(self, tool: str, command: Command) -> Cost:
         if command.prepare:

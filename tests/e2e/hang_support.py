@@ -92,7 +92,7 @@ def check_deadlock(report):
     assert (writer["held_by"], compactor["held_by"]) == (compactor["id"], writer["id"])
     assert (bystander["waits_for"], bystander["held_by"]) == (writer["waits_for"], compactor["id"])
     assert locations[writer["waits_for"]]["name"] == "journal_lock"
-    assert locations[compactor["waits_for"]]["name"] == "pool"
+    assert locations[compactor["waits_for"]]["field"] == "pool.slots[3].lock"
     [stack] = [stack for stack in report["stacks"] if stack["thread"] == writer["id"]]
     inlined = places(stack).index(at("take_journal", "take journal"))
     assert places(stack)[inlined + 1] == at("writer", "writer") and "truncated" not in stack

@@ -116,8 +116,30 @@ static const char *colour_of(struct span line, struct span rest)
     return heads_stack && !span_is_empty(line) && !span_starts(line, "==") ? COLOUR_TITLE : NULL;
 }
 
+/* A sanitizer's text stays as it printed it, so what symd knows beside that comes after it. */
+static void add_beside_log(struct buffer *out, const struct report *report)
+{
+    size_t start = out->size;
+    for (size_t i = 0; i < report->location_count; i++) {
+        if (report->locations[i].field) {
+            buffer_add_text(out, "\nField:  ");
+            escape_text(out, ESCAPE_LINE, report->locations[i].field);
+        }
+    }
+    if (*report->release) {
+        buffer_add_text(out, "\nBuild:  release ");
+        escape_text(out, ESCAPE_LINE, report->release);
+        buffer_add_text(out, *report->host ? " on " : "");
+        escape_text(out, ESCAPE_LINE, report->host);
+    }
+    if (out->size > start && !*report->test)
+        buffer_add_char(out, '\n');
+}
+
 void present_cause(struct buffer *out, const struct report *report)
 {
+    if (report->log.size)
+        add_beside_log(out, report);
     if (!*report->test)
         return;
     buffer_add_text(out, "\nTest:   ");

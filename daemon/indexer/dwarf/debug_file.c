@@ -31,7 +31,8 @@ static bool is_wanted(const char *suffix, size_t kind, struct debug_file_options
     const char *ending = options.is_split && kind != DEBUG_CU_INDEX ? ".dwo" : "";
     return strncmp(suffix, section_kinds[kind].name, length) == 0 &&
            strcmp(suffix + length, ending) == 0 &&
-           (options.with_locals || !section_kinds[kind].only_for_locals);
+           (options.with_locals || !section_kinds[kind].only_for_locals ||
+            (options.with_types && kind == DEBUG_TYPES));
 }
 
 /* A .dwo file can have a .debug_info section for each type unit, beside the one that matters. */

@@ -35,6 +35,7 @@ struct debug_file {
 struct debug_file_options {
     bool is_split; /* read the .dwo sections */
     bool with_locals;
+    bool with_types; /* read .debug_types even without locals */
 };
 
 /* The image must stay open. With NULL, the file has empty sections. */

@@ -53,7 +53,7 @@ void split_files_deinit(struct split_files *files)
 /* Loads the split sections of an image, all of them. */
 static bool load_sections(struct debug_file *file, struct image *image, bool with_locals)
 {
-    debug_file_init(file, image, (struct debug_file_options){true, with_locals});
+    debug_file_init(file, image, (struct debug_file_options){true, .with_locals = with_locals});
     return debug_file_prepare(file) && section_wait(&file->sections[DEBUG_INFO], SIZE_MAX);
 }
 

@@ -1,4 +1,6 @@
 /* Variables: those with an address, and the locals of each function. */
+#include "daemon/indexer/dwarf/variables.h"
+
 #include "daemon/indexer/dwarf/decoder.h"
 #include "daemon/indexer/dwarf/lists.h"
 #include "lib/index/format.h"
@@ -96,8 +98,7 @@ static struct declaration describe(struct decoder *decoder, const struct die *di
     return found;
 }
 
-/* Accepts an address, with or without an offset. Anything longer is thread-local, or a value. */
-static bool find_address(const struct die *die, uint64_t offset_max, uint64_t *address)
+bool variable_find_address(const struct die *die, uint64_t offset_max, uint64_t *address)
 {
     struct location_list list = lists_open_locations(die);
     struct cursor expression;
@@ -129,7 +130,7 @@ void decoder_add_variables(struct decoder *decoder, struct unit *unit)
         struct die die;
         uint64_t address;
         if (entry->role != ROLE_STORED_VARIABLE || !die_read(unit, entry->offset, &die) ||
-            !find_address(&die, decoder->input->variable_offset_max, &address))
+            !variable_find_address(&die, decoder->input->variable_offset_max, &address))
             continue;
         if (!address || !intervals_find(&decoder->input->data, address)) {
             decoder->tables.has_false_variables |= decoder->input->is_from_gold;

@@ -103,6 +103,7 @@ struct location_line {
     uint64_t thread;
     uint64_t start, size; /* `start` is a global's */
     struct span name;
+    bool is_beside; /* the access was before the global, and `address` is its start */
 };
 
 struct log_line {

@@ -172,7 +172,8 @@ static bool read_global(struct log_line *line, struct span rest)
         !span_take_decimal(&rest, &global->size))
         return false;
     global->kind = LOCATION_GLOBAL;
-    global->address = global->address < global->start ? global->start : global->address;
+    global->is_beside = global->address < global->start;
+    global->address = global->is_beside ? global->start : global->address;
     line->place = (struct place){.has_address = true, .address = global->start};
     return true;
 }
