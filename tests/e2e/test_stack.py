@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -135,6 +136,12 @@ def test_process_notices_nothing(daemon, threads):
             assert "epoll_wait" in functions(stack(daemon, process.pid)["stacks"][0])
         process.stdin.close()
         assert process.wait(TIMEOUT) == 0
+
+
+def test_several_can_look_at_once(daemon, threads):
+    with hanging(threads, "many", 200) as process, ThreadPoolExecutor(4) as pool:
+        reports = list(pool.map(lambda _: stack(daemon, process.pid), range(4)))
+    assert [len(report["stacks"]) for report in reports] == [200] * 4
 
 
 def test_stopped_process_stays_stopped(symd, threads):

@@ -118,7 +118,8 @@ static void list_processes(const struct hang_watch *watch, struct processes *all
         int pid = (int)strtol(entry->d_name, NULL, 10);
         if (!pid || is_helper(watch, pid) || !task_status_read(pid, &status) ||
             status.start_ms < command.start_ms || !is_alive(pid, &status) ||
-            (pid != watch->processes.command && phrase_after(status.name, "symd-")))
+            (pid != watch->processes.command &&
+             (phrase_after(status.name, "symd-") || phrase_equals(status.name, "symd"))))
             continue;
         struct process *process =
             arena_append(&all->arena, &all->items, &all->count, sizeof *process);

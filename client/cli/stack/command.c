@@ -91,9 +91,12 @@ static int print(struct daemon_link *link, const char *id, bool as_json)
     int error = daemon_link_wait(link, WIRE_SELECT_ID, id);
     if (error < 0)
         return error;
+    /* Nothing here is a test to run again, and finding that out would read all the JSON. */
+    struct presentation how = present_default(STDOUT_FILENO);
+    how.with_cause = false;
     if ((error = store_init(&store, link->paths.state, false)) == 0)
-        error = as_json ? present_stored_json(&out, &store, id)
-                        : present_stored(&out, &store, id, present_default(STDOUT_FILENO));
+        error =
+            as_json ? present_stored_json(&out, &store, id) : present_stored(&out, &store, id, how);
     store_deinit(&store);
     fputs(buffer_text(&out), stdout);
     fflush(stdout);

@@ -21,6 +21,9 @@ enum {
     RED_ZONE = 128, /* below the stack pointer */
     /* A tracer waits for a thread that is in execve, and that can be waiting for the tracer. */
     TRACER_SECONDS_MAX = 10,
+    /* Another tracer may be as brief as this one. */
+    ATTEMPTS_MAX = 20,
+    RETRY_MICROSECONDS = 20 * 1000,
 };
 
 struct capture {
@@ -82,7 +85,7 @@ static void *trace(void *argument)
     pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL);
     int error = freeze_process(freeze, capture->header.pid, 0);
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
-    capture->threads = calloc(freeze->count + 1, sizeof *capture->threads);
+    capture->threads = error ? NULL : calloc(freeze->count + 1, sizeof *capture->threads);
     capture->error = error ?: capture->threads ? 0 : -ENOMEM;
     uint64_t share = STACK_BYTES / (freeze->count + 1);
     share = share < STACK_SHARE_MIN   ? STACK_SHARE_MIN
@@ -191,7 +194,14 @@ static int capture_process(struct capture *capture, struct snapshot *snapshot)
     int error = process_read_file(header->live_id, "maps", &capture->maps);
     mappings_parse(&capture->mappings, buffer_span(&capture->maps));
     capture->freeze = calloc(1, sizeof *capture->freeze);
-    if ((error = error ?: capture->freeze ? run_tracer(capture) : -ENOMEM) < 0)
+    error = error ?: capture->freeze ? run_tracer(capture) : -ENOMEM;
+    for (int attempts = 1; error == -EPERM && capture->freeze && attempts < ATTEMPTS_MAX;
+         attempts++) {
+        usleep(RETRY_MICROSECONDS);
+        capture->freeze->count = 0;
+        error = run_tracer(capture);
+    }
+    if (error < 0)
         return error;
     header->thread_count = capture->freeze->count;
     header->is_cut = capture->freeze->is_cut;
