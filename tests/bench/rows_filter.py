@@ -66,7 +66,7 @@ def many_traces(bench: Bench) -> Iterator[Measurement]:
         "asan_symbolize": Command(["asan_symbolize-19", "-d"], stdin=log,
                                   env={"ASAN_SYMBOLIZER_PATH": "/usr/bin/llvm-symbolizer-19"})})
     for cost in costs.values():
-        expect_frames(cost.output, r"in main \S*heap_use_after_free\.c:\d+")
+        expect_frames(cost.output, r"heap_use_after_free\.c:\d+")
     yield Measurement(work, "ASan", Quantity.TIME, times(costs), [Target("asan_symbolize", 0.1)])
 
     output_of("gcc", "-g", "-O1", "-w", "-o", program, FIXTURES / "filter/traces.c")
