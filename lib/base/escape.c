@@ -71,13 +71,16 @@ static size_t add_character(struct buffer *out, enum escape_style style, const u
     return length;
 }
 
-/* Whether 16 bytes are all printable ASCII that no style replaces. Nearly all names are. */
-static bool is_plain_block(const uint8_t *at)
+/* Whether 16 bytes are all printable ASCII that stays as it is. Nearly all names are. */
+static bool is_plain_block(const uint8_t *at, bool is_quoted)
 {
     int8_t __attribute__((vector_size(BLOCK_SIZE))) block;
     memcpy(&block, at, sizeof block);
-    block = (block < ' ') | (block == 0x7f) | (block == '"') | (block == '\\') | (block == '\'') |
-            (block == '&') | (block == '<') | (block == '>');
+    if (is_quoted)
+        block = (block < ' ') | (block == 0x7f) | (block == '"') | (block == '\\') | (block == '\'') |
+                (block == '&') | (block == '<') | (block == '>');
+    else
+        block = (block < ' ') | (block == 0x7f);
     uint64_t halves[2];
     memcpy(halves, &block, sizeof halves);
     return !(halves[0] | halves[1]);
@@ -86,9 +89,10 @@ static bool is_plain_block(const uint8_t *at)
 static size_t count_plain(const char *const *replaced, const uint8_t *bytes, size_t size)
 {
     size_t count = 0;
-    while (size - count >= BLOCK_SIZE && is_plain_block(bytes + count))
+    bool is_quoted = replaced['"'];
+    while (size - count >= BLOCK_SIZE && is_plain_block(bytes + count, is_quoted))
         count += BLOCK_SIZE;
-    if (count && size - count < BLOCK_SIZE && is_plain_block(bytes + size - BLOCK_SIZE))
+    if (count && size - count < BLOCK_SIZE && is_plain_block(bytes + size - BLOCK_SIZE, is_quoted))
         return size;
     while (count < size && bytes[count] >= ' ' && bytes[count] < 0x7f && !replaced[bytes[count]])
         count++;

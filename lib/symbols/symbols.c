@@ -154,26 +154,10 @@ static const char *keep_scratch(struct symbols *symbols)
     return *copy && !scratch->failed ? copy : NULL;
 }
 
-/* Printable ASCII, tested eight bytes at a time: demangled names run to thousands. */
-static bool is_plain(const char *text, size_t size)
-{
-    const uint64_t ones = UINT64_MAX / 255;
-    uint64_t flaws = 0, word;
-    for (; size >= sizeof word; size -= sizeof word, text += sizeof word) {
-        memcpy(&word, text, sizeof word);
-        flaws |= word | (word + ones) | (word - ' ' * ones);
-    }
-    for (; size; size--, text++)
-        flaws |= (uint64_t)(*text < ' ' || *text > '~') << 7;
-    return !(flaws & ones << 7);
-}
-
 /* `text` itself if it needs no escaping, which is the rule. No data without memory. */
 static struct bytes make_printable(struct symbols *symbols, const char *text)
 {
     size_t size = strlen(text);
-    if (is_plain(text, size))
-        return (struct bytes){(const uint8_t *)text, size};
     buffer_clear(&symbols->scratch);
     escape_bytes(&symbols->scratch, ESCAPE_LINE, text, size);
     if (symbols->scratch.size != size || symbols->scratch.failed)

@@ -38,9 +38,11 @@ bool dialect_take_return_address(struct log_line *line, struct span *before)
 
 const char *dialect_last_word(struct span text)
 {
-    while (text.end != text.at && !is_blank(text.end[-1]) && text.end[-1] != '"')
-        text.end--;
-    return text.end;
+    for (const char *separator = " \t\""; *separator; separator++) {
+        const char *found = span_is_empty(text) ? NULL : memrchr(text.at, *separator, span_size(text));
+        text.at = found ? found + 1 : text.at;
+    }
+    return text.at;
 }
 
 /* A time can end with a letter, as in 03:04:05Z. */
