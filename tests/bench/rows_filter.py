@@ -12,8 +12,8 @@ FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
 LOG_SIZE, BYTES_PER_SECOND, TRACES = 10 ** 9, 200e6, 10_000
 DEPTH, BIAS = 10, 0x7f0000000000
 WORDS = ("GET /api/v2/orders status=200 took=12ms user=48213 connection from 10.1.7.22:5120 closed "
-         "cache miss for key 0x7f3a9c12 retrying after error: timeout [worker-3] flushed 4096 bytes "
-         "of size 18 Thread pool is idle").split()
+         "cache miss for key 0x7f3a9c12 retrying after error: timeout [worker-3] flushed 4096 "
+         "bytes of size 18 Thread pool is idle").split()
 
 
 def plain_log(bench: Bench) -> Iterator[Measurement]:
@@ -78,7 +78,8 @@ def many_traces(bench: Bench) -> Iterator[Measurement]:
                 f"{subject.debug_file}(+{address + 1:#x}) [{BIAS + address + 1:#x}]\n"
                 + "\n" * (number % DEPTH == DEPTH - 1) for number, address
                 in enumerate(sample_addresses(subject.debug_file, TRACES * DEPTH))))
-            yield beside_addr2line(bench, work, f"glibc, {DEPTH} frames each in {subject.name}", log)
+            yield beside_addr2line(bench, work, f"glibc, {DEPTH} frames each in {subject.name}",
+                                   log)
 
 
 BENCHMARKS = {"plain-log": plain_log, "traces": many_traces}

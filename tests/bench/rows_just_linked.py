@@ -112,7 +112,8 @@ def many_libraries(bench: Bench) -> Iterator[Measurement]:
             piped_runs(bench, programs.chain_of_libraries(bench.inputs_folder, compiler)))
         check_frames([cost.output for cost in costs.values()], programs.LIBRARIES)
         yield Measurement(f"A stack through {programs.LIBRARIES} small new libraries", compiler,
-                          Quantity.PROCESSOR, {tool: cost.processor for tool, cost in costs.items()},
+                          Quantity.PROCESSOR,
+                          {tool: cost.processor for tool, cost in costs.items()},
                           [Target(NATIVE, 1.5)])
 
 

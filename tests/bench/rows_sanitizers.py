@@ -114,9 +114,10 @@ def passing_suite(bench: Bench) -> Iterator[Measurement]:
              build(bench, compiler, source, "passes"), str(PASSES), empty]))
         hooked, preloaded, native = map(float, cost.output.read_text().split())
         yield Measurement(f"{PASSES:,} ASan tests that pass at once", compiler, Quantity.TIME,
-                          {SYMD: hooked + idle.seconds, NATIVE: native, "an empty preload": preloaded},
+                          {SYMD: hooked + idle.seconds, NATIVE: native,
+                           "an empty preload": preloaded},
                           [Target(NATIVE, 1.03)],
-                          "each has an empty `main`. symd's figure includes the run's start and end.")
+                          "each has an empty `main`. symd's figure has the run's start and end.")
 
 
 def own_processes(pid: int) -> list[int]:

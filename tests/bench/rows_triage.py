@@ -71,7 +71,8 @@ def multiply_entries(bench: Bench) -> None:
             catalog.execute(
                 "INSERT INTO reports SELECT NULL, 0, received, bytes, input_size,"
                 " lower(hex(randomblob(16))), printf('v1-%016x', sequence % 1000), run, kind, tool,"
-                " program, title, function, position, 'Suite.Test' || (sequence / 1000 % 100), input"
+                " program, title, function, position,"
+                " 'Suite.Test' || (sequence / 1000 % 100), input"
                 " FROM reports WHERE sequence <= ?", [FLOOD + 2])
 
 

@@ -17,8 +17,8 @@ DUMP = re.compile(r"(  |=>)0x[0-9a-f]+:| ( ?[0-9a-f]{2} ){8}| ?r\w+ = 0x")
 PEERS_HABITS = [
     # llvm-symbolizer 14 repeats the folder of a DWARF 5 path that is relative, as libc's are.
     (r"(?<= )(\./)?(\w+)/(\./)?\2/", r"\2/"),
-    # libstdc++ has no frame pointers, so ASan can take a stale word for the caller. And libbacktrace
-    # misses the call that conda-forge's build has inlined there.
+    # libstdc++ has no frame pointers, so ASan can take a stale word for the caller. And
+    # libbacktrace misses the call that conda-forge's build has inlined there.
     (r"(?m)^    #1 .*(gthr-default\.h:|std::thread::_M_start_thread).*\n(    #.*\n)*", ""),
     # Of a symbol's aliases, libbacktrace takes whichever its unstable sort and its search lead to.
     (r"(?m)(?<= in )__interceptor_(?=\w+ \(\S+\)$)", ""),
@@ -73,4 +73,5 @@ def steady(text):
     varying = r"0x[0-9a-f]{8,}|==\d+==|[pt]id=\d+|\bM\d+|T\d\d+|running|finished|\[stack]\+\w+"
     for pattern, replacement in PEERS_HABITS:
         text = re.sub(pattern, replacement, text)
-    return ["dump" if DUMP.match(line) else re.sub(varying, "_", line) for line in text.splitlines()]
+    return ["dump" if DUMP.match(line) else re.sub(varying, "_", line)
+            for line in text.splitlines()]

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from differential import Frame, build_rust, check_parts, compare, inflate, inputs, kind_of_difference
+from differential import (Frame, build_rust, check_parts, compare, inflate, inputs,
+                          kind_of_difference)
 from harness import run
 
 

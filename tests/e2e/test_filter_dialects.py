@@ -69,7 +69,8 @@ def loggers(logs, *flags):
 def test_glibc(logs, symd, way, flags):
     log = run(traces(logs, flags), way).stdout
     text = check(logs, symd, log, CALLS, "glibc", "stack trace")
-    assert re.search(r"\(__libc_start_main\+\w+\) ?\[\w+\] in __libc_start_main\w* \S+\.c:\d+", text)
+    assert re.search(r"\(__libc_start_main\+\w+\) ?\[\w+\] in __libc_start_main\w* \S+\.c:\d+",
+                     text)
     assert [line.partition(" in ")[0] for line in text.splitlines()
             if "(inlined)" not in line] == log.splitlines()
 
@@ -118,7 +119,8 @@ def test_a_symbol_that_has_moved_shows_another_build(logs, tmp_path):
 @pytest.mark.parametrize("flags", ["-pie", "-no-pie"])
 def test_glog(logs, symd, flags):
     program = loggers(logs, flags, "-lglog")
-    check(logs, symd, run(program, check=False).stderr, CALLS, "glog", "Check failed", "-e", program)
+    check(logs, symd, run(program, check=False).stderr, CALLS, "glog", "Check failed", "-e",
+          program)
     log = run(program, "fault", env={"HANDLER": "1"}, check=False).stderr
     check(logs, symd, log, FAULT, "glog", "SEGV", "-e", program)
 
@@ -134,7 +136,8 @@ def test_abseil(logs, symd):
 @pytest.mark.ci
 def test_ceph(logs, symd):
     [library] = glob.glob("/usr/lib/*/ceph/libceph-common.so.2")
-    program = loggers(logs, "-DCEPH", "-rdynamic", library, f"-Wl,-rpath,{library.rpartition('/')[0]}")
+    program = loggers(logs, "-DCEPH", "-rdynamic", library,
+                      f"-Wl,-rpath,{library.rpartition('/')[0]}")
     log = run(program, check=False).stderr
     # Ceph names a last call after the next function, and drops the address if that is main.
     assert "(shop::serve(int)+0) [0x" in log
@@ -146,7 +149,8 @@ def test_cephs_signals_and_names(logs, symd):
     log = trace_logs.ceph(Stack(traces(logs), fault=True))
     check(logs, symd, log, FAULT, "Ceph", "SEGV")
     program = loggers(logs, "-pie", "-lglog")
-    [(start, size)] = re.findall(r"(\w+) (\w+) T shop::close_down", run("nm", "-SC", program).stdout)
+    [(start, size)] = re.findall(r"(\w+) (\w+) T shop::close_down",
+                                 run("nm", "-SC", program).stdout)
     pc = 0x555555554000 + int(start, 16) + int(size, 16)
     frame = f"(shop::close_down(int)+{int(size, 16):#x}) [{pc:#x}]"
     for form in (f" 3: {frame}\n", f'        "{frame}",\n'):
@@ -171,7 +175,8 @@ def test_the_kernel(logs, symd, flags):
     for with_offset in (False, True):
         check(logs, symd, trace_logs.kernel(stack, with_offset), at("fault"), "kernel", "SEGV",
               "-d", program.parent)
-    assert in_shop(logs.text(trace_logs.kernel(stack, True, trap=True), "-e", program)) == at("fault")
+    assert in_shop(logs.text(trace_logs.kernel(stack, True, trap=True), "-e",
+                             program)) == at("fault")
     part = re.sub(r"\+\w+\]", "+7000]", trace_logs.kernel(stack, False))
     text, messages = logs.filter(part, "-e", program)
     assert text == part and "where it was loaded is unknown" in messages
@@ -199,7 +204,8 @@ def test_systemd_coredump(logs, symd, tmp_path, flags):
     """The trace is written by the function of systemd's that its coredump program calls."""
     program = traces(logs, flags)
     for expected, arguments in ((CALLS, "trap"), (FAULT, "trap fault")):
-        run("gdb", "-batch", "-nx", "-ex", f"run {arguments}", "-ex", f"gcore {tmp_path}/core", program)
+        run("gdb", "-batch", "-nx", "-ex", f"run {arguments}", "-ex", f"gcore {tmp_path}/core",
+            program)
         trace = run(sys.executable, "-c", SYSTEMD, tmp_path / "core", program).stdout
         log = f"Process 77 (traces) of user 1000 dumped core.\n\n{trace}"
         check(logs, symd, log, expected, "systemd-coredump", "core dump", "-d", program.parent)
@@ -221,14 +227,16 @@ def test_interleaved_traces_are_stored_apart(logs, symd):
 
 def test_what_only_looks_like_a_frame_is_left_alone_and_store_says_so(logs, symd):
     log = ("allocated buffer [0x401136]\nBacktrace:\nthe value is 0x401136\n"
-           "ceph version 16.2.15\nmail me @  0x401136\n#3  0x0000000000401136 in main () at a.c:3\n")
+           "ceph version 16.2.15\nmail me @  0x401136\n"
+           "#3  0x0000000000401136 in main () at a.c:3\n")
     assert logs.filter(log, "--exe", traces(logs, "-no-pie")) == (log, "")
     text, messages = logs.filter(log, "--store", symd=symd)
     assert (text, symd.list()) == (log, []) and "nothing was stored" in messages
 
 
 def test_a_damaged_index_is_built_again(logs, symd):
-    log = "".join(line for line in run(traces(logs), "fd").stdout.splitlines(True) if "libc" not in line)
+    log = "".join(line for line in run(traces(logs), "fd").stdout.splitlines(True)
+                  if "libc" not in line)
     assert in_shop(logs.filter(log, symd=symd)[0]) == CALLS
     [index] = (symd.directory / "cache").glob("*.index")
     sound = index.read_bytes()

@@ -107,7 +107,8 @@ def test_a_huge_report_is_finished_off_the_loop(daemon, tmp_path, huge_in):
     address = symbol_address(module, name)
     log = "==1==ERROR: AddressSanitizer: SEGV on unknown address 0x0\n" + "".join(
         f"    #{number} {address:#x}  ({module}+{address:#x})\n" for number in range(100_000))
-    content = {"frames": wire.stack([address + 1] * 300_000), "names": wire.stack([address + 1] * 2000),
+    content = {"frames": wire.stack([address + 1] * 300_000),
+               "names": wire.stack([address + 1] * 2000),
                "log": wire.record(wire.LOG, log.encode())}[huge_in]
     message = wire.message(wire.module(module, 0) + wire.descriptors(0) + content)
     with module.open("rb") as file:

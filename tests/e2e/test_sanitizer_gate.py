@@ -75,7 +75,8 @@ def test_findings_are_heard_from_jails(symd, undefined, tmp_path):
 @pytest.mark.parametrize("load_flags", ["0", "RTLD_DEEPBIND"])
 def test_a_runtime_that_comes_by_dlopen(symd, compiled, load_flags):
     library = build(compiled, "gcc", "undefined", SOURCES / "early.c", "-shared", "-fPIC")
-    loader = compiled("loader", "gcc", "-D_GNU_SOURCE", f"-DFLAGS={load_flags}", SOURCES / "loader.c")
+    loader = compiled("loader", "gcc", "-D_GNU_SOURCE", f"-DFLAGS={load_flags}",
+                      SOURCES / "loader.c")
     native = run(loader, library, library)
     result = gate(symd, loader, library, library)
     assert result.returncode == FOUND
@@ -166,7 +167,8 @@ def test_a_full_disk_loses_no_text(symd, awkward, afterwards, status):
     require_namespaces()
     symd.directory.mkdir()
     command = (f'cat /dev/zero >"$SYMD_DIR/filler" 2>&-; {awkward} overflow use; {afterwards}')
-    script = f'mount -t tmpfs -o size=8m none "$SYMD_DIR"; exec {SYMCTL} {" ".join(GATE)} sh -c "$0"'
+    script = ('mount -t tmpfs -o size=8m none "$SYMD_DIR"; '
+              f'exec {SYMCTL} {" ".join(GATE)} sh -c "$0"')
     result = symd.run("unshare", "--map-root-user", "--mount", "sh", "-c", script, command,
                       check=False)
     assert (result.returncode, report_count(result.stderr)) == (status, 2)

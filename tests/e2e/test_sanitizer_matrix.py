@@ -219,7 +219,8 @@ def test_the_users_options_hold(symd, compiled, tmp_path, compiler, source, sani
     assert_native_in_every_mode(symd, program, {f"{variable}_OPTIONS": options, **found})
     texts = []
     for name, runner in (("alone", run_natively), ("run", functools.partial(under_run, symd))):
-        runner(program, env={f"{variable}_OPTIONS": f"{options}:log_path={tmp_path}/{name}", **found})
+        runner(program,
+               env={f"{variable}_OPTIONS": f"{options}:log_path={tmp_path}/{name}", **found})
         [log] = tmp_path.glob(f"{name}.*")
         texts.append(steady(log.read_text()))
     assert texts[0] == texts[1]

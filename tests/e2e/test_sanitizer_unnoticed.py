@@ -141,7 +141,8 @@ def symbolizers_of(symd):
                 return f"SYMD_DIR={symd.directory}".encode() in file.read().split(b"\0")
         except OSError:
             return False
-    return list(filter(has_folder, run("pgrep", "-x", "symd-symbolizer", check=False).stdout.split()))
+    return list(filter(has_folder,
+                       run("pgrep", "-x", "symd-symbolizer", check=False).stdout.split()))
 
 
 def test_a_linked_program_finds_its_symbolizer_by_the_path(symd, compiled, compiler, suppressed):
@@ -171,7 +172,8 @@ def test_a_program_that_mold_linked_uses_symds_symbolizer(symd, compiled, tmp_pa
                       "run", "--", program, "shell", "env", "use", check=False,
                       env={"ASAN_OPTIONS": "detect_leaks=0"})
     assert USE_LINE in result.stderr and "SYMBOLIZER" not in result.stdout
-    started = re.findall(r'execve\("[^"]*/(llvm-symbolizer[^"/]*)"', (tmp_path / "trace").read_text())
+    started = re.findall(r'execve\("[^"]*/(llvm-symbolizer[^"/]*)"',
+                         (tmp_path / "trace").read_text())
     assert started == ["llvm-symbolizer-symd"]
     assert symd.list()[0]["function"] == "use_freed"
 
@@ -179,7 +181,8 @@ def test_a_program_that_mold_linked_uses_symds_symbolizer(symd, compiled, tmp_pa
 @pytest.mark.parametrize("given", [[], ["A=1", "LD_PRELOAD=libm.so.6", "B=2"]])
 def test_a_child_sees_the_environment_that_it_was_given(symd, given):
     for command in (["env"], ["sh", "-c", "env; exec env -i env"]):
-        whole = ["env", "-i", *given, shutil.which(command[0], path=CLEAN_ENV["PATH"]), *command[1:]]
+        whole = ["env", "-i", *given, shutil.which(command[0], path=CLEAN_ENV["PATH"]),
+                 *command[1:]]
         result = under_run(symd, *whole)
         assert (result.stdout, result.stderr) == (run(*whole).stdout, "")
 

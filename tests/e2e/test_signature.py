@@ -196,7 +196,8 @@ def test_ignored_frames_and_grouping_by_the_top_frame(symd, compiled):
     found = signatures_by_bug(symd, commands)
     assert_one_each(found)
     [merged] = groups(symd, "--by", "frame")
-    assert (merged["function"], merged["count"], len(merged["tests"])) == ("house::complain()", 2, 2)
+    assert (merged["function"], merged["count"], len(merged["tests"])) == ("house::complain()", 2,
+                                                                           2)
     assert set(merged["signatures"]) == set.union(*found.values())
     configure(symd, "")
     assert {symd.show("--resolve")["signature"]} == found["house_close"]

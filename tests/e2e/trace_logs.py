@@ -18,7 +18,8 @@ class Stack:
         self.all = [Frame(int(pc, 16), int(bias, 16), "" if path == "-" else path)
                     for pc, bias, path in re.findall(r"(?m)^frame (\S+) (\S+) (.*)", text)]
         self.frames = self.all[2:] if fault else self.all
-        self.maps = [(int(start, 16), int(end, 16), int(offset, 16), path) for start, end, offset, path
+        self.maps = [(int(start, 16), int(end, 16), int(offset, 16), path) for start, end, offset,
+                     path
                      in re.findall(r"(?m)^map (\w+)-(\w+) \S+ (\w+) \S+ \S+ +(/.*)", text)]
 
     def mapping(self, pc):
@@ -54,15 +55,17 @@ def kernel(stack, with_offset, trap=False):
     inside = f"{pc - start + offset:x}," * with_offset + f"{start:x}+{end - start:x}"
     place = f"in {Path(path).name}[{inside}]"
     if trap:
-        return f"traps: shop[77] general protection fault ip:{pc:x} sp:7ffd2f7320e0 error:0 {place}\n"
+        return f"traps: shop[77] general protection fault ip:{pc:x} sp:7ffd2f73 error:0 {place}\n"
     return (f"shop[77]: segfault at 0 ip {pc:016x} sp 00007ffd2f7320e0 error 4 {place}"
             f"{' likely on CPU 1 (core 1, socket 0)' * with_offset}\n")
 
 
 def ceph(stack):
     """Of a signal, as glibc's frames that have no symbol are printed."""
-    lines = ["2026-01-02T03:04:05.678+0000 7f32a1400000 -1 *** Caught signal (Segmentation fault) **",
-             " in thread 7f32a1400000 thread_name:shop", "", " ceph version 16.2.15 pacific (stable)"]
-    lines += [f" {number}: {frame.path or stack.program}(+{frame.pc - frame.bias:#x}) [{frame.pc:#x}]"
+    lines = ["2026-01-02T03:04:05.678+0000 7f32a140 -1 *** Caught signal (Segmentation fault) **",
+             " in thread 7f32a1400000 thread_name:shop", "",
+             " ceph version 16.2.15 pacific (stable)"]
+    lines += [f" {number}: {frame.path or stack.program}(+{frame.pc - frame.bias:#x}) "
+              f"[{frame.pc:#x}]"
               for number, frame in enumerate(stack.all, 1)]
     return "\n".join(lines) + "\n NOTE: a copy of the executable is needed to interpret this.\n"
