@@ -97,6 +97,9 @@ static int decode(const struct server *server, struct task *task, struct bytes m
     struct bytes records = {message.data + WIRE_HEADER_SIZE, message.size - WIRE_HEADER_SIZE};
     int error = report_from_records(report, records, fds, fd_count);
     task->run_hash = hash_bytes(report->run, strlen(report->run));
+    task->may_be_counted = server->settings.retention.per_bug != STORE_UNLIMITED;
+    if (task->may_be_counted)
+        hash_bytes_wide(records.data, records.size, task->digest);
     const char *ignored = server->settings.ignored_frames;
     if (*ignored)
         report->ignored_frames = arena_copy_text(&report->arena, ignored, strlen(ignored));
@@ -105,16 +108,36 @@ static int decode(const struct server *server, struct task *task, struct bytes m
     return error < 0 || !task->is_prepared ? error : report_prepare(report);
 }
 
-/* Adjust, look up, fill and render. A report that is likely to be only counted is not rendered. */
+/* Sets the entry of a report whose bug is only being counted. Returns 1, or 0 for another. */
+static int describe_if_counted(struct server *server, struct task *task)
+{
+    struct store_item *item = &task->item;
+    struct repeats *repeats = &server->pipeline.repeats;
+    const struct catalog_entry *known = repeats_find(repeats, task->digest);
+    if (known && publisher_is_counting(&server->publisher, known->fields[CATALOG_SIGNATURE])) {
+        char id[REPORT_ID_TEXT_SIZE];
+        item->entry = *known;
+        item->entry.fields[CATALOG_ID] = hex_encode(task->id, WIRE_ID_SIZE, id);
+        item->entry.received = task->received;
+        return catalog_entry_keep(&item->entry, &item->fields) ?: 1;
+    }
+    int error = report_finish(&task->report, server->cache, NULL, NULL);
+    if (error < 0 || !publisher_is_counting(&server->publisher, task->report.signature) ||
+        (error = store_item_describe(item, &task->report)) < 0)
+        return error;
+    repeats_add(repeats, task->digest, &item->entry);
+    return 1;
+}
+
+/* Adjust, look up, fill and render. */
 static int finish(struct server *server, struct acquisition *acquisition)
 {
     struct task *task = (struct task *)acquisition;
-    struct report *report = &task->report;
-    bool may_count = server->settings.retention.per_bug != STORE_UNLIMITED && task->outcome == 0;
-    int error = may_count ? report_finish(report, server->cache, NULL, NULL) : 0;
-    if (error == 0 && !(may_count && publisher_is_counting(&server->publisher, report->signature)))
-        error = report_finish(report, server->cache, &task->item.text, &task->item.json);
-    return error ?: store_item_describe(&task->item, report);
+    int result = task->may_be_counted ? describe_if_counted(server, task) : 0;
+    if (result == 0)
+        result = report_finish(&task->report, server->cache, &task->item.text, &task->item.json)
+                     ?: store_item_describe(&task->item, &task->report);
+    return result < 0 ? result : 0;
 }
 
 int pipeline_set_aside(struct server *server, struct bytes bytes, const char *why)
@@ -184,6 +207,7 @@ static void resume(struct server *server, struct acquisition *acquisition)
 void pipeline_published(struct server *server, struct task *task)
 {
     if (task->outcome == -ENODATA && !task->item.json.size) {
+        task->may_be_counted = false;
         advance(server, task);
         return;
     }
@@ -431,4 +455,5 @@ void pipeline_deinit(struct server *server)
         destroy_task(task);
     }
     table_deinit(&pipeline->by_id);
+    repeats_clear(&pipeline->repeats);
 }

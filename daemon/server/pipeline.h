@@ -3,6 +3,7 @@
 
 #include "daemon/server/connection.h"
 #include "daemon/server/indexing.h"
+#include "daemon/server/repeats.h"
 #include "lib/store/journal.h"
 #include "lib/store/store.h"
 
@@ -21,8 +22,10 @@ struct task {
     struct connection *unanswered; /* its client, while the acknowledgement is held back */
     struct report report;
     bool is_prepared;
-    struct store_item item; /* empty until the report is finished */
-    int outcome;            /* of store_publish */
+    bool may_be_counted;            /* so it is not rendered before its signature is known */
+    uint8_t digest[HASH_WIDE_SIZE]; /* of the records of such a one */
+    struct store_item item;         /* empty until the report is finished */
+    int outcome;                    /* of store_publish */
 };
 
 /* Brackets work on a recovered report, so that the journal tells if the server dies of it. */
@@ -46,6 +49,7 @@ struct unjournaled {
 struct pipeline {
     TAILQ_HEAD(tasks, task) tasks; /* by serial */
     struct table by_id;
+    struct repeats repeats;
     uint64_t last_serial, count, stalled_count, bytes;
     int store_error;                                 /* of the last attempt to store */
     struct unjournaled unjournaled[UNJOURNALED_MAX]; /* the latest */

@@ -26,6 +26,7 @@ static void on_settled(struct ev_loop *loop, ev_timer *timer, int events)
     struct server *server = ev_userdata(loop);
     ev_timer_stop(loop, timer);
     journal_trim(server->journal);
+    repeats_clear(&server->pipeline.repeats);
     cache_release_memory(server->cache, !server->is_private);
     malloc_trim(0);
     if (cache_find_partial(server->cache))

@@ -16,7 +16,8 @@ from model import SYMD, Bench, Command, Measurement, Quantity, Target, times
 from rows_daemon import CLIENTS, FRAMES, SAMPLES, TENTH, running, write_reports
 
 NATIVE = "native"
-INPUTS, FLOOD, COPIES, IMPORTED = 1000, 250_000, 4, 5000
+INPUTS, FLOOD, VARIED, COPIES, IMPORTED = 1000, 250_000, 20_000, 4, 5000
+LOAD_SAMPLES = 1000  # the most different reports that one load can send
 TARGET = Path(__file__).parents[1] / "fixtures/triage/crashes.c"
 
 
@@ -63,6 +64,14 @@ def time_first_report(bench: Bench, title: str) -> float:
     return time.monotonic() - start
 
 
+def write_varied(reports: Path, first: int) -> Path:
+    """Each has a number of its own in a note, so each must be resolved."""
+    report, path = json.loads(reports.read_text()), reports.with_name("varied.jsonl")
+    path.write_text("".join(json.dumps({**report, "notes": [{"key": "n", "value": str(number)}]})
+                            + "\n" for number in range(first, first + LOAD_SAMPLES)))
+    return path
+
+
 def multiply_entries(bench: Bench) -> None:
     """The copies are stored reports of 1,000 bugs and 100 tests, though they have no files."""
     [path] = bench.symd_dir.glob("catalog2-*.db")
@@ -88,14 +97,18 @@ def flood(bench: Bench) -> Iterator[Measurement]:
         time.sleep(2)
         beside = time_first_report(bench, "beside the flood")
         seconds = load.result().seconds
+        varied = sum(daemon.load(write_varied(reports, first), CLIENTS, LOAD_SAMPLES).seconds
+                     for first in range(0, VARIED, LOAD_SAMPLES))
     multiply_entries(bench)
     cost = bench.compare({SYMD: Command([bench.build / "bin/symctl", "groups", "-fjson"])})[SYMD]
     total = sum(json.loads(line)["total"] for line in cost.output.read_text().splitlines())
-    if total != COPIES * (FLOOD + 2):
+    if total != COPIES * (FLOOD + 2) + VARIED:
         sys.exit(f"groups counted {total} reports")
     work = f"A flood of one bug, only counted: {FRAMES}-frame reports from {CLIENTS} clients"
-    yield Measurement(work, f"{FLOOD:,} reports", Quantity.RATE,
+    yield Measurement(work, f"{FLOOD:,} equal reports", Quantity.RATE,
                       {SYMD: FLOOD / seconds}, [Target(None, 25_000)])
+    yield Measurement(work, f"{VARIED:,} reports that all differ", Quantity.RATE,
+                      {SYMD: VARIED / varied}, [Target(None, 25_000)])
     yield Measurement(work, "`submit` and `show` of another bug's first report", Quantity.TIME,
                       {SYMD: beside, "symd, with no flood": alone})
     yield Measurement(work, f"`groups` on {COPIES * FLOOD:,} reports", Quantity.TIME,

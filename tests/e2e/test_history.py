@@ -77,6 +77,19 @@ def test_a_flood_is_counted_and_each_id_once(symd):
     assert "counted and not stored" in shown.stderr and "ERROR: symd: flood" in shown.stdout
 
 
+def test_counted_reports_that_repeat_keep_their_own_bugs_and_tests(symd, orchard):
+    configure(symd, "store_reports_per_bug = 1")
+    symd.start()
+    for number in range(60):
+        library = orchard.apples if number % 3 else orchard.pears
+        records = library.records() + wire.process(1, arguments=[f"test{number % 2}"])
+        assert wire.exchange(symd.socket, wire.message(records))[0] == wire.OK
+        if number < 6:
+            wait_until_idle(symd)
+    assert [(group["total"], group["tests"]) for group in groups(symd, "--wait")] == [
+        (40, ["test0", "test1"]), (20, ["test0", "test1"])]
+
+
 def test_a_bug_whose_reports_are_pruned_is_written_again(symd, orchard):
     configure(symd, "store_reports_per_bug = 1")
     symd.start()
