@@ -41,7 +41,7 @@ enum run_part_kind {
 enum run_part_flag {
     RUN_PART_FIRST = 1,
     RUN_PART_SHOWN = 2, /* the process prints the text so far on the run's stderr */
-    /* The process is a fuzzer. A later part may have an INPUT: the next file that it writes. */
+    /* The process is a fuzzer. An INPUT is then only a file that it wrote near the report. */
     RUN_PART_FUZZER = 4,
 };
 

@@ -227,7 +227,7 @@ static bool is_store(int directory, const char *path)
     static const char *const names[] = {STORE_REPORTS_NAME, STORE_LOCK_NAME, "journal", "spool",
                                         "cache"};
     AUTO_CLOSE int folder = openat(directory, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    for (size_t i = 0; i < COUNT_OF(names); i++)
+    for (size_t i = 0; folder >= 0 && i < COUNT_OF(names); i++)
         if (faccessat(folder, names[i], F_OK, AT_SYMLINK_NOFOLLOW) == 0)
             return true;
     return false;

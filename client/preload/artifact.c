@@ -17,7 +17,7 @@ __attribute__((constructor)) static void find_next(void)
 
 void *open_stream(const char *path, const char *mode)
 {
-    if (mode && *mode == 'w')
+    if (path && mode && *mode == 'w')
         hooks_before_create(path);
     return ((open_function *)next_definition(&next_fopen, "fopen"))(path, mode);
 }

@@ -89,8 +89,10 @@ static bool add_catch_test(const struct report *report, struct buffer *out)
     const char *const *words = report->process.arguments;
     for (size_t i = 1; i < report->process.argument_count && !out->size; i++) {
         bool is_value = *words[i - 1] == '-' && !strchr(words[i - 1], '=');
-        for (const char *at = words[i]; *words[i] != '-' && !is_value && *at; at++)
-            buffer_add_char(out, *at == '\\' && at[1] ? *++at : *at);
+        for (const char *at = words[i]; *words[i] != '-' && !is_value && *at; at++) {
+            at += *at == '\\' && at[1];
+            buffer_add_char(out, *at);
+        }
     }
     if (!out->size && body && body->file)
         buffer_printf(out, "%s:%u", file_base_name(body->file), body->line);

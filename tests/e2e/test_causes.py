@@ -114,6 +114,14 @@ def test_a_libfuzzer_report_names_its_crash_file(symd, compiled, tmp_path, flags
     assert "heap-use-after-free" in rerun(symd).stderr
 
 
+def test_a_libfuzzer_timeout_names_its_file(symd, compiled, tmp_path):
+    write_inputs(tmp_path / "corpus", first=".", second="s.")
+    symd.ctl("run", "--", fuzzer(compiled, "-DONE_FAULT"), "-timeout=1", "corpus", cwd=tmp_path,
+             env={"SPIN": "1"}, check=False)
+    [entry], [file] = symd.list(), tmp_path.glob("timeout-*")
+    assert (entry["kind"], entry["input"]) == ("timeout", str(file))
+
+
 @pytest.mark.sanitized
 def test_two_asserts_under_libfuzzer_are_two_bugs(symd, compiled, tmp_path):
     write_inputs(tmp_path, long="a...", short="a", other="b")

@@ -31,7 +31,9 @@ static int add_file(struct inputs *inputs, const char *path)
 static int add_folder(struct inputs *inputs, const char *folder, struct inputs *subfolders)
 {
     AUTO_DIRECTORY DIR *entries = opendir(folder);
-    int error = entries ? 0 : log_error(negative_errno(), "cannot list %s", folder);
+    if (!entries)
+        return log_error(negative_errno(), "cannot list %s", folder);
+    int error = 0;
     for (struct dirent *entry; error == 0 && (entry = readdir(entries));) {
         struct stat status;
         if (*entry->d_name == '.' || strcmp(entry->d_name, "README.txt") == 0)

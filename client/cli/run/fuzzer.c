@@ -11,8 +11,8 @@ enum {
 static bool is_crash_file(const struct report *report)
 {
     static const char *const kinds[] = {"crash-", "leak-", "oom-", "timeout-"};
-    const char *hash = strrchr(report->input, '-');
-    if (hash && strspn(++hash, "0123456789abcdef") == SHA1_DIGITS && !hash[SHA1_DIGITS])
+    const char *dash = strrchr(report->input, '-'), *hash = dash ? dash + 1 : "";
+    if (strspn(hash, "0123456789abcdef") == SHA1_DIGITS && !hash[SHA1_DIGITS])
         for (size_t i = 0; i < COUNT_OF(kinds); i++)
             if (span_ends(span_between(report->input, hash), kinds[i]))
                 return true;
@@ -35,8 +35,6 @@ static const char *find_only_operand(const struct report_process *process)
 
 void fuzzer_find_input(struct report *report)
 {
-    if (report->input_size != WIRE_NO_SIZE)
-        return; /* SYMD_INPUT has named it */
     bool was_written = is_crash_file(report);
     struct span name = span_of(was_written ? report->input : find_only_operand(&report->process));
     while (span_skip(&name, "./"))

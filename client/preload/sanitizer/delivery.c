@@ -19,6 +19,9 @@ enum {
 
 static uint8_t *records;
 
+/* In a fuzzer, the last file that it has opened for writing since its last report; else NULL. */
+static char *last_created;
+
 /* A fuzzer's last report, which the run holds back for a moment. */
 static struct {
     long thread; /* 0 if there is none */
@@ -87,11 +90,19 @@ static void put_notes(struct wire_writer *writer, struct runtime *runtime)
     put_abort_message(writer);
 }
 
-/* A runtime's own definition is weak, and libFuzzer's takes its place. */
-static bool is_fuzzer(const struct runtime *runtime)
+void delivery_start(void)
 {
-    const ElfW(Sym) *symbol = dynamic_find(&runtime->dynamic, "__sanitizer_cov_8bit_counters_init");
-    return symbol && ELF64_ST_BIND(symbol->st_info) == STB_GLOBAL;
+    static bool has_started;
+    struct loaded_module program;
+    if (has_started || !module_find(startup_value(STARTUP_ENTRY), &program))
+        return;
+    has_started = true;
+    struct dynamic dynamic;
+    dynamic_init(&dynamic, program.link_map);
+    /* A runtime's own definition is weak, and libFuzzer's takes its place. */
+    const ElfW(Sym) *symbol = dynamic_find(&dynamic, "__sanitizer_cov_8bit_counters_init");
+    if (symbol && ELF64_ST_BIND(symbol->st_info) == STB_GLOBAL)
+        last_created = system_map(PATH_MAX);
 }
 
 /* The fields follow in another piece of the message. */
@@ -145,15 +156,17 @@ static int send_part(struct delivery *delivery, struct runtime *runtime, struct 
 {
     struct wire_writer writer = {records, RECORDS_SIZE, 0};
     wire_put_header(&writer, WIRE_SUBMIT, delivery->id);
-    if (!delivery->parts)
-        delivery->is_of_fuzzer = is_fuzzer(runtime);
     unsigned flags =
-        (is_shown ? RUN_PART_SHOWN : 0) | (delivery->is_of_fuzzer ? RUN_PART_FUZZER : 0);
+        (is_shown ? RUN_PART_SHOWN : 0) | (delivery_watches_files() ? RUN_PART_FUZZER : 0);
     bool is_held = flags & RUN_PART_FUZZER && kind != RUN_PART_OPEN;
     run_link_put_part(&writer, is_held ? RUN_PART_WHOLE : kind,
                       flags | (delivery->parts ? 0 : RUN_PART_FIRST));
     if (!delivery->parts++) {
         put_notes(&writer, runtime);
+        if (last_created && *last_created) {
+            wire_put_input(&writer, last_created, WIRE_NO_SIZE);
+            *last_created = '\0';
+        }
         process_put_record(&writer, (uint32_t)lock_process());
     }
     if (delivery->is_truncated)
@@ -206,13 +219,18 @@ void delivery_send(struct delivery *delivery, struct runtime *runtime, const str
     }
 }
 
-bool delivery_awaits_input(void)
+bool delivery_watches_files(void)
 {
-    return held.thread && held.thread == SYSTEM_CALL(gettid);
+    return last_created && run_link_exists() && !settings_get(SETTING_INPUT);
 }
 
-void delivery_send_input(const char *path)
+void delivery_note_file(const char *path)
 {
+    if (held.thread != lock_thread()) {
+        struct phrase copy = phrase_over(last_created, PATH_MAX);
+        phrase_add(&copy, path);
+        return;
+    }
     held.thread = 0;
     struct wire_writer writer = {records, RECORDS_SIZE, 0};
     wire_put_header(&writer, WIRE_SUBMIT, held.id);

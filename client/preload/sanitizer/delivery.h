@@ -18,7 +18,6 @@ struct delivery {
     uint32_t serial; /* of the report, in this process */
     size_t parts, modules_sent, text_sent;
     bool is_truncated;
-    bool is_of_fuzzer; /* found out for the first part: by the last, the runtime may be unloaded */
 };
 
 void delivery_begin(struct delivery *delivery);
@@ -28,10 +27,14 @@ void delivery_begin(struct delivery *delivery);
 void delivery_send(struct delivery *delivery, struct runtime *runtime, const struct text *text,
                    size_t size, enum run_part_kind kind, bool is_shown);
 
-/* libFuzzer saves the input after the report. This tells the run of the file that a thread is about
- * to write, if it is the first since that thread's report. */
-bool delivery_awaits_input(void);
-void delivery_send_input(const char *path);
+/* Finds out whether the program is a fuzzer. It is for a process that has a runtime. */
+void delivery_start(void);
+
+/* libFuzzer saves the input before the report of a timeout, and after any other. So the run is told
+ * of the last file that is written before a report, and of the reporting thread's first one after
+ * it. The first of these needs no lock. */
+bool delivery_watches_files(void);
+void delivery_note_file(const char *path);
 
 /* Has the run print `text` after the last report of this delivery. False if it cannot. */
 bool delivery_send_text(const struct delivery *delivery, const struct text *text);

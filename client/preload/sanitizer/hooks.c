@@ -81,8 +81,8 @@ static void after_address_error(const char *text)
 
 void hooks_before_create(const char *path)
 {
-    if (delivery_awaits_input() && lock_take()) {
-        delivery_send_input(path);
+    if (delivery_watches_files() && lock_take()) {
+        delivery_note_file(path);
         lock_release();
     }
 }
@@ -213,8 +213,10 @@ void hooks_on_load(uintptr_t address)
     state.has_seen_program = true;
     if (module_find(address, &module) && *module.link_map->l_name)
         attach(address, false);
-    if (runtimes->capture)
+    if (runtimes->capture) {
         modules_start();
+        delivery_start();
+    }
     lock_release();
 }
 
