@@ -189,7 +189,7 @@ static void add_preloads(struct buffer *out, const char *list)
     }
 }
 
-/* Only what changes the run is set, and so nothing that a report from elsewhere has made up. */
+/* Of the variables, only those that change what the process does are set again. */
 static void add_variable(struct buffer *out, const char *variable)
 {
     size_t size = strspn(variable, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_");

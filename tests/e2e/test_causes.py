@@ -82,10 +82,11 @@ def test_the_printed_command_gets_the_same_words(symd, tmp_path):
     folder.mkdir()
     words = ["a b", "", "'\"\\", "$(touch made)", "*", "tab\tand\x1b[2J'\\n", "é"]
     command = ["sh", "-c", 'printf "%s\\0" "$PWD" "$ASAN_OPTIONS" "$@"; kill -SEGV $$', "-", *words]
-    first = symd.ctl("run", "--", *command, cwd=folder, env={"ASAN_OPTIONS": "a=1 b"}, check=False)
+    env = {"ASAN_OPTIONS": "verbosity=0 help=0"}
+    first = symd.ctl("run", "--", *command, cwd=folder, env=env, check=False)
     assert "\x1b" not in symd.ctl("show").stdout
     assert rerun(symd, shell="bash").stdout == first.stdout == "\0".join(
-        [str(folder), "a=1 b", *words, ""])
+        [str(folder), "verbosity=0 help=0", *words, ""])
 
 
 def test_catch2_tests_by_argument_and_by_place(symd, tmp_path):
