@@ -8,7 +8,8 @@
 #include "proto/crash_notes.h"
 
 enum {
-    THREADS_PER_LINE = 3
+    THREADS_PER_LINE = 3,
+    THREADS_LISTED_MAX = 99, /* of one stack; the JSON has all */
 };
 
 static void add(struct buffer *out, const char *before, const char *text)
@@ -108,12 +109,14 @@ static void add_threads_of_stack(struct buffer *out, const struct report_stack *
     if (count > 1)
         buffer_printf(out, "%zu threads with the same stack:", count);
     const char *before = count > 1 ? "\n  " : "Thread ";
-    for (size_t i = 1; stack; stack = stack->next_alike, i++) {
+    for (size_t i = 1; stack && i <= THREADS_LISTED_MAX; stack = stack->next_alike, i++) {
         add_thread_name(out, before, stack->of_thread);
         add(out, " (", stack->of_thread->state);
         buffer_add_char(out, ')');
         before = i % THREADS_PER_LINE ? ", " : ",\n  ";
     }
+    if (stack)
+        buffer_printf(out, "%sand %zu more", before, count - THREADS_LISTED_MAX);
     buffer_add_text(out, ":\n");
 }
 

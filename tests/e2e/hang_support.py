@@ -81,7 +81,7 @@ def by_name(report):
 
 
 def check_deadlock(report):
-    """That of `threads deadlock`, whose threads are told by their stacks: a core has no names."""
+    """That of `threads deadlock`, with threads told by their stacks, as a core has no names."""
     threads = {thread["id"]: thread for thread in report["threads"]}
     locations = {location["address"]: location for location in report["locations"]}
     roles = {function: threads[stack["thread"]] for stack in report["stacks"]

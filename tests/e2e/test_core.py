@@ -60,8 +60,8 @@ def test_crash_is_the_same_bug_as_the_crash_handler_saw(symd, compiled, tmp_path
     assert [report[key] for key in ("title", "signature")] == [seen["title"], seen["signature"]]
     assert report["process"]["argv"] == seen["process"]["argv"]
     # A core has the registers of its last signal.
-    assert notes(report) == notes(seen) or {**notes(report), "registers": ""} == {
-        **notes(seen), "registers": ""} and "handler" in notes(seen)
+    differing = {"registers": None} if "handler" in notes(seen) else {}
+    assert notes(report) | differing == notes(seen) | differing
 
 
 @pytest.mark.parametrize("flags", [(), ("-Wl,--build-id=none",)], ids=["build-id", "none"])

@@ -55,8 +55,8 @@ def test_fault_has_the_registers_and_the_other_threads_do_not_sign_it(daemon, th
     report = daemon.show()
     check_deadlock(report)
     registers = dict(word.split("=") for word in notes(report)["registers"].split())
-    assert (registers["r12"], registers["rip"]) == ("0x5eed",
-                                                    report["stacks"][0]["frames"][0]["pc"])
+    assert registers["r12"] == "0x5eed"
+    assert registers["rip"] == report["stacks"][0]["frames"][0]["pc"]
     assert (report["host"], report["release"]) == (socket.gethostname(), "4.1")
     assert by_name(report)["threads"]["state"] == "signalled" and top_function(daemon) == "fault"
     alone = daemon.submit({**report, "stacks": report["stacks"][:1], "threads": []})
@@ -127,8 +127,8 @@ def test_compiled_code_is_passed_by_frame_pointer_and_named_by_its_map(daemon, t
 def test_vdso_is_indexed_once(daemon, threads):
     for _ in range(2):
         built = daemon.status()["cache"]
-        assert "time" in functions(crash(daemon, SIGSEGV, threads, "in_vdso",
-                                         "crash")["stacks"][0])[0]
+        [stack] = crash(daemon, SIGSEGV, threads, "in_vdso", "crash")["stacks"]
+        assert "time" in functions(stack)[0]
     assert daemon.status()["cache"]["indexes"] == built["indexes"]
 
 

@@ -185,7 +185,7 @@ def test_process_whose_first_thread_has_ended(symd, threads):
 def test_many_threads(symd, threads, count):
     with hanging(threads, "many", count) as process:
         text = symd.ctl("stack", process.pid).stdout
-    assert f"{count - 1} threads with the same stack" in text
+    assert f"{count - 1} threads with the same stack" in text and f"and {count - 100} more:" in text
     assert [at("idle", "idle") in places(each) for each in symd.show()["stacks"]] == [True] * count
 
 
