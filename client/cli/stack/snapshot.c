@@ -221,7 +221,7 @@ int snapshot_take(struct snapshot *snapshot, int pid, struct report *report)
     snapshot->uid = facts.uid;
     snapshot->start_ms = status.start_ms;
     __attribute__((cleanup(capture_deinit))) struct capture capture = {
-        .header = {facts.pid, find_live_thread(facts.pid)}};
+        .header = {facts.pid, .live_id = find_live_thread(facts.pid)}};
     if (!capture.header.live_id)
         return -ESRCH;
     process_describe(capture.header.live_id, report);

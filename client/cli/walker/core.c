@@ -151,9 +151,8 @@ static bool read_notes(struct reader *reader, const Elf64_Phdr *segment)
 
 static int read_header(struct target *target, Elf64_Ehdr *header, struct report *report)
 {
-    static const char *const compressed[] = {"\x28\xb5\x2f\xfd", "\x04\x22\x4d\x18",
-                                             "\xfd"
-                                             "7zXZ",
+    /* zstd, lz4, xz and gzip */
+    static const char *const compressed[] = {"\x28\xb5\x2f\xfd", "\x04\x22\x4d\x18", "\3757zXZ",
                                              "\x1f\x8b"};
     bool is_whole = target_read_file(target, 0, header, sizeof *header);
     for (size_t i = 0; i < COUNT_OF(compressed); i++)

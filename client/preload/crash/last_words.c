@@ -32,10 +32,10 @@ static struct {
 /* The text since a thread last began to print a panic. It is mapped when the first one does. */
 static struct panic {
     long thread;
+    bool is_open; /* more of it may follow */
     size_t size;
     char text[WORDS_SIZE];
 } *panic;
-static bool is_panic_open;
 
 void last_words_prepare(void)
 {
@@ -70,16 +70,16 @@ static void copy_panic(const char *text, size_t size)
     if (starts && (panic || (panic = system_map(sizeof *panic)))) {
         panic->thread = SYSTEM_CALL(gettid);
         panic->size = 0;
-        is_panic_open = true;
+        panic->is_open = true;
     }
-    if (!is_panic_open)
+    if (!panic || !panic->is_open)
         return;
     size_t used = panic->size, room = sizeof panic->text - 1 - used;
     __builtin_memcpy(panic->text + used, text, size < room ? size : room);
     used += size < room ? size : room;
     panic->text[used] = '\0';
     panic->size = used;
-    is_panic_open = size < room && !phrase_find(panic->text, "\nnote: ");
+    panic->is_open = size < room && !phrase_find(panic->text, "\nnote: ");
 }
 
 static __attribute__((noinline)) ssize_t write_and_copy(__typeof__(write) *next, const void *text,
