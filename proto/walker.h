@@ -18,7 +18,7 @@ enum walker_record_type {
 };
 
 /* With this status, all that the walker has written is why it could do nothing. */
-#define WALKER_EXIT_REFUSED 1
+#define WALKER_EXIT_REFUSED 3
 
 /* Each such note says something that the report lacks. */
 #define MISSING_NOTE "missing"

@@ -47,6 +47,16 @@ def test_watchdog_aborts_a_deadlock(daemon, threads, way):
         assert "5 threads with the same stack" in daemon.ctl("show").stdout
 
 
+@pytest.mark.parametrize("count", [300, pytest.param(10000, marks=[pytest.mark.opt_in,
+                                                                   pytest.mark.ci])])
+def test_many_threads(daemon, threads, count):
+    with hanging(threads, "many", count, env={**daemon.env, **PRELOADED}) as process:
+        process.send_signal(SIGABRT)
+        assert process.wait(TIMEOUT) == -SIGABRT
+    idle = at("idle", "idle")
+    assert [idle in places(stack) for stack in daemon.show()["stacks"]] == [True] * count
+
+
 def test_fault_has_the_registers_and_the_other_threads_do_not_sign_it(daemon, threads):
     with hanging(threads, "fault_beside_deadlock",
                  env={**daemon.env, **PRELOADED, "SYMD_RELEASE": "4.1"}) as process:

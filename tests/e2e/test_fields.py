@@ -5,14 +5,14 @@ import pytest
 
 from hang_support import SOURCES
 from harness import run
-from shim_support import INCLUDE, STATIC
+from shim_support import INCLUDE, SHARED
 
 slow = [pytest.mark.opt_in, pytest.mark.ci]
 
 
 def build(compiled, compiler, *flags):
     return compiled("fields", compiler, "-g", "-w", *flags, INCLUDE, SOURCES / "fields.cpp",
-                    SOURCES / "fields_peer.cpp", STATIC)
+                    SOURCES / "fields_peer.cpp", *SHARED)
 
 
 def check_fields(daemon, program, unknown=()):

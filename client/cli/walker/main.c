@@ -133,8 +133,8 @@ static int walk(struct report *report)
     if (report_to_message(report, &message, fds) < 0)
         return -EINVAL;
     file_write_all(WALKER_OUTPUT_FD, message.data, message.size);
-    for (const struct walked_module *module = modules.items; module < modules.items + modules.count;
-         module++) {
+    for (size_t i = 0; i < modules.count; i++) {
+        const struct walked_module *module = &modules.items[i];
         if (module->number != REPORT_NO_MODULE && module->source)
             write_record(WALKER_FILE, module->number,
                          (struct bytes){(const uint8_t *)module->source, strlen(module->source)});
