@@ -4,11 +4,16 @@
 #include "client/cli/common/command.h"
 #include "client/cli/common/local_cache.h"
 #include "lib/base/cleanup.h"
+#include "lib/base/command_line.h"
 #include "lib/base/escape.h"
 #include "lib/base/hex.h"
 #include "lib/base/log.h"
 #include "proto/indexer.h"
 #include "proto/places.h"
+
+static const char help[] =
+    "Say where debug info for a module was looked for, what was found or rejected, and "
+    "what to do.\vExample:\n  symctl explain /lib/x86_64-linux-gnu/libc.so.6";
 
 static const char *const outcome_names[] = {
     [SEARCH_USED] = "used", [SEARCH_MISSING] = "missing", [SEARCH_REJECTED] = "rejected"};
@@ -19,18 +24,6 @@ struct verdict {
     bool named_file_sought; /* the module names a debug link, a dwz file or a .dwo file */
     bool split;
 };
-
-static error_t parse_option(int key, char *argument, struct argp_state *state)
-{
-    const char **path = state->input;
-    if (key == ARGP_KEY_ARG && !*path)
-        *path = argument;
-    else if (key == ARGP_KEY_NO_ARGS)
-        argp_error(state, "a module is needed");
-    else
-        return ARGP_ERR_UNKNOWN;
-    return 0;
-}
 
 static void add_field(struct buffer *out, const char *name, const char *value)
 {
@@ -119,14 +112,10 @@ static void add_advice(struct buffer *out, const struct index_info *info, struct
 
 int command_explain(int argc, char **argv)
 {
-    static const struct argp parser = {
-        .parser = parse_option,
-        .args_doc = "MODULE",
-        .doc = "Say where debug info for a module was looked for, what was found or rejected, and "
-               "what to do.\vExample:\n  symctl explain /lib/x86_64-linux-gnu/libc.so.6"};
     const char *path = NULL;
-    if (argp_parse(&parser, argc, argv, 0, NULL, &path))
-        return EXIT_USAGE;
+    struct command_line line = {"MODULE", help, .operands = {&path},
+                                .missing = "a module is needed"};
+    command_line_parse(&line, argc, argv);
     AUTO_CACHE struct cache *cache = NULL;
     AUTO_MODULE struct local_module module = {0};
     if (local_cache_open((struct cache_options){0}, &cache) < 0 ||

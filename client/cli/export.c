@@ -1,9 +1,9 @@
 /* symctl export */
 #include "client/cli/triage/export.h"
 #include "client/cli/common/command.h"
-#include "client/cli/common/options.h"
 #include "client/cli/triage/present.h"
 #include "lib/base/cleanup.h"
+#include "lib/base/command_line.h"
 #include "lib/base/log.h"
 
 enum format {
@@ -13,66 +13,21 @@ enum format {
     FORMAT_SUPPRESSIONS,
 };
 
-enum {
-    OPTION_BASELINE = 256,
-    OPTION_SOURCE_ROOT,
-    OPTION_SANITIZER,
-};
-
 struct options {
     enum format format;
     const char *baseline, *source_root;
-    int sanitizer;
+    unsigned sanitizer;
+    bool has_sanitizer;
     struct selection selection;
 };
 
-static const struct argp_option option_table[] = {
-    {"format", 'f', "FORMAT", 0,
-     "jsonl (the default) for each report, or sarif, junit or suppressions for each bug", 0},
-    {"baseline", OPTION_BASELINE, "FILE", 0,
-     "mark the bugs in FILE as known; jsonl leaves their reports out, and suppressions has only "
-     "them",
-     0},
-    {"source-root", OPTION_SOURCE_ROOT, "FOLDER", 0,
-     "what SARIF's paths are relative to; by default the current folder", 0},
-    {"sanitizer", OPTION_SANITIZER, "NAME", 0,
-     "whose suppressions to write, if there are bugs of several: address, leak, thread or "
-     "undefined",
-     0},
-    {0},
-};
-
-static error_t parse_option(int key, char *argument, struct argp_state *state)
-{
-    struct options *options = state->input;
-    if (key == ARGP_KEY_INIT)
-        state->child_inputs[0] = &options->selection;
-    else if (key == 'f')
-        options->format =
-            option_choose(state, "format", argument,
-                          (const char *[]){"jsonl", "sarif", "junit", "suppressions", NULL});
-    else if (key == OPTION_BASELINE)
-        options->baseline = option_single(state, "baseline", argument, options->baseline);
-    else if (key == OPTION_SOURCE_ROOT)
-        options->source_root = argument;
-    else if (key == OPTION_SANITIZER)
-        options->sanitizer = (int)option_choose(state, "sanitizer", argument, suppression_runtimes);
-    else
-        return ARGP_ERR_UNKNOWN;
-    return 0;
-}
-
-static const struct argp parser = {
-    .options = option_table,
-    .parser = parse_option,
-    .children = selection_children,
-    .doc = "Write the reports to standard output in a format that CI systems read. Pending and "
-           "spooled reports are waited for.\v" SELECTION_HELP "Examples:\n"
-           "  symctl export --format sarif > symd.sarif\n"
-           "  symctl export --format junit --baseline known-bugs.txt > symd.xml\n"
-           "  symctl export --format suppressions --sanitizer thread > tsan.supp\n"
-           "  symctl export --since 1h | gzip > reports.jsonl.gz",
-};
+static const char help[] =
+    "Write the reports to standard output in a format that CI systems read. Pending and "
+    "spooled reports are waited for.\v" SELECTION_HELP "Examples:\n"
+    "  symctl export --format sarif > symd.sarif\n"
+    "  symctl export --format junit --baseline known-bugs.txt > symd.xml\n"
+    "  symctl export --format suppressions --sanitizer thread > tsan.supp\n"
+    "  symctl export --since 1h | gzip > reports.jsonl.gz";
 
 struct lines {
     const struct export_job *job;
@@ -103,18 +58,36 @@ static int print(struct view *view, const struct baseline *baseline, const struc
     if (error < 0)
         return error;
     if (options->format == FORMAT_SUPPRESSIONS)
-        return export_suppressions(&job, options->sanitizer);
+        return export_suppressions(&job, options->has_sanitizer ? (int)options->sanitizer : -1);
     return options->format == FORMAT_JUNIT ? export_junit(&job)
                                            : export_sarif(&job, options->source_root);
 }
 
 int command_export(int argc, char **argv)
 {
-    struct options options = {.source_root = ".", .sanitizer = -1};
+    struct options options = {.source_root = "."};
+    const struct option_row rows[] = {
+        {"format", 'f', "FORMAT",
+         "jsonl (the default) for each report, or sarif, junit or suppressions for each bug",
+         .choice = &options.format,
+         .choices = (const char *[]){"jsonl", "sarif", "junit", "suppressions", NULL}},
+        {"baseline", 0, "FILE",
+         "mark the bugs in FILE as known; jsonl leaves their reports out, and suppressions has "
+         "only them",
+         .single = &options.baseline},
+        {"source-root", 0, "FOLDER",
+         "what SARIF's paths are relative to; by default the current folder",
+         .text = &options.source_root},
+        {"sanitizer", 0, "NAME",
+         "whose suppressions to write, if there are bugs of several: address, leak, thread or "
+         "undefined",
+         .choice = &options.sanitizer, .choices = suppression_runtimes,
+         .given = &options.has_sanitizer},
+        {0}};
+    selection_parse(&options.selection, help, rows, argc, argv);
     AUTO_VIEW struct view view = {0};
     AUTO_BASELINE struct baseline baseline = {0};
-    if (argp_parse(&parser, argc, argv, 0, NULL, &options) ||
-        baseline_load(&baseline, options.baseline) < 0 || view_init(&view) < 0)
+    if (baseline_load(&baseline, options.baseline) < 0 || view_init(&view) < 0)
         return EXIT_FAILURE;
     view.selection = options.selection;
     bool is_whole = view_wait(&view, WIRE_SELECT_ID, "") == 0;

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "client/cli/common/command.h"
-#include "client/cli/common/options.h"
 #include "client/cli/triage/baseline.h"
 #include "client/cli/triage/grouping.h"
 #include "client/cli/triage/listing.h"
@@ -16,55 +15,14 @@ enum {
     TIME_WIDTH = 20,
 };
 
-enum {
-    OPTION_BASELINE = 256,
-    OPTION_BY,
-};
-
-struct options {
-    struct listing_options listing; /* first, for listing_parse_option */
-    const char *baseline;
-    bool by_frame;
-};
-
-static const struct argp_option option_table[] = {
-    LISTING_FORMAT_OPTION,
-    {"limit", 'n', "COUNT", 0, "only the COUNT bugs with the most reports", 0},
-    LISTING_WAIT_OPTION,
-    {"baseline", OPTION_BASELINE, "FILE", 0,
-     "mark each bug as new or known, and add those of FILE that were not seen as fixed", 0},
-    {"by", OPTION_BY, "WHAT", 0,
-     "signature (the default), or frame for one row for all bugs with the same top function", 0},
-    {0},
-};
-
-static error_t parse_option(int key, char *argument, struct argp_state *state)
-{
-    struct options *options = state->input;
-    if (key == OPTION_BASELINE)
-        options->baseline = option_single(state, "baseline", argument, options->baseline);
-    else if (key == OPTION_BY)
-        options->by_frame =
-            option_choose(state, "by", argument, (const char *[]){"signature", "frame", NULL});
-    else if (key == ARGP_KEY_END && options->baseline && options->by_frame)
-        argp_error(state, "a baseline has signatures, so --baseline does not go with --by frame");
-    else
-        return listing_parse_option(key, argument, state);
-    return 0;
-}
-
-static const struct argp parser = {
-    .options = option_table,
-    .parser = parse_option,
-    .children = selection_children,
-    .doc = "List the bugs, the most frequent first: one row for all reports with the same "
-           "signature.\vA row has the signature, the number of stored reports, the first and last "
-           "time, the program, the kind, the top frame, the tests and the smallest "
-           "input.\n\n" SELECTION_HELP "Examples:\n"
-           "  symctl groups --since 1d\n"
-           "  symctl groups --run last > known-bugs.txt\n"
-           "  symctl groups --run last --baseline known-bugs.txt",
-};
+static const char help[] =
+    "List the bugs, the most frequent first: one row for all reports with the same "
+    "signature.\vA row has the signature, the number of stored reports, the first and last "
+    "time, the program, the kind, the top frame, the tests and the smallest "
+    "input.\n\n" SELECTION_HELP "Examples:\n"
+    "  symctl groups --since 1d\n"
+    "  symctl groups --run last > known-bugs.txt\n"
+    "  symctl groups --run last --baseline known-bugs.txt";
 
 static const char *state_of(const struct group *group, const struct baseline *baseline)
 {
@@ -162,17 +120,31 @@ static void add_fixed(struct grouping *grouping, const struct baseline *baseline
 
 int command_groups(int argc, char **argv)
 {
-    struct options options = {0};
+    struct listing_options options = {.limit = UINT64_MAX};
+    const char *baseline_path = NULL;
+    bool by_frame = false;
+    const struct option_row rows[] = {
+        listing_format_option(&options.json),
+        listing_limit_option(&options.limit, "only the COUNT bugs with the most reports"),
+        listing_wait_option(&options.wait),
+        {"baseline", 0, "FILE",
+         "mark each bug as new or known, and add those of FILE that were not seen as fixed",
+         .single = &baseline_path},
+        {"by", 0, "WHAT",
+         "signature (the default), or frame for one row for all bugs with the same top function",
+         .is_second_choice = &by_frame, .choices = (const char *[]){"signature", "frame", NULL}},
+        {0}};
+    selection_parse(&options.selection, help, rows, argc, argv);
+    if (baseline_path && by_frame)
+        command_line_fail("a baseline has signatures, so --baseline does not go with --by frame");
     AUTO_VIEW struct view view = {0};
     AUTO_GROUPING struct grouping grouping = {0};
     AUTO_BASELINE struct baseline baseline = {0};
-    if (argp_parse(&parser, argc, argv, 0, NULL, &options) ||
-        baseline_load(&baseline, options.baseline) < 0 ||
-        listing_open(&view, &options.listing) < 0 || grouping_read(&grouping, &view) < 0 ||
-        (options.by_frame && grouping_merge_by_frame(&grouping) < 0))
+    if (baseline_load(&baseline, baseline_path) < 0 || listing_open(&view, &options) < 0 ||
+        grouping_read(&grouping, &view) < 0 || (by_frame && grouping_merge_by_frame(&grouping) < 0))
         return EXIT_FAILURE;
     add_fixed(&grouping, &baseline, view.selection.group);
-    if (print(&grouping, &baseline, &options.listing) < 0)
+    if (print(&grouping, &baseline, &options) < 0)
         return EXIT_FAILURE;
     view_mention_spool(&view);
     return EXIT_SUCCESS;

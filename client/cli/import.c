@@ -5,6 +5,7 @@
 #include "client/cli/common/daemon_link.h"
 #include "client/cli/input/unpacker.h"
 #include "lib/base/cleanup.h"
+#include "lib/base/command_line.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/config/settings.h"
@@ -32,29 +33,13 @@ struct import {
     int error; /* of the store; it ends the import */
 };
 
-static error_t parse_option(int key, char *argument, struct argp_state *state)
-{
-    (void)argument;
-    if (key == ARGP_KEY_NO_ARGS)
-        argp_error(state,
-                   "name a store's folder, a file from `symctl export`, or - for standard input");
-    if (key != ARGP_KEY_ARGS)
-        return ARGP_ERR_UNKNOWN;
-    ((struct import *)state->input)->paths = state->argv + state->next;
-    return 0;
-}
-
-static const struct argp parser = {
-    .parser = parse_option,
-    .args_doc = "PATH...",
-    .doc =
-        "Take in the reports of other stores, or of exports. A report counts once, however often "
-        "it comes.\vPATH is a " ENV_DIR ", a folder of those, JSON Lines from `symctl export` "
-        "(plain, gzip or zstd), or - for standard input. A damaged report is named and skipped, "
-        "and the exit status is then 1.\n\nExamples:\n"
-        "  symctl import shard-*\n"
-        "  ssh builder symctl export | symctl import -",
-};
+static const char help[] =
+    "Take in the reports of other stores, or of exports. A report counts once, however often "
+    "it comes.\vPATH is a " ENV_DIR ", a folder of those, JSON Lines from `symctl export` "
+    "(plain, gzip or zstd), or - for standard input. A damaged report is named and skipped, "
+    "and the exit status is then 1.\n\nExamples:\n"
+    "  symctl import shard-*\n"
+    "  ssh builder symctl export | symctl import -";
 
 static int publish_items(struct import *import)
 {
@@ -283,7 +268,11 @@ int command_import(int argc, char **argv)
 {
     struct import import = {.store = STORE_CLOSED};
     struct paths paths;
-    if (argp_parse(&parser, argc, argv, 0, NULL, &import) || paths_init(&paths, PATHS_CLIENT) < 0)
+    struct command_line line = {
+        "PATH...", help, .rest = &import.paths,
+        .missing = "name a store's folder, a file from `symctl export`, or - for standard input"};
+    command_line_parse(&line, argc, argv);
+    if (paths_init(&paths, PATHS_CLIENT) < 0)
         return EXIT_FAILURE;
     int error = import_all(&import, &paths);
     store_deinit(&import.store);

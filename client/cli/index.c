@@ -9,6 +9,7 @@
 #include "client/cli/common/local_cache.h"
 #include "lib/base/arena.h"
 #include "lib/base/cleanup.h"
+#include "lib/base/command_line.h"
 #include "lib/base/escape.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
@@ -30,7 +31,7 @@ struct module {
 
 struct indexing {
     char **paths;
-    size_t jobs;
+    uint64_t jobs;
     bool show_progress;
     struct cache *cache;
     struct module *modules;
@@ -41,21 +42,17 @@ struct indexing {
     struct arena arena;
 };
 
-static error_t parse_option(int key, char *argument, struct argp_state *state)
+static const char help[] =
+    "Put modules in the cache before any report needs them. Folders are searched for "
+    "executables and shared libraries.\vExample:\n"
+    "  symctl index build /lib/x86_64-linux-gnu/libc.so.6";
+
+static void read_jobs(const struct option_row *option, const char *value)
 {
-    struct indexing *work = state->input;
-    if (key == 'j') {
-        work->jobs = strtoul(argument, &argument, 10);
-        if (*argument || work->jobs < 1 || work->jobs > JOBS_MAX)
-            argp_error(state, "--jobs takes a number from 1 to %d", JOBS_MAX);
-    } else if (key == ARGP_KEY_ARGS) {
-        work->paths = state->argv + state->next;
-    } else if (key == ARGP_KEY_NO_ARGS) {
-        argp_error(state, "a file or a folder is needed");
-    } else {
-        return ARGP_ERR_UNKNOWN;
-    }
-    return 0;
+    char *end;
+    *option->number = strtoul(value, &end, 10);
+    if (*end || *option->number < 1 || *option->number > JOBS_MAX)
+        command_line_fail("--jobs takes a number from 1 to %d", JOBS_MAX);
 }
 
 /* Object files and .dwo files are never loaded, so no report needs their index. */
@@ -199,21 +196,18 @@ static void index_all(struct indexing *work)
 
 int command_index(int argc, char **argv)
 {
-    static const struct argp_option options[] = {
-        {"jobs", 'j', "N", 0, "Index N modules at once (default: one a core, at most 8)", 0}, {0}};
-    static const struct argp parser = {
-        .options = options,
-        .parser = parse_option,
-        .args_doc = "PATH...",
-        .doc = "Put modules in the cache before any report needs them. Folders are searched for "
-               "executables and shared libraries.\vExample:\n"
-               "  symctl index build /lib/x86_64-linux-gnu/libc.so.6"};
     long cores = sysconf(_SC_NPROCESSORS_ONLN);
     struct indexing work = {
         .jobs = cores > 0 && cores < DEFAULT_JOBS_MAX ? (size_t)cores : DEFAULT_JOBS_MAX,
         .show_progress = isatty(STDERR_FILENO) && strcmp(getenv("TERM") ?: "", "dumb") != 0};
-    if (argp_parse(&parser, argc, argv, 0, NULL, &work))
-        return EXIT_USAGE;
+    const struct option_row rows[] = {{"jobs", 'j', "N",
+                                       "Index N modules at once (default: one a core, at most 8)",
+                                       .number = &work.jobs, .read = read_jobs},
+                                      {0}};
+    struct command_line line = {"PATH...", help, rows, .rest = &work.paths,
+                                .missing = "a file or a folder is needed"};
+    command_line_parse(&line, argc, argv);
+
     int error = collect_modules(&work);
     if (error < 0)
         log_error(error, "cannot list the modules");

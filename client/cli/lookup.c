@@ -5,6 +5,7 @@
 #include "client/cli/common/command.h"
 #include "client/cli/common/local_cache.h"
 #include "lib/base/cleanup.h"
+#include "lib/base/command_line.h"
 #include "lib/base/hex.h"
 #include "lib/base/json.h"
 #include "lib/base/log.h"
@@ -27,63 +28,39 @@ struct finding {
     struct source_variable variable;
 };
 
-enum {
-    OPTION_FORMAT = 256,
-    OPTION_BUILD_ID,
-    OPTION_NO_DEMANGLE,
-};
+static const char help[] =
+    "Give the function, file and line, or the variable, at each address. Addresses are "
+    "in hexadecimal, as the module was linked: the offsets in a sanitizer's "
+    "(module+0x...). No daemon is needed.\vExamples:\n"
+    "  symctl lookup ./app 0x11e7 0x128f\n"
+    "  symctl lookup --return --format json ./app 0x1290";
 
-static const struct argp_option options[] = {
-    {"format", OPTION_FORMAT, "FORMAT", 0, "text (the default), or json: one object a line", 0},
-    {"return", 'r', NULL, 0, "The addresses are return addresses: look up their calls", 0},
-    {"data", 'd', NULL, 0, "Look for variables only", 0},
-    {"build-id", OPTION_BUILD_ID, "HEX", 0,
-     "Use only this build, from the cache or a debug root if MODULE is another or is gone", 0},
-    {"no-demangle", OPTION_NO_DEMANGLE, NULL, 0, "Print names as they are stored", 0},
-    {0}};
-
-static void take_arguments(struct lookup *lookup, struct argp_state *state)
+static void read_command_line(struct lookup *lookup, int argc, char **argv)
 {
-    lookup->path = state->argv[state->next];
-    lookup->addresses = state->argv + state->next + 1;
-    uint64_t address;
+    const char *format = "text", *build_id = "";
+    const struct option_row rows[] = {
+        {"format", 0, "FORMAT", "text (the default), or json: one object a line", .text = &format},
+        {"return", 'r', NULL, "The addresses are return addresses: look up their calls",
+         .choice = &lookup->kind, .constant = FRAME_RETURN},
+        {"data", 'd', NULL, "Look for variables only", .given = &lookup->data},
+        {"build-id", 0, "HEX",
+         "Use only this build, from the cache or a debug root if MODULE is another or is gone",
+         .text = &build_id},
+        {"no-demangle", 0, NULL, "Print names as they are stored", .given = &lookup->no_demangle},
+        {0}};
+    struct command_line line = {"MODULE ADDRESS...", help, rows, .operands = {&lookup->path},
+                                .rest = &lookup->addresses};
+    command_line_parse(&line, argc, argv);
+    lookup->json = strcmp(format, "json") == 0;
+    if (!lookup->json && strcmp(format, "text") != 0)
+        command_line_fail("there is no format '%s': use text or json", format);
+    if (!hex_parse_build_id(build_id, strlen(build_id), &lookup->build_id))
+        command_line_fail("'%s' is not a build-id in hexadecimal", build_id);
+    if (!lookup->addresses)
+        command_line_fail("a module and at least one address are needed");
     for (char **text = lookup->addresses; *text; text++)
-        if (!hex_parse_address(*text, &address))
-            argp_error(state, "'%s' is not an address in hexadecimal", *text);
-}
-
-static error_t parse_option(int key, char *argument, struct argp_state *state)
-{
-    struct lookup *lookup = state->input;
-    switch (key) {
-    case OPTION_FORMAT:
-        lookup->json = strcmp(argument, "json") == 0;
-        if (!lookup->json && strcmp(argument, "text") != 0)
-            argp_error(state, "there is no format '%s': use text or json", argument);
-        return 0;
-    case OPTION_BUILD_ID:
-        if (!hex_parse_build_id(argument, strlen(argument), &lookup->build_id))
-            argp_error(state, "'%s' is not a build-id in hexadecimal", argument);
-        return 0;
-    case OPTION_NO_DEMANGLE:
-        lookup->no_demangle = true;
-        return 0;
-    case 'r':
-        lookup->kind = FRAME_RETURN;
-        return 0;
-    case 'd':
-        lookup->data = true;
-        return 0;
-    case ARGP_KEY_ARGS:
-        take_arguments(lookup, state);
-        return 0;
-    case ARGP_KEY_END:
-        if (!lookup->addresses || !*lookup->addresses)
-            argp_error(state, "a module and at least one address are needed");
-        return 0;
-    default:
-        return ARGP_ERR_UNKNOWN;
-    }
+        if (!hex_parse_address(*text, &(uint64_t){0}))
+            command_line_fail("'%s' is not an address in hexadecimal", *text);
 }
 
 static void parse(const struct lookup *lookup, uint16_t machine, const char *text,
@@ -227,18 +204,8 @@ static int look_up_all(struct lookup *lookup)
 
 int command_lookup(int argc, char **argv)
 {
-    static const struct argp parser = {
-        .options = options,
-        .parser = parse_option,
-        .args_doc = "MODULE ADDRESS...",
-        .doc = "Give the function, file and line, or the variable, at each address. Addresses are "
-               "in hexadecimal, as the module was linked: the offsets in a sanitizer's "
-               "(module+0x...). No daemon is needed.\vExamples:\n"
-               "  symctl lookup ./app 0x11e7 0x128f\n"
-               "  symctl lookup --return --format json ./app 0x1290"};
     struct lookup lookup = {.kind = FRAME_EXACT};
-    if (argp_parse(&parser, argc, argv, 0, NULL, &lookup))
-        return EXIT_USAGE;
+    read_command_line(&lookup, argc, argv);
     AUTO_CACHE struct cache *cache = NULL;
     if (local_cache_open((struct cache_options){0}, &cache) < 0 ||
         local_module_open(&lookup.module, cache,

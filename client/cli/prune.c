@@ -3,20 +3,10 @@
 
 #include "client/cli/common/command.h"
 #include "client/cli/common/local_cache.h"
-#include "client/cli/common/options.h"
 #include "client/cli/triage/view.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/log.h"
 #include "lib/config/settings.h"
-
-enum {
-    OPTION_OLDER_THAN = 256,
-    OPTION_KEEP,
-    OPTION_MAX_SIZE,
-    OPTION_CACHE_SIZE,
-    OPTION_ALL,
-    OPTION_DRY_RUN,
-};
 
 struct options {
     struct retention limits;
@@ -25,68 +15,39 @@ struct options {
     struct selection selection;
 };
 
-static const struct argp_option option_table[] = {
-    {"older-than", OPTION_OLDER_THAN, "DURATION", 0, "remove reports older than this, as in 30d",
-     0},
-    {"keep", OPTION_KEEP, "COUNT", 0, "keep at most COUNT reports", 0},
-    {"max-size", OPTION_MAX_SIZE, "SIZE", 0, "keep at most SIZE of reports, as in 500M", 0},
-    {"cache-size", OPTION_CACHE_SIZE, "SIZE", 0, "shrink the cache to SIZE; 0 empties it", 0},
-    {"all", OPTION_ALL, NULL, 0, "remove all reports, and empty the cache", 0},
-    {"dry-run", OPTION_DRY_RUN, NULL, 0, "only say what would be removed", 0},
-    {0},
-};
+static const char help[] =
+    "Remove reports and cached indexes. With no option, apply the daemon's limits to both."
+    "\vUnder --keep and --max-size, each bug gives up its older reports before any gives up "
+    "its newest. Where reports are chosen, the limits apply to those alone, and with no "
+    "limit they all go.\n\n" SELECTION_HELP "Examples:\n"
+    "  symctl prune --older-than 30d --cache-size 1G\n"
+    "  symctl prune --group v1-3f9c\n"
+    "  symctl prune --program fuzz_png --keep 100 --dry-run";
 
-static void settle(struct options *options, const struct argp_state *state)
+static void read_command_line(struct options *options, int argc, char **argv)
 {
+    const struct option_row rows[] = {
+        {"older-than", 0, "DURATION", "remove reports older than this, as in 30d",
+         .seconds = &options->limits.seconds, .given = &options->prunes_reports},
+        {"keep", 0, "COUNT", "keep at most COUNT reports", .number = &options->limits.count,
+         .most = UINT32_MAX, .given = &options->prunes_reports},
+        {"max-size", 0, "SIZE", "keep at most SIZE of reports, as in 500M",
+         .bytes = &options->limits.bytes, .given = &options->prunes_reports},
+        {"cache-size", 0, "SIZE", "shrink the cache to SIZE; 0 empties it",
+         .bytes = &options->cache_size, .given = &options->prunes_cache},
+        {"all", 0, NULL, "remove all reports, and empty the cache", .given = &options->all},
+        {"dry-run", 0, NULL, "only say what would be removed", .given = &options->dry_run},
+        {0}};
+    selection_parse(&options->selection, help, rows, argc, argv);
     bool is_narrowed = !selection_is_all(&options->selection);
     if (options->all && (is_narrowed || options->prunes_reports || options->prunes_cache))
-        argp_error(state, "--all goes with no other option than --dry-run");
+        command_line_fail("--all goes with no other option than --dry-run");
     if (!options->prunes_reports && (options->all || is_narrowed)) {
         options->limits.count = 0;
         options->prunes_reports = true;
     }
     options->prunes_cache |= options->all;
 }
-
-static error_t parse_option(int key, char *argument, struct argp_state *state)
-{
-    struct options *options = state->input;
-    if (key == ARGP_KEY_INIT)
-        state->child_inputs[0] = &options->selection;
-    else if (key == OPTION_OLDER_THAN)
-        options->limits.seconds = option_duration(state, "older-than", argument);
-    else if (key == OPTION_KEEP)
-        options->limits.count = option_number(state, "keep", argument, UINT32_MAX);
-    else if (key == OPTION_MAX_SIZE)
-        options->limits.bytes = option_size(state, "max-size", argument);
-    else if (key == OPTION_CACHE_SIZE)
-        options->cache_size = option_size(state, "cache-size", argument);
-    else if (key == OPTION_ALL)
-        options->all = true;
-    else if (key == OPTION_DRY_RUN)
-        options->dry_run = true;
-    else if (key == ARGP_KEY_END)
-        settle(options, state);
-    else
-        return ARGP_ERR_UNKNOWN;
-    options->prunes_reports |=
-        key == OPTION_OLDER_THAN || key == OPTION_KEEP || key == OPTION_MAX_SIZE;
-    options->prunes_cache |= key == OPTION_CACHE_SIZE;
-    return 0;
-}
-
-static const struct argp parser = {
-    .options = option_table,
-    .parser = parse_option,
-    .children = selection_children,
-    .doc = "Remove reports and cached indexes. With no option, apply the daemon's limits to both."
-           "\vUnder --keep and --max-size, each bug gives up its older reports before any gives up "
-           "its newest. Where reports are chosen, the limits apply to those alone, and with no "
-           "limit they all go.\n\n" SELECTION_HELP "Examples:\n"
-           "  symctl prune --older-than 30d --cache-size 1G\n"
-           "  symctl prune --group v1-3f9c\n"
-           "  symctl prune --program fuzz_png --keep 100 --dry-run",
-};
 
 static double mebibytes(uint64_t bytes)
 {
@@ -152,8 +113,7 @@ int command_prune(int argc, char **argv)
     struct options options = {
         .limits = {.count = STORE_UNLIMITED, .bytes = STORE_UNLIMITED, .seconds = STORE_UNLIMITED}};
     AUTO_VIEW struct view view = {0};
-    if (argp_parse(&parser, argc, argv, 0, NULL, &options))
-        return EXIT_FAILURE;
+    read_command_line(&options, argc, argv);
     int error = view_init(&view);
     if (error == 0 && !options.prunes_reports && !options.prunes_cache)
         error = use_daemon_limits(&options, &view);

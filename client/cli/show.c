@@ -1,7 +1,6 @@
 /* symctl show */
 #include "client/cli/common/command.h"
 #include "client/cli/common/local_cache.h"
-#include "client/cli/common/options.h"
 #include "client/cli/triage/grouping.h"
 #include "client/cli/triage/present.h"
 #include "client/cli/triage/view.h"
@@ -17,11 +16,6 @@ enum format {
     FORMAT_RAW,
 };
 
-enum {
-    OPTION_RESOLVE = 256,
-    OPTION_COLOR,
-};
-
 struct options {
     enum format format;
     bool resolve;
@@ -30,71 +24,54 @@ struct options {
     struct selection bug; /* of which the latest is wanted */
 };
 
-static const struct argp_option option_table[] = {
-    {"format", 'f', "FORMAT", 0, "text (the default), json, or raw, which `submit` takes", 0},
-    {"resolve", OPTION_RESOLVE, NULL, 0,
-     "symbolize again, with the debug info that is here now; the stored report stays as it is", 0},
-    {"color", OPTION_COLOR, "WHEN", 0, "auto (the default), always or never", 0},
-    {"context", 'C', "LINES", 0,
-     "show the source of the top frames, with so many lines around it; on a terminal the default "
-     "is 2, and 0 shows none",
-     0},
-    {0},
-};
+static const char help[] =
+    "Show one report, by default the latest. If it is still pending, wait for it. Its test "
+    "and the command that runs it again follow."
+    "\vA signature stands for the latest report of its bug. The start of an id or of a "
+    "signature is enough. Colour is used on a terminal, unless NO_COLOR is set.\n\n"
+    "Examples:\n"
+    "  symctl show\n"
+    "  symctl show --resolve v1-8d04\n"
+    "  symctl show --format json 3f9c | jq '.stacks[0].frames[0]'\n"
+    "  symctl show --format raw 3f9c | ssh builder symctl submit -";
 
-static void choose_colour(struct options *options, const struct argp_state *state, const char *when)
-{
-    const bool meanings[] = {present_default(STDOUT_FILENO).style.colour, true, false};
-    options->how.style.colour = meanings[option_choose(
-        state, "color", when, (const char *[]){"auto", "always", "never", NULL})];
-}
-
-static void choose_report(struct options *options, const struct argp_state *state, const char *name)
+static void choose_report(struct options *options, const char *name)
 {
     size_t length = strspn(name, "0123456789abcdef");
     if (length && !name[length] && length < REPORT_ID_TEXT_SIZE)
         options->id = name;
     else if (*name != 'v' || !selection_set_group(&options->bug, name))
-        argp_error(state, "an id is up to 32 lower-case hex digits, as `symctl list` shows them, "
+        command_line_fail("an id is up to 32 lower-case hex digits, as `symctl list` shows them, "
                           "or a signature, as `symctl groups` does");
 }
 
-static error_t parse_option(int key, char *argument, struct argp_state *state)
+static void read_command_line(struct options *options, int argc, char **argv)
 {
-    struct options *options = state->input;
-    if (key == 'f') {
-        options->format =
-            option_choose(state, "format", argument, (const char *[]){"text", "json", "raw", NULL});
-    } else if (key == OPTION_RESOLVE) {
-        options->resolve = true;
-    } else if (key == OPTION_COLOR) {
-        choose_colour(options, state, argument);
-    } else if (key == 'C') {
-        options->how.style.context =
-            (unsigned)option_number(state, "context", argument, EXCERPT_CONTEXT_MAX);
-        options->how.with_source = options->how.style.context;
-    } else if (key == ARGP_KEY_ARG && !state->arg_num) {
-        choose_report(options, state, argument);
-    } else {
-        return ARGP_ERR_UNKNOWN;
-    }
-    return 0;
+    struct presentation *how = &options->how;
+    const bool colours[] = {how->style.colour, true, false};
+    unsigned when = 0;
+    uint64_t context = how->style.context;
+    const char *name = NULL;
+    const struct option_row rows[] = {
+        {"format", 'f', "FORMAT", "text (the default), json, or raw, which `submit` takes",
+         .choice = &options->format, .choices = (const char *[]){"text", "json", "raw", NULL}},
+        {"resolve", 0, NULL,
+         "symbolize again, with the debug info that is here now; the stored report stays as it is",
+         .given = &options->resolve},
+        {"color", 0, "WHEN", "auto (the default), always or never", .choice = &when,
+         .choices = (const char *[]){"auto", "always", "never", NULL}},
+        {"context", 'C', "LINES",
+         "show the source of the top frames, with so many lines around it; on a terminal the "
+         "default is 2, and 0 shows none",
+         .number = &context, .most = EXCERPT_CONTEXT_MAX, .given = &how->with_source},
+        {0}};
+    struct command_line line = {"[ID|SIGNATURE]", help, rows, .operands = {&name}};
+    command_line_parse(&line, argc, argv);
+    how->style = (struct excerpt_style){(unsigned)context, colours[when]};
+    how->with_source &= context > 0;
+    if (name)
+        choose_report(options, name);
 }
-
-static const struct argp parser = {
-    .options = option_table,
-    .parser = parse_option,
-    .args_doc = "[ID|SIGNATURE]",
-    .doc = "Show one report, by default the latest. If it is still pending, wait for it. Its test "
-           "and the command that runs it again follow."
-           "\vA signature stands for the latest report of its bug. The start of an id or of a "
-           "signature is enough. Colour is used on a terminal, unless NO_COLOR is set.\n\n"
-           "Examples:\n"
-           "  symctl show\n"
-           "  symctl show --resolve v1-8d04\n"
-           "  symctl show --format json 3f9c | jq '.stacks[0].frames[0]'\n"
-           "  symctl show --format raw 3f9c | ssh builder symctl submit -",
-};
 
 struct finding {
     char *id;
@@ -237,7 +214,8 @@ int command_show(int argc, char **argv)
 {
     struct options options = {.how = present_default(STDOUT_FILENO)};
     AUTO_VIEW struct view view = {0};
-    if (argp_parse(&parser, argc, argv, 0, NULL, &options) || view_init(&view) < 0)
+    read_command_line(&options, argc, argv);
+    if (view_init(&view) < 0)
         return EXIT_FAILURE;
     view.selection = options.bug;
     char id[REPORT_ID_TEXT_SIZE];

@@ -3,9 +3,9 @@
 
 #include "client/cli/common/command.h"
 #include "client/cli/common/daemon_link.h"
-#include "client/cli/common/options.h"
 #include "client/cli/common/request.h"
 #include "client/cli/triage/prometheus.h"
+#include "lib/base/command_line.h"
 #include "lib/base/escape.h"
 #include "lib/base/log.h"
 
@@ -14,31 +14,12 @@ enum format {
     FORMAT_JSON,
     FORMAT_PROMETHEUS,
 };
-static const char *const format_names[] = {"text", "json", "prometheus", NULL};
-
-static const struct argp_option option_table[] = {
-    {"format", 'f', "FORMAT", 0, "text (the default), json or prometheus", 0},
-    {0},
-};
-
-static error_t parse_option(int key, char *argument, struct argp_state *state)
-{
-    if (key != 'f')
-        return ARGP_ERR_UNKNOWN;
-    *(enum format *)state->input = option_choose(state, "format", argument, format_names);
-    return 0;
-}
-
-static const struct argp parser = {
-    .options = option_table,
-    .parser = parse_option,
-    .doc = "Show the daemon's health, queue, cache and counters."
-           "\vThe exit status is 0 if the daemon answers, and 3 if not.\n\n"
-           "Examples:\n"
-           "  symctl status\n"
-           "  symctl status --format json | jq .cache.hit_rate\n"
-           "  symctl status --format prometheus > symd.prom",
-};
+static const char help[] = "Show the daemon's health, queue, cache and counters."
+                           "\vThe exit status is 0 if the daemon answers, and 3 if not.\n\n"
+                           "Examples:\n"
+                           "  symctl status\n"
+                           "  symctl status --format json | jq .cache.hit_rate\n"
+                           "  symctl status --format prometheus > symd.prom";
 
 static double number(const json_t *object, const char *key)
 {
@@ -160,7 +141,12 @@ int command_status(int argc, char **argv)
 {
     enum format format = FORMAT_TEXT;
     struct paths paths;
-    if (argp_parse(&parser, argc, argv, 0, NULL, &format) || paths_init(&paths, PATHS_CLIENT) < 0)
+    const struct option_row rows[] = {
+        {"format", 'f', "FORMAT", "text (the default), json or prometheus", .choice = &format,
+         .choices = (const char *[]){"text", "json", "prometheus", NULL}},
+        {0}};
+    command_line_parse(&(struct command_line){.help = help, .options = rows}, argc, argv);
+    if (paths_init(&paths, PATHS_CLIENT) < 0)
         return EXIT_FAILURE;
     AUTO_JSON json_t *status = NULL;
     int error = request_status(paths.socket, &status);

@@ -2,6 +2,7 @@
 #include "client/cli/common/command.h"
 #include "client/cli/common/daemon_link.h"
 #include "lib/base/cleanup.h"
+#include "lib/base/command_line.h"
 #include "lib/base/file.h"
 #include "lib/base/hex.h"
 #include "lib/base/log.h"
@@ -9,26 +10,12 @@
 #include "lib/report/resolve.h"
 #include "proto/places.h"
 
-static error_t parse_option(int key, char *argument, struct argp_state *state)
-{
-    const char **path = state->input;
-    if (key == ARGP_KEY_NO_ARGS)
-        argp_error(state, "name a file, or - for standard input");
-    if (key != ARGP_KEY_ARG || *path)
-        return ARGP_ERR_UNKNOWN;
-    *path = argument;
-    return 0;
-}
-
-static const struct argp parser = {
-    .parser = parse_option,
-    .args_doc = "FILE",
-    .doc = "Push a raw report in JSON, and print its id once it is acknowledged."
-           "\vFILE is - for standard input. If the daemon does not take the report, it is spooled "
-           "and the exit status is 3.\n\nExamples:\n"
-           "  symctl show $(symctl submit race.json)\n"
-           "  symctl show --format raw | ssh builder symctl submit -",
-};
+static const char help[] =
+    "Push a raw report in JSON, and print its id once it is acknowledged."
+    "\vFILE is - for standard input. If the daemon does not take the report, it is spooled "
+    "and the exit status is 3.\n\nExamples:\n"
+    "  symctl show $(symctl submit race.json)\n"
+    "  symctl show --format raw | ssh builder symctl submit -";
 
 static int read_report(const char *path, struct report *report)
 {
@@ -62,12 +49,14 @@ static void open_modules(struct report *report)
 
 int command_submit(int argc, char **argv)
 {
-    const char *path = NULL;
+    const char *path = "";
+    struct command_line line = {"FILE", help, .operands = {&path},
+                                .missing = "name a file, or - for standard input"};
+    command_line_parse(&line, argc, argv);
     AUTO_REPORT struct report report;
     report_init(&report);
     struct daemon_link link;
-    if (argp_parse(&parser, argc, argv, 0, NULL, &path) || !path ||
-        read_report(path, &report) < 0 || daemon_link_init(&link) < 0)
+    if (read_report(path, &report) < 0 || daemon_link_init(&link) < 0)
         return EXIT_FAILURE;
     const char *run = getenv(ENV_RUN);
     report.run = run ? run : "";

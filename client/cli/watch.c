@@ -9,7 +9,6 @@
 #include "lib/store/follower.h"
 
 enum {
-    OPTION_FULL = 256,
     INTERVAL_MS = 100,
 };
 
@@ -21,31 +20,11 @@ struct watch {
     bool failed;
 };
 
-static const struct argp_option option_table[] = {
-    LISTING_FORMAT_OPTION,
-    {"full", OPTION_FULL, NULL, 0, "print each report whole, as `show` does", 0},
-    {"limit", 'n', "COUNT", 0, "exit after COUNT reports", 0},
-    {0},
-};
-
-static error_t parse_option(int key, char *argument, struct argp_state *state)
-{
-    struct watch *watch = state->input;
-    if (key != OPTION_FULL)
-        return listing_parse_option(key, argument, state);
-    watch->full = true;
-    return 0;
-}
-
-static const struct argp parser = {
-    .options = option_table,
-    .parser = parse_option,
-    .children = selection_children,
-    .doc = "Print each new report as it is stored. With --since, start with those stored before."
-           "\v" SELECTION_HELP "Examples:\n"
-           "  symctl watch --program server --full\n"
-           "  symctl watch --format json | jq --unbuffered -r .signature",
-};
+static const char help[] =
+    "Print each new report as it is stored. With --since, start with those stored before."
+    "\v" SELECTION_HELP "Examples:\n"
+    "  symctl watch --program server --full\n"
+    "  symctl watch --format json | jq --unbuffered -r .signature";
 
 static int print_whole(const struct watch *watch, const char *id)
 {
@@ -81,9 +60,13 @@ static void follow(struct watch *watch)
 
 int command_watch(int argc, char **argv)
 {
-    struct watch watch = {0};
-    if (argp_parse(&parser, argc, argv, 0, NULL, &watch))
-        return EXIT_FAILURE;
+    struct watch watch = {.options.limit = UINT64_MAX};
+    const struct option_row rows[] = {
+        listing_format_option(&watch.options.json),
+        {"full", 0, NULL, "print each report whole, as `show` does", .given = &watch.full},
+        listing_limit_option(&watch.options.limit, "exit after COUNT reports"),
+        {0}};
+    selection_parse(&watch.options.selection, help, rows, argc, argv);
     int error = listing_open(&watch.view, &watch.options);
     catalog_close(&watch.view.store.catalog);
     if (error == 0) {

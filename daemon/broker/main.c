@@ -6,17 +6,13 @@
 #include "lib/base/log.h"
 #include "lib/service/supervisor.h"
 
-/* With no function of its own, a parser passes its input to its first child. */
-static const struct argp parser = {
-    .children = (const struct argp_child[]){{.argp = &configuration_parser}, {0}},
-    .doc =
-        "Serve all users on " SYSTEM_SOCKET ", each through a symd that runs as that user."
-        "\vsymd-broker needs root, and is normally started by symd.socket. It reads " SYSTEM_CONFIG
-        " if there is one, and again on SIGHUP. It stops on SIGTERM or SIGINT.\n\n"
-        "Examples:\n"
-        "  systemctl enable --now symd.socket symd.service\n"
-        "  symd-broker --check-config && systemctl reload symd",
-};
+static const char help[] =
+    "Serve all users on " SYSTEM_SOCKET ", each through a symd that runs as that user."
+    "\vsymd-broker needs root, and is normally started by symd.socket. It reads " SYSTEM_CONFIG
+    " if there is one, and again on SIGHUP. It stops on SIGTERM or SIGINT.\n\n"
+    "Examples:\n"
+    "  systemctl enable --now symd.socket symd.service\n"
+    "  symd-broker --check-config && systemctl reload symd";
 
 static int serve(const struct configuration *configuration)
 {
@@ -38,9 +34,9 @@ int main(int argc, char **argv)
     argp_program_version = "symd-broker (symd) " SYMD_VERSION;
     argp_err_exit_status = 2;
     struct configuration configuration = {.path = SYSTEM_CONFIG};
-    if (!file_reserve_standard_streams() ||
-        argp_parse(&parser, argc, argv, 0, NULL, &configuration))
+    if (!file_reserve_standard_streams())
         return EXIT_FAILURE;
+    configuration_parse(&configuration, help, NULL, argc, argv);
     struct settings settings;
     int error = configuration.check_only
                     ? settings_load(&settings, configuration.path, configuration.need, NULL)

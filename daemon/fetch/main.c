@@ -1,6 +1,5 @@
 /* symd-fetch: one download through libdebuginfod, which loads too many libraries to be linked into
  * the indexer. The indexer program runs it, and limits its time. */
-#include <argp.h>
 #include <elfutils/debuginfod.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -8,6 +7,7 @@
 #include <sys/resource.h>
 
 #include "lib/base/cleanup.h"
+#include "lib/base/command_line.h"
 #include "proto/places.h"
 
 /* How long a server may take to send its first 100 KB, unless DEBUGINFOD_TIMEOUT says otherwise. */
@@ -17,21 +17,10 @@ struct fetch {
     const char *build_id, *destination, *scratch, *size_limit;
 };
 
-static error_t parse_option(int key, char *argument, struct argp_state *state)
-{
-    struct fetch *fetch = state->input;
-    if (key == 's')
-        fetch->scratch = argument;
-    else if (key == 'l')
-        fetch->size_limit = argument;
-    else if (key == ARGP_KEY_ARG && state->arg_num < 2)
-        *(state->arg_num ? &fetch->destination : &fetch->build_id) = argument;
-    else if (key == ARGP_KEY_END && (!fetch->destination || !fetch->scratch))
-        argp_error(state, "a build-id, a destination and --scratch are needed");
-    else
-        return ARGP_ERR_UNKNOWN;
-    return 0;
-}
+static const char help[] =
+    "Download a debug file from the servers in DEBUGINFOD_URLS. symd runs this by "
+    "itself, and reads its exit status as an errno.\vExample:\n  symd-fetch --scratch "
+    "work 4f1c09be app.debug";
 
 static int refuse_size(debuginfod_client *client, long received, long expected)
 {
@@ -69,21 +58,18 @@ static int download(const struct fetch *fetch)
 
 int main(int argc, char **argv)
 {
-    static const struct argp_option options[] = {
-        {"scratch", 's', "FOLDER", 0, "Work in this folder, on the destination's file system", 0},
-        {"size-limit", 'l', "BYTES", 0, "Refuse a larger file", 0},
-        {0}};
-    static const struct argp parser = {
-        .options = options,
-        .parser = parse_option,
-        .args_doc = "BUILD-ID DESTINATION",
-        .doc = "Download a debug file from the servers in DEBUGINFOD_URLS. symd runs this by "
-               "itself, and reads its exit status as an errno.\vExample:\n  symd-fetch --scratch "
-               "work 4f1c09be app.debug"};
     argp_program_version = "symd-fetch (symd) " SYMD_VERSION;
     struct fetch fetch = {0};
-    if (argp_parse(&parser, argc, argv, 0, NULL, &fetch))
-        return EXIT_FAILURE;
+    const struct option_row rows[] = {
+        {"scratch", 's', "FOLDER", "Work in this folder, on the destination's file system",
+         .text = &fetch.scratch},
+        {"size-limit", 'l', "BYTES", "Refuse a larger file", .text = &fetch.size_limit},
+        {0}};
+    struct command_line line = {"BUILD-ID DESTINATION", help, rows,
+                                .operands = {&fetch.build_id, &fetch.destination}};
+    command_line_parse(&line, argc, argv);
+    if (!fetch.destination || !fetch.scratch)
+        command_line_fail("a build-id, a destination and --scratch are needed");
     setenv(DEBUGINFOD_CACHE_PATH_ENV_VAR, fetch.scratch, true);
     setenv(DEBUGINFOD_TIMEOUT_ENV_VAR, FIRST_BYTES_SECONDS, false);
     /* libdebuginfod 0.188 leaks a buffer, and a leak checker would change the status. */

@@ -1,5 +1,4 @@
 /* symd-indexer: builds indexes in a sandboxed child, for the cache or into a file. */
-#include <argp.h>
 #include <limits.h>
 #include <poll.h>
 #include <sched.h>
@@ -12,6 +11,7 @@
 #include "daemon/indexer/worker.h"
 #include "lib/base/arena.h"
 #include "lib/base/cleanup.h"
+#include "lib/base/command_line.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/socket.h"
@@ -24,37 +24,9 @@ enum {
     WORKER_IDLE_MILLISECONDS = 2000, /* then it ends, and lets go of its modules */
 };
 
-enum option_key {
-    OPTION_OUTPUT = 'o',
-    OPTION_THREADS = 256,
-    OPTION_REVERSE,
-    OPTION_LOCALS,
-    OPTION_DEBUG_ROOT,
-    OPTION_PACKAGE,
-    OPTION_MEMORY_LIMIT,
-    OPTION_TIME_LIMIT,
-    OPTION_CACHE,
-    OPTION_FETCHED_ROOT,
-    OPTION_SIZE_LIMIT,
-    OPTION_SMALL_SIZE,
-};
-
-static const struct argp_option options[] = {
-    {"output", OPTION_OUTPUT, "FILE", 0, "Write the index to FILE", 0},
-    {"threads", OPTION_THREADS, "N", 0, "Use N threads (default: one a core, at most 8)", 0},
-    {"reverse", OPTION_REVERSE, NULL, 0, "Visit units and symbols backwards", 0},
-    {"locals", OPTION_LOCALS, NULL, 0, "Also index local variables", 0},
-    {"debug-root", OPTION_DEBUG_ROOT, "FOLDER", 0,
-     "Search FOLDER for debug files; may be repeated (default: /usr/lib/debug)", 0},
-    {"dwp", OPTION_PACKAGE, "FILE", 0, "Try this DWARF package first", 0},
-    {"memory-limit", OPTION_MEMORY_LIMIT, "BYTES", 0, "Allocate no more (default: 16 GiB)", 0},
-    {"time-limit", OPTION_TIME_LIMIT, "SECONDS", 0, "Take no longer (default: 300)", 0},
-    /* What the cache passes, in place of --output. */
-    {"cache", OPTION_CACHE, "FOLDER", OPTION_HIDDEN, NULL, 0},
-    {"fetched-root", OPTION_FETCHED_ROOT, "FOLDER", OPTION_HIDDEN, NULL, 0},
-    {"size-limit", OPTION_SIZE_LIMIT, "BYTES", OPTION_HIDDEN, NULL, 0},
-    {"small-size", OPTION_SMALL_SIZE, "BYTES", OPTION_HIDDEN, NULL, 0},
-    {0}};
+static const char help[] =
+    "Index one module in a sandbox. symd runs this by itself; to fill the cache, use "
+    "`symctl index`.\vExample:\n  symd-indexer --threads 1 --output app.index ./app";
 
 struct invocation {
     struct indexer_settings settings;
@@ -62,13 +34,12 @@ struct invocation {
     struct arena arena;
 };
 
-static uint64_t parse_number(struct argp_state *state, const char *text, uint64_t most)
+static void read_positive(const struct option_row *option, const char *text)
 {
     char *end;
-    uint64_t value = strtoull(text, &end, 10);
-    if (*end || *text == '-' || value < 1 || value > most)
-        argp_error(state, "'%s' is not a number from 1 to %ju", text, (uintmax_t)most);
-    return value;
+    *option->number = strtoull(text, &end, 10);
+    if (*end || *text == '-' || *option->number < 1 || *option->number > option->most)
+        command_line_fail("'%s' is not a number from 1 to %ju", text, (uintmax_t)option->most);
 }
 
 static void add_root(struct invocation *invocation, const char *root)
@@ -80,41 +51,49 @@ static void add_root(struct invocation *invocation, const char *root)
         *slot = root;
 }
 
-static error_t parse_option(int key, char *argument, struct argp_state *state)
+static void read_root(const struct option_row *option, const char *root)
 {
-    struct invocation *invocation = state->input;
+    add_root(option->context, root);
+    if (option->text)
+        *option->text = root;
+}
+
+static void read_command_line(struct invocation *invocation, int argc, char **argv)
+{
     struct indexer_settings *settings = &invocation->settings;
-    if (key == OPTION_OUTPUT)
-        invocation->output = argument;
-    else if (key == OPTION_THREADS)
-        settings->build.threads = (unsigned)parse_number(state, argument, THREADS_MAX);
-    else if (key == OPTION_REVERSE)
-        settings->build.reverse = true;
-    else if (key == OPTION_LOCALS)
-        settings->build.kind = INDEX_WITH_LOCALS;
-    else if (key == OPTION_DEBUG_ROOT)
-        add_root(invocation, argument);
-    else if (key == OPTION_FETCHED_ROOT)
-        add_root(invocation, settings->fetched_root = argument);
-    else if (key == OPTION_PACKAGE)
-        settings->build.package_path = argument;
-    else if (key == OPTION_MEMORY_LIMIT)
-        settings->memory_limit = parse_number(state, argument, UINT64_MAX);
-    else if (key == OPTION_TIME_LIMIT)
-        settings->seconds_limit = (unsigned)parse_number(state, argument, UINT_MAX / 2);
-    else if (key == OPTION_CACHE)
-        settings->cache = argument;
-    else if (key == OPTION_SIZE_LIMIT)
-        settings->size_limit = parse_number(state, argument, UINT64_MAX);
-    else if (key == OPTION_SMALL_SIZE)
-        settings->build.small_size = parse_number(state, argument, UINT64_MAX);
-    else if (key == ARGP_KEY_ARG && !invocation->module)
-        invocation->module = argument;
-    else if (key == ARGP_KEY_END && !(invocation->output ? invocation->module : settings->cache))
-        argp_error(state, "a module and --output are needed");
-    else
-        return ARGP_ERR_UNKNOWN;
-    return 0;
+    struct build_request *build = &settings->build;
+    uint64_t threads = build->threads, seconds = settings->seconds_limit;
+    const struct option_row rows[] = {
+        {"output", 'o', "FILE", "Write the index to FILE", .text = &invocation->output},
+        {"threads", 0, "N", "Use N threads (default: one a core, at most 8)", .read = read_positive,
+         .number = &threads, .most = THREADS_MAX},
+        {"reverse", 0, NULL, "Visit units and symbols backwards", .given = &build->reverse},
+        {"locals", 0, NULL, "Also index local variables", .choice = &build->kind,
+         .constant = INDEX_WITH_LOCALS},
+        {"debug-root", 0, "FOLDER",
+         "Search FOLDER for debug files; may be repeated (default: /usr/lib/debug)",
+         .read = read_root, .context = invocation},
+        {"dwp", 0, "FILE", "Try this DWARF package first", .text = &build->package_path},
+        {"memory-limit", 0, "BYTES", "Allocate no more (default: 16 GiB)", .read = read_positive,
+         .number = &settings->memory_limit, .most = UINT64_MAX},
+        {"time-limit", 0, "SECONDS", "Take no longer (default: 300)", .read = read_positive,
+         .number = &seconds, .most = UINT_MAX / 2},
+        /* What the cache passes, in place of --output. */
+        {"cache", 0, "FOLDER", .text = &settings->cache},
+        {"fetched-root", 0, "FOLDER", .read = read_root, .context = invocation,
+         .text = &settings->fetched_root},
+        {"size-limit", 0, "BYTES", .read = read_positive, .number = &settings->size_limit,
+         .most = UINT64_MAX},
+        {"small-size", 0, "BYTES", .read = read_positive, .number = &build->small_size,
+         .most = UINT64_MAX},
+        {0}};
+    struct command_line line = {"--output FILE MODULE", help, rows,
+                                .operands = {&invocation->module}};
+    command_line_parse(&line, argc, argv);
+    if (!(invocation->output ? invocation->module : settings->cache))
+        command_line_fail("a module and --output are needed");
+    build->threads = (unsigned)threads;
+    settings->seconds_limit = (unsigned)seconds;
 }
 
 static unsigned default_threads(void)
@@ -217,12 +196,6 @@ static int serve_cache(const struct indexer_settings *settings)
 
 int main(int argc, char **argv)
 {
-    static const struct argp parser = {
-        .options = options,
-        .parser = parse_option,
-        .args_doc = "--output FILE MODULE",
-        .doc = "Index one module in a sandbox. symd runs this by itself; to fill the cache, use "
-               "`symctl index`.\vExample:\n  symd-indexer --threads 1 --output app.index ./app"};
     argp_program_version = "symd-indexer (symd) " SYMD_VERSION;
     struct invocation invocation = {
         .settings = {
@@ -235,9 +208,8 @@ int main(int argc, char **argv)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGTTOU, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
-    int error = -argp_parse(&parser, argc, argv, 0, NULL, &invocation);
-    if (error == 0)
-        error = invocation.output ? write_file(&invocation) : serve_cache(&invocation.settings);
+    read_command_line(&invocation, argc, argv);
+    int error = invocation.output ? write_file(&invocation) : serve_cache(&invocation.settings);
     worker_stop();
     arena_deinit(&invocation.arena);
     return error < 0 ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -10,59 +10,27 @@
 #include "proto/places.h"
 #include "proto/private_daemon.h"
 
-/* The values are also the keys of their options. */
 enum role {
     ROLE_USER,
-    ROLE_PRIVATE = 256,
+    ROLE_PRIVATE,
     ROLE_BROKERED,
-};
-
-enum {
-    OPTION_SERVICE_FOLDERS = ROLE_BROKERED + 1
-};
-
-static const struct argp_option option_table[] = {
-    {PRIVATE_OPTION, ROLE_PRIVATE, NULL, OPTION_HIDDEN, NULL, 0},
-    {BROKERED_OPTION, ROLE_BROKERED, NULL, OPTION_HIDDEN, NULL, 0},
-    {PRIVATE_SERVICE_OPTION, OPTION_SERVICE_FOLDERS, NULL, OPTION_HIDDEN, NULL, 0},
-    {0},
 };
 
 struct options {
     enum role role;
-    enum paths_layout layout;
     struct configuration configuration;
 };
 
-static error_t parse_option(int key, char *argument, struct argp_state *state)
-{
-    (void)argument;
-    struct options *options = state->input;
-    if (key == ARGP_KEY_INIT)
-        state->child_inputs[0] = &options->configuration;
-    else if (key == ROLE_PRIVATE || key == ROLE_BROKERED)
-        options->role = (enum role)key;
-    else if (key != OPTION_SERVICE_FOLDERS)
-        return ARGP_ERR_UNKNOWN;
-    if (key == ROLE_BROKERED || key == OPTION_SERVICE_FOLDERS)
-        options->layout = PATHS_SERVICE;
-    return 0;
-}
-
-static const struct argp parser = {
-    .options = option_table,
-    .parser = parse_option,
-    .children = (const struct argp_child[]){{.argp = &configuration_parser}, {0}},
-    .doc = "Symbolize and store the reports of this user's processes."
-           "\vsymd stays in the foreground, and stops on SIGTERM or SIGINT. It keeps its files in "
-           "the XDG folders, or all under " ENV_DIR " if that is set. It reads "
-           "~/.config/symd/" CONFIG_NAME " or " ENV_DIR "/" CONFIG_NAME
-           " if there is one, and again on SIGHUP.\n\n"
-           "Examples:\n"
-           "  symd &\n"
-           "  " ENV_DIR "=/tmp/symd symd &\n"
-           "  symd --config new.conf --check-config",
-};
+static const char help[] =
+    "Symbolize and store the reports of this user's processes."
+    "\vsymd stays in the foreground, and stops on SIGTERM or SIGINT. It keeps its files in "
+    "the XDG folders, or all under " ENV_DIR " if that is set. It reads "
+    "~/.config/symd/" CONFIG_NAME " or " ENV_DIR "/" CONFIG_NAME
+    " if there is one, and again on SIGHUP.\n\n"
+    "Examples:\n"
+    "  symd &\n"
+    "  " ENV_DIR "=/tmp/symd symd &\n"
+    "  symd --config new.conf --check-config";
 
 static void on_lifeline_closed(struct ev_loop *loop, ev_io *lifeline, int events)
 {
@@ -150,10 +118,18 @@ int main(int argc, char **argv)
 {
     argp_program_version = "symd " SYMD_VERSION;
     argp_err_exit_status = 2;
-    struct options options = {.role = ROLE_USER, .layout = PATHS_USER};
+    if (!file_reserve_standard_streams())
+        return EXIT_FAILURE;
+    struct options options = {.role = ROLE_USER};
+    bool is_service = false;
+    const struct option_row rows[] = {
+        {PRIVATE_OPTION, .choice = &options.role, .constant = ROLE_PRIVATE},
+        {BROKERED_OPTION, .choice = &options.role, .constant = ROLE_BROKERED, .given = &is_service},
+        {PRIVATE_SERVICE_OPTION, .given = &is_service},
+        {0}};
+    configuration_parse(&options.configuration, help, rows, argc, argv);
     struct paths paths;
-    if (!file_reserve_standard_streams() || argp_parse(&parser, argc, argv, 0, NULL, &options) ||
-        paths_init(&paths, options.layout) < 0)
+    if (paths_init(&paths, is_service ? PATHS_SERVICE : PATHS_USER) < 0)
         return EXIT_FAILURE;
     if (!options.configuration.path)
         options.configuration.path = paths.config;

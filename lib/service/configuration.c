@@ -1,27 +1,14 @@
 #include "lib/service/configuration.h"
 
-enum {
-    OPTION_CHECK = 512
-};
-
-static const struct argp_option option_table[] = {
-    {"config", 'c', "FILE", 0, "read this configuration file", 0},
-    {"check-config", OPTION_CHECK, NULL, 0, "check the configuration file, and exit", 0},
-    {0},
-};
-
-static error_t parse_option(int key, char *argument, struct argp_state *state)
+void configuration_parse(struct configuration *configuration, const char *help,
+                         const struct option_row *options, int argc, char **argv)
 {
-    struct configuration *configuration = state->input;
-    if (key == 'c') {
-        configuration->path = argument;
-        configuration->need = SETTINGS_REQUIRED;
-    } else if (key == OPTION_CHECK) {
-        configuration->check_only = true;
-    } else {
-        return ARGP_ERR_UNKNOWN;
-    }
-    return 0;
+    const struct option_row rows[] = {
+        {"config", 'c', "FILE", "read this configuration file", .text = &configuration->path,
+         .choice = &configuration->need, .constant = SETTINGS_REQUIRED},
+        {"check-config", 0, NULL, "check the configuration file, and exit",
+         .given = &configuration->check_only},
+        {0}};
+    struct command_line line = {.help = help, .options = options, .more_options = rows};
+    command_line_parse(&line, argc, argv);
 }
-
-const struct argp configuration_parser = {.options = option_table, .parser = parse_option};

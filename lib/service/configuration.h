@@ -1,8 +1,7 @@
 /* Which configuration file a daemon reads, and the options that say so. */
 #pragma once
 
-#include <argp.h>
-
+#include "lib/base/command_line.h"
 #include "lib/config/settings.h"
 
 struct configuration {
@@ -11,5 +10,6 @@ struct configuration {
     bool check_only;
 };
 
-/* A child parser for --config and --check-config. Its input is a struct configuration. */
-extern const struct argp configuration_parser;
+/* Reads a command line that has the daemon's own `options`, --config and --check-config. */
+void configuration_parse(struct configuration *configuration, const char *help,
+                         const struct option_row *options, int argc, char **argv);

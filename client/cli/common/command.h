@@ -8,8 +8,8 @@ enum exit_status {
     EXIT_NO_DAEMON = 3,
 };
 
-/* Each takes its own arguments, with "symctl NAME" in argv[0] for argp, and returns the exit
- * status. main() checks that standard output was written. */
+/* Each takes its own arguments, with "symctl NAME" in argv[0] for its messages, and returns the
+ * exit status. main() checks that standard output was written. */
 int command_run(int argc, char **argv);
 int command_stack(int argc, char **argv);
 int command_core(int argc, char **argv);

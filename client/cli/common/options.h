@@ -12,16 +12,5 @@ unsigned option_choose(const struct argp_state *state, const char *option, const
 uint64_t option_number(const struct argp_state *state, const char *option, const char *argument,
                        uint64_t largest);
 
-uint64_t option_size(const struct argp_state *state, const char *option, const char *argument);
-
 /* In seconds. */
 uint64_t option_duration(const struct argp_state *state, const char *option, const char *argument);
-
-/* A date and maybe a time, @SECONDS, or a duration before now. In microseconds since the epoch. */
-uint64_t option_time(const struct argp_state *state, const char *option, const char *argument);
-
-/* For an option of which a user might give several and expect all to count. `is_set` says whether
- * it has been given before. An empty value, most often a shell variable that was not set, is bad.
- */
-const char *option_single(const struct argp_state *state, const char *option, const char *argument,
-                          bool is_set);

@@ -4,17 +4,11 @@
 #include "client/cli/common/local_cache.h"
 #include "client/cli/filter/filter.h"
 #include "lib/base/cleanup.h"
+#include "lib/base/command_line.h"
 #include "lib/base/file.h"
 #include "lib/base/hex.h"
 #include "lib/base/log.h"
 #include "lib/log/dialect/line.h"
-
-enum {
-    OPTION_SYSROOT = 0x100,
-    OPTION_LOAD_ADDRESS,
-    OPTION_STORE,
-    OPTION_STRIP_PATH_PREFIX,
-};
 
 struct storage {
     struct daemon_link link;
@@ -26,22 +20,6 @@ struct arguments {
     char program[PATH_MAX];
     bool store;
     char **files;
-    int file_count;
-};
-
-static const struct argp_option options[] = {
-    {"search-dir", 'd', "DIR", 0,
-     "Look for modules by name in DIR and below, and for debug files by build-id; may be "
-     "repeated",
-     0},
-    {"exe", 'e', "FILE", 0, "The program, for frames that name no module or only its base name", 0},
-    {"load-address", OPTION_LOAD_ADDRESS, "HEX", 0,
-     "Where that program was loaded, if the log does not show it", 0},
-    {"sysroot", OPTION_SYSROOT, "DIR", 0, "Look for the log's paths under DIR", 0},
-    {"store", OPTION_STORE, NULL, 0, "Also file each report, for list, show and groups", 0},
-    {"strip-path-prefix", OPTION_STRIP_PATH_PREFIX, "TEXT", 0,
-     "Print source paths from the end of TEXT on", 0},
-    {0},
 };
 
 static const char help[] =
@@ -56,53 +34,58 @@ static const char help[] =
     "  symctl filter --exe ./server server.log.gz\n"
     "  symctl filter --sysroot /mnt/device serial.log";
 
-static const char *checked_folder(struct argp_state *state, const char *path)
+static _Noreturn void refuse_path(const char *sort, const char *path)
+{
+    fprintf(stderr, "symctl filter: cannot use the %s %s: %s\n", sort, path, strerror(errno));
+    exit(EXIT_USAGE);
+}
+
+static void check_folder(const char *path)
 {
     AUTO_CLOSE int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0)
-        argp_failure(state, EXIT_USAGE, errno, "cannot use the folder %s", path);
-    return path;
+        refuse_path("folder", path);
 }
 
-static error_t parse_option(int key, char *argument, struct argp_state *state)
+static void add_folder(const struct option_row *option, const char *path)
 {
-    struct arguments *arguments = state->input;
-    struct finder *finder = arguments->options.finder;
-    switch (key) {
-    case 'd':
-        finder->folders[finder->folder_count++] = checked_folder(state, argument);
-        return 0;
-    case 'e':
-        if (!(arguments->options.program = realpath(argument, arguments->program)))
-            argp_failure(state, EXIT_USAGE, errno, "cannot use the program %s", argument);
-        finder->program = arguments->options.program;
-        arguments->options.program_name = file_base_name(argument);
-        return 0;
-    case OPTION_LOAD_ADDRESS:
-        if (!hex_parse_address(argument, &arguments->options.load_address) ||
-            arguments->options.load_address % PAGE_SIZE_MIN)
-            argp_error(state, "'%s' is not the address of a page, in hexadecimal", argument);
-        return 0;
-    case ARGP_KEY_END:
-        if (arguments->options.load_address && !arguments->options.program)
-            argp_error(state, "--load-address needs --exe");
-        return 0;
-    case OPTION_SYSROOT:
-        finder->sysroot = checked_folder(state, argument);
-        return 0;
-    case OPTION_STORE:
-        arguments->store = true;
-        return 0;
-    case OPTION_STRIP_PATH_PREFIX:
-        arguments->options.strip_path_prefix = argument;
-        return 0;
-    case ARGP_KEY_ARGS:
-        arguments->files = state->argv + state->next;
-        arguments->file_count = state->argc - state->next;
-        return 0;
-    default:
-        return ARGP_ERR_UNKNOWN;
-    }
+    struct finder *finder = option->context;
+    check_folder(path);
+    finder->folders[finder->folder_count++] = path;
+}
+
+static void read_command_line(struct arguments *arguments, int argc, char **argv)
+{
+    struct filter_options *options = &arguments->options;
+    struct finder *finder = options->finder;
+    const char *program = NULL, *address = "0";
+    const struct option_row rows[] = {
+        {"search-dir", 'd', "DIR",
+         "Look for modules by name in DIR and below, and for debug files by build-id; may be "
+         "repeated",
+         .read = add_folder, .context = finder},
+        {"exe", 'e', "FILE", "The program, for frames that name no module or only its base name",
+         .text = &program},
+        {"load-address", 0, "HEX", "Where that program was loaded, if the log does not show it",
+         .text = &address},
+        {"sysroot", 0, "DIR", "Look for the log's paths under DIR", .text = &finder->sysroot},
+        {"store", 0, NULL, "Also file each report, for list, show and groups",
+         .given = &arguments->store},
+        {"strip-path-prefix", 0, "TEXT", "Print source paths from the end of TEXT on",
+         .text = &options->strip_path_prefix},
+        {0}};
+    struct command_line line = {"[FILE...]", help, rows, .rest = &arguments->files};
+    command_line_parse(&line, argc, argv);
+    if (finder->sysroot)
+        check_folder(finder->sysroot);
+    if (program && !(finder->program = options->program = realpath(program, arguments->program)))
+        refuse_path("program", program);
+    options->program_name = program ? file_base_name(program) : NULL;
+    if (!hex_parse_address(address, &options->load_address) ||
+        options->load_address % PAGE_SIZE_MIN)
+        command_line_fail("'%s' is not the address of a page, in hexadecimal", address);
+    if (options->load_address && !program)
+        command_line_fail("--load-address needs --exe");
 }
 
 static int open_cache(struct finder *finder)
@@ -140,9 +123,9 @@ static int filter_file(const struct filter_options *filter, const char *path)
 
 static bool filter_files(const struct arguments *arguments)
 {
-    bool succeeded = arguments->file_count || filter_file(&arguments->options, "-") == 0;
-    for (int i = 0; i < arguments->file_count; i++)
-        succeeded &= filter_file(&arguments->options, arguments->files[i]) == 0;
+    bool succeeded = true;
+    for (char **path = arguments->files; *path; path++)
+        succeeded &= filter_file(&arguments->options, *path) == 0;
     return succeeded;
 }
 
@@ -165,10 +148,10 @@ int command_filter(int argc, char **argv)
 {
     AUTO_FREE const char **folders = calloc((size_t)argc, sizeof *folders);
     struct finder finder = {.folders = folders};
-    struct arguments arguments = {.options.finder = &finder};
-    struct argp parser = {options, parse_option, "[FILE...]", help, .children = NULL};
-    if (!folders || argp_parse(&parser, argc, argv, 0, NULL, &arguments))
+    struct arguments arguments = {.options.finder = &finder, .files = (char *[]){"-", NULL}};
+    if (!folders)
         return EXIT_USAGE;
+    read_command_line(&arguments, argc, argv);
     if (open_cache(&finder) < 0)
         return EXIT_FAILURE;
     bool succeeded = arguments.store ? filter_and_store_files(arguments) : filter_files(&arguments);

@@ -1,6 +1,5 @@
 #include "client/cli/run/environment.h"
 
-#include "client/cli/common/options.h"
 #include "client/preload/launch/launch.h"
 #include "client/shim/run_link.h"
 #include "lib/base/cleanup.h"
@@ -8,38 +7,6 @@
 #include "lib/base/log.h"
 
 #define PRELOAD_NAME "libsymd-preload.so"
-
-enum {
-    OPTION_DEFER = 0x5a00,
-    OPTION_KEEP_LIBRARIES,
-};
-
-static error_t parse_option(int key, char *argument, struct argp_state *state)
-{
-    static const char *const modes[] = {"auto", "always", "never", NULL};
-    struct sanitizer_options *options = state->input;
-    if (key == OPTION_DEFER)
-        options->defer = modes[option_choose(state, "defer", argument, modes)];
-    else if (key == OPTION_KEEP_LIBRARIES)
-        options->keep_libraries = true;
-    else
-        return ARGP_ERR_UNKNOWN;
-    return 0;
-}
-
-const struct argp sanitizer_parser = {
-    .options =
-        (const struct argp_option[]){
-            {"defer", OPTION_DEFER, "WHEN", 0,
-             "Let a sanitized process go on without names: auto (only where nobody can tell; the "
-             "default), always (suppressions by name stop matching) or never",
-             0},
-            {"keep-libraries", OPTION_KEEP_LIBRARIES, NULL, 0,
-             "Make dlclose do nothing, so that frames in unloaded libraries have names", 0},
-            {0},
-        },
-    .parser = parse_option,
-};
 
 static void set(struct environment *environment, const char *name, const char *value)
 {

@@ -1,17 +1,12 @@
 /* Executes the command of `symctl run`, with the variables that bring it under the run. */
 #pragma once
 
-#include <argp.h>
-
 #include "client/cli/run/collector.h"
 
 struct sanitizer_options {
     const char *defer; /* NULL leaves the choice to the environment */
     bool keep_libraries;
 };
-
-/* A child parser, whose input is a struct sanitizer_options. */
-extern const struct argp sanitizer_parser;
 
 struct environment {
     struct variable {

@@ -4,7 +4,6 @@
 #include <sys/wait.h>
 
 #include "client/cli/common/daemon_link.h"
-#include "client/cli/common/options.h"
 #include "client/cli/stack/walk.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
@@ -12,8 +11,6 @@
 #include "lib/base/log.h"
 
 enum {
-    OPTION_HANG_AFTER = 0x6a00,
-    SECONDS_MAX = 365 * 24 * 60 * 60,
     /* A process that is old enough can lose its last child at any time. */
     OLD_PARENT_LOOK_MS = 500,
     LOOK_MS_MIN = 20,
@@ -35,27 +32,6 @@ struct processes {
     struct process *items; /* in the order of their pids, as /proc lists them */
     size_t count;
     struct arena arena;
-};
-
-static error_t parse_option(int key, char *argument, struct argp_state *state)
-{
-    struct hang_watch *watch = state->input;
-    if (key != OPTION_HANG_AFTER)
-        return ARGP_ERR_UNKNOWN;
-    watch->seconds = option_duration(state, "hang-after", argument);
-    if (!watch->seconds || watch->seconds > SECONDS_MAX)
-        argp_error(state, "--hang-after takes from a second to a year, such as 90s or 5m");
-    return 0;
-}
-
-const struct argp hang_parser = {
-    .options =
-        (const struct argp_option[]){{"hang-after", OPTION_HANG_AFTER, "DURATION", 0,
-                                      "report the stacks of each process that gets this old, "
-                                      "such as 90s, and has no child; it goes on",
-                                      0},
-                                     {0}},
-    .parser = parse_option,
 };
 
 static uint64_t now_ms(void)

@@ -1,13 +1,14 @@
 /* --hang-after: reports each process of a run, once, when it is that old and has no child. */
 #pragma once
 
-#include <argp.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
 #include "lib/base/arena.h"
 #include "lib/base/table.h"
+
+#define HANG_SECONDS_MAX (365 * 24 * 60 * 60)
 
 /* The children of symctl that it waits for elsewhere. */
 struct run_processes {
@@ -23,9 +24,6 @@ struct hang_watch {
     struct table reported;
     struct arena arena;
 };
-
-/* Its input is the watch. */
-extern const struct argp hang_parser;
 
 /* Before the command starts. From then on symctl adopts the run's orphans, since it can trace only
  * its descendants under Yama. `socket` is copied. */

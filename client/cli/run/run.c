@@ -8,6 +8,7 @@
 #include "client/cli/run/child.h"
 #include "client/shim/transport.h"
 #include "lib/base/cleanup.h"
+#include "lib/base/command_line.h"
 #include "lib/base/file.h"
 #include "lib/base/hex.h"
 #include "lib/base/log.h"
@@ -20,40 +21,16 @@ struct run {
     struct child child;
 };
 
-static error_t parse_option(int key, char *argument, struct argp_state *state)
-{
-    (void)argument;
-    struct run_options *options = state->input;
-    if (key == ARGP_KEY_INIT) {
-        state->child_inputs[0] = &options->sanitizers;
-        state->child_inputs[1] = &options->verdict;
-        state->child_inputs[2] = &options->hangs;
-    }
-    if (key == ARGP_KEY_NO_ARGS)
-        argp_error(state, "name a command to run");
-    if (key != ARGP_KEY_ARGS)
-        return ARGP_ERR_UNKNOWN;
-    options->command = state->argv + state->next;
-    state->next = state->argc;
-    return 0;
-}
-
-static const struct argp parser = {
-    .parser = parse_option,
-    .children =
-        (const struct argp_child[]){
-            {.argp = &sanitizer_parser}, {.argp = &verdict_parser}, {.argp = &hang_parser}, {0}},
-    .args_doc = "-- COMMAND [ARGUMENT...]",
-    .doc = "Run a command, and all that it starts, under symd. Print their reports on standard "
-           "error, then a summary by bug, and exit as the command did."
-           "\vIf no daemon listens, a private one runs for as long as the command. A command that "
-           "fails keeps its own exit status. The status is 125 if symctl cannot start, or cannot "
-           "hear or store a report that it was asked to check.\n\nExamples:\n"
-           "  symctl run -- ./server --port 8080\n"
-           "  symctl run --error-exitcode=1 -- ctest -j8\n"
-           "  symctl run --hang-after 5m -- ctest --timeout 330\n"
-           "  symctl run --quiet --baseline known-bugs.txt -- make check",
-};
+static const char help[] =
+    "Run a command, and all that it starts, under symd. Print their reports on standard "
+    "error, then a summary by bug, and exit as the command did."
+    "\vIf no daemon listens, a private one runs for as long as the command. A command that "
+    "fails keeps its own exit status. The status is 125 if symctl cannot start, or cannot "
+    "hear or store a report that it was asked to check.\n\nExamples:\n"
+    "  symctl run -- ./server --port 8080\n"
+    "  symctl run --error-exitcode=1 -- ctest -j8\n"
+    "  symctl run --hang-after 5m -- ctest --timeout 330\n"
+    "  symctl run --quiet --baseline known-bugs.txt -- make check";
 
 static int set_up(struct run *run)
 {
@@ -173,12 +150,54 @@ int run_command(const struct run_options *options, char id[RUN_ID_TEXT_SIZE])
     return status;
 }
 
+static void read_hang_time(const struct option_row *option, const char *value)
+{
+    *option->seconds = command_line_seconds(option->name, value);
+    if (!*option->seconds || *option->seconds > HANG_SECONDS_MAX)
+        command_line_fail("--hang-after takes from a second to a year, such as 90s or 5m");
+}
+
+static void read_command_line(struct run_options *options, int argc, char **argv)
+{
+    struct verdict_options *verdict = &options->verdict;
+    uint64_t error_status = EXIT_FAILURE;
+    bool has_error_status = false;
+    const struct option_row rows[] = {
+        {"defer", 0, "WHEN",
+         "Let a sanitized process go on without names: auto (only where nobody can tell; the "
+         "default), always (suppressions by name stop matching) or never",
+         .text = &options->sanitizers.defer,
+         .choices = (const char *[]){"auto", "always", "never", NULL}},
+        {"keep-libraries", 0, NULL,
+         "Make dlclose do nothing, so that frames in unloaded libraries have names",
+         .given = &options->sanitizers.keep_libraries},
+        {"error-exitcode", 0, "N", "exit with N if the command succeeded but there were reports",
+         .number = &error_status, .most = UINT8_MAX, .given = &has_error_status},
+        {"baseline", 0, "FILE",
+         "the same, with 1 by default, but only for bugs whose signatures are not in FILE",
+         .single = &verdict->baseline},
+        {"quiet", 'q', NULL, "store the reports, but do not print them", .given = &verdict->quiet},
+        {"no-summary", 0, NULL, "do not end with a summary by bug", .given = &verdict->no_summary},
+        {"hang-after", 0, "DURATION",
+         "report the stacks of each process that gets this old, such as 90s, and has no child; it "
+         "goes on",
+         .seconds = &options->hangs.seconds, .read = read_hang_time},
+        {0}};
+    struct command_line line = {"-- COMMAND [ARGUMENT...]",
+                                help,
+                                rows,
+                                .rest = &options->command,
+                                .rest_is_command = true,
+                                .missing = "name a command to run"};
+    command_line_parse(&line, argc, argv);
+    verdict->error_status = has_error_status || verdict->baseline ? (int)error_status : 0;
+}
+
 int command_run(int argc, char **argv)
 {
     struct run_options options = {0};
     char id[RUN_ID_TEXT_SIZE];
-    if (argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &options))
-        return EXIT_CANNOT_CHECK;
+    read_command_line(&options, argc, argv);
     int status = run_command(&options, id);
     return status < 0 ? EXIT_CANNOT_CHECK : child_end_alike(status);
 }

@@ -1,6 +1,5 @@
 #include "client/cli/triage/listing.h"
 
-#include "client/cli/common/options.h"
 #include "lib/base/escape.h"
 #include "lib/base/file.h"
 #include "lib/base/json.h"
@@ -12,23 +11,26 @@ enum {
     SHORT_ID_LENGTH = 12
 };
 
-error_t listing_parse_option(int key, char *argument, struct argp_state *state)
+struct option_row listing_format_option(bool *json)
 {
-    struct listing_options *options = state->input;
-    if (key == ARGP_KEY_INIT) {
-        options->limit = UINT64_MAX;
-        state->child_inputs[0] = &options->selection;
-    } else if (key == 'f') {
-        options->json =
-            option_choose(state, "format", argument, (const char *[]){"text", "json", NULL});
-    } else if (key == 'n') {
-        options->limit = option_number(state, "limit", argument, UINT32_MAX);
-    } else if (key == 'w') {
-        options->wait = true;
-    } else {
-        return ARGP_ERR_UNKNOWN;
-    }
-    return 0;
+    static const char *const formats[] = {"text", "json", NULL};
+    return (struct option_row){"format",
+                               'f',
+                               "FORMAT",
+                               "text (the default), or json for one object a line",
+                               .is_second_choice = json,
+                               .choices = formats};
+}
+
+struct option_row listing_limit_option(uint64_t *limit, const char *help)
+{
+    return (struct option_row){"limit", 'n', "COUNT", help, .number = limit, .most = UINT32_MAX};
+}
+
+struct option_row listing_wait_option(bool *wait)
+{
+    return (struct option_row){
+        "wait", 'w', NULL, "first wait for the reports that are pending or spooled", .given = wait};
 }
 
 int listing_open(struct view *view, const struct listing_options *options)

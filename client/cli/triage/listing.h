@@ -13,12 +13,10 @@ struct listing_options {
 
 #define LISTING_FORMAT_OPTION                                                                      \
     {"format", 'f', "FORMAT", 0, "text (the default), or json for one object a line", 0}
-#define LISTING_WAIT_OPTION                                                                        \
-    {"wait", 'w', NULL, 0, "first wait for the reports that are pending or spooled", 0}
 
-/* Takes -f, -n and -w, and goes with selection_children. Its input is a struct
- * listing_options, or starts with one. */
-error_t listing_parse_option(int key, char *argument, struct argp_state *state);
+struct option_row listing_format_option(bool *json);
+struct option_row listing_limit_option(uint64_t *limit, const char *help);
+struct option_row listing_wait_option(bool *wait);
 
 /* Reads the reports that the options ask for. The view must be ended even after an error. */
 int listing_open(struct view *view, const struct listing_options *options);

@@ -2,32 +2,11 @@
 
 #include <fnmatch.h>
 
-#include "client/cli/common/options.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/finish/signature.h"
 
 #define LAST_RUN "last"
-
-enum {
-    OPTION_SINCE = 512,
-    OPTION_UNTIL,
-    OPTION_PROGRAM,
-    OPTION_KIND,
-    OPTION_GROUP,
-    OPTION_RUN,
-};
-
-static const struct argp_option option_table[] = {
-    {"since", OPTION_SINCE, "TIME", 0, "received at TIME or later", 0},
-    {"until", OPTION_UNTIL, "TIME", 0, "received before TIME", 0},
-    {"program", OPTION_PROGRAM, "PATTERN", 0, "of a program with this name or path", 0},
-    {"kind", OPTION_KIND, "PATTERN", 0, "of this kind, such as heap-use-after-free", 0},
-    {"group", OPTION_GROUP, "SIGNATURE", 0, "of this bug; the start of a signature is enough", 0},
-    {"run", OPTION_RUN, "ID", 0,
-     "of this `symctl run`, or with '" LAST_RUN "' of the last one that had reports", 0},
-    {0},
-};
 
 bool selection_set_group(struct selection *selection, const char *text)
 {
@@ -40,46 +19,43 @@ bool selection_set_group(struct selection *selection, const char *text)
                     version ? "" : SIGNATURE_VERSION, text) < REPORT_SIGNATURE_SIZE;
 }
 
-static error_t parse_option(int key, char *argument, struct argp_state *state)
+static void read_group(const struct option_row *option, const char *value)
 {
-    struct selection *selection = state->input;
-    switch (key) {
-    case OPTION_SINCE:
-        selection->since = option_time(state, "since", argument);
-        selection->has_since = true;
-        return 0;
-    case OPTION_UNTIL:
-        selection->until = option_time(state, "until", argument);
-        selection->has_until = true;
-        return 0;
-    case OPTION_PROGRAM:
-        selection->program = option_single(state, "program", argument, selection->program);
-        return 0;
-    case OPTION_KIND:
-        selection->kind = option_single(state, "kind", argument, selection->kind);
-        return 0;
-    case OPTION_GROUP:
-        if (!selection_set_group(selection,
-                                 option_single(state, "group", argument, *selection->group)))
-            argp_error(state, "--group takes a signature as `symctl groups` shows it, not '%s'",
-                       argument);
-        return 0;
-    case OPTION_RUN:
-        if (snprintf(selection->run, sizeof selection->run, "%s",
-                     option_single(state, "run", argument, *selection->run)) >= SELECTION_KEY_SIZE)
-            argp_error(state, "--run takes at most %d characters", SELECTION_KEY_SIZE - 1);
-        return 0;
-    default:
-        return ARGP_ERR_UNKNOWN;
-    }
+    struct selection *selection = option->context;
+    if (!selection_set_group(selection, command_line_single("group", value, *selection->group)))
+        command_line_fail("--group takes a signature as `symctl groups` shows it, not '%s'", value);
 }
 
-static const struct argp parser = {.options = option_table, .parser = parse_option};
+static void read_run(const struct option_row *option, const char *value)
+{
+    char *run = option->context;
+    if (snprintf(run, SELECTION_KEY_SIZE, "%s", command_line_single("run", value, *run)) >=
+        SELECTION_KEY_SIZE)
+        command_line_fail("--run takes at most %d characters", SELECTION_KEY_SIZE - 1);
+}
 
-const struct argp_child selection_children[] = {
-    {.argp = &parser, .header = "Choosing reports:", .group = 1},
-    {0},
-};
+void selection_parse(struct selection *selection, const char *help,
+                     const struct option_row *options, int argc, char **argv)
+{
+    const struct option_row rows[] = {
+        {.help = "Choosing reports:"},
+        {"since", 0, "TIME", "received at TIME or later", .time = &selection->since,
+         .given = &selection->has_since},
+        {"until", 0, "TIME", "received before TIME", .time = &selection->until,
+         .given = &selection->has_until},
+        {"program", 0, "PATTERN", "of a program with this name or path",
+         .single = &selection->program},
+        {"kind", 0, "PATTERN", "of this kind, such as heap-use-after-free",
+         .single = &selection->kind},
+        {"group", 0, "SIGNATURE", "of this bug; the start of a signature is enough",
+         .read = read_group, .context = selection},
+        {"run", 0, "ID",
+         "of this `symctl run`, or with '" LAST_RUN "' of the last one that had reports",
+         .read = read_run, .context = selection->run},
+        {0}};
+    struct command_line line = {.help = help, .options = options, .more_options = rows};
+    command_line_parse(&line, argc, argv);
+}
 
 bool selection_is_all(const struct selection *selection)
 {

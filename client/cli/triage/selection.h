@@ -1,8 +1,7 @@
 /* The options by which commands choose among the stored reports. */
 #pragma once
 
-#include <argp.h>
-
+#include "lib/base/command_line.h"
 #include "lib/store/catalog.h"
 
 enum {
@@ -18,8 +17,9 @@ struct selection {
     char group[SELECTION_KEY_SIZE], run[SELECTION_KEY_SIZE];
 };
 
-/* One child parser, whose input is a struct selection. */
-extern const struct argp_child selection_children[];
+/* Reads a command line that has the command's own `options`, and those that choose reports. */
+void selection_parse(struct selection *selection, const char *help,
+                     const struct option_row *options, int argc, char **argv);
 
 #define SELECTION_HELP                                                                             \
     "TIME is a duration before now (90s, 15m, 2h, 30d, 1w), a local date (2026-01-31, "            \

@@ -2,50 +2,11 @@
 
 #include <inttypes.h>
 
-#include "client/cli/common/options.h"
 #include "client/cli/triage/present.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/escape.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
-
-enum {
-    OPTION_ERROR_EXITCODE = 640,
-    OPTION_BASELINE,
-    OPTION_NO_SUMMARY,
-};
-
-static const struct argp_option option_table[] = {
-    {"error-exitcode", OPTION_ERROR_EXITCODE, "N", 0,
-     "exit with N if the command succeeded but there were reports", 0},
-    {"baseline", OPTION_BASELINE, "FILE", 0,
-     "the same, with 1 by default, but only for bugs whose signatures are not in FILE", 0},
-    {"quiet", 'q', NULL, 0, "store the reports, but do not print them", 0},
-    {"no-summary", OPTION_NO_SUMMARY, NULL, 0, "do not end with a summary by bug", 0},
-    {0},
-};
-
-static error_t parse_option(int key, char *argument, struct argp_state *state)
-{
-    struct verdict_options *options = state->input;
-    if (key == OPTION_ERROR_EXITCODE) {
-        options->error_status = (int)option_number(state, "error-exitcode", argument, UINT8_MAX);
-        options->has_error_status = true;
-    } else if (key == OPTION_BASELINE) {
-        options->baseline = option_single(state, "baseline", argument, options->baseline);
-        if (!options->has_error_status)
-            options->error_status = EXIT_FAILURE;
-    } else if (key == 'q') {
-        options->quiet = true;
-    } else if (key == OPTION_NO_SUMMARY) {
-        options->no_summary = true;
-    } else {
-        return ARGP_ERR_UNKNOWN;
-    }
-    return 0;
-}
-
-const struct argp verdict_parser = {.options = option_table, .parser = parse_option};
 
 int verdict_init(struct verdict *verdict, const struct verdict_options *options)
 {

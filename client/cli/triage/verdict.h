@@ -7,11 +7,8 @@
 struct verdict_options {
     const char *baseline;
     int error_status; /* 0 if reports leave the exit status alone */
-    bool has_error_status, quiet, no_summary;
+    bool quiet, no_summary;
 };
-
-/* A child parser, whose input is a struct verdict_options. */
-extern const struct argp verdict_parser;
 
 struct verdict {
     struct verdict_options options;
