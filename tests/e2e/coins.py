@@ -46,6 +46,13 @@ class Coin:
             return reply["Error"]["Message"]
         return reply["Symbol"][0]["FunctionName"], reply["Symbol"][0]["Line"]
 
+    def ask_as_text(self, symd, module, program=SYMBOLIZER, **how):
+        """The same from the index that reports use, which the JSON does not."""
+        result = symd.run(program, f"{module} {self.address}", **how)
+        symd.said = result.stderr
+        function, place = result.stdout.splitlines()[:2]
+        return function, int(place.split(":")[-2])
+
     def report(self, module, **more):
         return {"title": "spent", "stacks": [{"frames": [{"pc": self.address, "kind": "exact"}]}],
                 "modules": [{"path": str(module), "bias": "0x0", "start": "0x0", "end": "0x100000",

@@ -47,12 +47,12 @@ def identities(symd):
 
 def test_one_index_serves_every_program_and_outlives_them(symd, coins):
     dime, _, _ = coins
-    assert dime.ask(symd, dime.path) == dime.with_lines
+    assert dime.ask_as_text(symd, dime.path) == dime.with_lines
     [first] = identities(symd)
     symd.start()
     assert dime.submit(symd, dime.path) == dime.with_lines
     assert "dime" in symd.ctl("lookup", dime.path, dime.address).stdout
-    assert dime.ask(symd, dime.path.name, cwd=dime.path.parent) == dime.with_lines
+    assert dime.ask_as_text(symd, dime.path.name, cwd=dime.path.parent) == dime.with_lines
     assert identities(symd) == [first]
     assert indexes(symd)[0].stat().st_mode & 0o077 == 0
 
@@ -134,7 +134,7 @@ def test_debug_info_that_comes_and_goes(ask, coins, root, tmp_path, way):
 def test_one_build_however_many_ask(symd, coins):
     """The test holds the module's lock until all of them wait for it."""
     dime, _, _ = coins
-    dime.ask(symd, dime.path)
+    dime.ask_as_text(symd, dime.path)
     [index] = indexes(symd)
     index.unlink()
     with open(index.with_suffix(".lock"), "w") as lock:
@@ -193,7 +193,7 @@ def test_debug_roots_of_the_configuration(symd, coins, tmp_path):
     configure(symd, debug_roots=tmp_path / "configured")
     symd.start()
     module = dime.strip(tmp_path / "lib.so")
-    assert dime.ask(symd, module) == dime.submit(symd, module) == dime.with_lines
+    assert dime.ask_as_text(symd, module) == dime.submit(symd, module) == dime.with_lines
     assert len(indexes(symd)) == 1
 
 
@@ -288,7 +288,7 @@ def damaged_python(symd):
 
 
 def ask_drop_in(symd, address, programs):
-    reply = symd.run(programs / SYMBOLIZER.name, "--output-style=JSON", f"{PYTHON} {address}")
+    reply = symd.run(programs / SYMBOLIZER.name, f"{PYTHON} {address}")
     return reply.stdout
 
 

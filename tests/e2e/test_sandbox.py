@@ -60,7 +60,8 @@ def test_a_failure_costs_one_module_and_is_not_repeated(symd, dime, cursed, trou
     for _ in range(3):
         assert reason in dime.submit(symd, cursed)
     assert dime.submit(symd, dime.path) == dime.with_lines
-    assert reason in dime.ask(symd, cursed, program=programs / SYMBOLIZER.name)
+    assert dime.ask_as_text(symd, cursed, program=programs / SYMBOLIZER.name) == ("??", 0)
+    assert reason in symd.said
     assert (symd.log.read_text() + symd.said).count("parsing") == 1
     assert reason in symd.ctl("status").stdout
     assert reason in symd.ctl("explain", cursed, check=False).stderr

@@ -225,8 +225,8 @@ def test_a_library_that_was_rebuilt_gives_no_other_names(symd, awkward, compiled
                 "-Dgive_freed_block=other_build")
     plugin, replacement = shutil.copy(old, tmp_path), shutil.copy(new, tmp_path / "new")
     result = under_run(symd, awkward, "replaced", plugin, replacement, mode=mode)
-    assert result.returncode == 1 and f"({plugin}+0x" in result.stderr
-    assert f"symd: no names for {plugin}: " in symd.ctl("show").stdout
+    # A process that may open its own mappings' files has the lines too.
+    assert result.returncode == 1 and "in give_freed_block " in result.stderr
     assert "other_build" not in result.stderr + str(symd.show())
 
 
