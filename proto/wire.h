@@ -16,7 +16,6 @@ enum {
     WIRE_RECORD_HEADER_SIZE = 6, /* u16 type, u32 size of the fields */
     WIRE_REPLY_SIZE =
         WIRE_HEADER_SIZE + WIRE_RECORD_HEADER_SIZE + 2 + 4, /* with no text or answer */
-    WIRE_FRAME_SIZE = 11,
     WIRE_ANY_MODULE = 0xffff, /* in place of a module's number: find it by address */
 };
 

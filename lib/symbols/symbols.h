@@ -24,12 +24,6 @@ bool symbols_have_misses(const struct symbols *symbols);
 const char *symbols_problem(const struct symbols *symbols);
 const char *symbols_problem_at(const struct symbols *symbols, uint64_t address);
 
-/* The link-time address of a function or variable, by its name in .symtab or .dynsym: mangled, and
- * without a version. `symbols` are those that the cache gives for the kind INDEX_OF_NAMES. An
- * exported symbol hides local ones. Returns 1, 0 if there is none or there are several at different
- * addresses, or -EBADMSG. index_find_symbol lists them all. */
-int symbols_find_address(struct symbols *symbols, const char *name, uint64_t *address);
-
 /* The readable form of `name`, which came from this index; `name` itself if it is not mangled or
  * is NULL. The result is remembered, and lives as long as the reference. */
 const char *symbols_demangle(struct symbols *symbols, const char *name);

@@ -29,10 +29,22 @@ static void close_module(void)
     cache_destroy(cache);
 }
 
+/* Returns 1 if the name has one meaning, as it has where an exported symbol hides local ones. */
+static int find_address(const char *name, uint64_t *address)
+{
+    struct index_symbol first, second;
+    int found = index_find_symbol(symbols_index(names), name, 0, &first);
+    if (found <= 0)
+        return found;
+    *address = first.address;
+    found = index_find_symbol(symbols_index(names), name, 1, &second);
+    return found < 0 ? found : !found || second.is_exported != first.is_exported;
+}
+
 static void expect(const char *name, const void *loaded)
 {
     uint64_t address;
-    ck_assert_msg(symbols_find_address(names, name, &address) == 1, "%s", name);
+    ck_assert_msg(find_address(name, &address) == 1, "%s", name);
     ck_assert_uint_eq(address + bias, (uintptr_t)loaded);
 }
 
@@ -43,8 +55,8 @@ START_TEST(exported_symbols_and_their_aliases_are_found)
     static const char *const wanted[] = {"raise", "gsignal", "__libc_start_main", "stdout"};
     for (size_t i = 0; i < COUNT_OF(wanted); i++)
         expect(wanted[i], dlsym(libc, wanted[i]));
-    ck_assert_int_eq(symbols_find_address(names, "rais", &(uint64_t){0}), 0);
-    ck_assert_int_eq(symbols_find_address(names, "", &(uint64_t){0}), 0);
+    ck_assert_int_eq(find_address("rais", &(uint64_t){0}), 0);
+    ck_assert_int_eq(find_address("", &(uint64_t){0}), 0);
     close_module();
     dlclose(libc);
 }
@@ -55,7 +67,7 @@ START_TEST(a_local_symbol_is_found_unless_there_are_several)
     open_module_at(&bias);
     expect("bias", &bias);
     /* Each file of tests has one. */
-    ck_assert_int_eq(symbols_find_address(names, "add_suite", &(uint64_t){0}), 0);
+    ck_assert_int_eq(find_address("add_suite", &(uint64_t){0}), 0);
     struct index_symbol second;
     ck_assert_int_eq(index_find_symbol(symbols_index(names), "add_suite", 1, &second), 1);
     close_module();

@@ -127,15 +127,6 @@ struct index *local_module_names(struct local_module *module)
     return NULL;
 }
 
-bool local_module_find_address(struct local_module *module, const char *name, uint64_t *address)
-{
-    int found = 0;
-    while (local_module_has_names(module, found) &&
-           (found = symbols_find_address(module->names, name, address)) < 0)
-        continue;
-    return found > 0;
-}
-
 size_t local_module_find_starts(struct local_module *module, uint64_t address,
                                 struct source_frame frames[INDEX_INLINE_DEPTH_MAX],
                                 struct source_start starts[INDEX_INLINE_DEPTH_MAX])

@@ -41,7 +41,6 @@ bool local_module_has_names(struct local_module *module, int result);
 size_t local_module_find_code(struct local_module *module, uint64_t address, bool inlines,
                               struct source_frame frames[INDEX_INLINE_DEPTH_MAX]);
 struct index *local_module_names(struct local_module *module); /* its INDEX_OF_NAMES, or NULL */
-bool local_module_find_address(struct local_module *module, const char *name, uint64_t *address);
 size_t local_module_find_starts(struct local_module *module, uint64_t address,
                                 struct source_frame frames[INDEX_INLINE_DEPTH_MAX],
                                 struct source_start starts[INDEX_INLINE_DEPTH_MAX]);
