@@ -164,6 +164,48 @@ uint64_t index_fingerprint(const struct index *index)
     return (hash_bytes(info->build_id.bytes, info->build_id.size) ^ info->code_sample) | 1;
 }
 
+int index_get_section(struct index *index, size_t number, struct index_section *section)
+{
+    if (number >= index->tables[TABLE_SECTIONS].count)
+        return checked(index, 0);
+    struct view record = view_record(index, TABLE_SECTIONS, number);
+    *section = (struct index_section){
+        .name = string_at(index, column(record, SECTION_NAME)) ?: "",
+        .address = column(record, SECTION_ADDRESS),
+        .size = column(record, SECTION_SIZE),
+        .is_code = column(record, SECTION_IS_CODE),
+    };
+    return checked(index, 1);
+}
+
+uint64_t index_section_offset(struct index *index, uint64_t address)
+{
+    struct index_section section;
+    for (size_t i = 0; index->info.is_relocatable && index_get_section(index, i, &section) > 0; i++)
+        if (address - section.address < section.size)
+            return address - section.address;
+    return address;
+}
+
+/* The address in the first section, of code or of data, that has this offset; failing that, the
+ * offset itself, at which nothing lies. */
+static uint64_t place_offset(struct index *index, uint64_t offset, bool is_code)
+{
+    struct index_section section;
+    for (size_t i = 0; index_get_section(index, i, &section) > 0; i++)
+        if (section.is_code == is_code && offset < section.size)
+            return section.address + offset;
+    return offset;
+}
+
+/* The address under which the tables have what a caller asks for. */
+static inline uint64_t placed(struct index *index, uint64_t address, bool is_code)
+{
+    return index->info.is_relocatable && address < INDEX_FIRST_PLACED_ADDRESS
+               ? place_offset(index, address, is_code)
+               : address;
+}
+
 static bool find_range(struct index *index, enum index_table table, uint64_t address,
                        struct view *record)
 {

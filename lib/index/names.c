@@ -1,4 +1,4 @@
-/* The look-ups of symbols by name, and of sections. */
+/* The look-ups of symbols by name. */
 #include "lib/index/reader.h"
 
 int index_get_symbol(struct index *index, size_t number, struct index_symbol *symbol)
@@ -29,36 +29,4 @@ int index_find_symbol(struct index *index, const char *name, size_t number,
                                       strcmp(symbol->name, name) == 0);
     }
     return checked(index, 0);
-}
-
-int index_get_section(struct index *index, size_t number, struct index_section *section)
-{
-    if (number >= index->tables[TABLE_SECTIONS].count)
-        return checked(index, 0);
-    struct view record = view_record(index, TABLE_SECTIONS, number);
-    *section = (struct index_section){
-        .name = string_at(index, column(record, SECTION_NAME)) ?: "",
-        .address = column(record, SECTION_ADDRESS),
-        .size = column(record, SECTION_SIZE),
-        .is_code = column(record, SECTION_IS_CODE),
-    };
-    return checked(index, 1);
-}
-
-uint64_t index_place_offset(struct index *index, uint64_t offset, bool is_code)
-{
-    struct index_section section;
-    for (size_t i = 0; index_get_section(index, i, &section) > 0; i++)
-        if (section.is_code == is_code && offset < section.size)
-            return section.address + offset;
-    return offset;
-}
-
-uint64_t index_section_offset(struct index *index, uint64_t address)
-{
-    struct index_section section;
-    for (size_t i = 0; index->info.is_relocatable && index_get_section(index, i, &section) > 0; i++)
-        if (address - section.address < section.size)
-            return address - section.address;
-    return address;
 }

@@ -38,18 +38,6 @@ bool index_verify_page(struct index *index, size_t page);
 /* How many records of a sorted table have a first column of at most `key`. */
 uint64_t index_count_up_to(struct index *index, enum index_table table, uint64_t key);
 
-/* The address in the first section, of code or of data, that has this offset; failing that, the
- * offset itself, at which nothing lies. */
-uint64_t index_place_offset(struct index *index, uint64_t offset, bool is_code);
-
-/* The address under which the tables have what a caller asks for. */
-static inline uint64_t placed(struct index *index, uint64_t address, bool is_code)
-{
-    return index->info.is_relocatable && address < INDEX_FIRST_PLACED_ADDRESS
-               ? index_place_offset(index, address, is_code)
-               : address;
-}
-
 static inline uint64_t load_number(const uint8_t *data)
 {
     uint64_t value;
