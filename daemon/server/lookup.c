@@ -2,14 +2,17 @@
 
 #include "daemon/server/server.h"
 #include "lib/base/cleanup.h"
+#include "lib/finish/finish.h"
 #include "lib/report/message.h"
 #include "lib/report/queries.h"
 
 struct lookup {
-    struct acquisition acquisition; /* first, so that its callback can find the look-up */
+    struct acquisition acquisition; /* first, so that its callbacks can find the look-up */
     struct connection *connection;
-    struct queries queries;
-    struct buffer answers;
+    bool is_render;
+    struct queries queries; /* a RENDER has none, and `modules` is its whole report */
+    uint32_t room;          /* for a RENDER's text */
+    struct buffer reply;
 };
 
 static void destroy_lookup(void *context)
@@ -17,54 +20,96 @@ static void destroy_lookup(void *context)
     struct lookup *lookup = context;
     indexing_cancel(lookup->connection->server, &lookup->acquisition);
     report_deinit(&lookup->queries.modules);
-    buffer_deinit(&lookup->answers);
+    buffer_deinit(&lookup->reply);
     free(lookup);
 }
 
-static int add_answers(struct server *server, struct acquisition *acquisition)
+static int make_reply(struct server *server, struct acquisition *acquisition)
 {
     struct lookup *lookup = (struct lookup *)acquisition;
-    return queries_answer(&lookup->queries, server->cache, &lookup->answers);
+    AUTO_BUFFER struct buffer json = {0};
+    return lookup->is_render
+               ? report_finish(acquisition->report, server->cache, &lookup->reply, &json)
+               : queries_answer(&lookup->queries, server->cache, &lookup->reply);
+}
+
+static void send_text(struct connection *connection, struct buffer *text, uint32_t room)
+{
+    bool is_cut = text->size > room;
+    if (is_cut) {
+        const char *last_end = memrchr(text->data, '\n', room);
+        text->size = last_end ? (size_t)(last_end + 1 - text->data) : 0;
+    }
+    connection_reply(connection, is_cut ? WIRE_NO_SPACE : WIRE_OK, buffer_text(text),
+                     (struct bytes){0});
 }
 
 static void advance(struct server *server, struct acquisition *acquisition)
 {
     struct lookup *lookup = (struct lookup *)acquisition;
     struct connection *connection = lookup->connection;
-    int error = indexing_run(server, acquisition, add_answers);
+    int error = indexing_run(server, acquisition, make_reply);
     if (error == -EAGAIN && !lookup->queries.no_wait) {
         connection_put_off(connection, destroy_lookup, lookup);
         return;
     }
-
     server->statistics.lookups += error == 0 ? lookup->queries.count : 0;
-    AUTO_BUFFER struct buffer answers = lookup->answers;
-    lookup->answers = (struct buffer){0};
+    /* A reply may close the connection, so the look-up ends first. */
+    bool is_render = lookup->is_render;
+    uint32_t room = lookup->room;
+    AUTO_BUFFER struct buffer reply = lookup->reply;
+    lookup->reply = (struct buffer){0};
     destroy_lookup(lookup);
-    if (error == 0)
-        connection_reply(connection, WIRE_OK, "", buffer_bytes(&answers));
+    if (error == 0 && is_render)
+        send_text(connection, &reply, room);
+    else if (error == 0)
+        connection_reply(connection, WIRE_OK, "", buffer_bytes(&reply));
     else if (error == -EAGAIN)
         connection_reply(connection, WIRE_NOT_READY, "the index is being built", (struct bytes){0});
     else
-        connection_refuse(connection, WIRE_BUSY, "cannot look up: %s", strerror(-error));
+        connection_refuse(connection, is_render && error == -EFBIG ? WIRE_TOO_LARGE : WIRE_BUSY,
+                          "cannot %s: %s", is_render ? "render a report" : "look up",
+                          strerror(-error));
+}
+
+/* It is finished on the loop, so it must be one of those that take milliseconds. */
+static int read_report(struct lookup *lookup, const struct request *request)
+{
+    struct report *report = &lookup->queries.modules;
+    report_init(report);
+    if (request->message.size >= FINISHER_FROM_SIZE)
+        return report_fail(report, -E2BIG, "a report to render must be under %d bytes",
+                           FINISHER_FROM_SIZE);
+    report->names_budget = FINISHER_FROM_NAMES;
+    struct cursor records = cursor_over(request->records), fields;
+    for (uint16_t type; wire_next_record(&records, &type, &fields);)
+        if (type == WIRE_ROOM)
+            lookup->room = cursor_u32(&fields);
+    return report_from_records(report, request->records, request->fds, request->fd_count)
+               ?: report_prepare(report);
 }
 
 void lookup_start(struct server *server, const struct request *request)
 {
     struct connection *connection = request->connection;
-    struct lookup *lookup = indexing_has_room(server) ? calloc(1, sizeof *lookup) : NULL;
+    bool is_render = request->header.type == WIRE_RENDER;
+    struct lookup *lookup = indexing_has_room(server) ? malloc(sizeof *lookup) : NULL;
     if (!lookup) {
-        connection_refuse(connection, WIRE_BUSY, "the daemon has no room for a look-up");
+        connection_refuse(connection, WIRE_BUSY, "the daemon has no room %s",
+                          is_render ? "to render a report" : "for a look-up");
         return;
     }
-    struct report *modules = &lookup->queries.modules;
-    lookup->connection = connection;
-    lookup->acquisition = (struct acquisition){.report = modules, .resume = advance};
-    if (queries_init(&lookup->queries, request->records, request->fds, request->fd_count) == 0) {
+    struct report *report = &lookup->queries.modules;
+    *lookup =
+        (struct lookup){{.report = report, .resume = advance}, connection, .is_render = is_render};
+    int error = is_render ? read_report(lookup, request)
+                          : queries_init(&lookup->queries, request->records, request->fds,
+                                         request->fd_count);
+    if (error == 0) {
         advance(server, &lookup->acquisition);
         return;
     }
-    connection_refuse(connection, report_refusal(modules), "%s", modules->error);
-    report_deinit(modules);
+    connection_refuse(connection, report_refusal(report), "%s", report->error);
+    report_deinit(report);
     free(lookup);
 }

@@ -3,7 +3,6 @@
 #include <malloc.h>
 
 #include "daemon/server/lookup.h"
-#include "daemon/server/render.h"
 #include "daemon/server/status.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
@@ -61,7 +60,7 @@ void server_stop_when_idle(struct server *server)
 
 static void (*const handlers[])(struct server *server, const struct request *request) = {
     [WIRE_SUBMIT] = pipeline_submit, [WIRE_LOOKUP] = lookup_start, [WIRE_STATUS] = status_reply,
-    [WIRE_WAIT] = waiter_start,      [WIRE_RENDER] = render_start,
+    [WIRE_WAIT] = waiter_start,      [WIRE_RENDER] = lookup_start,
 };
 
 static void handle_request(struct server *server, const struct request *request)
