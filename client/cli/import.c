@@ -102,7 +102,7 @@ struct lines {
 static int take_line(struct import *import, struct lines *lines, struct span line)
 {
     lines->number++;
-    span_skip(&line, "\xef\xbb\xbf");
+    span_skip(&line, BYTE_ORDER_MARK);
     if (span_is_empty(line = span_trim(line)))
         return 0;
     int error = read_line(&import->items[import->count], line, lines->name, lines->number);

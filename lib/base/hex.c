@@ -1,4 +1,5 @@
 #include "lib/base/hex.h"
+#include "lib/base/span.h"
 
 char *hex_encode(const void *data, size_t size, char *text)
 {
@@ -12,21 +13,18 @@ char *hex_encode(const void *data, size_t size, char *text)
     return text;
 }
 
-static int digit_value(char digit)
+static bool parse_digits(struct span digits, uint64_t *value)
 {
-    if (digit >= '0' && digit <= '9')
-        return digit - '0';
-    int lower = digit | 0x20;
-    return lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
+    return span_take_hex_digits(&digits, value) && span_is_empty(digits);
 }
 
 bool hex_decode(const char *text, size_t length, uint8_t *bytes)
 {
     for (size_t i = 0; i < length / 2; i++) {
-        int high = digit_value(text[2 * i]), low = digit_value(text[2 * i + 1]);
-        if (high < 0 || low < 0)
+        uint64_t value;
+        if (!parse_digits(span_between(text + 2 * i, text + 2 * i + 2), &value))
             return false;
-        bytes[i] = (uint8_t)(high << 4 | low);
+        bytes[i] = (uint8_t)value;
     }
     return length % 2 == 0;
 }
@@ -43,11 +41,5 @@ bool hex_parse_address(const char *text, uint64_t *address)
     if (text[0] == '0' && (text[1] == 'x' || text[1] == 'X'))
         text += 2;
     *address = 0;
-    for (const char *at = text; *at; at++) {
-        int value = digit_value(*at);
-        if (value < 0 || *address >> 60)
-            return false;
-        *address = *address << 4 | (unsigned)value;
-    }
-    return *text != '\0';
+    return parse_digits(span_of(text), address);
 }

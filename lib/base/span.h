@@ -3,6 +3,8 @@
 
 #include "lib/base/buffer.h"
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 struct span {
     const char *at, *end;
 };

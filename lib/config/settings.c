@@ -7,6 +7,7 @@
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/quantity.h"
+#include "lib/base/span.h"
 #include "proto/indexer.h"
 
 enum {
@@ -254,10 +255,9 @@ static void read_line(struct reader *reader, char *line)
 /* `text` has a NUL after its `length` bytes, and is cut up in place. */
 static void read_lines(struct reader *reader, char *text, size_t length)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
     const char *end = text + length;
-    if (strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0)
-        text += strlen(byte_order_mark);
+    if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+        text += strlen(BYTE_ORDER_MARK);
     for (reader->line = 1; text < end; reader->line++) {
         char *line = text, *line_end = text + strcspn(text, "\r\n");
         if (!*line_end && line_end < end) {

@@ -5,6 +5,7 @@
 #include "lib/base/escape.h"
 #include "lib/base/hex.h"
 #include "lib/base/json.h"
+#include "lib/base/span.h"
 #include "lib/base/timestamp.h"
 #include "lib/report/json.h"
 #include "lib/report/origin.h"
@@ -348,12 +349,11 @@ static void read_report(const struct node *top)
 
 int report_from_json(struct report *report, struct bytes json, enum report_form form)
 {
-    static const char byte_order_mark[3] = "\xef\xbb\xbf";
-    if (json.size >= 3 && memcmp(json.data, byte_order_mark, 3) == 0)
-        json = (struct bytes){json.data + 3, json.size - 3};
+    struct span text = span_over(json);
+    span_skip(&text, BYTE_ORDER_MARK);
     json_error_t error;
-    AUTO_JSON json_t *value = json_loadb(json.size ? (const char *)json.data : "", json.size,
-                                         JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &error);
+    AUTO_JSON json_t *value =
+        json_loadb(text.at, span_size(text), JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &error);
     if (!value)
         return report_fail(report, -EINVAL, "line %d, column %d: not valid JSON: %s", error.line,
                            error.column, error.text);

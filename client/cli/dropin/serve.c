@@ -1,12 +1,9 @@
 #include "client/cli/dropin/serve.h"
 
-#include <poll.h>
-
+#include "client/cli/input/input.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum {
     WRITE_SIZE = 60 * 1024, /* with one more reply, about what a pipe holds */
@@ -57,25 +54,15 @@ static int answer(struct service *service, char *line, char *end, struct upcomin
     return service->out.size < WRITE_SIZE ? 0 : flush(&service->out);
 }
 
-static ssize_t read_input(char *data, size_t size)
-{
-    for (;;) {
-        ssize_t got = read(STDIN_FILENO, data, size);
-        if (got >= 0)
-            return got;
-        if (errno == EAGAIN)
-            poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, -1);
-        else if (errno != EINTR)
-            return log_error(negative_errno(), "cannot read standard input");
-    }
-}
-
 static int serve_input(struct service *service)
 {
     static char input[REQUEST_SIZE_MAX + 1];
+    struct file_input file = input_from_file("standard input", STDIN_FILENO);
     for (size_t kept = 0;;) {
         int error = flush(&service->out);
-        ssize_t got = error < 0 ? error : read_input(input + kept, REQUEST_SIZE_MAX - kept);
+        ssize_t got = error < 0 ? error
+                                : file.input.read(&file.input, input + kept,
+                                                  REQUEST_SIZE_MAX - kept, INPUT_NO_TIMEOUT);
         if (got < 0)
             return (int)got;
         if (got == 0)

@@ -5,8 +5,6 @@
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 enum {
     WINDOW_SIZE = 1024 * 1024,
     LINE_SIZE_MAX = 256 * 1024, /* a longer line passes through unread */

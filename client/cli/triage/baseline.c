@@ -9,8 +9,6 @@
 #include "lib/base/span.h"
 #include "lib/finish/signature.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 enum {
     BASELINE_SIZE_MAX = 256 * 1024 * 1024,
     SIGNATURE_DIGITS = 16,

@@ -37,7 +37,7 @@ static struct span read_source(const struct report *report, const char *path,
         file_read_all(fd, SOURCE_SIZE_MAX, content) < 0)
         return span_of("");
     struct span text = buffer_span(content);
-    span_skip(&text, "\xef\xbb\xbf");
+    span_skip(&text, BYTE_ORDER_MARK);
     return text;
 }
 
