@@ -10,7 +10,7 @@
 #include "lib/base/quantity.h"
 
 enum {
-    OPTIONS_MAX = 32,
+    OPTIONS_MAX = 64,
     FIRST_LONG_KEY = 256, /* argp's key for an option with no letter is this plus its position */
 };
 
@@ -22,6 +22,7 @@ struct parsing {
 };
 
 static const char *program_name;
+static const struct argp_state *current_state; /* while an option is being read */
 
 void command_line_fail(const char *format, ...)
 {
@@ -33,6 +34,19 @@ void command_line_fail(const char *format, ...)
     fprintf(stderr, "%s: %s\n", program_name, buffer_text(&message));
     argp_help(&(struct argp){0}, stderr, ARGP_HELP_SEE, (char *)program_name);
     exit(argp_err_exit_status);
+}
+
+void command_line_show_help(const struct option_row *option, const char *value)
+{
+    (void)option, (void)value;
+    argp_state_help(current_state, stdout, ARGP_HELP_STD_HELP);
+}
+
+void command_line_show_version(const struct option_row *option, const char *value)
+{
+    (void)option, (void)value;
+    puts(argp_program_version);
+    exit(EXIT_SUCCESS);
 }
 
 static unsigned read_choice(const char *option, const char *value, const char *const *choices)
@@ -169,7 +183,9 @@ static error_t take_word(int key, char *value, struct argp_state *state)
     const struct parsing *parsing = state->input;
     for (int i = 0; key != ARGP_KEY_ARG && i < parsing->count; i++) {
         if (parsing->options[i].key == key) {
-            (parsing->rows[i]->read ?: store_value)(parsing->rows[i], value);
+            const struct option_row *row = parsing->rows[i];
+            current_state = state;
+            (row->read ?: store_value)(row, value ?: row->implied);
             return 0;
         }
     }
@@ -188,12 +204,15 @@ static error_t take_word(int key, char *value, struct argp_state *state)
 
 static void add_options(struct parsing *parsing, const struct option_row *rows)
 {
-    for (const struct option_row *row = rows; row && (row->name || row->help); row++) {
+    for (const struct option_row *row = rows; row && (row->name || row->letter || row->help);
+         row++) {
         assert(parsing->count < OPTIONS_MAX);
-        int key = row->name ? row->letter ?: FIRST_LONG_KEY + parsing->count : 0;
+        bool has_own_key = row->name && !(row->flags & OPTION_ALIAS);
+        int key = row->letter ?: has_own_key ? FIRST_LONG_KEY + parsing->count : 0;
+        int flags = row->flags | (row->help ? 0 : OPTION_HIDDEN);
         parsing->rows[parsing->count] = row;
-        parsing->options[parsing->count++] = (struct argp_option){
-            row->name, key, row->value_name, row->help ? 0 : OPTION_HIDDEN, row->help, 0};
+        parsing->options[parsing->count++] =
+            (struct argp_option){row->name, key, row->value_name, flags, row->help, 0};
     }
 }
 

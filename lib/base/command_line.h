@@ -7,10 +7,12 @@
 
 /* A table ends with an empty row. A row that has only `help` is a heading. */
 struct option_row {
-    const char *name;
+    const char *name;       /* NULL if it has only a letter */
     char letter;            /* 0 if it has no short form */
     const char *value_name; /* NULL if it takes no value */
     const char *help;       /* NULL hides it */
+    int flags;              /* argp's OPTION_ALIAS or OPTION_ARG_OPTIONAL */
+    const char *implied;    /* stands for a value that was not given */
 
     /* Each of these that is set gets the value in its own form. */
     bool *given;
@@ -43,9 +45,14 @@ struct command_line {
 /* Exits after --help, --version or an error. */
 void command_line_parse(const struct command_line *line, int argc, char **argv);
 
-/* Prints a usage error and exits, during command_line_parse or after it. So do those below. */
+/* Prints a usage error and exits, during command_line_parse or after it. */
 _Noreturn void command_line_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* For `read`: these do what --help and --version do. */
+void command_line_show_help(const struct option_row *option, const char *value);
+void command_line_show_version(const struct option_row *option, const char *value);
+
+/* These three fail in that way on a bad value. */
 uint64_t command_line_number(const char *option, const char *value, uint64_t most);
 uint64_t command_line_seconds(const char *option, const char *value);
 

@@ -1,5 +1,4 @@
 /* A drop-in for the addr2line of GNU binutils. */
-#include <argp.h>
 #include <ctype.h>
 #include <inttypes.h>
 #define HAVE_DECL_BASENAME 1 /* or libiberty declares one of its own */
@@ -9,6 +8,7 @@
 #include "client/cli/dropin/serve.h"
 #include "client/cli/dropin/style.h"
 #include "lib/base/cleanup.h"
+#include "lib/base/command_line.h"
 #include "lib/base/escape.h"
 #include "lib/base/log.h"
 #include "proto/places.h"
@@ -22,59 +22,55 @@ struct addr2line {
     struct local_module module;
 };
 
-enum {
-    OPTION_DEMANGLE = 256
-};
+static const char help[] =
+    "Give the file and line at each hexadecimal address, as addr2line does, from symd's "
+    "cache. With no address, read them from standard input. @FILE stands for the "
+    "arguments in FILE.\vExample:\n"
+    "  addr2line -Cfip -e ./app 0x11e7";
 
-static const struct argp_option options[] = {
-    {"exe", 'e', "MODULE", 0, "The executable or library (default: a.out)", 0},
-    {"addresses", 'a', NULL, 0, "Print each address", 0},
-    {"functions", 'f', NULL, 0, "Print function names", 0},
-    {"inlines", 'i', NULL, 0, "Print the frames of inlined calls", 0},
-    {NULL, 'C', NULL, 0, "Demangle names", 0},
-    {"demangle", OPTION_DEMANGLE, "STYLE", OPTION_ARG_OPTIONAL,
-     "As -C; gnat is for Ada, and none undoes it", 0},
-    {"pretty-print", 'p', NULL, 0, "Print each frame on one line", 0},
-    {"basenames", 's', NULL, 0, "Print file names without their folders", 0},
-    {"section", 'j', "NAME", 0, "Take addresses as offsets in this section", 0},
-    /* The format is told from the file, and the demanglers have limits of their own. */
-    {"target", 'b', "FORMAT", OPTION_HIDDEN, NULL, 0},
-    {"recurse-limit", 'R', NULL, OPTION_HIDDEN, NULL, 0},
-    {"recursion-limit", 0, NULL, OPTION_HIDDEN | OPTION_ALIAS, NULL, 0},
-    {"no-recurse-limit", 'r', NULL, OPTION_HIDDEN, NULL, 0},
-    {"no-recursion-limit", 0, NULL, OPTION_HIDDEN | OPTION_ALIAS, NULL, 0},
-    {NULL, 'H', NULL, OPTION_HIDDEN, NULL, 0},
-    {NULL, 'h', NULL, OPTION_HIDDEN, NULL, 0},
-    {NULL, 'v', NULL, OPTION_HIDDEN, NULL, 0},
-    {0}};
-
-static void choose_demangling(struct addr2line *tool, const char *name, struct argp_state *state)
+static void read_demangling(const struct option_row *option, const char *name)
 {
+    struct addr2line *tool = option->context;
     enum demangling_styles style = cplus_demangle_name_to_style(name ?: "auto");
     if (style == unknown_demangling)
-        argp_error(state, "'%s' is not a style of demangling", name);
+        command_line_fail("'%s' is not a style of demangling", name);
     tool->style.demangle = style != no_demangling;
     tool->demangles_ada = style == gnat_demangling;
 }
 
-static error_t parse_option(int key, char *argument, struct argp_state *state)
+static void read_command_line(struct addr2line *tool, int argc, char **argv)
 {
-    struct addr2line *tool = state->input;
-    if (key == 'e')
-        tool->path = argument;
-    else if (key == 'f')
-        tool->style.names = NAMES_LINKAGE;
-    else if (key == OPTION_DEMANGLE)
-        choose_demangling(tool, argument, state);
-    else if (key == 'j')
-        tool->section_name = argument;
-    else if (key == 'b' && strncmp(argument, "elf", 3) != 0 && strcmp(argument, "default") != 0)
-        argp_error(state, "'%s' is not an ELF format, and no other is read", argument);
-    else if (key == ARGP_KEY_ARGS)
-        tool->addresses = state->argv + state->next;
-    else if (key != 'b' && key != 'R' && key != 'r')
-        return style_parse_shared_option(&tool->style, key == 'H' ? 'h' : key, state);
-    return 0;
+    struct style *style = &tool->style;
+    const char *target = "default";
+    const struct option_row rows[] = {
+        {"exe", 'e', "MODULE", "The executable or library (default: a.out)", .text = &tool->path},
+        {"addresses", 'a', NULL, "Print each address", .given = &style->addresses},
+        {"functions", 'f', NULL, "Print function names", .choice = &style->names,
+         .constant = NAMES_LINKAGE},
+        {"inlines", 'i', NULL, "Print the frames of inlined calls", .given = &style->inlines},
+        {NULL, 'C', NULL, "Demangle names", .given = &style->demangle},
+        {"demangle", 0, "STYLE", "As -C; gnat is for Ada, and none undoes it", OPTION_ARG_OPTIONAL,
+         .read = read_demangling, .context = tool},
+        {"pretty-print", 'p', NULL, "Print each frame on one line", .given = &style->pretty},
+        {"basenames", 's', NULL, "Print file names without their folders", .choice = &style->files,
+         .constant = FILES_BASE},
+        {"section", 'j', "NAME", "Take addresses as offsets in this section",
+         .text = &tool->section_name},
+        /* The format is told from the file, and the demanglers have limits of their own. */
+        {"target", 'b', "FORMAT", .text = &target},
+        {"recurse-limit", .letter = 'R'},
+        {"recursion-limit", .flags = OPTION_ALIAS},
+        {"no-recurse-limit", .letter = 'r'},
+        {"no-recursion-limit", .flags = OPTION_ALIAS},
+        {NULL, 'H', .read = command_line_show_help},
+        {NULL, 'h', .read = command_line_show_help},
+        {NULL, 'v', .read = command_line_show_version},
+        {0}};
+    struct command_line line = {"[ADDRESS|SYMBOL[+OFFSET]...]", help, rows,
+                                .rest = &tool->addresses};
+    command_line_parse(&line, argc, argv);
+    if (strncmp(target, "elf", 3) != 0 && strcmp(target, "default") != 0)
+        command_line_fail("'%s' is not an ELF format, and no other is read", target);
 }
 
 /* Nothing marks a name as Ada's, so it is read as one only on request. */
@@ -199,23 +195,15 @@ static int run(struct addr2line *tool)
 
 int main(int argc, char **argv)
 {
-    static const struct argp parser = {
-        .options = options,
-        .parser = parse_option,
-        .args_doc = "[ADDRESS|SYMBOL[+OFFSET]...]",
-        .doc = "Give the file and line at each hexadecimal address, as addr2line does, from symd's "
-               "cache. With no address, read them from standard input. @FILE stands for the "
-               "arguments in FILE.\vExample:\n"
-               "  addr2line -Cfip -e ./app 0x11e7"};
     argp_program_version = "addr2line (symd) " SYMD_VERSION;
     argp_err_exit_status = EXIT_FAILURE;
     struct addr2line tool = {.path = "a.out", .style.names = NAMES_NONE};
     static char **words; /* they last as long as the program */
     words = argv;
     expandargv(&argc, &words);
+    read_command_line(&tool, argc, words);
     AUTO_CACHE struct cache *cache = NULL;
-    if (argp_parse(&parser, argc, words, 0, NULL, &tool) ||
-        local_cache_open((struct cache_options){0}, &cache) < 0 ||
+    if (local_cache_open((struct cache_options){0}, &cache) < 0 ||
         local_module_open(&tool.module, cache, (struct module_file){.path = tool.path}) < 0)
         return EXIT_FAILURE;
     int error = run(&tool);

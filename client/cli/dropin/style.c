@@ -6,29 +6,6 @@
 #include "lib/base/file.h"
 #include "lib/symbols/demangle.h"
 
-error_t style_parse_shared_option(struct style *style, int key, struct argp_state *state)
-{
-    if (key == 'v') {
-        puts(argp_program_version);
-        exit(EXIT_SUCCESS);
-    }
-    if (key == 'h')
-        argp_state_help(state, stdout, ARGP_HELP_STD_HELP);
-    else if (key == 'a')
-        style->addresses = true;
-    else if (key == 'C')
-        style->demangle = true;
-    else if (key == 'i')
-        style->inlines = true;
-    else if (key == 'p')
-        style->pretty = true;
-    else if (key == 's')
-        style->files = FILES_BASE;
-    else
-        return ARGP_ERR_UNKNOWN;
-    return 0;
-}
-
 size_t style_file_start(const struct style *style, const char *file, size_t directory_length)
 {
     if (style->files == FILES_BASE)
@@ -56,7 +33,8 @@ void style_add_short_name(const char *name, struct buffer *out)
     buffer_add_text(out, last_component(was_mangled ? buffer_text(&scoped) : name));
 }
 
-void style_add_text(struct symbols *symbols, const char *text, bool demangle, struct buffer *out)
+static void style_add_text(struct symbols *symbols, const char *text, bool demangle,
+                           struct buffer *out)
 {
     struct bytes printable = symbols_printable(symbols, text, demangle);
     buffer_add(out, printable.data, printable.size);

@@ -1,8 +1,6 @@
 /* How the drop-ins print names and files. */
 #pragma once
 
-#include <argp.h>
-
 #include "client/cli/common/local_cache.h"
 
 enum name_style {
@@ -36,9 +34,6 @@ static inline bool style_has_starts(const struct style *style)
     return style->verbose || style->layout == LAYOUT_JSON;
 }
 
-/* The options that mean the same to both tools: -a, -C, -h, -i, -p, -s and -v. */
-error_t style_parse_shared_option(struct style *style, int key, struct argp_state *state);
-
 /* Where the part of `file` that the style prints begins. */
 size_t style_file_start(const struct style *style, const char *file, size_t directory_length);
 
@@ -46,7 +41,6 @@ size_t style_file_start(const struct style *style, const char *file, size_t dire
 void style_add_short_name(const char *name, struct buffer *out);
 
 /* These append text for one line of output, and "??" for NULL. */
-void style_add_text(struct symbols *symbols, const char *text, bool demangle, struct buffer *out);
 void style_add_function(const struct style *style, struct symbols *symbols, const char *name,
                         struct buffer *out);
 void style_add_file(const struct style *style, struct symbols *symbols, const char *file,
