@@ -5,7 +5,6 @@
 #include "lib/finish/signature.h"
 #include "lib/finish/text.h"
 #include "lib/log/report_log.h"
-#include "lib/report/fields.h"
 #include "lib/report/json.h"
 #include "lib/report/reproduce.h"
 #include "lib/report/resolve.h"

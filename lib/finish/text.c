@@ -29,7 +29,8 @@ static void add_thread_id(struct buffer *out, const char *before, uint64_t threa
         buffer_printf(out, "%s thread T%" PRIu64, before, thread);
 }
 
-void report_add_source_position(struct buffer *out, const struct source_frame *source)
+/* Appends "file:line:column", with as much of it as is known. */
+static void add_source_position(struct buffer *out, const struct source_frame *source)
 {
     escape_text(out, ESCAPE_LINE, source->file ? source->file : "??");
     if (source->line) {
@@ -56,7 +57,7 @@ static void add_position(struct buffer *out, const struct report *report,
                          const struct report_frame *frame, const struct source_frame *source)
 {
     if (source && source->file) {
-        report_add_source_position(out, source);
+        add_source_position(out, source);
     } else if (frame->module == REPORT_NO_MODULE) {
         buffer_add_text(out, "(<unknown module>)");
     } else {

@@ -6,6 +6,3 @@
 /* Appends a resolved report in the layout of its log, or else as a sanitizer would. The text has
  * neither id nor time. */
 void report_to_text(const struct report *report, struct buffer *out);
-
-/* Appends "file:line:column", with as much of it as is known. */
-void report_add_source_position(struct buffer *out, const struct source_frame *source);

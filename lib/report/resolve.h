@@ -31,6 +31,9 @@ int report_get_symbols(struct report *report, struct cache *cache);
  */
 int report_resolve(struct report *report, struct cache *cache);
 
+/* Sets the `field` of each global in a resolved report. Returns 0, or -ENODATA in the same way. */
+int report_find_fields(struct report *report, struct cache *cache);
+
 /* -ENODATA if any module's symbols have misses, and otherwise 0. */
 int report_check_misses(const struct report *report);
 

@@ -3,6 +3,8 @@
 #include "client/cli/common/daemon_link.h"
 #include "client/cli/common/local_cache.h"
 #include "client/cli/filter/filter.h"
+#include "client/cli/input/json_lines.h"
+#include "client/cli/input/unpacker.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/command_line.h"
 #include "lib/base/file.h"
@@ -112,13 +114,26 @@ static int store_report(void *context, struct report *report)
                                      hex_encode(report->id, sizeof report->id, id));
 }
 
+/* It can be in any of the forms in which logs are kept. `name` is for messages. */
+static int filter_stream(const struct filter_options *options, const char *name, int input_fd)
+{
+    struct stat status;
+    bool is_file = fstat(input_fd, &status) == 0 && S_ISREG(status.st_mode);
+    options->finder->log_modified_ns = is_file ? file_stamp_of(&status).modified_ns : 0;
+    struct file_input file = input_from_file(name, input_fd);
+    AUTO_UNPACKER struct input *unpacked = unpacker_create(&file.input);
+    AUTO_JSON_LINES struct input *text = unpacked ? json_lines_create(unpacked) : NULL;
+    return text ? filter_input(options, text, STDOUT_FILENO)
+                : log_error(-ENOMEM, "cannot read %s", name);
+}
+
 static int filter_file(const struct filter_options *filter, const char *path)
 {
     if (strcmp(path, "-") == 0)
-        return filter_stream(filter, "standard input", STDIN_FILENO, STDOUT_FILENO);
+        return filter_stream(filter, "standard input", STDIN_FILENO);
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     return fd < 0 ? log_error(negative_errno(), "cannot open %s", path)
-                  : filter_stream(filter, path, fd, STDOUT_FILENO);
+                  : filter_stream(filter, path, fd);
 }
 
 static bool filter_files(const struct arguments *arguments)

@@ -39,10 +39,5 @@ int filter_finish(struct filter *filter, struct buffer *out);
 /* Filters the text of one log to its end. Logs its errors. */
 int filter_input(const struct filter_options *options, struct input *input, int output_fd);
 
-/* The same for a file, which may also be compressed, or hold JSON entries. `name` is for messages.
- */
-int filter_stream(const struct filter_options *options, const char *name, int input_fd,
-                  int output_fd);
-
 /* The same with `markup_only`, for text alone. */
 int filter_markup_stream(struct cache *cache, int input_fd, int output_fd);

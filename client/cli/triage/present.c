@@ -136,7 +136,9 @@ static void add_beside_log(struct buffer *out, const struct report *report)
         buffer_add_char(out, '\n');
 }
 
-void present_cause(struct buffer *out, const struct report *report)
+/* Appends a blank line, and then a line each for the test, the input and the command. A
+ * sanitizer's report also gets its fields and its release. Appends nothing if there is none. */
+static void present_cause(struct buffer *out, const struct report *report)
 {
     if (report->log.size)
         add_beside_log(out, report);

@@ -18,10 +18,6 @@ struct presentation present_default(int fd);
 void present_report(struct buffer *out, const struct report *report, struct bytes text,
                     struct presentation how);
 
-/* Appends a blank line, and then a line each for the test, the input and the command. A
- * sanitizer's report also gets its fields and its release. Appends nothing if there is none. */
-void present_cause(struct buffer *out, const struct report *report);
-
 /* As present_report, for a stored report. Logs its errors. */
 int present_stored(struct buffer *out, const struct store *store, const char *id,
                    struct presentation how);
