@@ -302,6 +302,23 @@ static void add_masked(const char *text, bool all_numbers, struct buffer *out)
     }
 }
 
+static bool is_operator(const char *word)
+{
+    size_t size = strspn(word, "!%&*+-/<=>?^|");
+    return size && word[size] == ' ';
+}
+
+/* Nothing parts a CHECK's condition from the values and the message after it, so it is taken to be
+ * the words that operators and commas join. */
+static struct span find_condition(const char *text)
+{
+    const char *word = text, *end;
+    while (*(end = strchrnul(word, ' ')) &&
+           (is_operator(word) || is_operator(end + 1) || (end != word && end[-1] == ',')))
+        word = end + 1;
+    return span_between(text, end);
+}
+
 /* Two assertions in one function are two bugs. A sanitizer's own finding can come after one that
  * the process has survived. */
 static void add_assertion(const struct report *report, struct buffer *out)
@@ -309,11 +326,16 @@ static void add_assertion(const struct report *report, struct buffer *out)
     struct span message = span_of(find_note(report, "message"));
     bool has_aborted = !report->log.size || strcmp(report->kind, "ABRT") == 0 ||
                        strcmp(report->kind, "deadly signal") == 0;
-    if (has_aborted && span_skip_past(&message, ": Assertion ")) {
-        buffer_add_text(out, "assertion ");
-        buffer_add_span(out, message);
-        buffer_add_char(out, '\n');
-    }
+    struct span title = span_of(report->log.size ? report->title : "");
+    if (span_skip_past(&title, "Check failed: "))
+        message = find_condition(title.at);
+    else if (span_skip(&title, "FAILED "))
+        message = title;
+    else if (!has_aborted || !span_skip_past(&message, ": Assertion "))
+        return;
+    buffer_add_text(out, "assertion ");
+    buffer_add_span(out, message);
+    buffer_add_char(out, '\n');
 }
 
 /* For a report with no frame to go by: the line that UBSan names, or else the program. */
