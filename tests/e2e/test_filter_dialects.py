@@ -125,6 +125,17 @@ def test_glog(logs, symd, flags):
     check(logs, symd, log, FAULT, "glog", "SEGV", "-e", program)
 
 
+def test_checks_in_one_function_are_told_apart_by_their_conditions_alone(logs, symd):
+    program = loggers(logs, "-pie", "-lglog")
+    log = run(program, check=False).stderr
+    words = ["f(a, b) == 0 (1 vs. 0) in /tmp/x", "f(a, b) == 0 (7 vs. 0) in /tmp/y",
+             "f(a, b) == 1 (0 vs. 1) ", "is_open /tmp/x is gone", "is_open /tmp/y is gone"]
+    reports = logs.stored(symd, "".join(log.replace("!what closed", each) for each in words),
+                          "-e", program)
+    signatures = [report["signature"] for report in reports]
+    assert [signatures.index(each) for each in signatures] == [0, 0, 2, 3, 3]
+
+
 def test_abseil(logs, symd):
     flags = run("pkg-config", "--libs", "absl_failure_signal_handler", "absl_symbolize").stdout
     program = loggers(logs, "-DABSEIL", *flags.split())
@@ -228,8 +239,11 @@ def test_interleaved_traces_are_stored_apart(logs, symd):
 def test_what_only_looks_like_a_frame_is_left_alone_and_store_says_so(logs, symd):
     log = ("allocated buffer [0x401136]\nBacktrace:\nthe value is 0x401136\n"
            "ceph version 16.2.15\nmail me @  0x401136\n"
-           "#3  0x0000000000401136 in main () at a.c:3\n")
+           "#3  0x0000000000401136 in main () at a.c:3\n"
+           "regs[0x1f]\nmem[0x401136] = 5\n[0x401136] was freed\n[h264 @ 0x401136] no frame\n"
+           "Backtrace: 0x401136 was cut short\nBacktrace: 0x400d1234:0x3ffb1234\n")
     assert logs.filter(log, "--exe", traces(logs, "-no-pie")) == (log, "")
+    log += "Session::open() [0x55d0c3a1b2a0]\nThread[0x7f32a1400000]\n"
     text, messages = logs.filter(log, "--store", symd=symd)
     assert (text, symd.list()) == (log, []) and "nothing was stored" in messages
 

@@ -25,6 +25,10 @@ static const struct {
      BASE_NONE, 0},
     {"F DEBUG   :     #01 pc 0004f1a8  /system/lib/libc.so (abort+164)", "Android",
      "/system/lib/libc.so", "", BASE_LINK, 0x4f1a8},
+    {"    #01  pc 0004f1a8  /system/lib/libc.so", "Android", "/system/lib/libc.so", "", BASE_LINK,
+     0x4f1a8},
+    {"  #01  pc 0x000000000004f1a8  /lib/libc.so", "Android", "/lib/libc.so", "", BASE_LINK,
+     0x4f1a8},
     {"    #1 0x000000005022 (/srv/app+0x22) (BuildId: ab)", "UndefinedBehaviorSanitizer",
      "/srv/app", "", BASE_LINK, 0x22},
 };
@@ -75,6 +79,9 @@ START_TEST(a_trace_has_all_its_headers_and_outlasts_other_output)
                   "*** SIGSEGV (@0x0) received by PID 7; stack trace: ***\n    @     0x5022 g\n"
                   "text\n    @     0x5033 h\n*** Check failure stack trace: ***\n",
                   "f.....f");
+    assert_starts("signal 6 (SIGABRT), code -1\nAbort message: 'Check failed: a'\n"
+                  "  #00 pc 0004f1a8  /lib/libc.so\n",
+                  "f..");
 }
 END_TEST
 
@@ -82,7 +89,7 @@ START_TEST(the_fault_is_exact_where_it_comes_again)
 {
     static const char log[] =
         "*** SIGSEGV (@0x0) received by PID 7; stack trace: ***\n"
-        "PC: @     0x5011 f\n    @     0x7123 (unknown)\n"
+        "PC: @     0x5011 f\n    @ 0xb7007123 (unknown)\n"
         "    @     0x7050 (unknown)\n    @     0x5011 f\n    @     0x5022 g\n";
     static const enum frame_kind kinds[] = {FRAME_EXACT, FRAME_RETURN, FRAME_RETURN, FRAME_EXACT,
                                             FRAME_RETURN};

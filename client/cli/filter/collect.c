@@ -125,13 +125,15 @@ static void append(struct filter *filter, struct collected_report *collected, st
     collected->preamble_size = is_preamble ? collected->preamble_size + text->size - before : 0;
 }
 
-/* A trace's header can come with no frames, and a bare address may be no frame at all. */
+/* A trace's header can come with no frames, and an address with no offset, in no module that was
+ * found, may be no frame at all. */
 static bool makes_finding(const struct collected_report *collected, const struct log_line *line)
 {
     return collected->splitter.form != FORM_TRACE ||
            (line->kind == LINE_FRAME &&
             (collected->splitter.has_header || collected->report.module_count ||
-             !span_is_empty(line->place.module)));
+             (!span_is_empty(line->place.module) &&
+              (line->place.base != BASE_NONE || line->frame.is_numbered))));
 }
 
 /* `own` gets the line without that process's prefix. */

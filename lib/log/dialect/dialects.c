@@ -25,7 +25,8 @@ bool dialect_take_return_address(struct log_line *line, struct span *before)
 {
     const char *open = span_find_last(line->text, "[0x");
     struct span rest = {open ? open + 1 : line->text.end, line->text.end};
-    if (!open || !span_take_hex(&rest, &line->place.address) || !span_skip(&rest, "]"))
+    if (!open || !span_take_hex(&rest, &line->place.address) || !span_skip(&rest, "]") ||
+        line->place.address < PAGE_SIZE_MIN)
         return false;
     line->start = open;
     line->place.has_address = line->place.is_return = true;
@@ -39,7 +40,8 @@ bool dialect_take_return_address(struct log_line *line, struct span *before)
 const char *dialect_last_word(struct span text)
 {
     for (const char *separator = " \t\""; *separator; separator++) {
-        const char *found = span_is_empty(text) ? NULL : memrchr(text.at, *separator, span_size(text));
+        const char *found =
+            span_is_empty(text) ? NULL : memrchr(text.at, *separator, span_size(text));
         text.at = found ? found + 1 : text.at;
     }
     return text.at;

@@ -70,7 +70,10 @@ static bool read_frame(struct log_line *line)
     if (is_bare ? dialect_ends_with_prose(before) : !glibc_read_module(line, before))
         return false;
     include_counter(line);
-    return true;
+    /* With no offset and no path, it may be an element of an array, or a pointer in a sentence. */
+    struct span after = span_trim(span_between(line->names.end, line->text.end));
+    return line->place.base != BASE_NONE || span_find_char(line->place.module, '/') ||
+           span_is_empty(after) || span_starts(after, "in ") || span_starts(after, "\"");
 }
 
 const struct dialect glibc_dialect = {

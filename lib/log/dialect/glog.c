@@ -56,13 +56,16 @@ static bool read_frame(struct log_line *line)
 {
     struct place *place = &line->place;
     struct span rest;
-    if (!line_start_at(line, "@  ", &rest))
+    if (!line_start_at(line, "@  ", &rest) && !line_start_at(line, "@ 0x", &rest))
         return false;
     struct span before = {line->text.at, line->start};
-    rest = span_trim(rest);
+    rest = span_trim(span_between(line->start + 1, rest.end));
     if (!span_take_hex(&rest, &place->address) || dialect_ends_with_prose(before))
         return false;
     line->frame.is_fault = place->is_exact = span_ends(before, "PC: ");
+    /* A 32-bit address can fill its column, and is then told from other text by its header. */
+    if (line->start[2] != ' ' && !line->follows_header)
+        return false;
     line->start -= place->is_exact ? strlen("PC: ") : 0;
     place->is_return = !place->is_exact;
     place->has_address = place->address;
@@ -89,5 +92,5 @@ const struct dialect glog_dialect = {
     "glog",
     (const struct line_rule[]){
         {LINE_HEADER, read_header, {"*** SIG", "*** Aborted at ", "*** Check ", "Check failed: "}},
-        {LINE_FRAME, read_frame, {"@  "}},
+        {LINE_FRAME, read_frame, {"@  ", "@ 0x"}},
         {0}}};

@@ -12,10 +12,11 @@ enum {
     START_HASH_BITS = 14,
 };
 
-/* The first that reads a line counts. The sanitizers' frames have the loosest form. */
+/* The first that reads a line counts. A tombstone can quote glog's header, and the sanitizers'
+ * frames have the loosest form. */
 static const struct dialect *const dialects[] = {
-    &ceph_dialect,   &glibc_dialect,     &glog_dialect,     &seastar_dialect,
-    &kernel_dialect, &tombstone_dialect, &coredump_dialect, &sanitizer_dialect,
+    &tombstone_dialect, &ceph_dialect,   &glibc_dialect,    &glog_dialect,
+    &seastar_dialect,   &kernel_dialect, &coredump_dialect, &sanitizer_dialect,
 };
 
 static struct {

@@ -24,6 +24,20 @@ static bool read_cause(struct log_line *line)
     return false;
 }
 
+static bool has_only_frames(struct span text)
+{
+    uint64_t offset;
+    while (!span_is_empty(text = span_trim(text))) {
+        if (span_starts(text, "/"))
+            text.at = span_before(text, "+0x").end;
+        span_skip(&text, "+");
+        if (!span_take_hex(&text, &offset))
+            return false;
+        dialect_take_build_id(&text, &(struct place){0});
+    }
+    return true;
+}
+
 static bool read_header(struct log_line *line)
 {
     line->header.form = FORM_TRACE;
@@ -33,11 +47,11 @@ static bool read_header(struct log_line *line)
         return has_cause;
     if (!has_cause)
         line->start = dialect_last_word(span_between(line->text.at, rest.at));
-    struct span first = span_before(span_trim(rest), " ");
-    if (span_starts(first, "0x") || (span_starts(first, "/") && span_find(first, "+0x")))
+    bool is_alone = span_is_empty(span_trim(rest));
+    if (!is_alone && has_only_frames(rest))
         line->header.frames_in_line = rest;
     return has_cause || !span_is_empty(line->header.frames_in_line) ||
-           (span_is_empty(first) && *line->start == 'B');
+           (is_alone && *line->start == 'B');
 }
 
 static bool read_frame(struct log_line *line)

@@ -44,7 +44,9 @@ static bool read_frame(struct log_line *line)
     struct place *place = &line->place;
     struct span rest;
     line_start_at(line, " pc ", &rest);
-    line->start = dialect_last_word(span_between(line->text.at, line->start));
+    /* Android 4 has two spaces before "pc", and the Play Console also "0x" after it. */
+    line->start = dialect_last_word(span_trim(span_between(line->text.at, line->start)));
+    span_skip(&rest, "0x");
     struct span number = {line->start, rest.at};
     if (!span_skip(&number, "#") || !span_take_decimal(&number, &line->frame.number) ||
         !span_take_hex_digits(&rest, &place->offset) || !span_starts(rest, " "))
