@@ -236,9 +236,24 @@ static int import_stores_in(struct import *import, const char *path, DIR *entrie
     return stores || !others ? 0 : -ENOENT;
 }
 
+/* A folder of stores can have a "cache" or a "journal" of its own. */
+static bool holds_stores(const char *path)
+{
+    AUTO_DIRECTORY DIR *entries = opendir(path);
+    if (!entries || faccessat(dirfd(entries), STORE_LOCK_NAME, F_OK, AT_SYMLINK_NOFOLLOW) == 0)
+        return false;
+    for (struct dirent *entry; (entry = readdir(entries));) {
+        AUTO_BUFFER struct buffer lock = {0};
+        buffer_printf(&lock, "%s/" STORE_LOCK_NAME, entry->d_name);
+        if (*entry->d_name != '.' && faccessat(dirfd(entries), buffer_text(&lock), F_OK, 0) == 0)
+            return true;
+    }
+    return false;
+}
+
 static int import_path(struct import *import, const char *path)
 {
-    if (is_store(AT_FDCWD, path))
+    if (is_store(AT_FDCWD, path) && !holds_stores(path))
         return import_store(import, path);
     AUTO_DIRECTORY DIR *entries = opendir(path);
     return entries ? import_stores_in(import, path, entries) : import_file(import, path);

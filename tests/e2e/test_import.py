@@ -123,6 +123,13 @@ def test_damaged_lines_are_named_and_skipped(symd, shards, tmp_path):
         assert len(result.stderr.splitlines()) < 30
 
 
+@pytest.mark.parametrize("name", ["cache", "reports"])
+def test_a_folder_of_stores_may_have_a_name_that_a_store_has(symd, shards, tmp_path, name):
+    (tmp_path / "shards" / name).mkdir()
+    assert f"{name} is left out" in symd.ctl("import", tmp_path / "shards").stderr
+    assert_has_both(symd)
+
+
 def test_damaged_folders_and_links_are_named_and_skipped(symd, shards, tmp_path):
     reports = shards[0].directory / "reports"
     cut, linked, whole = (entry["id"] for entry in shards[0].list())
