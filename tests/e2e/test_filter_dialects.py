@@ -241,11 +241,17 @@ def test_what_only_looks_like_a_frame_is_left_alone_and_store_says_so(logs, symd
            "ceph version 16.2.15\nmail me @  0x401136\n"
            "#3  0x0000000000401136 in main () at a.c:3\n"
            "regs[0x1f]\nmem[0x401136] = 5\n[0x401136] was freed\n[h264 @ 0x401136] no frame\n"
-           "Backtrace: 0x401136 was cut short\nBacktrace: 0x400d1234:0x3ffb1234\n")
+           "Backtrace: 0x401136 was cut short\nBacktrace: 0x400d1234:0x3ffb1234\n"
+           f"{'.' * 1024} Backtrace: 0x401136 0x401136\n")
     assert logs.filter(log, "--exe", traces(logs, "-no-pie")) == (log, "")
     log += "Session::open() [0x55d0c3a1b2a0]\nThread[0x7f32a1400000]\n"
     text, messages = logs.filter(log, "--store", symd=symd)
     assert (text, symd.list()) == (log, []) and "nothing was stored" in messages
+
+
+def test_lines_that_end_in_a_carriage_return_get_a_message(logs):
+    log = run(traces(logs), "fd").stdout.replace("\n", "\r")
+    assert "carriage return" in logs.filter(log)[1]
 
 
 def test_a_damaged_index_is_built_again(logs, symd):

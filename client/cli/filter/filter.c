@@ -10,6 +10,7 @@
 enum {
     OUTPUT_BATCH_SIZE = 1024 * 1024,
     LINES_AHEAD_MAX = 8,
+    UNFOLDED_PREFIX_MAX = 1024, /* each frame's line repeats it */
 };
 
 /* The text that filter_feed has not taken yet. */
@@ -184,7 +185,8 @@ static bool take_line(struct filter *filter, struct span whole, struct feed *fee
     else if (line.kind == LINE_FRAME && !line.frame.number)
         processes_note_stack(processes, prefix_of(&line));
 
-    bool unfolds = line.kind == LINE_HEADER && !span_is_empty(line.header.frames_in_line);
+    bool unfolds = line.kind == LINE_HEADER && !span_is_empty(line.header.frames_in_line) &&
+                   span_size(prefix_of(&line)) <= UNFOLDED_PREFIX_MAX;
     if (markup)
         markup_replace(filter, &editor);
     else

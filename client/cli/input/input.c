@@ -98,8 +98,8 @@ void input_warn_of_form(const struct input *input, struct span start)
         warn(input, "in UTF-16", "convert it with iconv -f utf-16le");
     else if (is_wide_text(start, 2, 1))
         warn(input, "in UTF-16", "convert it with iconv -f utf-16be");
-    else if (!span_find_char(start, '\n') &&
-             (span_find(start, "\r    #") || span_find(start, "\r{{{") || span_find(start, "}\r{")))
+    else if (!span_find_char(start, '\n') && span_skip_past(&start, "\r") &&
+             (span_find(start, "0x") || span_find(start, "{{{") || span_find(start, "   #")))
         log_message("the lines of %s end in a carriage return alone, so most frames are missed; "
                     "convert it with tr '\\r' '\\n'",
                     input->name);
