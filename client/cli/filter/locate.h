@@ -15,9 +15,9 @@ bool locate_place(struct filter *filter, const struct place *place, struct locat
 struct found_module *locate_module(struct filter *filter, const struct place *place);
 
 /* The look-ups of a struct names, whose context is the filter. */
-size_t locate_code(void *filter, const struct place *place, struct module_match *module,
+size_t locate_code(void *context, const struct place *place, struct module_match *match,
                    struct source_frame *frames);
-bool locate_data(void *filter, const struct place *place, struct module_match *module,
+bool locate_data(void *filter, const struct place *place, struct module_match *match,
                  struct source_variable *variable);
 
 /* Says what was missing, if no address that came without a module was found in one. */
