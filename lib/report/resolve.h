@@ -26,9 +26,7 @@ int report_get_symbols(struct report *report, struct cache *cache);
  * -ENOMEM, or one of two errors after which it is to be called again:
  *
  *     -ENODATA  some symbols have misses, and must be extended
- *     -EBADMSG  it has discarded a damaged index from `cache`, and set that module's `symbols` to
- * NULL
- */
+ *     -EBADMSG  it has discarded a damaged index from `cache`, and cleared those `symbols` */
 int report_resolve(struct report *report, struct cache *cache);
 
 /* Sets the `field` of each global in a resolved report. Returns 0, or -ENODATA in the same way. */

@@ -5,9 +5,7 @@
  *      1: /lib/x86_64-linux-gnu/libc.so.6(+0x3c050) [0x7f32a145b050]
  *      2: abort()
  *      3: (OSD::tick(int)+0x19d) [0x55d0c3a1b1d6]
- *      4: (()+0x12890) [0x7f32a1412890]                before release 16, in place of the first
- * form
- */
+ *      4: (()+0x12890) [0x7f32a1412890]      the first form, before release 16 */
 #include "lib/log/dialect/dialects.h"
 
 static bool read_header(struct log_line *line)

@@ -1,8 +1,7 @@
 /* The kernel's line about a fault in a process, on x86:
  *
- *     app[77]: segfault at 0 ip 000055d0c3a1b1d6 sp 00007ffd2f7320e0 error 4 in
- * app[55d0c3a1b000+1000] traps: app[77] trap invalid opcode ip:55d0c3a1b1d6 sp:7ffd2f7320e0 error:0
- * in app[11d6,55d0c3a1b000+1000]
+ *     app[77]: segfault at 0 ip 0000000000401136 sp 00007ffd2f7320e0 error 4 in app[401000+1000]
+ *     traps: app[77] trap int3 ip:401136 sp:7ffd2f7320e0 error:0 in app[1136,401000+1000]
  *
  * The brackets hold the start and the size of the mapping, which is the module's code and not all
  * of it. Newer kernels put the instruction's offset in the file before those. */

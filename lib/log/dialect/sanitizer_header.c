@@ -1,9 +1,10 @@
 /* The first line of a sanitizer's report, and the others that hold its words:
  *
- *     ==77==ERROR: TOOL: MESSAGE                         also MemorySanitizer's WARNING, and a
- * failed CHECK WARNING: ThreadSanitizer: MESSAGE (pid=77) LOCATION: runtime error: MESSAGE ubsan:
- * add-overflow by 0x4011d6                    UBSan's minimal runtime SUMMARY: TOOL: KIND
- * (/PATH+0x11d6) (BuildId: HEX) in FUNCTION
+ *     ==77==ERROR: TOOL: MESSAGE                  also MemorySanitizer's WARNING, a failed CHECK
+ *     WARNING: ThreadSanitizer: MESSAGE (pid=77)
+ *     LOCATION: runtime error: MESSAGE
+ *     ubsan: add-overflow by 0x4011d6             UBSan's minimal runtime
+ *     SUMMARY: TOOL: KIND (/PATH+0x11d6) (BuildId: HEX) in FUNCTION
  *
  * While a header is being read, its title is all of the message. */
 #include <ctype.h>
