@@ -94,6 +94,26 @@ def test_own_handler_does_not_hide_the_fault(daemon, threads, handler, cause, fa
         assert report["signature"] == unhandled["signature"]
 
 
+def test_thread_that_has_ended_lacks_no_frames(daemon, threads):
+    with hanging(threads, "first_thread_ends", env={**daemon.env, **PRELOADED}) as process:
+        process.send_signal(SIGABRT)
+        assert process.wait(TIMEOUT) == -SIGABRT
+    [stack] = [stack for stack in daemon.show()["stacks"] if stack["thread"] == process.pid]
+    assert not stack["frames"] and "truncated" not in stack
+
+
+def test_one_shot_handlers_and_those_that_kill_the_process(daemon, compiled):
+    program = compiled("own_handler", "gcc", "-g", SOURCES / "own_handler.c")
+    reports = []
+    for traits in ["", "once", "once raise", "once nodefer raise", "kill", "kill pause",
+                   "once nodefer kill exit", "alone kill"]:
+        reports.append(crash(daemon, SIGSEGV, program, traits))
+        assert (reports[-1]["process"]["argv"][1], top_function(daemon)) == (traits, "parse")
+    assert len({report["signature"] for report in reports}) == 1
+    # The only thread blocks the signal, so the handler goes on to its end.
+    assert daemon.run(program, "alone kill exit", env=PRELOADED, check=False).returncode == 3
+
+
 def test_handler_of_another_signal_answers_for_its_own_abort(daemon, threads):
     assert "handler" not in notes(crash(daemon, SIGABRT, threads, "handled", "abort", "usr1"))
     assert top_function(daemon) == "give_up"

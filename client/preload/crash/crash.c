@@ -10,11 +10,21 @@
 enum {
     NAP_NS = 10 * 1000 * 1000,
     NAPS_FOR_DYING = 100,
+    NAPS_FOR_DELIVERY = 10,
 };
 
 /* These hold a pid, since a forked child inherits them and must not take them for its own. */
 static volatile long crashed_process, reported_process;
 static volatile long crashed_thread;
+
+/* The thread that is in crash_kill_own_process, and whether another has got its signal. */
+static volatile long sending_thread;
+static volatile bool is_delivered;
+
+static void nap(void)
+{
+    SYSTEM_CALL(nanosleep, (&(struct kernel_time){0, NAP_NS}), NULL);
+}
 
 /* Holds a thread back until the first one to crash has ended the process. That can fail to happen,
  * as under a debugger that swallows the signal, so the wait has an end. */
@@ -23,7 +33,7 @@ static void wait_for_end(long process)
     if (crashed_thread == SYSTEM_CALL(gettid))
         return;
     for (int naps = 0; naps < NAPS_FOR_DYING; naps += reported_process == process)
-        SYSTEM_CALL(nanosleep, (&(struct kernel_time){0, NAP_NS}), NULL);
+        nap();
 }
 
 /* The signal is sent again, and stays blocked until the handler has returned. A core dump thus has
@@ -39,12 +49,41 @@ static void die_on_return(int signal, siginfo_t *info, ucontext_t *context)
         SYSTEM_CALL(tgkill, process, thread, signal);
 }
 
+int crash_kill_own_process(int signal)
+{
+    long process = SYSTEM_CALL(getpid), thread = SYSTEM_CALL(gettid);
+    sending_thread = thread;
+    SYSTEM_CALL(kill, process, signal);
+    /* If every thread blocks the signal, it stays pending and the program goes on. */
+    for (int naps = 0; naps < NAPS_FOR_DELIVERY && !is_delivered; naps++)
+        nap();
+    sending_thread = 0;
+    if (is_delivered) {
+        kernel_signals only = {1UL << (signal - 1)};
+        SYSTEM_CALL(rt_sigprocmask, SIG_UNBLOCK, only, NULL, sizeof only);
+        SYSTEM_CALL(tgkill, process, thread, signal);
+    }
+    return 0;
+}
+
+static void let_sender_crash_first(long process, const siginfo_t *info)
+{
+    long sender = sending_thread;
+    if (!sender || sender == SYSTEM_CALL(gettid) || info->si_code != SI_USER ||
+        info->si_pid != process)
+        return;
+    is_delivered = true;
+    for (int naps = 0; naps < NAPS_FOR_DYING && crashed_process != process; naps++)
+        nap();
+}
+
 void crash_handle(int signal, siginfo_t *info, void *context)
 {
     long process = SYSTEM_CALL(getpid);
     /* The kernel drops what others send to a container's first process, if it has no handler. */
     if (process == 1 && info->si_code <= 0 && info->si_pid != 1)
         return;
+    let_sender_crash_first(process, info);
     bool on_real_kernel = false;
     if (__atomic_exchange_n(&crashed_process, process, __ATOMIC_SEQ_CST) == process) {
         wait_for_end(process);

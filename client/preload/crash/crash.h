@@ -6,3 +6,7 @@
 /* Reports, and then lets the signal end the process as its default action would have. Needs
  * SA_SIGINFO, and all signals blocked. */
 void crash_handle(int signal, siginfo_t *info, void *context);
+
+/* Does what kill(getpid(), signal) does. The kernel may give that signal to any thread, but the
+ * report must be of the one that sent it, which is usually in a handler of its own fault. */
+int crash_kill_own_process(int signal);

@@ -2,6 +2,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <unistd.h>
 
 #include "client/preload/common/next.h"
 #include "client/preload/crash/crash.h"
@@ -9,6 +10,7 @@
 
 typedef int action_setter(int, const struct sigaction *, struct sigaction *);
 typedef sighandler_t handler_setter(int, sighandler_t);
+typedef void signal_handler(int, siginfo_t *, void *);
 
 enum {
     FATAL_COUNT = 5
@@ -16,7 +18,8 @@ enum {
 
 static const int fatal_signals[FATAL_COUNT] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT};
 static struct sigaction replaced[FATAL_COUNT];
-static void *next_sigaction;
+static void *one_shot_handlers[FATAL_COUNT];
+static void *next_sigaction, *next_kill;
 
 /* The signal's place in the tables, or -1. */
 static int place_of(int signal)
@@ -32,12 +35,22 @@ static bool is_crash_handler(sighandler_t handler)
     return (void *)handler == (void *)crash_handle;
 }
 
-static void stand_in(int place)
+static signal_handler run_one_shot;
+
+static __attribute__((noinline)) void stand_in(int place)
 {
     int signal = fatal_signals[place];
     struct sigaction found;
-    if (__sigaction(signal, NULL, &found) < 0 || found.sa_handler != SIG_DFL)
+    if (__sigaction(signal, NULL, &found) < 0 || found.sa_handler == SIG_IGN)
         return;
+    if (found.sa_handler != SIG_DFL) {
+        if ((unsigned)found.sa_flags & SA_RESETHAND && found.sa_sigaction != run_one_shot) {
+            one_shot_handlers[place] = (void *)found.sa_sigaction;
+            found.sa_sigaction = run_one_shot;
+            __sigaction(signal, &found, NULL);
+        }
+        return;
+    }
     replaced[place] = found;
     struct sigaction ours = {.sa_sigaction = crash_handle,
                              .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
@@ -45,6 +58,23 @@ static void stand_in(int place)
     /* Another thread may have set an action since the first look. */
     if (__sigaction(signal, &ours, &found) == 0 && found.sa_handler != SIG_DFL)
         __sigaction(signal, &found, NULL);
+}
+
+/* For a handler with SA_RESETHAND the kernel itself restores the default action, which no wrapper
+ * sees. This ends in a jump, so as to be in no backtrace that the handler prints. */
+static void run_one_shot(int signal, siginfo_t *info, void *context)
+{
+    int place = place_of(signal);
+    signal_handler *handler = (signal_handler *)one_shot_handlers[place];
+    stand_in(place);
+    handler(signal, info, context);
+}
+
+static sighandler_t as_program_set(int place, sighandler_t handler)
+{
+    return (void *)handler == (void *)run_one_shot ? (sighandler_t)one_shot_handlers[place]
+           : is_crash_handler(handler)             ? SIG_DFL
+                                                   : handler;
 }
 
 EXPORTED int sigaction(int sig, const struct sigaction *restrict act,
@@ -57,6 +87,8 @@ EXPORTED int sigaction(int sig, const struct sigaction *restrict act,
     int result = next(sig, act, oact);
     if (result == 0 && oact && is_crash_handler(oact->sa_handler))
         *oact = replaced[place];
+    else if (result == 0 && oact)
+        oact->sa_handler = as_program_set(place, oact->sa_handler);
     if (result == 0 && act)
         stand_in(place);
     return result;
@@ -67,9 +99,9 @@ static sighandler_t set_handler(void *next, int signal, sighandler_t handler)
     int place = place_of(signal);
     if (place < 0)
         return ((handler_setter *)next)(signal, handler);
-    sighandler_t previous = ((handler_setter *)next)(signal, handler);
+    sighandler_t previous = as_program_set(place, ((handler_setter *)next)(signal, handler));
     stand_in(place);
-    return is_crash_handler(previous) ? SIG_DFL : previous;
+    return previous;
 }
 
 #define WRAP_HANDLER_SETTER(name)                                                                  \
@@ -89,8 +121,19 @@ WRAP_HANDLER_SETTER(sysv_signal)
 WRAP_HANDLER_SETTER(bsd_signal)
 WRAP_HANDLER_SETTER(sigset) /* NOLINT(readability-inconsistent-*): glibc calls it `disp` here */
 
+EXPORTED int kill(pid_t pid, int sig)
+{
+    __typeof__(kill) *next = (__typeof__(kill) *)next_definition(&next_kill, "kill");
+    struct sigaction found;
+    return place_of(sig) >= 0 && pid == getpid() && __sigaction(sig, NULL, &found) == 0 &&
+                   is_crash_handler(found.sa_handler)
+               ? crash_kill_own_process(sig)
+               : next(pid, sig);
+}
+
 void dispositions_start(void)
 {
+    next_definition(&next_kill, "kill");
     next_definition(&next_sigaction, "sigaction");
     for (int place = 0; place < FATAL_COUNT; place++)
         stand_in(place);

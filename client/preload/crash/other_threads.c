@@ -58,7 +58,10 @@ static void add_thread(struct symd_report *report, const struct frozen_thread *t
     struct unwinder unwinder = {.interrupted = true};
     for (size_t i = 0; i < REGISTER_COUNT; i++)
         unwinder.registers[i] = (uintptr_t)thread->state.registers[i];
-    stacks_add_unwound(report, NULL, (uint64_t)thread->id, &unwinder, 0);
+    if (thread->status.state == 'Z')
+        symd_add_stack(report, NULL, (uint64_t)thread->id, NULL, NULL, 0);
+    else
+        stacks_add_unwound(report, NULL, (uint64_t)thread->id, &unwinder, 0);
 }
 
 static bool has_other_threads(int pid)
