@@ -236,18 +236,20 @@ static int import_stores_in(struct import *import, const char *path, DIR *entrie
     return stores || !others ? 0 : -ENOENT;
 }
 
+static bool has_lock(const char *path, const char *folder)
+{
+    AUTO_BUFFER struct buffer lock = {0};
+    buffer_printf(&lock, "%s/%s/" STORE_LOCK_NAME, path, folder);
+    return access(buffer_text(&lock), F_OK) == 0;
+}
+
 /* A folder of stores can have a "cache" or a "journal" of its own. */
 static bool holds_stores(const char *path)
 {
-    AUTO_DIRECTORY DIR *entries = opendir(path);
-    if (!entries || faccessat(dirfd(entries), STORE_LOCK_NAME, F_OK, AT_SYMLINK_NOFOLLOW) == 0)
-        return false;
-    for (struct dirent *entry; (entry = readdir(entries));) {
-        AUTO_BUFFER struct buffer lock = {0};
-        buffer_printf(&lock, "%s/" STORE_LOCK_NAME, entry->d_name);
-        if (*entry->d_name != '.' && faccessat(dirfd(entries), buffer_text(&lock), F_OK, 0) == 0)
+    AUTO_DIRECTORY DIR *entries = has_lock(path, ".") ? NULL : opendir(path);
+    for (struct dirent *entry; entries && (entry = readdir(entries));)
+        if (*entry->d_name != '.' && has_lock(path, entry->d_name))
             return true;
-    }
     return false;
 }
 
