@@ -45,10 +45,7 @@ static void read_positive(const struct option_row *option, const char *text)
 static void add_root(struct invocation *invocation, const char *root)
 {
     struct build_request *build = &invocation->settings.build;
-    const char **slot = arena_append(&invocation->arena, &build->debug_roots,
-                                     &build->debug_root_count, sizeof root);
-    if (slot)
-        *slot = root;
+    arena_append_text(&invocation->arena, &build->debug_roots, &build->debug_root_count, root);
 }
 
 static void read_root(const struct option_row *option, const char *root)

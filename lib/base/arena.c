@@ -92,3 +92,10 @@ void *arena_append(struct arena *arena, void *items, size_t *count, size_t item_
     }
     return memset(array + (*count)++ * item_size, 0, item_size);
 }
+
+void arena_append_text(struct arena *arena, const char ***texts, size_t *count, const char *text)
+{
+    const char **slot = arena_append(arena, texts, count, sizeof text);
+    if (slot)
+        *slot = text;
+}

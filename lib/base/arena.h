@@ -24,3 +24,6 @@ const char *arena_printf(struct arena *arena, const char *format, ...)
 /* Adds a zeroed item to the array at `*items`, which only this function may have grown, and
  * returns it, or NULL. The array may move. */
 void *arena_append(struct arena *arena, void *items, size_t *count, size_t item_size);
+
+/* The same for an array of strings. The text is not copied. */
+void arena_append_text(struct arena *arena, const char ***texts, size_t *count, const char *text);

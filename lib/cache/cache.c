@@ -25,9 +25,7 @@ static void add_root(struct cache *cache, const char *root)
     for (size_t i = 0; i < cache->root_count; i++)
         if (strcmp(cache->roots[i], root) == 0)
             return;
-    const char **slot = arena_append(&cache->arena, &cache->roots, &cache->root_count, sizeof root);
-    if (slot)
-        *slot = root;
+    arena_append_text(&cache->arena, &cache->roots, &cache->root_count, root);
 }
 
 static void add_roots(struct cache *cache, const char *list)

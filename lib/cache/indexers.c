@@ -9,24 +9,13 @@
 #include "lib/base/file.h"
 #include "lib/cache/internal.h"
 
-struct words {
-    const char **items;
-    size_t count;
-};
-
-static void add_word(struct arena *arena, struct words *words, const char *word)
-{
-    const char **slot = arena_append(arena, &words->items, &words->count, sizeof word);
-    if (slot)
-        *slot = word;
-}
-
-static struct words make_arguments(const struct cache *cache, const char *program,
+static const char **make_arguments(const struct cache *cache, const char *program,
                                    struct arena *arena)
 {
     const struct cache_options *options = &cache->options;
-    struct words words = {0};
-#define ADD(...) add_word(arena, &words, arena_printf(arena, __VA_ARGS__))
+    const char **words = NULL;
+    size_t count = 0;
+#define ADD(...) arena_append_text(arena, &words, &count, arena_printf(arena, __VA_ARGS__))
     ADD("%s", program);
     ADD("--cache=%s", options->directory);
     for (size_t i = 0; i < cache->root_count; i++)
@@ -39,21 +28,22 @@ static struct words make_arguments(const struct cache *cache, const char *progra
     ADD("--memory-limit=%" PRIu64, options->indexer_memory_limit);
     ADD("--time-limit=%u", options->indexer_seconds_limit);
 #undef ADD
-    add_word(arena, &words, NULL);
+    arena_append_text(arena, &words, &count, NULL);
     return words;
 }
 
 /* Only what a download needs. The caller may be a sanitized program's child, with preloads. */
-static struct words make_environment(struct arena *arena)
+static const char **make_environment(struct arena *arena)
 {
     static const char *const prefixes[] = {
         "DEBUGINFOD_", "http_proxy=", "https_proxy=", "all_proxy=", "no_proxy=", "SSL_CERT_"};
-    struct words words = {0};
+    const char **words = NULL;
+    size_t count = 0;
     for (char **variable = environ; variable && *variable; variable++)
         for (size_t i = 0; i < COUNT_OF(prefixes); i++)
             if (strncasecmp(*variable, prefixes[i], strlen(prefixes[i])) == 0)
-                add_word(arena, &words, *variable);
-    add_word(arena, &words, NULL);
+                arena_append_text(arena, &words, &count, *variable);
+    arena_append_text(arena, &words, &count, NULL);
     return words;
 }
 
@@ -70,7 +60,7 @@ static int plan_descriptors(posix_spawn_file_actions_t *actions, int channel)
     return error;
 }
 
-static pid_t spawn(struct words arguments, struct words environment, int channel)
+static pid_t spawn(const char **arguments, const char **environment, int channel)
 {
     sigset_t none, all;
     sigemptyset(&none);
@@ -87,8 +77,8 @@ static pid_t spawn(struct words arguments, struct words environment, int channel
     pid_t pid = -1;
     int error = plan_descriptors(&actions, channel);
     if (!error)
-        error = posix_spawn(&pid, arguments.items[0], &actions, &attributes,
-                            (char **)arguments.items, (char **)environment.items);
+        error = posix_spawn(&pid, arguments[0], &actions, &attributes, (char **)arguments,
+                            (char **)environment);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     return error ? -error : pid;
@@ -104,8 +94,8 @@ static int start(const struct cache *cache, struct indexer *indexer)
         return negative_errno();
     AUTO_CLOSE int ours = pair[0], theirs = pair[1];
     struct arena arena = {0};
-    struct words arguments = make_arguments(cache, buffer_text(&program), &arena);
-    struct words environment = make_environment(&arena);
+    const char **arguments = make_arguments(cache, buffer_text(&program), &arena);
+    const char **environment = make_environment(&arena);
     pid_t pid = arena.failed ? -ENOMEM : spawn(arguments, environment, theirs);
     arena_deinit(&arena);
     if (pid > 0)

@@ -27,9 +27,8 @@ struct text_set {
 
 static void set_add(struct text_set *set, struct buffer *text)
 {
-    const char **item = arena_append(&set->arena, &set->texts, &set->count, sizeof *item);
-    if (item)
-        *item = arena_copy_text(&set->arena, text->data, text->size);
+    arena_append_text(&set->arena, &set->texts, &set->count,
+                      arena_copy_text(&set->arena, text->data, text->size));
     set->arena.failed |= text->failed;
     buffer_clear(text);
 }

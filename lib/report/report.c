@@ -187,26 +187,20 @@ void report_set_log(struct report *report, struct bytes log)
     report->log = (struct bytes){(const uint8_t *)copy, report->arena.failed ? 0 : log.size};
 }
 
-static void add_word(struct report *report, const char ***words, size_t *count, const void *text,
-                     size_t size)
-{
-    const char **word = arena_append(&report->arena, words, count, sizeof *word);
-    if (word)
-        *word = report_copy_text(report, text, size);
-}
-
 void report_add_argument(struct report *report, const void *text, size_t size)
 {
     struct report_process *process = &report->process;
     if (has_room(report, process->argument_count, WIRE_STRING_MAX, "arguments"))
-        add_word(report, &process->arguments, &process->argument_count, text, size);
+        arena_append_text(&report->arena, &process->arguments, &process->argument_count,
+                          report_copy_text(report, text, size));
 }
 
 void report_add_variable(struct report *report, const void *text, size_t size)
 {
     struct report_process *process = &report->process;
     if (has_room(report, process->variable_count, WIRE_STRING_MAX, "variables"))
-        add_word(report, &process->variables, &process->variable_count, text, size);
+        arena_append_text(&report->arena, &process->variables, &process->variable_count,
+                          report_copy_text(report, text, size));
 }
 
 const char *report_find_note(const struct report *report, const char *key)

@@ -89,19 +89,17 @@ static const char *in_getopt_form(struct arena *arena, const struct option_row *
     return word;
 }
 
-static void add_words(struct arena *arena, char *const *words, char ***all, size_t *count)
+static void add_words(struct arena *arena, char *const *words, const char ***all, size_t *count)
 {
-    for (; words && *words; words++) {
-        const char **slot = arena_append(arena, all, count, sizeof *slot);
-        if (slot)
-            *slot = arena_printf(arena, "%s", *words);
-    }
+    for (; words && *words; words++)
+        arena_append_text(arena, all, count, arena_printf(arena, "%s", *words));
 }
 
 /* The program's name, the options from the environment, and the arguments with each @FILE read. */
-static char **gather_words(struct arena *arena, int argc, char **argv, size_t *count)
+static const char **gather_words(struct arena *arena, int argc, char **argv, size_t *count)
 {
-    char **all = NULL, **expanded = argv;
+    const char **all = NULL;
+    char **expanded = argv;
     const char *preset = getenv(ENV_OPTIONS) ?: "";
     char **presets = preset[strspn(preset, " \t\r\n")] ? buildargv(preset) : NULL;
     expandargv(&argc, &expanded);
@@ -175,12 +173,12 @@ void symbolizer_parse_options(int argc, char **argv, struct symbolizer_options *
         {"no-untag-addresses", .flags = OPTION_ALIAS},
         {0}};
     size_t count = 0;
-    char **words = gather_words(&options->arena, argc, argv, &count);
+    const char **words = gather_words(&options->arena, argc, argv, &count);
     for (size_t i = 0; i < count; i++)
-        words[i] = (char *)in_getopt_form(&options->arena, rows, words[i]);
+        words[i] = in_getopt_form(&options->arena, rows, words[i]);
     struct command_line line = {"[REQUEST...]", help, rows, .rest = &options->addresses};
     if (!options->arena.failed)
-        command_line_parse(&line, (int)count, words);
+        command_line_parse(&line, (int)count, (char **)words);
     if (options->arena.failed || (ignores_servers && unsetenv(ENV_DEBUGINFOD) < 0))
         exit(EXIT_FAILURE);
     read_values(&given, options);

@@ -53,12 +53,9 @@ static int add(struct baseline *baseline, const char *signature)
     size_t size = strlen(signature);
     if (baseline_has(baseline, signature))
         return 0;
-    const char **copy =
-        arena_append(&baseline->arena, &baseline->listed, &baseline->count, sizeof *copy);
-    if (copy)
-        *copy = arena_copy_text(&baseline->arena, signature, size);
-    if (!copy || baseline->arena.failed ||
-        table_put(&baseline->signatures, *copy, size, baseline) < 0)
+    const char *copy = arena_copy_text(&baseline->arena, signature, size);
+    arena_append_text(&baseline->arena, &baseline->listed, &baseline->count, copy);
+    if (baseline->arena.failed || table_put(&baseline->signatures, copy, size, baseline) < 0)
         return log_error(-ENOMEM, "cannot read the baseline %s", baseline->path);
     return 0;
 }

@@ -6,7 +6,7 @@
 struct build_request {
     const char *real_path; /* where its file is, with links resolved; "" if unknown */
     const char *directory; /* the folder it was named in, which differs if it is a symbolic link */
-    const char *const *debug_roots; /* laid out like /usr/lib/debug, in search order */
+    const char **debug_roots; /* laid out like /usr/lib/debug, in search order */
     size_t debug_root_count;
     const char *package_path; /* a .dwp file to try first, or NULL */
     uint64_t small_size;      /* a module with less DWARF and symbols is never indexed in part */
