@@ -8,7 +8,6 @@
 #include "lib/base/escape.h"
 #include "lib/base/log.h"
 #include "lib/finish/finish.h"
-#include "lib/report/resolve.h"
 
 enum format {
     FORMAT_TEXT,

@@ -3,7 +3,6 @@
 
 #include "client/shim/image_copy.h"
 #include "client/shim/module.h"
-#include "client/shim/phrase.h"
 #include "client/shim/system_call.h"
 
 /* The time of the last change is left out: deleting or renaming a file sets it. */

@@ -1,7 +1,6 @@
 #include "daemon/server/server.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
-#include "lib/base/log.h"
 
 enum {
     /* A file that changes each time it is indexed is given up after this many builds. */

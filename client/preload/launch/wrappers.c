@@ -11,7 +11,6 @@
 #include "client/shim/module.h"
 #include "client/shim/phrase.h"
 #include "client/shim/run_link.h"
-#include "client/shim/settings.h"
 #include "client/shim/system_call.h"
 
 #define NEXT(name) ((__typeof__(name) *)next_definition(&next_##name, #name))
