@@ -6,7 +6,6 @@
 
 #include "client/cli/batch/pool.h"
 #include "client/cli/common/command.h"
-#include "client/cli/common/options.h"
 #include "client/cli/run/child.h"
 #include "client/cli/run/run.h"
 #include "client/cli/triage/listing.h"
@@ -29,53 +28,13 @@ struct triage {
     struct table reported; /* inputs, and pairs of an input and a signature */
 };
 
-static const struct argp_option option_table[] = {
-    {"jobs", 'j', "N", 0, "run N inputs at once; by default one for each core", 0},
-    {"timeout", 't', "DURATION", 0,
-     "after this long an input has hung; 10s by default, 0 for never", 0},
-    LISTING_FORMAT_OPTION,
-    {0},
-};
-
-static error_t parse_option(int key, char *argument, struct argp_state *state)
-{
-    struct triage *triage = state->input;
-    struct pool *pool = &triage->pool;
-    if (key == 'j') {
-        if (!(pool->jobs = option_number(state, "jobs", argument, POOL_JOBS_MAX)))
-            argp_error(state, "--jobs takes 1 at least");
-    } else if (key == 't') {
-        pool->timeout_seconds = argument[strspn(argument, "0123456789")]
-                                    ? option_duration(state, "timeout", argument)
-                                    : option_number(state, "timeout", argument, UINT32_MAX);
-    } else if (key == 'f') {
-        triage->json =
-            option_choose(state, "format", argument, (const char *[]){"text", "json", NULL});
-    } else if (key == ARGP_KEY_ARG && !triage->folder) {
-        triage->folder = argument;
-    } else if (key == ARGP_KEY_ARGS) {
-        pool->command = state->argv + state->next;
-        state->next = state->argc;
-    } else if (key == ARGP_KEY_END && !pool->command) {
-        argp_error(state, "name a folder of inputs, and after -- a command");
-    } else {
-        return ARGP_ERR_UNKNOWN;
-    }
-    return 0;
-}
-
-static const struct argp parser = {
-    .options = option_table,
-    .parser = parse_option,
-    .args_doc = "FOLDER -- COMMAND [ARGUMENT...]",
-    .doc =
-        "Run a command on each file of a folder, store the reports, and give each bug its count "
-        "and its smallest input. Then list the inputs that hung, failed without a report, or did "
-        "not fail.\v@@ in an argument stands for the file's path. Without it, the file is standard "
-        "input. FOLDER can be the output folder of AFL++.\n\nExamples:\n"
-        "  symctl triage crashes -- ./fuzz_png @@\n"
-        "  symctl triage --timeout 1m -j8 out -- ./parser",
-};
+static const char help[] =
+    "Run a command on each file of a folder, store the reports, and give each bug its count "
+    "and its smallest input. Then list the inputs that hung, failed without a report, or did "
+    "not fail.\v@@ in an argument stands for the file's path. Without it, the file is standard "
+    "input. FOLDER can be the output folder of AFL++.\n\nExamples:\n"
+    "  symctl triage crashes -- ./fuzz_png @@\n"
+    "  symctl triage --timeout 1m -j8 out -- ./parser";
 
 static size_t count_cores(void)
 {
@@ -220,13 +179,37 @@ static int run_and_sum_up(struct triage *triage)
     return sum_up(triage, run) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
+/* A bare number is of seconds. */
+static void read_timeout(const struct option_row *option, const char *value)
+{
+    *option->seconds = value[strspn(value, "0123456789")]
+                           ? command_line_seconds(option->name, value)
+                           : command_line_number(option->name, value, UINT32_MAX);
+}
+
 int command_triage(int argc, char **argv)
 {
     struct triage triage = {
         .pool = {.jobs = count_cores(), .timeout_seconds = DEFAULT_TIMEOUT_SECONDS}};
     struct pool *pool = &triage.pool;
-    if (argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &triage))
-        return EXIT_USAGE;
+    const struct option_row rows[] = {
+        {"jobs", 'j', "N", "run N inputs at once; by default one for each core",
+         .number = &pool->jobs, .most = POOL_JOBS_MAX},
+        {"timeout", 't', "DURATION",
+         "after this long an input has hung; 10s by default, 0 for never", .read = read_timeout,
+         .seconds = &pool->timeout_seconds},
+        listing_format_option(&triage.json),
+        {0}};
+    struct command_line line = {"FOLDER -- COMMAND [ARGUMENT...]",
+                                help,
+                                rows,
+                                .operands = {&triage.folder},
+                                .rest = &pool->command,
+                                .rest_is_command = true,
+                                .missing = "name a folder of inputs, and after -- a command"};
+    command_line_parse(&line, argc, argv);
+    if (!pool->jobs)
+        command_line_fail("--jobs takes 1 at least");
     int status = EXIT_FAILURE;
     if (inputs_find(&pool->inputs, triage.folder) == 0) {
         size_t size = (pool->inputs.count + 1) * sizeof *pool->results;

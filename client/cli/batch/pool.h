@@ -17,7 +17,7 @@ struct pool_result {
 struct pool {
     char **command; /* @@ stands for the input's path; without it the input is standard input */
     struct inputs inputs;
-    size_t jobs;
+    uint64_t jobs;
     uint64_t timeout_seconds;    /* 0 for none */
     struct pool_result *results; /* for each input, in memory that is shared with the parent */
 };

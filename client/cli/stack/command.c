@@ -4,75 +4,31 @@
 #include <signal.h>
 
 #include "client/cli/common/daemon_link.h"
-#include "client/cli/common/options.h"
 #include "client/cli/stack/walk.h"
+#include "client/cli/triage/listing.h"
 #include "client/cli/triage/present.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/hex.h"
 #include "lib/base/log.h"
 
-enum {
-    OPTION_TRUST_FILES = 256
-};
-
 struct options {
-    bool is_live, as_json, trusts_files;
+    int pid; /* 0 for a core */
     const char *subject;
-    int pid;
+    bool as_json, trusts_files;
 };
 
-#define FORMAT_OPTION {"format", 'f', "FORMAT", 0, "text (the default) or json", 0}
+static const char stack_help[] =
+    "Store and print the stack of every thread of a live process, which goes on."
+    "\vA thread that waits for a mutex says which, and who holds it.\n\nExamples:\n"
+    "  symctl stack $(pidof server)\n"
+    "  symctl stack --format json 4242 | jq '.threads[] | select(.waits_for)'";
 
-static error_t parse_option(int key, char *argument, struct argp_state *state)
-{
-    struct options *options = state->input;
-    if (key == 'f')
-        options->as_json =
-            option_choose(state, "format", argument, (const char *[]){"text", "json", NULL});
-    else if (key == OPTION_TRUST_FILES)
-        options->trusts_files = true;
-    else if (key == ARGP_KEY_NO_ARGS)
-        argp_error(state, options->is_live ? "give the id of a process" : "name a core file");
-    else if (key == ARGP_KEY_ARG && !options->subject)
-        options->subject = argument;
-    else
-        return ARGP_ERR_UNKNOWN;
-    if (key == ARGP_KEY_ARG && options->is_live) {
-        char *end;
-        long pid = strtol(argument, &end, 10);
-        if (*end || pid <= 0 || pid > INT_MAX)
-            argp_error(state, "'%s' is not the id of a process: `pidof` finds one", argument);
-        options->pid = (int)pid;
-    }
-    return 0;
-}
-
-static const struct argp stack_parser = {
-    .options = (const struct argp_option[]){FORMAT_OPTION, {0}},
-    .parser = parse_option,
-    .args_doc = "PID",
-    .doc = "Store and print the stack of every thread of a live process, which goes on."
-           "\vA thread that waits for a mutex says which, and who holds it.\n\nExamples:\n"
-           "  symctl stack $(pidof server)\n"
-           "  symctl stack --format json 4242 | jq '.threads[] | select(.waits_for)'",
-};
-
-static const struct argp core_parser = {
-    .options =
-        (const struct argp_option[]){
-            FORMAT_OPTION,
-            {"trust-files", OPTION_TRUST_FILES, NULL, 0,
-             "where the core has no build-id for a module, take the names of the file at its path",
-             0},
-            {0}},
-    .parser = parse_option,
-    .args_doc = "FILE",
-    .doc = "Store and print the stack of every thread in a core file."
-           "\vThe program and its libraries are found at their paths, beside the core, or by "
-           "build-id.\n\nExamples:\n"
-           "  symctl core core.4242\n"
-           "  coredumpctl dump server -o server.core && symctl core server.core",
-};
+static const char core_help[] =
+    "Store and print the stack of every thread in a core file."
+    "\vThe program and its libraries are found at their paths, beside the core, or by "
+    "build-id.\n\nExamples:\n"
+    "  symctl core core.4242\n"
+    "  coredumpctl dump server -o server.core && symctl core server.core";
 
 static int walk_process(int pid, struct report *report)
 {
@@ -103,18 +59,17 @@ static int print(struct daemon_link *link, const char *id, bool as_json)
     return error;
 }
 
-static int run(const struct argp *parser, int argc, char **argv)
+static int run(struct options options)
 {
-    struct options options = {.is_live = parser == &stack_parser};
     AUTO_REPORT struct report report;
     report_init(&report);
     struct daemon_link link;
     /* Were SIGCHLD ignored, the walker would leave no status. */
     signal(SIGCHLD, SIG_DFL);
-    if (argp_parse(parser, argc, argv, 0, NULL, &options) || daemon_link_init(&link) < 0)
+    if (daemon_link_init(&link) < 0)
         return EXIT_FAILURE;
-    int result = options.is_live ? walk_process(options.pid, &report)
-                                 : walk_core(options.subject, options.trusts_files, &report);
+    int result = options.pid ? walk_process(options.pid, &report)
+                             : walk_core(options.subject, options.trusts_files, &report);
     report.run = getenv(ENV_RUN) ?: "";
     char id[REPORT_ID_TEXT_SIZE];
     if (result == 0 && (result = daemon_link_submit(&link, &report)) == 0)
@@ -123,12 +78,39 @@ static int run(const struct argp *parser, int argc, char **argv)
     return result == 0 ? EXIT_SUCCESS : result > 0 ? EXIT_NO_DAEMON : EXIT_FAILURE;
 }
 
+static struct option_row format_option(bool *as_json)
+{
+    struct option_row row = listing_format_option(as_json);
+    row.help = "text (the default) or json";
+    return row;
+}
+
 int command_stack(int argc, char **argv)
 {
-    return run(&stack_parser, argc, argv);
+    struct options options = {.subject = ""};
+    const struct option_row rows[] = {format_option(&options.as_json), {0}};
+    struct command_line line = {"PID", stack_help, rows, .operands = {&options.subject},
+                                .missing = "give the id of a process"};
+    command_line_parse(&line, argc, argv);
+    char *end;
+    long pid = strtol(options.subject, &end, 10);
+    if (*end || pid <= 0 || pid > INT_MAX)
+        command_line_fail("'%s' is not the id of a process: `pidof` finds one", options.subject);
+    options.pid = (int)pid;
+    return run(options);
 }
 
 int command_core(int argc, char **argv)
 {
-    return run(&core_parser, argc, argv);
+    struct options options = {0};
+    const struct option_row rows[] = {
+        format_option(&options.as_json),
+        {"trust-files", 0, NULL,
+         "where the core has no build-id for a module, take the names of the file at its path",
+         .given = &options.trusts_files},
+        {0}};
+    struct command_line line = {"FILE", core_help, rows, .operands = {&options.subject},
+                                .missing = "name a core file"};
+    command_line_parse(&line, argc, argv);
+    return run(options);
 }

@@ -11,9 +11,6 @@ struct listing_options {
     struct selection selection;
 };
 
-#define LISTING_FORMAT_OPTION                                                                      \
-    {"format", 'f', "FORMAT", 0, "text (the default), or json for one object a line", 0}
-
 struct option_row listing_format_option(bool *json);
 struct option_row listing_limit_option(uint64_t *limit, const char *help);
 struct option_row listing_wait_option(bool *wait);

@@ -1,5 +1,4 @@
 /* symd-walker: walks the stacks of a snapshot or a core, in a sandbox. See proto/walker.h. */
-#include <argp.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -7,6 +6,7 @@
 #include "client/cli/walker/core.h"
 #include "client/cli/walker/stacks.h"
 #include "lib/base/cleanup.h"
+#include "lib/base/command_line.h"
 #include "lib/base/file.h"
 #include "lib/report/message.h"
 #include "lib/sandbox/sandbox.h"
@@ -17,28 +17,15 @@
 #define MEMORY_LIMIT (UINT64_C(8) << 30)
 
 enum {
-    OPTION_LIVE = 256,
-    OPTION_CORE,
-    OPTION_TRUST_FILES,
-    EXIT_USAGE = 2,
+    EXIT_USAGE = 2
 };
 
-static struct target target;
-static int mode;
+static const char help[] =
+    "Walk the stacks of a process or a core, in a sandbox. symctl runs this by "
+    "itself.\vExamples:\n  symctl stack 4242\n  symctl core core.4242";
 
-static error_t parse_option(int key, char *argument, struct argp_state *state)
-{
-    (void)argument;
-    if (key == OPTION_LIVE || key == OPTION_CORE)
-        mode = key;
-    else if (key == OPTION_TRUST_FILES)
-        target.trusts_files = true;
-    else if (key == ARGP_KEY_END && (!mode || fcntl(WALKER_OUTPUT_FD, F_GETFD) < 0))
-        argp_error(state, "symctl runs this program by itself");
-    else
-        return ARGP_ERR_UNKNOWN;
-    return 0;
-}
+static struct target target;
+static bool is_live, is_core;
 
 static int load_snapshot(struct report *report)
 {
@@ -119,14 +106,14 @@ static void write_record(enum walker_record_type type, int module, struct bytes 
 static int walk(struct report *report)
 {
     struct fatal_signal signal = {0};
-    if (mode == OPTION_CORE && core_read(&target, &signal, report) < 0)
+    if (is_core && core_read(&target, &signal, report) < 0)
         return -EINVAL;
     struct modules modules = modules_find_all(&target);
     if (stacks_walk(&target, modules, report) < 0)
         return -EINVAL;
     if (signal.number)
         note_handler(&signal, report);
-    if (mode == OPTION_CORE)
+    if (is_core)
         note_files(modules, report);
     AUTO_BUFFER struct buffer message = {0};
     int fds[WIRE_DESCRIPTORS_MAX];
@@ -146,25 +133,21 @@ static int walk(struct report *report)
 
 int main(int argc, char **argv)
 {
-    static const struct argp_option options[] = {
-        {"live", OPTION_LIVE, NULL, OPTION_HIDDEN, NULL, 0},
-        {"core", OPTION_CORE, NULL, OPTION_HIDDEN, NULL, 0},
-        {"trust-files", OPTION_TRUST_FILES, NULL, OPTION_HIDDEN, NULL, 0},
-        {0}};
-    static const struct argp parser = {
-        .options = options,
-        .parser = parse_option,
-        .doc = "Walk the stacks of a process or a core, in a sandbox. symctl runs this by "
-               "itself.\vExamples:\n  symctl stack 4242\n  symctl core core.4242"};
     argp_program_version = "symd-walker (symd) " SYMD_VERSION;
     argp_err_exit_status = EXIT_USAGE;
-    argp_parse(&parser, argc, argv, 0, NULL, NULL);
+    const struct option_row rows[] = {{"live", .given = &is_live},
+                                      {"core", .given = &is_core},
+                                      {"trust-files", .given = &target.trusts_files},
+                                      {0}};
+    command_line_parse(&(struct command_line){.help = help, .options = rows}, argc, argv);
+    if (is_live == is_core || fcntl(WALKER_OUTPUT_FD, F_GETFD) < 0)
+        command_line_fail("symctl runs this program by itself");
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     elf_version(EV_CURRENT);
     struct report report;
     report_init(&report);
     report.tool = OWN_TOOL;
-    int error = mode == OPTION_LIVE ? load_snapshot(&report) : 0;
+    int error = is_live ? load_snapshot(&report) : 0;
     if (error == 0 && (error = sandbox_enter(WALKER_OUTPUT_FD, MEMORY_LIMIT)) < 0)
         report_fail(&report, error,
                     "the walker runs only under a seccomp filter, and cannot set one");
