@@ -14,17 +14,14 @@ void run_put_part(struct wire_writer *writer, const struct run_part *part)
 bool run_get_part(struct bytes records, struct run_part *part)
 {
     struct cursor rest = cursor_over(records), fields;
-    for (uint16_t type; wire_next_record(&rest, &type, &fields);) {
-        if (type != WIRE_PART)
-            continue;
-        part->key = wire_get_string(&fields);
-        part->kind = cursor_u8(&fields);
-        part->detail = cursor_u8(&fields);
-        part->pid = cursor_u32(&fields);
-        part->program = wire_get_string(&fields);
-        return !fields.failed &&
-               (part->kind < RUN_PART_UNCAPTURED ||
-                (part->kind == RUN_PART_UNCAPTURED && part->detail < RUN_UNCAPTURED_REASON_COUNT));
-    }
-    return false;
+    if (!wire_next_of_type(&rest, WIRE_PART, &fields))
+        return false;
+    part->key = wire_get_string(&fields);
+    part->kind = cursor_u8(&fields);
+    part->detail = cursor_u8(&fields);
+    part->pid = cursor_u32(&fields);
+    part->program = wire_get_string(&fields);
+    return !fields.failed &&
+           (part->kind < RUN_PART_UNCAPTURED ||
+            (part->kind == RUN_PART_UNCAPTURED && part->detail < RUN_UNCAPTURED_REASON_COUNT));
 }

@@ -35,6 +35,15 @@ bool wire_next_record(struct cursor *records, uint16_t *type, struct cursor *fie
     return !records->failed;
 }
 
+bool wire_next_of_type(struct cursor *records, uint16_t wanted, struct cursor *fields)
+{
+    uint16_t type;
+    while (wire_next_record(records, &type, fields))
+        if (type == wanted)
+            return true;
+    return false;
+}
+
 struct bytes wire_get_string(struct cursor *fields)
 {
     return cursor_bytes(fields, cursor_u32(fields));
@@ -170,11 +179,12 @@ void wire_put_source(struct wire_writer *writer, const struct wire_source *sourc
     wire_end_record(writer, mark);
 }
 
-void wire_put_host(struct wire_writer *writer, const char *host, const char *release)
+void wire_put_pair(struct wire_writer *writer, enum wire_record_type type, const char *first,
+                   const char *second)
 {
-    size_t mark = wire_begin_record(writer, WIRE_HOST);
-    wire_put_text(writer, host);
-    wire_put_text(writer, release);
+    size_t mark = wire_begin_record(writer, type);
+    wire_put_text(writer, first);
+    wire_put_text(writer, second);
     wire_end_record(writer, mark);
 }
 

@@ -174,6 +174,8 @@ struct wire_source {
 bool wire_get_header(struct bytes message, struct wire_header *header);
 /* False at the end of `records`, and at a record that overruns them, which sets `failed`. */
 bool wire_next_record(struct cursor *records, uint16_t *type, struct cursor *fields);
+/* The same, passing over the records of other types. */
+bool wire_next_of_type(struct cursor *records, uint16_t wanted, struct cursor *fields);
 struct bytes wire_get_string(struct cursor *fields);
 void wire_get_module(struct cursor *fields, struct wire_module *module);
 
@@ -202,8 +204,10 @@ void wire_put_text(struct wire_writer *writer, const char *text);
 void wire_put_module(struct wire_writer *writer, const struct wire_module *module);
 void wire_put_thread(struct wire_writer *writer, const struct wire_thread *thread);
 void wire_put_source(struct wire_writer *writer, const struct wire_source *source);
-void wire_put_host(struct wire_writer *writer, const char *host, const char *release);
 void wire_put_input(struct wire_writer *writer, const char *path, uint64_t size);
+/* A NOTE or a HOST. */
+void wire_put_pair(struct wire_writer *writer, enum wire_record_type type, const char *first,
+                   const char *second);
 
 /* Whole messages, but for the `more` bytes of records that the caller sends after a reply's RESULT.
  */

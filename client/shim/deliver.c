@@ -36,15 +36,6 @@ static struct cursor records_of(const struct wire_writer *message)
         (struct bytes){message->data + WIRE_HEADER_SIZE, message->size - WIRE_HEADER_SIZE});
 }
 
-static bool next_of_type(struct cursor *records, uint16_t wanted, struct cursor *fields)
-{
-    uint16_t type;
-    while (wire_next_record(records, &type, fields))
-        if (type == wanted)
-            return true;
-    return false;
-}
-
 /* False if the process ran out of descriptors. */
 static bool open_modules(const struct wire_writer *message, struct module_files *files)
 {
@@ -54,7 +45,7 @@ static bool open_modules(const struct wire_writer *message, struct module_files 
     int fd = 0;
     files->count = 0;
     for (size_t number = 0; fd != -EMFILE && files->count < WIRE_DESCRIPTORS_MAX &&
-                            next_of_type(&records, WIRE_MODULE, &fields);
+                            wire_next_of_type(&records, WIRE_MODULE, &fields);
          number++) {
         struct wire_module module;
         wire_get_module(&fields, &module);
@@ -126,7 +117,7 @@ static void list_pieces(const struct delivery *delivery, struct bytes pieces[4])
     struct wire_writer process = {message->data + message->size, message->capacity - message->size,
                                   0};
     struct cursor records = records_of(message), fields;
-    if (!next_of_type(&records, WIRE_PROCESS, &fields))
+    if (!wire_next_of_type(&records, WIRE_PROCESS, &fields))
         process_put_record(&process, delivery->pid);
     pieces[0] = (struct bytes){message->data, message->size};
     pieces[1] = delivery->rest;

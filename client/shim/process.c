@@ -143,7 +143,7 @@ static void put_host(struct wire_writer *writer)
     struct utsname system = {0};
     SYSTEM_CALL(uname, &system);
     struct wire_writer trial = *writer;
-    wire_put_host(&trial, system.nodename, settings_get(SETTING_RELEASE));
+    wire_put_pair(&trial, WIRE_HOST, system.nodename, settings_get(SETTING_RELEASE));
     if (trial.size + kept_for_process <= trial.capacity)
         *writer = trial;
 }

@@ -114,11 +114,9 @@ int symd_add_note(struct symd_report *report, const char *key, const char *value
 {
     if (!report)
         return -EINVAL;
-    struct wire_writer writer;
-    draft_open(report, WIRE_NOTE, &writer);
-    wire_put_text(&writer, key);
-    wire_put_text(&writer, value);
-    return draft_close(report, &writer, DRAFT_NOTES);
+    struct wire_writer writer = report->message;
+    wire_put_pair(&writer, WIRE_NOTE, key, value);
+    return draft_keep(report, &writer, DRAFT_NOTES);
 }
 
 static unsigned deadline_or_default(int deadline_ms)

@@ -82,9 +82,8 @@ static int read_report(struct lookup *lookup, const struct request *request)
                            FINISHER_FROM_SIZE);
     report->names_budget = FINISHER_FROM_NAMES;
     struct cursor records = cursor_over(request->records), fields;
-    for (uint16_t type; wire_next_record(&records, &type, &fields);)
-        if (type == WIRE_ROOM)
-            lookup->room = cursor_u32(&fields);
+    while (wire_next_of_type(&records, WIRE_ROOM, &fields))
+        lookup->room = cursor_u32(&fields);
     return report_from_records(report, request->records, request->fds, request->fd_count)
                ?: report_prepare(report);
 }

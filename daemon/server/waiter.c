@@ -105,17 +105,14 @@ void waiters_update(struct server *server, const struct task *task)
 static bool read_selector(struct bytes bytes, struct waiter *waiter)
 {
     struct cursor records = cursor_over(bytes), fields;
-    for (uint16_t type; wire_next_record(&records, &type, &fields);) {
-        if (type != WIRE_SELECTOR)
-            continue;
-        waiter->kind = cursor_u8(&fields);
-        struct bytes value = wire_get_string(&fields);
-        waiter->run_hash = hash_bytes(value.data, value.size);
-        for (size_t i = 0; i < value.size && i < sizeof waiter->value - 1; i++)
-            waiter->value[i] = (char)value.data[i];
-        return !fields.failed && waiter->kind <= WIRE_SELECT_NEXT;
-    }
-    return false;
+    if (!wire_next_of_type(&records, WIRE_SELECTOR, &fields))
+        return false;
+    waiter->kind = cursor_u8(&fields);
+    struct bytes value = wire_get_string(&fields);
+    waiter->run_hash = hash_bytes(value.data, value.size);
+    for (size_t i = 0; i < value.size && i < sizeof waiter->value - 1; i++)
+        waiter->value[i] = (char)value.data[i];
+    return !fields.failed && waiter->kind <= WIRE_SELECT_NEXT;
 }
 
 void waiter_start(struct server *server, const struct request *request)

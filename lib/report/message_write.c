@@ -119,14 +119,6 @@ static void put_thread(struct wire_writer *writer, const struct report_thread *t
                                                   thread->state, thread->mutex, thread->holder});
 }
 
-static void put_note(struct wire_writer *writer, const struct report_note *note)
-{
-    size_t mark = wire_begin_record(writer, WIRE_NOTE);
-    wire_put_text(writer, note->key);
-    wire_put_text(writer, note->value);
-    wire_end_record(writer, mark);
-}
-
 static int put_report(struct wire_writer *writer, const struct report *report, int *fds)
 {
     wire_put_header(writer, WIRE_SUBMIT, report->id);
@@ -135,7 +127,7 @@ static int put_report(struct wire_writer *writer, const struct report *report, i
     if (*report->input)
         wire_put_input(writer, report->input, report->input_size);
     if (*report->host || *report->release)
-        wire_put_host(writer, report->host, report->release);
+        wire_put_pair(writer, WIRE_HOST, report->host, report->release);
     for (size_t i = 0; i < report->module_count; i++)
         put_module(writer, &report->modules[i]);
     int fd_count = put_descriptors(writer, report, fds);
@@ -148,7 +140,7 @@ static int put_report(struct wire_writer *writer, const struct report *report, i
     for (size_t i = 0; i < report->thread_count; i++)
         put_thread(writer, &report->threads[i]);
     for (size_t i = 0; i < report->note_count; i++)
-        put_note(writer, &report->notes[i]);
+        wire_put_pair(writer, WIRE_NOTE, report->notes[i].key, report->notes[i].value);
     if (report->log.size) {
         size_t mark = wire_begin_record(writer, WIRE_LOG);
         wire_put_bytes(writer, report->log.data, report->log.size);

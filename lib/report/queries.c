@@ -37,9 +37,7 @@ int queries_init(struct queries *queries, struct bytes records, int *fds, size_t
     report_init(report);
     report_from_records(report, records, fds, fd_count);
     struct cursor rest = cursor_over(records), fields;
-    for (uint16_t type; report_check(report) == 0 && wire_next_record(&rest, &type, &fields);) {
-        if (type != WIRE_QUERY)
-            continue;
+    while (report_check(report) == 0 && wire_next_of_type(&rest, WIRE_QUERY, &fields)) {
         if (queries->count == WIRE_QUERIES_MAX)
             return report_fail(report, -E2BIG, "there are more than %d queries", WIRE_QUERIES_MAX);
         struct module_query *item =

@@ -144,8 +144,8 @@ static struct pending_report *create(struct pending *pending, const struct run_m
 static void add_log(struct bytes records, struct buffer *out)
 {
     struct cursor rest = cursor_over(records), fields;
-    for (uint16_t type; wire_next_record(&rest, &type, &fields);)
-        if (type == WIRE_LOG && out->size + cursor_left(&fields) <= LOG_SIZE_MAX)
+    while (wire_next_of_type(&rest, WIRE_LOG, &fields))
+        if (out->size + cursor_left(&fields) <= LOG_SIZE_MAX)
             buffer_add(out, fields.at, cursor_left(&fields));
 }
 

@@ -44,14 +44,6 @@ void delivery_begin(struct delivery *delivery)
     }
 }
 
-static void put_note(struct wire_writer *writer, const char *key, const char *value)
-{
-    size_t mark = wire_begin_record(writer, WIRE_NOTE);
-    wire_put_text(writer, key);
-    wire_put_text(writer, value);
-    wire_end_record(writer, mark);
-}
-
 /* glibc leaves the words of a failed assertion for debuggers, after the size of their mapping. */
 static void put_abort_message(struct wire_writer *writer)
 {
@@ -74,7 +66,7 @@ static void put_abort_message(struct wire_writer *writer)
     while (text.size && memory[text.size - 1] == '\n')
         memory[--text.size] = '\0';
     if (text.size)
-        put_note(writer, "message", memory);
+        wire_put_pair(writer, WIRE_NOTE, "message", memory);
 }
 
 /* What the daemon must know to print the frames as this runtime would. The function came to gcc's
@@ -82,11 +74,11 @@ static void put_abort_message(struct wire_writer *writer)
 static void put_notes(struct wire_writer *writer, struct runtime *runtime)
 {
     if (*runtime->options.strip_path_prefix)
-        put_note(writer, "strip_path_prefix", runtime->options.strip_path_prefix);
-    put_note(writer, RUNTIME_NOTE,
-             !runtime_is_gcc(runtime)                                       ? RUNTIME_CLANG
-             : dynamic_find(&runtime->dynamic, "__sanitizer_get_dtls_size") ? RUNTIME_NEWER_GCC
-                                                                            : RUNTIME_GCC);
+        wire_put_pair(writer, WIRE_NOTE, "strip_path_prefix", runtime->options.strip_path_prefix);
+    wire_put_pair(writer, WIRE_NOTE, RUNTIME_NOTE,
+                  !runtime_is_gcc(runtime)                                       ? RUNTIME_CLANG
+                  : dynamic_find(&runtime->dynamic, "__sanitizer_get_dtls_size") ? RUNTIME_NEWER_GCC
+                                                                                 : RUNTIME_GCC);
     put_abort_message(writer);
 }
 
