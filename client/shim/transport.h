@@ -20,8 +20,6 @@ struct reply {
     struct cursor records; /* those after the RESULT */
 };
 
-#define TRANSPORT_NO_DEADLINE UINT64_MAX
-
 /* The moment `milliseconds` from now. */
 uint64_t transport_deadline(unsigned milliseconds);
 

@@ -79,13 +79,9 @@ static int run_walker(const struct walk *walk, struct buffer *output)
 
 static int open_file(struct report *report, const struct module_file *file, struct bytes path)
 {
-    AUTO_CLOSE int fd =
-        file_open_regular(AT_FDCWD, report_copy_text(report, path.data, path.size), 0);
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0)
-        return -1;
-    struct file_stamp stamp = file_stamp_of(&status);
-    return file_stamp_same_contents(&stamp, &file->stamp) ? take_fd(&fd) : -1;
+    struct file_stamp stamp;
+    AUTO_CLOSE int fd = file_open_stamped(report_copy_text(report, path.data, path.size), &stamp);
+    return fd >= 0 && file_stamp_same_contents(&stamp, &file->stamp) ? take_fd(&fd) : -1;
 }
 
 static int open_copy(struct bytes copy)

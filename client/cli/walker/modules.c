@@ -153,13 +153,12 @@ static bool has_build_id(Elf *elf, const struct build_id *id)
 static void try_file(struct walked_module *module, const char *path)
 {
     const struct target *target = module->target;
-    AUTO_CLOSE int fd = module->elf ? -1 : file_open_regular(AT_FDCWD, path, 0);
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0)
+    struct file_stamp stamp;
+    AUTO_CLOSE int fd = module->elf ? -1 : file_open_stamped(path, &stamp);
+    if (fd < 0)
         return;
     Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
     elf_cntl(elf, ELF_C_FDDONE);
-    struct file_stamp stamp = file_stamp_of(&status);
     bool is_proven = module->build_id.size ? has_build_id(elf, &module->build_id)
                      : target->live_id     ? stamp.inode == module->first->inode
                                            : target->trusts_files;
