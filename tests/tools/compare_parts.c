@@ -88,7 +88,7 @@ int main(int argc, char **argv)
     struct folder_path directory = folder_of_label(argv[1]);
     struct build_request request = {.real_path = real_path,
                                     .directory = directory.text,
-                                    .debug_roots = (const char *const *)argv + 3,
+                                    .debug_roots = (const char **)argv + 3,
                                     .debug_root_count = (size_t)argc - 3,
                                     .kind = INDEX_WITH_LOCALS,
                                     .threads = 2};
