@@ -77,8 +77,8 @@ static bool is_plain_block(const uint8_t *at, bool is_quoted)
     int8_t __attribute__((vector_size(BLOCK_SIZE))) block;
     memcpy(&block, at, sizeof block);
     if (is_quoted)
-        block = (block < ' ') | (block == 0x7f) | (block == '"') | (block == '\\') | (block == '\'') |
-                (block == '&') | (block == '<') | (block == '>');
+        block = (block < ' ') | (block == 0x7f) | (block == '"') | (block == '\\') |
+                (block == '\'') | (block == '&') | (block == '<') | (block == '>');
     else
         block = (block < ' ') | (block == 0x7f);
     uint64_t halves[2];
