@@ -1,4 +1,5 @@
 /* symctl import */
+#include <fnmatch.h>
 #include <inttypes.h>
 
 #include "client/cli/common/command.h"
@@ -218,6 +219,13 @@ static bool is_store(int directory, const char *path)
     return false;
 }
 
+static bool is_export(int directory, const char *name)
+{
+    struct stat status;
+    return fnmatch("*.jsonl?(.gz|.zst)", name, FNM_EXTMATCH) == 0 &&
+           fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(status.st_mode);
+}
+
 static int import_stores_in(struct import *import, const char *path, DIR *entries)
 {
     size_t stores = 0, others = 0;
@@ -226,12 +234,16 @@ static int import_stores_in(struct import *import, const char *path, DIR *entrie
             continue;
         AUTO_BUFFER struct buffer inner = {0};
         buffer_printf(&inner, "%s/%s", path, entry->d_name);
-        bool is_wanted = is_store(dirfd(entries), entry->d_name);
-        ++*(is_wanted ? &stores : &others);
-        if (is_wanted)
-            import->is_incomplete |= import_store(import, buffer_text(&inner)) < 0;
+        int (*take)(struct import *, const char *) =
+            is_store(dirfd(entries), entry->d_name)    ? import_store
+            : is_export(dirfd(entries), entry->d_name) ? import_file
+                                                       : NULL;
+        ++*(take ? &stores : &others);
+        if (take)
+            import->is_incomplete |= take(import, buffer_text(&inner)) < 0;
         else
-            log_message("%s is left out, since it is not a " ENV_DIR, buffer_text(&inner));
+            log_message("%s is left out, since it is not a " ENV_DIR " or a .jsonl file",
+                        buffer_text(&inner));
     }
     return stores || !others ? 0 : -ENOENT;
 }

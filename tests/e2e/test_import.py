@@ -130,6 +130,16 @@ def test_a_folder_of_stores_may_have_a_name_that_a_store_has(symd, shards, tmp_p
     assert_has_both(symd)
 
 
+def test_exports_beside_a_store_are_imported(symd, shards, tmp_path):
+    export = shards[1].ctl("export").stdout
+    shutil.rmtree(shards[1].directory)
+    (tmp_path / "shards" / "south.jsonl.gz").write_bytes(gzip.compress(export.encode()))
+    (tmp_path / "elsewhere.jsonl").write_text("no report\n")
+    (tmp_path / "shards" / "link.jsonl").symlink_to(tmp_path / "elsewhere.jsonl")
+    result = symd.ctl("import", tmp_path / "shards")
+    assert result.stdout.startswith("Reports: 6 stored") and "link.jsonl is left" in result.stderr
+
+
 def test_damaged_folders_and_links_are_named_and_skipped(symd, shards, tmp_path):
     reports = shards[0].directory / "reports"
     cut, linked, whole = (entry["id"] for entry in shards[0].list())
