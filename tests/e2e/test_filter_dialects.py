@@ -176,6 +176,10 @@ def test_seastar(logs, symd, flags):
           "-e", program)
     check(logs, symd, trace_logs.seastar(Stack(program), " "), CALLS, "Seastar", "reactor stall",
           "-e", program)
+    frames = trace_logs.seastar(Stack(program), " ").partition("Backtrace:")[2]
+    check(logs, symd, f"ERROR 2026-01-02 03:04:05,006 [shard 0] shop - no till, at:{frames}", CALLS,
+          "Seastar", "internal error", "-e", program)
+    assert logs.text(f"no till, at:{frames}", "-e", program) == f"no till, at:{frames}"
 
 
 @pytest.mark.sanitized

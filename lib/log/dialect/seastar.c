@@ -5,6 +5,7 @@
  *       0x11d5                                        in the program
  *       /lib/x86_64-linux-gnu/libc.so.6+0x3c04f
  *     Reactor stalled for 66 ms on shard 0. Backtrace: 0x11d5 /lib/libc.so.6+0x3c04f
+ *     ERROR [shard 0] table - an internal error's message, at: 0x11d5 /lib/libc.so.6+0x3c04f
  *
  * Each is the link-time address of the byte before a return address. */
 #include "lib/log/dialect/dialects.h"
@@ -54,6 +55,19 @@ static bool read_header(struct log_line *line)
            (is_alone && *line->start == 'B');
 }
 
+/* Without the logger's prefix, this could be any message that ends with an address. */
+static bool read_internal_error(struct log_line *line)
+{
+    struct span rest = line->text;
+    const char *mark = span_find_last(rest, ", at: 0x");
+    if (!mark || !line_start_at(line, "[shard ", &rest))
+        return false;
+    line->header.form = FORM_TRACE;
+    line->header.kind = span_of("internal error");
+    line->header.frames_in_line = span_between(mark + strlen(", at:"), rest.end);
+    return has_only_frames(line->header.frames_in_line);
+}
+
 static bool read_frame(struct log_line *line)
 {
     struct place *place = &line->place;
@@ -80,6 +94,7 @@ static bool read_frame(struct log_line *line)
 
 const struct dialect seastar_dialect = {
     "Seastar",
-    (const struct line_rule[]){{LINE_HEADER, read_header, {"shard ", "Backtrace:", "backtrace: "}},
+    (const struct line_rule[]){{LINE_HEADER, read_internal_error, {", at: 0x"}},
+                               {LINE_HEADER, read_header, {"shard ", "Backtrace:", "backtrace: "}},
                                {LINE_FRAME, read_frame, {0}},
                                {0}}};
