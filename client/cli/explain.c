@@ -25,25 +25,17 @@ struct verdict {
     bool split;
 };
 
-static void add_field(struct buffer *out, const char *name, const char *value)
-{
-    buffer_printf(out, "%-10s", name);
-    escape_text(out, ESCAPE_LINE, value);
-    buffer_add_char(out, '\n');
-}
-
 static void add_summary(struct buffer *out, const char *path, const struct index_info *info)
 {
     char digits[BUILD_ID_TEXT_SIZE];
     hex_encode(info->build_id.bytes, info->build_id.size, digits);
-    add_field(out, "Module:", path);
-    add_field(out, "Build-id:", *digits ? digits : "none");
-    add_field(out, "Symbols:", info->has_symbols ? "yes" : "no");
-    add_field(out, "Lines:", info->has_lines ? "yes" : "no");
+    escape_format(out, "Module:   %s\nBuild-id: %s\nSymbols:  %s\nLines:    %s\n", path,
+                  *digits ? digits : "none", info->has_symbols ? "yes" : "no",
+                  info->has_lines ? "yes" : "no");
     if (info->problem)
-        add_field(out, "Problem:", info->problem);
+        escape_format(out, "Problem:  %s\n", info->problem);
     if (info->unit_problems)
-        add_field(out, "Problem:", info->unit_problems);
+        escape_format(out, "Problem:  %s\n", info->unit_problems);
 }
 
 static struct verdict add_search(struct buffer *out, struct index *index)
@@ -52,14 +44,9 @@ static struct verdict add_search(struct buffer *out, struct index *index)
     struct index_search search;
     for (size_t i = 0; index_get_search(index, i, &search) > 0; i++) {
         buffer_printf(out, "%s  %-9s", i ? "" : "\nSearched:\n", outcome_names[search.outcome]);
-        escape_text(out, ESCAPE_LINE, search.what);
-        buffer_add_text(out, ": ");
-        escape_text(out, ESCAPE_LINE, search.path);
-        if (search.detail) {
-            buffer_printf(out, "\n%11s", "");
-            escape_text(out, ESCAPE_LINE, search.detail);
-        }
-        buffer_add_char(out, '\n');
+        escape_format(out, "%s: %s\n", search.what, search.path);
+        if (search.detail)
+            escape_format(out, "           %s\n", search.detail);
         verdict.rejected |= search.outcome == SEARCH_REJECTED;
         verdict.named_file_sought |= strcmp(search.what, "build-id") != 0;
         verdict.split |= strcmp(search.what, ".dwo file") == 0;
@@ -78,10 +65,8 @@ static void add_downloads(struct buffer *out, const struct cache *cache, struct 
             continue;
         shown = search.wanted;
         char digits[BUILD_ID_TEXT_SIZE];
-        buffer_printf(out, "  %-9sdebuginfod: %s\n%11s", outcome_names[SEARCH_MISSING],
-                      hex_encode(shown.bytes, shown.size, digits), "");
-        escape_text(out, ESCAPE_LINE, problem.text);
-        buffer_add_char(out, '\n');
+        escape_format(out, "  missing  debuginfod: %s\n           %s\n",
+                      hex_encode(shown.bytes, shown.size, digits), problem.text);
     }
 }
 

@@ -195,16 +195,11 @@ static int print_causes(struct view *view)
     AUTO_BUFFER struct buffer out = {0};
     int error = grouping_read(&grouping, view);
     const struct group *group = error == 0 && grouping.count ? *grouping.groups : NULL;
-    for (size_t i = 0; group && group->tests.count > 1 && i < group->tests.count; i++) {
-        buffer_add_text(&out, i ? "  " : "\nThe tests of this bug:\n  ");
-        escape_text(&out, ESCAPE_LINE, group->tests.names[i]);
-        buffer_add_char(&out, '\n');
-    }
-    if (group && strcmp(group->input, group_field(group, CATALOG_INPUT)) != 0) {
-        buffer_add_text(&out, "\nIts smallest input:\n  ");
-        escape_text(&out, ESCAPE_LINE, group->input);
-        buffer_add_char(&out, '\n');
-    }
+    for (size_t i = 0; group && group->tests.count > 1 && i < group->tests.count; i++)
+        escape_format(&out, i ? "  %s\n" : "\nThe tests of this bug:\n  %s\n",
+                      group->tests.names[i]);
+    if (group && strcmp(group->input, group_field(group, CATALOG_INPUT)) != 0)
+        escape_format(&out, "\nIts smallest input:\n  %s\n", group->input);
     fputs(buffer_text(&out), stdout);
     return error;
 }

@@ -31,17 +31,15 @@ static double mebibytes(const json_t *object)
     return number(object, "bytes") / (1024 * 1024);
 }
 
-static void add_text(struct buffer *out, const char *before, const json_t *object, const char *key)
+static const char *text(const json_t *object, const char *key)
 {
-    const char *text = json_string_value(json_object_get(object, key));
-    buffer_add_text(out, before);
-    escape_text(out, ESCAPE_LINE, text ? text : "?");
+    return json_string_value(json_object_get(object, key)) ?: "?";
 }
 
 static void add_header(struct buffer *out, const json_t *status, const char *socket)
 {
     long seconds = (long)number(status, "uptime_seconds");
-    add_text(out, "symd ", status, "version");
+    escape_format(out, "symd %s", text(status, "version"));
     buffer_printf(out, " is running as pid %.0f on ", number(status, "pid"));
     escape_text(out, ESCAPE_LINE, socket);
     buffer_printf(out, "\nUptime:    %ldd %02ld:%02ld:%02ld\n", seconds / 86400,
@@ -59,7 +57,7 @@ static void add_work(struct buffer *out, const json_t *status)
         buffer_add_text(out, "Indexing:  nothing\n");
     for (size_t i = 0; i < json_array_size(jobs); i++) {
         const json_t *job = json_array_get(jobs, i);
-        add_text(out, i ? "           " : "Indexing:  ", job, "path");
+        escape_format(out, i ? "           %s" : "Indexing:  %s", text(job, "path"));
         buffer_printf(out, " (%s%.1f s)\n",
                       json_is_true(json_object_get(job, "running")) ? "" : "queued, ",
                       number(job, "seconds"));
@@ -72,15 +70,14 @@ static void add_folders(struct buffer *out, const json_t *status)
                  *store = json_object_get(status, "store");
     buffer_printf(out, "Cache:     %.0f indexes, %.1f MiB", number(cache, "indexes"),
                   mebibytes(cache));
-    add_text(out, ", in ", cache, "directory");
+    escape_format(out, ", in %s", text(cache, "directory"));
     buffer_printf(
         out, "\n           hit rate %.1f%% (%.0f hits, %.0f misses); %.0f built, %.0f failed\n",
         100 * number(cache, "hit_rate"), number(cache, "hits"), number(cache, "misses"),
         number(cache, "built"), number(cache, "failed"));
     buffer_printf(out, "Store:     %.0f reports, %.1f MiB", number(store, "reports"),
                   mebibytes(store));
-    add_text(out, ", in ", store, "directory");
-    buffer_add_char(out, '\n');
+    escape_format(out, ", in %s\n", text(store, "directory"));
 }
 
 static void add_latency(struct buffer *out, const char *label, const json_t *status,
@@ -107,11 +104,10 @@ static void add_counters(struct buffer *out, const json_t *status)
     add_latency(out, "", status, "store");
     if (!json_array_size(errors))
         buffer_add_text(out, "Errors:    none\n");
-    for (size_t i = 0; i < json_array_size(errors); i++) {
-        add_text(out, i ? "           " : "Errors:    ", json_array_get(errors, i), "time");
-        add_text(out, " ", json_array_get(errors, i), "message");
-        buffer_add_char(out, '\n');
-    }
+    for (size_t i = 0; i < json_array_size(errors); i++)
+        escape_format(out, i ? "           %s %s\n" : "Errors:    %s %s\n",
+                      text(json_array_get(errors, i), "time"),
+                      text(json_array_get(errors, i), "message"));
 }
 
 static void print_text(const json_t *status, const char *socket)

@@ -39,8 +39,7 @@ bool journald_has_standard_error(void)
 static struct buffer *add_field(struct entry *entry, const char *name, const char *value)
 {
     struct buffer *field = &entry->fields[entry->count++];
-    buffer_printf(field, "%s=", name);
-    escape_text(field, ESCAPE_LINE, value);
+    escape_format(field, "%s=%s", name, value);
     return field;
 }
 
@@ -71,12 +70,9 @@ static void summarize(struct buffer *message, const struct catalog_entry *report
         {" in ", report->fields[CATALOG_FUNCTION]},
         {" at ", report->fields[CATALOG_POSITION]},
     };
-    for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        if (*parts[i][1]) {
-            buffer_add_text(message, parts[i][0]);
-            escape_text(message, ESCAPE_LINE, parts[i][1]);
-        }
-    }
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        if (*parts[i][1])
+            escape_format(message, "%s%s", parts[i][0], parts[i][1]);
     buffer_printf(message, " (report %.12s)", report->fields[CATALOG_ID]);
 }
 

@@ -38,8 +38,7 @@ void statistics_refuse(struct statistics *statistics, const char *why)
 {
     statistics->refused++;
     AUTO_BUFFER struct buffer message = {0};
-    buffer_add_text(&message, "refused: ");
-    escape_text(&message, ESCAPE_LINE, why);
+    escape_format(&message, "refused: %s", why);
     uint64_t now = clock_monotonic();
     if (now - statistics->last_refusal_logged < REFUSAL_LOG_INTERVAL) {
         remember_error(statistics, buffer_text(&message));

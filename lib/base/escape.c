@@ -108,3 +108,15 @@ void escape_bytes(struct buffer *out, enum escape_style style, const void *data,
         done = plain < size ? plain + add_character(out, style, bytes + plain, size - plain) : size;
     }
 }
+
+void escape_format(struct buffer *out, const char *format, ...)
+{
+    va_list texts;
+    va_start(texts, format);
+    for (const char *mark; (mark = strstr(format, "%s")); format = mark + strlen("%s")) {
+        buffer_add(out, format, (size_t)(mark - format));
+        escape_text(out, ESCAPE_LINE, va_arg(texts, const char *));
+    }
+    va_end(texts);
+    buffer_add_text(out, format);
+}

@@ -17,6 +17,11 @@ enum escape_style {
 
 void escape_bytes(struct buffer *out, enum escape_style style, const void *data, size_t size);
 
+/* Appends `format` as it is, with each %s replaced by a text in ESCAPE_LINE. It has no other
+ * conversions. */
+void escape_format(struct buffer *out, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
 static inline void escape_text(struct buffer *out, enum escape_style style, const char *text)
 {
     escape_bytes(out, style, text, strlen(text));

@@ -4,6 +4,7 @@
 
 #include "lib/base/escape.h"
 #include "lib/base/hex.h"
+#include "lib/log/names.h"
 #include "lib/log/report_log.h"
 #include "proto/crash_notes.h"
 
@@ -11,12 +12,6 @@ enum {
     THREADS_PER_LINE = 3,
     THREADS_LISTED_MAX = 99, /* of one stack; the JSON has all */
 };
-
-static void add(struct buffer *out, const char *before, const char *text)
-{
-    buffer_add_text(out, before);
-    escape_text(out, ESCAPE_LINE, text);
-}
 
 static const char *tool_of(const struct report *report)
 {
@@ -29,25 +24,10 @@ static void add_thread_id(struct buffer *out, const char *before, uint64_t threa
         buffer_printf(out, "%s thread T%" PRIu64, before, thread);
 }
 
-/* Appends "file:line:column", with as much of it as is known. */
-static void add_source_position(struct buffer *out, const struct source_frame *source)
-{
-    escape_text(out, ESCAPE_LINE, source->file ? source->file : "??");
-    if (source->line) {
-        buffer_add_char(out, ':');
-        buffer_add_decimal(out, source->line);
-    }
-    if (source->line && source->column) {
-        buffer_add_char(out, ':');
-        buffer_add_decimal(out, source->column);
-    }
-}
-
 static void add_module_offset(struct buffer *out, const struct report_module *module,
                               uint64_t address)
 {
-    add(out, "(", module->file.path);
-    buffer_add_char(out, '+');
+    escape_format(out, "(%s+", module->file.path);
     buffer_add_hex(out, address - module->bias);
     buffer_add_char(out, ')');
 }
@@ -57,7 +37,8 @@ static void add_position(struct buffer *out, const struct report *report,
                          const struct report_frame *frame, const struct source_frame *source)
 {
     if (source && source->file) {
-        add_source_position(out, source);
+        escape_text(out, ESCAPE_LINE, source->file);
+        names_add_line_and_column(source, out);
     } else if (frame->module == REPORT_NO_MODULE) {
         buffer_add_text(out, "(<unknown module>)");
     } else {
@@ -80,7 +61,7 @@ static void add_frame_line(struct buffer *out, const struct report *report, size
     buffer_add_hex(out, frame->lookup_pc);
     buffer_add_char(out, ' ');
     if (source && source->function)
-        add(out, "in ", source->function);
+        escape_format(out, "in %s", source->function);
     buffer_add_char(out, ' ');
     add_position(out, report, frame, source);
     buffer_add_char(out, '\n');
@@ -88,10 +69,8 @@ static void add_frame_line(struct buffer *out, const struct report *report, size
 
 static void add_quoted(struct buffer *out, const char *name)
 {
-    if (*name) {
-        add(out, " '", name);
-        buffer_add_char(out, '\'');
-    }
+    if (*name)
+        escape_format(out, " '%s'", name);
 }
 
 static void add_thread_name(struct buffer *out, const char *before,
@@ -112,8 +91,7 @@ static void add_threads_of_stack(struct buffer *out, const struct report_stack *
     const char *before = count > 1 ? "\n  " : "Thread ";
     for (size_t i = 1; stack && i <= THREADS_LISTED_MAX; stack = stack->next_alike, i++) {
         add_thread_name(out, before, stack->of_thread);
-        add(out, " (", stack->of_thread->state);
-        buffer_add_char(out, ')');
+        escape_format(out, " (%s)", stack->of_thread->state);
         before = i % THREADS_PER_LINE ? ", " : ",\n  ";
     }
     if (stack)
@@ -126,7 +104,7 @@ static void add_heading(struct buffer *out, const struct report_stack *stack)
     if (stack->of_thread && !*stack->title) {
         add_threads_of_stack(out, stack);
     } else if (*stack->title || stack->thread != WIRE_NO_THREAD) {
-        add(out, "", *stack->title ? stack->title : "Stack");
+        escape_text(out, ESCAPE_LINE, *stack->title ? stack->title : "Stack");
         add_thread_id(out, " in", stack->thread);
         buffer_add_text(out, ":\n");
     }
@@ -204,10 +182,8 @@ static void add_location(struct buffer *out, const struct report *report,
         buffer_printf(out, " of size %" PRIu64, location->size);
     if (location->address || location->kind != LOCATION_FD)
         buffer_printf(out, " at 0x%" PRIx64, location->address - location->offset);
-    if (location->field) {
-        add(out, " (field ", location->field);
-        buffer_add_char(out, ')');
-    }
+    if (location->field)
+        escape_format(out, " (field %s)", location->field);
     if (location->kind == LOCATION_GLOBAL && location->module != REPORT_NO_MODULE) {
         buffer_add_char(out, ' ');
         add_module_offset(out, &report->modules[location->module], location->address);
@@ -225,31 +201,26 @@ static void add_thread(struct buffer *out, const struct report_thread *thread)
 
 static void add_note(struct buffer *out, const char *key, const char *value)
 {
-    add(out, "NOTE: ", key);
-    add(out, ": ", value);
-    buffer_add_char(out, '\n');
+    escape_format(out, "NOTE: %s: %s\n", key, value);
 }
 
 static void add_summary(struct buffer *out, const struct report *report)
 {
-    add(out, "SUMMARY: ", tool_of(report));
-    add(out, ": ", report->kind);
+    escape_format(out, "SUMMARY: %s: %s", tool_of(report), report->kind);
     struct report_place top = report->top;
     if (top.frame) {
         buffer_add_char(out, ' ');
         add_position(out, report, top.frame, top.source);
     }
     if (top.source && top.source->function)
-        add(out, " in ", top.source->function);
+        escape_format(out, " in %s", top.source->function);
     buffer_add_char(out, '\n');
 }
 
 static void add_own_report(struct buffer *out, const struct report *report)
 {
     buffer_printf(out, "==%" PRIu32 "==", report->process.pid);
-    add(out, "ERROR: ", tool_of(report));
-    add(out, ": ", report->title);
-    buffer_add_char(out, '\n');
+    escape_format(out, "ERROR: %s: %s\n", tool_of(report), report->title);
     for (size_t i = 0; i < report->stack_count; i++)
         if (!report->stacks[i].is_folded)
             add_stack(out, report, &report->stacks[i]);

@@ -114,6 +114,11 @@ void names_add_location(const struct names *names, const struct source_frame *fr
                         struct buffer *out)
 {
     names_add_path(names, frame->file, out);
+    names_add_line_and_column(frame, out);
+}
+
+void names_add_line_and_column(const struct source_frame *frame, struct buffer *out)
+{
     if (!frame->line)
         return;
     buffer_add_char(out, ':');

@@ -62,6 +62,8 @@ const char *names_without_interceptor(const char *function);
 /* "FILE:LINE:COLUMN", as far as it is known. The frame has a file. */
 void names_add_location(const struct names *names, const struct source_frame *frame,
                         struct buffer *out);
+/* ":LINE:COLUMN", or as much of it as is known. */
+void names_add_line_and_column(const struct source_frame *frame, struct buffer *out);
 
 void names_add_path(const struct names *names, const char *path, struct buffer *out);
 

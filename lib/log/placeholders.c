@@ -5,10 +5,8 @@
 
 static void add_unresolved(const struct module_match *module, uint64_t address, struct buffer *out)
 {
-    if (module->path) {
-        escape_text(out, ESCAPE_LINE, module->path);
-        buffer_add_char(out, '+');
-    }
+    if (module->path)
+        escape_format(out, "%s+", module->path);
     buffer_add_hex(out, module->path ? module->offset : address);
 }
 

@@ -40,9 +40,7 @@ static void add_raced_global(const struct log_line *line, uint64_t address,
                              const struct module_match *module,
                              const struct source_variable *variable, struct buffer *out)
 {
-    buffer_add_char(out, '\'');
-    escape_text(out, ESCAPE_LINE, variable->name);
-    buffer_add_char(out, '\'');
+    escape_format(out, "'%s'", variable->name);
     if (variable->size)
         buffer_printf(out, " of size %" PRIu64, variable->size);
     buffer_printf(out, " at 0x%012" PRIx64 " ",
@@ -112,10 +110,8 @@ static void add_names(struct names *names, const struct log_line *line, const st
         struct editor editor = *start;
         bool is_inlined = depth + 1 < code.count;
         editor_keep(&editor, line->names.at);
-        if (code.count) {
-            buffer_add_text(editor.out, " in ");
-            escape_text(editor.out, ESCAPE_LINE, frame->function ?: "??");
-        }
+        if (code.count)
+            escape_format(editor.out, " in %s", frame->function ?: "??");
         if (code.count && frame->file) {
             buffer_add_char(editor.out, ' ');
             names_add_location(names, frame, editor.out);

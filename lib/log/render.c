@@ -78,13 +78,9 @@ static void add_missing_modules(const struct renderer *renderer, struct buffer *
     const struct report *report = renderer->report;
     for (size_t i = 0; i < report->module_count; i++) {
         const struct report_module *module = &report->modules[i];
-        if (!renderer->used[i] || !module->symbols || symbols_index(module->symbols))
-            continue;
-        buffer_add_text(out, "symd: no names for ");
-        escape_text(out, ESCAPE_LINE, module->file.path);
-        buffer_add_text(out, ": ");
-        escape_text(out, ESCAPE_LINE, symbols_problem(module->symbols));
-        buffer_add_char(out, '\n');
+        if (renderer->used[i] && module->symbols && !symbols_index(module->symbols))
+            escape_format(out, "symd: no names for %s: %s\n", module->file.path,
+                          symbols_problem(module->symbols));
     }
 }
 

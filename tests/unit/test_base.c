@@ -34,6 +34,14 @@ START_TEST(text_stays_text)
 }
 END_TEST
 
+START_TEST(a_format_is_kept_and_its_texts_are_escaped)
+{
+    AUTO_BUFFER struct buffer out = {0};
+    escape_format(&out, "\t%s: %s%s\n", "a\nb", "", "%s\x1b");
+    ck_assert_str_eq(buffer_text(&out), "\ta\\x0ab: %s\\x1b\n");
+}
+END_TEST
+
 START_TEST(a_byte_is_escaped_alike_anywhere_in_a_long_text)
 {
     static const char filler[] = "........................................";
@@ -134,6 +142,6 @@ START_TEST(a_time_reads_back)
 }
 END_TEST
 
-UNIT_SUITE("base", text_stays_text, a_byte_is_escaped_alike_anywhere_in_a_long_text,
-           a_table_agrees_with_an_array, arrays_in_one_arena_grow_apart, numbers_at_their_extremes,
-           a_time_reads_back)
+UNIT_SUITE("base", text_stays_text, a_format_is_kept_and_its_texts_are_escaped,
+           a_byte_is_escaped_alike_anywhere_in_a_long_text, a_table_agrees_with_an_array,
+           arrays_in_one_arena_grow_apart, numbers_at_their_extremes, a_time_reads_back)

@@ -125,8 +125,7 @@ static int print_bug(struct group *group, bool json)
     buffer_printf(&line, "  %6" PRIu64 "  ", group->count);
     group_add_headline(&line, group);
     if (*group->input) {
-        buffer_add_text(&line, "  on ");
-        escape_text(&line, ESCAPE_LINE, group->input);
+        escape_format(&line, "  on %s", group->input);
         buffer_printf(&line, " (%" PRIu64 " byte%s)", group->input_size,
                       group->input_size == 1 ? "" : "s");
     }

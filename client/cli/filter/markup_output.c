@@ -87,9 +87,8 @@ static void extend_module_line(struct filter *filter, const struct markup_contex
     buffer_clear(&line->start);
     editor->out = &line->start;
     editor_keep(editor, element->text.at);
-    buffer_printf(&line->start, "[[[ELF module #0x%" PRIx64 " \"", module->id);
-    add_escaped(&line->start, span_of(module->name));
-    buffer_printf(&line->start, "\"; %s%s",
+    buffer_printf(&line->start, "[[[ELF module #0x%" PRIx64, module->id);
+    escape_format(&line->start, " \"%s\"; %s%s", module->name,
                   is_mapping ? "adds" : "BuildID=", is_mapping ? "" : module->build_id);
 }
 
@@ -192,11 +191,6 @@ static void add_raw_frame(struct filter *filter, const struct element *element, 
         buffer_add_char(out, ' ');
 }
 
-static void add_function(const struct source_frame *frame, struct buffer *out)
-{
-    escape_text(out, ESCAPE_LINE, frame->function ? frame->function : "??");
-}
-
 static void add_frame_line(const struct element *element, const struct place *place,
                            const struct code *code, size_t depth, struct buffer *out)
 {
@@ -209,9 +203,7 @@ static void add_frame_line(const struct element *element, const struct place *pl
     buffer_printf(out, " 0x%016" PRIx64 " ", place->address);
     if (code->count) {
         const struct source_frame *frame = &code->frames[depth];
-        add_function(frame, out);
-        buffer_add_char(out, ' ');
-        escape_text(out, ESCAPE_LINE, frame->file ? frame->file : "??");
+        escape_format(out, "%s %s", frame->function ?: "??", frame->file ?: "??");
         buffer_printf(out, ":%" PRIu32 ":%" PRIu32 " ", frame->line, frame->column);
     }
     buffer_add_char(out, '(');
@@ -247,9 +239,7 @@ static bool add_code(struct filter *filter, const struct element *element, struc
         names_find_code(&filter->rebuilder.names, &place, AS_INDEXED, &code);
     if (!code.count)
         return false;
-    add_function(code.frames, out);
-    buffer_add_char(out, '[');
-    escape_text(out, ESCAPE_LINE, code.frames->file ? code.frames->file : "??");
+    escape_format(out, "%s[%s", code.frames->function ?: "??", code.frames->file ?: "??");
     buffer_printf(out, ":%" PRIu32 "]", code.frames->line);
     return true;
 }

@@ -226,32 +226,23 @@ void group_add_headline(struct buffer *out, const struct group *group)
                *position = group_field(group, CATALOG_POSITION);
     char name[PLAIN_NAME_SIZE];
     escape_text(out, ESCAPE_LINE, group_field(group, CATALOG_KIND));
-    if (*function) {
-        buffer_add_text(out, " in ");
-        escape_text(out, ESCAPE_LINE, short_name(function, name));
-    }
-    if (*position) {
-        buffer_add_text(out, " (");
-        escape_text(out, ESCAPE_LINE, file_base_name(position));
-        buffer_add_char(out, ')');
-    }
+    if (*function)
+        escape_format(out, " in %s", short_name(function, name));
+    if (*position)
+        escape_format(out, " (%s)", file_base_name(position));
 }
 
 void group_add_causes(struct buffer *out, const struct group *group)
 {
     size_t named = 0;
     for (size_t start = out->size; named < group->tests.count && out->size - start < ROW_TESTS_SIZE;
-         named++) {
-        buffer_add_text(out, named ? ", " : "  from ");
-        escape_text(out, ESCAPE_LINE, group->tests.names[named]);
-    }
+         named++)
+        escape_format(out, named ? ", %s" : "  from %s", group->tests.names[named]);
     if (named < group->tests.count)
         buffer_printf(out, " and %s%zu more", group->tests.has_more ? "over " : "",
                       group->tests.count - named);
-    if (*group->input) {
-        buffer_add_text(out, "  on ");
-        escape_text(out, ESCAPE_LINE, group->input);
-    }
+    if (*group->input)
+        escape_format(out, "  on %s", group->input);
 }
 
 static json_t *time_or_null(uint64_t microseconds)

@@ -77,13 +77,10 @@ static int print_text(const struct catalog_entry *entry)
     listing_add_time(&line, entry->received);
     buffer_add_text(&line, "  ");
     listing_add_program(&line, entry->fields[CATALOG_PROGRAM]);
-    buffer_add_text(&line, "  ");
-    escape_text(&line, ESCAPE_LINE, entry->fields[CATALOG_TITLE]);
-    if (*entry->fields[CATALOG_FUNCTION]) {
-        char name[PLAIN_NAME_SIZE];
-        buffer_add_text(&line, "  in ");
-        escape_text(&line, ESCAPE_LINE, short_name(entry->fields[CATALOG_FUNCTION], name));
-    }
+    escape_format(&line, "  %s", entry->fields[CATALOG_TITLE]);
+    char name[PLAIN_NAME_SIZE];
+    if (*entry->fields[CATALOG_FUNCTION])
+        escape_format(&line, "  in %s", short_name(entry->fields[CATALOG_FUNCTION], name));
     puts(buffer_text(&line));
     return line.failed ? -ENOMEM : 0;
 }

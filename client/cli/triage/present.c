@@ -120,18 +120,12 @@ static const char *colour_of(struct span line, struct span rest)
 static void add_beside_log(struct buffer *out, const struct report *report)
 {
     size_t start = out->size;
-    for (size_t i = 0; i < report->location_count; i++) {
-        if (report->locations[i].field) {
-            buffer_add_text(out, "\nField:  ");
-            escape_text(out, ESCAPE_LINE, report->locations[i].field);
-        }
-    }
-    if (*report->release) {
-        buffer_add_text(out, "\nBuild:  release ");
-        escape_text(out, ESCAPE_LINE, report->release);
-        buffer_add_text(out, *report->host ? " on " : "");
-        escape_text(out, ESCAPE_LINE, report->host);
-    }
+    for (size_t i = 0; i < report->location_count; i++)
+        if (report->locations[i].field)
+            escape_format(out, "\nField:  %s", report->locations[i].field);
+    if (*report->release)
+        escape_format(out, "\nBuild:  release %s%s%s", report->release, *report->host ? " on " : "",
+                      report->host);
     if (out->size > start && !*report->test)
         buffer_add_char(out, '\n');
 }
@@ -144,12 +138,9 @@ static void present_cause(struct buffer *out, const struct report *report)
         add_beside_log(out, report);
     if (!*report->test)
         return;
-    buffer_add_text(out, "\nTest:   ");
-    escape_text(out, ESCAPE_LINE, report->test);
-    if (*report->input) {
-        buffer_add_text(out, "\nInput:  ");
-        escape_text(out, ESCAPE_LINE, report->input);
-    }
+    escape_format(out, "\nTest:   %s", report->test);
+    if (*report->input)
+        escape_format(out, "\nInput:  %s", report->input);
     if (report->process.argument_count) {
         buffer_add_text(out, "\nRerun:  ");
         report_add_command(report, out);

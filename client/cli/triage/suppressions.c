@@ -187,8 +187,7 @@ static int print_bug(const struct store *store, const struct group *group)
 {
     struct writer writer = {0};
     AUTO_BUFFER struct buffer headline = {0};
-    escape_text(&headline, ESCAPE_LINE, group->signature);
-    buffer_add_text(&headline, "  ");
+    escape_format(&headline, "%s  ", group->signature);
     group_add_headline(&headline, group);
     int error = add_bug(&writer, store, group);
     if (error == 0 && !writer.lines.count)

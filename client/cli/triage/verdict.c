@@ -46,8 +46,7 @@ static void add_rows(struct buffer *out, const struct verdict *verdict, bool kno
         const struct group *group = verdict->grouping.groups[i];
         if (baseline_has(&verdict->baseline, group->signature) != known)
             continue;
-        buffer_add_text(out, "  ");
-        escape_text(out, ESCAPE_LINE, group->signature);
+        escape_format(out, "  %s", group->signature);
         if (verdict->baseline.path)
             buffer_add_text(out, known ? "  known" : "  new  ");
         buffer_printf(out, " %6" PRIu64 "  ", group->seen);
