@@ -83,8 +83,7 @@ static void keep_item(struct import *import, int error)
 
 static int read_line(struct store_item *item, struct span line, const char *name, size_t number)
 {
-    AUTO_REPORT struct report report;
-    report_init(&report);
+    AUTO_REPORT struct report report = report_empty();
     buffer_add_span(&item->json, line);
     buffer_add_char(&item->json, '\n');
     if (store_item_parse(item, &report) == 0)

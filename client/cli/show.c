@@ -134,8 +134,7 @@ static int choose(struct view *view, const char *prefix, char id[REPORT_ID_TEXT_
 /* The raw form has no receipt. */
 static int copy_receipt(const struct store *store, const char *id, struct report *report)
 {
-    AUTO_REPORT struct report stored;
-    report_init(&stored);
+    AUTO_REPORT struct report stored = report_empty();
     int error = store_load(store, id, REPORT_FINISHED, &stored);
     memcpy(report->id, stored.id, sizeof report->id);
     report->received = stored.received;
@@ -149,8 +148,7 @@ static int add_resolved(struct buffer *out, const struct store *store, const cha
 {
     AUTO_CACHE struct cache *cache = NULL;
     AUTO_BUFFER struct buffer text = {0}, json = {0};
-    AUTO_REPORT struct report report;
-    report_init(&report);
+    AUTO_REPORT struct report report = report_empty();
     int error = store_load(store, id, REPORT_RAW, &report);
     if (error < 0 || (error = copy_receipt(store, id, &report)) < 0 ||
         (error = local_cache_open((struct cache_options){0}, &cache)) < 0)
@@ -167,8 +165,7 @@ static int add_resolved(struct buffer *out, const struct store *store, const cha
 
 static int add_raw(struct buffer *out, const struct store *store, const char *id)
 {
-    AUTO_REPORT struct report report;
-    report_init(&report);
+    AUTO_REPORT struct report report = report_empty();
     int error = store_load(store, id, REPORT_RAW, &report);
     if (error == 0)
         report_to_json(&report, REPORT_RAW, out);

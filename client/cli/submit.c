@@ -53,8 +53,7 @@ int command_submit(int argc, char **argv)
     struct command_line line = {"FILE", help, .operands = {&path},
                                 .missing = "name a file, or - for standard input"};
     command_line_parse(&line, argc, argv);
-    AUTO_REPORT struct report report;
-    report_init(&report);
+    AUTO_REPORT struct report report = report_empty();
     struct daemon_link link;
     if (read_report(path, &report) < 0 || daemon_link_init(&link) < 0)
         return EXIT_FAILURE;

@@ -7,10 +7,7 @@
 static void __attribute__((format(printf, 2, 3))) add(struct buffer *out, const char *format, ...)
 {
     buffer_add_text(out, out->size ? "; " : "");
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(out, format, arguments);
-    va_end(arguments);
+    BUFFER_ADD_FORMATTED(out, format);
 }
 
 static void describe_missing_dwarf(const struct module *module, const struct symbol_table *symbols,

@@ -88,10 +88,7 @@ void connection_refuse(struct connection *connection, enum wire_result result, c
                        ...)
 {
     AUTO_BUFFER struct buffer text = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
-    va_end(arguments);
+    BUFFER_ADD_FORMATTED(&text, format);
     statistics_refuse(&connection->server->statistics, buffer_text(&text));
     connection_reply(connection, result, buffer_text(&text), (struct bytes){0});
 }

@@ -76,7 +76,7 @@ static void advance(struct server *server, struct acquisition *acquisition)
 static int read_report(struct lookup *lookup, const struct request *request)
 {
     struct report *report = &lookup->queries.modules;
-    report_init(report);
+    *report = report_empty();
     if (request->message.size >= FINISHER_FROM_SIZE)
         return report_fail(report, -E2BIG, "a report to render must be under %d bytes",
                            FINISHER_FROM_SIZE);

@@ -29,7 +29,7 @@ static struct task *create_task(const uint8_t id[WIRE_ID_SIZE], uint64_t receive
         memcpy(task->id, id, WIRE_ID_SIZE);
         task->received = received;
         task->started = clock_monotonic();
-        report_init(&task->report);
+        task->report = report_empty();
     }
     return task;
 }

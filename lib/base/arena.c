@@ -69,10 +69,7 @@ const char *arena_copy_text(struct arena *arena, const void *text, size_t size)
 const char *arena_printf(struct arena *arena, const char *format, ...)
 {
     AUTO_BUFFER struct buffer text = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
-    va_end(arguments);
+    BUFFER_ADD_FORMATTED(&text, format);
     arena->failed |= text.failed;
     return arena_copy_text(arena, text.data, text.size);
 }

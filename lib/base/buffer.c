@@ -73,10 +73,7 @@ void buffer_vprintf(struct buffer *buffer, const char *format, va_list arguments
 
 void buffer_printf(struct buffer *buffer, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(buffer, format, arguments);
-    va_end(arguments);
+    BUFFER_ADD_FORMATTED(buffer, format);
 }
 
 const char *buffer_text(struct buffer *buffer)

@@ -64,5 +64,14 @@ void buffer_printf(struct buffer *buffer, const char *format, ...)
 void buffer_vprintf(struct buffer *buffer, const char *format, va_list arguments)
     __attribute__((format(printf, 2, 0)));
 
+/* For a function whose last parameters are `format` and "...". */
+#define BUFFER_ADD_FORMATTED(buffer, format)                                                       \
+    do {                                                                                           \
+        va_list arguments;                                                                         \
+        va_start(arguments, format);                                                               \
+        buffer_vprintf(buffer, format, arguments);                                                 \
+        va_end(arguments);                                                                         \
+    } while (0)
+
 /* The contents with a NUL after them, valid until the next change; "" if the buffer failed. */
 const char *buffer_text(struct buffer *buffer);

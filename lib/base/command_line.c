@@ -27,10 +27,7 @@ static const struct argp_state *current_state; /* while an option is being read 
 void command_line_fail(const char *format, ...)
 {
     AUTO_BUFFER struct buffer message = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&message, format, arguments);
-    va_end(arguments);
+    BUFFER_ADD_FORMATTED(&message, format);
     fprintf(stderr, "%s: %s\n", program_name, buffer_text(&message));
     argp_help(&(struct argp){0}, stderr, ARGP_HELP_SEE, (char *)program_name);
     exit(argp_err_exit_status);

@@ -119,10 +119,7 @@ __attribute__((format(printf, 2, 3))) static void complain(struct reader *reader
                                                            const char *format, ...)
 {
     AUTO_BUFFER struct buffer text = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
-    va_end(arguments);
+    BUFFER_ADD_FORMATTED(&text, format);
     if (reader->errors++ < ERRORS_MAX)
         log_message("%s:%u: %s", reader->path, reader->line, buffer_text(&text));
 }

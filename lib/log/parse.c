@@ -159,13 +159,10 @@ static void add_frame(struct parser *parser, struct kept_line *kept, uint64_t ad
 static void note_source_location(struct parser *parser, const struct log_line *line)
 {
     struct report *report = parser->report;
-    struct report_note *note = NULL;
+    struct span location = span_trim(span_between(line->text.at, line->header.location.end));
     if (!report_find_note(report, "location") &&
         has_room(parser, report->note_count, WIRE_NOTES_MAX))
-        note = report_add_note(report);
-    struct span location = span_trim(span_between(line->text.at, line->header.location.end));
-    if (note)
-        *note = (struct report_note){"location", copy(parser, location)};
+        report_add_note(report, "location", copy(parser, location));
 }
 
 static void take_header(struct parser *parser, const struct log_line *line)

@@ -119,8 +119,7 @@ void report_render_log(const struct report *report, struct buffer *out)
 
 void report_restore_log(const struct report *finished, struct buffer *out)
 {
-    AUTO_REPORT struct report report;
-    report_init(&report);
+    AUTO_REPORT struct report report = report_empty();
     report.log = finished->log;
     report.process = finished->process;
     for (size_t i = 0; i < finished->module_count && report_add_module(&report); i++) {

@@ -292,11 +292,8 @@ static void read_thread(const struct node *item)
 
 static void read_note(const struct node *item)
 {
-    struct report_note *note = report_add_note(item->report);
-    if (!note)
-        return;
-    note->key = get_text(item, "key");
-    note->value = get_text(item, "value");
+    const char *key = get_text(item, "key");
+    report_add_note(item->report, key, get_text(item, "value"));
 }
 
 static void read_receipt(const struct node *top)

@@ -169,11 +169,8 @@ static void read_host(struct decoder *decoder)
 
 static void read_note(struct decoder *decoder)
 {
-    struct report_note *note = report_add_note(decoder->report);
-    if (!note)
-        return;
-    note->key = get_text(decoder);
-    note->value = get_text(decoder);
+    const char *key = get_text(decoder);
+    report_add_note(decoder->report, key, get_text(decoder));
 }
 
 static void read_log(struct decoder *decoder)

@@ -34,7 +34,7 @@ int queries_init(struct queries *queries, struct bytes records, int *fds, size_t
 {
     *queries = (struct queries){0};
     struct report *report = &queries->modules;
-    report_init(report);
+    *report = report_empty();
     report_from_records(report, records, fds, fd_count);
     struct cursor rest = cursor_over(records), fields;
     while (report_check(report) == 0 && wire_next_of_type(&rest, WIRE_QUERY, &fields)) {

@@ -18,9 +18,9 @@ const char *const location_kind_names[LOCATION_KIND_COUNT] = {
     [LOCATION_UNRESOLVED] = "unresolved",
 };
 
-void report_init(struct report *report)
+struct report report_empty(void)
 {
-    *report = (struct report){
+    return (struct report){
         .title = "",
         .kind = "",
         .tool = "",
@@ -42,7 +42,7 @@ void report_deinit(struct report *report)
         symbols_release(report->modules[i].symbols);
     }
     arena_deinit(&report->arena);
-    report_init(report);
+    *report = report_empty();
 }
 
 int report_fail(struct report *report, int error, const char *format, ...)
@@ -50,10 +50,7 @@ int report_fail(struct report *report, int error, const char *format, ...)
     if (report_check(report) < 0)
         return report->error_number;
     AUTO_BUFFER struct buffer text = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
-    va_end(arguments);
+    BUFFER_ADD_FORMATTED(&text, format);
     report->error = arena_copy_text(&report->arena, text.data, text.size);
     return report->error_number = error;
 }
@@ -92,39 +89,36 @@ const char *report_copy_text(struct report *report, const void *text, size_t siz
     return "";
 }
 
-static bool has_room(struct report *report, size_t count, size_t limit, const char *what)
+/* Adds a copy of `item` to an array that may have `limit` of them. */
+static void *append(struct report *report, void *items, size_t *count, size_t limit,
+                    const char *what, const void *item, size_t size)
 {
-    if (count >= limit)
+    if (*count >= limit)
         report_fail(report, -E2BIG, "the report has more than %zu %s", limit, what);
-    return count < limit;
+    void *added = *count < limit ? arena_append(&report->arena, items, count, size) : NULL;
+    return added ? memcpy(added, item, size) : NULL;
 }
 
 struct report_module *report_add_module(struct report *report)
 {
-    if (!has_room(report, report->module_count, WIRE_MODULES_MAX, "modules"))
-        return NULL;
-    struct report_module *module =
-        arena_append(&report->arena, &report->modules, &report->module_count, sizeof *module);
-    if (module)
-        module->file = (struct module_file){.fd = -1, .path = ""};
-    return module;
+    struct report_module module = {.file = {.fd = -1, .path = ""}};
+    return append(report, &report->modules, &report->module_count, WIRE_MODULES_MAX, "modules",
+                  &module, sizeof module);
 }
 
 struct report_stack *report_add_stack(struct report *report)
 {
-    if (!has_room(report, report->stack_count, WIRE_STACKS_MAX, "stacks"))
-        return NULL;
-    struct report_stack *stack =
-        arena_append(&report->arena, &report->stacks, &report->stack_count, sizeof *stack);
-    if (stack)
-        *stack = (struct report_stack){.title = "", .thread = WIRE_NO_THREAD};
-    return stack;
+    struct report_stack stack = {.title = "", .thread = WIRE_NO_THREAD};
+    return append(report, &report->stacks, &report->stack_count, WIRE_STACKS_MAX, "stacks", &stack,
+                  sizeof stack);
 }
 
 struct report_frame *report_add_frame(struct report *report, struct report_stack *stack)
 {
-    if (!has_room(report, report->frame_count, WIRE_FRAMES_MAX, "frames"))
+    if (report->frame_count >= WIRE_FRAMES_MAX) {
+        report_fail(report, -E2BIG, "the report has more than %d frames", WIRE_FRAMES_MAX);
         return NULL;
+    }
     struct report_frame *frame =
         arena_append(&report->arena, &stack->frames, &stack->frame_count, sizeof *frame);
     if (frame) {
@@ -136,49 +130,32 @@ struct report_frame *report_add_frame(struct report *report, struct report_stack
 
 struct report_location *report_add_location(struct report *report, enum location_kind kind)
 {
-    if (!has_room(report, report->location_count, WIRE_LOCATIONS_MAX, "locations"))
-        return NULL;
-    struct report_location *location =
-        arena_append(&report->arena, &report->locations, &report->location_count, sizeof *location);
-    if (location)
-        *location = (struct report_location){.kind = kind,
-                                             .placeholder = kind == LOCATION_PENDING,
-                                             .thread = WIRE_NO_THREAD,
-                                             .module = REPORT_NO_MODULE,
-                                             .name = ""};
-    return location;
+    struct report_location location = {kind, .placeholder = kind == LOCATION_PENDING,
+                                       .thread = WIRE_NO_THREAD, .module = REPORT_NO_MODULE,
+                                       .name = ""};
+    return append(report, &report->locations, &report->location_count, WIRE_LOCATIONS_MAX,
+                  "locations", &location, sizeof location);
 }
 
 struct report_thread *report_add_thread(struct report *report)
 {
-    if (!has_room(report, report->thread_count, WIRE_THREADS_MAX, "threads"))
-        return NULL;
-    struct report_thread *thread =
-        arena_append(&report->arena, &report->threads, &report->thread_count, sizeof *thread);
-    if (thread)
-        *thread = (struct report_thread){
-            .parent = WIRE_NO_THREAD, .name = "", .state = "", .holder = WIRE_NO_THREAD};
-    return thread;
-}
-
-struct report_note *report_add_note(struct report *report)
-{
-    if (!has_room(report, report->note_count, WIRE_NOTES_MAX, "notes"))
-        return NULL;
-    struct report_note *note =
-        arena_append(&report->arena, &report->notes, &report->note_count, sizeof *note);
-    if (note)
-        *note = (struct report_note){.key = "", .value = ""};
-    return note;
+    struct report_thread thread = {
+        .parent = WIRE_NO_THREAD, .name = "", .state = "", .holder = WIRE_NO_THREAD};
+    return append(report, &report->threads, &report->thread_count, WIRE_THREADS_MAX, "threads",
+                  &thread, sizeof thread);
 }
 
 struct source_frame *report_name_frame(struct report *report, struct report_frame *frame)
 {
-    if (!has_room(report, frame->source_count, INDEX_INLINE_DEPTH_MAX, "names for one frame"))
-        return NULL;
     frame->is_named = true;
-    return arena_append(&report->arena, &frame->source, &frame->source_count,
-                        sizeof *frame->source);
+    return append(report, &frame->source, &frame->source_count, INDEX_INLINE_DEPTH_MAX,
+                  "names for one frame", &(struct source_frame){0}, sizeof *frame->source);
+}
+
+void report_add_note(struct report *report, const char *key, const char *value)
+{
+    append(report, &report->notes, &report->note_count, WIRE_NOTES_MAX, "notes",
+           &(struct report_note){key, value}, sizeof *report->notes);
 }
 
 void report_set_log(struct report *report, struct bytes log)
@@ -189,18 +166,16 @@ void report_set_log(struct report *report, struct bytes log)
 
 void report_add_argument(struct report *report, const void *text, size_t size)
 {
-    struct report_process *process = &report->process;
-    if (has_room(report, process->argument_count, WIRE_STRING_MAX, "arguments"))
-        arena_append_text(&report->arena, &process->arguments, &process->argument_count,
-                          report_copy_text(report, text, size));
+    const char *copy = report_copy_text(report, text, size);
+    append(report, &report->process.arguments, &report->process.argument_count, WIRE_STRING_MAX,
+           "arguments", &copy, sizeof copy);
 }
 
 void report_add_variable(struct report *report, const void *text, size_t size)
 {
-    struct report_process *process = &report->process;
-    if (has_room(report, process->variable_count, WIRE_STRING_MAX, "variables"))
-        arena_append_text(&report->arena, &process->variables, &process->variable_count,
-                          report_copy_text(report, text, size));
+    const char *copy = report_copy_text(report, text, size);
+    append(report, &report->process.variables, &report->process.variable_count, WIRE_STRING_MAX,
+           "variables", &copy, sizeof copy);
 }
 
 const char *report_find_note(const struct report *report, const char *key)

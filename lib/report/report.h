@@ -145,7 +145,7 @@ struct report {
 
 #define AUTO_REPORT __attribute__((cleanup(report_deinit)))
 
-void report_init(struct report *report);
+struct report report_empty(void);
 void report_deinit(struct report *report);
 
 /* Marks the report as not valid, unless it is already, and returns its `error_number`. */
@@ -168,9 +168,10 @@ struct report_stack *report_add_stack(struct report *report);
 struct report_frame *report_add_frame(struct report *report, struct report_stack *stack);
 struct report_location *report_add_location(struct report *report, enum location_kind kind);
 struct report_thread *report_add_thread(struct report *report);
-struct report_note *report_add_note(struct report *report);
 /* Adds to the names that the producer gives a frame, innermost first. */
 struct source_frame *report_name_frame(struct report *report, struct report_frame *frame);
+/* The texts are not copied. */
+void report_add_note(struct report *report, const char *key, const char *value);
 void report_set_log(struct report *report, struct bytes log);
 void report_add_argument(struct report *report, const void *text, size_t size);
 void report_add_variable(struct report *report, const void *text, size_t size);

@@ -100,8 +100,7 @@ int store_load(const struct store *store, const char *id, enum report_form form,
 
 int store_load_item(const struct store *store, const char *id, struct store_item *item)
 {
-    AUTO_REPORT struct report report;
-    report_init(&report);
+    AUTO_REPORT struct report report = report_empty();
     int error = store_read(store, id, STORE_JSON_NAME, &item->json)
                     ?: store_read(store, id, STORE_TEXT_NAME, &item->text);
     if (error < 0)

@@ -34,10 +34,7 @@ struct symbols *symbols_without_index(const char *format, ...)
     struct symbols *symbols = symbols_create();
     if (!symbols)
         return NULL;
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&symbols->scratch, format, arguments);
-    va_end(arguments);
+    BUFFER_ADD_FORMATTED(&symbols->scratch, format);
     symbols->problem = buffer_text(&symbols->scratch);
     if (!symbols->scratch.failed)
         return symbols;

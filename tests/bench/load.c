@@ -50,7 +50,7 @@ static void add_sample(struct bytes json)
 {
     require(load.sample_count < SAMPLES_MAX ? 0 : -E2BIG, "keep the reports");
     struct sample *sample = &load.samples[load.sample_count++];
-    report_init(&sample->report);
+    sample->report = report_empty();
     require(report_from_json(&sample->report, json, REPORT_RAW), "read a report");
     for (size_t i = 0; i < sample->report.module_count; i++) {
         struct module_file *file = &sample->report.modules[i].file;

@@ -30,8 +30,7 @@ static void read_as_core(const uint8_t *data, size_t size)
         abort();
     struct target target = {.fd = fd};
     struct fatal_signal signal = {0};
-    AUTO_REPORT struct report report;
-    report_init(&report);
+    AUTO_REPORT struct report report = report_empty();
     if (core_read(&target, &signal, &report) == 0) {
         struct modules modules = modules_find_all(&target);
         for (size_t i = 0; i < modules.count; i++)

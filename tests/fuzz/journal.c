@@ -16,8 +16,7 @@ static void on_pending(void *context, const struct journal_entry *entry)
     if (!message || journal_read(&entry->ticket, message) < 0 ||
         memcmp(message, entry->message.data, entry->message.size) != 0)
         abort();
-    AUTO_REPORT struct report report;
-    report_init(&report);
+    AUTO_REPORT struct report report = report_empty();
     struct bytes records = {message + WIRE_HEADER_SIZE, entry->message.size - WIRE_HEADER_SIZE};
     if (report_from_records(&report, records, NULL, 0) == 0)
         finish_and_read_back(&report);

@@ -6,8 +6,8 @@
 static void submit(struct bytes json)
 {
     AUTO_REPORT struct report raw, received;
-    report_init(&raw);
-    report_init(&received);
+    raw = report_empty();
+    received = report_empty();
     AUTO_BUFFER struct buffer message = {0};
     int fds[WIRE_DESCRIPTORS_MAX];
     if (report_from_json(&raw, json, REPORT_RAW) < 0 || report_to_message(&raw, &message, fds) < 0)
@@ -21,8 +21,7 @@ static void submit(struct bytes json)
 
 static void show(struct bytes json)
 {
-    AUTO_REPORT struct report stored;
-    report_init(&stored);
+    AUTO_REPORT struct report stored = report_empty();
     AUTO_BUFFER struct buffer out = {0};
     if (report_from_json(&stored, json, REPORT_FINISHED) < 0)
         return;

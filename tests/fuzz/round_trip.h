@@ -12,8 +12,7 @@ static inline void finish_and_read_back(struct report *report)
     if (report_prepare(report) < 0)
         return;
     AUTO_BUFFER struct buffer text = {0}, json = {0};
-    AUTO_REPORT struct report stored;
-    report_init(&stored);
+    AUTO_REPORT struct report stored = report_empty();
     if (report_finish(report, NULL, &text, &json) < 0 ||
         report_from_json(&stored, buffer_bytes(&json), REPORT_FINISHED) < 0)
         abort();

@@ -20,8 +20,7 @@ static void check_is_text(const struct buffer *text)
 
 static void finish(struct bytes log)
 {
-    AUTO_REPORT struct report report;
-    report_init(&report);
+    AUTO_REPORT struct report report = report_empty();
     report.log = log;
     struct report_module *module = report_add_module(&report);
     if (!module)

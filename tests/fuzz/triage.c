@@ -15,8 +15,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     const uint8_t *end = memchr(data, '\n', size);
     size_t json_size = end ? (size_t)(end - data) : size;
-    AUTO_REPORT struct report report;
-    report_init(&report);
+    AUTO_REPORT struct report report = report_empty();
     if (report_from_json(&report, (struct bytes){data, json_size}, REPORT_FINISHED) < 0)
         return 0;
     report_sign(&report);

@@ -93,8 +93,7 @@ START_TEST(the_fault_is_exact_where_it_comes_again)
         "    @     0x7050 (unknown)\n    @     0x5011 f\n    @     0x5022 g\n";
     static const enum frame_kind kinds[] = {FRAME_EXACT, FRAME_RETURN, FRAME_RETURN, FRAME_EXACT,
                                             FRAME_RETURN};
-    AUTO_REPORT struct report report;
-    report_init(&report);
+    AUTO_REPORT struct report report = report_empty();
     report.log = (struct bytes){(const uint8_t *)log, strlen(log)};
     ck_assert_int_eq(report_read_log(&report), 0);
     ck_assert_str_eq(report.kind, "SEGV");

@@ -77,8 +77,7 @@ START_TEST(a_log_past_the_limits_of_the_model_keeps_its_text)
     buffer_add_text(&log, "==7==ERROR: LeakSanitizer: detected memory leaks\n\n");
     for (size_t i = 0; i <= WIRE_STACKS_MAX; i++)
         buffer_add_text(&log, "Direct leak of 1 byte(s) in 1 object(s) allocated from:\n" STACK);
-    AUTO_REPORT struct report report;
-    report_init(&report);
+    AUTO_REPORT struct report report = report_empty();
     report.log = buffer_bytes(&log);
     ck_assert_int_eq(report_read_log(&report), 0);
     ck_assert(report.truncated);
@@ -92,8 +91,7 @@ END_TEST
 
 START_TEST(placeholders_without_symbols_leave_what_finds_them_later)
 {
-    AUTO_REPORT struct report report;
-    report_init(&report);
+    AUTO_REPORT struct report report = report_empty();
     report.log = bytes_of(
         "    #0 0x5011 in __symd_code_0x5011 (/srv/app+0x11) (BuildId: abcd)\n"
         "    #1 __symd_code_0x5022 <null> (app+0x22)\n"
@@ -117,8 +115,7 @@ END_TEST
 
 START_TEST(a_frame_is_not_given_to_a_namesake_or_another_build)
 {
-    AUTO_REPORT struct report report;
-    report_init(&report);
+    AUTO_REPORT struct report report = report_empty();
     static const char *const paths[] = {"/a/libx.so", "/b/libx.so", "/a/app"};
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
         struct report_module *module = report_add_module(&report);

@@ -73,11 +73,9 @@ static void assert_facts(struct report *report, const char *expected)
  * are what `xxhsum -H3` gives for the facts. */
 START_TEST(a_signature_of_version_1)
 {
-    AUTO_REPORT struct report report;
-    report_init(&report);
+    AUTO_REPORT struct report report = report_empty();
     report.kind = "ABRT";
-    *report_add_note(&report) =
-        (struct report_note){"message", "app: a.c:7: f: Assertion `n > 0' failed."};
+    report_add_note(&report, "message", "app: a.c:7: f: Assertion `n > 0' failed.");
     add_stack(&report, "",
               (struct sample_frame[]){{"/lib/libc.so.6", "abort", NULL, 0},
                                       {"/usr/lib/libz.so.1", "inflate", NULL, 0},
@@ -99,8 +97,7 @@ END_TEST
 
 START_TEST(an_interceptor_is_told_from_own_code_at_line_0)
 {
-    AUTO_REPORT struct report report;
-    report_init(&report);
+    AUTO_REPORT struct report report = report_empty();
     report_set_log(&report, (struct bytes){(const uint8_t *)"log", 3});
     add_stack(&report, "",
               (struct sample_frame[]){{"/bin/app", "getgrnam_r", "asan_interceptors.cpp.o", 0},
@@ -113,8 +110,7 @@ END_TEST
 
 START_TEST(a_wild_jump_goes_by_the_next_stack_or_the_program)
 {
-    AUTO_REPORT struct report report;
-    report_init(&report);
+    AUTO_REPORT struct report report = report_empty();
     report.kind = report.title = "error 12 at 0x41414141";
     report.process.program = "/bin/app";
     report_add_frame(&report, report_add_stack(&report));
@@ -179,7 +175,7 @@ START_TEST(frames_of_frameworks_and_compilers)
     for (size_t i = 0; i < COUNT_OF(real_stacks); i++) {
         AUTO_REPORT struct report report;
         AUTO_BUFFER struct buffer expected = {0};
-        report_init(&report);
+        report = report_empty();
         add_stack(&report, "", real_stacks[i].frames);
         buffer_printf(&expected, "kind \nstack\n%s", real_stacks[i].facts);
         assert_facts(&report, buffer_text(&expected));
@@ -189,11 +185,10 @@ END_TEST
 
 START_TEST(undefined_behaviour_goes_by_its_line)
 {
-    AUTO_REPORT struct report report;
-    report_init(&report);
-    *report_add_note(&report) = (struct report_note){"location", "src/sum.c:12:7"};
+    AUTO_REPORT struct report report = report_empty();
+    report_add_note(&report, "location", "src/sum.c:12:7");
     assert_facts(&report, "kind \nlocation sum.c:12\n");
-    *report_add_note(&report) = (struct report_note){"line_hash", "0123456789abcdef:1"};
+    report_add_note(&report, "line_hash", "0123456789abcdef:1");
     assert_facts(&report, "kind \nlocation sum.c 0123456789abcdef:1\n");
 }
 END_TEST

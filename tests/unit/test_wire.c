@@ -35,8 +35,7 @@ END_TEST
 START_TEST(a_record_that_is_cut_anywhere_is_refused)
 {
     for (size_t size = 1; size <= sizeof note; size++) {
-        AUTO_REPORT struct report report;
-        report_init(&report);
+        AUTO_REPORT struct report report = report_empty();
         ck_assert_int_eq(report_from_records(&report, (struct bytes){note, size}, NULL, 0),
                          size < sizeof note ? -EINVAL : 0);
         if (size == sizeof note)
@@ -57,8 +56,7 @@ START_TEST(an_address_belongs_to_the_first_module_that_covers_it)
 {
     for (unsigned round = 0; round < 50; round++) {
         unsigned seed = round;
-        AUTO_REPORT struct report report;
-        report_init(&report);
+        AUTO_REPORT struct report report = report_empty();
         for (int i = 0; i < 12; i++) {
             struct report_module *module = report_add_module(&report);
             module->start = (uint64_t)(rand_r(&seed) % 100);

@@ -59,9 +59,8 @@ static int submit(struct filter *filter, struct report *report, struct bytes log
     report->process.program = options->program ?: "";
     for (size_t i = 0; i < report->module_count; i++)
         open_module(options->finder, &report->modules[i].file);
-    struct report_note *note = options->strip_path_prefix ? report_add_note(report) : NULL;
-    if (note)
-        *note = (struct report_note){"strip_path_prefix", options->strip_path_prefix};
+    if (options->strip_path_prefix)
+        report_add_note(report, "strip_path_prefix", options->strip_path_prefix);
     if (report_check(report) < 0) {
         log_message("cannot store a report: %s", report->error);
         return -EINVAL;
@@ -171,7 +170,7 @@ void collect_line(struct filter *filter, const struct log_line *line)
     if (step == SPLIT_NEXT)
         file_report(filter, process);
     if (step == SPLIT_FIRST || step == SPLIT_NEXT)
-        report_init(&collected->report);
+        collected->report = report_empty();
     append(filter, collected, own, is_preamble);
     if (step == SPLIT_OUTSIDE)
         return;

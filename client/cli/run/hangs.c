@@ -126,8 +126,7 @@ static bool is_of_run(const struct processes *all, const struct process *process
 
 static void report_hang(const struct hang_watch *watch, int pid)
 {
-    AUTO_REPORT struct report report;
-    report_init(&report);
+    AUTO_REPORT struct report report = report_empty();
     AUTO_SNAPSHOT struct snapshot snapshot;
     if (snapshot_take(&snapshot, pid, &report) < 0)
         return;

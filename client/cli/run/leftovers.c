@@ -93,11 +93,10 @@ static void load_beside(int folder, const char *log, int length, const char *suf
 static bool submit_report(struct daemon_link *link, struct bytes description, struct bytes text,
                           uint64_t end)
 {
-    AUTO_REPORT struct report report;
-    report_init(&report);
+    AUTO_REPORT struct report report = report_empty();
     if (describe(&report, description, end) < 0) {
         report_deinit(&report);
-        report_init(&report);
+        report = report_empty();
     }
     report_set_log(&report, text);
     excerpt_note_line(&report);

@@ -135,7 +135,7 @@ static struct pending_report *create(struct pending *pending, const struct run_m
         free(entry);
         return NULL;
     }
-    report_init(&entry->report);
+    entry->report = report_empty();
     entry->pid = message->part.pid;
     TAILQ_INSERT_TAIL(&pending->growing, entry, link);
     return entry;

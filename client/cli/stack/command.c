@@ -61,8 +61,7 @@ static int print(struct daemon_link *link, const char *id, bool as_json)
 
 static int run(struct options options)
 {
-    AUTO_REPORT struct report report;
-    report_init(&report);
+    AUTO_REPORT struct report report = report_empty();
     struct daemon_link link;
     /* Were SIGCHLD ignored, the walker would leave no status. */
     signal(SIGCHLD, SIG_DFL);

@@ -104,9 +104,7 @@ void excerpt_note_line(struct report *report)
     named = span_trim(named);
     for (struct span line; text.at != rest.at && span_take_line(&text, &line);)
         copies += span_equal(span_trim(line), named);
-    struct report_note *note = report_add_note(report);
-    if (note)
-        *note = (struct report_note){LINE_HASH_NOTE,
-                                     arena_printf(&report->arena, "%016" PRIx64 ":%" PRIu32,
-                                                  hash_bytes(named.at, span_size(named)), copies)};
+    report_add_note(report, LINE_HASH_NOTE,
+                    arena_printf(&report->arena, "%016" PRIx64 ":%" PRIu32,
+                                 hash_bytes(named.at, span_size(named)), copies));
 }

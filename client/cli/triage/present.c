@@ -178,8 +178,7 @@ int present_stored(struct buffer *out, const struct store *store, const char *id
                    struct presentation how)
 {
     AUTO_BUFFER struct buffer text = {0};
-    AUTO_REPORT struct report report;
-    report_init(&report);
+    AUTO_REPORT struct report report = report_empty();
     int error = store_read(store, id, STORE_TEXT_NAME, &text);
     if (error < 0)
         return error;

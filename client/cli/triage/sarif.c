@@ -256,8 +256,7 @@ static int print_result(struct sarif *sarif, const char *before, const struct gr
     if (job->baseline->path)
         set(sarif, result, "baselineState",
             json_string(baseline_has(job->baseline, group->signature) ? "unchanged" : "new"));
-    AUTO_REPORT struct report report;
-    report_init(&report);
+    AUTO_REPORT struct report report = report_empty();
     int error = store_load(job->store, group_field(group, CATALOG_ID), REPORT_FINISHED, &report);
     if (error == 0)
         add_details(sarif, result, &report);

@@ -168,8 +168,7 @@ static int add_bug(struct writer *writer, const struct store *store, const struc
     const struct rule *rule = find_rule(group);
     const char *id = group_field(group, CATALOG_ID);
     AUTO_BUFFER struct buffer text = {0};
-    AUTO_REPORT struct report report;
-    report_init(&report);
+    AUTO_REPORT struct report report = report_empty();
     int error = store_load(store, id, REPORT_FINISHED, &report)
                     ?: store_read(store, id, STORE_TEXT_NAME, &text);
     if (error < 0 || !rule || (rule->runtime == RUNTIME_ADDRESS && !is_in_interceptor(&report)))

@@ -144,8 +144,7 @@ int main(int argc, char **argv)
         command_line_fail("symctl runs this program by itself");
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     elf_version(EV_CURRENT);
-    struct report report;
-    report_init(&report);
+    struct report report = report_empty();
     report.tool = OWN_TOOL;
     int error = is_live ? load_snapshot(&report) : 0;
     if (error == 0 && (error = sandbox_enter(WALKER_OUTPUT_FD, MEMORY_LIMIT)) < 0)

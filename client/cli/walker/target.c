@@ -80,18 +80,12 @@ bool target_has_code_at(const struct target *target, uint64_t address)
 
 void note_add(struct report *report, const char *key, const char *value)
 {
-    struct report_note *note = report_add_note(report);
-    if (note)
-        *note = (struct report_note){
-            key, report_copy_text(report, value, strnlen(value, WIRE_STRING_MAX))};
+    report_add_note(report, key, report_copy_text(report, value, strnlen(value, WIRE_STRING_MAX)));
 }
 
 void note_missing(struct report *report, const char *format, ...)
 {
     AUTO_BUFFER struct buffer text = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
-    va_end(arguments);
+    BUFFER_ADD_FORMATTED(&text, format);
     note_add(report, MISSING_NOTE, buffer_text(&text));
 }

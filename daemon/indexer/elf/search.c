@@ -71,10 +71,7 @@ void search_try(struct search *search, const char *format, ...)
     if (search->found.elf)
         return;
     AUTO_BUFFER struct buffer text = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
-    va_end(arguments);
+    BUFFER_ADD_FORMATTED(&text, format);
     const char *path = memory_text_of(&text);
     struct search_log *log = search->log;
     for (size_t i = 0; i < log->steps.count; i++)
