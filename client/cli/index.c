@@ -10,6 +10,7 @@
 #include "lib/base/arena.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/command_line.h"
+#include "lib/base/cores.h"
 #include "lib/base/escape.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
@@ -46,14 +47,6 @@ static const char help[] =
     "Put modules in the cache before any report needs them. Folders are searched for "
     "executables and shared libraries.\vExample:\n"
     "  symctl index build /lib/x86_64-linux-gnu/libc.so.6";
-
-static void read_jobs(const struct option_row *option, const char *value)
-{
-    char *end;
-    *option->number = strtoul(value, &end, 10);
-    if (*end || *option->number < 1 || *option->number > JOBS_MAX)
-        command_line_fail("--jobs takes a number from 1 to %d", JOBS_MAX);
-}
 
 /* Object files and .dwo files are never loaded, so no report needs their index. */
 static bool is_loadable(const char *path)
@@ -196,13 +189,12 @@ static void index_all(struct indexing *work)
 
 int command_index(int argc, char **argv)
 {
-    long cores = sysconf(_SC_NPROCESSORS_ONLN);
-    struct indexing work = {
-        .jobs = cores > 0 && cores < DEFAULT_JOBS_MAX ? (size_t)cores : DEFAULT_JOBS_MAX,
-        .show_progress = isatty(STDERR_FILENO) && strcmp(getenv("TERM") ?: "", "dumb") != 0};
+    struct indexing work = {.jobs = cores_count(DEFAULT_JOBS_MAX),
+                            .show_progress =
+                                isatty(STDERR_FILENO) && strcmp(getenv("TERM") ?: "", "dumb") != 0};
     const struct option_row rows[] = {{"jobs", 'j', "N",
                                        "Index N modules at once (default: one a core, at most 8)",
-                                       .number = &work.jobs, .read = read_jobs},
+                                       .number = &work.jobs, .least = 1, .most = JOBS_MAX},
                                       {0}};
     struct command_line line = {"PATH...", help, rows, .rest = &work.paths,
                                 .missing = "a file or a folder is needed"};

@@ -37,9 +37,10 @@ static const char help[] =
 
 static void read_command_line(struct lookup *lookup, int argc, char **argv)
 {
-    const char *format = "text", *build_id = "";
+    const char *build_id = "";
     const struct option_row rows[] = {
-        {"format", 0, "FORMAT", "text (the default), or json: one object a line", .text = &format},
+        {"format", 0, "FORMAT", "text (the default), or json: one object a line",
+         .is_second_choice = &lookup->json, .choices = (const char *[]){"text", "json", NULL}},
         {"return", 'r', NULL, "The addresses are return addresses: look up their calls",
          .choice = &lookup->kind, .constant = FRAME_RETURN},
         {"data", 'd', NULL, "Look for variables only", .given = &lookup->data},
@@ -51,9 +52,6 @@ static void read_command_line(struct lookup *lookup, int argc, char **argv)
     struct command_line line = {"MODULE ADDRESS...", help, rows, .operands = {&lookup->path},
                                 .rest = &lookup->addresses};
     command_line_parse(&line, argc, argv);
-    lookup->json = strcmp(format, "json") == 0;
-    if (!lookup->json && strcmp(format, "text") != 0)
-        command_line_fail("there is no format '%s': use text or json", format);
     if (!hex_parse_build_id(build_id, strlen(build_id), &lookup->build_id))
         command_line_fail("'%s' is not a build-id in hexadecimal", build_id);
     if (!lookup->addresses)

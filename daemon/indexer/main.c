@@ -1,7 +1,6 @@
 /* symd-indexer: builds indexes in a sandboxed child, for the cache or into a file. */
 #include <limits.h>
 #include <poll.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
@@ -12,6 +11,7 @@
 #include "lib/base/arena.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/command_line.h"
+#include "lib/base/cores.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/socket.h"
@@ -34,14 +34,6 @@ struct invocation {
     struct arena arena;
 };
 
-static void read_positive(const struct option_row *option, const char *text)
-{
-    char *end;
-    *option->number = strtoull(text, &end, 10);
-    if (*end || *text == '-' || *option->number < 1 || *option->number > option->most)
-        command_line_fail("'%s' is not a number from 1 to %ju", text, (uintmax_t)option->most);
-}
-
 static void add_root(struct invocation *invocation, const char *root)
 {
     struct build_request *build = &invocation->settings.build;
@@ -62,8 +54,8 @@ static void read_command_line(struct invocation *invocation, int argc, char **ar
     uint64_t threads = build->threads, seconds = settings->seconds_limit;
     const struct option_row rows[] = {
         {"output", 'o', "FILE", "Write the index to FILE", .text = &invocation->output},
-        {"threads", 0, "N", "Use N threads (default: one a core, at most 8)", .read = read_positive,
-         .number = &threads, .most = THREADS_MAX},
+        {"threads", 0, "N", "Use N threads (default: one a core, at most 8)", .number = &threads,
+         .least = 1, .most = THREADS_MAX},
         {"reverse", 0, NULL, "Visit units and symbols backwards", .given = &build->reverse},
         {"locals", 0, NULL, "Also index local variables", .choice = &build->kind,
          .constant = INDEX_WITH_LOCALS},
@@ -71,18 +63,16 @@ static void read_command_line(struct invocation *invocation, int argc, char **ar
          "Search FOLDER for debug files; may be repeated (default: /usr/lib/debug)",
          .read = read_root, .context = invocation},
         {"dwp", 0, "FILE", "Try this DWARF package first", .text = &build->package_path},
-        {"memory-limit", 0, "BYTES", "Allocate no more (default: 16 GiB)", .read = read_positive,
-         .number = &settings->memory_limit, .most = UINT64_MAX},
-        {"time-limit", 0, "SECONDS", "Take no longer (default: 300)", .read = read_positive,
-         .number = &seconds, .most = UINT_MAX / 2},
+        {"memory-limit", 0, "BYTES", "Allocate no more (default: 16 GiB)",
+         .number = &settings->memory_limit, .least = 1, .most = UINT64_MAX},
+        {"time-limit", 0, "SECONDS", "Take no longer (default: 300)", .number = &seconds,
+         .least = 1, .most = UINT_MAX / 2},
         /* What the cache passes, in place of --output. */
         {"cache", 0, "FOLDER", .text = &settings->cache},
         {"fetched-root", 0, "FOLDER", .read = read_root, .context = invocation,
          .text = &settings->fetched_root},
-        {"size-limit", 0, "BYTES", .read = read_positive, .number = &settings->size_limit,
-         .most = UINT64_MAX},
-        {"small-size", 0, "BYTES", .read = read_positive, .number = &build->small_size,
-         .most = UINT64_MAX},
+        {"size-limit", 0, "BYTES", .number = &settings->size_limit, .least = 1, .most = UINT64_MAX},
+        {"small-size", 0, "BYTES", .number = &build->small_size, .least = 1, .most = UINT64_MAX},
         {0}};
     struct command_line line = {"--output FILE MODULE", help, rows,
                                 .operands = {&invocation->module}};
@@ -91,13 +81,6 @@ static void read_command_line(struct invocation *invocation, int argc, char **ar
         command_line_fail("a module and --output are needed");
     build->threads = (unsigned)threads;
     settings->seconds_limit = (unsigned)seconds;
-}
-
-static unsigned default_threads(void)
-{
-    cpu_set_t cores;
-    int count = sched_getaffinity(0, sizeof cores, &cores) < 0 ? INT_MAX : CPU_COUNT(&cores);
-    return count < DEFAULT_THREADS_MAX ? (unsigned)count : DEFAULT_THREADS_MAX;
 }
 
 static struct folder_path path_of_descriptor(int fd)
@@ -195,11 +178,11 @@ int main(int argc, char **argv)
 {
     argp_program_version = "symd-indexer (symd) " SYMD_VERSION;
     struct invocation invocation = {
-        .settings = {
-            .build = {.threads = default_threads(), .small_size = INDEXER_DEFAULT_SMALL_SIZE},
-            .memory_limit = INDEXER_DEFAULT_MEMORY_LIMIT,
-            .seconds_limit = INDEXER_DEFAULT_SECONDS_LIMIT,
-            .size_limit = CACHE_DEFAULT_SIZE_LIMIT}};
+        .settings = {.build = {.threads = cores_count(DEFAULT_THREADS_MAX),
+                               .small_size = INDEXER_DEFAULT_SMALL_SIZE},
+                     .memory_limit = INDEXER_DEFAULT_MEMORY_LIMIT,
+                     .seconds_limit = INDEXER_DEFAULT_SECONDS_LIMIT,
+                     .size_limit = CACHE_DEFAULT_SIZE_LIMIT}};
     /* Neither a limit on file size nor the state of standard error may stop a build. */
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGPIPE, SIG_IGN);

@@ -62,14 +62,14 @@ static unsigned read_choice(const char *option, const char *value, const char *c
     command_line_fail("--%s takes %s, not '%s'", option, listed, value);
 }
 
-uint64_t command_line_number(const char *option, const char *value, uint64_t most)
+uint64_t command_line_number(const char *option, const char *value, uint64_t least, uint64_t most)
 {
     char *end;
     errno = 0;
     uint64_t number = strtoull(value, &end, 10);
-    if (!isdigit((unsigned char)*value) || *end || errno || number > most)
-        command_line_fail("--%s takes a number from 0 to %" PRIu64 ", not '%s'", option, most,
-                          value);
+    if (!isdigit((unsigned char)*value) || *end || errno || number < least || number > most)
+        command_line_fail("--%s takes a number from %" PRIu64 " to %" PRIu64 ", not '%s'", option,
+                          least, most, value);
     return number;
 }
 
@@ -134,7 +134,7 @@ static uint64_t read_time(const char *option, const char *value)
         return seconds < now / MICROSECONDS_PER_SECOND ? now - seconds * MICROSECONDS_PER_SECOND
                                                        : 0;
     if (*value == '@')
-        return command_line_number(option, value + 1, UINT64_MAX / MICROSECONDS_PER_SECOND) *
+        return command_line_number(option, value + 1, 0, UINT64_MAX / MICROSECONDS_PER_SECOND) *
                MICROSECONDS_PER_SECOND;
     if (!parse_date(value, &microseconds))
         command_line_fail(
@@ -166,7 +166,7 @@ static void store_value(const struct option_row *row, const char *value)
     if (row->single)
         *row->single = command_line_single(row->name, value, *row->single);
     if (row->number)
-        *row->number = command_line_number(row->name, value, row->most);
+        *row->number = command_line_number(row->name, value, row->least, row->most);
     if (row->bytes)
         *row->bytes = read_size(row->name, value);
     if (row->seconds)

@@ -17,8 +17,8 @@ struct option_row {
     /* Each of these that is set gets the value in its own form. */
     bool *given;
     const char **text;
-    const char **single;    /* as command_line_single */
-    uint64_t *number, most; /* a whole number, and its limit */
+    const char **single;           /* as command_line_single */
+    uint64_t *number, least, most; /* a whole number, and its limits */
     uint64_t *bytes, *seconds;
     uint64_t *time; /* microseconds since the epoch, from a date, @SECONDS or a duration ago */
 
@@ -53,7 +53,7 @@ void command_line_show_help(const struct option_row *option, const char *value);
 void command_line_show_version(const struct option_row *option, const char *value);
 
 /* These three fail in that way on a bad value. */
-uint64_t command_line_number(const char *option, const char *value, uint64_t most);
+uint64_t command_line_number(const char *option, const char *value, uint64_t least, uint64_t most);
 uint64_t command_line_seconds(const char *option, const char *value);
 
 /* For an option of which a user might give several and expect all to count. `is_set` says whether

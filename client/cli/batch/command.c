@@ -1,6 +1,5 @@
 /* symctl triage */
 #include <inttypes.h>
-#include <sched.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
@@ -10,6 +9,7 @@
 #include "client/cli/run/run.h"
 #include "client/cli/triage/listing.h"
 #include "lib/base/cleanup.h"
+#include "lib/base/cores.h"
 #include "lib/base/escape.h"
 #include "lib/base/json.h"
 #include "lib/base/log.h"
@@ -35,12 +35,6 @@ static const char help[] =
     "input. FOLDER can be the output folder of AFL++.\n\nExamples:\n"
     "  symctl triage crashes -- ./fuzz_png @@\n"
     "  symctl triage --timeout 1m -j8 out -- ./parser";
-
-static size_t count_cores(void)
-{
-    cpu_set_t cores;
-    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)CPU_COUNT(&cores) : 1;
-}
 
 /* An input counts once for each of its bugs, however many reports it gave. */
 static int take_entry(void *context, const struct catalog_entry *entry)
@@ -183,17 +177,17 @@ static void read_timeout(const struct option_row *option, const char *value)
 {
     *option->seconds = value[strspn(value, "0123456789")]
                            ? command_line_seconds(option->name, value)
-                           : command_line_number(option->name, value, UINT32_MAX);
+                           : command_line_number(option->name, value, 0, UINT32_MAX);
 }
 
 int command_triage(int argc, char **argv)
 {
     struct triage triage = {
-        .pool = {.jobs = count_cores(), .timeout_seconds = DEFAULT_TIMEOUT_SECONDS}};
+        .pool = {.jobs = cores_count(POOL_JOBS_MAX), .timeout_seconds = DEFAULT_TIMEOUT_SECONDS}};
     struct pool *pool = &triage.pool;
     const struct option_row rows[] = {
         {"jobs", 'j', "N", "run N inputs at once; by default one for each core",
-         .number = &pool->jobs, .most = POOL_JOBS_MAX},
+         .number = &pool->jobs, .least = 1, .most = POOL_JOBS_MAX},
         {"timeout", 't', "DURATION",
          "after this long an input has hung; 10s by default, 0 for never", .read = read_timeout,
          .seconds = &pool->timeout_seconds},
@@ -207,8 +201,6 @@ int command_triage(int argc, char **argv)
                                 .rest_is_command = true,
                                 .missing = "name a folder of inputs, and after -- a command"};
     command_line_parse(&line, argc, argv);
-    if (!pool->jobs)
-        command_line_fail("--jobs takes 1 at least");
     int status = EXIT_FAILURE;
     if (inputs_find(&pool->inputs, triage.folder) == 0) {
         size_t size = (pool->inputs.count + 1) * sizeof *pool->results;
