@@ -22,7 +22,10 @@ def submit(symd, records, fds=()):
 
 
 def open_descriptors(symd):
-    return len(os.listdir(f"/proc/{symd.daemon.pid}/fd"))
+    """Leaves out the store's files, which the daemon opens when it first needs them."""
+    folder = f"/proc/{symd.daemon.pid}/fd"
+    targets = [os.path.realpath(f"{folder}/{fd}") for fd in os.listdir(folder)]
+    return sum(not target.startswith(os.path.realpath(symd.directory)) for target in targets)
 
 
 def test_status_with_no_daemon(symd):
