@@ -121,14 +121,18 @@ WRAP_HANDLER_SETTER(sysv_signal)
 WRAP_HANDLER_SETTER(bsd_signal)
 WRAP_HANDLER_SETTER(sigset) /* NOLINT(readability-inconsistent-*): glibc calls it `disp` here */
 
+static __attribute__((noinline)) bool would_crash_us(pid_t pid, int signal)
+{
+    struct sigaction found;
+    return place_of(signal) >= 0 && pid == getpid() && __sigaction(signal, NULL, &found) == 0 &&
+           is_crash_handler(found.sa_handler);
+}
+
+/* This ends in a jump too: a handler that the signal starts must see the program as the caller. */
 EXPORTED int kill(pid_t pid, int sig)
 {
     __typeof__(kill) *next = (__typeof__(kill) *)next_definition(&next_kill, "kill");
-    struct sigaction found;
-    return place_of(sig) >= 0 && pid == getpid() && __sigaction(sig, NULL, &found) == 0 &&
-                   is_crash_handler(found.sa_handler)
-               ? crash_kill_own_process(sig)
-               : next(pid, sig);
+    return would_crash_us(pid, sig) ? crash_kill_own_process(sig) : next(pid, sig);
 }
 
 void dispositions_start(void)
