@@ -59,13 +59,15 @@ static bool read_header(struct log_line *line)
 static bool read_internal_error(struct log_line *line)
 {
     struct span rest = line->text;
-    const char *mark = span_find_last(rest, ", at: 0x");
+    const char *mark = span_find_last(rest, ", at:");
     if (!mark || !line_start_at(line, "[shard ", &rest))
         return false;
     line->header.form = FORM_TRACE;
     line->header.kind = span_of("internal error");
-    line->header.frames_in_line = span_between(mark + strlen(", at:"), rest.end);
-    return has_only_frames(line->header.frames_in_line);
+    rest.at = mark + strlen(", at:");
+    if (!span_is_empty(span_trim(rest)))
+        line->header.frames_in_line = rest;
+    return has_only_frames(rest);
 }
 
 static bool read_frame(struct log_line *line)
@@ -94,7 +96,7 @@ static bool read_frame(struct log_line *line)
 
 const struct dialect seastar_dialect = {
     "Seastar",
-    (const struct line_rule[]){{LINE_HEADER, read_internal_error, {", at: 0x"}},
+    (const struct line_rule[]){{LINE_HEADER, read_internal_error, {", at:"}},
                                {LINE_HEADER, read_header, {"shard ", "Backtrace:", "backtrace: "}},
                                {LINE_FRAME, read_frame, {0}},
                                {0}}};
