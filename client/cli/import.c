@@ -218,11 +218,11 @@ static bool is_store(int directory, const char *path)
     return false;
 }
 
-static bool is_export(int directory, const char *name)
+static bool is_export(const char *path)
 {
     struct stat status;
-    return fnmatch("*.jsonl?(.gz|.zst)", name, FNM_EXTMATCH) == 0 &&
-           fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISREG(status.st_mode);
+    return fnmatch("*.jsonl?(.gz|.zst)", path, FNM_EXTMATCH) == 0 && lstat(path, &status) == 0 &&
+           S_ISREG(status.st_mode);
 }
 
 static int import_stores_in(struct import *import, const char *path, DIR *entries)
@@ -233,10 +233,10 @@ static int import_stores_in(struct import *import, const char *path, DIR *entrie
             continue;
         AUTO_BUFFER struct buffer inner = {0};
         buffer_printf(&inner, "%s/%s", path, entry->d_name);
-        int (*take)(struct import *, const char *) =
-            is_store(dirfd(entries), entry->d_name)    ? import_store
-            : is_export(dirfd(entries), entry->d_name) ? import_file
-                                                       : NULL;
+        int (*take)(struct import *, const char *) = is_store(dirfd(entries), entry->d_name)
+                                                         ? import_store
+                                                     : is_export(buffer_text(&inner)) ? import_file
+                                                                                      : NULL;
         ++*(take ? &stores : &others);
         if (take)
             import->is_incomplete |= take(import, buffer_text(&inner)) < 0;
