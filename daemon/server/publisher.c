@@ -44,6 +44,9 @@ static bool take_batch(struct publisher *publisher, struct batch *batch)
            !publisher->closing)
         pthread_cond_wait(&publisher->has_work, &publisher->mutex);
     *batch = (struct batch){.retention = publisher->retention, .check_age = publisher->check_age};
+    /* After a kill, a report that was counted comes again from the journal, and must be known. */
+    if (batch->retention.unstored < 2 * publisher->pending_max)
+        batch->retention.unstored = 2 * publisher->pending_max;
     publisher->check_age = false;
     STAILQ_INIT(&batch->tasks);
     take_tasks(batch, &publisher->firsts);
@@ -180,10 +183,11 @@ bool publisher_is_counting(const struct publisher *publisher, const char *signat
     return bug && bug->is_counting;
 }
 
-void publisher_apply_retention(struct publisher *publisher, const struct retention *retention)
+void publisher_apply_retention(struct publisher *publisher, const struct settings *settings)
 {
     pthread_mutex_lock(&publisher->mutex);
-    publisher->retention = *retention;
+    publisher->retention = settings->retention;
+    publisher->pending_max = settings->pending_reports;
     publisher->check_age = true;
     pthread_mutex_unlock(&publisher->mutex);
     pthread_cond_signal(&publisher->has_work);
@@ -200,6 +204,7 @@ int publisher_init(struct server *server, void (*on_published)(struct server *, 
         .repeats = STAILQ_HEAD_INITIALIZER(publisher->repeats),
         .done = STAILQ_HEAD_INITIALIZER(publisher->done),
         .retention = server->settings.retention,
+        .pending_max = server->settings.pending_reports,
         .check_age = server->settings.retention.seconds != STORE_UNLIMITED,
     };
     ev_async_init(&publisher->has_done, on_done);

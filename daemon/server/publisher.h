@@ -7,6 +7,7 @@
 #include <pthread.h>
 
 #include "daemon/server/pipeline.h"
+#include "lib/config/settings.h"
 #include "lib/store/retention.h"
 
 STAILQ_HEAD(task_queue, task);
@@ -24,6 +25,7 @@ struct publisher {
     struct task_queue firsts, repeats, done;
     _Atomic bool has_firsts;
     struct retention retention;
+    uint64_t pending_max;
     struct retention_removed removed;
     bool check_age, closing;
 };
@@ -39,4 +41,4 @@ bool publisher_add(struct publisher *publisher, struct task *task);
 bool publisher_is_counting(const struct publisher *publisher, const char *signature);
 
 /* Sets the limits, and has the store checked against all of them. */
-void publisher_apply_retention(struct publisher *publisher, const struct retention *retention);
+void publisher_apply_retention(struct publisher *publisher, const struct settings *settings);

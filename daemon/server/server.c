@@ -132,7 +132,7 @@ static void on_hang_up(struct ev_loop *loop, ev_signal *signal, int events)
     server->settings = settings;
     if (server->has_had_client)
         server->idle.repeat = (double)settings.idle_seconds;
-    publisher_apply_retention(&server->publisher, &settings.retention);
+    publisher_apply_retention(&server->publisher, &settings);
     renew_cache(server);
     server_touch(server);
 }
@@ -141,7 +141,7 @@ static void on_new_day(struct ev_loop *loop, ev_periodic *periodic, int events)
 {
     (void)periodic, (void)events;
     struct server *server = ev_userdata(loop);
-    publisher_apply_retention(&server->publisher, &server->settings.retention);
+    publisher_apply_retention(&server->publisher, &server->settings);
 }
 
 static void on_grace_over(struct ev_loop *loop, ev_timer *timer, int events)
@@ -236,7 +236,7 @@ void server_run(struct server *server)
 {
     /* A command that has no reports should not pay for opening the catalog. */
     if (!server->is_private)
-        publisher_apply_retention(&server->publisher, &server->settings.retention);
+        publisher_apply_retention(&server->publisher, &server->settings);
     ev_run(server->loop, 0);
 }
 

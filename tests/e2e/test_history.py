@@ -39,6 +39,8 @@ def test_total_and_first_seen_outlive_pruning(symd, history):
     symd.ctl("prune", "--keep", "1")
     assert figures(symd) == [("overrun", 1, 4)]
     symd.ctl("prune", "--all")
+    symd.stop()
+    symd.start()
     assert figures(symd) == []
     push(symd, "overrun")
     assert figures(symd) == [("overrun", 1, 5)]
@@ -134,7 +136,7 @@ def test_a_first_report_overtakes_a_flood(daemon):
 
 
 def test_kill_9_loses_no_count(symd, orchard):
-    configure(symd, "store_reports_per_bug = 3\nstore_history = 100")
+    configure(symd, "store_reports_per_bug = 3\nstore_history = 1\npending_reports = 200")
     generator, stop = random.Random(1), threading.Event()
     ids = [symd.submit(orchard.apples.report())]
     with ThreadPoolExecutor(2) as pool, symd.log.open("ab") as log:
