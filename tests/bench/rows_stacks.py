@@ -59,10 +59,12 @@ def write_core(bench: Bench, process: Process) -> Path:
 def compare_warm(bench: Bench, tools: dict[str, Command]) -> dict[str, Cost]:
     bench.run_once(SYMD, tools[SYMD])
     costs = bench.compare(tools)
-    ours = set(re.findall(r"\bT(\d+)", costs[SYMD].output.read_text()))
+    text = costs[SYMD].output.read_text()
+    listed = set(re.findall(r"\bT(\d+)", text))
+    count = len(listed) + sum(map(int, re.findall(r"and (\d+) more:", text)))
     theirs = set(re.findall(r"^Thread .*LWP (\d+)", costs[GDB].output.read_text(), re.M))
-    if not ours or ours != theirs:
-        sys.exit(f"symd and gdb show different threads: {len(ours)} and {len(theirs)}")
+    if not listed or not listed <= theirs or count != len(theirs):
+        sys.exit(f"symd and gdb show different threads: {count} and {len(theirs)}")
     return costs
 
 
