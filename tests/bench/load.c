@@ -18,13 +18,13 @@
 #include "lib/report/message.h"
 
 enum {
-    SAMPLES_MAX = 1000,
+    SAMPLES_MAX = 50000,
     CLIENTS_MAX = 1000,
     DEADLINE_MILLISECONDS = 60000,
 };
 
 struct sample {
-    struct report report; /* owns the descriptors */
+    struct report report;
     struct buffer message;
     int fds[WIRE_DESCRIPTORS_MAX];
     size_t fd_count;
@@ -54,7 +54,10 @@ static void add_sample(struct bytes json)
     require(report_from_json(&sample->report, json, REPORT_RAW), "read a report");
     for (size_t i = 0; i < sample->report.module_count; i++) {
         struct module_file *file = &sample->report.modules[i].file;
-        file->fd = file_open_regular(AT_FDCWD, file->path, 0);
+        const struct report *first = &load.samples->report;
+        bool is_open = sample != load.samples && i < first->module_count &&
+                       strcmp(first->modules[i].file.path, file->path) == 0;
+        file->fd = is_open ? first->modules[i].file.fd : file_open_regular(AT_FDCWD, file->path, 0);
         require(file->fd, "open a module");
         file->stamp = file_stamp_at(file->path);
     }

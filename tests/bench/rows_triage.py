@@ -16,8 +16,7 @@ from model import SYMD, Bench, Command, Measurement, Quantity, Target, times
 from rows_daemon import CLIENTS, FRAMES, SAMPLES, TENTH, running, write_reports
 
 NATIVE = "native"
-INPUTS, FLOOD, VARIED, COPIES, IMPORTED = 1000, 250_000, 20_000, 4, 5000
-LOAD_SAMPLES = 1000  # the most different reports that one load can send
+INPUTS, FLOOD, VARIED, COPIES, IMPORTED = 1000, 250_000, 50_000, 4, 5000
 TARGET = Path(__file__).parents[1] / "fixtures/triage/crashes.c"
 
 
@@ -64,11 +63,11 @@ def time_first_report(bench: Bench, title: str) -> float:
     return time.monotonic() - start
 
 
-def write_varied(reports: Path, first: int) -> Path:
+def write_varied(reports: Path) -> Path:
     """Each has a number of its own in a note, so each must be resolved."""
     report, path = json.loads(reports.read_text()), reports.with_name("varied.jsonl")
     path.write_text("".join(json.dumps({**report, "notes": [{"key": "n", "value": str(number)}]})
-                            + "\n" for number in range(first, first + LOAD_SAMPLES)))
+                            + "\n" for number in range(VARIED)))
     return path
 
 
@@ -97,8 +96,7 @@ def flood(bench: Bench) -> Iterator[Measurement]:
         time.sleep(2)
         beside = time_first_report(bench, "beside the flood")
         seconds = load.result().seconds
-        varied = sum(daemon.load(write_varied(reports, first), CLIENTS, LOAD_SAMPLES).seconds
-                     for first in range(0, VARIED, LOAD_SAMPLES))
+        varied = daemon.load(write_varied(reports), CLIENTS, VARIED).seconds
     multiply_entries(bench)
     cost = bench.compare({SYMD: Command([bench.build / "bin/symctl", "groups", "-fjson"])})[SYMD]
     total = sum(json.loads(line)["total"] for line in cost.output.read_text().splitlines())
