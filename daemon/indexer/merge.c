@@ -2,6 +2,7 @@
 
 #include "daemon/indexer/elf/listed_name.h"
 #include "daemon/indexer/problems.h"
+#include "lib/index/rows.h"
 
 uint64_t merge_file(struct index_writer *writer, struct unit_tables *unit, uint32_t file)
 {
@@ -24,9 +25,7 @@ uint64_t merge_file(struct index_writer *writer, struct unit_tables *unit, uint3
 static void store_name(struct index_writer *writer, struct unit_name *name, const char *text)
 {
     name->stored_text = index_writer_add_string(writer, text);
-    name->stored_plain = index_writer_add_string(writer, name->plain);
-    if (name->stored_plain == name->stored_text)
-        name->stored_plain = 0;
+    name->stored_plain = index_writer_add_string(writer, name->plain) ?: name->stored_text;
 }
 
 static void store_scope(struct index_writer *writer, struct unit_tables *unit,
@@ -35,7 +34,7 @@ static void store_scope(struct index_writer *writer, struct unit_tables *unit,
     index_writer_add(writer, TABLE_SCOPES,
                      &(struct record){{
                          [SCOPE_NAME] = name->stored_text,
-                         [SCOPE_BARE_NAME] = name->stored_plain,
+                         [SCOPE_BARE_NAME] = row_zigzag(name->stored_plain - name->stored_text),
                          [SCOPE_PARENT_DISTANCE] = scope->parent_distance,
                          [SCOPE_FILE] = merge_file(writer, unit, scope->file),
                          [SCOPE_LINE] = scope->line,

@@ -20,7 +20,7 @@
 enum {
     INDEX_MAGIC_SIZE = 8,
     /* Raise it when the layout changes, and when the indexer would give other answers. */
-    INDEX_VERSION = 9,
+    INDEX_VERSION = 10,
     INDEX_PAGE_SIZE = 4096,
     INDEX_CHECKSUM_SIZE = 8,
     INDEX_COLUMNS_MAX = 10,
@@ -112,8 +112,7 @@ enum {
     FUNCTION_LENGTH,
     FUNCTION_NAME,
     FUNCTION_SYMBOL_FILE,
-    FUNCTION_LISTED_NAME, /* 1 more than such an offset; 0 unless it may differ from the usual name
-                           */
+    FUNCTION_LISTED_NAME, /* 1 more than such an offset; 0 if it is surely the usual name */
 };
 
 /* Sorted by address. A variable with another inside it goes on in a second record. */
@@ -134,7 +133,7 @@ enum {
 /* A function, or an inlined call and the place of that call. */
 enum {
     SCOPE_NAME,
-    SCOPE_BARE_NAME,
+    SCOPE_BARE_NAME,       /* how far from the name it is, zigzag-coded; 0 if there is none */
     SCOPE_PARENT_DISTANCE, /* how many records back the caller is; 0 for a function */
     SCOPE_FILE,
     SCOPE_LINE,

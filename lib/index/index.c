@@ -277,8 +277,10 @@ static int walk_scopes(struct index *index, uint64_t scope, struct source_frame 
 {
     for (size_t depth = 0; depth < INDEX_INLINE_DEPTH_MAX; depth++) {
         struct view record = view_record(index, TABLE_SCOPES, scope);
-        frame.function = string_at(index, column(record, SCOPE_NAME));
-        frame.bare_name = string_at(index, column(record, SCOPE_BARE_NAME));
+        uint32_t name = (uint32_t)column(record, SCOPE_NAME);
+        uint32_t to_bare = row_unzigzag(column(record, SCOPE_BARE_NAME));
+        frame.function = string_at(index, name);
+        frame.bare_name = to_bare ? string_at(index, name + to_bare) : NULL;
         if (depth < capacity)
             frames[depth] = frame;
         uint64_t distance = column(record, SCOPE_PARENT_DISTANCE);
