@@ -1,4 +1,5 @@
 """What an ASan failure costs under `symctl run`, beside the sanitizers' own symbolizers."""
+import itertools
 import json
 import re
 import shutil
@@ -103,21 +104,22 @@ def many_failures(bench: Bench) -> Iterator[Measurement]:
 
 def passing_suite(bench: Bench) -> Iterator[Measurement]:
     source = bench.scratch / "passes.c"
-    source.write_text("int main(void) { return 0; }\n")
+    bodies = {"an empty `main`": "", "one allocation": "void *volatile p = malloc(1); free(p);"}
     empty = bench.scratch / "empty.so"
     output_of("gcc", "-shared", "-xc", "/dev/null", "-o", empty)
     run: list[str | Path] = [bench.build / "bin/symctl", "run", "--"]
     idle = bench.compare({SYMD: Command([*run, "true"], prepare=bench.empty_cache)})[SYMD]
-    for compiler in COMPILERS:
+    for (name, body), compiler in itertools.product(bodies.items(), COMPILERS):
+        source.write_text(f"#include <stdlib.h>\nint main(void) {{ {body} }}\n")
         cost = bench.run_once(SYMD, Command(
             [*run, sys.executable, Path(__file__).with_name("passing_suite.py"),
-             build(bench, compiler, source, "passes"), str(PASSES), empty]))
+             build(bench, compiler, source, f"passes-{name.split()[0]}"), str(PASSES), empty]))
         hooked, preloaded, native = map(float, cost.output.read_text().split())
-        yield Measurement(f"{PASSES:,} ASan tests that pass at once", compiler, Quantity.TIME,
+        yield Measurement(f"{PASSES:,} ASan tests that pass at once", f"{compiler}, {name}",
+                          Quantity.TIME,
                           {SYMD: hooked + idle.seconds, NATIVE: native,
                            "an empty preload": preloaded},
-                          [Target(NATIVE, 1.03)],
-                          "each has an empty `main`. symd's figure has the run's start and end.")
+                          [Target(NATIVE, 1.03)])
 
 
 def own_processes(pid: int) -> list[int]:
