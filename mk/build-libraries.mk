@@ -38,10 +38,11 @@ $(BUILD)/lib/libsymd.a: $(BUILD)/library-obj/libsymd.o
 	@rm -f $@
 	$(AR) qcsD $@ $^
 
-# It exports what its sources mark as visible, and nothing of the shim.
+# It exports what its sources mark as visible, and nothing of the shim. It has few segments, since
+# each one costs every test a mapping, and a line in the /proc/self/maps that a runtime reads.
 $(BUILD)/lib/libsymd-preload.so: $(PRELOAD_OBJECTS) $(BUILD)/library-obj/shim.a
 	@mkdir -p $(@D)
-	$(CC) $(SHARED_FLAGS) -Wl,-soname,$(@F),-z,nodelete,--exclude-libs,ALL $^ -liberty -o $@
+	$(CC) $(SHARED_FLAGS) -Wl,-soname,$(@F),-z,nodelete,-z,noseparate-code,--exclude-libs,ALL $^ -liberty -o $@
 
 $(BUILD)/library-obj/shim.a: $(SHIM_OBJECTS)
 	@rm -f $@
