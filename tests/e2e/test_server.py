@@ -230,7 +230,8 @@ def test_a_thousand_clients_of_which_some_stall_or_leave(daemon, orchard):
 
 
 def limit_descriptors():
-    resource.setrlimit(resource.RLIMIT_NOFILE, (80, 80))
+    """Half go to reports and a quarter to connections. The rest must hold the daemon's own."""
+    resource.setrlimit(resource.RLIMIT_NOFILE, (160, 160))
 
 
 def test_running_out_of_descriptors(symd, orchard, tmp_path):
