@@ -54,7 +54,7 @@ bool stacks_expect(struct stacks *stacks, const struct prefix_key *key, enum log
 
 /* The stack of this frame, valid until the next call, or NULL if memory ran out. */
 struct open_stack *stacks_continue(struct stacks *stacks, const struct prefix_key *key,
-                                   const struct log_line *frame);
+                                   const struct log_line *line);
 
 /* Notes a line that is no frame. */
 void stacks_interrupt(struct stacks *stacks, struct span line);
