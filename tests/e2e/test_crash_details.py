@@ -114,6 +114,13 @@ def test_one_shot_handlers_and_those_that_kill_the_process(daemon, compiled):
     assert daemon.run(program, "alone kill exit", env=PRELOADED, check=False).returncode == 3
 
 
+def test_a_program_that_kills_itself_shows_the_c_library(daemon):
+    report = crash(daemon, SIGSEGV, "sh", "-c", "kill -SEGV $$")
+    modules = [report["modules"][frame["module"]]["path"]
+               for frame in report["stacks"][0]["frames"]]
+    assert "/libc.so" in modules[0] and "libsymd" not in str(modules)
+
+
 def test_handler_of_another_signal_answers_for_its_own_abort(daemon, threads):
     assert "handler" not in notes(crash(daemon, SIGABRT, threads, "handled", "abort", "usr1"))
     assert top_function(daemon) == "give_up"

@@ -7,6 +7,7 @@
 #include "client/preload/common/next.h"
 #include "client/preload/crash/crash.h"
 #include "client/shim/libc_direct.h"
+#include "client/shim/system_call.h"
 
 typedef int action_setter(int, const struct sigaction *, struct sigaction *);
 typedef sighandler_t handler_setter(int, sighandler_t);
@@ -121,18 +122,23 @@ WRAP_HANDLER_SETTER(sysv_signal)
 WRAP_HANDLER_SETTER(bsd_signal)
 WRAP_HANDLER_SETTER(sigset) /* NOLINT(readability-inconsistent-*): glibc calls it `disp` here */
 
-static __attribute__((noinline)) bool would_crash_us(pid_t pid, int signal)
+/* The kernel gives a process's signal to its first thread, unless that blocks it. */
+static __attribute__((noinline)) bool may_crash_another_thread(pid_t pid, int signal)
 {
     struct sigaction found;
-    return place_of(signal) >= 0 && pid == getpid() && __sigaction(signal, NULL, &found) == 0 &&
-           is_crash_handler(found.sa_handler);
+    if (place_of(signal) < 0 || pid != getpid() || __sigaction(signal, NULL, &found) < 0 ||
+        !is_crash_handler(found.sa_handler))
+        return false;
+    kernel_signals blocked = {0};
+    SYSTEM_CALL(rt_sigprocmask, SIG_BLOCK, NULL, blocked, sizeof blocked);
+    return SYSTEM_CALL(gettid) != pid || blocked[0] >> (signal - 1) & 1;
 }
 
 /* This ends in a jump too: a handler that the signal starts must see the program as the caller. */
 EXPORTED int kill(pid_t pid, int sig)
 {
     __typeof__(kill) *next = (__typeof__(kill) *)next_definition(&next_kill, "kill");
-    return would_crash_us(pid, sig) ? crash_kill_own_process(sig) : next(pid, sig);
+    return may_crash_another_thread(pid, sig) ? crash_kill_own_process(sig) : next(pid, sig);
 }
 
 void dispositions_start(void)
