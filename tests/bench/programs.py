@@ -125,7 +125,7 @@ def rust_program(inputs: Path) -> Path:
         (folder / "main.rs").write_text("".join(RUST_MODULE.format(number=n) for n in numbers) +
                                         f'fn main() {{ println!("{{}}", {calls}); }}\n')
         output_of("rustc", "-g", "-Ccodegen-units=256", "main.rs", "-o", "program", cwd=folder)
-    return made_once(inputs / "rust", make) / "program"
+    return made_once(inputs / "rust-program", make) / "program"
 
 
 def uncompressed(inputs: Path, name: str, with_aranges: bool) -> Path:
