@@ -1,6 +1,7 @@
 """fault_to_exit.py PROGRAM COUNT: under `symctl run`, starts a build of timed_fault.c COUNT times
-with symd and COUNT times with symbolize=0 and without symd. Prints the two median times from the
-fault to the exit, in seconds."""
+with symd and COUNT times with symbolize=0 and without symd. Prints the two mean times from the fault
+to the exit, in seconds, each without its slowest and fastest tenth. The times gather at two values,
+between which a median would jump."""
 import os
 import statistics
 import subprocess
@@ -24,7 +25,8 @@ def main() -> None:
     hooked = dict(os.environ)
     raw = {**hooked, "LD_PRELOAD": "", "SYMD_RUN_FOLDER": "", "ASAN_OPTIONS": "symbolize=0"}
     pairs = [(fault_to_exit(program, hooked), fault_to_exit(program, raw)) for _ in range(count)]
-    print(*map(statistics.median, zip(*pairs)))
+    tenth = count // 10
+    print(*(statistics.mean(sorted(times)[tenth:count - tenth]) for times in zip(*pairs)))
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ SMALL_PROGRAMS = ("heap_use_after_free", "heap_buffer_overflow", "stack_buffer_o
 # What librados needs at run time, and the build does not bring.
 RADOS_NEEDS = ["libboost-iostreams1.74.0", "libboost-thread1.74.0", "libfmt9", "libibverbs1",
                "libnl-3-200", "libnl-route-3-200", "librdmacm1"]
-FAULTS, FAILURES, AT_ONCE, PASSES, SLEEPERS, IDLE_SECONDS = 25, 60, 32, 1000, 1000, 5
+FAULTS, FAILURES, AT_ONCE, PASSES, SLEEPERS, IDLE_SECONDS = 100, 60, 32, 1000, 1000, 5
 NATIVE, RAW = "native", "symbolize=0"
 
 
