@@ -1,7 +1,7 @@
 """fault_to_exit.py PROGRAM COUNT: under `symctl run`, starts a build of timed_fault.c COUNT times
-with symd and COUNT times with symbolize=0 and without symd. Prints the two mean times from the fault
-to the exit, in seconds, each without its slowest and fastest tenth. The times gather at two values,
-between which a median would jump."""
+with symd and COUNT times with symbolize=0 and without symd. Prints the two mean times from the
+fault to the exit, in seconds, each without its slowest and fastest tenth. The times gather at two
+values, between which a median would jump."""
 import os
 import statistics
 import subprocess
