@@ -7,8 +7,9 @@ import time
 
 
 def start_to_end(program: str, env: dict[str, str]) -> float:
+    no_output = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
     start = time.monotonic()
-    _, status = os.waitpid(os.posix_spawn(program, [program], env), 0)
+    _, status = os.waitpid(os.posix_spawn(program, [program], env, file_actions=no_output), 0)
     assert status == 0
     return time.monotonic() - start
 
