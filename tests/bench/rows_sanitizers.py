@@ -106,8 +106,8 @@ def passing_suite(bench: Bench) -> Iterator[Measurement]:
     nothing, test = bench.scratch / "nothing.c", bench.scratch / "test.cc"
     nothing.write_text("int main(void) { return 0; }\n")
     test.write_text("#include <gtest/gtest.h>\nTEST(Sum, Small) { EXPECT_EQ(1 + 1, 2); }\n")
-    programs = {"an empty `main`": (nothing, []),
-                "one GoogleTest": (test, ["-lgtest_main", "-lgtest", "-lstdc++", "-lm"])}
+    programs = {"an empty `main`": (nothing, ""),
+                "one GoogleTest": (test, "-lgtest_main -lgtest -lstdc++ -lm")}
     empty = bench.scratch / "empty.so"
     output_of("gcc", "-shared", "-xc", "/dev/null", "-o", empty)
     run: list[str | Path] = [bench.build / "bin/symctl", "run", "--"]
@@ -115,7 +115,7 @@ def passing_suite(bench: Bench) -> Iterator[Measurement]:
     for (name, (source, libraries)), compiler in itertools.product(programs.items(), COMPILERS):
         cost = bench.run_once(SYMD, Command(
             [*run, sys.executable, Path(__file__).with_name("passing_suite.py"),
-             build(bench, compiler, source, source.stem, *libraries), str(PASSES), empty]))
+             build(bench, compiler, source, source.stem, *libraries.split()), str(PASSES), empty]))
         hooked, preloaded, native = map(float, cost.output.read_text().split())
         yield Measurement(f"{PASSES:,} ASan tests that pass at once", f"{compiler}, {name}",
                           Quantity.TIME,
