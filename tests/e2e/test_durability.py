@@ -110,7 +110,8 @@ def copy_descriptors(pid):
 
 
 def test_a_daemon_killed_while_it_starts_a_child_is_replaced(symd, orchard, tmp_path):
-    symd.start(program=Gates(tmp_path / "gates").program)
+    gates = Gates(tmp_path / "gates")
+    symd.start(program=gates.program)
     ids = [symd.submit(orchard.apples.report())]
     copies = copy_descriptors(symd.daemon.pid)
     [segment] = [fd for fd, name in copies.items() if "/journal/" in name]
@@ -122,6 +123,7 @@ def test_a_daemon_killed_while_it_starts_a_child_is_replaced(symd, orchard, tmp_
     os.close(segment)
     wait_until_idle(symd)
     assert_store_holds(symd, ids)
+    gates.open(orchard.apples)  # the copies can have hidden the daemon's end from its indexer
 
 
 def test_a_live_servers_journal_stays_its_own(symd, orchard, tmp_path):
