@@ -89,13 +89,20 @@ const char *report_copy_text(struct report *report, const void *text, size_t siz
     return "";
 }
 
+static bool has_room(struct report *report, size_t count, size_t limit, const char *what)
+{
+    if (count >= limit)
+        report_fail(report, -E2BIG, "the report has more than %zu %s", limit, what);
+    return count < limit;
+}
+
 /* Adds a copy of `item` to an array that may have `limit` of them. */
 static void *append(struct report *report, void *items, size_t *count, size_t limit,
                     const char *what, const void *item, size_t size)
 {
-    if (*count >= limit)
-        report_fail(report, -E2BIG, "the report has more than %zu %s", limit, what);
-    void *added = *count < limit ? arena_append(&report->arena, items, count, size) : NULL;
+    if (!has_room(report, *count, limit, what))
+        return NULL;
+    void *added = arena_append(&report->arena, items, count, size);
     return added ? memcpy(added, item, size) : NULL;
 }
 
@@ -115,10 +122,8 @@ struct report_stack *report_add_stack(struct report *report)
 
 struct report_frame *report_add_frame(struct report *report, struct report_stack *stack)
 {
-    if (report->frame_count >= WIRE_FRAMES_MAX) {
-        report_fail(report, -E2BIG, "the report has more than %d frames", WIRE_FRAMES_MAX);
+    if (!has_room(report, report->frame_count, WIRE_FRAMES_MAX, "frames"))
         return NULL;
-    }
     struct report_frame *frame =
         arena_append(&report->arena, &stack->frames, &stack->frame_count, sizeof *frame);
     if (frame) {

@@ -5,9 +5,7 @@
 
 static void submit(struct bytes json)
 {
-    AUTO_REPORT struct report raw, received;
-    raw = report_empty();
-    received = report_empty();
+    AUTO_REPORT struct report raw = report_empty(), received = report_empty();
     AUTO_BUFFER struct buffer message = {0};
     int fds[WIRE_DESCRIPTORS_MAX];
     if (report_from_json(&raw, json, REPORT_RAW) < 0 || report_to_message(&raw, &message, fds) < 0)

@@ -94,10 +94,8 @@ static bool submit_report(struct daemon_link *link, struct bytes description, st
                           uint64_t end)
 {
     AUTO_REPORT struct report report = report_empty();
-    if (describe(&report, description, end) < 0) {
-        report_deinit(&report);
-        report = report_empty();
-    }
+    if (describe(&report, description, end) < 0)
+        report_deinit(&report); /* which leaves it empty */
     report_set_log(&report, text);
     excerpt_note_line(&report);
     daemon_link_open_modules(&report, WIRE_DESCRIPTORS_MAX);
