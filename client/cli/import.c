@@ -227,24 +227,25 @@ static bool is_export(const char *path)
 
 static int import_stores_in(struct import *import, const char *path, DIR *entries)
 {
-    size_t stores = 0, others = 0;
+    size_t sources = 0, others = 0;
     for (struct dirent *entry; (entry = readdir(entries));) {
         if (*entry->d_name == '.')
             continue;
         AUTO_BUFFER struct buffer inner = {0};
         buffer_printf(&inner, "%s/%s", path, entry->d_name);
-        int (*take)(struct import *, const char *) = is_store(dirfd(entries), entry->d_name)
-                                                         ? import_store
-                                                     : is_export(buffer_text(&inner)) ? import_file
-                                                                                      : NULL;
-        ++*(take ? &stores : &others);
-        if (take)
-            import->is_incomplete |= take(import, buffer_text(&inner)) < 0;
-        else
-            log_message("%s is left out, since it is not a " ENV_DIR " or a .jsonl file",
-                        buffer_text(&inner));
+        const char *source = buffer_text(&inner);
+        if (is_store(dirfd(entries), entry->d_name)) {
+            import->is_incomplete |= import_store(import, source) < 0;
+            sources++;
+        } else if (is_export(source)) {
+            import->is_incomplete |= import_file(import, source) < 0;
+            sources++;
+        } else {
+            log_message("%s is left out, since it is not a " ENV_DIR " or a .jsonl file", source);
+            others++;
+        }
     }
-    return stores || !others ? 0 : -ENOENT;
+    return sources || !others ? 0 : -ENOENT;
 }
 
 static bool has_lock(const char *path, const char *folder)
