@@ -1,4 +1,5 @@
 """Every thread of a live process and of a core, beside gdb."""
+import json
 import os
 import re
 import statistics
@@ -57,14 +58,13 @@ def write_core(bench: Bench, process: Process) -> Path:
 
 
 def compare_warm(bench: Bench, tools: dict[str, Command]) -> dict[str, Cost]:
-    bench.run_once(SYMD, tools[SYMD])
+    """The run that fills the cache asks for JSON, since the text only sums up many threads."""
+    as_json = bench.run_once(SYMD, Command([*tools[SYMD].words, "--format=json"]))
+    ours = {str(thread["id"]) for thread in json.loads(as_json.output.read_text())["threads"]}
     costs = bench.compare(tools)
-    text = costs[SYMD].output.read_text()
-    listed = set(re.findall(r"\bT(\d+)", text))
-    count = len(listed) + sum(map(int, re.findall(r"and (\d+) more:", text)))
     theirs = set(re.findall(r"^Thread .*LWP (\d+)", costs[GDB].output.read_text(), re.M))
-    if not listed or not listed <= theirs or count != len(theirs):
-        sys.exit(f"symd and gdb show different threads: {count} and {len(theirs)}")
+    if not ours or ours != theirs:
+        sys.exit(f"symd and gdb show different threads: {len(ours)} and {len(theirs)}")
     return costs
 
 
