@@ -1,7 +1,8 @@
 # The sanitizer hooks as one object, for programs that are linked with them. A member of an archive
 # would never be pulled in, since the runtimes' references are weak.
 
-HOOK_SOURCES := $(call sources,client/preload/sanitizer) client/preload/common/installation.c
+HOOK_SOURCES := $(call sources,client/preload/sanitizer) \
+	$(addprefix client/preload/common/,dynamic.c installation.c)
 
 $(BUILD)/lib/symd-sanitizer.o: $(call library_objects,$(HOOK_SOURCES)) $(BUILD)/library-obj/shim.a
 	@mkdir -p $(@D)

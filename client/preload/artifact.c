@@ -7,17 +7,9 @@
 typedef void *open_function(const char *path, const char *mode);
 EXPORTED open_function open_stream __asm__("fopen");
 
-static void *next_fopen;
-
-/* A later dlsym would clear the program's dlerror(). */
-__attribute__((constructor)) static void find_next(void)
-{
-    next_definition(&next_fopen, "fopen");
-}
-
 void *open_stream(const char *path, const char *mode)
 {
     if (path && mode && *mode == 'w')
         hooks_before_create(path);
-    return ((open_function *)next_definition(&next_fopen, "fopen"))(path, mode);
+    return NEXT_NAMED(open_stream, "fopen")(path, mode);
 }

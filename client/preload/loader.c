@@ -7,18 +7,7 @@
 #include "client/preload/sanitizer/interface.h"
 #include "client/shim/settings.h"
 
-#define NEXT(name) ((__typeof__(name) *)next_definition(&next_##name, #name))
-
 EXPORTED const struct hooks *const symd_preloaded_hooks_1 = &hooks;
-
-static void *next_dlclose, *next_dl_iterate_phdr;
-
-/* Signal handlers call the second, and must not call dlsym. */
-__attribute__((constructor)) static void find_next(void)
-{
-    (void)NEXT(dlclose);
-    (void)NEXT(dl_iterate_phdr);
-}
 
 EXPORTED int dlclose(void *handle)
 {
@@ -40,13 +29,21 @@ static int visit_unless_preload(struct dl_phdr_info *module, size_t size, void *
                : visitor->visit(module, size, visitor->argument);
 }
 
+static bool is_first_walk_over;
+
+__attribute__((constructor)) static void end_first_walk(void)
+{
+    is_first_walk_over = true;
+}
+
 /* A shared ASan begins by checking that it is the first library, lest another replace malloc. This
  * one does not, so it stays out of that first walk. verify_asan_link_order=0 would be lost whenever
  * a test sets ASAN_OPTIONS. */
 EXPORTED int dl_iterate_phdr(int (*callback)(struct dl_phdr_info *, size_t, void *), void *data)
 {
-    if (next_dl_iterate_phdr || !__asan_report_present)
+    if (is_first_walk_over || !__asan_report_present)
         return NEXT(dl_iterate_phdr)(callback, data);
+    end_first_walk();
     static struct visitor first; /* not on the stack, so that both calls are jumps */
     first = (struct visitor){callback, data};
     return NEXT(dl_iterate_phdr)(visit_unless_preload, &first);

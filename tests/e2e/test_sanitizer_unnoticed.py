@@ -1,4 +1,5 @@
 """A test, and whoever runs it, sees under `symctl run` what it would see without."""
+import errno
 import os
 import pty
 import re
@@ -14,6 +15,7 @@ from namespaces import require_namespaces
 from sanitized_programs import (AWKWARD, BOTH_KINDS, PLACEHOLDER, SOURCES, build, build_awkward,
                                 piped, report_count, run_natively, steady, under_run)
 
+BYSTANDER = SOURCES / "bystander.c"
 USE_LINE = f"in use_freed {AWKWARD}:{marked_line(AWKWARD, 'use')}"
 
 
@@ -196,3 +198,29 @@ def test_the_frame_hook_answers_as_llvm_symbolizer_does(symd, compiled, with_dae
     expected = run("llvm-symbolizer-19", input=request).stdout
     assert "scales" in expected
     assert symd.run(program, env={"LD_PRELOAD": str(PRELOAD)}).stdout == expected
+
+
+@pytest.fixture
+def headless_script(tmp_path):
+    path = tmp_path / "script"
+    path.write_text("echo the shell ran it\n")
+    path.chmod(0o755)
+    return path
+
+
+@pytest.mark.parametrize("sanitizer", ["address", "undefined"])
+def test_wrappers_call_the_default_version_and_leave_dlerror_alone(symd, compiled, compiler,
+                                                                  sanitizer, headless_script):
+    program = build(compiled, compiler, sanitizer, BYSTANDER)
+    native = run_natively(program, headless_script).stdout
+    assert f"spawn: {errno.ENOEXEC}\n" in native
+    assert sanitizer == "address" or "after it: absent.so" in native
+    assert under_run(symd, program, headless_script).stdout == native
+
+
+@pytest.mark.parametrize("form", ["-DDIRECT", "-DINDIRECT", "-Wl,--hash-style=sysv"])
+def test_a_later_preloads_wrapper_is_still_called(symd, compiled, form, headless_script):
+    other = compiled("other.so", "gcc", "-shared", "-fPIC", form, SOURCES / "other_wrapper.c")
+    result = symd.run(compiled("bystander", "gcc", BYSTANDER), headless_script,
+                      env={"LD_PRELOAD": f"{PRELOAD}:{other}"})
+    assert result.stdout.endswith("\n> written\n")

@@ -1,19 +1,18 @@
 /* For the libc functions that the preload wraps. */
 #pragma once
 
-#include <dlfcn.h>
+#include <stddef.h>
 
 #define EXPORTED __attribute__((visibility("default")))
 
-/* The definition that the program would have got without the preload. dlsym is not safe in a signal
- * handler, so constructors call this once for each; only code that runs before them does it late.
- */
-static inline void *next_definition(void **known, const char *name)
-{
-    void *function = __atomic_load_n(known, __ATOMIC_RELAXED);
-    if (!function) {
-        function = dlsym(RTLD_NEXT, name);
-        __atomic_store_n(known, function, __ATOMIC_RELAXED);
-    }
-    return function;
-}
+/* The definition that the program would have got without the preload, or NULL. Unlike dlsym it is
+ * safe in a signal handler and after a fork, and leaves the heap and dlerror() as they are. */
+void *next_definition(const char *name);
+
+/* That of a function, which is looked up at its first use. */
+#define NEXT_NAMED(function, name)                                                                 \
+    ({                                                                                             \
+        static void *_Atomic known;                                                                \
+        (__typeof__(function) *)(known ?: (known = next_definition(name)));                        \
+    })
+#define NEXT(function) NEXT_NAMED(function, #function)

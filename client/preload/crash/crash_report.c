@@ -40,7 +40,6 @@ static void *spare_memory; /* mapped, since a leak check reads all static memory
 void crash_report_prepare(void)
 {
     spare_memory = system_map(SPARE_REPORT_SIZE);
-    last_words_prepare();
     system_stat(STDERR_FILENO, "", &first_stderr);
 }
 

@@ -9,7 +9,6 @@
 #include "client/shim/libc_direct.h"
 #include "client/shim/system_call.h"
 
-typedef int action_setter(int, const struct sigaction *, struct sigaction *);
 typedef sighandler_t handler_setter(int, sighandler_t);
 typedef void signal_handler(int, siginfo_t *, void *);
 
@@ -20,7 +19,6 @@ enum {
 static const int fatal_signals[FATAL_COUNT] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT};
 static struct sigaction replaced[FATAL_COUNT];
 static void *one_shot_handlers[FATAL_COUNT];
-static void *next_sigaction, *next_kill;
 
 /* The signal's place in the tables, or -1. */
 static int place_of(int signal)
@@ -81,7 +79,7 @@ static sighandler_t as_program_set(int place, sighandler_t handler)
 EXPORTED int sigaction(int sig, const struct sigaction *restrict act,
                        struct sigaction *restrict oact)
 {
-    action_setter *next = (action_setter *)next_definition(&next_sigaction, "sigaction");
+    __typeof__(sigaction) *next = NEXT(sigaction);
     int place = place_of(sig);
     if (place < 0)
         return next(sig, act, oact);
@@ -95,25 +93,20 @@ EXPORTED int sigaction(int sig, const struct sigaction *restrict act,
     return result;
 }
 
-static sighandler_t set_handler(void *next, int signal, sighandler_t handler)
+static sighandler_t set_handler(handler_setter *next, int signal, sighandler_t handler)
 {
     int place = place_of(signal);
     if (place < 0)
-        return ((handler_setter *)next)(signal, handler);
-    sighandler_t previous = as_program_set(place, ((handler_setter *)next)(signal, handler));
+        return next(signal, handler);
+    sighandler_t previous = as_program_set(place, next(signal, handler));
     stand_in(place);
     return previous;
 }
 
 #define WRAP_HANDLER_SETTER(name)                                                                  \
-    static void *next_##name;                                                                      \
     EXPORTED sighandler_t name(int sig, sighandler_t handler)                                      \
     {                                                                                              \
-        return set_handler(next_definition(&next_##name, #name), sig, handler);                    \
-    }                                                                                              \
-    static __attribute__((constructor)) void find_##name(void)                                     \
-    {                                                                                              \
-        next_definition(&next_##name, #name);                                                      \
+        return set_handler(NEXT_NAMED(signal, #name), sig, handler);                               \
     }
 
 WRAP_HANDLER_SETTER(signal)
@@ -137,14 +130,12 @@ static __attribute__((noinline)) bool may_crash_another_thread(pid_t pid, int si
 /* This ends in a jump too: a handler that the signal starts must see the program as the caller. */
 EXPORTED int kill(pid_t pid, int sig)
 {
-    __typeof__(kill) *next = (__typeof__(kill) *)next_definition(&next_kill, "kill");
+    __typeof__(kill) *next = NEXT(kill);
     return may_crash_another_thread(pid, sig) ? crash_kill_own_process(sig) : next(pid, sig);
 }
 
 void dispositions_start(void)
 {
-    next_definition(&next_kill, "kill");
-    next_definition(&next_sigaction, "sigaction");
     for (int place = 0; place < FATAL_COUNT; place++)
         stand_in(place);
 }

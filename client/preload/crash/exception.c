@@ -3,7 +3,7 @@
 
 #include <libiberty/demangle.h>
 
-#include "client/preload/sanitizer/dynamic.h"
+#include "client/preload/common/dynamic.h"
 #include "client/preload/sanitizer/symbol_table.h"
 #include "client/shim/module.h"
 #include "client/shim/phrase.h"

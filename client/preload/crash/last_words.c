@@ -1,5 +1,7 @@
 #include "client/preload/crash/last_words.h"
 
+#include <dlfcn.h>
+
 #include "client/preload/common/intercepted.h"
 #include "client/preload/common/next.h"
 #include "client/shim/phrase.h"
@@ -21,9 +23,6 @@ struct abort_message {
     char text[];
 };
 
-static struct abort_message *const *abort_message;
-static void *next_write;
-
 static struct {
     const char *file, *function, *condition;
     int line;
@@ -36,12 +35,6 @@ static struct panic {
     size_t size;
     char text[WORDS_SIZE];
 } *panic;
-
-void last_words_prepare(void)
-{
-    abort_message = dlsym(RTLD_NEXT, "__abort_msg");
-    next_definition(&next_write, "write");
-}
 
 EXPORTED assertion_failer fail_assertion __asm__(FAILED_ASSERTION);
 
@@ -94,7 +87,7 @@ static __attribute__((noinline)) ssize_t write_and_copy(__typeof__(write) *next,
 /* Beside a sanitizer it must end in a jump, so as to be in none of that one's stacks. */
 EXPORTED ssize_t write(int fd, const void *buf, size_t n)
 {
-    __typeof__(write) *next = (__typeof__(write) *)next_definition(&next_write, "write");
+    __typeof__(write) *next = NEXT(write);
     return fd == STDERR_FILENO && !has_intercepting_sanitizer() ? write_and_copy(next, buf, n)
                                                                 : next(fd, buf, n);
 }
@@ -143,6 +136,7 @@ void last_words_add(struct symd_report *report, int thread)
     if (panic && panic->thread == thread && phrase_find(panic->text, " panicked at "))
         add_panic(&words);
     add_note(report, "panic", &words);
+    struct abort_message *const *abort_message = next_definition("__abort_msg");
     if (abort_message && *abort_message)
         phrase_add(&words, (*abort_message)->text);
     add_note(report, "message", &words);

@@ -4,8 +4,5 @@
 
 #include "client/shim/draft.h"
 
-/* Looks up what cannot be looked up in a handler. */
-void last_words_prepare(void);
-
 /* Adds a note for each. `thread` is the one that aborted. Async-signal-safe. */
 void last_words_add(struct symd_report *report, int thread);

@@ -17,8 +17,6 @@ enum {
 };
 
 typedef void *thread_routine(void *);
-typedef int posix_creator(pthread_t *, const pthread_attr_t *, thread_routine *, void *);
-typedef int iso_creator(thrd_t *, thrd_start_t, void *);
 
 /* A stack stays mapped when its thread ends, for the next thread. */
 struct slot {
@@ -30,7 +28,6 @@ struct slot {
 static struct slot *slots; /* mapped, since a leak check reads all static memory */
 static pthread_key_t slot_key;
 static bool has_key;
-static void *next_pthread_create, *next_thrd_create;
 
 static bool try_to_take(struct slot *slot)
 {
@@ -137,7 +134,7 @@ static int start_iso_thread(void *argument)
 EXPORTED int pthread_create(pthread_t *restrict newthread, const pthread_attr_t *restrict attr,
                             thread_routine *start_routine, void *restrict arg)
 {
-    posix_creator *next = (posix_creator *)next_definition(&next_pthread_create, "pthread_create");
+    __typeof__(pthread_create) *next = NEXT(pthread_create);
     struct slot *slot = take_slot((void *)start_routine, arg);
     if (!slot)
         return next(newthread, attr, start_routine, arg);
@@ -149,7 +146,7 @@ EXPORTED int pthread_create(pthread_t *restrict newthread, const pthread_attr_t 
 
 EXPORTED int thrd_create(thrd_t *thr, thrd_start_t func, void *arg)
 {
-    iso_creator *next = (iso_creator *)next_definition(&next_thrd_create, "thrd_create");
+    __typeof__(thrd_create) *next = NEXT(thrd_create);
     struct slot *slot = take_slot((void *)func, arg);
     if (!slot)
         return next(thr, func, arg);
@@ -161,8 +158,6 @@ EXPORTED int thrd_create(thrd_t *thr, thrd_start_t func, void *arg)
 
 void signal_stacks_start(void)
 {
-    next_definition(&next_pthread_create, "pthread_create");
-    next_definition(&next_thrd_create, "thrd_create");
     if (!present_stack())
         use_stack(map_stack());
 }

@@ -13,17 +13,6 @@
 #include "client/shim/run_link.h"
 #include "client/shim/system_call.h"
 
-#define NEXT(name) ((__typeof__(name) *)next_definition(&next_##name, #name))
-
-static void *next_execve, *next_execvpe, *next_execveat, *next_fexecve, *next_posix_spawn,
-    *next_posix_spawnp, *next_system, *next_popen;
-
-/* The child of a vfork, or of a fork in a program with threads, must not call dlsym. */
-__attribute__((constructor)) static void find_next(void)
-{
-    (void)NEXT(execve), (void)NEXT(execvpe), (void)NEXT(execveat), (void)NEXT(fexecve);
-}
-
 static const char *own_name(void)
 {
     struct loaded_module own;

@@ -5,7 +5,7 @@
  * two if it has gcc's libubsan beside another sanitizer. */
 #pragma once
 
-#include "client/preload/sanitizer/dynamic.h"
+#include "client/preload/common/dynamic.h"
 #include "client/preload/sanitizer/options.h"
 #include "client/shim/module.h"
 

@@ -12,11 +12,12 @@ struct dynamic {
     const ElfW(Sym) * symbols;
     const char *names;
     const uint32_t *gnu_hash, *hash; /* either may be NULL */
+    const ElfW(Versym) * versions;   /* may be NULL */
 };
 
 void dynamic_init(struct dynamic *dynamic, const struct link_map *module);
 
-/* The module's own definition, or NULL. */
+/* The module's own definition, in its default version, or NULL. */
 const ElfW(Sym) * dynamic_find(const struct dynamic *dynamic, const char *name);
 
 /* Its address, or 0. */

@@ -1,4 +1,4 @@
-#include "client/preload/sanitizer/dynamic.h"
+#include "client/preload/common/dynamic.h"
 
 #include "client/shim/phrase.h"
 
@@ -7,6 +7,7 @@ enum {
     GNU_HASH_FIRST_SYMBOL, /* those before it are imports */
     GNU_HASH_FILTER_WORDS,
     GNU_HASH_HEADER_WORDS = 4,
+    VERSION_IS_OLD = 0x8000,
 };
 
 static uintptr_t value_of(const struct dynamic *dynamic, long tag)
@@ -31,11 +32,13 @@ void dynamic_init(struct dynamic *dynamic, const struct link_map *module)
     dynamic->names = table_of(dynamic, DT_STRTAB);
     dynamic->gnu_hash = table_of(dynamic, DT_GNU_HASH);
     dynamic->hash = table_of(dynamic, DT_HASH);
+    dynamic->versions = table_of(dynamic, DT_VERSYM);
 }
 
 static bool has_name(const struct dynamic *dynamic, size_t number, const char *name)
 {
-    return phrase_equals(dynamic->names + dynamic->symbols[number].st_name, name);
+    return phrase_equals(dynamic->names + dynamic->symbols[number].st_name, name) &&
+           !(dynamic->versions && dynamic->versions[number] & VERSION_IS_OLD);
 }
 
 /* Looks through the symbols that no GNU hash table covers. */
