@@ -18,6 +18,8 @@ OPTIONAL void *__asan_get_report_address(void);
 OPTIONAL size_t __asan_get_alloc_stack(void *block, void **stack, size_t size, int *thread);
 OPTIONAL size_t __asan_get_free_stack(void *block, void **stack, size_t size, int *thread);
 
+OPTIONAL void __lsan_do_leak_check(void);
+
 OPTIONAL void __msan_init(void);
 OPTIONAL extern const int __msan_keep_going;
 

@@ -69,8 +69,9 @@ static bool read_site(struct bytes code, const uint8_t *load, struct print_site 
     return site->report_file;
 }
 
-/* The search is for the last line: "mov VARIABLE(%rip), %rax; test %rax, %rax". It runs as each
- * sanitized process starts, so it passes over words that lack the instruction's third byte. */
+/* The search is for the last line: "mov VARIABLE(%rip), %rax; test %rax, %rax". In a stripped
+ * program it has megabytes to read, so it passes over words that lack the instruction's third byte.
+ */
 bool print_site_find(struct bytes code, struct cursor *part, struct print_site *site)
 {
     const uint64_t ones = UINT64_MAX / 255;

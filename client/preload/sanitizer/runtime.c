@@ -9,8 +9,10 @@
 #include "client/shim/startup.h"
 #include "client/shim/system_call.h"
 
-/* Every runtime has these. The code that prints is linked a little after the first. */
+/* Every runtime has these. The code that prints is linked a little after the first, and right after
+ * the second, unless the program has its own. */
 #define EXPORTED_SYMBOL "__sanitizer_set_report_fd"
+#define ADJACENT_SYMBOL "__sanitizer_on_print"
 #define IMPORTED_SYMBOL "__sanitizer_symbolize_code"
 #define PRINTING_SYMBOL "_ZN11__sanitizerL24SharedPrintfCodeNoBuffer"
 #define CALLBACK_SYMBOL "_ZN11__sanitizerL23PrintfAndReportCallbackE"
@@ -20,6 +22,7 @@
 #define MINIMAL_SYMBOL "__ubsan_handle_add_overflow_minimal"
 
 enum {
+    ADJACENT_SIZE = 8 * 1024,
     NEARBY_SIZE = 256 * 1024,
     STRIPPED_SEARCH_MAX = 16 * 1024 * 1024,
 };
@@ -114,7 +117,10 @@ static bool find_print_site(const struct runtime *runtime, const struct loaded_m
                             struct print_site *site)
 {
     uintptr_t exported = dynamic_address(&runtime->dynamic, EXPORTED_SYMBOL);
-    if (exported && search(module, exported, NEARBY_SIZE, site))
+    uintptr_t adjacent = dynamic_address(&runtime->dynamic, ADJACENT_SYMBOL);
+    if (exported &&
+        ((adjacent - exported < NEARBY_SIZE && search(module, adjacent, ADJACENT_SIZE, site)) ||
+         search(module, exported, NEARBY_SIZE, site)))
         return true;
     ElfW(Sym) function = find_in_file(*module, STT_FUNC, PRINTING_SYMBOL);
     if (function.st_value &&

@@ -1,0 +1,30 @@
+#include "client/preload/leak_scan.h"
+
+#include <link.h>
+#include <sys/mman.h>
+
+#include "client/preload/sanitizer/interface.h"
+#include "client/shim/module.h"
+#include "client/shim/startup.h"
+#include "client/shim/system_call.h"
+
+enum {
+    NEARBY_SIZE = 16 * 1024 /* the check's visitors are linked just after its exported function */
+};
+
+void leak_scan_prepare(uintptr_t visitor)
+{
+    static bool is_done;
+    struct loaded_module runtime;
+    if (is_done || !__lsan_do_leak_check ||
+        visitor - (uintptr_t)__lsan_do_leak_check > NEARBY_SIZE || !module_find(visitor, &runtime))
+        return;
+    is_done = true;
+    const ElfW(Phdr) *segments = runtime.segments;
+    for (size_t i = 0; i < runtime.segment_count; i++) {
+        uintptr_t start = (uintptr_t)runtime.wire.bias + segments[i].p_vaddr;
+        uintptr_t offset = start % startup_value(STARTUP_PAGE_SIZE);
+        if (segments[i].p_type == PT_LOAD && segments[i].p_memsz > segments[i].p_filesz)
+            SYSTEM_CALL(madvise, start - offset, offset + segments[i].p_memsz, MADV_POPULATE_READ);
+    }
+}
