@@ -14,7 +14,8 @@ from model import SYMD, Bench, Command, Measurement, Quantity, Target, times
 from rows_daemon import running
 
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
-COMPILERS = ("gcc", "clang-19")
+CXX = {"gcc": "g++", "clang-19": "clang++-19"}
+COMPILERS = tuple(CXX)
 SMALL_PROGRAMS = ("heap_use_after_free", "heap_buffer_overflow", "stack_buffer_overflow",
                   "global_buffer_overflow", "double_free", "segv")
 # What librados needs at run time, and the build does not bring.
@@ -106,18 +107,26 @@ def passing_suite(bench: Bench) -> Iterator[Measurement]:
     nothing, test = bench.scratch / "nothing.c", bench.scratch / "test.cc"
     nothing.write_text("int main(void) { return 0; }\n")
     test.write_text("#include <gtest/gtest.h>\nTEST(Sum, Small) { EXPECT_EQ(1 + 1, 2); }\n")
-    programs = {"an empty `main`": (nothing, ""),
-                "one GoogleTest": (test, "-lgtest_main -lgtest -lstdc++ -lm")}
-    empty = bench.scratch / "empty.so"
+    gtest = (test, "-lgtest_main", "-lgtest")
+    suites: dict[str, tuple[str, str, tuple[str | Path, ...]]] = {
+        "ASan, an empty `main`": ("address", "", (nothing,)),
+        "ASan": ("address", "", gtest),
+        "TSan": ("thread", "", gtest),
+        "ASan with no leak check": ("address", "detect_leaks=0", gtest),
+        "UBSan alone": ("undefined", "", gtest)}
+    empty, program = bench.scratch / "empty.so", bench.scratch / "passes"
     output_of("gcc", "-shared", "-xc", "/dev/null", "-o", empty)
     run: list[str | Path] = [bench.build / "bin/symctl", "run", "--"]
     idle = bench.compare({SYMD: Command([*run, "true"], prepare=bench.empty_cache)})[SYMD]
-    for (name, (source, libraries)), compiler in itertools.product(programs.items(), COMPILERS):
+    for name, compiler in itertools.product(suites, COMPILERS):
+        sanitizer, options, sources = suites[name]
+        driver = CXX[compiler] if test in sources else compiler
+        output_of(driver, "-g", "-O1", f"-fsanitize={sanitizer}", *sources, "-o", program)
         cost = bench.run_once(SYMD, Command(
-            [*run, sys.executable, Path(__file__).with_name("passing_suite.py"),
-             build(bench, compiler, source, source.stem, *libraries.split()), str(PASSES), empty]))
+            [*run, sys.executable, Path(__file__).with_name("passing_suite.py"), program,
+             str(PASSES), empty], env={"LSAN_OPTIONS": options}))
         hooked, preloaded, native = map(float, cost.output.read_text().split())
-        yield Measurement(f"{PASSES:,} ASan tests that pass at once", f"{compiler}, {name}",
+        yield Measurement(f"{PASSES:,} tests that pass at once", f"{compiler}, {name}",
                           Quantity.TIME,
                           {SYMD: hooked + idle.seconds, NATIVE: native,
                            "an empty preload": preloaded},
