@@ -30,7 +30,7 @@ static int visit_unless_preload(struct dl_phdr_info *module, size_t size, void *
                : visitor->visit(module, size, visitor->argument);
 }
 
-static bool is_first_walk_over;
+static volatile bool is_first_walk_over; /* or clang runs the constructor as it compiles */
 
 __attribute__((constructor)) static void end_first_walk(void)
 {

@@ -209,8 +209,8 @@ def headless_script(tmp_path):
 
 
 @pytest.mark.parametrize("sanitizer", ["address", "undefined"])
-def test_wrappers_call_the_default_version_and_leave_dlerror_alone(symd, compiled, compiler,
-                                                                  sanitizer, headless_script):
+def test_wrappers_call_the_default_version_and_leave_dlerror_alone(
+        symd, compiled, compiler, sanitizer, headless_script):
     program = build(compiled, compiler, sanitizer, BYSTANDER)
     native = run_natively(program, headless_script).stdout
     assert f"spawn: {errno.ENOEXEC}\n" in native
