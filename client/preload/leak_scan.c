@@ -5,6 +5,7 @@
 
 #include "client/preload/sanitizer/interface.h"
 #include "client/shim/module.h"
+#include "client/shim/run_link.h"
 #include "client/shim/startup.h"
 #include "client/shim/system_call.h"
 
@@ -20,6 +21,9 @@ void leak_scan_prepare(uintptr_t visitor)
         visitor - (uintptr_t)__lsan_do_leak_check > NEARBY_SIZE || !module_find(visitor, &runtime))
         return;
     is_done = true;
+    /* A sandbox may forbid the call, and only a run's process knows whether it has entered one. */
+    if (!run_link_exists() || run_link_is_confined())
+        return;
     const ElfW(Phdr) *segments = runtime.segments;
     for (size_t i = 0; i < runtime.segment_count; i++) {
         uintptr_t start = (uintptr_t)runtime.wire.bias + segments[i].p_vaddr;

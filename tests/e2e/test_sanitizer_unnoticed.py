@@ -230,8 +230,14 @@ def test_a_later_preloads_wrapper_is_still_called(symd, compiled, form, headless
 def test_pages_are_mapped_ahead_only_for_a_leak_check(symd, compiled, compiler, options, calls,
                                                       headless_script, tmp_path):
     """A program's own walk over its modules must make no call that its sandbox could forbid."""
-    symd.run("strace", "-qq", "-e", "trace=madvise", "-o", tmp_path / "trace", "-E",
-             f"LD_PRELOAD={PRELOAD}", build(compiled, compiler, "address", BYSTANDER),
-             headless_script, check=False, env={"ASAN_OPTIONS": options})
+    under_run(symd, "strace", "-qq", "-e", "trace=madvise", "-o", tmp_path / "trace",
+              build(compiled, compiler, "address", BYSTANDER), headless_script,
+              env={"ASAN_OPTIONS": options})
     sizes = re.findall(r"(\d+), MADV_POPULATE_READ", (tmp_path / "trace").read_text())
     assert [int(size) > 1 << 20 for size in sizes] == [True] * calls
+
+
+def test_a_leak_check_in_a_sandbox_makes_only_its_own_calls(symd, awkward):
+    assert run_natively(awkward, "no-advice").returncode == 0
+    assert under_run(symd, awkward, "no-advice").returncode == 0
+    assert symd.run(awkward, "no-advice", env={"LD_PRELOAD": str(PRELOAD)}).returncode == 0
