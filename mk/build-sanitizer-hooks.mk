@@ -2,7 +2,7 @@
 # would never be pulled in, since the runtimes' references are weak.
 
 HOOK_SOURCES := $(call sources,client/preload/sanitizer) \
-	$(addprefix client/preload/common/,dynamic.c installation.c)
+	$(addprefix client/preload/common/,abort_message.c dynamic.c installation.c)
 
 $(BUILD)/lib/symd-sanitizer.o: $(call library_objects,$(HOOK_SOURCES)) $(BUILD)/library-obj/shim.a
 	@mkdir -p $(@D)

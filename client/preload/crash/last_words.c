@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include "client/preload/common/abort_message.h"
 #include "client/preload/common/intercepted.h"
 #include "client/preload/common/next.h"
 #include "client/shim/phrase.h"
@@ -16,12 +17,6 @@ enum {
 
 typedef void assertion_failer(const char *file, int line, const char *function,
                               const char *condition);
-
-/* Where glibc leaves the words of a failed assertion or heap check, for debuggers. */
-struct abort_message {
-    unsigned mapping_size;
-    char text[];
-};
 
 static struct {
     const char *file, *function, *condition;
@@ -136,8 +131,6 @@ void last_words_add(struct symd_report *report, int thread)
     if (panic && panic->thread == thread && phrase_find(panic->text, " panicked at "))
         add_panic(&words);
     add_note(report, "panic", &words);
-    struct abort_message *const *abort_message = next_definition("__abort_msg");
-    if (abort_message && *abort_message)
-        phrase_add(&words, (*abort_message)->text);
+    abort_message_add(&words);
     add_note(report, "message", &words);
 }

@@ -1,5 +1,6 @@
 #include "client/preload/sanitizer/delivery.h"
 
+#include "client/preload/common/abort_message.h"
 #include "client/preload/sanitizer/ask.h"
 #include "client/preload/sanitizer/lock.h"
 #include "client/shim/deliver.h"
@@ -44,25 +45,11 @@ void delivery_begin(struct delivery *delivery)
     }
 }
 
-/* glibc leaves the words of a failed assertion for debuggers, after the size of their mapping. */
 static void put_abort_message(struct wire_writer *writer)
 {
-    struct loaded_module library;
-    if (!module_find(startup_value(STARTUP_ENTRY), &library))
-        return;
-    uintptr_t variable = 0;
-    for (const struct link_map *map = library.link_map; map && !variable; map = map->l_next) {
-        struct dynamic dynamic;
-        if (phrase_find(map->l_name, "/libc.so.")) {
-            dynamic_init(&dynamic, map);
-            variable = dynamic_address(&dynamic, "__abort_msg");
-        }
-    }
-    uintptr_t message = variable ? *(const uintptr_t *)variable : 0;
     char memory[ABORT_MESSAGE_SIZE];
     struct phrase text = phrase_over(memory, sizeof memory);
-    if (message && system_is_readable(message))
-        phrase_add(&text, (const char *)message + sizeof(unsigned));
+    abort_message_add(&text);
     while (text.size && memory[text.size - 1] == '\n')
         memory[--text.size] = '\0';
     if (text.size)
