@@ -21,7 +21,9 @@ $(eval $(call archive,client/preload,$(addprefix client/preload/, \
 	$(addprefix sanitizer/,framing.c lines.c lock.c options.c output.c print_site.c symbol_table.c \
 		transcript.c))))
 
-$(BUILD)/obj/%.a:
+# A folder that has only a main file has an empty archive, and so no object that would wait for `deps`.
+$(BUILD)/obj/%.a: | $(AFTER_DEPS)
+	@mkdir -p $(@D)
 	@rm -f $@
 	$(AR) qcs $@ $^
 
