@@ -12,7 +12,8 @@ SHARED_FLAGS = $(LIBRARY_FLAGS) $(LDFLAGS) -shared -static-libgcc \
 	-Wl,-z,now,-z,relro,-z,defs,-z,noexecstack,--gc-sections,--as-needed
 
 library_objects = $(patsubst %.c,$(BUILD)/library-obj/%.o,$(1))
-SHIM_OBJECTS := $(call library_objects,$(call sources,proto client/shim))
+SHIM_OBJECTS := $(call library_objects,$(call sources,client/shim))
+RAW_ARCHIVE := $(BUILD)/library-obj/raw.a
 PRELOAD_OBJECTS := $(call library_objects,$(call sources,client/preload client/preload/*))
 SONAME := libsymd.so.0
 
@@ -20,16 +21,16 @@ $(BUILD)/library-obj/%.o: %.c mk/build-libraries.mk | $(AFTER_DEPS)
 	@mkdir -p $(@D)
 	$(CC) $(SOURCE_FLAGS) $(CPPFLAGS) $(WARNINGS) $(WERROR) $(LIBRARY_FLAGS) -MMD -MP -c $< -o $@
 
-$(BUILD)/lib/$(SONAME): $(SHIM_OBJECTS) client/shim/libsymd.map
+$(BUILD)/lib/$(SONAME): $(SHIM_OBJECTS) $(RAW_ARCHIVE) client/shim/libsymd.map
 	@mkdir -p $(@D)
 	$(CC) $(SHARED_FLAGS) -nostartfiles \
 		-Wl,-soname,$(SONAME),--version-script,client/shim/libsymd.map \
-		$(SHIM_OBJECTS) -o $@
+		$(SHIM_OBJECTS) $(RAW_ARCHIVE) -o $@
 
 $(BUILD)/lib/libsymd.so: $(BUILD)/lib/$(SONAME)
 	ln -sf $(SONAME) $@
 
-$(BUILD)/library-obj/libsymd.o: $(SHIM_OBJECTS)
+$(BUILD)/library-obj/libsymd.o: $(SHIM_OBJECTS) $(RAW_ARCHIVE)
 	$(CC) -r -nostdlib $^ -o $@
 	$(OBJCOPY) --wildcard --keep-global-symbol='symd_*' $@
 
@@ -40,11 +41,13 @@ $(BUILD)/lib/libsymd.a: $(BUILD)/library-obj/libsymd.o
 
 # It exports what its sources mark as visible, and nothing of the shim. It has few segments, since
 # each one costs every test a mapping, and a line in the /proc/self/maps that a runtime reads.
-$(BUILD)/lib/libsymd-preload.so: $(PRELOAD_OBJECTS) $(BUILD)/library-obj/shim.a
+$(BUILD)/lib/libsymd-preload.so: $(PRELOAD_OBJECTS) $(BUILD)/library-obj/shim.a $(RAW_ARCHIVE)
 	@mkdir -p $(@D)
 	$(CC) $(SHARED_FLAGS) -Wl,-soname,$(@F),-z,nodelete,-z,noseparate-code,--exclude-libs,ALL $^ -liberty -o $@
 
 $(BUILD)/library-obj/shim.a: $(SHIM_OBJECTS)
+$(RAW_ARCHIVE): $(call library_objects,$(call sources,proto lib/raw))
+$(BUILD)/library-obj/shim.a $(RAW_ARCHIVE):
 	@rm -f $@
 	$(AR) qcsD $@ $^
 

@@ -1,7 +1,9 @@
 # The programs. Each names the folders and the libraries that it uses, so a call into any other fails
 # to link. Start-up time counts, and --as-needed drops a library whose callers the program leaves out.
 
-FOLDERS := proto $(shell find lib daemon client/cli -mindepth 1 -type d | sort) client/cli
+CLI_FOLDERS := $(shell find client/cli -mindepth 1 -type d | sort)
+FOLDERS := proto $(shell find lib daemon -mindepth 1 -type d | sort) client/cli $(CLI_FOLDERS) \
+	client/dropin client/symbolizer
 
 # archive(folder, sources)
 archives = $(patsubst %,$(BUILD)/obj/%.a,$(1))
@@ -10,16 +12,10 @@ $(call archives,$(1)): $(call objects,$(filter-out %main.c,$(2)))
 endef
 $(foreach folder,$(FOLDERS),$(eval $(call archive,$(folder),$(call sources,$(folder)))))
 
-# What symctl and the fuzzers share with the code that runs in other programs.
-$(eval $(call archive,client/shim,$(addprefix client/shim/, \
-	image_copy.c module.c module_file.c phrase.c process.c run_link.c settings.c \
-	spool.c startup.c system_call.c transport.c)))
-$(eval $(call archive,client/preload,$(addprefix client/preload/, \
-	$(addprefix common/,freeze.c installation.c perf_map.c signal_words.c task_status.c \
-		thread_state.c) \
-	launch/launch.c launch/program.c \
-	$(addprefix sanitizer/,framing.c lines.c lock.c options.c output.c print_site.c symbol_table.c \
-		transcript.c))))
+# The parts of the preload that the unit tests and the fuzzers call.
+$(eval $(call archive,client/preload,$(addprefix client/preload/sanitizer/, \
+	framing.c lines.c lock.c options.c output.c $(notdir $(wildcard client/preload/sanitizer/print_site*.c)) \
+	symbol_table.c transcript.c)))
 
 # A folder that has only a main file has an empty archive, and so no object that would wait for `deps`.
 $(BUILD)/obj/%.a: | $(AFTER_DEPS)
@@ -35,8 +31,8 @@ LIBRARIES_lib/store := -l:libsqlite3.a -lm
 LIBRARIES_lib/symbols := -liberty
 LIBRARIES_daemon/indexer/elf := -ldw -lelf -lisal -lzstd -llzma
 LIBRARIES_daemon/indexer/types := -ldw -lelf
-LIBRARIES_client/cli/input := -lz -lzstd
-LIBRARIES_client/cli/walker := -ldw -lelf
+LIBRARIES_lib/input := -lz -lzstd
+LIBRARIES_daemon/walker := -ldw -lelf
 LIBRARIES_daemon/fetch := -ldebuginfod
 
 # link_program(more flags). The archives among the prerequisites bring their libraries.
@@ -71,31 +67,28 @@ $(BUILD)/obj/d_demangle.o: mk/build-programs.mk | $(AFTER_DEPS)
 # program(path under the build folder, main file, folders beside the main file's own)
 define program
 PROGRAMS += $(BUILD)/$(1)
-$(BUILD)/$(1): $(call objects,$(2)) $(call archives,$(patsubst %/,%,$(dir $(2))) $(3) lib/base proto)
+$(BUILD)/$(1): $(call objects,$(2)) $(call archives,$(patsubst %/,%,$(dir $(2))) $(3) lib/base lib/raw proto)
 	$$(link_program)
 endef
 
 SYMBOLS := lib/config lib/cache lib/symbols lib/index
 REPORTS := lib/finish lib/log lib/log/dialect lib/report $(SYMBOLS)
-DROPIN := client/cli/common client/cli/filter client/cli/input $(REPORTS)
+DROPIN := lib/filter lib/input lib/local $(REPORTS)
 
 $(eval $(call program,bin/symd,daemon/server/main.c,lib/service lib/store $(REPORTS)))
 $(eval $(call program,libexec/symd/symd-broker,daemon/broker/main.c,lib/service lib/config))
 $(eval $(call program,libexec/symd/symd-fetch,daemon/fetch/main.c))
 $(eval $(call program,libexec/symd/symd-indexer,daemon/indexer/main.c, \
 	daemon/indexer/dwarf daemon/indexer/elf daemon/indexer/types lib/cache lib/index lib/sandbox))
-$(eval $(call program,bin/symctl,client/cli/main.c, \
-	$(addprefix client/cli/,batch common filter input run stack triage) client/preload client/shim \
-	lib/store $(REPORTS)))
-$(eval $(call program,libexec/symd/symd-walker,client/cli/walker/main.c, \
-	client/cli/stack client/preload client/shim lib/report lib/sandbox lib/symbols lib/index))
-$(eval $(call program,bin/llvm-symbolizer-symd,client/cli/dropin/symbolizer_main.c,$(DROPIN)))
-$(eval $(call program,libexec/symd/addr2line,client/cli/dropin/addr2line_main.c,$(DROPIN)))
-$(eval $(call program,libexec/symd/symd-symbolizer,client/cli/symbolizer/main.c, \
-	client/cli/common client/shim $(REPORTS)))
+$(eval $(call program,libexec/symd/symd-walker,daemon/walker/main.c, \
+	lib/snapshot lib/report lib/sandbox lib/symbols lib/index))
+$(eval $(call program,bin/symctl,client/cli/main.c,$(CLI_FOLDERS) lib/snapshot lib/store $(DROPIN)))
+$(eval $(call program,bin/llvm-symbolizer-symd,client/dropin/symbolizer_main.c,$(DROPIN)))
+$(eval $(call program,libexec/symd/addr2line,client/dropin/addr2line_main.c,$(DROPIN)))
+$(eval $(call program,libexec/symd/symd-symbolizer,client/symbolizer/main.c,lib/local $(REPORTS)))
 
 # For the tests' programs.
-EVERYTHING := $(call archives,$(FOLDERS) client/preload client/shim)
+EVERYTHING := $(call archives,$(FOLDERS) client/preload)
 
 .PHONY: programs
 programs: $(PROGRAMS)

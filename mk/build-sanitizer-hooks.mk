@@ -2,9 +2,10 @@
 # would never be pulled in, since the runtimes' references are weak.
 
 HOOK_SOURCES := $(call sources,client/preload/sanitizer) \
-	$(addprefix client/preload/common/,abort_message.c dynamic.c installation.c)
+	$(addprefix client/preload/common/,abort_message.c dynamic.c)
 
-$(BUILD)/lib/symd-sanitizer.o: $(call library_objects,$(HOOK_SOURCES)) $(BUILD)/library-obj/shim.a
+$(BUILD)/lib/symd-sanitizer.o: $(call library_objects,$(HOOK_SOURCES)) $(BUILD)/library-obj/shim.a \
+		$(RAW_ARCHIVE)
 	@mkdir -p $(@D)
 	$(CC) -r -nostdlib $^ $(shell $(CC) -print-file-name=libiberty.a) -o $@
 	$(OBJCOPY) --wildcard --keep-global-symbol='__sanitizer_*' $@

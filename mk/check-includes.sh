@@ -11,12 +11,12 @@ edges=$(grep -r --include='*.[ch]' '^#include "' proto lib daemon client |
 echo "$edges" | awk '
     function allowed(from) {
         if (from ~ /^proto/) return "^proto"
+        if (from ~ /^lib\/raw/) return "^(proto|lib/raw)"
         if (from ~ /^lib/) return "^(proto|lib)"
-        if (from ~ /^client\/shim/) return "^(proto|client/shim)"
-        if (from ~ /^client\/preload/) return "^(proto|client/shim|client/preload)"
-        if (from ~ /^client/) return "^(proto|lib|client)"
+        if (from ~ /^client\/shim/) return "^(proto|lib/raw|client/shim)"
+        if (from ~ /^client\/preload/) return "^(proto|lib/raw|client/shim|client/preload)"
         split(from, parts, "/")
-        return "^(proto|lib|daemon/" parts[2] ")"
+        return "^(proto|lib|" parts[1] "/" parts[2] ")"
     }
     $3 !~ allowed($2) { print $1 " must not include from " $3; failed = 1 }
     END { exit failed }' >&2

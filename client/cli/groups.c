@@ -2,9 +2,9 @@
 #include <inttypes.h>
 
 #include "client/cli/common/command.h"
-#include "client/cli/triage/baseline.h"
-#include "client/cli/triage/grouping.h"
-#include "client/cli/triage/listing.h"
+#include "client/cli/stored/baseline.h"
+#include "client/cli/stored/grouping.h"
+#include "client/cli/stored/listing.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/escape.h"
 #include "lib/base/json.h"

@@ -4,13 +4,13 @@
 
 #include "client/cli/common/command.h"
 #include "client/cli/common/daemon_link.h"
-#include "client/cli/input/unpacker.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/command_line.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/config/settings.h"
 #include "lib/finish/text.h"
+#include "lib/input/unpacker.h"
 #include "lib/store/catalog_files.h"
 #include "lib/store/store.h"
 

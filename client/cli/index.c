@@ -6,7 +6,6 @@
 #include <sys/ioctl.h>
 
 #include "client/cli/common/command.h"
-#include "client/cli/common/local_cache.h"
 #include "lib/base/arena.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/command_line.h"
@@ -14,6 +13,7 @@
 #include "lib/base/escape.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
+#include "lib/local/local_cache.h"
 
 enum {
     JOBS_MAX = 64,

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "client/cli/common/command.h"
-#include "client/cli/triage/listing.h"
+#include "client/cli/stored/listing.h"
 
 static const char help[] = "List the stored reports, oldest first.\v" SELECTION_HELP "Examples:\n"
                            "  symctl list -n 20\n"

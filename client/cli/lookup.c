@@ -3,12 +3,12 @@
 #include <stdio.h>
 
 #include "client/cli/common/command.h"
-#include "client/cli/common/local_cache.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/command_line.h"
 #include "lib/base/hex.h"
 #include "lib/base/json.h"
 #include "lib/base/log.h"
+#include "lib/local/local_cache.h"
 #include "proto/call_site.h"
 
 struct lookup {

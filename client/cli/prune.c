@@ -2,11 +2,11 @@
 #include <inttypes.h>
 
 #include "client/cli/common/command.h"
-#include "client/cli/common/local_cache.h"
-#include "client/cli/triage/view.h"
+#include "client/cli/stored/view.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/log.h"
 #include "lib/config/settings.h"
+#include "lib/local/local_cache.h"
 
 struct options {
     struct retention limits;

@@ -1,13 +1,13 @@
 /* symctl show */
 #include "client/cli/common/command.h"
-#include "client/cli/common/local_cache.h"
-#include "client/cli/triage/grouping.h"
-#include "client/cli/triage/present.h"
-#include "client/cli/triage/view.h"
+#include "client/cli/present/present.h"
+#include "client/cli/stored/grouping.h"
+#include "client/cli/stored/view.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/escape.h"
 #include "lib/base/log.h"
 #include "lib/finish/finish.h"
+#include "lib/local/local_cache.h"
 
 enum format {
     FORMAT_TEXT,

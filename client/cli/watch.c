@@ -2,8 +2,8 @@
 #include <poll.h>
 
 #include "client/cli/common/command.h"
-#include "client/cli/triage/listing.h"
-#include "client/cli/triage/present.h"
+#include "client/cli/present/present.h"
+#include "client/cli/stored/listing.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/log.h"
 #include "lib/store/follower.h"

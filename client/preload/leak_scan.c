@@ -4,10 +4,10 @@
 #include <sys/mman.h>
 
 #include "client/preload/sanitizer/interface.h"
-#include "client/shim/module.h"
-#include "client/shim/run_link.h"
-#include "client/shim/startup.h"
-#include "client/shim/system_call.h"
+#include "lib/raw/module.h"
+#include "lib/raw/run_link.h"
+#include "lib/raw/startup.h"
+#include "lib/raw/system_call.h"
 
 enum {
     NEARBY_SIZE = 16 * 1024 /* the check's visitors are linked just after its exported function */

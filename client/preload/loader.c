@@ -6,7 +6,7 @@
 #include "client/preload/leak_scan.h"
 #include "client/preload/sanitizer/hooks.h"
 #include "client/preload/sanitizer/interface.h"
-#include "client/shim/settings.h"
+#include "lib/raw/settings.h"
 
 EXPORTED const struct hooks *const symd_preloaded_hooks_1 = &hooks;
 

@@ -6,10 +6,10 @@
 #include "client/preload/crash/crash_report.h"
 #include "client/preload/crash/dispositions.h"
 #include "client/preload/crash/signal_stacks.h"
-#include "client/preload/launch/launch.h"
 #include "client/preload/sanitizer/hooks.h"
-#include "client/shim/run_link.h"
-#include "client/shim/settings.h"
+#include "lib/raw/launch.h"
+#include "lib/raw/run_link.h"
+#include "lib/raw/settings.h"
 
 static __attribute__((constructor(101))) void start(void)
 {

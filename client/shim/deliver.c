@@ -1,10 +1,10 @@
 #include "client/shim/deliver.h"
 
 #include "client/shim/isolate.h"
-#include "client/shim/module.h"
-#include "client/shim/process.h"
-#include "client/shim/run_link.h"
-#include "client/shim/system_call.h"
+#include "lib/raw/module.h"
+#include "lib/raw/process.h"
+#include "lib/raw/run_link.h"
+#include "lib/raw/system_call.h"
 
 enum {
     REPLY_SIZE = 1024,

@@ -1,10 +1,10 @@
 #include "client/shim/draft.h"
 
-#include "client/shim/module.h"
-#include "client/shim/phrase.h"
 #include "client/shim/symd.h"
-#include "client/shim/system_call.h"
-#include "client/shim/transport.h"
+#include "lib/raw/module.h"
+#include "lib/raw/phrase.h"
+#include "lib/raw/system_call.h"
+#include "lib/raw/transport.h"
 
 enum {
     RESERVE = 512, /* for the TRUNCATED and PROCESS records */

@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 
 #include "client/shim/libc_direct.h"
-#include "client/shim/system_call.h"
+#include "lib/raw/system_call.h"
 
 enum {
     STACK_SIZE = 128 * 1024

@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <ucontext.h>
 
-#include "client/shim/system_call.h"
+#include "lib/raw/system_call.h"
 
 #if NATIVE_X86_64
 

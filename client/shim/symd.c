@@ -3,10 +3,10 @@
 
 #include "client/shim/deliver.h"
 #include "client/shim/draft.h"
-#include "client/shim/module.h"
-#include "client/shim/phrase.h"
-#include "client/shim/settings.h"
-#include "client/shim/system_call.h"
+#include "lib/raw/module.h"
+#include "lib/raw/phrase.h"
+#include "lib/raw/settings.h"
+#include "lib/raw/system_call.h"
 
 _Static_assert((int)SYMD_LOCATION_HEAP == LOCATION_HEAP &&
                    (int)SYMD_LOCATION_STACK == LOCATION_STACK &&

@@ -3,7 +3,7 @@
 #include <dwarf.h>
 
 #include "client/shim/frame_rules.h"
-#include "client/shim/system_call.h"
+#include "lib/raw/system_call.h"
 
 enum {
     SMALLEST_PAGE = 4096,

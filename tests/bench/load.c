@@ -9,11 +9,11 @@
 #include <stdio.h>
 
 #include "client/cli/common/request.h"
-#include "client/shim/transport.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
+#include "lib/raw/transport.h"
 #include "lib/report/json.h"
 #include "lib/report/message.h"
 

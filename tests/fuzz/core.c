@@ -2,12 +2,12 @@
  * modules in its memory. The input is also taken as a perf map, and as /proc/PID/maps. */
 #include <sys/mman.h>
 
-#include "client/cli/walker/core.h"
-#include "client/cli/walker/modules.h"
-#include "client/preload/common/perf_map.h"
-#include "client/shim/image_copy.h"
+#include "daemon/walker/core.h"
+#include "daemon/walker/modules.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
+#include "lib/raw/image_copy.h"
+#include "lib/raw/perf_map.h"
 
 enum {
     COPY_SIZE_MAX = 1 << 20

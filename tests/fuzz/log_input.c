@@ -1,8 +1,8 @@
 /* The readers of compressed logs and of JSON entries. The text must not depend on the pieces in
  * which the bytes arrive or are asked for, nor on pauses between them. */
-#include "client/cli/input/json_lines.h"
-#include "client/cli/input/unpacker.h"
 #include "lib/base/cleanup.h"
+#include "lib/input/json_lines.h"
+#include "lib/input/unpacker.h"
 
 enum {
     TEXT_SIZE_MAX = 1 << 20 /* a few bytes can unpack to gigabytes */

@@ -1,6 +1,6 @@
 /* A log on its way through the filter, in both layouts, and on to the store. */
-#include "client/cli/filter/filter.h"
 #include "lib/base/log.h"
+#include "lib/filter/filter.h"
 #include "lib/report/message.h"
 #include "tests/fuzz/own_symbols.h"
 

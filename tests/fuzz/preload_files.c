@@ -1,11 +1,11 @@
 /* What the preload reads of a program: its kind, its symbol table, and its runtime's code. */
 #include <sys/mman.h>
 
-#include "client/preload/launch/program.h"
 #include "client/preload/sanitizer/print_site.h"
 #include "client/preload/sanitizer/symbol_table.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
+#include "lib/raw/program.h"
 
 static void inspect(struct bytes file)
 {

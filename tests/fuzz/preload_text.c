@@ -10,10 +10,10 @@
 #include "client/preload/sanitizer/lock.h"
 #include "client/preload/sanitizer/modules.h"
 #include "client/preload/sanitizer/transcript.h"
-#include "client/shim/process.h"
-#include "client/shim/run_link.h"
 #include "lib/base/buffer.h"
 #include "lib/base/cleanup.h"
+#include "lib/raw/process.h"
+#include "lib/raw/run_link.h"
 
 struct runtime runtimes[RUNTIMES_MAX];
 static struct buffer written;

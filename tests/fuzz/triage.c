@@ -1,6 +1,6 @@
 /* A stored report, which may be damaged or another user's, as triage reads it: its JSON on the
  * first line, and then its text. */
-#include "client/cli/triage/present.h"
+#include "client/cli/present/present.h"
 #include "lib/base/cleanup.h"
 #include "lib/finish/signature.h"
 #include "lib/finish/text.h"

@@ -6,11 +6,11 @@
 #include <sys/wait.h>
 
 #include "client/cli/common/request.h"
-#include "client/shim/transport.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/socket.h"
+#include "lib/raw/transport.h"
 #include "lib/report/message.h"
 #include "lib/store/journal.h"
 #include "lib/store/store.h"

@@ -1,8 +1,8 @@
 #include "client/cli/common/request.h"
 
-#include "client/shim/settings.h"
-#include "client/shim/transport.h"
 #include "lib/base/cleanup.h"
+#include "lib/raw/settings.h"
+#include "lib/raw/transport.h"
 
 enum {
     REPLY_MAX = 1024 * 1024,

@@ -3,9 +3,9 @@
 #include "client/cli/run/leftovers.h"
 #include "client/cli/run/pending.h"
 #include "client/cli/run/uncaptured.h"
-#include "client/shim/run_link.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/log.h"
+#include "lib/raw/run_link.h"
 
 enum {
     /* How long the end of a run waits for the next part of a report. */

@@ -6,7 +6,7 @@
 
 #include "client/cli/common/daemon_link.h"
 #include "client/cli/run/listener.h"
-#include "client/cli/triage/verdict.h"
+#include "client/cli/run/verdict.h"
 #include "lib/store/follower.h"
 
 enum {

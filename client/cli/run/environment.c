@@ -1,10 +1,10 @@
 #include "client/cli/run/environment.h"
 
-#include "client/preload/launch/launch.h"
-#include "client/shim/run_link.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
+#include "lib/raw/launch.h"
+#include "lib/raw/run_link.h"
 
 #define PRELOAD_NAME "libsymd-preload.so"
 

@@ -9,7 +9,7 @@
 #include <limits.h>
 #include <sys/file.h>
 
-#include "client/cli/triage/excerpt.h"
+#include "client/cli/present/excerpt.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/log/split.h"

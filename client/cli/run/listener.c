@@ -7,12 +7,12 @@
 #include <sys/socket.h>
 #include <sys/time.h>
 
-#include "client/shim/transport.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/hex.h"
 #include "lib/base/log.h"
 #include "lib/base/socket.h"
+#include "lib/raw/transport.h"
 
 enum {
     /* A sender that is silent for this long makes way for others. It then tries the mailbox. */

@@ -3,15 +3,15 @@
 #include <inttypes.h>
 #include <signal.h>
 
-#include "client/cli/common/local_cache.h"
+#include "client/cli/present/excerpt.h"
 #include "client/cli/run/fuzzer.h"
-#include "client/cli/triage/excerpt.h"
-#include "client/shim/run_link.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/hex.h"
 #include "lib/base/log.h"
 #include "lib/finish/finish.h"
+#include "lib/local/local_cache.h"
+#include "lib/raw/run_link.h"
 #include "lib/report/message.h"
 
 enum {

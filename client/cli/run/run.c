@@ -6,12 +6,12 @@
 
 #include "client/cli/common/command.h"
 #include "client/cli/run/child.h"
-#include "client/shim/transport.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/command_line.h"
 #include "lib/base/file.h"
 #include "lib/base/hex.h"
 #include "lib/base/log.h"
+#include "lib/raw/transport.h"
 
 struct run {
     char *id;

@@ -2,10 +2,10 @@
 
 #include <inttypes.h>
 
-#include "client/shim/run_link.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
+#include "lib/raw/run_link.h"
 
 enum {
     CHUNK_SIZE = 256 * 1024,

@@ -4,9 +4,9 @@
 #include <signal.h>
 
 #include "client/cli/common/daemon_link.h"
+#include "client/cli/present/present.h"
 #include "client/cli/stack/walk.h"
-#include "client/cli/triage/listing.h"
-#include "client/cli/triage/present.h"
+#include "client/cli/stored/listing.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/hex.h"
 #include "lib/base/log.h"

@@ -7,10 +7,10 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
-#include "client/preload/common/perf_map.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
+#include "lib/raw/perf_map.h"
 #include "lib/report/message.h"
 #include "lib/report/threads.h"
 #include "proto/walker.h"

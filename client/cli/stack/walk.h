@@ -1,7 +1,7 @@
 /* From a snapshot or a core to a raw report, by way of the walker. These log their errors. */
 #pragma once
 
-#include "client/cli/stack/snapshot.h"
+#include "lib/snapshot/snapshot.h"
 
 /* `report` is as snapshot_take left it. With `hung_seconds` it is of a hang, and otherwise that is
  * 0. */

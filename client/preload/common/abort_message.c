@@ -1,9 +1,9 @@
 #include "client/preload/common/abort_message.h"
 
 #include "client/preload/common/dynamic.h"
-#include "client/shim/module.h"
-#include "client/shim/startup.h"
-#include "client/shim/system_call.h"
+#include "lib/raw/module.h"
+#include "lib/raw/startup.h"
+#include "lib/raw/system_call.h"
 
 struct abort_message {
     unsigned mapping_size;

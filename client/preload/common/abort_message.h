@@ -1,7 +1,7 @@
 /* The words of a failed assertion or heap check, which glibc leaves for debuggers. */
 #pragma once
 
-#include "client/shim/phrase.h"
+#include "lib/raw/phrase.h"
 
 /* Adds nothing if there are none. Async-signal-safe. */
 void abort_message_add(struct phrase *text);

@@ -1,6 +1,6 @@
 #include "client/preload/common/dynamic.h"
 
-#include "client/shim/phrase.h"
+#include "lib/raw/phrase.h"
 
 enum {
     GNU_HASH_BUCKETS,

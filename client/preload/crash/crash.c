@@ -3,9 +3,9 @@
 #include "client/preload/crash/crash_report.h"
 #include "client/preload/sanitizer/reported.h"
 #include "client/shim/libc_direct.h"
-#include "client/shim/process.h"
-#include "client/shim/run_link.h"
-#include "client/shim/system_call.h"
+#include "lib/raw/process.h"
+#include "lib/raw/run_link.h"
+#include "lib/raw/system_call.h"
 
 enum {
     NAP_NS = 10 * 1000 * 1000,

@@ -2,7 +2,6 @@
 
 #include <sys/prctl.h>
 
-#include "client/preload/common/signal_words.h"
 #include "client/preload/crash/exception.h"
 #include "client/preload/crash/jit_names.h"
 #include "client/preload/crash/last_words.h"
@@ -10,8 +9,9 @@
 #include "client/preload/crash/own_handler.h"
 #include "client/shim/isolate.h"
 #include "client/shim/registers.h"
-#include "client/shim/settings.h"
 #include "client/shim/symd.h"
+#include "lib/raw/settings.h"
+#include "lib/raw/signal_words.h"
 #include "proto/crash_notes.h"
 
 enum {

@@ -7,7 +7,7 @@
 #include "client/preload/common/next.h"
 #include "client/preload/crash/crash.h"
 #include "client/shim/libc_direct.h"
-#include "client/shim/system_call.h"
+#include "lib/raw/system_call.h"
 
 typedef sighandler_t handler_setter(int, sighandler_t);
 typedef void signal_handler(int, siginfo_t *, void *);

@@ -5,10 +5,10 @@
 
 #include "client/preload/common/dynamic.h"
 #include "client/preload/sanitizer/symbol_table.h"
-#include "client/shim/module.h"
-#include "client/shim/phrase.h"
 #include "client/shim/symd.h"
 #include "client/shim/unwind.h"
+#include "lib/raw/module.h"
+#include "lib/raw/phrase.h"
 
 #define GET_GLOBALS "__cxa_get_globals"
 

@@ -1,8 +1,8 @@
 #include "client/preload/crash/jit_names.h"
 
-#include "client/preload/common/perf_map.h"
-#include "client/preload/common/task_status.h"
-#include "client/shim/system_call.h"
+#include "lib/raw/perf_map.h"
+#include "lib/raw/system_call.h"
+#include "lib/raw/task_status.h"
 
 /* Goes through the frames of a message, which may grow meanwhile. */
 struct frame_walk {

@@ -5,9 +5,9 @@
 #include "client/preload/common/abort_message.h"
 #include "client/preload/common/intercepted.h"
 #include "client/preload/common/next.h"
-#include "client/shim/phrase.h"
 #include "client/shim/symd.h"
-#include "client/shim/system_call.h"
+#include "lib/raw/phrase.h"
+#include "lib/raw/system_call.h"
 
 #define FAILED_ASSERTION "_ZSt21__glibcxx_assert_failPKciS0_S0_"
 

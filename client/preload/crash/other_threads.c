@@ -4,9 +4,9 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
-#include "client/preload/common/freeze.h"
 #include "client/shim/stacks.h"
 #include "client/shim/symd.h"
+#include "lib/raw/freeze.h"
 
 enum {
     RECENT_MUTEXES = 16,

@@ -1,8 +1,8 @@
 /* The threads of a crashed process. Async-signal-safe. */
 #pragma once
 
-#include "client/preload/common/thread_state.h"
 #include "client/shim/draft.h"
+#include "lib/raw/thread_state.h"
 
 /* Adds a thread's record and, if it waits for a mutex, a placeholder for that. `registers` may be
  * NULL. */

@@ -3,7 +3,7 @@
 
 #include <ucontext.h>
 
-#include "client/preload/common/signal_words.h"
+#include "lib/raw/signal_words.h"
 
 /* The context of that fault, or NULL if the signal did not come about in this way. `context` and
  * `thread` are the signal's own. Async-signal-safe. */

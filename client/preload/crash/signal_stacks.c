@@ -7,8 +7,8 @@
 
 #include "client/preload/common/intercepted.h"
 #include "client/preload/common/next.h"
-#include "client/shim/startup.h"
-#include "client/shim/system_call.h"
+#include "lib/raw/startup.h"
+#include "lib/raw/system_call.h"
 
 enum {
     /* The program's own SA_ONSTACK handlers run here too. Untouched pages cost nothing. */

@@ -7,11 +7,11 @@
 #include <stdlib.h>
 
 #include "client/preload/common/next.h"
-#include "client/preload/launch/launch.h"
-#include "client/shim/module.h"
-#include "client/shim/phrase.h"
-#include "client/shim/run_link.h"
-#include "client/shim/system_call.h"
+#include "lib/raw/launch.h"
+#include "lib/raw/module.h"
+#include "lib/raw/phrase.h"
+#include "lib/raw/run_link.h"
+#include "lib/raw/system_call.h"
 
 static const char *own_name(void)
 {

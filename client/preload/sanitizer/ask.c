@@ -3,10 +3,10 @@
 #include "client/preload/sanitizer/own_symbolizer.h"
 #include "client/preload/sanitizer/prefetch.h"
 #include "client/shim/isolate.h"
-#include "client/shim/phrase.h"
-#include "client/shim/run_link.h"
-#include "client/shim/settings.h"
-#include "client/shim/system_call.h"
+#include "lib/raw/phrase.h"
+#include "lib/raw/run_link.h"
+#include "lib/raw/settings.h"
+#include "lib/raw/system_call.h"
 
 enum {
     ANSWER_SIZE_MAX = 16 * 1024,

@@ -14,10 +14,10 @@
 #include "client/preload/sanitizer/lock.h"
 #include "client/preload/sanitizer/reported.h"
 #include "client/preload/sanitizer/transcript.h"
-#include "client/shim/phrase.h"
-#include "client/shim/run_link.h"
-#include "client/shim/startup.h"
-#include "client/shim/system_call.h"
+#include "lib/raw/phrase.h"
+#include "lib/raw/run_link.h"
+#include "lib/raw/startup.h"
+#include "lib/raw/system_call.h"
 #include "proto/places.h"
 
 #define CALLER ((uintptr_t)__builtin_return_address(0))

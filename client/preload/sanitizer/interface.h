@@ -20,7 +20,6 @@ OPTIONAL size_t __asan_get_free_stack(void *block, void **stack, size_t size, in
 
 OPTIONAL void __lsan_do_leak_check(void);
 
-OPTIONAL void __msan_init(void);
 OPTIONAL extern const int __msan_keep_going;
 
 OPTIONAL const char *__asan_default_options(void);

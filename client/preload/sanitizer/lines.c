@@ -1,6 +1,6 @@
 #include "client/preload/sanitizer/lines.h"
 
-#include "client/shim/phrase.h"
+#include "lib/raw/phrase.h"
 
 /* Skips "==PID==", or "==PROGRAM==PID==". */
 static const char *after_mark(const char *line)

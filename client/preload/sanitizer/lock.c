@@ -1,6 +1,6 @@
 #include "client/preload/sanitizer/lock.h"
 
-#include "client/shim/system_call.h"
+#include "lib/raw/system_call.h"
 
 enum {
     LOCK_PAUSE_NS = 200 * 1000

@@ -2,9 +2,9 @@
 
 #include <link.h>
 
-#include "client/shim/phrase.h"
-#include "client/shim/startup.h"
-#include "client/shim/system_call.h"
+#include "lib/raw/phrase.h"
+#include "lib/raw/startup.h"
+#include "lib/raw/system_call.h"
 
 enum {
     KNOWN_MAX = 1024 /* past it, the oldest gives way */

@@ -1,7 +1,7 @@
 /* The modules that a runtime has asked about. The caller holds the hooks' lock. */
 #pragma once
 
-#include "client/shim/module.h"
+#include "lib/raw/module.h"
 
 struct known_module {
     struct loaded_module loaded;

@@ -1,7 +1,7 @@
 #include "client/preload/sanitizer/options.h"
 
-#include "client/shim/phrase.h"
-#include "client/shim/system_call.h"
+#include "lib/raw/phrase.h"
+#include "lib/raw/system_call.h"
 
 #define SEPARATORS " ,:\n\t\r"
 

@@ -1,9 +1,9 @@
 #include "client/preload/sanitizer/output.h"
 
-#include "client/shim/phrase.h"
-#include "client/shim/run_link.h"
-#include "client/shim/settings.h"
-#include "client/shim/system_call.h"
+#include "lib/raw/phrase.h"
+#include "lib/raw/run_link.h"
+#include "lib/raw/settings.h"
+#include "lib/raw/system_call.h"
 #include "proto/places.h"
 
 enum {

@@ -2,13 +2,13 @@
 
 #include <sched.h>
 
-#include "client/preload/common/installation.h"
 #include "client/shim/isolate.h"
 #include "client/shim/libc_direct.h"
-#include "client/shim/phrase.h"
-#include "client/shim/settings.h"
-#include "client/shim/system_call.h"
-#include "client/shim/transport.h"
+#include "lib/raw/installation.h"
+#include "lib/raw/phrase.h"
+#include "lib/raw/settings.h"
+#include "lib/raw/system_call.h"
+#include "lib/raw/transport.h"
 #include "proto/places.h"
 
 enum {

@@ -3,11 +3,11 @@
 #include "client/preload/sanitizer/interface.h"
 #include "client/preload/sanitizer/print_site.h"
 #include "client/preload/sanitizer/symbol_table.h"
-#include "client/shim/phrase.h"
-#include "client/shim/run_link.h"
-#include "client/shim/settings.h"
-#include "client/shim/startup.h"
-#include "client/shim/system_call.h"
+#include "lib/raw/phrase.h"
+#include "lib/raw/run_link.h"
+#include "lib/raw/settings.h"
+#include "lib/raw/startup.h"
+#include "lib/raw/system_call.h"
 
 /* Every runtime has these. The code that prints is linked a little after the first, and right after
  * the second, unless the program has its own. */

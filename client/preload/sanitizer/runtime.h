@@ -7,7 +7,7 @@
 
 #include "client/preload/common/dynamic.h"
 #include "client/preload/sanitizer/options.h"
-#include "client/shim/module.h"
+#include "lib/raw/module.h"
 
 enum {
     RUNTIMES_MAX = 8

@@ -1,6 +1,6 @@
 #include "client/preload/sanitizer/symbol_table.h"
 
-#include "client/shim/phrase.h"
+#include "lib/raw/phrase.h"
 
 /* Empty if it does not lie in the file, or is not aligned. */
 static struct bytes part_of(struct bytes file, uint64_t offset, uint64_t size, size_t alignment)

@@ -5,11 +5,11 @@
 #include "client/preload/sanitizer/framing.h"
 #include "client/preload/sanitizer/lock.h"
 #include "client/preload/sanitizer/modules.h"
-#include "client/shim/phrase.h"
-#include "client/shim/process.h"
-#include "client/shim/run_link.h"
-#include "client/shim/settings.h"
-#include "client/shim/system_call.h"
+#include "lib/raw/phrase.h"
+#include "lib/raw/process.h"
+#include "lib/raw/run_link.h"
+#include "lib/raw/settings.h"
+#include "lib/raw/system_call.h"
 #include "proto/places.h"
 
 enum {

@@ -1,0 +1,274 @@
+#include "client/cli/stored/grouping.h"
+
+#include "client/cli/stored/listing.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/escape.h"
+#include "lib/base/file.h"
+#include "lib/base/json.h"
+#include "lib/base/log.h"
+#include "lib/report/plain_name.h"
+
+enum {
+    /* A row names further tests until it has this many bytes of them. */
+    ROW_TESTS_SIZE = 200
+};
+
+void grouping_deinit(struct grouping *grouping)
+{
+    size_t position = 0;
+    for (struct group *group; (group = table_next(&grouping->by_signature, &position));)
+        buffer_deinit(&group->latest_fields);
+    table_deinit(&grouping->by_signature);
+    arena_deinit(&grouping->arena);
+}
+
+struct group *grouping_get(struct grouping *grouping, const char *signature)
+{
+    size_t size = strlen(signature);
+    struct group *group = table_get(&grouping->by_signature, signature, size);
+    if (group || !(group = arena_allocate(&grouping->arena, 1, sizeof *group)))
+        return group;
+    *group = (struct group){.signature = arena_copy_text(&grouping->arena, signature, size),
+                            .first_seen = UINT64_MAX,
+                            .input = "",
+                            .latest_rank = -1};
+    grouping->arena.failed = grouping->arena.failed ||
+                             table_put(&grouping->by_signature, group->signature, size, group) < 0;
+    return grouping->arena.failed ? NULL : group;
+}
+
+static void note_input(struct grouping *grouping, struct group *group, const char *input,
+                       uint64_t size)
+{
+    if (*input && (!*group->input || size < group->input_size ||
+                   (size == group->input_size && strcmp(input, group->input) < 0))) {
+        group->input = arena_copy_text(&grouping->arena, input, strlen(input));
+        group->input_size = size;
+    }
+}
+
+static void note_first(struct group *group, uint64_t received)
+{
+    group->first_seen = received < group->first_seen ? received : group->first_seen;
+}
+
+/* Returns whether the entry is now the group's latest. Its fields are not copied. */
+static bool note(struct grouping *grouping, struct group *group, const struct catalog_entry *entry,
+                 bool is_chosen, bool is_seen)
+{
+    group->total++;
+    if (is_chosen) {
+        note_first(group, entry->received);
+        note_input(grouping, group, entry->fields[CATALOG_INPUT], entry->input_size);
+        if (*entry->fields[CATALOG_TEST])
+            name_set_add(&group->tests, entry->fields[CATALOG_TEST], GROUP_TESTS_MAX,
+                         &grouping->arena);
+    }
+    if (is_seen) {
+        struct group **slot = group->seen++
+                                  ? NULL
+                                  : arena_append(&grouping->arena, &grouping->groups,
+                                                 &grouping->count, sizeof(struct group *));
+        if (slot)
+            *slot = group;
+        grouping->report_count++;
+        group->count += entry->state == CATALOG_STORED;
+        group->last_seen = entry->received > group->last_seen ? entry->received : group->last_seen;
+        name_set_add(&group->programs, file_base_name(entry->fields[CATALOG_PROGRAM]),
+                     GROUP_PROGRAMS_MAX, &grouping->arena);
+    }
+    int rank = 2 * (entry->state == CATALOG_STORED) + is_chosen;
+    if (rank == group->latest_rank ? entry->received < group->latest.received
+                                   : rank < group->latest_rank)
+        return false;
+    group->latest_rank = rank;
+    group->latest = *entry;
+    return true;
+}
+
+void grouping_add(struct grouping *grouping, const struct catalog_entry *entry)
+{
+    struct group *group = grouping_get(grouping, entry->fields[CATALOG_SIGNATURE]);
+    if (group && note(grouping, group, entry, true, true))
+        grouping->arena.failed |= catalog_entry_keep(&group->latest, &group->latest_fields) < 0;
+}
+
+static int compare_groups(const void *left, const void *right)
+{
+    const struct group *a = *(struct group *const *)left, *b = *(struct group *const *)right;
+    if (a->seen != b->seen)
+        return a->seen > b->seen ? -1 : 1;
+    return strcmp(a->signature, b->signature);
+}
+
+int grouping_finish(struct grouping *grouping)
+{
+    if (grouping->arena.failed)
+        return log_error(-ENOMEM, "cannot group the reports");
+    if (grouping->count)
+        qsort(grouping->groups, grouping->count, sizeof(struct group *), compare_groups);
+    return 0;
+}
+
+struct reading {
+    struct grouping *grouping;
+    const struct selection *selection;
+};
+
+static int read_entry(void *context, const struct catalog_entry *entry)
+{
+    const struct reading *reading = context;
+    struct group *group = grouping_get(reading->grouping, entry->fields[CATALOG_SIGNATURE]);
+    bool is_chosen = selection_matches(reading->selection, entry);
+    if (group)
+        note(reading->grouping, group, entry, is_chosen,
+             is_chosen && entry->state != CATALOG_PRUNED);
+    return 0;
+}
+
+/* Nothing is known any more of the runs and the programs of these. */
+static void read_history(void *context, const struct catalog_history *history)
+{
+    const struct reading *reading = context;
+    const struct selection *selection = reading->selection;
+    struct group *group = grouping_get(reading->grouping, history->signature);
+    if (!group)
+        return;
+    group->total += history->count;
+    if (history->first_seen >= selection->since && !*selection->run && !selection->program)
+        note_first(group, history->first_seen);
+}
+
+int grouping_read(struct grouping *grouping, struct view *view)
+{
+    struct catalog *catalog = &view->store.catalog;
+    struct reading reading = {grouping, &view->selection};
+    struct catalog_query all = {.range = CATALOG_AFTER,
+                                .fields = selection_fields(&view->selection) |
+                                          CATALOG_FIELD(PROGRAM) | CATALOG_FIELD(TEST) |
+                                          CATALOG_FIELD(INPUT)};
+    int result = catalog_scan(catalog, &all, read_entry, &reading)
+                     ?: catalog_scan_history(catalog, read_history, &reading);
+    size_t position = 0, kept = 0;
+    for (struct group *group;
+         result >= 0 && (group = table_next(&grouping->by_signature, &position));)
+        result =
+            catalog_get(catalog, group->latest.sequence, &group->latest, &group->latest_fields);
+    if (result < 0)
+        return view_check(view, result);
+    for (size_t i = 0; i < grouping->count; i++) {
+        struct group *group = grouping->groups[i];
+        if (group->latest_fields.size && group->latest_rank >= 2)
+            grouping->groups[kept++] = group;
+        else
+            group->seen = group->count = 0;
+    }
+    grouping->count = kept;
+    return grouping_finish(grouping);
+}
+
+static void merge_names(struct grouping *grouping, struct name_set *into,
+                        const struct name_set *set, size_t limit)
+{
+    into->has_more |= set->has_more;
+    for (size_t i = 0; i < set->count; i++)
+        name_set_add(into, set->names[i], limit, &grouping->arena);
+}
+
+static void merge(struct grouping *grouping, struct group *into, const struct group *group)
+{
+    into->total += group->total;
+    into->seen += group->seen;
+    into->count += group->count;
+    into->last_seen = group->last_seen > into->last_seen ? group->last_seen : into->last_seen;
+    note_first(into, group->first_seen);
+    note_input(grouping, into, group->input, group->input_size);
+    merge_names(grouping, &into->programs, &group->programs, GROUP_PROGRAMS_MAX);
+    merge_names(grouping, &into->tests, &group->tests, GROUP_TESTS_MAX);
+}
+
+/* A frame with no name has only its position, and a bug with no frame stays alone. */
+static const char *frame_key(struct grouping *grouping, const struct group *group)
+{
+    const char *function = group_field(group, CATALOG_FUNCTION);
+    const char *file = file_base_name(group_field(group, CATALOG_POSITION));
+    char name[PLAIN_NAME_SIZE];
+    if (!*function)
+        return *file ? file : group->signature;
+    return arena_printf(&grouping->arena, "%s\n%.*s", plain_name(function, name),
+                        (int)strcspn(file, ":+"), file);
+}
+
+int grouping_merge_by_frame(struct grouping *grouping)
+{
+    struct table by_frame = {0};
+    size_t kept = 0;
+    for (size_t i = 0; i < grouping->count; i++) {
+        struct group *group = grouping->groups[i];
+        const char *key = frame_key(grouping, group);
+        struct group *into = table_get(&by_frame, key, strlen(key));
+        if (into) {
+            merge(grouping, into, group);
+        } else {
+            grouping->groups[kept++] = into = group;
+            grouping->arena.failed |= table_put(&by_frame, key, strlen(key), group) < 0;
+        }
+        name_set_add(&into->merged, group->signature, SIZE_MAX, &grouping->arena);
+    }
+    grouping->count = kept;
+    table_deinit(&by_frame);
+    return grouping_finish(grouping);
+}
+
+void group_add_headline(struct buffer *out, const struct group *group)
+{
+    const char *function = group_field(group, CATALOG_FUNCTION),
+               *position = group_field(group, CATALOG_POSITION);
+    char name[PLAIN_NAME_SIZE];
+    escape_text(out, ESCAPE_LINE, group_field(group, CATALOG_KIND));
+    if (*function)
+        escape_format(out, " in %s", short_name(function, name));
+    if (*position)
+        escape_format(out, " (%s)", file_base_name(position));
+}
+
+void group_add_causes(struct buffer *out, const struct group *group)
+{
+    size_t named = 0;
+    for (size_t start = out->size; named < group->tests.count && out->size - start < ROW_TESTS_SIZE;
+         named++)
+        escape_format(out, named ? ", %s" : "  from %s", group->tests.names[named]);
+    if (named < group->tests.count)
+        buffer_printf(out, " and %s%zu more", group->tests.has_more ? "over " : "",
+                      group->tests.count - named);
+    if (*group->input)
+        escape_format(out, "  on %s", group->input);
+}
+
+static json_t *time_or_null(uint64_t microseconds)
+{
+    return microseconds && microseconds != UINT64_MAX ? listing_json_time(microseconds)
+                                                      : json_null();
+}
+
+json_t *group_json(const struct group *group)
+{
+    /* clang-format off */
+    return json_pack("{so sI sI so so so sI so so so so so ss so so}",
+        "signature", json_text(group->signature),
+        "count", (json_int_t)group->count,
+        "total", (json_int_t)group->total,
+        "first_seen", time_or_null(group->first_seen),
+        "last_seen", time_or_null(group->last_seen),
+        "program", json_text(group_field(group, CATALOG_PROGRAM)),
+        "program_count", (json_int_t)group->programs.count,
+        "kind", json_text(group_field(group, CATALOG_KIND)),
+        "tool", json_text(group_field(group, CATALOG_TOOL)),
+        "title", json_text(group_field(group, CATALOG_TITLE)),
+        "function", json_text(group_field(group, CATALOG_FUNCTION)),
+        "position", json_text(group_field(group, CATALOG_POSITION)),
+        "latest", group->latest.state == CATALOG_STORED ? group_field(group, CATALOG_ID) : "",
+        "tests", name_set_json(&group->tests),
+        "input", json_text(group->input));
+    /* clang-format on */
+}

@@ -1,0 +1,72 @@
+/* Reports counted by signature. */
+#pragma once
+
+#include "client/cli/stored/name_set.h"
+#include "client/cli/stored/view.h"
+#include "lib/base/table.h"
+
+enum {
+    GROUP_TESTS_MAX = 100,
+    GROUP_PROGRAMS_MAX = 10000,
+};
+
+struct group {
+    const char *signature;
+    uint64_t total; /* of all its reports, chosen or not */
+    /* Of the chosen reports that have not been pruned. */
+    uint64_t seen, count /* the stored ones among those */, last_seen;
+    struct name_set programs; /* by base name */
+    /* Of all the chosen reports. */
+    uint64_t first_seen;
+    struct name_set tests;
+    const char *input; /* the smallest, or "" */
+    uint64_t input_size;
+    /* The latest report, with a stored one before any other, and then a chosen one. */
+    struct catalog_entry latest;
+    struct buffer latest_fields;
+    int latest_rank;
+    struct name_set merged; /* the signatures that it stands for, after grouping_merge_by_frame */
+};
+
+/* All zero is an empty one. */
+struct grouping {
+    struct group **groups; /* those that were seen */
+    size_t count;
+    uint64_t report_count;
+    struct table by_signature; /* all */
+    struct arena arena;
+};
+
+#define AUTO_GROUPING __attribute__((cleanup(grouping_deinit)))
+
+void grouping_deinit(struct grouping *grouping);
+
+/* Counts a whole entry as seen, whatever has become of its report. */
+void grouping_add(struct grouping *grouping, const struct catalog_entry *entry);
+
+/* Sorts the groups, the largest first. Returns 0, or a logged -ENOMEM if a report was left out. */
+int grouping_finish(struct grouping *grouping);
+
+/* Adds all of the view's reports, with the selected ones as the chosen, and finishes. A bug that
+ * has no stored report left counts as not seen. Logs its errors. */
+int grouping_read(struct grouping *grouping, struct view *view);
+
+/* Makes one group of all that have the same top function in the same file, and finishes again. */
+int grouping_merge_by_frame(struct grouping *grouping);
+
+/* The group with this signature, which is made if there is none. NULL without memory. */
+struct group *grouping_get(struct grouping *grouping, const char *signature);
+
+static inline const char *group_field(const struct group *group, enum catalog_field field)
+{
+    return group->latest_fields.size ? group->latest.fields[field] : "";
+}
+
+/* Appends "heap-use-after-free in parse (lexer.c:12)", escaped as one line. */
+void group_add_headline(struct buffer *out, const struct group *group);
+
+/* Appends the smallest input and the first few tests, if there are any, to such a line. */
+void group_add_causes(struct buffer *out, const struct group *group);
+
+/* The object of `groups --format json`, or NULL without memory. */
+json_t *group_json(const struct group *group);

@@ -1,0 +1,85 @@
+#include "client/cli/stored/view.h"
+
+#include "client/cli/common/daemon_link.h"
+#include "client/cli/common/request.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/log.h"
+#include "lib/store/journal.h"
+
+int view_init(struct view *view)
+{
+    *view = (struct view){0};
+    int error = paths_init(&view->paths, PATHS_CLIENT);
+    return error < 0 ? error : store_init(&view->store, view->paths.state, false);
+}
+
+void view_deinit(struct view *view)
+{
+    if (view->paths.state)
+        store_deinit(&view->store);
+    paths_deinit(&view->paths);
+}
+
+static int take_in(enum wire_selector_kind kind, const char *value)
+{
+    struct daemon_link link;
+    int error = daemon_link_init(&link);
+    if (error == 0) {
+        error = daemon_link_wait(&link, kind, value);
+        daemon_link_deinit(&link);
+    }
+    return error;
+}
+
+int view_wait(const struct view *view, enum wire_selector_kind kind, const char *value)
+{
+    AUTO_BUFFER struct buffer words = {0};
+    int result = request_wait(view->paths.socket, kind, value, &words);
+    if (result > 0) {
+        log_message("a report is not stored yet: %s", buffer_text(&words));
+        return -EAGAIN;
+    }
+    if (result == 0)
+        return 0;
+    int error = daemon_link_count_waiting(&view->paths) ? take_in(kind, value) : 0;
+    /* No other daemon can take the journal of one that hangs. */
+    if (error == 0 && result == -ETIMEDOUT && journal_count_pending(view->paths.state))
+        return log_error(result, "some reports are missing: they are pending in the daemon on %s",
+                         view->paths.socket);
+    return error;
+}
+
+int view_check(struct view *view, int result)
+{
+    int error = view->store.catalog.database.error;
+    if (error == -EBADMSG && store_refresh(&view->store) == 0)
+        log_message("the catalog has been made anew: give the command again");
+    else if (error < 0 || result == -ENOMEM)
+        log_error(error ?: result, "cannot read the catalog in %s", view->paths.state);
+    return result;
+}
+
+int view_read(struct view *view)
+{
+    int error = view->store.directory < 0 ? store_init(&view->store, view->paths.state, false) : 0;
+    error = error ?: store_refresh(&view->store);
+    return error ?: view_check(view, selection_complete(&view->selection, &view->store.catalog));
+}
+
+void view_mention_spool(const struct view *view)
+{
+    size_t waiting = daemon_link_count_waiting(&view->paths);
+    if (waiting)
+        log_message(
+            "%zu more reports wait in the spool or the journal; --wait or a daemon takes them in",
+            waiting);
+}
+
+int view_visit(struct view *view, uint64_t limit, catalog_visitor *visit, void *context)
+{
+    struct catalog_query query = {.range = CATALOG_NEWEST_FIRST,
+                                  .fields = selection_fields(&view->selection),
+                                  .wanted = selection_matches,
+                                  .criteria = &view->selection};
+    return view_check(view, catalog_visit(&view->store.catalog, &query, limit, visit, context));
+}

@@ -1,0 +1,94 @@
+#include "client/dropin/serve.h"
+
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/input/input.h"
+
+enum {
+    WRITE_SIZE = 60 * 1024, /* with one more reply, about what a pipe holds */
+    PEEKED_MAX = 2048,
+};
+
+struct service {
+    serve_reply *reply;
+    void *context;
+    struct buffer out;
+    bool too_long; /* the start of the current line was dropped */
+};
+
+static int flush(struct buffer *out)
+{
+    int error = out->failed ? -ENOMEM : file_write_all(STDOUT_FILENO, out->data, out->size);
+    buffer_clear(out);
+    return error < 0 ? log_error(error, "cannot write to standard output") : 0;
+}
+
+char *serve_peek(struct upcoming *upcoming, struct buffer *request)
+{
+    const char *line = upcoming->arguments ? *upcoming->arguments : upcoming->lines;
+    if (!line || upcoming->peeked++ == PEEKED_MAX)
+        return NULL;
+    const char *end = upcoming->arguments ? strchr(*upcoming->arguments++, '\0')
+                                          : memchr(line, '\n', (size_t)(upcoming->end - line));
+    if (!end)
+        return NULL;
+    upcoming->lines = end + 1;
+    buffer_clear(request);
+    buffer_add(request, line, (size_t)(end - line) - (end > line && end[-1] == '\r'));
+    buffer_add_char(request, '\0');
+    return request->failed ? NULL : request->data;
+}
+
+static int answer(struct service *service, char *line, char *end, struct upcoming upcoming)
+{
+    while (end > line && end[-1] == '\r')
+        end--;
+    *end = '\0';
+    if (*line == *BYTE_ORDER_MARK && strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+        line += strlen(BYTE_ORDER_MARK);
+    if (service->too_long)
+        log_message("error: a request is longer than %d bytes", REQUEST_SIZE_MAX - 1);
+    service->reply(service->context, service->too_long ? end : line, upcoming, &service->out);
+    service->too_long = false;
+    return service->out.size < WRITE_SIZE ? 0 : flush(&service->out);
+}
+
+static int serve_input(struct service *service)
+{
+    static char input[REQUEST_SIZE_MAX + 1];
+    struct file_input file = input_from_file("standard input", STDIN_FILENO);
+    for (size_t kept = 0;;) {
+        int error = flush(&service->out);
+        ssize_t got = error < 0 ? error
+                                : file.input.read(&file.input, input + kept,
+                                                  REQUEST_SIZE_MAX - kept, INPUT_NO_TIMEOUT);
+        if (got < 0)
+            return (int)got;
+        if (got == 0)
+            return kept || service->too_long
+                       ? answer(service, input, input + kept, (struct upcoming){0})
+                       : 0;
+        char *line = input, *end = input + kept + got;
+        for (char *newline; (newline = memchr(line, '\n', (size_t)(end - line)));
+             line = newline + 1)
+            if ((error = answer(service, line, newline,
+                                (struct upcoming){.lines = newline + 1, .end = end})) < 0)
+                return error;
+        kept = (size_t)(end - line) % REQUEST_SIZE_MAX;
+        service->too_long |= end - line == REQUEST_SIZE_MAX;
+        memmove(input, line, kept);
+    }
+}
+
+int serve(char **arguments, serve_reply *reply, void *context)
+{
+    struct service service = {.reply = reply, .context = context};
+    int error = arguments && *arguments ? 0 : serve_input(&service);
+    for (; error == 0 && arguments && *arguments; arguments++)
+        error = answer(&service, *arguments, strchr(*arguments, '\0'),
+                       (struct upcoming){.arguments = arguments + 1});
+    error = error ?: flush(&service.out);
+    buffer_deinit(&service.out);
+    return error;
+}

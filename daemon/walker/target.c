@@ -1,0 +1,91 @@
+#include "daemon/walker/target.h"
+
+#include "lib/base/cleanup.h"
+#include "proto/walker.h"
+
+void target_deinit(struct target *target)
+{
+    arena_deinit(&target->mappings.arena);
+    arena_deinit(&target->arena);
+}
+
+static const struct target_page *load_page(struct target *target, uint64_t number)
+{
+    struct target_page *page = &target->pages[number % TARGET_PAGES_KEPT];
+    if (page->number != number + 1) {
+        ssize_t size =
+            pread(target->fd, page->bytes, TARGET_PAGE_SIZE, (off_t)(number * TARGET_PAGE_SIZE));
+        page->number = number + 1;
+        page->size = size < 0 ? 0 : (size_t)size;
+    }
+    return page;
+}
+
+bool target_read_file(struct target *target, uint64_t offset, void *out, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        const struct target_page *page = load_page(target, (offset + done) / TARGET_PAGE_SIZE);
+        size_t start = (offset + done) % TARGET_PAGE_SIZE;
+        if (start >= page->size)
+            return false;
+        size_t step = page->size - start < size - done ? page->size - start : size - done;
+        memcpy((char *)out + done, page->bytes + start, step);
+        done += step;
+    }
+    return true;
+}
+
+static int compare_with_address(const void *address, const void *item)
+{
+    const struct target_segment *segment = item;
+    uint64_t wanted = *(const uint64_t *)address;
+    return wanted < segment->start ? -1 : wanted - segment->start >= segment->size;
+}
+
+static const struct target_segment *find_segment(const struct target *target, uint64_t address)
+{
+    return target->segment_count ? bsearch(&address, target->segments, target->segment_count,
+                                           sizeof *target->segments, compare_with_address)
+                                 : NULL;
+}
+
+bool target_read(void *context, uint64_t address, void *out, size_t size)
+{
+    struct target *target = context;
+    if (target->live_id)
+        return target_read_file(target, address, out, size);
+    for (size_t done = 0; done < size;) {
+        const struct target_segment *segment = find_segment(target, address + done);
+        uint64_t start = segment ? address + done - segment->start : 0;
+        if (!segment || start >= segment->stored_size)
+            return false;
+        uint64_t left = segment->stored_size - start;
+        size_t step = left < size - done ? (size_t)left : size - done;
+        if (!target_read_file(target, segment->offset + start, (char *)out + done, step))
+            return false;
+        done += step;
+    }
+    return true;
+}
+
+/* gcore leaves out the segments of files that it does not store, and so what they permit. */
+bool target_has_code_at(const struct target *target, uint64_t address)
+{
+    const struct mapping *mapping = mappings_find(&target->mappings, address);
+    if (target->live_id)
+        return mapping && mapping->is_code;
+    const struct target_segment *segment = find_segment(target, address);
+    return segment ? segment->is_code : mapping != NULL;
+}
+
+void note_add(struct report *report, const char *key, const char *value)
+{
+    report_add_note(report, key, report_copy_text(report, value, strnlen(value, WIRE_STRING_MAX)));
+}
+
+void note_missing(struct report *report, const char *format, ...)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    BUFFER_ADD_FORMATTED(&text, format);
+    note_add(report, MISSING_NOTE, buffer_text(&text));
+}

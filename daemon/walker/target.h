@@ -1,0 +1,56 @@
+/* The process whose stacks are walked, live or in a core: its threads and its memory. */
+#pragma once
+
+#include "lib/snapshot/mappings.h"
+#include "lib/snapshot/snapshot.h"
+
+enum {
+    TARGET_PAGE_SIZE = 4096,
+    TARGET_PAGES_KEPT = 16,
+};
+
+/* Memory that a core has. */
+struct target_segment {
+    uint64_t start, size; /* as it was mapped */
+    uint64_t offset, stored_size;
+    bool is_code;
+};
+
+struct target {
+    int fd;
+    int live_id; /* 0 for a core */
+    const struct architecture *architecture;
+    struct mappings mappings; /* in a core, only those of files */
+    uint64_t vdso;            /* 0 if it has none */
+    struct snapshot_thread *threads;
+    size_t thread_count;
+    struct bytes stacks; /* of a snapshot */
+
+    struct target_segment *segments; /* sorted */
+    size_t segment_count;
+    uint64_t written_ns; /* when the core was */
+    bool trusts_files;
+
+    struct target_page {
+        uint64_t number; /* 1 more than that of the page in the file; 0 for none */
+        size_t size;
+        uint8_t bytes[TARGET_PAGE_SIZE];
+    } pages[TARGET_PAGES_KEPT];
+    struct arena arena;
+};
+
+void target_deinit(struct target *target);
+
+/* Each is false unless all `size` bytes could be read. The second is a memory_reader. */
+bool target_read_file(struct target *target, uint64_t offset, void *out, size_t size);
+bool target_read(void *target, uint64_t address, void *out, size_t size);
+
+/* Whether instructions can be there. */
+bool target_has_code_at(const struct target *target, uint64_t address);
+
+/* Adds a note on what the report lacks. */
+void note_missing(struct report *report, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* Copies the value. */
+void note_add(struct report *report, const char *key, const char *value);

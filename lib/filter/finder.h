@@ -1,0 +1,44 @@
+/* Finds the files of the modules that a log names, and remembers their symbols. */
+#pragma once
+
+#include "lib/base/arena.h"
+#include "lib/base/span.h"
+#include "lib/base/table.h"
+#include "lib/local/local_cache.h"
+
+struct found_module {
+    const char *name;          /* as the log has it */
+    const char *path;          /* of its file; NULL if there is none, or only an index */
+    struct build_id build_id;  /* as the log has it */
+    struct local_module local; /* its symbols are NULL, or have an index */
+    struct index_info info;    /* of that, without its strings */
+    struct table functions;    /* what offsets.c has found out about names in it */
+    bool has_misfit;           /* some frame did not fit it, and that was logged */
+    uint64_t modified_ns;      /* of its file; 0 if a build-id vouches for it, or after a warning */
+};
+
+/* Set the first group of fields, and leave the rest zero. One finder can serve many logs. */
+struct finder {
+    struct cache *cache;
+    const char *sysroot; /* NULL for none */
+    const char *program; /* a path that is not under it, or NULL */
+    const char **folders;
+    size_t folder_count;
+    uint64_t log_modified_ns; /* of the present log's file; 0 for a pipe */
+
+    uint64_t generation; /* grows when the modules are forgotten */
+    struct table modules;
+    struct arena arena;
+    bool walked;
+    struct table files; /* of the search folders, by base name */
+    struct arena file_arena;
+};
+
+#define AUTO_FINDER __attribute__((cleanup(finder_deinit)))
+
+void finder_deinit(struct finder *finder);
+
+/* `name` is a path or a base name, and `build_id` is in hex, or empty. If there is one, only a
+ * file that has it counts. Logs, once, why a module has no symbols. Returns NULL if memory ran out;
+ * a module is valid until `generation` changes. */
+struct found_module *finder_get(struct finder *finder, struct span name, struct span build_id);

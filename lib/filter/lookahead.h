@@ -1,0 +1,22 @@
+/* ThreadSanitizer's frames have only the base names of their modules, and its SUMMARY has a path.
+ * So the filter reads ahead to that line. */
+#pragma once
+
+#include "lib/filter/process.h"
+
+enum {
+    LOOKAHEAD_SIZE = 256 * 1024,
+    LOOKAHEAD_SUMMARIES = 64,
+    OWN_SUMMARIES_MAX = PROCESS_PATHS_MAX / 2,
+};
+
+/* The next SUMMARY lines in the text that is being fed. Set `unsearched` to all of that. */
+struct lookahead {
+    struct span unsearched;
+    struct span lines[LOOKAHEAD_SUMMARIES];
+    size_t count;
+};
+
+/* Gives the process the paths in the SUMMARY of the report whose header ends at `from`, and of
+ * those that it is mixed with. Returns whether there was any such line. */
+bool lookahead_note_paths(struct lookahead *ahead, const char *from, struct process *process);

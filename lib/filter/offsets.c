@@ -1,0 +1,169 @@
+#include "lib/filter/offsets.h"
+
+#include "lib/base/cleanup.h"
+#include "lib/base/log.h"
+#include "lib/report/plain_name.h"
+#include "lib/symbols/demangle.h"
+
+enum {
+    REMEMBERED_FUNCTIONS_MAX = 100 * 1000,
+};
+
+/* The places that a function's name allows. */
+struct candidates {
+    unsigned count;
+    uint64_t address;
+};
+
+static uint64_t page_of(uint64_t address)
+{
+    return address - address % PAGE_SIZE_MIN;
+}
+
+/* How far into the symbol the place can be, given its position in a page: the first of the
+ * distances, which are a page apart. A call can be the last instruction of its function. */
+static uint64_t first_distance(const struct index_symbol *symbol, const struct place *place)
+{
+    if (place->base == BASE_SYMBOL)
+        return (place->address - place->offset - symbol->address) % PAGE_SIZE_MIN ? UINT64_MAX
+                                                                                  : place->offset;
+    uint64_t distance = (place->address - symbol->address) % PAGE_SIZE_MIN;
+    return distance <= symbol->size ? distance : UINT64_MAX;
+}
+
+static void add_candidate(struct candidates *found, const struct index_symbol *symbol,
+                          const struct place *place)
+{
+    uint64_t distance = first_distance(symbol, place);
+    if (distance == UINT64_MAX)
+        return;
+    found->count += !found->count || found->address != symbol->address + distance;
+    found->count += place->base != BASE_SYMBOL && symbol->size - distance >= PAGE_SIZE_MIN;
+    found->address = symbol->address + distance;
+}
+
+/* Producers demangle each in their own way, but agree on the scopes and the name. */
+static struct candidates find_demangled(struct index *names, const struct place *place,
+                                        const char *function)
+{
+    char wanted[PLAIN_NAME_SIZE], plain[PLAIN_NAME_SIZE];
+    struct span last = span_of(plain_name(function, wanted));
+    while (span_skip_past(&last, "::"))
+        continue;
+    span_skip(&last, "~");
+    const char *identifier = span_starts(last, "operator") || span_starts(last, "{") ? "" : last.at;
+    AUTO_BUFFER struct buffer readable = {0};
+    struct candidates found = {0};
+    struct index_symbol symbol;
+    for (size_t i = 0; index_get_symbol(names, i, &symbol) > 0; i++) {
+        if (first_distance(&symbol, place) == UINT64_MAX || !strstr(symbol.name, identifier))
+            continue;
+        buffer_clear(&readable);
+        bool is_mangled = demangle(symbol.name, DEMANGLE_FULL, &readable);
+        if (strcmp(plain_name(is_mangled ? buffer_text(&readable) : symbol.name, plain), wanted) ==
+            0)
+            add_candidate(&found, &symbol, place);
+    }
+    return found;
+}
+
+/* The search through all symbols is done once for each name and position in a page. */
+static struct candidates recall_demangled(struct finder *finder, struct found_module *module,
+                                          struct index *names, const struct place *place,
+                                          const char *function)
+{
+    AUTO_BUFFER struct buffer key = {0};
+    uint64_t facts[] = {place->address % PAGE_SIZE_MIN, place->base, place->offset};
+    buffer_add(&key, facts, sizeof facts);
+    buffer_add_text(&key, function);
+    struct candidates *known = table_get(&module->functions, key.data, key.size);
+    if (known)
+        return *known;
+    struct candidates found = find_demangled(names, place, function);
+    if (module->functions.count < REMEMBERED_FUNCTIONS_MAX &&
+        (known = arena_allocate(&finder->arena, 1, sizeof *known + key.size))) {
+        *known = found;
+        table_put(&module->functions, memcpy(known + 1, key.data, key.size), key.size, known);
+    }
+    return found;
+}
+
+static bool find_by_function(struct finder *finder, struct found_module *module,
+                             const struct place *place, uint64_t *address)
+{
+    struct index *names =
+        span_is_empty(place->function) ? NULL : local_module_names(&module->local);
+    if (!names)
+        return false;
+    AUTO_BUFFER struct buffer name = {0};
+    buffer_add_span(&name, place->function);
+    struct candidates found = {0};
+    struct index_symbol symbol;
+    for (size_t i = 0; index_find_symbol(names, buffer_text(&name), i, &symbol) > 0; i++)
+        add_candidate(&found, &symbol, place);
+    if (span_ends(place->function, ")") || span_find_char(place->function, '('))
+        found = recall_demangled(finder, module, names, place, buffer_text(&name));
+    *address = found.address;
+    return found.count == 1;
+}
+
+static bool is_loaded(const struct index_info *info, uint64_t address)
+{
+    return address >= info->load_start && address <= info->load_end;
+}
+
+/* Returns NULL, or why the address cannot be known. */
+static const char *convert(struct finder *finder, struct found_module *module,
+                           const struct place *place, uint64_t *address)
+{
+    static const char other_build[] =
+        "the addresses in the log do not fit it, so it is another build";
+    const struct index_info *info = &module->info;
+    uint64_t code_pages = page_of(info->code_end + PAGE_SIZE_MIN - 1) - page_of(info->code_start);
+    switch (place->base) {
+    case BASE_NONE:
+        *address = place->address;
+        if (offsets_can_move(module) && !find_by_function(finder, module, place, address))
+            return "the log does not show where it was loaded";
+        break;
+    case BASE_SYMBOL:
+        if (!find_by_function(finder, module, place, address))
+            return other_build;
+        break;
+    case BASE_FIRST_PAGE:
+        *address = page_of(info->load_start) + place->offset;
+        break;
+    case BASE_FILE:
+        *address = place->offset - info->code_offset + info->code_start;
+        if (*address < info->code_start || *address >= info->code_end)
+            return "the offset in the log is not in its code";
+        break;
+    default:
+        *address = page_of(info->code_start) + place->offset;
+        if (place->mapping_size != code_pages)
+            return "the mapping in the log is not the size of its code, so where it was loaded is "
+                   "unknown";
+    }
+    return (place->address - *address) % PAGE_SIZE_MIN || !is_loaded(info, *address) ? other_build
+                                                                                     : NULL;
+}
+
+bool offsets_find(struct finder *finder, struct found_module *module, const struct place *place,
+                  uint64_t *address)
+{
+    *address = place->offset;
+    const char *problem = place->base == BASE_LINK ? NULL : convert(finder, module, place, address);
+    if (problem && !module->has_misfit)
+        log_message("no names for some frames in %s: %s", module->name, problem);
+    module->has_misfit |= problem != NULL;
+    return !problem;
+}
+
+bool offsets_find_in_program(struct finder *finder, struct found_module *program,
+                             const struct place *place, uint64_t load_address, uint64_t *address)
+{
+    if (offsets_can_move(program) && !load_address)
+        return find_by_function(finder, program, place, address);
+    *address = place->address - (offsets_can_move(program) ? load_address : 0);
+    return is_loaded(&program->info, *address);
+}

@@ -1,0 +1,22 @@
+/* From the ways in which logs tell a place in a module to its link-time address. Nothing is
+ * guessed: a module is loaded at the start of a page, and what contradicts that is another build's.
+ */
+#pragma once
+
+#include "lib/filter/finder.h"
+#include "lib/log/dialect/line.h"
+
+/* For a place that names `module`, which has symbols. Logs, once, why it fails. */
+bool offsets_find(struct finder *finder, struct found_module *module, const struct place *place,
+                  uint64_t *address);
+
+/* For a place that names none, and may well lie in another. `load_address` is 0 if it is unknown.
+ */
+bool offsets_find_in_program(struct finder *finder, struct found_module *program,
+                             const struct place *place, uint64_t load_address, uint64_t *address);
+
+/* False for a program that is not position-independent. */
+static inline bool offsets_can_move(const struct found_module *module)
+{
+    return !module->info.load_start;
+}

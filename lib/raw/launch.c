@@ -1,0 +1,287 @@
+#include "lib/raw/launch.h"
+
+#include <sys/prctl.h>
+
+#include "lib/raw/installation.h"
+#include "lib/raw/phrase.h"
+#include "lib/raw/program.h"
+#include "lib/raw/run_link.h"
+#include "lib/raw/settings.h"
+#include "lib/raw/system_call.h"
+
+#define PRELOAD_PREFIX "LD_PRELOAD="
+#define DROP_IN_PATH "bin/llvm-symbolizer-symd"
+
+/* NULL in a process without MemorySanitizer. */
+__attribute__((weak, visibility("default"))) void __msan_init(void);
+
+enum {
+    SCRIPT_DEPTH_MAX = 5,
+    /* A larger environment is passed on as it is, since its copy lies on the stack. */
+    VARIABLES_MAX = 8192,
+    ADDITIONS_SIZE_MAX = 48 * 1024,
+    SYMBOLIZER_VARIABLE_COUNT = 6,
+    ADDITIONS_MAX = SETTING_COUNT + SYMBOLIZER_VARIABLE_COUNT + 3,
+};
+
+/* mold binds a runtime's weak references to nothing, so no hook can answer it. The runtime starts
+ * the symbolizer that its variable names. */
+static const char symbolizer_variables[SYMBOLIZER_VARIABLE_COUNT][24] = {
+    "ASAN_SYMBOLIZER_PATH=", "HWASAN_SYMBOLIZER_PATH=", "LSAN_SYMBOLIZER_PATH=",
+    "MSAN_SYMBOLIZER_PATH=", "TSAN_SYMBOLIZER_PATH=",   "UBSAN_SYMBOLIZER_PATH="};
+
+struct plan {
+    bool adds_run, removes_preload;
+    const char *symbolizer; /* NULL unless it is to be added */
+};
+
+/* The loader goes by the last. */
+static const char *preloads_of(char *const *environment)
+{
+    const char *list = "";
+    for (; environment && *environment; environment++)
+        list = phrase_after(*environment, PRELOAD_PREFIX) ?: list;
+    return list;
+}
+
+/* The start of the preload's own item in the list, or NULL. */
+static const char *find_preload(const char *list, const char *preload)
+{
+    for (const char *at = list, *rest; *at; at++)
+        if ((at == list || at[-1] == ':' || at[-1] == ' ') && (rest = phrase_after(at, preload)) &&
+            (!*rest || *rest == ':' || *rest == ' '))
+            return at;
+    return NULL;
+}
+
+bool launch_lists_preload(const char *list, const char *preload)
+{
+    return find_preload(list, preload);
+}
+
+/* An empty folder asks to be left alone, and another key is that of a run inside this one. */
+static bool is_under_this_run(char *const *environment)
+{
+    const char *folder = settings_find(environment, settings_prefix(SETTING_RUN_FOLDER));
+    const char *key = settings_find(environment, settings_prefix(SETTING_RUN_KEY));
+    return run_link_exists() && (!folder || *folder) &&
+           (!key || phrase_equals(key, settings_get(SETTING_RUN_KEY)));
+}
+
+static bool is_missing(char *const *environment, enum setting setting)
+{
+    return settings_get(setting) && !settings_find(environment, settings_prefix(setting));
+}
+
+bool launch_needs_additions(char *const *environment, const char *preload)
+{
+    return is_under_this_run(environment) &&
+           (is_missing(environment, SETTING_RUN_KEY) || is_missing(environment, SETTING_RUN) ||
+            is_missing(environment, SETTING_RUN_FOLDER) ||
+            !find_preload(preloads_of(environment), preload));
+}
+
+/* Only a regular file is opened, so no device is disturbed. */
+static int open_program(int directory, const char *path, struct stat *status)
+{
+    if (system_stat(directory, path, status) < 0 || !S_ISREG(status->st_mode) ||
+        !(status->st_mode & (S_IXUSR | S_IXGRP | S_IXOTH)))
+        return -ENOENT;
+    return *path ? system_open(directory, path, O_RDONLY)
+                 : (int)SYSTEM_CALL(fcntl, directory, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+}
+
+static __attribute__((noinline)) int open_launched(const struct launch *launch, struct stat *status)
+{
+    if (!launch->searches_path || phrase_find(launch->file, "/"))
+        return open_program(launch->directory, launch->file, status);
+    char memory[PATH_MAX];
+    struct phrase path = phrase_over(memory, sizeof memory);
+    int fd = -ENOENT;
+    for (const char *list = settings_find(environ, "PATH=") ?: "/bin:/usr/bin";
+         fd == -ENOENT && phrase_take_item(&list, ":", &path);) {
+        phrase_add(&path, path.size ? "/" : "");
+        phrase_add(&path, launch->file);
+        fd = open_program(AT_FDCWD, path.text, status);
+    }
+    return fd;
+}
+
+static bool changes_identity(const struct stat *status)
+{
+    return ((status->st_mode & S_ISUID && status->st_uid != (uid_t)SYSTEM_CALL(getuid)) ||
+            (status->st_mode & S_ISGID && status->st_gid != (gid_t)SYSTEM_CALL(getgid))) &&
+           SYSTEM_CALL(prctl, PR_GET_NO_NEW_PRIVS) != 1;
+}
+
+/* Opening it is what the loader will do, but without the capabilities that the exec takes away. */
+static bool can_load(const char *preload)
+{
+    return SYSTEM_CALL(faccessat, AT_FDCWD, preload, R_OK) == 0;
+}
+
+static bool is_anyone_in_reach(void)
+{
+    if (run_link_is_in_reach())
+        return true;
+    int connection = transport_connect(NULL, transport_deadline(0));
+    system_close(connection);
+    return connection >= 0;
+}
+
+/* RUN_UNCAPTURED_REASON_COUNT if there is no obstacle. */
+static enum run_uncaptured_reason
+find_obstacle(const struct launch *launch, const struct program *program, const struct stat *status)
+{
+    return program->kind == PROGRAM_STATIC    ? RUN_UNCAPTURED_STATIC
+           : program->kind == PROGRAM_FOREIGN ? RUN_UNCAPTURED_FOREIGN
+           : changes_identity(status)         ? RUN_UNCAPTURED_SETUID
+           : !can_load(launch->preload)       ? RUN_UNCAPTURED_NO_PRELOAD
+           : !is_anyone_in_reach()            ? RUN_UNCAPTURED_OUT_OF_REACH
+                                              : RUN_UNCAPTURED_REASON_COUNT;
+}
+
+static __attribute__((noinline)) struct plan make_plan(const struct launch *launch,
+                                                       bool *is_by_mold)
+{
+    struct stat status = {0};
+    struct program program = {0};
+    int fd = open_launched(launch, &status);
+    if (fd == -ENOENT)
+        return (struct plan){.adds_run =
+                                 launch_needs_additions(launch->environment, launch->preload) &&
+                                 can_load(launch->preload)};
+    for (int depth = 0; fd >= 0; depth++) {
+        program_inspect(fd, &program);
+        if (program.kind != PROGRAM_SCRIPT || depth == SCRIPT_DEPTH_MAX)
+            break;
+        system_close(fd);
+        fd = open_program(AT_FDCWD, program.interpreter, &status);
+    }
+    enum run_uncaptured_reason obstacle = find_obstacle(launch, &program, &status);
+    if (obstacle != RUN_UNCAPTURED_REASON_COUNT)
+        run_link_tell_uncaptured(obstacle, launch->file, fd);
+    system_close(fd);
+
+    /* A loader that refuses a preload says so on the program's stderr. */
+    bool is_refused = obstacle == RUN_UNCAPTURED_FOREIGN || obstacle == RUN_UNCAPTURED_NO_PRELOAD;
+    bool is_loaded = obstacle == RUN_UNCAPTURED_REASON_COUNT;
+    *is_by_mold = is_loaded && program.is_by_mold;
+    return (struct plan){
+        .adds_run = is_loaded && launch_needs_additions(launch->environment, launch->preload),
+        .removes_preload =
+            is_refused && find_preload(preloads_of(launch->environment), launch->preload)};
+}
+
+/* The list of variables, and the memory of those that are new. */
+struct environment {
+    const char **entries;
+    size_t count;
+    struct phrase text;
+};
+
+static void add(struct environment *new, const char *a, const char *b, const char *c, const char *d)
+{
+    struct phrase *text = &new->text;
+    new->entries[new->count++] = text->text;
+    for (const char *const *part = (const char *[]){a, b, c, d, NULL}; *part; part++)
+        phrase_add(text, *part);
+    *text = phrase_over(text->text + text->size + 1, text->capacity - text->size - 1);
+}
+
+static void add_without_preload(struct environment *new, const char *entry, const char *preload)
+{
+    const char *list = phrase_after(entry, PRELOAD_PREFIX), *own = find_preload(list, preload);
+    const char *rest = own + __builtin_strlen(preload);
+    if (own == list && !*rest)
+        return;
+    char *copy = new->text.text;
+    add(new, entry, NULL, NULL, NULL);
+    char *gap = copy + (own - entry) - !*rest;
+    struct phrase tail = phrase_over(gap, __builtin_strlen(rest) + 1);
+    phrase_add(&tail, rest + !!*rest);
+}
+
+static void add_additions(struct environment *new, const struct launch *launch,
+                          const struct plan *plan)
+{
+    char *const *given = launch->environment;
+    new->entries[new->count++] = LAUNCH_MARK;
+    const char *list = preloads_of(given);
+    if (plan->adds_run && !find_preload(list, launch->preload))
+        add(new, PRELOAD_PREFIX, list, *list ? ":" : "", launch->preload);
+    for (enum setting setting = 0; plan->adds_run && setting < SETTING_RUNTIME_DIR; setting++)
+        if (is_missing(given, setting))
+            add(new, settings_prefix(setting), settings_get(setting), NULL, NULL);
+    for (size_t i = 0; plan->symbolizer && i < SYMBOLIZER_VARIABLE_COUNT; i++)
+        if (!settings_find(given, symbolizer_variables[i]))
+            add(new, symbolizer_variables[i], plan->symbolizer, NULL, NULL);
+}
+
+static size_t size_of_additions(const struct launch *launch, const struct plan *plan)
+{
+    size_t size = ADDITIONS_MAX * 32 + __builtin_strlen(launch->preload) +
+                  __builtin_strlen(preloads_of(launch->environment));
+    for (enum setting setting = 0; setting < SETTING_RUNTIME_DIR; setting++)
+        size += __builtin_strlen(settings_get(setting) ?: "");
+    return size +
+           (plan->symbolizer ? SYMBOLIZER_VARIABLE_COUNT * __builtin_strlen(plan->symbolizer) : 0);
+}
+
+static __attribute__((noinline)) int start_changed(const struct launch *launch, struct plan plan,
+                                                   bool is_by_mold)
+{
+    char symbolizer[PATH_MAX];
+    if (is_by_mold && installation_find(DROP_IN_PATH, symbolizer))
+        plan.symbolizer = symbolizer;
+    size_t count = 0, size = size_of_additions(launch, &plan);
+    while (launch->environment && launch->environment[count])
+        count++;
+    if (count > VARIABLES_MAX || size > ADDITIONS_SIZE_MAX)
+        return launch->start(launch, launch->environment);
+
+    const char *entries[count + ADDITIONS_MAX];
+    char memory[size];
+    struct environment new = {entries, 0, phrase_over(memory, size)};
+    const char *list = preloads_of(launch->environment);
+    for (size_t i = 0; i < count; i++) {
+        const char *entry = launch->environment[i];
+        if (plan.removes_preload && phrase_after(entry, PRELOAD_PREFIX) == list)
+            add_without_preload(&new, entry, launch->preload);
+        else
+            entries[new.count++] = entry;
+    }
+    if (plan.adds_run || plan.symbolizer)
+        add_additions(&new, launch, &plan);
+    entries[new.count] = NULL;
+    return launch->start(launch, (char *const *)entries);
+}
+
+int launch_start(const struct launch *launch)
+{
+    /* A bad pointer must get its EFAULT from the kernel. symd's own helpers are left alone. */
+    bool is_valid = run_link_exists() && system_is_readable((uintptr_t)launch->file) &&
+                    (!launch->environment || system_is_readable((uintptr_t)launch->environment));
+    if (!is_valid || !is_under_this_run(launch->environment) ||
+        phrase_find(launch->file, "/libexec/symd/"))
+        return launch->start(launch, launch->environment);
+    bool is_by_mold = false;
+    struct plan plan = make_plan(launch, &is_by_mold);
+    return plan.adds_run || plan.removes_preload || is_by_mold
+               ? start_changed(launch, plan, is_by_mold)
+               : launch->start(launch, launch->environment);
+}
+
+void launch_hide_additions(void)
+{
+    char **mark = environ;
+    while (mark && *mark && !phrase_equals(*mark, LAUNCH_MARK))
+        mark++;
+    if (!mark || !*mark)
+        return;
+    /* MSan starts later than the other runtimes, and may execute the program again as it does. */
+    if (__msan_init)
+        __msan_init();
+    for (char **entry = mark; *entry; *entry++ = NULL)
+        __builtin_memset(*entry, 0, __builtin_strlen(*entry)); /* for /proc/self/environ */
+}

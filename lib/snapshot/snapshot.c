@@ -1,0 +1,244 @@
+#include "lib/snapshot/snapshot.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/uio.h>
+
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/snapshot/mappings.h"
+#include "lib/snapshot/process_facts.h"
+
+enum {
+    /* Each thread gets its share of the first, within these bounds. Of a thread that sleeps, the
+     * rest is read later. */
+    STACK_BYTES = 64 << 20,
+    STACK_SHARE_MIN = 32 << 10,
+    STACK_SHARE_MAX = 8 << 20,
+    RED_ZONE = 128, /* below the stack pointer */
+    /* A tracer waits for a thread that is in execve, and that can be waiting for the tracer. */
+    TRACER_SECONDS_MAX = 10,
+    /* Another tracer may be as brief as this one. */
+    ATTEMPTS_MAX = 20,
+    RETRY_MICROSECONDS = 20 * 1000,
+};
+
+struct capture {
+    struct snapshot_header header;
+    struct freeze *freeze;
+    struct snapshot_thread *threads;
+    struct buffer maps, stacks;
+    struct mappings mappings;
+    pid_t tracer;
+    int error;
+};
+
+static void capture_deinit(struct capture *capture)
+{
+    free(capture->freeze);
+    free(capture->threads);
+    buffer_deinit(&capture->maps);
+    buffer_deinit(&capture->stacks);
+    arena_deinit(&capture->mappings.arena);
+}
+
+static size_t read_some(int id, uint64_t address, void *out, size_t size)
+{
+    struct iovec here = {out, size}, there = {(void *)(uintptr_t)address, size};
+    ssize_t count = process_vm_readv(id, &here, 1, &there, 1, 0);
+    return count < 0 ? 0 : (size_t)count;
+}
+
+static bool read_all(void *id, uint64_t address, void *out, size_t size)
+{
+    return read_some(*(int *)id, address, out, size) == size;
+}
+
+static void copy_thread(struct capture *capture, struct snapshot_thread *thread, uint64_t share)
+{
+    const struct architecture *architecture = architecture_of(native_machine());
+    struct frozen_thread *frozen = &thread->frozen;
+    thread->mutex = thread_state_find_mutex(architecture, &frozen->state, read_all, &frozen->id,
+                                            &thread->holder);
+    uint64_t pointer = frozen->state.registers[architecture->stack_pointer];
+    const struct mapping *mapping = mappings_find(&capture->mappings, pointer);
+    uint64_t start = pointer - (mapping && pointer - mapping->start < RED_ZONE ? 0 : RED_ZONE);
+    size_t size = (size_t)(mapping && mapping->end - start < share ? mapping->end - start : share);
+    struct buffer *stacks = &capture->stacks;
+    thread->stack_start = start;
+    thread->stack_offset = stacks->size;
+    if (buffer_reserve(stacks, size))
+        stacks->size += thread->stack_size =
+            read_some(frozen->id, start, stacks->data + stacks->size, size);
+}
+
+/* The process is stopped from within this thread until its end. */
+static void *trace(void *argument)
+{
+    struct capture *capture = argument;
+    struct freeze *freeze = capture->freeze;
+    capture->tracer = gettid();
+    /* NOLINTNEXTLINE(cert-pos47-c,concurrency-*): it holds nothing while it makes raw calls. */
+    pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL);
+    int error = freeze_process(freeze, capture->header.pid, 0);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+    capture->threads = error ? NULL : calloc(freeze->count + 1, sizeof *capture->threads);
+    capture->error = error ?: capture->threads ? 0 : -ENOMEM;
+    uint64_t share = STACK_BYTES / (freeze->count + 1);
+    share = share < STACK_SHARE_MIN   ? STACK_SHARE_MIN
+            : share > STACK_SHARE_MAX ? STACK_SHARE_MAX
+                                      : share;
+    for (size_t i = 0; capture->error == 0 && i < freeze->count; i++) {
+        capture->threads[i].frozen = freeze->threads[i];
+        if (freeze->threads[i].has_state)
+            copy_thread(capture, &capture->threads[i], share);
+    }
+    return NULL;
+}
+
+/* Ctrl-Z must not stop symctl meanwhile. */
+static int run_tracer(struct capture *capture)
+{
+    sigset_t stops, before;
+    sigemptyset(&stops);
+    sigaddset(&stops, SIGTSTP);
+    sigaddset(&stops, SIGTTIN);
+    sigaddset(&stops, SIGTTOU);
+    pthread_sigmask(SIG_BLOCK, &stops, &before);
+    pthread_t thread;
+    capture->error = -ETIMEDOUT;
+    int error = -pthread_create(&thread, NULL, trace, capture);
+    struct timespec deadline = {.tv_sec = time(NULL) + TRACER_SECONDS_MAX};
+    if (error == 0 && pthread_timedjoin_np(thread, NULL, &deadline) != 0) {
+        pthread_cancel(thread);
+        pthread_join(thread, NULL);
+    }
+    /* A thread can be joined a moment before it lets its tracees go. Until then, a wait for one
+     * that is symctl's child would tell of its stop. */
+    while (error == 0 && tgkill(getpid(), capture->tracer, 0) == 0)
+        sched_yield();
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return error ?: capture->error;
+}
+
+/* Once the first thread has ended, its folder in /proc shows no memory. Returns 0 if all have. */
+static int find_live_thread(int pid)
+{
+    AUTO_CLOSE int fd = task_open(pid, "task", O_RDONLY | O_DIRECTORY);
+    AUTO_DIRECTORY DIR *folder = NULL;
+    file_list_directory(fd, ".", &folder);
+    for (struct dirent *entry; folder && (entry = readdir(folder));) {
+        struct task_status status;
+        int id = (int)strtol(entry->d_name, NULL, 10);
+        if (id && task_status_read(id, &status) && status.state != 'Z')
+            return id;
+    }
+    return 0;
+}
+
+struct thread_ids {
+    uint32_t inner, outer;
+};
+
+static int compare_inner_ids(const void *left, const void *right)
+{
+    const struct thread_ids *a = left, *b = right;
+    return (a->inner > b->inner) - (a->inner < b->inner);
+}
+
+/* A mutex has the id by which its holder is known inside the container. */
+static void translate_holders(struct capture *capture)
+{
+    size_t count = capture->header.thread_count;
+    AUTO_FREE struct thread_ids *ids = calloc(count + 1, sizeof *ids);
+    for (size_t i = 0; ids && i < count; i++) {
+        struct process_facts facts;
+        process_facts_read(capture->threads[i].frozen.id, &facts);
+        ids[i] =
+            (struct thread_ids){(uint32_t)facts.inner_id, (uint32_t)capture->threads[i].frozen.id};
+    }
+    if (ids)
+        qsort(ids, count, sizeof *ids, compare_inner_ids);
+    for (size_t i = 0; i < count; i++) {
+        struct thread_ids wanted = {.inner = capture->threads[i].holder};
+        const struct thread_ids *found =
+            ids ? bsearch(&wanted, ids, count, sizeof *ids, compare_inner_ids) : NULL;
+        capture->threads[i].holder = found ? found->outer : 0;
+    }
+}
+
+static int save(const struct capture *capture)
+{
+    AUTO_CLOSE int fd = memfd_create("symd-snapshot", MFD_CLOEXEC);
+    if (fd < 0)
+        return negative_errno();
+    const struct snapshot_header *header = &capture->header;
+    int error = file_write_all(fd, header, sizeof *header);
+    error = error
+                ?: file_write_all(fd, capture->threads,
+                                  header->thread_count * sizeof *capture->threads);
+    error = error ?: file_write_all(fd, capture->maps.data, capture->maps.size);
+    error = error ?: file_write_all(fd, capture->stacks.data, capture->stacks.size);
+    return error ?: take_fd(&fd);
+}
+
+static int capture_process(struct capture *capture, struct snapshot *snapshot)
+{
+    struct snapshot_header *header = &capture->header;
+    if ((snapshot->memory = task_open(header->live_id, "mem", O_RDONLY)) < 0)
+        return snapshot->memory == -ESRCH ? -EPERM : snapshot->memory;
+    snapshot->root = task_open(header->live_id, "root", O_PATH);
+    int error = process_read_file(header->live_id, "maps", &capture->maps);
+    mappings_parse(&capture->mappings, buffer_span(&capture->maps));
+    capture->freeze = calloc(1, sizeof *capture->freeze);
+    error = error ?: capture->freeze ? run_tracer(capture) : -ENOMEM;
+    for (int attempts = 1; error == -EPERM && capture->freeze && attempts < ATTEMPTS_MAX;
+         attempts++) {
+        usleep(RETRY_MICROSECONDS);
+        capture->freeze->count = 0;
+        error = run_tracer(capture);
+    }
+    if (error < 0)
+        return error;
+    header->thread_count = capture->freeze->count;
+    header->is_cut = capture->freeze->is_cut;
+    header->maps_size = capture->maps.size;
+    return header->thread_count ? 0 : -ESRCH;
+}
+
+int snapshot_take(struct snapshot *snapshot, int pid, struct report *report)
+{
+    *snapshot = (struct snapshot){.file = -1, .memory = -1, .root = -1};
+    struct process_facts facts;
+    struct task_status status;
+    if (!process_facts_read(pid, &facts) || !process_facts_read(facts.pid, &facts) ||
+        !task_status_read(facts.pid, &status))
+        return -ESRCH;
+    snapshot->inner_pid = facts.inner_id;
+    snapshot->uid = facts.uid;
+    snapshot->start_ms = status.start_ms;
+    __attribute__((cleanup(capture_deinit))) struct capture capture = {
+        .header = {facts.pid, .live_id = find_live_thread(facts.pid)}};
+    if (!capture.header.live_id)
+        return -ESRCH;
+    process_describe(capture.header.live_id, report);
+    int error = capture_process(&capture, snapshot);
+    if (error == 0 && facts.is_in_namespace)
+        translate_holders(&capture);
+    if (error == 0 && (snapshot->file = save(&capture)) >= 0)
+        return 0;
+    if (!find_live_thread(facts.pid))
+        return -ESRCH;
+    process_explain_refusal(facts.pid, error ?: snapshot->file);
+    return -EPERM;
+}
+
+void snapshot_deinit(struct snapshot *snapshot)
+{
+    cleanup_close(&snapshot->file);
+    cleanup_close(&snapshot->memory);
+    cleanup_close(&snapshot->root);
+}

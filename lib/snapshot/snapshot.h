@@ -1,0 +1,37 @@
+/* All that must be taken from a live process while it stands still. It is stopped for no longer.
+ *
+ * This is done in symctl itself, and parses nothing of the process's: under Yama only an ancestor
+ * may trace it, and the walker is none. */
+#pragma once
+
+#include "lib/raw/freeze.h"
+#include "lib/report/report.h"
+
+/* A snapshot is this header, its threads, the text of /proc/PID/maps, and the stacks' bytes. */
+struct snapshot_header {
+    int pid;
+    int live_id; /* a thread through which /proc shows the process, even if its first has ended */
+    size_t thread_count, maps_size;
+    bool is_cut;
+};
+
+struct snapshot_thread {
+    struct frozen_thread frozen;
+    uint64_t mutex;
+    uint32_t holder;
+    uint64_t stack_start, stack_size, stack_offset; /* the last counts from the first stack */
+};
+
+struct snapshot {
+    int file, memory, root; /* descriptors of the snapshot, and of the process's memory and root */
+    int inner_pid;          /* in its own pid namespace */
+    uid_t uid;
+    uint64_t start_ms;
+};
+
+#define AUTO_SNAPSHOT __attribute__((cleanup(snapshot_deinit)))
+
+/* Also puts the program, its arguments, the host and the release in `report`. Logs its errors, with
+ * their remedies, but for -ESRCH. The snapshot must be ended in either case. */
+int snapshot_take(struct snapshot *snapshot, int pid, struct report *report);
+void snapshot_deinit(struct snapshot *snapshot);
