@@ -2,7 +2,9 @@
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
-WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wformat=2
+CXXFLAGS ?= -O2 -g
+CXX_WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2
+WARNINGS := $(CXX_WARNINGS) -Wstrict-prototypes
 SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -I.
 PYTHON ?= /usr/bin/python3
 JOBS ?= $(shell nproc)
@@ -19,15 +21,18 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
 # `deps` installs what the other goals build with, so it goes first even in a parallel make.
 AFTER_DEPS := $(filter deps,$(MAKECMDGOALS))
+# Nothing is built until every library has been found: see mk/find-libraries.mk.
+LIBRARIES_FOUND := $(BUILD)/libraries/cflags
 
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:
 .SECONDARY:
 .PHONY: all clean help
 
-$(BUILD)/obj/%.o: %.c | $(AFTER_DEPS)
+$(BUILD)/obj/%.o: %.c | $(LIBRARIES_FOUND)
 	@mkdir -p $(@D)
-	$(CC) $(SOURCE_FLAGS) $(CPPFLAGS) $(WARNINGS) $(WERROR) $(PROGRAM_FLAGS) -MMD -MP -c $< -o $@
+	$(CC) $(SOURCE_FLAGS) $(call found,cflags) $(CPPFLAGS) $(WARNINGS) $(WERROR) $(PROGRAM_FLAGS) \
+		-MMD -MP -c $< -o $@
 
 include $(sort $(wildcard mk/*.mk))
 

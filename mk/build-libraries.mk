@@ -17,7 +17,7 @@ RAW_ARCHIVE := $(BUILD)/library-obj/raw.a
 PRELOAD_OBJECTS := $(call library_objects,$(call sources,client/preload client/preload/*))
 SONAME := libsymd.so.0
 
-$(BUILD)/library-obj/%.o: %.c mk/build-libraries.mk | $(AFTER_DEPS)
+$(BUILD)/library-obj/%.o: %.c mk/build-libraries.mk | $(LIBRARIES_FOUND)
 	@mkdir -p $(@D)
 	$(CC) $(SOURCE_FLAGS) $(CPPFLAGS) $(WARNINGS) $(WERROR) $(LIBRARY_FLAGS) -MMD -MP -c $< -o $@
 
@@ -43,7 +43,8 @@ $(BUILD)/lib/libsymd.a: $(BUILD)/library-obj/libsymd.o
 # each one costs every test a mapping, and a line in the /proc/self/maps that a runtime reads.
 $(BUILD)/lib/libsymd-preload.so: $(PRELOAD_OBJECTS) $(BUILD)/library-obj/shim.a $(RAW_ARCHIVE)
 	@mkdir -p $(@D)
-	$(CC) $(SHARED_FLAGS) -Wl,-soname,$(@F),-z,nodelete,-z,noseparate-code,--exclude-libs,ALL $^ -liberty -o $@
+	$(CC) $(SHARED_FLAGS) -Wl,-soname,$(@F),-z,nodelete,-z,noseparate-code,--exclude-libs,ALL $^ \
+		$(call found,iberty) -o $@
 
 $(BUILD)/library-obj/shim.a: $(SHIM_OBJECTS)
 $(RAW_ARCHIVE): $(call library_objects,$(call sources,proto lib/raw))

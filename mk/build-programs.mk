@@ -18,22 +18,23 @@ $(eval $(call archive,client/preload,$(addprefix client/preload/sanitizer/, \
 	symbol_table.c transcript.c)))
 
 # A folder that has only a main file has an empty archive, and so no object that would wait for `deps`.
-$(BUILD)/obj/%.a: | $(AFTER_DEPS)
+$(BUILD)/obj/%.a: | $(LIBRARIES_FOUND)
 	@mkdir -p $(@D)
 	@rm -f $@
 	$(AR) qcs $@ $^
 
-# What each folder calls.
-LIBRARIES_lib/base := -ljansson -l:libxxhash.a
-LIBRARIES_lib/sandbox := -lseccomp
-LIBRARIES_lib/service := -lev -lsystemd
-LIBRARIES_lib/store := -l:libsqlite3.a -lm
-LIBRARIES_lib/symbols := -liberty
-LIBRARIES_daemon/indexer/elf := -ldw -lelf -lisal -lzstd -llzma
-LIBRARIES_daemon/indexer/types := -ldw -lelf
-LIBRARIES_lib/input := -lz -lzstd
-LIBRARIES_daemon/walker := -ldw -lelf
-LIBRARIES_daemon/fetch := -ldebuginfod
+# What each folder calls. The names are those of mk/libraries.txt.
+LIBRARIES_lib/base = $(call found,jansson xxhash)
+LIBRARIES_lib/input = $(call found,z zstd)
+LIBRARIES_lib/sandbox = $(call found,seccomp)
+LIBRARIES_lib/service = $(call found,ev systemd)
+LIBRARIES_lib/store = $(call found,sqlite3) -lm
+# lib/symbols/bounded_demanglers.c says why the allocator is wrapped.
+LIBRARIES_lib/symbols = $(call found,iberty llvm) -Wl,--wrap=malloc,--wrap=realloc,--wrap=free
+LIBRARIES_daemon/fetch = $(call found,debuginfod)
+LIBRARIES_daemon/indexer/elf = $(call found,dw elf isal zstd lzma)
+LIBRARIES_daemon/indexer/types = $(call found,dw elf)
+LIBRARIES_daemon/walker = $(call found,dw elf)
 
 # link_program(more flags). The archives among the prerequisites bring their libraries.
 define link_program
@@ -43,26 +44,14 @@ define link_program
 		$(foreach folder,$(patsubst $(BUILD)/obj/%.a,%,$^),$(LIBRARIES_$(folder))) -pthread -o $@
 endef
 
-# LLVM's demangler, with a private copy of the C++ runtime that it needs: see bounded_demanglers.c.
-LIBCXXABI ?= /usr/lib/llvm-19/lib/libc++abi.a
-
-$(call archives,lib/symbols): $(BUILD)/obj/cxa_demangle.o
-$(BUILD)/obj/cxa_demangle.o: mk/build-programs.mk | $(AFTER_DEPS)
+$(call archives,lib/symbols): $(BUILD)/obj/lib/symbols/llvm_demangler.o
+$(BUILD)/obj/%.o: %.cc | $(LIBRARIES_FOUND)
 	@mkdir -p $(@D)
-	$(AR) p $(LIBCXXABI) cxa_demangle.cpp.o >$@.alone
-	$(OBJCOPY) --redefine-sym __cxa_demangle=llvm_cxa_demangle \
-		$(foreach name,malloc realloc free,--redefine-sym $(name)=demangler_$(name)) $@.alone
-	$(LD) -r --force-group-allocation $@.alone $(LIBCXXABI) \
-		$(shell $(CC) -print-file-name=libgcc_eh.a) -o $@
-	$(OBJCOPY) --keep-global-symbol=llvm_cxa_demangle $@
+	$(CXX) -std=gnu++17 -I. $(call found,cxxflags) $(CPPFLAGS) $(CXX_WARNINGS) $(WERROR) $(CXXFLAGS) \
+		-fno-exceptions -MMD -MP -c $< -o $@
 
-# libiberty's demangler for D gets the same allocator.
-$(call archives,lib/symbols): $(BUILD)/obj/d_demangle.o
-$(BUILD)/obj/d_demangle.o: mk/build-programs.mk | $(AFTER_DEPS)
-	@mkdir -p $(@D)
-	$(AR) p $(shell $(CC) -print-file-name=libiberty.a) d-demangle.o >$@
-	$(OBJCOPY) --redefine-sym dlang_demangle=bounded_dlang_demangle --redefine-sym free=demangler_free \
-		$(foreach name,malloc realloc,--redefine-sym x$(name)=demangler_$(name)) $@
+# The linker applies --wrap only to code that is already compiled.
+$(BUILD)/obj/lib/symbols/bounded_demanglers.o: PROGRAM_FLAGS += -fno-lto
 
 # program(path under the build folder, main file, folders beside the main file's own)
 define program

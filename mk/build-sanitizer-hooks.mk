@@ -7,7 +7,7 @@ HOOK_SOURCES := $(call sources,client/preload/sanitizer) \
 $(BUILD)/lib/symd-sanitizer.o: $(call library_objects,$(HOOK_SOURCES)) $(BUILD)/library-obj/shim.a \
 		$(RAW_ARCHIVE)
 	@mkdir -p $(@D)
-	$(CC) -r -nostdlib $^ $(shell $(CC) -print-file-name=libiberty.a) -o $@
+	$(CC) -r -nostdlib $(filter -L%,$(LDFLAGS)) $^ $(call found,iberty) -o $@
 	$(OBJCOPY) --wildcard --keep-global-symbol='__sanitizer_*' $@
 
 libraries: $(BUILD)/lib/symd-sanitizer.o

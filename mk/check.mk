@@ -10,7 +10,7 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 SELECTED ?= not opt_in and not ci
 
 $(UNIT): $(call objects,$(call sources,tests/unit)) $(EVERYTHING)
-	$(call link_program,$(shell pkg-config --libs check))
+	$(call link_program,$(shell $(PKG_CONFIG) --libs check))
 
 $(LOAD): $(call objects,tests/bench/load.c) $(EVERYTHING)
 	$(link_program)

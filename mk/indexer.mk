@@ -7,7 +7,7 @@ differential: programs ## compare with llvm-symbolizer on six real modules; ONLY
 	SYMD_BUILD=$(abspath $(BUILD)) $(PYTHON) -B tests/e2e/differential.py $(DIFFERENTIAL_INPUTS) $(ONLY)
 
 $(BUILD)/bench/libdw_walk: $(call objects,tests/bench/libdw_walk.c)
-	$(call link_program,-ldw -lelf)
+	$(call link_program,$(call found,dw elf))
 
 bench: $(BUILD)/bench/libdw_walk
 

@@ -16,7 +16,7 @@ MAN_PAGES := $(foreach name,$(MAN_NAMES),$(call man_page,$(name)))
 API_PAGES := $(shell sed -n 's|^ *\(symd_.*\);|share/man/man3/\1.3|p' client/shim/libsymd.map)
 
 define man_rule
-$(BUILD)/$(call man_page,$(1)): docs/man/$(1).scd | $(AFTER_DEPS)
+$(BUILD)/$(call man_page,$(1)): docs/man/$(1).scd | $(LIBRARIES_FOUND)
 	@mkdir -p $$(@D)
 	scdoc <$$< >$$@
 endef

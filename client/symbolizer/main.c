@@ -3,8 +3,8 @@
 #include <argp.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/pidfd.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 
 #include "lib/base/cleanup.h"
 #include "lib/base/incoming.h"
@@ -71,7 +71,7 @@ int main(int argc, char **argv)
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
 
-    AUTO_CLOSE int host = pidfd_open((pid_t)strtol(argv[first], NULL, 10), 0);
+    AUTO_CLOSE int host = (int)syscall(SYS_pidfd_open, (pid_t)strtol(argv[first], NULL, 10), 0);
     AUTO_CACHE struct cache *cache = NULL;
     if ((host < 0 && errno == ESRCH) || local_cache_open((struct cache_options){0}, &cache) < 0)
         return EXIT_FAILURE;

@@ -103,9 +103,11 @@ int catalog_files_open(struct store *store)
 int catalog_files_create(struct store *store)
 {
     /* It starts with the time, so that the oldest comes first. */
+    uint32_t salt;
+    if (getentropy(&salt, sizeof salt) < 0)
+        return -errno;
     char name[CATALOG_NAME_SIZE];
-    snprintf(name, sizeof name, PREFIX "%014" PRIx64 "%08" PRIx32 SUFFIX, clock_real(),
-             arc4random());
+    snprintf(name, sizeof name, PREFIX "%014" PRIx64 "%08" PRIx32 SUFFIX, clock_real(), salt);
     remove_files(store, SCRATCH_NAME);
     struct catalog fresh = {0};
     int error = file_save(store->directory, SCRATCH_NAME, "", 0)

@@ -8,12 +8,13 @@
 #include "lib/symbols/constraints.h"
 
 enum {
-    /* The demanglers recurse about once for each character. */
-    STACK_PER_CHARACTER = 512,
+    /* The demanglers recurse about once for each character. LLVM 19 takes up to 600 bytes for it.
+     */
+    STACK_PER_CHARACTER = 1024,
     /* libiberty also sets aside a slot for each pair of a template (I) and a reference (R or O). */
     STACK_PER_PAIR = 64,
     STACK_SPARE = 1024 * 1024,
-    SHORT_NAME = 240, /* cannot need more than the spare stack */
+    SHORT_NAME = 224, /* cannot need more than the spare stack */
     FIRST_CLANG_TO_JOIN_BRACKETS = 15,
 };
 

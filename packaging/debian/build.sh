@@ -57,7 +57,7 @@ write_control_files() {
     dpkg-shlibdeps $root/usr/bin/* $root/usr/libexec/symd/* $root/usr/lib/*.so
     # shellcheck disable=SC2016 # dpkg-query expands these
     linked_in=$(dpkg-query -W -f '${source:Package} (= ${source:Version}), ' \
-        libiberty-dev libsqlite3-dev libxxhash-dev libc++abi-19-dev)
+        libiberty-dev libsqlite3-dev libxxhash-dev llvm-19-dev)
     dpkg-gencontrol -P$root -DMaintainer="$maintainer" -Vstatic:Built-Using="${linked_in%, }"
 }
 

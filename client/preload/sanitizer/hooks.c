@@ -28,7 +28,7 @@ static struct {
     unsigned query_flags;  /* what a runtime has set of demangling and inlined frames */
 } state;
 
-static void before_write(char *text)
+static char *before_write(char *text)
 {
     struct runtime *runtime = runtime_at(CALLER);
     state.has_printed = true;
@@ -39,6 +39,7 @@ static void before_write(char *text)
         runtime->write(text);
         runtime->remove_colours(text);
     }
+    return text;
 }
 
 static void copy_text(struct runtime *runtime, const char *text, size_t size)

@@ -102,7 +102,7 @@ static bool search(const struct loaded_module *module, uintptr_t from, size_t si
     struct bytes rest = module_segment_at(module, from, PF_X), code = module_code(module, from);
     struct cursor part =
         cursor_over((struct bytes){rest.data, size < rest.size ? size : rest.size});
-    while (native_machine() == EM_X86_64 && print_site_find(code, &part, site)) {
+    while (print_site_find(code, &part, site)) {
         const struct report_file *file = (const void *)site->report_file;
         if (is_variable(module, site->callback) && is_variable(module, (uintptr_t)file) &&
             is_variable(module, (uintptr_t)&file->fd) && file->fd >= -1 &&
@@ -172,7 +172,7 @@ static void set_callbacks(struct runtime *runtime, const struct loaded_module *m
         ((void (*)(void (*)(void)))set_death_callback)(listeners->on_death);
 
     const ElfW(Sym) *setter = dynamic_find(dynamic, "__asan_set_error_report_callback");
-    if (!setter || native_machine() != EM_X86_64)
+    if (!setter)
         return;
     uintptr_t set = dynamic->bias + setter->st_value;
     uintptr_t variable =

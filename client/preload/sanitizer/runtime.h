@@ -50,7 +50,7 @@ struct runtime {
 
 /* What a runtime is made to call. */
 struct listeners {
-    void (*before_write)(char *text); /* NULL to leave its code alone */
+    char *(*before_write)(char *text); /* returns `text`. NULL to leave the runtime's code alone */
     text_function *callback, *after_address_error;
     void (*on_death)(void);
     ssize_t (*minimal_write)(int fd, const void *data, size_t size);
