@@ -22,3 +22,7 @@ echo "$edges" | awk '
     END { exit failed }' >&2
 
 echo "$edges" | cut -d ' ' -f 2,3 | tsort >/dev/null
+
+# Nor may the server's files need each other. A source and its header count as one file.
+grep '^#include "daemon/server/' daemon/server/*.[ch] |
+    sed -E 's|^(.*)\.[ch]:#include "(.*)\.h"|\1 \2|' | tsort >/dev/null

@@ -1,7 +1,9 @@
+#include "daemon/server/connection.h"
+
 #include <inttypes.h>
 #include <sys/socket.h>
 
-#include "daemon/server/server.h"
+#include "daemon/server/state.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
 #include "lib/base/socket.h"
@@ -18,17 +20,17 @@ static void connection_close(struct connection *connection)
     ev_io_stop(server->loop, &connection->io);
     ev_timer_stop(server->loop, &connection->timeout);
     close(connection->io.fd);
-    server->connections.buffered_bytes -= connection->incoming.message.size;
+    server->connections->buffered_bytes -= connection->incoming.message.size;
     incoming_deinit(&connection->incoming);
     buffer_deinit(&connection->reply);
     LIST_REMOVE(connection, link);
-    server->connections.count--;
+    server->connections->count--;
     free(connection);
 }
 
 void connections_close_all(struct server *server)
 {
-    for (struct connection *connection = LIST_FIRST(&server->connections.all), *next; connection;
+    for (struct connection *connection = LIST_FIRST(&server->connections->all), *next; connection;
          connection = next) {
         next = LIST_NEXT(connection, link);
         connection_close(connection);
@@ -136,7 +138,7 @@ static void dispatch(struct connection *connection)
     connection->incoming.message = (struct buffer){0};
     connection->incoming.fd_count = 0;
     connection->closing = false;
-    server->connections.buffered_bytes -= whole.message.size;
+    server->connections->buffered_bytes -= whole.message.size;
     struct request request = {
         .connection = connection,
         .header = whole.header,
@@ -146,7 +148,7 @@ static void dispatch(struct connection *connection)
         .fds = whole.fds,
         .fd_count = whole.fd_count,
     };
-    server->connections.handle(server, &request);
+    server->connections->handle(server, &request);
 }
 
 static void give_up(struct connection *connection, const char *how)
@@ -168,11 +170,11 @@ static int take_packet(struct connection *connection)
     struct server *server = connection->server;
     struct incoming *incoming = &connection->incoming;
     size_t before = incoming->message.size;
-    bool has_room = server->connections.buffered_bytes + server->pipeline.bytes <=
+    bool has_room = server->connections->buffered_bytes + server->pending_bytes <=
                     server->settings.pending_bytes;
     int error = incoming_add_packet(incoming, connection->io.fd);
     size_t size = incoming->message.size;
-    server->connections.buffered_bytes += size - before;
+    server->connections->buffered_bytes += size - before;
     if (error == -EAGAIN)
         return error;
     /* A client that speaks before its reply has come has broken the protocol. */
@@ -231,11 +233,11 @@ static void on_timeout(struct ev_loop *loop, ev_timer *timer, int events)
 static bool make_room(struct server *server)
 {
     uint64_t limit = server->descriptor_limit / 4;
-    if (server->connections.count <
+    if (server->connections->count <
         (limit < server->settings.connections ? limit : server->settings.connections))
         return true;
     struct connection *connection, *oldest = NULL;
-    LIST_FOREACH (connection, &server->connections.all, link) {
+    LIST_FOREACH (connection, &server->connections->all, link) {
         if (!connection->abandon && !connection->reply.size && !ev_is_pending(&connection->io))
             oldest = connection;
     }
@@ -254,8 +256,8 @@ void connection_open(struct server *server, int fd)
         return;
     }
     connection->server = server;
-    LIST_INSERT_HEAD(&server->connections.all, connection, link);
-    server->connections.count++;
+    LIST_INSERT_HEAD(&server->connections->all, connection, link);
+    server->connections->count++;
     ev_io_init(&connection->io, on_ready, fd, EV_READ);
     ev_timer_init(&connection->timeout, on_timeout, 0, (double)server->settings.client_seconds);
     connection->io.data = connection->timeout.data = connection;

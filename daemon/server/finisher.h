@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-#include "daemon/server/pipeline.h"
+#include "daemon/server/task.h"
 
 enum {
     /* A report takes milliseconds if its message and its frames' names are smaller than these. */
@@ -26,9 +26,9 @@ struct finisher {
 
 void finisher_init(struct server *server, void (*on_finished)(struct server *, struct task *, int));
 
-/* A report that is in the thread stays in the journal. Its task leaves the pipeline's list, and the
- * thread runs on until the process ends. */
-void finisher_deinit(struct server *server);
+/* A report that is in the thread stays in the journal. The thread runs on until the process ends,
+ * so its task, which this returns, must not be freed. NULL if there is none. */
+struct task *finisher_deinit(struct server *server);
 
 /* `on_finished` is called for the task later. */
 void finisher_add(struct server *server, struct task *task);

@@ -1,4 +1,6 @@
-#include "daemon/server/server.h"
+#include "daemon/server/indexing.h"
+
+#include "daemon/server/state.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
 
@@ -18,16 +20,16 @@ static struct indexing_job *find_job(struct indexing_lane *lane, const char *key
 
 static void schedule_starts(struct server *server, double seconds)
 {
-    ev_timer_stop(server->loop, &server->indexing.starter);
-    ev_timer_set(&server->indexing.starter, seconds, 0);
-    ev_timer_start(server->loop, &server->indexing.starter);
+    ev_timer_stop(server->loop, &server->indexing->starter);
+    ev_timer_set(&server->indexing->starter, seconds, 0);
+    ev_timer_start(server->loop, &server->indexing->starter);
 }
 
 /* Takes over `work`. Returns the job that does it, or NULL without memory. A job that is running
  * may be for other addresses, so its waiters can find that they have to ask again. */
 static struct indexing_job *request_job(struct server *server, struct cache_job *work)
 {
-    struct indexing *indexing = &server->indexing;
+    struct indexing *indexing = server->indexing;
     struct indexing_lane *lane =
         &indexing->lanes[cache_job_is_quick(work) ? LANE_QUICK : LANE_SLOW];
     const char *key = cache_job_key(work);
@@ -56,7 +58,7 @@ static void destroy_job(struct server *server, struct indexing_job *job)
 {
     ev_io_stop(server->loop, &job->reply);
     cache_job_destroy(job->work);
-    server->indexing.descriptors--;
+    server->indexing->descriptors--;
     free(job);
 }
 
@@ -65,7 +67,7 @@ void indexing_cancel(struct server *server, struct acquisition *acquisition)
     if (!acquisition->waiting)
         return;
     TAILQ_REMOVE(&acquisition->job->waiting, acquisition, link);
-    server->indexing.descriptors -= acquisition->descriptors;
+    server->indexing->descriptors -= acquisition->descriptors;
     acquisition->waiting = false;
 }
 
@@ -74,7 +76,7 @@ void indexing_count_descriptors(struct server *server, struct acquisition *acqui
     acquisition->descriptors = 0;
     for (size_t i = 0; i < acquisition->report->module_count; i++)
         acquisition->descriptors += acquisition->report->modules[i].file.fd >= 0;
-    server->indexing.descriptors += acquisition->descriptors;
+    server->indexing->descriptors += acquisition->descriptors;
 }
 
 static void wait_for(struct server *server, struct acquisition *acquisition,
@@ -140,7 +142,7 @@ static void start_job(struct server *server, struct indexing_job *job)
 
 static bool should_wait(struct server *server, struct indexing_lane *lane)
 {
-    return lane == &server->indexing.lanes[LANE_QUICK] && lane->running_count >= EAGER_PARTS &&
+    return lane == &server->indexing->lanes[LANE_QUICK] && lane->running_count >= EAGER_PARTS &&
            clock_monotonic() - TAILQ_LAST(&lane->running, indexing_jobs)->started <
                PART_PATIENCE_MICROSECONDS;
 }
@@ -151,7 +153,7 @@ static void on_start_due(struct ev_loop *loop, ev_timer *timer, int events)
     (void)timer, (void)events;
     struct server *server = ev_userdata(loop);
     for (size_t i = 0; i < LANE_COUNT; i++) {
-        struct indexing_lane *lane = &server->indexing.lanes[i];
+        struct indexing_lane *lane = &server->indexing->lanes[i];
         while (lane->running_count < server->settings.indexers && !TAILQ_EMPTY(&lane->queued)) {
             if (should_wait(server, lane)) {
                 schedule_starts(server,
@@ -168,7 +170,8 @@ static void on_start_due(struct ev_loop *loop, ev_timer *timer, int events)
 static struct indexing_job *find_ending_job(struct server *server, const struct symbols *symbols)
 {
     for (size_t i = 0; i < LANE_COUNT; i++) {
-        struct indexing_job *job = find_job(&server->indexing.lanes[i], cache_symbols_key(symbols));
+        struct indexing_job *job =
+            find_job(&server->indexing->lanes[i], cache_symbols_key(symbols));
         if (job && ev_is_active(&job->reply) && !cache_job_extends(job->work))
             return job;
     }
@@ -277,28 +280,28 @@ void indexing_complete_one(struct server *server)
 
 bool indexing_is_busy(const struct server *server)
 {
-    const struct indexing_lane *lanes = server->indexing.lanes;
+    const struct indexing_lane *lanes = server->indexing->lanes;
     return lanes[LANE_QUICK].by_key.count || lanes[LANE_SLOW].by_key.count;
 }
 
 bool indexing_has_room(const struct server *server)
 {
-    return server->indexing.descriptors < server->descriptor_limit / 2;
+    return server->indexing->descriptors < server->descriptor_limit / 2;
 }
 
 void indexing_init(struct server *server)
 {
     for (size_t i = 0; i < LANE_COUNT; i++) {
-        TAILQ_INIT(&server->indexing.lanes[i].running);
-        TAILQ_INIT(&server->indexing.lanes[i].queued);
+        TAILQ_INIT(&server->indexing->lanes[i].running);
+        TAILQ_INIT(&server->indexing->lanes[i].queued);
     }
-    ev_timer_init(&server->indexing.starter, on_start_due, 0, 0);
+    ev_timer_init(&server->indexing->starter, on_start_due, 0, 0);
 }
 
 void indexing_deinit(struct server *server)
 {
     for (size_t i = 0; i < LANE_COUNT; i++) {
-        struct indexing_lane *lane = &server->indexing.lanes[i];
+        struct indexing_lane *lane = &server->indexing->lanes[i];
         TAILQ_CONCAT(&lane->queued, &lane->running, link);
         for (struct indexing_job *job = TAILQ_FIRST(&lane->queued), *next; job; job = next) {
             next = TAILQ_NEXT(job, link);

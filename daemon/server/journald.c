@@ -1,3 +1,5 @@
+#include "daemon/server/journald.h"
+
 #define SD_JOURNAL_SUPPRESS_LOCATION
 
 #include <inttypes.h>
@@ -5,7 +7,7 @@
 #include <syslog.h>
 #include <systemd/sd-journal.h>
 
-#include "daemon/server/server.h"
+#include "daemon/server/state.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/escape.h"
 #include "lib/base/file.h"
@@ -105,7 +107,7 @@ static bool send_report(const struct catalog_entry *report, const struct buffer 
 
 void journald_flush(struct server *server)
 {
-    struct journald *journald = &server->journald;
+    struct journald *journald = server->journald;
     ev_timer_stop(server->loop, &journald->minute);
     if (journald->suppressed_now) {
         struct entry entry = {0};
@@ -128,7 +130,7 @@ static void on_minute_over(struct ev_loop *loop, ev_timer *timer, int events)
 /* Repeats may use half of a minute's entries, so that a flood of one bug does not hide another. */
 static bool has_room(struct server *server, const char *signature)
 {
-    struct journald *journald = &server->journald;
+    struct journald *journald = server->journald;
     uint64_t bug = hash_bytes(signature, strlen(signature));
     uint64_t *recent = &journald->recent_bugs[bug % JOURNALD_RECENT_BUGS];
     uint64_t limit = server->settings.journald_per_minute / (*recent == bug ? 2 : 1);
@@ -138,7 +140,7 @@ static bool has_room(struct server *server, const char *signature)
 
 void journald_add(struct server *server, const struct store_item *item)
 {
-    struct journald *journald = &server->journald;
+    struct journald *journald = server->journald;
     uint64_t choice = server->settings.journald;
     if (choice == SETTINGS_AUTO ? !journald->by_default : choice == SETTINGS_NO)
         return;

@@ -1,6 +1,9 @@
 #include "daemon/server/lookup.h"
 
-#include "daemon/server/server.h"
+#include "daemon/server/connection.h"
+#include "daemon/server/finisher.h"
+#include "daemon/server/indexing.h"
+#include "daemon/server/state.h"
 #include "lib/base/cleanup.h"
 #include "lib/finish/finish.h"
 #include "lib/report/message.h"

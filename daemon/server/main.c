@@ -1,4 +1,7 @@
 /* symd: the daemon, in the foreground. */
+#include "daemon/server/journald.h"
+#include "daemon/server/pipeline.h"
+#include "daemon/server/recovery.h"
 #include "daemon/server/server.h"
 #include "daemon/server/status.h"
 #include "lib/base/cleanup.h"
@@ -52,18 +55,18 @@ static int serve_privately(struct server *server)
 
 static int serve_for_broker(struct server *server)
 {
-    server->journald.by_default = journald_has_standard_error();
+    server->journald->by_default = journald_has_standard_error();
     status_load_counts(server);
     server_listen(server, BROKERED_CHANNEL_FD, socket_receive_descriptor);
     recovery_watch_spools(server);
     server_stop_when_idle(server);
     server_run(server);
-    return server->pipeline.count ? BROKERED_UNFINISHED : EXIT_SUCCESS;
+    return server->pipeline->count ? BROKERED_UNFINISHED : EXIT_SUCCESS;
 }
 
 static int serve_user(struct server *server, int listener)
 {
-    server->journald.by_default = journald_has_standard_error();
+    server->journald->by_default = journald_has_standard_error();
     server_listen(server, listener, socket_accept);
     recovery_watch_spools(server);
     ev_timer watchdog;

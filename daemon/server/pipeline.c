@@ -1,6 +1,13 @@
+#include "daemon/server/pipeline.h"
+
 #include <inttypes.h>
 
-#include "daemon/server/server.h"
+#include "daemon/server/connection.h"
+#include "daemon/server/finisher.h"
+#include "daemon/server/indexing.h"
+#include "daemon/server/journald.h"
+#include "daemon/server/publisher.h"
+#include "daemon/server/state.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
@@ -41,12 +48,13 @@ static void destroy_task(struct task *task)
     free(task);
 }
 
-static void enlist(struct pipeline *pipeline, struct task *task)
+static void enlist(struct server *server, struct task *task)
 {
+    struct pipeline *pipeline = server->pipeline;
     task->serial = ++pipeline->last_serial;
     TAILQ_INSERT_TAIL(&pipeline->tasks, task, link);
     pipeline->count++;
-    pipeline->bytes += task->ticket.size;
+    server->pending_bytes += task->ticket.size;
 }
 
 static void acknowledge(struct server *server, struct task *task)
@@ -60,12 +68,12 @@ static void acknowledge(struct server *server, struct task *task)
 
 static void end_task(struct server *server, struct task *task)
 {
-    struct pipeline *pipeline = &server->pipeline;
+    struct pipeline *pipeline = server->pipeline;
     acknowledge(server, task);
     TAILQ_REMOVE(&pipeline->tasks, task, link);
     table_remove(&pipeline->by_id, task->id, WIRE_ID_SIZE);
     pipeline->count--;
-    pipeline->bytes -= task->ticket.size;
+    server->pending_bytes -= task->ticket.size;
     journal_complete(server->journal, &task->ticket);
     server->on_progress(server, task);
     destroy_task(task);
@@ -76,15 +84,15 @@ static void end_task(struct server *server, struct task *task)
 static void stall(struct server *server, struct task *task, int error)
 {
     char id[REPORT_ID_TEXT_SIZE];
-    if (!server->pipeline.stalled_count++)
+    if (!server->pipeline->stalled_count++)
         log_error(error, "report %s stays in the journal for now",
                   hex_encode(task->id, WIRE_ID_SIZE, id));
     task->stalled = error;
     report_deinit(&task->report);
     acknowledge(server, task);
     server->on_progress(server, task);
-    if (!ev_is_active(&server->pipeline.retry))
-        ev_timer_again(server->loop, &server->pipeline.retry);
+    if (!ev_is_active(&server->pipeline->retry))
+        ev_timer_again(server->loop, &server->pipeline->retry);
 }
 
 static int decode(const struct server *server, struct task *task, struct bytes message, int *fds,
@@ -112,9 +120,9 @@ static int decode(const struct server *server, struct task *task, struct bytes m
 static int describe_if_counted(struct server *server, struct task *task)
 {
     struct store_item *item = &task->item;
-    struct repeats *repeats = &server->pipeline.repeats;
+    struct repeats *repeats = &server->pipeline->repeats;
     const struct catalog_entry *known = repeats_find(repeats, task->digest);
-    if (known && publisher_is_counting(&server->publisher, known->fields[CATALOG_SIGNATURE])) {
+    if (known && publisher_is_counting(server->publisher, known->fields[CATALOG_SIGNATURE])) {
         char id[REPORT_ID_TEXT_SIZE];
         item->entry = *known;
         item->entry.fields[CATALOG_ID] = hex_encode(task->id, WIRE_ID_SIZE, id);
@@ -122,7 +130,7 @@ static int describe_if_counted(struct server *server, struct task *task)
         return catalog_entry_keep(&item->entry, &item->fields) ?: 1;
     }
     int error = report_finish(&task->report, server->cache, NULL, NULL);
-    if (error < 0 || !publisher_is_counting(&server->publisher, task->report.signature) ||
+    if (error < 0 || !publisher_is_counting(server->publisher, task->report.signature) ||
         (error = store_item_describe(item, &task->report)) < 0)
         return error;
     repeats_add(repeats, task->digest, &item->entry);
@@ -167,7 +175,7 @@ static int set_aside(struct server *server, const struct task *task)
                                      task->report.error);
 }
 
-void pipeline_finished(struct server *server, struct task *task, int error)
+static void on_finished(struct server *server, struct task *task, int error)
 {
     if (error == 0) {
         /* One without text is kept, in case its bug has room after all, but its files are not. */
@@ -176,7 +184,7 @@ void pipeline_finished(struct server *server, struct task *task, int error)
         if (task->item.json.size)
             report_deinit(&task->report);
         task->item.may_be_old = task->recovered;
-        if (publisher_add(&server->publisher, task))
+        if (publisher_add(server->publisher, task))
             acknowledge(server, task);
     } else if (task->report.error && error != -ENOMEM && (error = set_aside(server, task)) == 0) {
         end_task(server, task);
@@ -196,7 +204,7 @@ static void advance(struct server *server, struct task *task)
     if (error == -EFBIG)
         finisher_add(server, task);
     else if (error != -EAGAIN)
-        pipeline_finished(server, task, error);
+        on_finished(server, task, error);
 }
 
 static void resume(struct server *server, struct acquisition *acquisition)
@@ -211,7 +219,7 @@ void pipeline_published(struct server *server, struct task *task)
         advance(server, task);
         return;
     }
-    server->pipeline.store_error =
+    server->pipeline->store_error =
         task->outcome < 0 && !task->item.is_too_large ? task->outcome : 0;
     if (task->outcome < 0) {
         stall(server, task, task->outcome);
@@ -251,9 +259,9 @@ static void restart(struct server *server, struct task *task, struct bytes messa
 static void retry(struct server *server, struct task *task)
 {
     task->stalled = 0;
-    server->pipeline.stalled_count--;
+    server->pipeline->stalled_count--;
     if (task->item.json.size) {
-        publisher_add(&server->publisher, task);
+        publisher_add(server->publisher, task);
         return;
     }
     AUTO_FREE uint8_t *message = malloc(task->ticket.size);
@@ -269,7 +277,7 @@ static void on_retry_due(struct ev_loop *loop, ev_timer *timer, int events)
     (void)events;
     struct server *server = ev_userdata(loop);
     ev_timer_stop(loop, timer);
-    for (struct task *task = TAILQ_FIRST(&server->pipeline.tasks), *next; task; task = next) {
+    for (struct task *task = TAILQ_FIRST(&server->pipeline->tasks), *next; task; task = next) {
         next = TAILQ_NEXT(task, link);
         if (task->stalled)
             retry(server, task);
@@ -278,7 +286,7 @@ static void on_retry_due(struct ev_loop *loop, ev_timer *timer, int events)
 
 void pipeline_adopt(struct server *server, const struct journal_entry *entry)
 {
-    struct pipeline *pipeline = &server->pipeline;
+    struct pipeline *pipeline = server->pipeline;
     struct journal_ticket ticket = entry->ticket;
     struct wire_header header;
     wire_get_header(entry->message, &header);
@@ -295,14 +303,14 @@ void pipeline_adopt(struct server *server, const struct journal_entry *entry)
     }
     task->ticket = ticket;
     task->recovered = true;
-    enlist(pipeline, task);
+    enlist(server, task);
     restart(server, task, entry->message);
 }
 
 bool pipeline_knows(const struct server *server, const uint8_t id[WIRE_ID_SIZE])
 {
     char text[REPORT_ID_TEXT_SIZE];
-    return table_get(&server->pipeline.by_id, id, WIRE_ID_SIZE) ||
+    return table_get(&server->pipeline->by_id, id, WIRE_ID_SIZE) ||
            store_has(&server->store, hex_encode(id, WIRE_ID_SIZE, text));
 }
 
@@ -317,7 +325,7 @@ static void note_unjournaled(struct pipeline *pipeline, const struct task *task,
 int pipeline_loss(const struct server *server, uint64_t run_hash)
 {
     for (size_t i = 0; i < UNJOURNALED_MAX; i++) {
-        const struct unjournaled *note = &server->pipeline.unjournaled[i];
+        const struct unjournaled *note = &server->pipeline->unjournaled[i];
         if (note->error && note->run_hash == run_hash && !pipeline_knows(server, note->id))
             return note->error;
     }
@@ -326,14 +334,14 @@ int pipeline_loss(const struct server *server, uint64_t run_hash)
 
 bool pipeline_is_full(const struct server *server)
 {
-    return server->pipeline.count >= server->settings.pending_reports ||
-           server->pipeline.bytes >= server->settings.pending_bytes || !indexing_has_room(server);
+    return server->pipeline->count >= server->settings.pending_reports ||
+           server->pending_bytes >= server->settings.pending_bytes || !indexing_has_room(server);
 }
 
 /* A token bucket that holds one second's worth. */
 static bool is_within_rate(struct server *server)
 {
-    struct pipeline *pipeline = &server->pipeline;
+    struct pipeline *pipeline = server->pipeline;
     double rate = (double)server->settings.reports_per_second;
     double now = (double)clock_monotonic() / MICROSECONDS_PER_SECOND;
     double allowance = pipeline->allowance + (now - pipeline->allowance_time) * rate;
@@ -353,17 +361,17 @@ static bool admit(struct server *server, const struct request *request)
      * it is left to the store to tell one that it has. */
     if (server->settings.retention.per_bug == STORE_UNLIMITED
             ? pipeline_knows(server, request->header.id)
-            : table_get(&server->pipeline.by_id, request->header.id, WIRE_ID_SIZE) != NULL) {
+            : table_get(&server->pipeline->by_id, request->header.id, WIRE_ID_SIZE) != NULL) {
         server->statistics.duplicates++;
         connection_reply(connection, WIRE_OK, "", (struct bytes){0});
     } else if (server->stopping) {
         connection_refuse(connection, WIRE_BUSY, "the daemon is stopping");
-    } else if (server->pipeline.store_error) {
+    } else if (server->pipeline->store_error) {
         connection_refuse(connection, WIRE_NO_SPACE, "reports cannot be stored: %s",
-                          strerror(-server->pipeline.store_error));
+                          strerror(-server->pipeline->store_error));
     } else if (pipeline_is_full(server)) {
         connection_refuse(connection, WIRE_BUSY, "the queue is full, with %" PRIu64 " reports",
-                          server->pipeline.count);
+                          server->pipeline->count);
     } else if (!is_within_rate(server)) {
         connection_refuse(connection, WIRE_BUSY, "more than %" PRIu64 " reports came in a second",
                           server->settings.reports_per_second);
@@ -376,7 +384,7 @@ static bool admit(struct server *server, const struct request *request)
 /* Returns the task once its report is journaled, or refuses the request and returns NULL. */
 static struct task *take_in(struct server *server, const struct request *request)
 {
-    struct table *by_id = &server->pipeline.by_id;
+    struct table *by_id = &server->pipeline->by_id;
     struct task *task = create_task(request->header.id, clock_real());
     int error =
         task ? decode(server, task, request->message, request->fds, request->fd_count) : -ENOMEM;
@@ -390,7 +398,7 @@ static struct task *take_in(struct server *server, const struct request *request
     } else if ((error = journal_append(server->journal, task->received, request->message,
                                        &task->ticket)) < 0) {
         table_remove(by_id, task->id, WIRE_ID_SIZE);
-        note_unjournaled(&server->pipeline, task, error);
+        note_unjournaled(server->pipeline, task, error);
         connection_refuse(request->connection, WIRE_NO_SPACE, "cannot write the journal: %s",
                           strerror(-error));
     } else {
@@ -411,7 +419,7 @@ static void on_hold_over(struct ev_loop *loop, ev_timer *timer, int events)
     (void)events;
     struct server *server = ev_userdata(loop);
     ev_timer_stop(loop, timer);
-    for (struct task *task = TAILQ_FIRST(&server->pipeline.tasks); task;
+    for (struct task *task = TAILQ_FIRST(&server->pipeline->tasks); task;
          task = TAILQ_NEXT(task, link))
         acknowledge(server, task);
 }
@@ -421,31 +429,35 @@ void pipeline_submit(struct server *server, const struct request *request)
     struct task *task = admit(server, request) ? take_in(server, request) : NULL;
     if (!task)
         return;
-    enlist(&server->pipeline, task);
+    enlist(server, task);
     server->statistics.received++;
     task->started = request->started;
     task->unanswered = request->connection;
-    if (server->publisher.backlog <= PUBLISHER_BACKLOG_MAX) {
+    if (server->publisher->backlog <= PUBLISHER_BACKLOG_MAX) {
         acknowledge(server, task);
     } else {
         connection_put_off(request->connection, forget_client, task);
-        if (!ev_is_active(&server->pipeline.release))
-            ev_timer_again(server->loop, &server->pipeline.release);
+        if (!ev_is_active(&server->pipeline->release))
+            ev_timer_again(server->loop, &server->pipeline->release);
     }
     advance(server, task);
 }
 
 void pipeline_init(struct server *server)
 {
-    struct pipeline *pipeline = &server->pipeline;
+    struct pipeline *pipeline = server->pipeline;
     TAILQ_INIT(&pipeline->tasks);
+    finisher_init(server, on_finished);
     ev_timer_init(&pipeline->retry, on_retry_due, 0, retry_seconds);
     ev_timer_init(&pipeline->release, on_hold_over, 0, hold_seconds);
 }
 
 void pipeline_deinit(struct server *server)
 {
-    struct pipeline *pipeline = &server->pipeline;
+    struct pipeline *pipeline = server->pipeline;
+    struct task *still_in_use = finisher_deinit(server);
+    if (still_in_use)
+        TAILQ_REMOVE(&pipeline->tasks, still_in_use, link);
     if (pipeline->count)
         log_message("%" PRIu64 " reports stay in the journal until the next start",
                     pipeline->count);

@@ -2,38 +2,8 @@
 #pragma once
 
 #include "daemon/server/connection.h"
-#include "daemon/server/indexing.h"
 #include "daemon/server/repeats.h"
-#include "lib/store/journal.h"
-#include "lib/store/store.h"
-
-/* A report from its acknowledgement until it is stored. */
-struct task {
-    struct acquisition acquisition; /* first, so that its callback can find the task */
-    TAILQ_ENTRY(task) link;
-    STAILQ_ENTRY(task) queue_link; /* of the finisher, and then of the publisher */
-    uint64_t serial;
-    uint8_t id[WIRE_ID_SIZE];
-    uint64_t run_hash;
-    uint64_t received, started;
-    struct journal_ticket ticket;
-    bool recovered; /* from a journal or a spool, so it may be what ended an earlier server */
-    int stalled;    /* the error for which it waits to be tried again, or 0 */
-    struct connection *unanswered; /* its client, while the acknowledgement is held back */
-    struct report report;
-    bool is_prepared;
-    bool may_be_counted;            /* so it is not rendered before its signature is known */
-    uint8_t digest[HASH_WIDE_SIZE]; /* of the records of such a one */
-    struct store_item item;         /* empty until the report is finished */
-    int outcome;                    /* of store_publish */
-};
-
-/* Brackets work on a recovered report, so that the journal tells if the server dies of it. */
-static inline void task_mark_in_hand(const struct task *task, bool in_hand)
-{
-    if (task->recovered)
-        journal_set_attempts(&task->ticket, (uint8_t)(task->ticket.attempts + in_hand));
-}
+#include "daemon/server/task.h"
 
 enum {
     UNJOURNALED_MAX = 64
@@ -50,7 +20,7 @@ struct pipeline {
     TAILQ_HEAD(tasks, task) tasks; /* by serial */
     struct table by_id;
     struct repeats repeats;
-    uint64_t last_serial, count, stalled_count, bytes;
+    uint64_t last_serial, count, stalled_count;
     int store_error;                                 /* of the last attempt to store */
     struct unjournaled unjournaled[UNJOURNALED_MAX]; /* the latest */
     uint64_t unjournaled_count;
@@ -70,9 +40,6 @@ void pipeline_adopt(struct server *server, const struct journal_entry *entry);
 
 /* Keeps bytes that cannot become a report in the set-aside folder, and logs why. */
 int pipeline_set_aside(struct server *server, struct bytes bytes, const char *why);
-
-/* Called with what came of finishing the task's report. */
-void pipeline_finished(struct server *server, struct task *task, int error);
 
 /* Called by the publisher, in the loop, with the task's `outcome` set. */
 void pipeline_published(struct server *server, struct task *task);

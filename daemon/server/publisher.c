@@ -1,8 +1,10 @@
+#include "daemon/server/publisher.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "daemon/server/server.h"
+#include "daemon/server/state.h"
 #include "lib/base/log.h"
 #include "lib/service/loop.h"
 
@@ -69,7 +71,7 @@ static int write_tasks(struct server *server, struct batch *batch)
         batch->counted += task->outcome == STORE_COUNTED;
     }
     error = retention_enforce(store, &batch->retention, batch->check_age,
-                              &server->publisher.has_firsts, &batch->removed);
+                              &server->publisher->has_firsts, &batch->removed);
     if (error < 0)
         log_error(error, "cannot remove old reports");
     return store_unlock(store);
@@ -88,7 +90,7 @@ static void write_batch(struct server *server, struct batch *batch)
 static void *publish(void *context)
 {
     struct server *server = context;
-    struct publisher *publisher = &server->publisher;
+    struct publisher *publisher = server->publisher;
     for (struct batch batch; take_batch(publisher, &batch);) {
         write_batch(server, &batch);
         pthread_mutex_lock(&publisher->mutex);
@@ -140,7 +142,7 @@ static void note_outcome(struct publisher *publisher, const struct task *task)
 
 static void hand_back(struct server *server)
 {
-    struct publisher *publisher = &server->publisher;
+    struct publisher *publisher = server->publisher;
     struct task_queue done = STAILQ_HEAD_INITIALIZER(done);
     pthread_mutex_lock(&publisher->mutex);
     STAILQ_CONCAT(&done, &publisher->done);
@@ -195,7 +197,7 @@ void publisher_apply_retention(struct publisher *publisher, const struct setting
 
 int publisher_init(struct server *server, void (*on_published)(struct server *, struct task *))
 {
-    struct publisher *publisher = &server->publisher;
+    struct publisher *publisher = server->publisher;
     *publisher = (struct publisher){
         .on_published = on_published,
         .mutex = PTHREAD_MUTEX_INITIALIZER,
@@ -217,7 +219,7 @@ int publisher_init(struct server *server, void (*on_published)(struct server *, 
 
 void publisher_deinit(struct server *server)
 {
-    struct publisher *publisher = &server->publisher;
+    struct publisher *publisher = server->publisher;
     if (!publisher->started)
         return;
     pthread_mutex_lock(&publisher->mutex);

@@ -6,7 +6,7 @@
 
 #include <pthread.h>
 
-#include "daemon/server/pipeline.h"
+#include "daemon/server/task.h"
 #include "lib/config/settings.h"
 #include "lib/store/retention.h"
 

@@ -1,6 +1,9 @@
+#include "daemon/server/recovery.h"
+
 #include <sys/inotify.h>
 
-#include "daemon/server/server.h"
+#include "daemon/server/pipeline.h"
+#include "daemon/server/state.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
@@ -114,8 +117,8 @@ static int scan_spool(struct server *server, const char *path)
             remove_if_abandoned(folder, file->d_name);
         if (!file_has_suffix(file->d_name, SPOOL_SUFFIX))
             continue;
-        if (server->pipeline.store_error)
-            return server->pipeline.store_error;
+        if (server->pipeline->store_error)
+            return server->pipeline->store_error;
         if (pipeline_is_full(server))
             return -EBUSY;
         if (taken == SPOOL_FILES_PER_TURN)
@@ -135,7 +138,7 @@ static int scan_spool(struct server *server, const char *path)
 
 void recovery_scan(struct server *server)
 {
-    struct recovery *recovery = &server->recovery;
+    struct recovery *recovery = server->recovery;
     if (server->stopping)
         return;
     struct journal_recovery handlers = {on_pending_entry, on_damaged_entry, server};
@@ -174,7 +177,7 @@ static void on_notified(struct ev_loop *loop, ev_io *watcher, int events)
 
 void recovery_watch_spools(struct server *server)
 {
-    struct recovery *recovery = &server->recovery;
+    struct recovery *recovery = server->recovery;
     recovery->notifications = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
     if (recovery->notifications < 0) {
         log_error(negative_errno(), "cannot watch the spool");
@@ -194,13 +197,13 @@ void recovery_watch_spools(struct server *server)
 
 void recovery_init(struct server *server)
 {
-    ev_timer_init(&server->recovery.next_scan, on_scan_due, 0, 0);
+    ev_timer_init(&server->recovery->next_scan, on_scan_due, 0, 0);
     recovery_scan(server);
 }
 
 void recovery_deinit(struct server *server)
 {
-    struct recovery *recovery = &server->recovery;
+    struct recovery *recovery = server->recovery;
     ev_timer_stop(server->loop, &recovery->next_scan);
     ev_io_stop(server->loop, &recovery->notified);
     cleanup_close(&recovery->notifications);

@@ -2,8 +2,16 @@
 
 #include <malloc.h>
 
+#include "daemon/server/connection.h"
+#include "daemon/server/finisher.h"
+#include "daemon/server/indexing.h"
+#include "daemon/server/journald.h"
 #include "daemon/server/lookup.h"
+#include "daemon/server/pipeline.h"
+#include "daemon/server/publisher.h"
+#include "daemon/server/recovery.h"
 #include "daemon/server/status.h"
+#include "daemon/server/waiter.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
@@ -25,7 +33,7 @@ static void on_settled(struct ev_loop *loop, ev_timer *timer, int events)
     struct server *server = ev_userdata(loop);
     ev_timer_stop(loop, timer);
     journal_trim(server->journal);
-    repeats_clear(&server->pipeline.repeats);
+    repeats_clear(&server->pipeline->repeats);
     cache_release_memory(server->cache, !server->is_private);
     malloc_trim(0);
     if (cache_find_partial(server->cache))
@@ -47,8 +55,8 @@ static void on_idle_check(struct ev_loop *loop, ev_timer *timer, int events)
 {
     (void)timer, (void)events;
     struct server *server = ev_userdata(loop);
-    if (!server->connections.count && !server->pipeline.count && !indexing_is_busy(server) &&
-        !ev_is_active(&server->recovery.next_scan))
+    if (!server->connections->count && !server->pipeline->count && !indexing_is_busy(server) &&
+        !ev_is_active(&server->recovery->next_scan))
         server_stop(server, signal_grace_seconds);
 }
 
@@ -132,7 +140,7 @@ static void on_hang_up(struct ev_loop *loop, ev_signal *signal, int events)
     server->settings = settings;
     if (server->has_had_client)
         server->idle.repeat = (double)settings.idle_seconds;
-    publisher_apply_retention(&server->publisher, &settings);
+    publisher_apply_retention(server->publisher, &settings);
     renew_cache(server);
     server_touch(server);
 }
@@ -141,7 +149,7 @@ static void on_new_day(struct ev_loop *loop, ev_periodic *periodic, int events)
 {
     (void)periodic, (void)events;
     struct server *server = ev_userdata(loop);
-    publisher_apply_retention(&server->publisher, &server->settings);
+    publisher_apply_retention(server->publisher, &server->settings);
 }
 
 static void on_grace_over(struct ev_loop *loop, ev_timer *timer, int events)
@@ -154,7 +162,7 @@ static void on_stop_check(struct ev_loop *loop, ev_prepare *prepare, int events)
 {
     (void)prepare, (void)events;
     struct server *server = ev_userdata(loop);
-    if (server->pipeline.count == server->pipeline.stalled_count)
+    if (server->pipeline->count == server->pipeline->stalled_count)
         ev_break(loop, EVBREAK_ALL);
 }
 
@@ -200,6 +208,14 @@ static void start_watchers(struct server *server)
 int server_init(struct server *server, const struct paths *paths,
                 const struct configuration *configuration, const struct settings *settings)
 {
+    static struct connections connections = {.handle = handle_request};
+    static struct pipeline pipeline;
+    static struct indexing indexing;
+    static struct finisher finisher;
+    static struct publisher publisher;
+    static struct recovery recovery = {.notifications = -1};
+    static struct waiters waiters;
+    static struct journald journald;
     *server = (struct server){
         .loop = loop_create(server, false),
         .paths = paths,
@@ -208,8 +224,14 @@ int server_init(struct server *server, const struct paths *paths,
         .descriptor_limit = file_raise_descriptor_limit(DESCRIPTORS_WANTED),
         .store_reader = STORE_CLOSED,
         .listener.fd = -1,
-        .recovery.notifications = -1,
-        .connections.handle = handle_request,
+        .connections = &connections,
+        .pipeline = &pipeline,
+        .indexing = &indexing,
+        .finisher = &finisher,
+        .publisher = &publisher,
+        .recovery = &recovery,
+        .waiters = &waiters,
+        .journald = &journald,
         .on_progress = waiters_update,
     };
     int error = store_init(&server->store, paths->state, true);
@@ -218,7 +240,6 @@ int server_init(struct server *server, const struct paths *paths,
     statistics_init(&server->statistics);
     pipeline_init(server);
     indexing_init(server);
-    finisher_init(server, pipeline_finished);
     start_watchers(server);
 
     if (error == 0)
@@ -236,7 +257,7 @@ void server_run(struct server *server)
 {
     /* A command that has no reports should not pay for opening the catalog. */
     if (!server->is_private)
-        publisher_apply_retention(&server->publisher, &server->settings);
+        publisher_apply_retention(server->publisher, &server->settings);
     ev_run(server->loop, 0);
 }
 
@@ -250,7 +271,6 @@ void server_deinit(struct server *server)
         journald_flush(server);
         connections_close_all(server);
         status_save_counts(server);
-        finisher_deinit(server);
         pipeline_deinit(server);
         indexing_deinit(server);
         statistics_deinit(&server->statistics);

@@ -1,6 +1,11 @@
 #include "daemon/server/status.h"
 
-#include "daemon/server/server.h"
+#include "daemon/server/connection.h"
+#include "daemon/server/indexing.h"
+#include "daemon/server/journald.h"
+#include "daemon/server/pipeline.h"
+#include "daemon/server/publisher.h"
+#include "daemon/server/state.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
@@ -24,9 +29,9 @@ static double seconds_since(uint64_t start)
 
 static json_t *describe_queue(const struct server *server)
 {
-    const struct pipeline *pipeline = &server->pipeline;
-    return json_pack("{sI sI sI sI}", "pending", pipeline->count, "bytes", pipeline->bytes,
-                     "writing", server->publisher.backlog, "stalled", pipeline->stalled_count);
+    const struct pipeline *pipeline = server->pipeline;
+    return json_pack("{sI sI sI sI}", "pending", pipeline->count, "bytes", server->pending_bytes,
+                     "writing", server->publisher->backlog, "stalled", pipeline->stalled_count);
 }
 
 static void list_jobs(json_t *list, const struct indexing_jobs *jobs, bool running)
@@ -42,9 +47,9 @@ static json_t *describe_indexing(const struct server *server)
 {
     json_t *list = json_array();
     for (size_t i = 0; i < LANE_COUNT; i++)
-        list_jobs(list, &server->indexing.lanes[i].running, true);
+        list_jobs(list, &server->indexing->lanes[i].running, true);
     for (size_t i = 0; i < LANE_COUNT; i++)
-        list_jobs(list, &server->indexing.lanes[i].queued, false);
+        list_jobs(list, &server->indexing->lanes[i].queued, false);
     return list;
 }
 
@@ -149,14 +154,14 @@ void status_reply(struct server *server, const struct request *request)
         "pid", getpid(),
         "uid", (json_int_t)geteuid(),
         "uptime_seconds", seconds_since(statistics->started),
-        "connections", server->connections.count,
+        "connections", server->connections->count,
         "lookups", statistics->lookups,
         "queue", describe_queue(server),
         "indexing", describe_indexing(server),
         "cache", describe_cache(server),
         "store", describe_store(server),
         "reports", describe_reports(server),
-        "journald", "written", server->journald.written, "suppressed", server->journald.suppressed,
+        "journald", "written", server->journald->written, "suppressed", server->journald->suppressed,
         "latency_microseconds",
             "acknowledge", describe_latency(&statistics->to_acknowledge),
             "store", describe_latency(&statistics->to_store),

@@ -1,9 +1,14 @@
+#include "daemon/server/waiter.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "daemon/server/server.h"
+#include "daemon/server/connection.h"
+#include "daemon/server/pipeline.h"
+#include "daemon/server/recovery.h"
+#include "daemon/server/state.h"
 #include "lib/base/hash.h"
 #include "lib/base/hex.h"
 
@@ -43,9 +48,9 @@ static void destroy_waiter(void *context)
 /* Nothing tells a spooled report's run before it is taken in, so a run waits for all of them. */
 static bool waits_for_spools(const struct server *server, const struct waiter *waiter)
 {
-    int why = server->recovery.unfinished;
+    int why = server->recovery->unfinished;
     return why == -EAGAIN ||
-           (why == -EBUSY && waiter->kind == WIRE_SELECT_RUN && !server->pipeline.stalled_count);
+           (why == -EBUSY && waiter->kind == WIRE_SELECT_RUN && !server->pipeline->stalled_count);
 }
 
 /* A run must not pass for clean while a report of its may have been turned away. */
@@ -53,7 +58,7 @@ static int loss_of_run(const struct server *server, const struct waiter *waiter)
 {
     if (waiter->kind != WIRE_SELECT_RUN)
         return 0;
-    return server->pipeline.store_error ?: server->recovery.unfinished ?: pipeline_loss(server, waiter->run_hash);
+    return server->pipeline->store_error ?: server->recovery->unfinished ?: pipeline_loss(server, waiter->run_hash);
 }
 
 /* The value is how many reports had been stored or counted at the client's last reply. */
@@ -75,10 +80,10 @@ static void update(struct server *server, struct waiter *waiter)
     if (!waiter->awaited) {
         if (waits_for_spools(server, waiter))
             return;
-        waiter->last_serial = server->pipeline.last_serial;
+        waiter->last_serial = server->pipeline->last_serial;
         waiter->loss = loss_of_run(server, waiter);
     }
-    const struct task *task = TAILQ_LAST(&server->pipeline.tasks, tasks);
+    const struct task *task = TAILQ_LAST(&server->pipeline->tasks, tasks);
     while (task && !selects(waiter, task))
         task = TAILQ_PREV(task, tasks, link);
     waiter->awaited = task;
@@ -93,7 +98,7 @@ static void update(struct server *server, struct waiter *waiter)
 
 void waiters_update(struct server *server, const struct task *task)
 {
-    for (struct waiter *waiter = LIST_FIRST(&server->waiters.all), *next; waiter; waiter = next) {
+    for (struct waiter *waiter = LIST_FIRST(&server->waiters->all), *next; waiter; waiter = next) {
         next = LIST_NEXT(waiter, link);
         if (waiter->kind == WIRE_SELECT_NEXT)
             update_next(server, waiter);
@@ -127,7 +132,7 @@ void waiter_start(struct server *server, const struct request *request)
         if (waiter->kind != WIRE_SELECT_NEXT)
             recovery_scan(server);
         waiter->connection = request->connection;
-        LIST_INSERT_HEAD(&server->waiters.all, waiter, link);
+        LIST_INSERT_HEAD(&server->waiters->all, waiter, link);
         connection_put_off(request->connection, destroy_waiter, waiter);
         (waiter->kind == WIRE_SELECT_NEXT ? update_next : update)(server, waiter);
     }

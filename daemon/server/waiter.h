@@ -1,7 +1,8 @@
 /* WAIT requests: the reply comes once the selected reports have been stored. */
 #pragma once
 
-#include "daemon/server/pipeline.h"
+#include "daemon/server/connection.h"
+#include "daemon/server/task.h"
 
 struct waiters {
     LIST_HEAD(, waiter) all;
