@@ -25,7 +25,7 @@ $(BUILD)/obj/%.a: | $(LIBRARIES_FOUND)
 
 # What each folder calls. The names are those of mk/libraries.txt.
 LIBRARIES_lib/base = $(call found,jansson xxhash)
-LIBRARIES_lib/input = $(call found,z zstd)
+LIBRARIES_lib/input = $(call found,archive)
 LIBRARIES_lib/sandbox = $(call found,seccomp)
 LIBRARIES_lib/service = $(call found,ev systemd)
 LIBRARIES_lib/store = $(call found,sqlite3) -lm

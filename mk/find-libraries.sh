@@ -18,12 +18,27 @@ lack() {
   $1"
 }
 
+has_archive() {
+    $CXX $LDFLAGS -shared -x c /dev/null "-l:lib$1.a" -o "$folder/probe" 2>>"$folder/log"
+}
+
 # prefer_archive NAME: whether to link that library statically.
 prefer_archive() {
     case " $STATIC_LIBRARIES " in
-    *" $1 "*) $CXX $LDFLAGS -shared -x c /dev/null "-l:lib$1.a" -o "$folder/probe" 2>>"$folder/log" ;;
+    *" $1 "*) has_archive "$1" ;;
     *) false ;;
     esac
+}
+
+# as_archives FLAG...: the same flags, with the archive of each library that is no part of libc.
+as_archives() {
+    for flag; do
+        case $flag in
+        -lc | -lm | -ldl | -lrt | -lpthread) ;;
+        -l*) ! has_archive "${flag#-l}" || flag="-l:lib${flag#-l}.a" ;;
+        esac
+        printf '%s ' "$flag"
+    done
 }
 
 # links COMPILER LANGUAGE FLAGS, with a program on standard input.
@@ -38,7 +53,8 @@ find_library() {
         cflags=$($PKG_CONFIG --cflags "$2" 2>>"$folder/log") || return
         libs=$($PKG_CONFIG --libs "$2")
         if prefer_archive "$1"; then
-            libs=$(echo "$($PKG_CONFIG --static --libs "$2") " | sed "s/-l$1 /-l:lib$1.a /")
+            libs=$($PKG_CONFIG --static --libs "$2")
+            libs=$(as_archives $libs)
         fi
     fi
     printf '#include <%s>\nint main(void) { return 0; }\n' "$3" | links "$CC" c "$cflags $libs" || return

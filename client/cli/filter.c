@@ -7,6 +7,7 @@
 #include "lib/base/file.h"
 #include "lib/base/hex.h"
 #include "lib/base/log.h"
+#include "lib/input/decoder.h"
 #include "lib/input/json_lines.h"
 #include "lib/input/unpacker.h"
 #include "lib/local/local_cache.h"
@@ -122,7 +123,8 @@ static int filter_stream(const struct filter_options *options, const char *name,
     options->finder->log_modified_ns = is_file ? file_stamp_of(&status).modified_ns : 0;
     struct file_input file = input_from_file(name, input_fd);
     AUTO_UNPACKER struct input *unpacked = unpacker_create(&file.input);
-    AUTO_JSON_LINES struct input *text = unpacked ? json_lines_create(unpacked) : NULL;
+    AUTO_DECODER struct input *decoded = unpacked ? decoder_create(unpacked) : NULL;
+    AUTO_JSON_LINES struct input *text = decoded ? json_lines_create(decoded) : NULL;
     return text ? filter_input(options, text, STDOUT_FILENO)
                 : log_error(-ENOMEM, "cannot read %s", name);
 }

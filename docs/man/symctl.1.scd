@@ -214,7 +214,7 @@ and spooled reports are waited for. See also *CHOOSING REPORTS*.
 *symctl import* _path_...
 
 Take in the reports of other stores, or of exports. A _path_ is a *SYMD_DIR*, a
-folder of those, JSON Lines from *export* (plain, gzip or zstd), or *-* for
+folder of those, JSON Lines from *export* (plain or compressed), or *-* for
 standard input. A report counts once, however often it comes. A damaged one is
 named and skipped, and the exit status is then 1.
 
@@ -276,7 +276,7 @@ Symbolize logs or standard input: sanitizer reports made with *symbolize=0*,
 symbolizer markup, and the traces of glibc, glog, Abseil, Ceph, Seastar, the
 kernel, Android and systemd-coredump. All else is copied as it is.
 
-A log may be compressed with gzip or zstd, and may be the output of
+A log may be compressed with gzip, zstd, xz, bzip2 or lz4, and may be the output of
 *journalctl --all -o json* or Docker's JSON lines. The output is always text.
 
 *-d*, *--search-dir* _folder_

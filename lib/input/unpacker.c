@@ -1,147 +1,149 @@
 #include "lib/input/unpacker.h"
 
-#define ZLIB_CONST
-#include <zlib.h>
-#include <zstd.h>
+#include <archive.h>
+#include <ctype.h>
 
 #include "lib/base/cleanup.h"
 #include "lib/base/log.h"
 
 enum {
     WINDOW_SIZE = 128 * 1024,
-    GZIP_HEADER_ONLY = 16, /* zlib takes it as an addition to the window's bits */
-};
-
-/* It is told again after each gzip member and zstd frame, so files may be joined with cat. */
-enum format {
-    FORMAT_UNKNOWN,
-    FORMAT_PLAIN,
-    FORMAT_GZIP,
-    FORMAT_ZSTD,
+    PROMPT_MILLISECONDS = 50,
+    STALL_MILLISECONDS = 2000,
 };
 
 struct unpacker {
     struct input input, *packed;
-    enum format format;
-    z_stream gzip;
-    ZSTD_DStream *zstd;
-    const char *damage; /* the library's words, to be logged after the text before it is given */
-    bool at_end;
-    struct span unread; /* in the window */
+    struct archive *archive;
+    bool is_open, is_plain, warned_of_stall;
+    bool at_end;       /* of the packed input */
+    int error;         /* logged */
+    struct span ready; /* what has not been given yet */
+    uint64_t taken;    /* from the packed input */
+    size_t used;       /* of the window, which starts over when it is full */
     char window[WINDOW_SIZE];
 };
 
-/* FORMAT_UNKNOWN only while the bytes could still become a magic number, so a prompt is not held.
- */
-static enum format tell_format(struct span start, bool at_end)
+/* libarchive wants 14 bytes to tell the format, and a first line or a prompt can be shorter. So
+ * text that is followed by a pause counts as all that there is to see. */
+static ssize_t read_start(struct unpacker *unpacker, char *room, size_t size)
 {
-    static const struct {
-        const char *magic;
-        enum format format;
-    } magics[] = {
-        {"\x1f\x8b\x08", FORMAT_GZIP},
-        {"\x28\xb5\x2f\xfd", FORMAT_ZSTD},
-        {"\x50\x2a\x4d\x18", FORMAT_ZSTD}, /* a skippable frame, as pzstd writes */
-        {"\x5e\x2a\x4d\x18", FORMAT_ZSTD}, /* another, with the seekable format's table */
-    };
-    for (size_t i = 0; i < COUNT_OF(magics); i++) {
-        if (span_starts(start, magics[i].magic))
-            return magics[i].format;
-        if (!at_end && span_size(start) < strlen(magics[i].magic) &&
-            memcmp(start.at, magics[i].magic, span_size(start)) == 0)
-            return FORMAT_UNKNOWN;
-    }
-    return FORMAT_PLAIN;
+    bool is_text = unpacker->used && isprint((unsigned char)room[-1]);
+    is_text |= memchr(unpacker->window, '\n', unpacker->used) != NULL;
+    int timeout = is_text ? PROMPT_MILLISECONDS : INPUT_NO_TIMEOUT;
+    return unpacker->packed->read(unpacker->packed, room, size, timeout);
 }
 
-/* These two return how many bytes they made. */
-static size_t unpack_gzip(struct unpacker *unpacker, char *data, size_t size)
+static ssize_t read_rest(struct unpacker *unpacker, char *room, size_t size)
 {
-    z_stream *stream = &unpacker->gzip;
-    stream->next_in = (const Bytef *)unpacker->unread.at;
-    stream->avail_in = (uInt)span_size(unpacker->unread);
-    stream->next_out = (Bytef *)data;
-    stream->avail_out = size < UINT_MAX ? (uInt)size : UINT_MAX;
-    int status = stream->state ? Z_OK : inflateInit2(stream, MAX_WBITS + GZIP_HEADER_ONLY);
-    status = status == Z_OK ? inflate(stream, Z_NO_FLUSH) : status;
-    unpacker->unread.at = (const char *)stream->next_in;
-    if (status == Z_STREAM_END && inflateReset(stream) == Z_OK)
-        unpacker->format = FORMAT_UNKNOWN;
-    else if (status != Z_OK && status != Z_BUF_ERROR)
-        unpacker->damage = stream->msg ?: zError(status);
-    return (size_t)((char *)stream->next_out - data);
+    struct input *packed = unpacker->packed;
+    ssize_t count = packed->read(packed, room, size, STALL_MILLISECONDS);
+    if (count != -ETIME)
+        return count;
+    if (!unpacker->warned_of_stall)
+        log_message("%s is compressed, so its last lines wait until more has come; to follow a "
+                    "log line by line, send it as text",
+                    packed->name);
+    unpacker->warned_of_stall = true;
+    return packed->read(packed, room, size, INPUT_NO_TIMEOUT);
 }
 
-static size_t unpack_zstd(struct unpacker *unpacker, char *data, size_t size)
+static la_ssize_t read_packed(struct archive *archive, void *context, const void **data)
 {
-    if (!unpacker->zstd && !(unpacker->zstd = ZSTD_createDStream())) {
-        unpacker->damage = strerror(ENOMEM);
+    struct unpacker *unpacker = context;
+    unpacker->used %= WINDOW_SIZE;
+    char *room = unpacker->window + unpacker->used;
+    size_t size = WINDOW_SIZE - unpacker->used;
+    bool is_compressed = archive_filter_count(archive) > 1;
+    ssize_t count = (is_compressed ? read_rest : read_start)(unpacker, room, size);
+    if (count == -ETIME)
         return 0;
+    if (count < 0) {
+        unpacker->error = (int)count;
+        return ARCHIVE_FATAL;
     }
-    ZSTD_inBuffer in = {unpacker->unread.at, span_size(unpacker->unread), 0};
-    ZSTD_outBuffer out = {data, size, 0};
-    size_t status = ZSTD_decompressStream(unpacker->zstd, &out, &in);
-    unpacker->unread.at += in.pos;
-    if (ZSTD_isError(status))
-        unpacker->damage = ZSTD_getErrorName(status);
-    else if (!status)
-        unpacker->format = FORMAT_UNKNOWN;
-    return out.pos;
-}
-
-static ssize_t refill(struct unpacker *unpacker, int timeout)
-{
-    size_t kept = span_size(unpacker->unread);
-    char *end = (char *)memmove(unpacker->window, unpacker->unread.at, kept) + kept;
-    ssize_t count = unpacker->packed->read(unpacker->packed, end, WINDOW_SIZE - kept, timeout);
-    unpacker->unread = span_between(unpacker->window, end + (count > 0 ? count : 0));
     unpacker->at_end = !count;
+    unpacker->used += (size_t)count;
+    unpacker->taken += (uint64_t)count;
+    *data = room;
     return count;
 }
 
-static ssize_t read_plain(struct unpacker *unpacker, char *data, size_t size, int timeout)
+static void fail(struct unpacker *unpacker, const char *cause)
 {
-    return span_is_empty(unpacker->unread) && !unpacker->at_end
-               ? unpacker->packed->read(unpacker->packed, data, size, timeout)
-               : input_hand_over(&unpacker->unread, data, size);
+    if (unpacker->error)
+        return;
+    log_message("cannot unpack the rest of %s: %s; to save what is left of it, unpack it with "
+                "zcat, zstdcat or the like",
+                unpacker->input.name, cause ? cause : "it is damaged or cut short");
+    unpacker->error = -EBADMSG;
+}
+
+static void open_archive(struct unpacker *unpacker)
+{
+    struct archive *archive = unpacker->archive;
+    struct archive_entry *entry;
+    unpacker->is_open = true;
+    if (archive_read_open(archive, unpacker, NULL, read_packed, NULL) != ARCHIVE_OK ||
+        archive_read_next_header(archive, &entry) < ARCHIVE_OK) {
+        fail(unpacker, archive_error_string(archive));
+        return;
+    }
+    /* libarchive cannot wait with a timeout, so what it need not unpack goes past it. */
+    unpacker->is_plain = archive_filter_count(archive) == 1 && unpacker->taken == unpacker->used;
+    if (unpacker->is_plain)
+        unpacker->ready = span_between(unpacker->window, unpacker->window + unpacker->used);
 }
 
 static ssize_t read_unpacked(struct input *input, char *data, size_t size, int timeout)
 {
     struct unpacker *unpacker = (struct unpacker *)input;
-    while (!unpacker->damage) {
-        if (unpacker->format == FORMAT_UNKNOWN)
-            unpacker->format = tell_format(unpacker->unread, unpacker->at_end);
-        enum format format = unpacker->format;
-        if (format == FORMAT_PLAIN)
-            return read_plain(unpacker, data, size, timeout);
-        const char *before = unpacker->unread.at;
-        size_t made = format == FORMAT_GZIP   ? unpack_gzip(unpacker, data, size)
-                      : format == FORMAT_ZSTD ? unpack_zstd(unpacker, data, size)
-                                              : 0;
-        if (made)
-            return (ssize_t)made;
-        if (unpacker->damage || unpacker->format != format || unpacker->unread.at != before)
-            continue;
-        ssize_t count = 0;
-        if (unpacker->at_end)
-            unpacker->damage = "it is cut short";
-        else if ((count = refill(unpacker, timeout)) < 0)
-            return count;
+    struct archive *archive = unpacker->archive;
+    if (!unpacker->is_open)
+        open_archive(unpacker);
+    if (unpacker->error)
+        return unpacker->error;
+    if (!span_is_empty(unpacker->ready))
+        return input_hand_over(&unpacker->ready, data, size);
+    if (unpacker->is_plain)
+        return unpacker->at_end ? 0 : unpacker->packed->read(unpacker->packed, data, size, timeout);
+
+    const void *block;
+    size_t block_size;
+    la_int64_t offset;
+    int status = archive_format(archive) == ARCHIVE_FORMAT_EMPTY
+                     ? ARCHIVE_EOF
+                     : archive_read_data_block(archive, &block, &block_size, &offset);
+    if (status == ARCHIVE_OK) {
+        unpacker->ready = span_over((struct bytes){block, block_size});
+        return input_hand_over(&unpacker->ready, data, size);
     }
-    log_message("cannot unpack the rest of %s, which is compressed with %s: %s", input->name,
-                unpacker->format == FORMAT_GZIP ? "gzip" : "zstd", unpacker->damage);
-    return -EBADMSG;
+    if (status != ARCHIVE_EOF)
+        fail(unpacker, archive_error_string(archive));
+    else if ((uint64_t)archive_filter_bytes(archive, -1) < unpacker->taken)
+        fail(unpacker, "data in another form follows the compressed part");
+    return unpacker->error;
 }
 
 struct input *unpacker_create(struct input *packed)
 {
     struct unpacker *unpacker = calloc(1, sizeof *unpacker);
-    if (!unpacker)
+    struct archive *archive = unpacker ? archive_read_new() : NULL;
+    if (!archive) {
+        free(unpacker);
         return NULL;
+    }
+    /* They are named one by one, since libarchive starts other programs for some of the rest. */
+    archive_read_support_filter_gzip(archive);
+    archive_read_support_filter_zstd(archive);
+    archive_read_support_filter_xz(archive);
+    archive_read_support_filter_bzip2(archive);
+    archive_read_support_filter_lz4(archive);
+    archive_read_support_format_raw(archive);
+    archive_read_support_format_empty(archive);
     unpacker->input = (struct input){packed->name, read_unpacked};
     unpacker->packed = packed;
-    unpacker->unread = span_between(unpacker->window, unpacker->window);
+    unpacker->archive = archive;
     return &unpacker->input;
 }
 
@@ -150,7 +152,6 @@ void unpacker_destroy(struct input **input)
     struct unpacker *unpacker = (struct unpacker *)*input;
     if (!unpacker)
         return;
-    inflateEnd(&unpacker->gzip);
-    ZSTD_freeDStream(unpacker->zstd);
+    archive_read_free(unpacker->archive);
     free(unpacker);
 }

@@ -1,4 +1,5 @@
-/* An input that unpacks gzip and zstd, and passes anything else through. */
+/* An input that unpacks gzip, zstd, xz, bzip2 and lz4 with libarchive, and passes anything else
+ * through. A timeout counts only for what is passed through, and not for its first bytes. */
 #pragma once
 
 #include "lib/input/input.h"

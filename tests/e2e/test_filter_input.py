@@ -1,5 +1,7 @@
 """symctl filter on logs as they are kept: compressed, in a journal, and by Docker."""
+import bz2
 import gzip
+import io
 import itertools
 import json
 import lzma
@@ -7,6 +9,7 @@ import os
 import re
 import select
 import subprocess
+import zipfile
 
 import pytest
 
@@ -63,8 +66,10 @@ def journalctl(tmp_path):
 @pytest.mark.sanitized
 @pytest.mark.parametrize("pack", [
     gzip.compress, zstd, lambda data: run("pzstd", input=data, text=False).stdout,
-    lambda data: gzip.compress(data[:99]) + gzip.compress(b"") + zstd(data[99:999]) + data[999:],
-], ids=["gzip", "zstd", "pzstd", "joined"])
+    lambda data: gzip.compress(data[:99]) + gzip.compress(b"") + gzip.compress(data[99:]),
+    lambda data: zstd(data[:99]) + zstd(data[99:]), lzma.compress, bz2.compress,
+    lambda data: run("lz4", input=data, text=False).stdout,
+], ids=["gzip", "zstd", "pzstd", "joined-gzip", "joined-zstd", "xz", "bzip2", "lz4"])
 def test_compressed(logs, raw, symbolized, pack):
     filler = "".join(f"line {number * number}\n" for number in range(100_000))
     assert logs.filter(decode(pack(encode(raw + filler + raw)))) == (
@@ -72,13 +77,20 @@ def test_compressed(logs, raw, symbolized, pack):
 
 
 @pytest.mark.sanitized
-@pytest.mark.parametrize("name, pack", [("gzip", gzip.compress), ("zstd", zstd)])
-def test_the_sound_part_of_a_damaged_file_is_filtered(logs, raw, symbolized, name, pack):
-    first, second = pack(encode(raw)), pack(encode(raw * 2))
-    for rest, cause in (second[:50], "cut short"), (second[:-6] + b"\xff" * 6, ""):
+@pytest.mark.parametrize("pack", [gzip.compress, zstd, lzma.compress])
+def test_the_sound_blocks_of_a_damaged_file_are_filtered(logs, raw, symbolized, pack):
+    first, second = pack(encode(raw + "filler\n" * 20_000)), pack(encode(raw * 2))
+    for rest in second[:50], second[:20] + b"\xff" * 99, b"text that was appended\n":
         result = logs.symd.ctl("filter", input=first + rest, text=False, check=False)
         assert result.returncode == 1 and decode(result.stdout).startswith(symbolized)
-        assert re.search(f"cannot unpack .* {name}: .*{cause}", decode(result.stderr))
+        assert re.search("cannot unpack the rest of .* with zcat", decode(result.stderr))
+    result = logs.symd.ctl("filter", input=second[:50], text=False, check=False)
+    assert result.returncode == 1 and b"with zcat" in result.stderr
+
+
+def test_an_empty_log(logs):
+    for kept in b"", gzip.compress(b""), zstd(b""), "".encode("utf-16"):
+        assert logs.filter(decode(kept)) == ("", "")
 
 
 @pytest.mark.sanitized
@@ -149,23 +161,56 @@ def test_other_json_is_copied(logs):
 
 
 @pytest.mark.sanitized
-@pytest.mark.parametrize("form", ["utf-16", "utf-16le", "utf-16be", "utf-32le", "utf-32be", "xz"])
-def test_what_is_not_read_is_named(logs, raw, form):
-    data = lzma.compress(encode(raw)) if form == "xz" else raw.encode(form)
+@pytest.mark.parametrize("form", ["utf-16le", "utf-16be", "utf-32le", "utf-32be"])
+def test_wide_text(logs, raw, symbolized, form):
+    filler = "größer \U0001f600\n" * 5000
+    data = ("\ufeff" + filler + raw).encode(form)
     for kept in data, gzip.compress(data):
-        output, messages = logs.filter(decode(kept))
-        assert encode(output) == data and re.search(rf"with (iconv -f {form}|{form}cat)$", messages)
+        assert logs.filter(decode(kept)) == (filler + symbolized, "")
+    result = logs.symd.ctl("filter", input=data + b"x", text=False, check=False)
+    assert (result.returncode, decode(result.stdout)) == (1, filler + symbolized)
+    assert b"iconv -c" in result.stderr
+    output, messages = logs.filter(decode(raw.encode(form)))
+    assert encode(output) == raw.encode(form) and "no byte order mark with iconv" in messages
 
 
-def test_a_growing_log_is_filtered_as_it_arrives(symd):
-    with subprocess.Popen([SYMCTL, "filter"], env=symd.env, bufsize=0, stdin=subprocess.PIPE,
-                          stdout=subprocess.PIPE) as process:
+def test_a_zip_archive_is_copied_with_a_message(logs):
+    with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
+        archive.writestr("ci.log", "text\n")
+    output, messages = logs.filter(decode(data.getvalue()))
+    assert encode(output) == data.getvalue() and "unzip -p" in messages
+
+
+def follow(symd):
+    return subprocess.Popen([SYMCTL, "filter"], env=symd.env, bufsize=0, stdin=subprocess.PIPE,
+                            stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+
+
+def next_output(pipe):
+    assert select.select([pipe], [], [], TIMEOUT)[0]
+    return os.read(pipe.fileno(), 999)
+
+
+@pytest.mark.parametrize("pieces", [
+    [(b"a\n", "a\n"), (b"b\n", "b\n")], [(b"$ ", "$ "), (b"ls\n", "ls\n")],
+    [("a\n".encode("utf-16"), "a\n"), ("c\n".encode("utf-16")[2:], "c\n")],
+    [(docker(f"{word}\n").encode(), f"{TIME} stderr: {word}\n") for word in ("one", "two")],
+], ids=["short", "prompt", "utf-16", "docker"])
+def test_a_growing_log_is_filtered_as_it_arrives(symd, pieces):
+    with follow(symd) as process:
+        for piece, text in pieces:
+            process.stdin.write(piece)
+            assert next_output(process.stdout) == text.encode()
+    assert process.returncode == 0
+
+
+def test_a_compressed_log_that_stalls_says_why_its_lines_wait(symd):
+    with follow(symd) as process:
         with gzip.GzipFile(fileobj=process.stdin, mode="wb") as packed:
-            for word in "one", "two":
-                packed.write(docker(f"{word}\n").encode())
-                packed.flush()
-                assert select.select([process.stdout], [], [], TIMEOUT)[0]
-                assert os.read(process.stdout.fileno(), 99) == f"{TIME} stderr: {word}\n".encode()
+            packed.write(b"one\n")
+            packed.flush()
+            assert b"send it as text" in next_output(process.stderr)
+        assert process.communicate()[0] == b"one\n"
     assert process.returncode == 0
 
 
@@ -177,7 +222,7 @@ def test_memory_does_not_grow_with_the_log(symd, tmp_path):
     assert int(size) == 4000 * 16384
 
 
-def test_the_drop_ins_do_not_load_what_unpacks():
-    def unpackers(program):
-        return re.findall(r"NEEDED.*\[lib(z|zstd)\.so", run("readelf", "-d", program).stdout)
-    assert unpackers(SYMCTL) and not unpackers(SYMBOLIZER) and not unpackers(ADDR2LINE)
+def test_nothing_that_unpacks_is_loaded_at_the_start():
+    for program in SYMCTL, SYMBOLIZER, ADDR2LINE:
+        needed = re.findall(r"NEEDED.*\[lib(\w+)\.so", run("readelf", "-d", program).stdout)
+        assert "c" in needed and not {"archive", "xml2", "z", "lzma", "bz2", "lz4"} & set(needed)

@@ -269,7 +269,6 @@ def test_bad_arguments_and_files_are_named(symd, tmp_path):
     with open("/dev/full", "w") as full:
         result = symd.ctl("filter", tmp_path / "good", stdout=full, check=False)
     assert result.returncode == 1 and "No space left" in result.stderr
-    assert b"UTF-16" in symd.ctl("filter", input="log\n".encode("utf-16"), text=False).stderr
     assert b"carriage return" in symd.ctl("filter", input=b"log\r    #0 0x1\r", text=False).stderr
 
 

@@ -1,6 +1,8 @@
-/* The readers of compressed logs and of JSON entries. The text must not depend on the pieces in
- * which the bytes arrive or are asked for, nor on pauses between them. */
+/* The readers of compressed logs, UTF-16 and JSON. The text must not depend on the pieces in
+ * which the bytes arrive or are asked for, nor on pauses between them. Only a pause among the
+ * first bytes counts, since it shows a prompt. */
 #include "lib/base/cleanup.h"
+#include "lib/input/decoder.h"
 #include "lib/input/json_lines.h"
 #include "lib/input/unpacker.h"
 
@@ -18,10 +20,10 @@ struct pieces {
 static ssize_t read_piece(struct input *input, char *data, size_t size, int timeout)
 {
     struct pieces *pieces = (struct pieces *)input;
-    pieces->paused = !pieces->paused && timeout != INPUT_NO_TIMEOUT;
-    return pieces->paused
-               ? -ETIME
-               : input_hand_over(&pieces->rest, data, size < pieces->size ? size : pieces->size);
+    pieces->paused = !pieces->paused && timeout == 0;
+    if (pieces->paused)
+        return -ETIME;
+    return input_hand_over(&pieces->rest, data, size < pieces->size ? size : pieces->size);
 }
 
 /* Returns whether all of it could be read. */
@@ -29,7 +31,8 @@ static bool read_in_pieces(struct span bytes, size_t size, struct buffer *text)
 {
     struct pieces pieces = {{"the log", read_piece}, bytes, size, false};
     AUTO_UNPACKER struct input *unpacked = unpacker_create(&pieces.input);
-    AUTO_JSON_LINES struct input *lines = json_lines_create(unpacked);
+    AUTO_DECODER struct input *decoded = decoder_create(unpacked);
+    AUTO_JSON_LINES struct input *lines = json_lines_create(decoded);
     ssize_t count;
     do {
         if (!buffer_reserve(text, size))
