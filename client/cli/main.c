@@ -7,6 +7,8 @@
 #include "lib/base/buffer.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/log.h"
+#include "lib/base/secrets.h"
+#include "lib/config/settings.h"
 #include "proto/places.h"
 
 struct command {
@@ -90,6 +92,7 @@ int main(int argc, char **argv)
     if (argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &choice) || !choice.command)
         return EXIT_USAGE;
 
+    secrets_defer_patterns(settings_load_secrets);
     char name[32];
     snprintf(name, sizeof name, "symctl %s", choice.command->name);
     argv[choice.position] = name;

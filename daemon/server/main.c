@@ -108,6 +108,7 @@ static int configure(const struct options *options, struct settings *settings)
 {
     const struct configuration *configuration = &options->configuration;
     int error = settings_load(settings, configuration->path, configuration->need, NULL);
+    settings_apply_secrets(settings);
     if (error == 0 || options->role != ROLE_PRIVATE)
         return error;
     /* A run must keep its reports, and the file may have asked to keep more than the defaults. */

@@ -15,6 +15,7 @@
 #include "lib/base/hex.h"
 #include "lib/base/log.h"
 #include "lib/finish/finish.h"
+#include "lib/report/mask.h"
 #include "lib/report/message.h"
 
 enum {
@@ -385,6 +386,7 @@ static bool admit(struct server *server, const struct request *request)
 static struct task *take_in(struct server *server, const struct request *request)
 {
     struct table *by_id = &server->pipeline->by_id;
+    report_mask_message(request->message);
     struct task *task = create_task(request->header.id, clock_real());
     int error =
         task ? decode(server, task, request->message, request->fds, request->fd_count) : -ENOMEM;

@@ -8,6 +8,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
+#include "lib/report/mask.h"
 #include "proto/places.h"
 
 enum {
@@ -71,6 +72,7 @@ static int take_spool_file(struct server *server, int folder, const char *name)
     int error = file_load(folder, name, WIRE_MESSAGE_MAX, &content);
     struct journal_entry entry = {.received = time_of_spooling(folder, name),
                                   .message = buffer_bytes(&content)};
+    report_mask_message(entry.message);
     int journaled = error < 0 ? error : journal_spooled(server, &entry);
     if (journaled < 0)
         return journaled;

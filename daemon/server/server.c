@@ -138,6 +138,7 @@ static void on_hang_up(struct ev_loop *loop, ev_signal *signal, int events)
         return;
     }
     server->settings = settings;
+    settings_apply_secrets(&settings);
     if (server->has_had_client)
         server->idle.repeat = (double)settings.idle_seconds;
     publisher_apply_retention(server->publisher, &settings);

@@ -43,6 +43,15 @@ any gives up its last.
 	Functions that are no part of a signature, as patterns with commas between
 	them. May be repeated.
 
+*secret_names* =
+	Options, variables and headers whose values are masked, beside the usual
+	names for passwords and tokens. They are patterns with commas between
+	them, and case does not matter. May be repeated.
+
+*secret_values* =
+	Words that are masked wherever they stand, as patterns with commas between
+	them. May be repeated.
+
 # INDEXES
 
 *cache_size* = 4G

@@ -5,6 +5,7 @@
 
 #include "lib/base/escape.h"
 #include "lib/base/file.h"
+#include "lib/raw/secret_search.h"
 
 static void (*log_observer)(void *context, const char *message);
 static void *log_context;
@@ -20,6 +21,8 @@ __attribute__((format(printf, 2, 0))) static void print(int error, const char *f
 {
     AUTO_BUFFER struct buffer message = {0};
     buffer_vprintf(&message, format, arguments);
+    if (message.size)
+        secrets_overwrite(message.data, message.size, SECRETS_IN_PROSE, NULL);
     if (error)
         buffer_printf(&message, ": %s", strerror(-error));
 

@@ -9,4 +9,6 @@ enum {
 };
 
 char *timestamp_format(uint64_t microseconds, char text[TIMESTAMP_SIZE]);
+
+/* Takes every spelling of RFC 3339, for the years 1970 to 9999. */
 bool timestamp_parse(const char *text, uint64_t *microseconds);

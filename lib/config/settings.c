@@ -6,7 +6,9 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
+#include "lib/base/paths.h"
 #include "lib/base/quantity.h"
+#include "lib/base/secrets.h"
 #include "lib/base/span.h"
 #include "proto/indexer.h"
 
@@ -33,7 +35,7 @@ struct reader;
 struct key {
     const char *name;
     void (*read)(struct reader *reader, const struct key *key, char *value);
-    size_t offset; /* of its uint64_t in struct settings */
+    size_t offset; /* of its member in struct settings */
     const struct quantity *quantity;
     const char *least, *most;
 };
@@ -43,6 +45,7 @@ static void read_retention(struct reader *reader, const struct key *key, char *v
 static void read_choice(struct reader *reader, const struct key *key, char *value);
 static void read_roots(struct reader *reader, const struct key *key, char *value);
 static void read_patterns(struct reader *reader, const struct key *key, char *value);
+static void read_secrets(struct reader *reader, const struct key *key, char *value);
 
 #define AT(member) offsetof(struct settings, member)
 static const struct key keys[] = {
@@ -52,6 +55,8 @@ static const struct key keys[] = {
     {"store_reports_per_bug", read_retention, AT(retention.per_bug), &count, "1", "1000000000"},
     {"store_history", read_retention, AT(retention.unstored), &count, "1", "1000000000"},
     {"ignore_frames", read_patterns, 0, NULL, NULL, NULL},
+    {"secret_names", read_secrets, AT(secret_names), NULL, NULL, NULL},
+    {"secret_values", read_secrets, AT(secret_values), NULL, NULL, NULL},
     {"cache_size", read_number, AT(cache_bytes), &size, "1M", "1024T"},
     {"debug_roots", read_roots, 0, NULL, NULL, NULL},
     {"small_module_size", read_number, AT(small_module_bytes), &size, "1", "1024T"},
@@ -111,6 +116,7 @@ struct cache_options settings_cache_options(const struct settings *settings, con
 struct reader {
     struct settings *settings;
     const char *path;
+    bool is_quiet;
     unsigned line, errors;
     unsigned line_of_key[COUNT_OF(keys)];
 };
@@ -120,7 +126,7 @@ __attribute__((format(printf, 2, 3))) static void complain(struct reader *reader
 {
     AUTO_BUFFER struct buffer text = {0};
     BUFFER_ADD_FORMATTED(&text, format);
-    if (reader->errors++ < ERRORS_MAX)
+    if (reader->errors++ < ERRORS_MAX && !reader->is_quiet)
         log_message("%s:%u: %s", reader->path, reader->line, buffer_text(&text));
 }
 
@@ -200,6 +206,27 @@ static void read_patterns(struct reader *reader, const struct key *key, char *va
     }
 }
 
+/* A pattern is compared with one name or word, so with any other character it would never match,
+ * and its secret would be published. The message does not repeat it, since it may be the secret. */
+static void read_secrets(struct reader *reader, const struct key *key, char *value)
+{
+    for (char *pattern; (pattern = strsep(&value, ","));) {
+        pattern = trim(pattern);
+        if (key->offset == AT(secret_names))
+            pattern += strspn(pattern, "-");
+        const char *end = pattern;
+        while (isalnum((unsigned char)*end) || (*end && strchr("_.-*?[]!^", *end)))
+            end++;
+        if (*end)
+            complain(reader,
+                     "%s takes a shell's patterns for words of letters, digits, '_', '.' and '-', "
+                     "with commas between them",
+                     key->name);
+        else
+            add_item(reader, key, (char *)reader->settings + key->offset, ",", pattern);
+    }
+}
+
 static void read_roots(struct reader *reader, const struct key *key, char *value)
 {
     for (char *root; (root = strsep(&value, ":"));) {
@@ -229,7 +256,7 @@ static void set(struct reader *reader, const char *name, char *value)
     if (i == COUNT_OF(keys)) {
         complain(reader, "there is no setting '%.80s'", name);
     } else if (reader->line_of_key[i] && keys[i].read != read_roots &&
-               keys[i].read != read_patterns) {
+               keys[i].read != read_patterns && keys[i].read != read_secrets) {
         complain(reader, "%s is already set on line %u", name, reader->line_of_key[i]);
     } else {
         reader->line_of_key[i] = reader->line;
@@ -287,7 +314,32 @@ int settings_load(struct settings *settings, const char *path, enum settings_nee
 
     struct reader reader = {.settings = settings, .path = path};
     read_lines(&reader, (char *)buffer_text(&content), content.size);
-    if (reader.errors)
-        *settings = settings_default();
-    return reader.errors ? -EINVAL : 0;
+    if (!reader.errors)
+        return 0;
+    /* A mistake on another line must not publish a secret. */
+    struct settings defaults = settings_default();
+    memcpy(defaults.secret_names, settings->secret_names, SETTINGS_LIST_SIZE);
+    memcpy(defaults.secret_values, settings->secret_values, SETTINGS_LIST_SIZE);
+    *settings = defaults;
+    return -EINVAL;
+}
+
+void settings_apply_secrets(const struct settings *settings)
+{
+    secrets_set_patterns(settings->secret_names, settings->secret_values);
+}
+
+void settings_load_secrets(void)
+{
+    struct paths paths;
+    if (paths_init(&paths, PATHS_CLIENT) < 0)
+        return;
+    struct settings settings = settings_default();
+    AUTO_BUFFER struct buffer content = {0};
+    AUTO_CLOSE int fd = file_open_regular(AT_FDCWD, paths.config, 0);
+    if (fd >= 0 && file_read_all(fd, SETTINGS_FILE_MAX, &content) == 0)
+        read_lines(&(struct reader){.settings = &settings, .is_quiet = true},
+                   (char *)buffer_text(&content), content.size);
+    settings_apply_secrets(&settings);
+    paths_deinit(&paths);
 }

@@ -30,6 +30,7 @@ struct settings {
     uint64_t servers, users, idle_seconds;   /* these three are the service's alone */
     char debug_roots[SETTINGS_LIST_SIZE];    /* separated by colons */
     char ignored_frames[SETTINGS_LIST_SIZE]; /* separated by commas */
+    char secret_names[SETTINGS_LIST_SIZE], secret_values[SETTINGS_LIST_SIZE]; /* the same */
 };
 
 enum settings_need {
@@ -40,9 +41,17 @@ enum settings_need {
 struct settings settings_default(void);
 
 /* Reads a configuration file, and appends its bytes to `text` unless that is NULL. Logs each
- * error with its line, and then leaves the defaults in `settings`. */
+ * error with its line, and then leaves the defaults in `settings`, but for the patterns of secrets.
+ */
 int settings_load(struct settings *settings, const char *path, enum settings_need need,
                   struct buffer *text);
+
+/* Has this process mask the secrets that the settings name. */
+void settings_apply_secrets(const struct settings *settings);
+
+/* The same with the client's file, for a program that reads no other setting. Mistakes in the file
+ * are left for the commands that do to report. */
+void settings_load_secrets(void);
 
 /* The result points into both arguments. */
 struct cache_options settings_cache_options(const struct settings *settings, const char *directory);

@@ -6,11 +6,13 @@
 #include "lib/finish/text.h"
 #include "lib/log/report_log.h"
 #include "lib/report/json.h"
+#include "lib/report/mask.h"
 #include "lib/report/reproduce.h"
 #include "lib/report/resolve.h"
 
 int report_prepare(struct report *report)
 {
+    report_mask(report);
     if (report->log.size)
         report_read_log(report);
     if (!*report->kind)

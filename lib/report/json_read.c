@@ -4,10 +4,10 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/escape.h"
 #include "lib/base/hex.h"
-#include "lib/base/json.h"
-#include "lib/base/span.h"
+#include "lib/base/json_pieces.h"
 #include "lib/base/timestamp.h"
 #include "lib/report/json.h"
+#include "lib/report/mask.h"
 #include "lib/report/origin.h"
 
 /* A JSON value, and the way to it from the top, for messages. */
@@ -18,6 +18,7 @@ struct node {
     const struct node *parent;
     const char *key; /* NULL for an item of a list */
     size_t position;
+    struct span document;
 };
 
 static void add_path(struct buffer *out, const struct node *node)
@@ -44,11 +45,26 @@ static bool expect(const struct node *node, bool valid, const char *wanted)
     return valid;
 }
 
+static int refuse_syntax(struct report *report, struct span document,
+                         const struct json_fault *fault)
+{
+    size_t line = 1, column = 0;
+    for (const char *at = document.at; at < fault->at; at++) {
+        line += *at == '\n';
+        column = *at == '\n' ? 0 : column + ((*at & 0xc0) != 0x80);
+    }
+    return report_fail(report, -EINVAL, "line %zu, column %zu: not valid JSON: %s", line, column,
+                       fault->text);
+}
+
 static struct node member(const struct node *object, const char *key)
 {
     json_t *value = json_object_get(object->value, key);
-    return (struct node){object->report, object->form, json_is_null(value) ? NULL : value,
-                         object,         key,          0};
+    struct node node = *object;
+    node.value = json_is_null(value) ? NULL : value;
+    node.parent = object;
+    node.key = key;
+    return node;
 }
 
 static const char *text_of(const struct node *node)
@@ -131,17 +147,41 @@ static unsigned get_kind(const struct node *object, const char *const *names, un
     return 0;
 }
 
-static void read_list(const struct node *object, const char *key, json_type type,
-                      void (*read)(const struct node *item))
+typedef void item_reader(const struct node *item);
+
+static void read_item(const struct node *list, size_t position, json_t *value, json_type type,
+                      item_reader *read)
+{
+    struct node item = {list->report, list->form, value, list, NULL, position, list->document};
+    if (expect(&item, json_has_type(value, type), type == JSON_OBJECT ? "an object" : "a string"))
+        read(&item);
+}
+
+/* One item is in memory at a time, and the first that is past a limit ends the reading. */
+static void read_long_list(const struct node *list, struct json_pieces items, json_type type,
+                           item_reader *read)
+{
+    struct json_fault fault;
+    for (size_t i = 0; report_check(list->report) == 0 && json_pieces_next(&items); i++) {
+        AUTO_JSON json_t *value = json_load_outline(items.value, &fault);
+        if (value)
+            read_item(list, i, value, type, read);
+        if (!value || (report_check(list->report) == 0 && !json_check_unread(value, &fault)))
+            refuse_syntax(list->report, list->document, &fault);
+    }
+    if (!json_pieces_check(&items, &fault))
+        refuse_syntax(list->report, list->document, &fault);
+}
+
+static void read_list(const struct node *object, const char *key, json_type type, item_reader *read)
 {
     struct node list = member(object, key);
-    expect(&list, !list.value || json_is_array(list.value), "a list");
-    for (size_t i = 0; i < json_array_size(list.value) && report_check(list.report) == 0; i++) {
-        struct node item = {list.report, list.form, json_array_get(list.value, i), &list, NULL, i};
-        if (expect(&item, json_typeof(item.value) == type,
-                   type == JSON_OBJECT ? "an object" : "a string"))
-            read(&item);
-    }
+    struct json_pieces items;
+    expect(&list, !list.value || json_has_type(list.value, JSON_ARRAY), "a list");
+    if (json_open_unread(list.value, &items))
+        read_long_list(&list, items, type, read);
+    for (size_t i = 0; i < json_array_size(list.value) && report_check(list.report) == 0; i++)
+        read_item(&list, i, json_array_get(list.value, i), type, read);
 }
 
 static void read_argument(const struct node *item)
@@ -159,7 +199,7 @@ static void read_variable(const struct node *item)
 static void read_process(const struct node *top)
 {
     struct node node = member(top, "process");
-    expect(&node, !node.value || json_is_object(node.value), "an object");
+    expect(&node, !node.value || json_has_type(node.value, JSON_OBJECT), "an object");
     struct report_process *process = &top->report->process;
     process->pid = (uint32_t)get_number(&node, "pid", UINT32_MAX, 0);
     process->machine = (uint16_t)get_number(&node, "machine", UINT16_MAX, 0);
@@ -226,7 +266,7 @@ static void read_frame(const struct node *item)
     if (!frame)
         return;
     /* The names in a frame that was finished before are symd's own, and are looked up again. */
-    frame->is_named = json_array_size(member(item, "source").value) &&
+    frame->is_named = json_has_items(member(item, "source").value) &&
                       (get_flag(item, "named") || !member(item, "lookup_pc").value);
     bool has_address = !frame->is_named || member(item, "pc").value;
     frame->pc = has_address ? get_address(item, "pc") : 0;
@@ -304,7 +344,8 @@ static void read_receipt(const struct node *top)
     expect(&id,
            strlen(digits) == 2 * WIRE_ID_SIZE && hex_decode(digits, 2 * WIRE_ID_SIZE, report->id),
            "32 hex digits");
-    expect(&received, timestamp_parse(text_of(&received), &report->received), "a time");
+    expect(&received, timestamp_parse(text_of(&received), &report->received),
+           "a time since 1970, as in RFC 3339");
     snprintf(report->signature, sizeof report->signature, "%s", get_text(top, "signature"));
     report->run = get_text(top, "run");
     report->ignored_frames = get_text(top, "ignore_frames");
@@ -348,15 +389,17 @@ int report_from_json(struct report *report, struct bytes json, enum report_form 
 {
     struct span text = span_over(json);
     span_skip(&text, BYTE_ORDER_MARK);
-    json_error_t error;
-    AUTO_JSON json_t *value =
-        json_loadb(text.at, span_size(text), JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &error);
+    struct json_fault fault;
+    AUTO_JSON json_t *value = json_load_outline(text, &fault);
     if (!value)
-        return report_fail(report, -EINVAL, "line %d, column %d: not valid JSON: %s", error.line,
-                           error.column, error.text);
-    struct node top = {.report = report, .form = form, .value = value};
-    if (expect(&top, json_is_object(value), "an object"))
+        return refuse_syntax(report, text, &fault);
+    struct node top = {.report = report, .form = form, .value = value, .document = text};
+    if (expect(&top, json_has_type(value, JSON_OBJECT), "an object"))
         read_report(&top);
+    if (report_check(report) == 0 && !json_check_unread(value, &fault))
+        return refuse_syntax(report, text, &fault);
+    /* Earlier releases stored secrets. */
+    report_mask(report);
     if (report_check_module_numbers(report) == 0 && form == REPORT_FINISHED)
         report_find_top(report);
     return report_check(report);

@@ -1,6 +1,7 @@
 /* From the model to a SUBMIT message. */
 #include <errno.h>
 
+#include "lib/report/mask.h"
 #include "lib/report/message.h"
 
 static void put_module_number(struct wire_writer *writer, int module)
@@ -163,5 +164,8 @@ int report_to_message(struct report *report, struct buffer *message, int fds[WIR
         return report_fail(report, -ENOMEM, "out of memory");
     struct wire_writer writer = {(uint8_t *)message->data + message->size, measure.size, 0};
     message->size += measure.size;
-    return put_report(&writer, report, fds);
+    int fd_count = put_report(&writer, report, fds);
+    /* The message may end up in the spool. */
+    report_mask_message((struct bytes){writer.data, writer.size});
+    return fd_count;
 }

@@ -4,11 +4,23 @@
 #include <limits.h>
 
 #include "lib/base/hex.h"
+#include "lib/base/secrets.h"
 #include "lib/report/plain_name.h"
 
 const char *const catalog_field_names[CATALOG_FIELD_COUNT] = {
     "id",    "signature", "run",      "kind", "tool", "program",
     "title", "function",  "position", "test", "input"};
+
+/* An entry may come from a catalog of an earlier release, which has secrets. */
+static void add_field(struct buffer *out, size_t field, const char *text)
+{
+    if (field == CATALOG_TEST)
+        secrets_add_masked(out, span_of(text), SECRETS_IN_COMMAND);
+    else if (field == CATALOG_TITLE || field == CATALOG_KIND || field == CATALOG_PROGRAM)
+        secrets_add_masked(out, span_of(text), SECRETS_IN_PROSE);
+    else
+        buffer_add(out, text, strnlen(text, PATH_MAX));
+}
 
 int catalog_entry_keep(struct catalog_entry *entry, struct buffer *memory)
 {
@@ -17,7 +29,9 @@ int catalog_entry_keep(struct catalog_entry *entry, struct buffer *memory)
     for (size_t i = 0; i < CATALOG_FIELD_COUNT; i++) {
         size_t limit = i == CATALOG_INPUT ? PATH_MAX : CATALOG_FIELD_MAX;
         offsets[i] = memory->size;
-        buffer_add(memory, entry->fields[i], strnlen(entry->fields[i], limit - 1));
+        add_field(memory, i, entry->fields[i]);
+        if (memory->size - offsets[i] >= limit)
+            memory->size = offsets[i] + limit - 1;
         buffer_add_char(memory, '\0');
     }
     for (size_t i = 0; i < CATALOG_FIELD_COUNT; i++)

@@ -7,7 +7,9 @@
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/paths.h"
+#include "lib/base/secrets.h"
 #include "lib/base/span.h"
+#include "lib/report/mask.h"
 #include "lib/report/reproduce.h"
 
 /* Only the holder of the lock uses these. */
@@ -126,6 +128,10 @@ int store_item_parse(struct store_item *item, struct report *report)
         return report_check(report);
     if (!is_signature(report->signature))
         return report_fail(report, -EINVAL, "it has no valid \"signature\"");
+    /* The item may be from an earlier release, which stored secrets. */
+    report_mask_json(&item->json);
+    secrets_mask_buffer(&item->text, SECRETS_IN_PROSE);
+    report->arena.failed |= item->json.failed || item->text.failed;
     /* The first release stored no test. */
     report_name_test(report);
     report->arena.failed |= store_item_describe(item, report) < 0;

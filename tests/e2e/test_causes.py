@@ -40,10 +40,10 @@ def test_where_the_name_of_a_test_comes_from(symd, tmp_path):
         "A.B/0": ("env", "TEST_TARGET=//a:b", *crash, "--gtest_filter=*", "--gtest_filter=A.B/0"),
         "//a:b": ("env", "TEST_TARGET=//a:b", *crash, "--gtest_filter=A.*"),
         "t.py::test[a b]": ("env", "PYTEST_CURRENT_TEST=t.py::test[a b] (call)", *crash),
-        "sh -c 'kill -SEGV $$' 'it'\\''s'": ("env", "TOKEN=secret", *crash, "it's")}
+        "sh -c 'kill -SEGV $$' 'it'\\''s'": ("env", "TOKEN=MadeUp", *crash, "it's")}
     summary = symd.ctl("run", "-q", *script(cases.values())).stderr
     assert [entry["test"] for entry in symd.list()] == list(cases)
-    assert "secret" not in symd.ctl("export").stdout
+    assert "MadeUp" not in symd.ctl("export").stdout
     [group] = groups(symd)
     assert group["tests"] == sorted(cases)
     sarif = json.loads(symd.ctl("export", "-fsarif").stdout)

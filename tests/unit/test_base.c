@@ -138,7 +138,7 @@ START_TEST(a_time_reads_back)
                      "2001-09-09T01:46:40.000042Z");
     ck_assert(timestamp_parse(text, &moment));
     ck_assert_uint_eq(moment, UINT64_C(1000000000000042));
-    ck_assert(!timestamp_parse("2001-09-09T01:46:40.42Z", &moment));
+    ck_assert(!timestamp_parse("2001-09-09T01:46:40.42", &moment));
 }
 END_TEST
 

@@ -4,7 +4,9 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/escape.h"
 #include "lib/base/log.h"
+#include "lib/base/secrets.h"
 #include "lib/log/dialect/reader.h"
+#include "lib/report/mask.h"
 #include "lib/report/origin.h"
 #include "lib/report/reproduce.h"
 
@@ -182,6 +184,8 @@ int present_stored(struct buffer *out, const struct store *store, const char *id
     int error = store_read(store, id, STORE_TEXT_NAME, &text);
     if (error < 0)
         return error;
+    /* Earlier releases stored secrets. */
+    secrets_mask_buffer(&text, SECRETS_IN_PROSE);
     bool is_plain = !how.style.colour && !how.with_source;
     bool is_loaded =
         (!is_plain || how.with_cause) && store_load(store, id, REPORT_FINISHED, &report) == 0;
@@ -193,14 +197,16 @@ int present_stored(struct buffer *out, const struct store *store, const char *id
         if (is_loaded)
             present_cause(out, &report);
     }
-    return out->failed ? log_error(-ENOMEM, "cannot show report %s", id) : 0;
+    return out->failed || text.failed ? log_error(-ENOMEM, "cannot show report %s", id) : 0;
 }
 
 int present_stored_json(struct buffer *out, const struct store *store, const char *id)
 {
     AUTO_BUFFER struct buffer json = {0};
     int error = store_read(store, id, STORE_JSON_NAME, &json);
-    if (error == 0)
-        escape_bytes(out, ESCAPE_LINES, json.data, json.size);
-    return out->failed ? log_error(-ENOMEM, "cannot show report %s", id) : error;
+    if (error < 0)
+        return error;
+    report_mask_json(&json);
+    escape_bytes(out, ESCAPE_LINES, json.data, json.size);
+    return out->failed || json.failed ? log_error(-ENOMEM, "cannot show report %s", id) : 0;
 }

@@ -4,7 +4,7 @@
 
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
-#include "lib/base/json.h"
+#include "lib/base/json_pieces.h"
 #include "lib/base/log.h"
 #include "lib/base/span.h"
 #include "lib/finish/signature.h"
@@ -36,7 +36,8 @@ static bool read_line(struct span line, char signature[REPORT_SIGNATURE_SIZE])
 {
     if (!span_starts(line, "{"))
         return read_signature(line, signature);
-    AUTO_JSON json_t *object = json_loadb(line.at, span_size(line), JSON_ALLOW_NUL, NULL);
+    struct json_fault fault;
+    AUTO_JSON json_t *object = json_load_outline(line, &fault);
     const char *value = json_string_value(json_object_get(object, "signature"));
     return value && read_signature(span_of(value), signature);
 }

@@ -6,6 +6,7 @@
 #include "lib/base/file.h"
 #include "lib/base/json.h"
 #include "lib/base/log.h"
+#include "lib/base/secrets.h"
 #include "lib/report/plain_name.h"
 
 enum {
@@ -47,6 +48,18 @@ static void note_input(struct grouping *grouping, struct group *group, const cha
     }
 }
 
+/* A catalog of an earlier release has secrets. A name that the group has is known to have none. */
+static void note_test(struct grouping *grouping, struct group *group, const char *test)
+{
+    if (!*test || name_set_has(&group->tests, test))
+        return;
+    AUTO_BUFFER struct buffer masked = {0};
+    if (secrets_mask(&masked, span_of(test), SECRETS_IN_COMMAND))
+        test = buffer_text(&masked);
+    name_set_add(&group->tests, test, GROUP_TESTS_MAX, &grouping->arena);
+    grouping->arena.failed |= masked.failed;
+}
+
 static void note_first(struct group *group, uint64_t received)
 {
     group->first_seen = received < group->first_seen ? received : group->first_seen;
@@ -60,9 +73,7 @@ static bool note(struct grouping *grouping, struct group *group, const struct ca
     if (is_chosen) {
         note_first(group, entry->received);
         note_input(grouping, group, entry->fields[CATALOG_INPUT], entry->input_size);
-        if (*entry->fields[CATALOG_TEST])
-            name_set_add(&group->tests, entry->fields[CATALOG_TEST], GROUP_TESTS_MAX,
-                         &grouping->arena);
+        note_test(grouping, group, entry->fields[CATALOG_TEST]);
     }
     if (is_seen) {
         struct group **slot = group->seen++

@@ -4,19 +4,35 @@
 
 #include "lib/base/json.h"
 
-void name_set_add(struct name_set *set, const char *name, size_t limit, struct arena *arena)
+/* Gives the name's position, or that which it would take. */
+static bool find(const struct name_set *set, const char *name, size_t *position)
 {
     size_t low = 0;
     for (size_t high = set->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        int order = strcmp(name, set->names[middle]);
+        *position = low + (high - low) / 2;
+        int order = strcmp(name, set->names[*position]);
         if (order == 0)
-            return;
+            return true;
         if (order < 0)
-            high = middle;
+            high = *position;
         else
-            low = middle + 1;
+            low = *position + 1;
     }
+    *position = low;
+    return false;
+}
+
+bool name_set_has(const struct name_set *set, const char *name)
+{
+    size_t position;
+    return find(set, name, &position);
+}
+
+void name_set_add(struct name_set *set, const char *name, size_t limit, struct arena *arena)
+{
+    size_t low;
+    if (find(set, name, &low))
+        return;
     if (set->count == limit)
         set->has_more = true;
     else if (!arena_append(arena, &set->names, &set->count, sizeof *set->names))

@@ -16,5 +16,7 @@ struct name_set {
 /* Copies the name into the arena if it is kept. */
 void name_set_add(struct name_set *set, const char *name, size_t limit, struct arena *arena);
 
+bool name_set_has(const struct name_set *set, const char *name);
+
 /* A list of strings, or NULL without memory. */
 json_t *name_set_json(const struct name_set *set);
