@@ -1,18 +1,58 @@
 #!/bin/sh
-# Installs the Debian packages that the given lists name, unless they are all there.
+# Installs the Debian packages that the given lists name, unless they are all there. It never
+# removes one: if apt would have to, it stops and names them.
+#
+# Of packages that are joined by |, the first that the distribution offers is taken.
 set -eu
+
+if ! command -v apt-get >/dev/null; then
+    echo "There is no apt here. Install the libraries that \`make\` names, and leave out \`deps\`." >&2
+    exit 1
+fi
+
+is_installed() {
+    [ "$(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null)" = installed ]
+}
+
+is_offered() {
+    LC_ALL=C apt-cache policy "$1" | grep -q 'Candidate: [0-9]'
+}
+
+# first_that TEST CHOICES
+first_that() {
+    for package in $(echo "$2" | tr '|' ' '); do
+        if "$1" "$package"; then
+            echo "$package"
+            return
+        fi
+    done
+    false
+}
 
 missing=
 # shellcheck disable=SC2013 # the lists are read by the word
-for package in $(sed 's/#.*//' "$@"); do
-    if [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" != installed ]; then
-        missing="$missing $package"
-    fi
+for choices in $(sed 's/#.*//' "$@"); do
+    first_that is_installed "$choices" >/dev/null || missing="$missing $choices"
 done
 [ -n "$missing" ] || exit 0
 
 sudo=
 [ "$(id -u)" -eq 0 ] || sudo=sudo
 $sudo apt-get update -qq
-# shellcheck disable=SC2086 # one argument per package
-$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing
+
+set --
+for choices in $missing; do
+    case $choices in
+    *'|'*) set -- "$@" "$(first_that is_offered "$choices" || echo "${choices%%|*}")" ;;
+    *) set -- "$@" "$choices" ;;
+    esac
+done
+
+doomed=$(apt-get install --simulate --no-install-recommends "$@" | awk '$1 == "Remv" {printf " %s", $2}')
+if [ -n "$doomed" ]; then
+    echo "Nothing was installed, because apt would have to remove:$doomed" >&2
+    echo "Remove those yourself if you can spare them, or install what fits of these: $*" >&2
+    exit 1
+fi
+$sudo env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-remove --no-install-recommends "$@"

@@ -3,9 +3,10 @@ import os
 import re
 from pathlib import Path
 
+from distribution import OLDER_CLANG
 from harness import BUILD, CLEAN_ENV, FIXTURES, PROGRAMS, run
 
-COMPILERS = ["gcc", "clang-14", "clang-19"]
+COMPILERS = ["gcc", OLDER_CLANG, "clang-19"]
 NEWEST_COMPILERS = ["newest-gcc", "newest-clang"]  # `make newest-compilers` installs them
 NEWEST = Path(os.environ.get("SYMD_NEWEST", BUILD / "newest"))
 BOTH_KINDS = ["gcc", "clang-19"]  # a runtime in a shared library, and one in the program

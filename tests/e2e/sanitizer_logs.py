@@ -3,10 +3,11 @@ import re
 
 import pytest
 
+from distribution import OLDER_CLANG, OLDER_CLANGXX
 from harness import CLEAN_ENV, FIXTURES, ROOT, Symd, run
 
 FINDINGS = FIXTURES / "filter" / "findings.cpp"
-COMPILERS = {"gcc": "g++", "clang-14": "clang++-14", "clang-19": "clang++-19"}
+COMPILERS = {"gcc": "g++", OLDER_CLANG: OLDER_CLANGXX, "clang-19": "clang++-19"}
 FORMS = {"native": "", "raw": "symbolize=0", "deferred": "", "markup": "enable_symbolizer_markup=1"}
 
 

@@ -13,10 +13,10 @@ import pytest
 
 import wire
 from coins import configure, indexes, install_with_indexer, mint
+from distribution import DEBUG_PYTHON
 from harness import FIXTURES, INDEXER, SYMBOLIZER, SYMCTL, SYMD, run, symbol_address, wait_until
 from namespaces import require_namespaces
 
-PYTHON = "/usr/bin/python3.11d"
 LEDGER = FIXTURES / "cache" / "ledger.cpp"
 PRIVATE_MOUNTS = ("unshare", "--map-root-user", "--mount", "sh", "-ec")
 
@@ -180,9 +180,9 @@ def test_an_index_larger_than_the_cache_is_the_only_one_kept(symd, coins):
     dime, _, _ = coins
     configure(symd, cache_size="1M")
     dime.ask(symd, dime.path)
-    symd.ctl("index", PYTHON)
-    assert "listobject.c" in symd.ctl("lookup", PYTHON,
-                                      hex(symbol_address(PYTHON, "PyList_Append"))).stdout
+    symd.ctl("index", DEBUG_PYTHON)
+    assert "listobject.c" in symd.ctl("lookup", DEBUG_PYTHON,
+                                      hex(symbol_address(DEBUG_PYTHON, "PyList_Append"))).stdout
     [index] = indexes(symd)
     assert index.stat().st_size > 1 << 20
 
@@ -261,9 +261,10 @@ def test_a_damaged_index_is_built_again(symd, ask, coins):
 
 
 def test_damage_anywhere_in_a_large_index_never_changes_an_answer(symd):
-    starts = [f"0x{line[:16]}" for line in run("nm", PYTHON).stdout.splitlines() if " T " in line]
+    symbols = run("nm", DEBUG_PYTHON).stdout.splitlines()
+    starts = [f"0x{line[:16]}" for line in symbols if " T " in line]
     requests = "".join(f"{address}\n" for address in starts)
-    sound_answers = symd.run(SYMBOLIZER, "-e", PYTHON, input=requests).stdout
+    sound_answers = symd.run(SYMBOLIZER, "-e", DEBUG_PYTHON, input=requests).stdout
     assert "\nPyList_Append\n" in sound_answers
     [index] = indexes(symd)
     sound, generator, repairs = index.read_bytes(), random.Random(1), 0
@@ -271,7 +272,7 @@ def test_damage_anywhere_in_a_large_index_never_changes_an_answer(symd):
         data = bytearray(sound)
         data[generator.randrange(len(data))] ^= 1 << generator.randrange(8)
         index.write_bytes(data)
-        assert symd.run(SYMBOLIZER, "-e", PYTHON, input=requests).stdout == sound_answers
+        assert symd.run(SYMBOLIZER, "-e", DEBUG_PYTHON, input=requests).stdout == sound_answers
         repairs += index.read_bytes() == sound
     assert repairs
 
@@ -279,31 +280,31 @@ def test_damage_anywhere_in_a_large_index_never_changes_an_answer(symd):
 @pytest.fixture
 def damaged_python(symd):
     """An address, and an index that opens but has damage in the name of the function there."""
-    symd.ctl("index", PYTHON)
+    symd.ctl("index", DEBUG_PYTHON)
     [index] = indexes(symd)
     sound = index.read_bytes()
     index.write_bytes(sound.replace(b"\0PyList_Append\0", b"\0PyList_Appall\0"))
     assert index.read_bytes() != sound
-    return symbol_address(PYTHON, "PyList_Append"), index
+    return symbol_address(DEBUG_PYTHON, "PyList_Append"), index
 
 
 def ask_drop_in(symd, address, programs):
-    reply = symd.run(programs / SYMBOLIZER.name, f"{PYTHON} {address}")
+    reply = symd.run(programs / SYMBOLIZER.name, f"{DEBUG_PYTHON} {address}")
     return reply.stdout
 
 
 def ask_for_report(symd, address, programs):
     symd.start(program=(programs / SYMD.name,))
-    module = {"path": PYTHON, "bias": "0x0", "start": "0x0", "end": hex(2 * address)}
+    module = {"path": DEBUG_PYTHON, "bias": "0x0", "start": "0x0", "end": hex(2 * address)}
     stack = {"frames": [{"pc": hex(address), "kind": "exact"}]}
     return str(symd.show(symd.submit({"title": "t", "modules": [module], "stacks": [stack]})))
 
 
 def ask_on_the_socket(symd, address, programs):
     symd.start(program=(programs / SYMD.name,))
-    message = wire.message(wire.module(PYTHON, 0) + wire.descriptors(0) + wire.query(address),
+    message = wire.message(wire.module(DEBUG_PYTHON, 0) + wire.descriptors(0) + wire.query(address),
                            kind=wire.LOOKUP)
-    with open(PYTHON, "rb") as file:
+    with open(DEBUG_PYTHON, "rb") as file:
         [answer] = wire.exchange(symd.socket, message, [file.fileno()])[2]
     return answer
 
@@ -325,7 +326,7 @@ def test_damage_that_a_look_up_finds_costs_one_build(symd, damaged_python, tmp_p
 def test_damage_in_a_cache_that_cannot_be_written(symd, damaged_python):
     require_namespaces()
     script = 'mount --bind -o ro "$SYMD_DIR" "$SYMD_DIR"; exec "$0" "$@"'
-    result = symd.run(*PRIVATE_MOUNTS, script, SYMBOLIZER, "-e", PYTHON, damaged_python[0])
+    result = symd.run(*PRIVATE_MOUNTS, script, SYMBOLIZER, "-e", DEBUG_PYTHON, damaged_python[0])
     assert result.stdout.startswith("PyList_Append\n") and "Read-only" in result.stderr
 
 

@@ -10,6 +10,7 @@ from signal import SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV
 
 import pytest
 
+from distribution import DEBUG_PYTHON
 from harness import PRELOAD, PROGRAMS, TIMEOUT, marked_line, places, run, symbol_address
 from shim_support import (SOURCES, at, frame_of, functions, listening, needs_root, notes, plugin,
                           privileged_copy, spooled)
@@ -17,7 +18,7 @@ from shim_support import (SOURCES, at, frame_of, functions, listening, needs_roo
 PRELOADED = {"LD_PRELOAD": str(PRELOAD)}
 LOAD = at("load", "crashes.c", "load")
 CALL = at("segv", "crashes.c", "call ends its line")
-READ_NULL = ("python3.11d", "-c", "import faulthandler; faulthandler._read_null()")
+READ_NULL = (DEBUG_PYTHON, "-c", "import faulthandler; faulthandler._read_null()")
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from coins import SOURCE, configure, indexes, mint
+from distribution import DEBUG_PYTHON
 from harness import CLEAN_ENV, FIXTURES, SYMBOLIZER, TIMEOUT, run, symbol_address, wait_until
 
 
@@ -165,7 +166,7 @@ def test_a_file_at_or_past_the_size_limit(symd, coins, stripped, mock, excess):
 
 def test_a_right_file_outlasts_a_failed_indexer(symd, coins, mock):
     dime, _, _ = coins
-    module = Path("/usr/bin/python3.11d")
+    module = Path(DEBUG_PYTHON)
     mock.body = module.read_bytes()
     by_id = "BUILDID:" + re.search(r"Build ID: (\w+)", run("readelf", "-n", module).stdout)[1]
     configure(symd, indexer_memory="1M", small_module_size="1G")

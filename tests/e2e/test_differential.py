@@ -6,13 +6,14 @@ import pytest
 
 from differential import (Frame, build_rust, check_parts, compare, inflate, inputs,
                           kind_of_difference)
+from distribution import DEBUG_PYTHON
 from harness import run
 
 
 @pytest.mark.parametrize("name", ["python", "rust",
                                   pytest.param("glibc", marks=pytest.mark.sanitized)])
 def test_agrees_with_llvm_symbolizer(symd, tmp_path, name):
-    module = {"python": Path("/usr/bin/python3.11d"), "rust": tmp_path / "census",
+    module = {"python": Path(DEBUG_PYTHON), "rust": tmp_path / "census",
               "glibc": Path(run("gcc", "-print-file-name=libc.so.6").stdout.strip())}[name]
     if name == "rust":
         build_rust(module)

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from differential import compare
+from distribution import DEBUG_PYTHON, OLDER_CLANGXX
 from harness import SYMBOLIZER, marked_line, run, symbol_address
 from probes import (GARDEN, GARDEN_SOURCES, SOURCES, assert_chains, assert_garden, assert_harvest,
                     build_garden, code_addresses, data_at, frames_at, index_bytes, probe_chains)
@@ -34,7 +35,7 @@ def assert_same_answers(symd, module, original):
     "g++ -gdwarf-4 -fdebug-types-section", "g++ -gdwarf-5 -fdebug-types-section",
     "g++ -gno-as-loc-support -ffunction-sections", "g++ -m32", sanitized("g++ -flto"),
     "g++ -flto -flto-partition=max -gdwarf-4",
-    "clang++-19 -gdwarf-2 -O0", "clang++-19 -gdwarf-3", "clang++-19 -gdwarf-4", "clang++-14",
+    "clang++-19 -gdwarf-2 -O0", "clang++-19 -gdwarf-3", "clang++-19 -gdwarf-4", OLDER_CLANGXX,
     "clang++-19 -gdwarf-5 -gdwarf64", "clang++-19 -gdwarf-4 -fdebug-types-section",
     "clang++-19 -gdwarf-5 -fdebug-types-section", "clang++-19 -fbasic-block-sections=all",
     "clang++-19 -ffunction-sections -fuse-ld=gold", f"clang++-19 -flto {LLD}",
@@ -186,7 +187,7 @@ def test_index_is_like_the_sample_of_its_version(tmp_path):
     assert written == (SOURCES / "sample.index").read_bytes()
 
 
-@pytest.mark.parametrize("module", ["/usr/bin/python3.11d", "glibc", "g++ -flto",
+@pytest.mark.parametrize("module", [DEBUG_PYTHON, "glibc", "g++ -flto",
                                     "g++ -gsplit-dwarf"])
 def test_index_does_not_depend_on_threads_or_order(tmp_path, module):
     if module == "glibc":

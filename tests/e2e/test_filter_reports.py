@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from distribution import OLDER_CLANG
 from harness import PROGRAMS, marked_line, places
 from sanitizer_logs import COMPILERS, FINDINGS, frames, logs_fixture  # noqa: F401
 
@@ -13,7 +14,7 @@ CASES = {
     "memory": ["unset"],
 }
 UNDEFINED = FINDINGS.with_name("undefined.cpp")
-BUILDS = [pytest.param(compiler, sanitizer, marks=[pytest.mark.opt_in] * (compiler == "clang-14"))
+BUILDS = [pytest.param(compiler, sanitizer, marks=[pytest.mark.opt_in] * (compiler == OLDER_CLANG))
           for sanitizer in CASES for compiler in COMPILERS
           if (compiler, sanitizer) != ("gcc", "memory")]
 
@@ -62,7 +63,7 @@ def test_every_form_gives_the_native_report(logs, compiler, sanitizer):
         assert logs.text(text, "--search-dir", program.parent) == text
 
 
-@pytest.mark.parametrize("compiler, form", [("gcc", "raw"), ("clang-14", "raw"),
+@pytest.mark.parametrize("compiler, form", [("gcc", "raw"), (OLDER_CLANG, "raw"),
                                             ("clang-19", "raw"), ("clang-19", "markup")])
 def test_addresses_are_adjusted_once(logs, compiler, form):
     segv, noreturn = PROGRAMS / "segv.c", PROGRAMS / "noreturn_last_call.c"
@@ -79,7 +80,7 @@ def test_addresses_are_adjusted_once(logs, compiler, form):
         (2, "main", marked_line(noreturn, "call"))]
 
 
-@pytest.mark.parametrize("compiler, form", [("gcc", "raw"), ("clang-14", "raw"),
+@pytest.mark.parametrize("compiler, form", [("gcc", "raw"), (OLDER_CLANG, "raw"),
                                             ("clang-19", "markup"), ("clang-19", "deferred")])
 def test_a_global_starts_before_the_element_that_raced(logs, compiler, form):
     text = logs.text(logs.of(logs.build(compiler, "thread"), form, "race"))

@@ -9,6 +9,7 @@ import subprocess
 
 import pytest
 
+from distribution import OLDER_CLANG
 from harness import SYMBOLIZER, SYMCTL, TIMEOUT, marked_line, run, symbol_address
 from sanitizer_logs import FINDINGS, decode, encode, frames, logs_fixture  # noqa: F401
 
@@ -99,7 +100,7 @@ def test_a_finding_in_an_unfinished_line_takes_no_stack_of_a_later_one(logs, sym
 @pytest.mark.sanitized
 def test_interleaved_processes_come_out_as_each_does_alone(logs, symd):
     runs = [("gcc", "address", "raw", "freed"), ("clang-19", "address", "raw", "library"),
-            ("gcc", "thread", "raw", "race"), ("clang-14", "thread", "raw", "race-heap"),
+            ("gcc", "thread", "raw", "race"), (OLDER_CLANG, "thread", "raw", "race-heap"),
             ("clang-19", "thread", "markup", "race"), ("clang-19", "address", "markup", "null")]
     alone = [logs.of(logs.build(compiler, sanitizer), form, case)
              for compiler, sanitizer, form, case in runs]
@@ -157,7 +158,7 @@ def read_until(pipe, wanted):
 @pytest.mark.sanitized
 def test_output_follows_input_that_pauses(logs):
     log = logs.of(logs.build("gcc", "address"), "raw", "freed")
-    race = logs.of(logs.build("clang-14", "thread"), "raw", "race", options="print_summary=0")
+    race = logs.of(logs.build(OLDER_CLANG, "thread"), "raw", "race", options="print_summary=0")
     cut = log.index("#0 0x") + 8
     with subprocess.Popen([SYMCTL, "filter"], env=logs.symd.env, stdin=subprocess.PIPE,
                           stdout=subprocess.PIPE, bufsize=0) as process:
@@ -229,7 +230,7 @@ def test_modules_that_moved(logs, symd, moved, tmp_path, compiler):
 
 def test_a_build_id_finds_its_file_and_no_other(logs, symd, moved, tmp_path):
     log, path, original = moved("clang-19")
-    other = logs.build("clang-14", "address")
+    other = logs.build(OLDER_CLANG, "address")
     put(other, path)
     put(other, tmp_path / "wrong" / "moved")
     text, messages = logs.filter(log, "-d", tmp_path / "wrong", symd=symd)

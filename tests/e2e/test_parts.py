@@ -12,6 +12,7 @@ import pytest
 
 import wire
 from coins import configure, indexes, install_with_indexer, mint
+from distribution import DEBUG_PYTHON
 from harness import ADDR2LINE, INDEXER, SYMBOLIZER, SYMCTL, SYMD, run, symbol_address, wait_until
 from probes import assert_parts_agree
 from test_sandbox import descendants, has_ended
@@ -226,7 +227,7 @@ def test_no_part_waits_for_a_whole_index(symd, compiled, ladder, tmp_path):
 
 
 def test_a_failed_whole_index_costs_no_parts(symd):
-    python = "/usr/bin/python3.11d"
+    python = DEBUG_PYTHON
     configure(symd, indexer_memory="3M")
     assert "ran out of memory" in symd.ctl("index", python, check=False).stderr
     address = hex(symbol_address(python, "PyCell_New"))

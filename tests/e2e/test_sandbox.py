@@ -8,9 +8,8 @@ from pathlib import Path
 import pytest
 
 from coins import configure, indexes, install_with_indexer, mint
+from distribution import DEBUG_PYTHON
 from harness import FIXTURES, INDEXER, SYMBOLIZER, SYMD, run, wait_until
-
-PYTHON = "/usr/bin/python3.11d"
 
 
 @pytest.fixture
@@ -97,9 +96,9 @@ def test_the_indexer_dies_with_its_caller(symd, dime, cursed, troubled):
 
 def test_the_memory_limit(symd, dime):
     configure(symd, indexer_memory="1M", small_module_size="1G")
-    assert dime.ask(symd, PYTHON) == "the indexer ran out of memory (its limit is 1 MiB)"
+    assert dime.ask(symd, DEBUG_PYTHON) == "the indexer ran out of memory (its limit is 1 MiB)"
     configure(symd)
-    assert symd.ctl("index", PYTHON).stdout.startswith("1 indexed")
+    assert symd.ctl("index", DEBUG_PYTHON).stdout.startswith("1 indexed")
 
 
 def test_one_callers_ulimit_costs_the_others_nothing(symd, dime):
@@ -119,7 +118,7 @@ def test_a_lack_of_address_space_never_gives_a_poorer_index(tmp_path):
     """Such an index would be cached, and be taken for the truth by every other process."""
     def index(megabytes):
         result = run("prlimit", f"--as={megabytes << 20}", INDEXER, "--output", tmp_path / "index",
-                     PYTHON, check=False)
+                     DEBUG_PYTHON, check=False)
         return (tmp_path / "index").read_bytes() if result.returncode == 0 else None
     whole = index(1 << 20)
     assert whole and {index(megabytes) for megabytes in range(8, 80, 6)} - {whole} == {None}

@@ -10,6 +10,7 @@ import subprocess
 import pytest
 
 import wire
+from distribution import OLDER_CLANG
 from harness import FIXTURES, SYMCTL, marked_line, places, run, wait_until
 from namespaces import require_namespaces
 from sanitized_programs import (AWKWARD, BOTH_KINDS, SOURCES, build, build_awkward, report_count)
@@ -83,7 +84,7 @@ def test_a_runtime_that_comes_by_dlopen(symd, compiled, load_flags):
     assert len(symd.list()) == report_count(result.stderr) == report_count(native.stderr) > 0
 
 
-@pytest.mark.parametrize("clang", ["clang-14", "clang-19"])
+@pytest.mark.parametrize("clang", [OLDER_CLANG, "clang-19"])
 def test_the_minimal_runtime(symd, compiled, clang):
     program = build(compiled, clang, "undefined", FIXTURES / "programs" / "signed_overflow.c",
                     "-fsanitize-minimal-runtime")

@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from distribution import OLDER_CLANG
 from harness import BUILD, PRELOAD, PROGRAMS, SYMCTL, TIMEOUT, marked_line, places, run, wait_until
 from namespaces import require_namespaces
 from sanitized_programs import (AWKWARD, BOTH_KINDS, SOURCES, build, build_awkward, steady,
@@ -379,7 +380,7 @@ def test_googletest_under_ctest(symd, tmp_path, driver):
     assert sorted(top_frame(report) for report in symd.reports()) == [closed, entry, entry]
 
 
-@pytest.mark.parametrize("clang", [pytest.param("clang-14", marks=pytest.mark.opt_in), "clang-19"])
+@pytest.mark.parametrize("clang", [pytest.param(OLDER_CLANG, marks=pytest.mark.opt_in), "clang-19"])
 def test_libfuzzer(symd, compiled, tmp_path, clang):
     source = SOURCES / "fuzz_target.c"
     fuzzer = build(compiled, clang, "fuzzer,address", source)

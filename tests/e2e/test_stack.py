@@ -15,6 +15,7 @@ import pytest
 from hang_support import (GDB, SOURCES, UNPRIVILEGED, allow_cores, at, by_name, check_deadlock,
                           gcore, hanging, library, needs_kernel_cores, settle, statuses,
                           threads_program)
+from distribution import DEBUG_PYTHON
 from harness import BUILD, SYMCTL, TIMEOUT, places, run, wait_until
 from shim_support import NOBODY, functions, needs_root
 
@@ -63,7 +64,7 @@ def assert_same_frames(report, expected):
 
 @needs_kernel_cores
 def test_python_has_the_frames_of_gdb_live_and_in_both_kinds_of_core(symd, tmp_path):
-    with hanging("python3.11d", SOURCES / "workers.py", cwd=tmp_path,
+    with hanging(DEBUG_PYTHON, SOURCES / "workers.py", cwd=tmp_path,
                  preexec_fn=allow_cores) as python:
         live = stack(symd, python.pid)
         settle(python.pid)
