@@ -58,7 +58,3 @@ $(BUILD)/include/symd.h: client/shim/symd.h
 .PHONY: libraries
 libraries: $(addprefix $(BUILD)/,lib/libsymd.so lib/libsymd.a lib/libsymd-preload.so include/symd.h)
 all: libraries
-
-.PHONY: check-aarch64
-check-aarch64: all ## run the shim and the crash handler on AArch64, under qemu-user
-	$(PYTEST) tests/e2e/test_aarch64.py

@@ -1,9 +1,12 @@
-# Debian 12 packages. `deps` installs those that the goals beside it need.
+# The packages of Debian 12 and 13. `deps` installs those that the goals beside it need.
 
 needed_by = $(if $(filter $(1),$(MAKECMDGOALS)),$(2))
-PACKAGE_LISTS := build \
-	$(if $(filter-out deps all demo install,$(MAKECMDGOALS))$(filter 1,$(words $(MAKECMDGOALS))),test) \
-	$(call needed_by,check-more check-sanitized,ci) $(call needed_by,lint tidy format,lint)
+BUILDING_GOALS := deps all demo install
+PACKAGE_LISTS = build \
+	$(if $(filter-out $(BUILDING_GOALS) tarball,$(MAKECMDGOALS))$(filter 1,$(words $(MAKECMDGOALS))),test) \
+	$(call needed_by,check-more check-sanitized,ci) $(call needed_by,lint tidy format,lint) \
+	$(call needed_by,check-aarch64 check-bare check-power-cuts,machines) \
+	$(call needed_by,check-aarch64,cross) $(call needed_by,tarball,$(if $(IS_CROSS),cross))
 
 .PHONY: deps
 deps: ## install the Debian packages that the other goals need; alone, those of `check`

@@ -12,4 +12,4 @@ $(LIBRARIES_FOUND): mk/find-libraries.sh mk/libraries.txt | $(AFTER_DEPS)
 	$(foreach name,$(FINDER_VARIABLES),$(name)='$($(name))') $< $(@D)
 
 # found(names): the linker's flags for those libraries. Only a recipe may ask.
-found = $(foreach name,$(1),$(file <$(BUILD)/libraries/$(name)))
+found = $(strip $(foreach name,$(1),$(file <$(BUILD)/libraries/$(name))))

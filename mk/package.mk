@@ -1,13 +1,15 @@
-# The Debian package and the source tarball. Both are written to the build folder.
+# The Debian package and the tarball of the source. Both are written to the build folder.
 
 DEB_WORK := $(BUILD)/deb
-deb_flags = $(1)='$(shell dpkg-buildflags --get $(1))'
+DEB_LDFLAGS := -Wl,-Map=$(DEB_WORK)/maps/
+deb_flags = $(1)='$(shell dpkg-buildflags --get $(1)) $(DEB_$(1))'
 
 .PHONY: deb dist
 deb: | $(AFTER_DEPS) ## build a Debian package, with Debian's compiler flags
 	rm -rf $(DEB_WORK)/debian
+	mkdir -p $(DEB_WORK)/maps
 	$(MAKE) BUILD=$(DEB_WORK)/build PREFIX=/usr DESTDIR="$(abspath $(DEB_WORK))/debian/symd" \
-		$(foreach name,CFLAGS CPPFLAGS LDFLAGS,$(call deb_flags,$(name))) install
+		$(foreach name,CFLAGS CXXFLAGS CPPFLAGS LDFLAGS,$(call deb_flags,$(name))) install
 	packaging/debian/build.sh $(DEB_WORK) $(VERSION) $(BUILD)
 
 dist: ## make a tarball of the last commit

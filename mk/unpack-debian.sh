@@ -4,8 +4,9 @@
 #
 # Usage: unpack-debian.sh ARCHITECTURE FOLDER PACKAGE...
 #
-# A package brings those that it depends on, unless it is written as NAME:PATTERN. Then it comes
-# alone, and only its paths that match. FOLDER/var/lib/dpkg/info/NAME.list names each one's files.
+# A package brings those that it depends on, unless it is written as NAME:PATTERN,... Then it comes
+# alone, and only its paths that match. In FOLDER/var/lib/dpkg/info, NAME.list names a package's
+# files, and NAME.source its source package and version.
 set -eu
 
 architecture=$1
@@ -27,13 +28,15 @@ private_apt() {
         -o "APT::Sandbox::User=$(id -un)" -o Acquire::Languages=none -o Acquire::Retries=3 "$@"
 }
 
-# unpack FILE [PATTERN...]
+# unpack FILE PATTERNS
 unpack() {
-    file=$1
-    shift
-    dpkg-deb --fsys-tarfile "$file" |
-        tar -xv -C "$tree" --no-same-owner --keep-directory-symlink --wildcards "$@" \
-            >>"$tree/var/lib/dpkg/info/$(dpkg-deb --field "$file" Package).list"
+    info=$tree/var/lib/dpkg/info/$(dpkg-deb --field "$1" Package)
+    # shellcheck disable=SC2016 # dpkg expands these
+    dpkg-deb --show --showformat '${source:Package} (= ${source:Version})\n' "$1" >"$info.source"
+    echo "$2" | tr , '\n' >"$work/patterns"
+    dpkg-deb --fsys-tarfile "$1" |
+        tar -xv -C "$tree" --no-same-owner --keep-directory-symlink --wildcards \
+            --files-from "$work/patterns" >"$info.list"
 }
 
 for folder in bin lib lib64 sbin; do
@@ -55,7 +58,7 @@ done
 # shellcheck disable=SC2086 # one argument per package
 private_apt install --yes --download-only --no-install-recommends $whole >/dev/null
 for file in "$work"/cache/archives/*.deb; do
-    unpack "$file"
+    unpack "$file" '*'
 done
 
 # A link with an absolute target would lead out of the folder, to this machine's file.

@@ -15,6 +15,7 @@ fi
 cd "$1"
 root=debian/symd
 share=$root/usr/share
+linked_in=$("$sources/../linked-archives.sh" maps | xargs -d '\n' dpkg-query --search | cut -d : -f 1 | sort -u)
 
 write_source_files() {
     cp "$sources/control" debian/control
@@ -41,6 +42,9 @@ follow_policy() {
     mv $share/doc/symd/symd.conf $root/etc
     rm $share/doc/symd/LICENSE
     install -m 644 "$sources/copyright" $share/doc/symd/copyright
+    for package in $linked_in; do
+        install -D -m 644 "/usr/share/doc/$package/copyright" "$share/doc/symd/licences/$package"
+    done
     gzip -9n <debian/changelog >$share/doc/symd/changelog.gz
     install -D -m 644 "$sources/lintian-overrides" $share/lintian/overrides/symd
 }
@@ -55,10 +59,10 @@ write_control_files() {
     echo "libsymd 0 symd (>= $version)" >$root/DEBIAN/shlibs
     (cd $root && find usr -type f -print0 | LC_ALL=C sort -z | xargs -0 md5sum >DEBIAN/md5sums)
     dpkg-shlibdeps $root/usr/bin/* $root/usr/libexec/symd/* $root/usr/lib/*.so
-    # shellcheck disable=SC2016 # dpkg-query expands these
-    linked_in=$(dpkg-query -W -f '${source:Package} (= ${source:Version}), ' \
-        libiberty-dev libsqlite3-dev libxxhash-dev llvm-19-dev)
-    dpkg-gencontrol -P$root -DMaintainer="$maintainer" -Vstatic:Built-Using="${linked_in%, }"
+    # shellcheck disable=SC2016,SC2086 # dpkg-query expands these, for each package
+    built_using=$(dpkg-query -W -f '${source:Package} (= ${source:Version})\n' $linked_in |
+        sort -u | paste -sd , | sed 's/,/, /g')
+    dpkg-gencontrol -P$root -DMaintainer="$maintainer" -Vstatic:Built-Using="$built_using"
 }
 
 write_source_files

@@ -174,8 +174,11 @@ def test_package_depends_on_what_it_loads(package, tmp_path):
     owners = run("dpkg", "--search", *(f"*/lib/*-gnu/{name}" for name in needed)).stdout
     assert {name for name in re.findall(r"^[^:]+", owners, re.M)
             if not name.endswith("-cross")} == field("Depends") >= {"libdw1", "libev4"}
-    assert field("Built-Using") == {"libiberty", "xxhash", "llvm-toolchain-19", "sqlite3"}
+    assert field("Built-Using") >= {"libiberty", "xxhash", "llvm-toolchain-19", "sqlite3",
+                                    "libarchive"}
+    licences = tmp_path / "usr/share/doc/symd/licences"
+    assert "Yann Collet" in (licences / "libxxhash-dev").read_text()
+    assert len(list(licences.iterdir())) >= len(field("Built-Using"))
     notice = (tmp_path / "usr/share/doc/symd/copyright").read_text()
-    assert "libiberty" in notice and "xxHash" in notice
     assert " ".join((ROOT / "LICENSE").read_text().partition("authors")[2].split()) in " ".join(
         word for word in notice.split() if word != ".")
