@@ -31,6 +31,7 @@ LIBRARIES_lib/service = $(call found,ev systemd)
 LIBRARIES_lib/store = $(call found,sqlite3) -lm
 # lib/symbols/bounded_demanglers.c says why the allocator is wrapped.
 LIBRARIES_lib/symbols = $(call found,iberty llvm) -Wl,--wrap=malloc,--wrap=realloc,--wrap=free
+LIBRARIES_client/cli/export = $(call found,z)
 LIBRARIES_daemon/fetch = $(call found,debuginfod)
 LIBRARIES_daemon/indexer/elf = $(call found,dw elf isal zstd lzma)
 LIBRARIES_daemon/indexer/types = $(call found,dw elf)

@@ -202,7 +202,8 @@ static struct value find_value(const struct secret_search *search, struct stretc
     /* After these the name is a part of a path, or of a type. */
     if (is_one_of(peek(search, name.at, -1), "/<"))
         return (struct value){0};
-    if (peek(search, sign, 0) == '=' && peek(search, sign, 1) != '=')
+    if ((peek(search, sign, 0) == '=' && peek(search, sign, 1) != '=') ||
+        (peek(search, sign, 0) == ':' && !is_gap(peek(search, sign, 1)) && is_option(search, name)))
         return attached_value(search, name, skip(search, sign + 1, sign > name.end ? " " : ""),
                               " \t\r\n");
     if (peek(search, name.end, 0) == ':' && is_header(search, name))
@@ -249,10 +250,10 @@ static struct stretch secret_of_name(const struct secret_search *search, struct 
 
 /* `at` is where the user's name would be. A password can have "/" and "@" in it, so it ends at the
  * last "@" before the path. A long name with no password is a token. */
-static struct stretch secret_of_url(const struct secret_search *search, const char *at)
+static struct stretch secret_of_url(const struct secret_search *search, const char *at, int reach)
 {
     const char *colon = NULL, *host = NULL;
-    for (const char *end = at; end - at < CREDENTIALS_SIZE_MAX; end++) {
+    for (const char *end = at; end - at < reach; end++) {
         if (is_gap(peek(search, end, 0)) || has_text(search, end, 0, "://"))
             break;
         bool has_port =
@@ -297,24 +298,27 @@ static struct stretch secret_of_pem(const struct secret_search *search, const ch
     return end - start >= PRIVATE_KEY_SIZE_MIN ? (struct stretch){start, end} : nothing;
 }
 
-/* Go's driver for MySQL takes "user:password@tcp(host)". `at` is the "@". */
-static struct stretch secret_before_tcp(const struct secret_search *search, const char *at)
+/* "user:password@host" with no scheme. Much else looks so in prose, where only Go's form for MySQL
+ * counts, which is "user:password@tcp(host)". */
+static struct stretch secret_of_login(const struct secret_search *search, struct stretch user)
 {
-    const char *colon = at, *searched = search->text.at + search->position;
-    for (const char *start = at;
-         start > searched && !is_gap(start[-1]) && !has_text(search, start, -5, "@tcp("); start--)
-        colon = start[-1] == ':' ? start : colon;
-    return (struct stretch){colon, at};
+    char before = peek(search, user.at, -1);
+    if (peek(search, user.end, 0) != ':' || is_one_of(peek(search, user.end, 1), ":/") ||
+        !(is_gap(before) || is_one_of(before, "='\"")) || stretch_is_among(user, "mailto "))
+        return nothing;
+    struct stretch secret = secret_of_url(search, user.at, GLANCE_SIZE);
+    if (!secret.at || has_text(search, secret.end, 0, "@sha256:") ||
+        (search->syntax == SECRETS_IN_PROSE && !has_text(search, secret.end, 0, "@tcp(")))
+        return nothing;
+    return secret;
 }
 
 static struct stretch secret_at(struct secret_search *search, struct stretch name)
 {
     if (secret_is_known_token(name) || (search->is_listed && search->is_listed(SECRET_VALUE, name)))
         return name;
-    if (has_text(search, name.at, -1, "@tcp("))
-        return secret_before_tcp(search, name.at - 1);
     if (has_text(search, name.end, 0, "://"))
-        return secret_of_url(search, name.end + 3);
+        return secret_of_url(search, name.end + 3, CREDENTIALS_SIZE_MAX);
     if (has_text(search, name.at, 0, "KEY-----") && has_text(search, name.at, -8, "PRIVATE "))
         return secret_of_pem(search, name.at + 3);
     if (has_text(search, name.at, 0, "Bearer ")) {
@@ -324,7 +328,9 @@ static struct stretch secret_at(struct secret_search *search, struct stretch nam
     }
     struct stretch secret =
         search->syntax == SECRETS_IN_PROSE ? nothing : secret_of_letter(search, name);
-    return secret.at ? secret : secret_of_name(search, name);
+    if (!secret.at)
+        secret = secret_of_name(search, name);
+    return secret.at ? secret : secret_of_login(search, name);
 }
 
 bool secret_search_next(struct secret_search *search, struct stretch *secret)

@@ -404,3 +404,18 @@ def test_journald_gets_an_entry_for_each_report_up_to_its_limit(service, orchard
     assert f"{file}:{line}" in first["SYMD_POSITION"] and "pick_apples" in first["SYMD_TEXT"]
     assert (first["PRIORITY"], first["SYMD_SIGNATURE"]) == ("3", report["signature"])
     assert summary["SYMD_SUPPRESSED"] == "3"
+
+
+def test_journald_gets_a_huge_report_cut_short_and_without_its_secrets(service):
+    path = "/run/systemd/journal/socket"
+    service.run(ROOT_UID, "mkdir", "-p", os.path.dirname(path))
+    with service.sockets(ROOT_UID, 1, path, socket.SOCK_DGRAM, "bind")[0] as journal:
+        service.run(ROOT_UID, "chmod", "666", path)
+        service.start("journald = yes")
+        frames = [{"source": [{"function": "descend" * 100}]}] * 1000
+        service.submit(ALICE, {"title": "no redis://:MadeUp@cache", "stacks": [{"frames": frames}],
+                               "process": {"argv": ["app", "--token", "MadeUp"]}})
+        entry = journal.recv(1 << 20)
+    fields = journal_fields(entry)
+    assert len(entry) < 32768 and b"MadeUp" not in entry
+    assert fields["SYMD_TEST"] == "app --token '***'" and "[cut short" in fields["SYMD_TEXT"]

@@ -20,6 +20,8 @@ static const char *const words[] = {
     "./a|`ghp_abcdefghij0123456789ABCDEF`|--upstream|Bearer `abc123def456`",
     "./a|-----BEGIN RSA PRIVATE KEY-----\n`MIIEowIBAAKCAQEA+/abcdefghijklmnopqrstuv\n`-----END",
     "sshpass|-p|`x`|ssh|-p|22|--dsn|root:`x`@tcp(db:3306)/rows",
+    "./a|--proxy=me:`x@y`@proxy:3128|--password:`x`|--secret-value=`x`|SECRET_KEY_BASE=`x`",
+    "./a|mailto:a@b|t.py::test@group|git@host:a/b@c|host:/a@b|--gtest_filter=A.*:B.Token",
     "./a|--gtest_filter=TokenTest.Parses:Auth.Token:Password.*|--gtest_filter|SecretTest.Key",
     "./a|--tokenizer=bpe|--max-tokens=5|--token-file=/run/t1|--password-file|Pw1.txt|--key=name",
     "./a|--no-password|x|--token|--verbose|--bypass=x|--passes=inline|--auth=none|--author=Al",
@@ -41,7 +43,8 @@ static const char *const commands[] = {
 };
 
 static const char *const prose[] = {
-    "cannot reach postgres://u:`s`@h\nCommand: ./a --password=`x` --token `y`\n--token\nplain",
+    "cannot reach postgres://u:`s`@h or u:`s`@tcp(h)\nCommand: ./a --password=`x` --token "
+    "`y`\n--token\nplain",
     "a: a.c:1: next_token: Assertion 'token == 5 && (secret = 1)' failed.",
     "    #0 0x1 in Lex<Token=u8>::Token::operator=(Token const&) /ci/auth=ldap/token.cc:12",
     "*** stack smashing detected ***\n****************",

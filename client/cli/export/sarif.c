@@ -1,271 +1,160 @@
-/* SARIF 2.1.0: a rule for each kind, and a result for each bug. Section numbers are the
- * specification's. */
-#include <ctype.h>
+/* SARIF 2.1.0: a rule for each kind, and a result for each bug.
+ *
+ * GitHub refuses a whole file that has over 25,000 results, or takes over 10 MB in gzip. So the
+ * results are compressed as they are made, only to be measured. When room gets short they lose
+ * their details, and when there is none the rest are left out. */
+#define ZLIB_CONST
+#include <zlib.h>
 
-#include "client/cli/export/export.h"
-#include "client/cli/stored/listing.h"
+#include "client/cli/export/fitting.h"
+#include "client/cli/export/sarif_result.h"
 #include "lib/base/cleanup.h"
-#include "lib/base/escape.h"
 #include "lib/base/json.h"
 #include "lib/base/log.h"
-#include "lib/report/origin.h"
-#include "lib/report/reproduce.h"
 #include "proto/places.h"
 
 #define SCHEMA                                                                                     \
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
-#define ROOT_ID "SRCROOT"
-#define UNKNOWN_PROGRAM "unknown-program"
 
-struct sarif {
-    const struct export_job *job;
-    const char *root;     /* of the sources: absolute, and with no slash at its end */
-    json_t *rule_numbers; /* by id */
-    bool failed;
+enum {
+    RESULTS_MAX = 25000,
+    /* The margin is for what zlib has not given out yet, and for other compressors. */
+    PACKED_MAX = 9 * 1000 * 1000,
+    /* So much is kept for each result that is still to come. */
+    PACKED_RESULT_SIZE = 200,
+    /* Readers hold the whole text in memory, however well it packs. */
+    DETAILED_TEXT_MAX = 64 * 1000 * 1000,
+    TEXT_MAX = 256 * 1000 * 1000,
 };
 
-static void set(struct sarif *sarif, json_t *object, const char *key, json_t *value)
-{
-    sarif->failed |= json_object_set_new(object, key, value) < 0;
-}
+struct document {
+    const struct export_job *job;
+    struct sarif sarif;
+    json_t *rules, *rule_numbers; /* the second by id */
+    size_t count;
+    z_stream packer;
+};
 
-static void append(struct sarif *sarif, json_t *list, json_t *value)
-{
-    sarif->failed |= json_array_append_new(list, value) < 0;
-}
-
-static json_t *string_of(struct buffer *text)
-{
-    const char *terminated = buffer_text(text);
-    return text->failed ? NULL : json_string(terminated);
-}
-
-static json_t *one_line(const char *text)
-{
-    AUTO_BUFFER struct buffer line = {0};
-    escape_text(&line, ESCAPE_LINE, text);
-    return string_of(&line);
-}
-
-/* Braces would be placeholders (3.11.5), and "[text](target)" a link (3.11.6). */
-static json_t *message(const char *text)
-{
-    AUTO_BUFFER struct buffer line = {0}, literal = {0};
-    escape_text(&line, ESCAPE_LINE, text);
-    bool has_link = strstr(buffer_text(&line), "](");
-    for (const char *at = buffer_text(&line); *at; at++) {
-        if (*at == '{' || *at == '}')
-            buffer_add_char(&literal, *at);
-        else if (has_link && strchr("[]\\", *at))
-            buffer_add_char(&literal, '\\');
-        buffer_add_char(&literal, *at);
-    }
-    return line.failed ? NULL : json_pack("{so}", "text", string_of(&literal));
-}
-
-/* A URI has no "." or ".." in it (3.10.2), and compilers leave many. */
-static void add_clean_path(struct buffer *out, const char *path)
-{
-    while (*(path += strspn(path, "/"))) {
-        size_t length = strcspn(path, "/");
-        if (length == 2 && memcmp(path, "..", 2) == 0) {
-            const char *slash = out->size ? memrchr(out->data, '/', out->size) : NULL;
-            out->size = slash ? (size_t)(slash - out->data) : 0;
-        } else if (length != 1 || *path != '.') {
-            buffer_add_char(out, '/');
-            buffer_add(out, path, length);
-        }
-        path += length;
-    }
-}
-
-static json_t *uri(const char *before, const char *path, const char *after)
-{
-    AUTO_BUFFER struct buffer text = {0};
-    buffer_add_text(&text, before);
-    for (const unsigned char *at = (const unsigned char *)path; *at; at++)
-        buffer_printf(&text, isalnum(*at) || strchr("/-._~+", *at) ? "%c" : "%%%02X", *at);
-    buffer_add_text(&text, after);
-    return string_of(&text);
-}
-
-/* What follows the folder in the path, or NULL. */
-static const char *below(const char *folder, const char *path)
-{
-    size_t length = strlen(folder);
-    return strncmp(path, folder, length) == 0 && path[length] == '/' ? path + length + 1 : NULL;
-}
-
-/* CI systems find a file only by its path within the checkout. */
-static json_t *artifact(const struct sarif *sarif, const char *file)
-{
-    AUTO_BUFFER struct buffer clean = {0};
-    if (*file != '/')
-        add_clean_path(&clean, sarif->root);
-    add_clean_path(&clean, file);
-    const char *path = buffer_text(&clean), *relative = below(sarif->root, path);
-    /* A build in a linked folder records the link, which the root no longer has. */
-    AUTO_FREE char *real = relative ? NULL : realpath(path, NULL);
-    if (real)
-        relative = below(sarif->root, real);
-    if (relative)
-        return json_pack("{so ss}", "uri", uri("", relative, ""), "uriBaseId", ROOT_ID);
-    return clean.failed ? NULL : json_pack("{so}", "uri", uri("file://", path, ""));
-}
-
-static json_t *physical_location(struct sarif *sarif, const struct source_frame *source)
-{
-    json_t *physical = json_pack("{so}", "artifactLocation", artifact(sarif, source->file));
-    if (source->line) {
-        json_t *region = json_pack("{sI}", "startLine", (json_int_t)source->line);
-        if (source->column)
-            set(sarif, region, "startColumn", json_integer(source->column));
-        set(sarif, physical, "region", region);
-    }
-    return physical;
-}
-
-/* Code without a source file has its module and its offset in that. */
-static json_t *location(struct sarif *sarif, const struct report *report, struct report_place place)
-{
-    const struct report_frame *frame = place.frame;
-    const struct report_module *module =
-        frame && frame->module != REPORT_NO_MODULE ? &report->modules[frame->module] : NULL;
-    json_t *object = json_object();
-    if (place.source && place.source->file)
-        set(sarif, object, "physicalLocation", physical_location(sarif, place.source));
-    else if (module && *module->file.path)
-        set(sarif, object, "physicalLocation",
-            json_pack("{so s{sI}}", "artifactLocation", artifact(sarif, module->file.path),
-                      "address", "absoluteAddress",
-                      (json_int_t)((frame->lookup_pc - module->bias) & INT64_MAX)));
-    if (place.source && place.source->function)
-        set(sarif, object, "logicalLocations",
-            json_pack("[{so ss}]", "fullyQualifiedName", one_line(place.source->function), "kind",
-                      "function"));
-    return object;
-}
-
-/* The number keeps two stacks from being equal, which the schema forbids. */
-static json_t *describe_stack(struct sarif *sarif, const struct report *report, size_t number)
-{
-    const struct report_stack *stack = &report->stacks[number];
-    json_t *frames = json_array();
-    for (struct stack_walk walk = stack_walk_start(report, stack); stack_walk_next(&walk);) {
-        json_t *frame = json_pack("{so}", "location", location(sarif, report, walk.place));
-        if (walk.place.frame->module != REPORT_NO_MODULE)
-            set(sarif, frame, "module",
-                one_line(report->modules[walk.place.frame->module].file.path));
-        append(sarif, frames, frame);
-    }
-    return json_pack("{so so s{sI}}", "message", message(*stack->title ? stack->title : "Stack"),
-                     "frames", frames, "properties", "number", (json_int_t)number);
-}
-
-/* GitHub refuses a whole file if one result has no physical location, so the program stands in. */
-static json_t *main_location(struct sarif *sarif, const struct report *report, const char *program)
-{
-    json_t *object = location(sarif, report, report->top);
-    struct source_frame start = {.file = *program ? program : UNKNOWN_PROGRAM, .line = 1};
-    if (!json_object_get(object, "physicalLocation"))
-        set(sarif, object, "physicalLocation", physical_location(sarif, &start));
-    return object;
-}
-
-static void add_details(struct sarif *sarif, json_t *result, const struct report *report)
-{
-    AUTO_BUFFER struct buffer command = {0};
-    report_add_command(report, &command);
-    if (command.size)
-        set(sarif, json_object_get(result, "properties"), "command", string_of(&command));
-    json_t *stacks = json_array();
-    for (size_t i = 0; i < report->stack_count; i++)
-        append(sarif, stacks, describe_stack(sarif, report, i));
-    set(sarif, result, "stacks", stacks);
-}
-
-static const char *kind_of(const struct group *group)
-{
-    return *group_field(group, CATALOG_KIND) ? group_field(group, CATALOG_KIND) : "report";
-}
-
-static const char *rule_id(const struct group *group, char id[CATALOG_FIELD_MAX])
-{
-    char *end = id;
-    for (const char *at = kind_of(group); *at; at++)
-        *end++ = (char)(isalnum((unsigned char)*at) || *at == '_' ? *at : '-');
-    *end = '\0';
-    return id;
-}
-
-static json_t *describe_rules(struct sarif *sarif)
-{
-    const struct grouping *grouping = sarif->job->grouping;
-    json_t *rules = json_array();
-    for (size_t i = 0; i < grouping->count; i++) {
-        char id[CATALOG_FIELD_MAX];
-        if (json_object_get(sarif->rule_numbers, rule_id(grouping->groups[i], id)))
-            continue;
-        set(sarif, sarif->rule_numbers, id, json_integer((json_int_t)json_array_size(rules)));
-        append(sarif, rules,
-               json_pack("{ss so}", "id", id, "shortDescription",
-                         message(kind_of(grouping->groups[i]))));
-    }
-    return rules;
-}
-
-static json_t *describe_bug(const struct group *group)
-{
-    const char *function = group_field(group, CATALOG_FUNCTION),
-               *title = group_field(group, CATALOG_TITLE);
-    AUTO_BUFFER struct buffer text = {0};
-    buffer_printf(&text, "%s%s%s", *title ? title : "Report", *function ? " in " : "", function);
-    /* clang-format off */
-    return text.failed ? NULL : json_pack("{ss so sI s{so} s{so so} s{so so ss so so}}",
-        "level", "error",
-        "message", message(buffer_text(&text)),
-        "occurrenceCount", (json_int_t)group->seen,
-        "partialFingerprints", "symdSignature/v1", one_line(group->signature),
-        "provenance",
-            "firstDetectionTimeUtc", listing_json_time(group->first_seen),
-            "lastDetectionTimeUtc", listing_json_time(group->last_seen),
-        "properties",
-            "program", one_line(group_field(group, CATALOG_PROGRAM)),
-            "tool", one_line(group_field(group, CATALOG_TOOL)),
-            "report", group_field(group, CATALOG_ID),
-            "tests", name_set_json(&group->tests),
-            "input", json_text(group->input));
-    /* clang-format on */
-}
-
-static void print(struct sarif *sarif, const char *before, const json_t *value, size_t flags)
+static void add_json(struct buffer *out, const json_t *value, size_t flags)
 {
     AUTO_FREE char *text = json_dumps(value, JSON_ENSURE_ASCII | flags);
-    sarif->failed |= !text;
-    printf("%s%s", before, text ?: "");
+    buffer_add_text(out, text ? text : "");
+    out->failed |= !text;
+}
+
+static void measure(z_stream *packer, const struct buffer *text)
+{
+    uint8_t packed[16 * 1024];
+    packer->next_in = (const uint8_t *)text->data;
+    packer->avail_in = (unsigned)text->size;
+    do {
+        packer->next_out = packed;
+        packer->avail_out = sizeof packed;
+    } while (deflate(packer, Z_NO_FLUSH) == Z_OK && packer->avail_in);
+}
+
+/* At worst, a text does not shrink at all. */
+static bool has_room(const struct document *document, size_t size, bool for_details)
+{
+    size_t all = document->job->grouping->count;
+    size_t to_come = (all < RESULTS_MAX ? all : RESULTS_MAX) - document->count;
+    size_t kept = for_details ? to_come * PACKED_RESULT_SIZE : 0;
+    return to_come && document->packer.total_out + size + kept <= PACKED_MAX &&
+           document->packer.total_in + size <= (for_details ? DETAILED_TEXT_MAX : TEXT_MAX);
+}
+
+/* Returns the rule's number. */
+static json_t *add_rule(struct document *document, json_t *rule)
+{
+    const char *id = json_string_value(json_object_get(rule, "id"));
+    if (!json_object_get(document->rule_numbers, id)) {
+        json_t *number = json_integer((json_int_t)json_array_size(document->rules));
+        sarif_set(&document->sarif, document->rule_numbers, id, number);
+        sarif_append(&document->sarif, document->rules, json_incref(rule));
+        AUTO_BUFFER struct buffer text = {0};
+        add_json(&text, rule, 0);
+        measure(&document->packer, &text);
+    }
+    return json_incref(json_object_get(document->rule_numbers, id));
+}
+
+/* Leaves the item empty if it does not fit. */
+static void try_result(struct document *document, const struct group *group,
+                       const struct report *report, bool with_details, struct buffer *item)
+{
+    struct sarif *sarif = &document->sarif;
+    const struct baseline *baseline = document->job->baseline;
+    AUTO_JSON json_t *rule = sarif_rule(group);
+    AUTO_JSON json_t *result = sarif_result(sarif, group, report, with_details);
+    sarif_set(sarif, result, "ruleId", json_incref(json_object_get(rule, "id")));
+    sarif_set(sarif, result, "ruleIndex", add_rule(document, rule));
+    if (baseline->path)
+        sarif_set(sarif, result, "baselineState",
+                  json_string(baseline_has(baseline, group->signature) ? "unchanged" : "new"));
+    add_json(item, result, 0);
+    if (!has_room(document, item->size, with_details))
+        buffer_deinit(item);
 }
 
 /* A bug whose report cannot be read is still a result, without its stacks. */
-static int print_result(struct sarif *sarif, const char *before, const struct group *group)
+static int write_result(void *context, const struct group *group, struct buffer *item)
 {
-    const struct export_job *job = sarif->job;
-    char id[CATALOG_FIELD_MAX];
-    AUTO_JSON json_t *result = describe_bug(group);
-    set(sarif, result, "ruleId", json_string(rule_id(group, id)));
-    set(sarif, result, "ruleIndex", json_incref(json_object_get(sarif->rule_numbers, id)));
-    if (job->baseline->path)
-        set(sarif, result, "baselineState",
-            json_string(baseline_has(job->baseline, group->signature) ? "unchanged" : "new"));
+    struct document *document = context;
+    if (!has_room(document, 0, false))
+        return 0;
     AUTO_REPORT struct report report = report_empty();
-    int error = store_load(job->store, group_field(group, CATALOG_ID), REPORT_FINISHED, &report);
-    if (error == 0)
-        add_details(sarif, result, &report);
-    else
+    int error =
+        store_load(document->job->store, group_field(group, CATALOG_ID), REPORT_FINISHED, &report);
+    if (error < 0)
         report_deinit(&report);
-    set(sarif, result, "locations",
-        json_pack("[o]", main_location(sarif, &report, group_field(group, CATALOG_PROGRAM))));
-    print(sarif, before, result, 0);
+    if (has_room(document, 0, true))
+        try_result(document, group, &report, true, item);
+    if (!item->size)
+        try_result(document, group, &report, false, item);
+    measure(&document->packer, item);
+    document->count++;
     return error;
+}
+
+static void add_notice(struct sarif *sarif, json_t *run, const struct export_body *body)
+{
+    size_t left_out = body->new_left_out + body->known_left_out;
+    if (!left_out && !sarif->has_left_out)
+        return;
+    AUTO_BUFFER struct buffer text = {0};
+    buffer_add_text(&text, "to stay within GitHub's limits on SARIF, ");
+    if (left_out)
+        buffer_printf(&text, "%zu bugs are left out, %zu of them new", left_out,
+                      body->new_left_out);
+    if (sarif->has_left_out)
+        buffer_printf(&text, "%ssome results lack the details that their leftOut counts",
+                      left_out ? ", and " : "");
+    buffer_add_text(&text, ": `symctl groups` and `symctl show` have all");
+    log_message("%s", buffer_text(&text));
+    sarif_set(sarif, run, "invocations",
+              json_pack("[{sb s[{ss s{ss}}]}]", "executionSuccessful", true,
+                        "toolExecutionNotifications", "level", "warning", "message", "text",
+                        buffer_text(&text)));
+}
+
+static int print_document(struct document *document)
+{
+    struct export_body body = {0};
+    int error = export_fit(document->job, write_result, document, ",\n", &body);
+    /* clang-format off */
+    AUTO_JSON json_t *run = json_pack("{s{s{ss ss sO}} s{s{so}} ss}",
+        "tool", "driver", "name", "symd", "version", SYMD_VERSION, "rules", document->rules,
+        "originalUriBaseIds", SARIF_ROOT_ID, "uri", sarif_root_uri(&document->sarif),
+        "columnKind", "unicodeCodePoints");
+    /* clang-format on */
+    add_notice(&document->sarif, run, &body);
+    AUTO_BUFFER struct buffer head = {0};
+    add_json(&head, run, JSON_EMBED);
+    printf("{\"version\": \"2.1.0\", \"$schema\": \"" SCHEMA
+           "\", \"runs\": [{%s, \"results\": [\n%s]}]}\n",
+           buffer_text(&head), buffer_text(&body.text));
+    buffer_deinit(&body.text);
+    return document->sarif.failed || head.failed ? log_error(-ENOMEM, "cannot write SARIF") : error;
 }
 
 int export_sarif(const struct export_job *job, const char *source_root)
@@ -275,22 +164,17 @@ int export_sarif(const struct export_job *job, const char *source_root)
     if (!real && *source_root != '/')
         return log_error(negative_errno(), "cannot find the source root %s", source_root);
     AUTO_BUFFER struct buffer root = {0};
-    add_clean_path(&root, real ?: source_root);
+    sarif_add_clean_path(&root, real ? real : source_root);
+    AUTO_JSON json_t *rules = json_array();
     AUTO_JSON json_t *rule_numbers = json_object();
-    struct sarif sarif = {job, buffer_text(&root), rule_numbers, root.failed};
-    /* clang-format off */
-    AUTO_JSON json_t *run = json_pack("{s{s{ss ss so}} s{s{so}} ss}",
-        "tool", "driver", "name", "symd", "version", SYMD_VERSION, "rules", describe_rules(&sarif),
-        "originalUriBaseIds", ROOT_ID, "uri", uri("file://", sarif.root, "/"),
-        "columnKind", "unicodeCodePoints");
-    /* clang-format on */
-    print(&sarif, "{\"version\": \"2.1.0\", \"$schema\": \"" SCHEMA "\", \"runs\": [{", run,
-          JSON_EMBED);
-    /* One result at a time, since each takes many times its size in memory. */
-    fputs(", \"results\": [", stdout);
-    int error = 0;
-    for (size_t i = 0; i < job->grouping->count; i++)
-        error = print_result(&sarif, i ? ",\n" : "\n", job->grouping->groups[i]) ?: error;
-    puts("]}]}");
-    return sarif.failed ? log_error(-ENOMEM, "cannot write SARIF") : error;
+    struct document document = {.job = job,
+                                .sarif = {.root = buffer_text(&root), .is_root_absent = !real},
+                                .rules = rules,
+                                .rule_numbers = rule_numbers};
+    if (root.failed || deflateInit(&document.packer, Z_BEST_SPEED) != Z_OK)
+        return log_error(-ENOMEM, "cannot write SARIF");
+    int error = print_document(&document);
+    deflateEnd(&document.packer);
+    columns_deinit(&document.sarif.columns);
+    return error;
 }

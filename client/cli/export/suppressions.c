@@ -10,6 +10,11 @@
 #include "lib/base/span.h"
 #include "lib/report/origin.h"
 
+enum {
+    /* A 32-bit runtime reads no more of the file, and would end in the middle of a rule. */
+    FILE_SIZE_MAX = (1 << 26) - 4096
+};
+
 enum runtime {
     RUNTIME_ADDRESS,
     RUNTIME_LEAK,
@@ -121,7 +126,8 @@ static void add_pattern(struct buffer *out, struct span name)
 }
 
 struct writer {
-    struct name_set lines; /* of the present bug */
+    const char **lines; /* of the present bug */
+    size_t count;
     struct arena arena;
 };
 
@@ -133,7 +139,8 @@ static void add_rules(struct writer *writer, const char *types, struct span name
         buffer_add_span(&line, type);
         buffer_add_char(&line, ':');
         add_pattern(&line, name);
-        name_set_add(&writer->lines, buffer_text(&line), SIZE_MAX, &writer->arena);
+        arena_append_text(&writer->arena, &writer->lines, &writer->count,
+                          arena_copy_text(&writer->arena, line.data, line.size));
         writer->arena.failed |= line.failed;
         rest.at = type.end;
     }
@@ -163,6 +170,28 @@ static void add_place(struct writer *writer, const struct report *report, struct
     }
 }
 
+/* Takes the text up to the start of its second stack. */
+static struct span take_stack(struct span *text)
+{
+    struct span rest = *text, stack = *text;
+    if (span_skip_past(&rest, " #0 ") && span_find(rest, " #0 "))
+        stack.end = span_find(rest, " #0 ");
+    text->at = stack.end;
+    return stack;
+}
+
+/* Each leak's name is looked for in its own stack, since a report can have 100,000. */
+static void add_leaks(struct writer *writer, const struct report *report, struct span text,
+                      const struct rule *rule)
+{
+    for (size_t i = 0; i < report->stack_count; i++) {
+        struct report_place place = report->top;
+        stack_top_place(report, &report->stacks[i], &place);
+        if (report->stacks[i].frame_count)
+            add_place(writer, report, take_stack(&text), rule, place);
+    }
+}
+
 static int add_bug(struct writer *writer, const struct store *store, const struct group *group)
 {
     const struct rule *rule = find_rule(group);
@@ -173,29 +202,51 @@ static int add_bug(struct writer *writer, const struct store *store, const struc
                     ?: store_read(store, id, STORE_TEXT_NAME, &text);
     if (error < 0 || !rule || (rule->runtime == RUNTIME_ADDRESS && !is_in_interceptor(&report)))
         return error;
-    for (size_t i = 0; i < (rule->runtime == RUNTIME_LEAK ? report.stack_count : 1); i++) {
-        struct report_place place = report.top;
-        if (rule->runtime == RUNTIME_LEAK)
-            stack_top_place(&report, &report.stacks[i], &place);
-        add_place(writer, &report, buffer_span(&text), rule, place);
-    }
+    if (rule->runtime == RUNTIME_LEAK)
+        add_leaks(writer, &report, buffer_span(&text), rule);
+    else
+        add_place(writer, &report, buffer_span(&text), rule, report.top);
     return 0;
 }
 
-static int print_bug(const struct store *store, const struct group *group)
+static int compare_lines(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+static void add_distinct_lines(struct buffer *out, struct writer *writer)
+{
+    qsort(writer->lines, writer->count, sizeof *writer->lines, compare_lines);
+    for (size_t i = 0; i < writer->count; i++)
+        if (!i || strcmp(writer->lines[i - 1], writer->lines[i]) != 0)
+            buffer_printf(out, "%s\n", writer->lines[i]);
+}
+
+struct file {
+    size_t size, bugs_left_out;
+};
+
+static int print_bug(struct file *file, const struct store *store, const struct group *group)
 {
     struct writer writer = {0};
-    AUTO_BUFFER struct buffer headline = {0};
+    AUTO_BUFFER struct buffer headline = {0}, out = {0};
     escape_format(&headline, "%s  ", group->signature);
     group_add_headline(&headline, group);
     int error = add_bug(&writer, store, group);
-    if (error == 0 && !writer.lines.count)
+    if (writer.count) {
+        buffer_printf(&out, "# %s\n", buffer_text(&headline));
+        add_distinct_lines(&out, &writer);
+    } else if (error == 0) {
         log_message("no suppression can hide %s", buffer_text(&headline));
-    else if (error == 0)
-        printf("# %s\n", buffer_text(&headline));
-    for (size_t i = 0; i < writer.lines.count; i++)
-        puts(writer.lines.names[i]);
-    error = writer.arena.failed ? log_error(-ENOMEM, "cannot write the suppressions") : error;
+    }
+    if (writer.arena.failed || out.failed) {
+        error = log_error(-ENOMEM, "cannot write the suppressions");
+    } else if (file->size + out.size > FILE_SIZE_MAX) {
+        file->bugs_left_out++;
+    } else {
+        file->size += out.size;
+        fputs(buffer_text(&out), stdout);
+    }
     arena_deinit(&writer.arena);
     return error;
 }
@@ -220,11 +271,17 @@ int export_suppressions(const struct export_job *job, int runtime)
         }
         only = rule ? rule->runtime : only;
     }
+    struct file file = {0};
     int error = 0;
     for (size_t i = 0; i < grouping->count; i++) {
         const struct group *group = grouping->groups[i];
         if (is_chosen(job, group) && (runtime < 0 || runtime_of(group) == (enum runtime)runtime))
-            error = print_bug(job->store, group) ?: error;
+            error = print_bug(&file, job->store, group) ?: error;
+    }
+    if (file.bugs_left_out) {
+        printf("# %zu more bugs are left out\n", file.bugs_left_out);
+        log_message("a sanitizer reads only 64 MiB of suppressions, so %zu bugs are left out",
+                    file.bugs_left_out);
     }
     return error;
 }

@@ -1,0 +1,304 @@
+/* Section numbers are the specification's. */
+#include "client/cli/export/sarif_result.h"
+
+#include <ctype.h>
+#include <limits.h>
+
+#include "client/cli/export/fitting.h"
+#include "client/cli/stored/listing.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/escape.h"
+#include "lib/base/json.h"
+#include "lib/report/origin.h"
+#include "lib/report/reproduce.h"
+
+#define UNKNOWN_PROGRAM "unknown-program"
+#define CUT_MARK "..."
+
+enum {
+    /* These three are GitHub's. */
+    RULE_ID_MAX = 255,
+    DESCRIPTION_MAX = 1024,
+    FRAMES_MAX = 1000, /* in all of a result's stacks */
+    STACKS_MAX = 100,
+    TEXT_MAX = 2048,
+    COMMAND_MAX = 16 * 1024,
+};
+
+void sarif_set(struct sarif *sarif, json_t *object, const char *key, json_t *value)
+{
+    sarif->failed |= json_object_set_new(object, key, value) < 0;
+}
+
+void sarif_append(struct sarif *sarif, json_t *list, json_t *value)
+{
+    sarif->failed |= json_array_append_new(list, value) < 0;
+}
+
+static json_t *string_of(struct buffer *text)
+{
+    const char *terminated = buffer_text(text);
+    return text->failed ? NULL : json_string(terminated);
+}
+
+static void add_one_line(struct buffer *out, const char *text, size_t limit)
+{
+    struct span start = export_cut(text, limit + 1);
+    escape_bytes(out, ESCAPE_LINE, start.at, span_size(start));
+    if (out->size > limit || *start.end) {
+        out->size = span_size(export_cut(buffer_text(out), limit - strlen(CUT_MARK)));
+        buffer_add_text(out, CUT_MARK);
+    }
+}
+
+static json_t *one_line(const char *text)
+{
+    AUTO_BUFFER struct buffer line = {0};
+    add_one_line(&line, text, TEXT_MAX);
+    return string_of(&line);
+}
+
+/* Braces would be placeholders (3.11.5), and "[text](target)" a link (3.11.6). */
+static json_t *message(const char *text, size_t limit)
+{
+    AUTO_BUFFER struct buffer line = {0}, literal = {0};
+    add_one_line(&line, text, limit);
+    bool has_link = strstr(buffer_text(&line), "](");
+    for (const char *at = buffer_text(&line); *at; at++) {
+        if (*at == '{' || *at == '}')
+            buffer_add_char(&literal, *at);
+        else if (has_link && strchr("[]\\", *at))
+            buffer_add_char(&literal, '\\');
+        buffer_add_char(&literal, *at);
+    }
+    return line.failed ? NULL : json_pack("{so}", "text", string_of(&literal));
+}
+
+/* A URI has no "." or ".." in it (3.10.2), and compilers leave many. */
+void sarif_add_clean_path(struct buffer *out, const char *path)
+{
+    while (*(path += strspn(path, "/"))) {
+        size_t length = strcspn(path, "/");
+        if (length == 2 && memcmp(path, "..", 2) == 0) {
+            const char *slash = out->size ? memrchr(out->data, '/', out->size) : NULL;
+            out->size = slash ? (size_t)(slash - out->data) : 0;
+        } else if (length != 1 || *path != '.') {
+            buffer_add_char(out, '/');
+            buffer_add(out, path, length);
+        }
+        path += length;
+    }
+}
+
+static json_t *uri(const char *before, const char *path, const char *after)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    buffer_add_text(&text, before);
+    for (const unsigned char *at = (const unsigned char *)path; *at; at++)
+        buffer_printf(&text, isalnum(*at) || strchr("/-._~+", *at) ? "%c" : "%%%02X", *at);
+    buffer_add_text(&text, after);
+    return string_of(&text);
+}
+
+/* What follows the folder in the path, or NULL. */
+static const char *below(const char *folder, const char *path)
+{
+    size_t length = strlen(folder);
+    return strncmp(path, folder, length) == 0 && path[length] == '/' ? path + length + 1 : NULL;
+}
+
+json_t *sarif_root_uri(const struct sarif *sarif)
+{
+    return uri("file://", sarif->root, "/");
+}
+
+/* CI systems find a file only by its path within the checkout. If the root is another machine's
+ * folder, the current one is taken for that checkout. */
+static json_t *physical_location(struct sarif *sarif, const struct source_frame *source)
+{
+    AUTO_BUFFER struct buffer clean = {0};
+    if (*source->file != '/')
+        sarif_add_clean_path(&clean, sarif->root);
+    sarif_add_clean_path(&clean, source->file);
+    const char *path = buffer_text(&clean), *relative = below(sarif->root, path);
+    /* A build in a linked folder records the link, which the root no longer has. */
+    AUTO_FREE char *real = relative ? NULL : realpath(path, NULL);
+    if (real)
+        relative = below(sarif->root, real);
+    sarif->failed |= clean.failed;
+    json_t *artifact =
+        relative ? json_pack("{so ss}", "uri", uri("", relative, ""), "uriBaseId", SARIF_ROOT_ID)
+                 : json_pack("{so}", "uri", uri("file://", path, ""));
+    json_t *physical = json_pack("{so}", "artifactLocation", artifact);
+    if (!source->line)
+        return physical;
+    json_t *region = json_pack("{sI}", "startLine", (json_int_t)source->line);
+    uint32_t column =
+        columns_convert(&sarif->columns, relative && sarif->is_root_absent ? relative : path,
+                        source->line, source->column);
+    if (column)
+        sarif_set(sarif, region, "startColumn", json_integer(column));
+    sarif_set(sarif, physical, "region", region);
+    return physical;
+}
+
+static bool is_path(const char *text)
+{
+    return text && *text && strnlen(text, PATH_MAX) < PATH_MAX;
+}
+
+/* Code without a source file has its module and its offset in that. */
+static json_t *location(struct sarif *sarif, const struct report *report, struct report_place place)
+{
+    const struct report_frame *frame = place.frame;
+    const struct report_module *module =
+        frame && frame->module != REPORT_NO_MODULE ? &report->modules[frame->module] : NULL;
+    json_t *object = json_object();
+    if (place.source && is_path(place.source->file)) {
+        sarif_set(sarif, object, "physicalLocation", physical_location(sarif, place.source));
+    } else if (module && is_path(module->file.path)) {
+        json_t *physical =
+            physical_location(sarif, &(struct source_frame){.file = module->file.path});
+        sarif_set(sarif, physical, "address",
+                  json_pack("{sI}", "absoluteAddress",
+                            (json_int_t)((frame->lookup_pc - module->bias) & INT64_MAX)));
+        sarif_set(sarif, object, "physicalLocation", physical);
+    }
+    if (place.source && place.source->function)
+        sarif_set(sarif, object, "logicalLocations",
+                  json_pack("[{so ss}]", "fullyQualifiedName", one_line(place.source->function),
+                            "kind", "function"));
+    return object;
+}
+
+static void note_left_out(struct sarif *sarif, json_t *properties, const char *what, size_t count)
+{
+    if (!count)
+        return;
+    if (!json_object_get(properties, "leftOut"))
+        sarif_set(sarif, properties, "leftOut", json_object());
+    sarif_set(sarif, json_object_get(properties, "leftOut"), what, json_integer((json_int_t)count));
+    sarif->has_left_out = true;
+}
+
+static json_t *describe_stack(struct sarif *sarif, const struct report *report, size_t number,
+                              size_t limit)
+{
+    const struct report_stack *stack = &report->stacks[number];
+    json_t *frames = json_array();
+    size_t count = 0;
+    for (struct stack_walk walk = stack_walk_start(report, stack); stack_walk_next(&walk);) {
+        if (++count > limit)
+            continue;
+        json_t *frame = json_pack("{so}", "location", location(sarif, report, walk.place));
+        if (walk.place.frame->module != REPORT_NO_MODULE)
+            sarif_set(sarif, frame, "module",
+                      one_line(report->modules[walk.place.frame->module].file.path));
+        sarif_append(sarif, frames, frame);
+    }
+    /* The number keeps two stacks from being equal, which the schema forbids. */
+    json_t *properties = json_pack("{sI}", "number", (json_int_t)number);
+    note_left_out(sarif, properties, "frames", count > limit ? count - limit : 0);
+    return json_pack("{so so so}", "message",
+                     message(*stack->title ? stack->title : "Stack", TEXT_MAX), "frames", frames,
+                     "properties", properties);
+}
+
+/* GitHub refuses a whole file if one result has no physical location, so the program stands in. */
+static json_t *main_location(struct sarif *sarif, const struct report *report, const char *program)
+{
+    json_t *object = location(sarif, report, report->top);
+    struct source_frame start = {.file = *program ? program : UNKNOWN_PROGRAM, .line = 1};
+    if (!json_object_get(object, "physicalLocation"))
+        sarif_set(sarif, object, "physicalLocation", physical_location(sarif, &start));
+    return object;
+}
+
+/* A part of a command would do something else, so a long one is left out whole. */
+static void add_command(struct sarif *sarif, json_t *properties, const struct report *report)
+{
+    AUTO_BUFFER struct buffer command = {0};
+    report_add_command(report, &command);
+    if (command.size > COMMAND_MAX)
+        note_left_out(sarif, properties, "commands", 1);
+    else if (command.size)
+        sarif_set(sarif, properties, "command", string_of(&command));
+}
+
+/* Each stack may take an equal share of the frames that are left. */
+static void add_stacks(struct sarif *sarif, json_t *result, const struct report *report)
+{
+    size_t count = report->stack_count < STACKS_MAX ? report->stack_count : STACKS_MAX;
+    size_t room = FRAMES_MAX;
+    json_t *stacks = json_array();
+    for (size_t i = 0; i < count; i++) {
+        json_t *stack = describe_stack(sarif, report, i, room / (count - i));
+        room -= json_array_size(json_object_get(stack, "frames"));
+        sarif_append(sarif, stacks, stack);
+    }
+    sarif_set(sarif, result, "stacks", stacks);
+    note_left_out(sarif, json_object_get(result, "properties"), "stacks",
+                  report->stack_count - count);
+}
+
+static const char *kind_of(const struct group *group)
+{
+    return *group_field(group, CATALOG_KIND) ? group_field(group, CATALOG_KIND) : "report";
+}
+
+json_t *sarif_rule(const struct group *group)
+{
+    char id[RULE_ID_MAX + 1], *end = id;
+    for (const char *at = kind_of(group); *at && end < id + RULE_ID_MAX; at++)
+        *end++ = (char)(isalnum((unsigned char)*at) || *at == '_' ? *at : '-');
+    *end = '\0';
+    /* A character can double, to stay literal. */
+    return json_pack("{ss so}", "id", id, "shortDescription",
+                     message(kind_of(group), DESCRIPTION_MAX / 2));
+}
+
+static json_t *describe_bug(const struct group *group)
+{
+    const char *function = group_field(group, CATALOG_FUNCTION),
+               *title = group_field(group, CATALOG_TITLE);
+    AUTO_BUFFER struct buffer text = {0};
+    buffer_printf(&text, "%s%s%s", *title ? title : "Report", *function ? " in " : "", function);
+    /* clang-format off */
+    return text.failed ? NULL : json_pack("{ss so sI s{so} s{so so} s{so so ss so so}}",
+        "level", "error",
+        "message", message(buffer_text(&text), TEXT_MAX),
+        "occurrenceCount", (json_int_t)group->seen,
+        "partialFingerprints", "symdSignature/v1", one_line(group->signature),
+        "provenance",
+            "firstDetectionTimeUtc", listing_json_time(group->first_seen),
+            "lastDetectionTimeUtc", listing_json_time(group->last_seen),
+        "properties",
+            "program", one_line(group_field(group, CATALOG_PROGRAM)),
+            "tool", one_line(group_field(group, CATALOG_TOOL)),
+            "report", group_field(group, CATALOG_ID),
+            "tests", name_set_json(&group->tests),
+            "input", json_text(group->input));
+    /* clang-format on */
+}
+
+json_t *sarif_result(struct sarif *sarif, const struct group *group, const struct report *report,
+                     bool with_details)
+{
+    json_t *result = describe_bug(group);
+    sarif_set(sarif, result, "locations",
+              json_pack("[o]", main_location(sarif, report, group_field(group, CATALOG_PROGRAM))));
+    json_t *properties = json_object_get(result, "properties");
+    if (with_details) {
+        add_command(sarif, properties, report);
+        add_stacks(sarif, result, report);
+        return result;
+    }
+    json_t *tests = json_object_get(properties, "tests");
+    note_left_out(sarif, properties, "tests", group->tests.count ? group->tests.count - 1 : 0);
+    while (json_array_size(tests) > 1)
+        json_array_remove(tests, json_array_size(tests) - 1);
+    note_left_out(sarif, properties, "commands", report->process.argument_count > 0);
+    note_left_out(sarif, properties, "stacks", report->stack_count);
+    sarif_set(sarif, result, "stacks", json_array());
+    return result;
+}
