@@ -39,8 +39,9 @@ static bool is_in_name(char character)
 /* Outside the text there are only NULs, as there are between its words. */
 static char peek(const struct secret_search *search, const char *at, ptrdiff_t distance)
 {
-    bool is_inside = distance >= search->text.at - at && distance < search->text.end - at;
-    return is_inside ? at[distance] : '\0';
+    if (distance < search->text.at - at || distance >= search->text.end - at)
+        return '\0';
+    return at[distance];
 }
 
 static bool has_text(const struct secret_search *search, const char *at, ptrdiff_t distance,

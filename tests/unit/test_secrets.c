@@ -27,8 +27,7 @@ static const char *const words[] = {
     "./a|--no-password|x|--token|--verbose|--bypass=x|--passes=inline|--auth=none|--author=Al",
     "./a|http://h:80/a@b|ssh://git@h:22/x|http://[::1]:80/@a|-p|80|--user|1000:1000|a:b@sha256:1",
     "./fuzz|-dict=token.dict|-seed=12345678|corpus/token=1/x|token|password|--sort-key=user_name",
-    "PYTEST_CURRENT_TEST=t/test_token.py::test_secret[password=`x`] "
-    "(call)|TEST_TARGET=//auth:token",
+    "PYTEST_CURRENT_TEST=test_token.py::test_secret[password=`x`] (call)|TEST_TARGET=//a:token",
     "ASAN_OPTIONS=detect_leaks=0:log_path=/tmp/token|GTEST_FILTER=-Lexer.Token",
 };
 
@@ -58,7 +57,7 @@ static void spell(struct buffer *out, const char *sample, bool is_masked)
         if (*sample == '`' && is_secret && is_masked)
             buffer_add_text(out, SECRET_MASK);
         else if (*sample != '`' && !(is_secret && is_masked))
-            buffer_add_char(out, *sample == '|' ? '\0' : *sample);
+            buffer_add(out, *sample == '|' ? "" : sample, 1);
     }
 }
 
@@ -121,6 +120,8 @@ START_TEST(words_stay_apart_whatever_they_hold)
             const char *piece = pieces[(size_t)rand_r(&seed) % COUNT_OF(pieces)];
             buffer_add(&text, piece, *piece ? strlen(piece) : 1);
         }
+        if (!text.size)
+            ck_abort_msg("out of memory");
         AUTO_FREE char *copy = malloc(text.size);
         memcpy(copy, text.data, text.size);
         secrets_overwrite(copy, text.size, (enum secret_syntax)(round % 3), NULL);
