@@ -20,7 +20,7 @@
 enum {
     INDEX_MAGIC_SIZE = 8,
     /* Raise it when the layout changes, and when the indexer would give other answers. */
-    INDEX_VERSION = 10,
+    INDEX_VERSION = 11,
     INDEX_PAGE_SIZE = 4096,
     INDEX_CHECKSUM_SIZE = 8,
     INDEX_COLUMNS_MAX = 10,

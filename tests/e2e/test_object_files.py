@@ -30,6 +30,8 @@ def link(folder):
 @pytest.mark.parametrize("command", [
     "g++", "g++ -gdwarf-4 -gz -fdebug-types-section", "g++ -fdebug-types-section",
     "g++ -gsplit-dwarf -ffunction-sections", "clang++-19 -gdwarf64 -ffunction-sections",
+    *(f"clang++-19 -Wa,--crel,--allow-experimental-crel --target={target}"
+      for target in ("x86_64-linux -ffunction-sections", "aarch64-linux", "i386-linux")),
     *(f"clang++-19 --target={target}" for target in (
         "i386-linux", "aarch64_be-linux", "thumbv7-linux-gnueabi", "powerpc-linux", "s390x-linux",
         "powerpc64le-linux", "mips-linux", "mips64el-linux-gnuabi64", "loongarch64-linux",

@@ -14,6 +14,7 @@ enum operation {
 enum {
     ULEB = 0, /* in place of a width: the number keeps as many bytes as it has */
     /* Not in the elf.h of Debian 12. */
+    SECTION_CREL = 0x40000014, /* LLVM's compact relocations */
     BPF_ABS64 = 2,
     BPF_ABS32 = 3,
     RISCV_SET_ULEB = 60,
@@ -161,6 +162,42 @@ static bool apply(const struct relocator *relocator, struct relocation entry)
     return true;
 }
 
+static bool apply_table(struct relocator *relocator, struct cursor entries)
+{
+    while (cursor_left(&entries))
+        if (!apply(relocator, read_relocation(relocator, &entries)) || entries.failed)
+            return false;
+    return true;
+}
+
+/* The header has the count, whether there are addends, and the power of two by which offsets are
+ * divided. An entry holds how it differs from the one before. The low bits of its first byte say
+ * which of the symbol, the type and the addend do, and the others start the offset's difference. */
+static bool apply_compact_table(struct relocator *relocator, struct cursor entries)
+{
+    uint64_t header = cursor_uleb(&entries), shift = header & 3;
+    relocator->has_addends = header & 4;
+    unsigned flag_bits = relocator->has_addends ? 3 : 2;
+    bool is_64_bit = relocator->image->header.e_ident[EI_CLASS] == ELFCLASS64;
+    struct relocation entry = {0};
+    for (uint64_t count = header >> 3; count; count--) {
+        uint8_t first = cursor_u8(&entries);
+        uint64_t step = (first & 0x7fU) >> flag_bits;
+        if (first & 0x80)
+            step |= cursor_uleb(&entries) << (7 - flag_bits);
+        entry.offset = (entry.offset + (step << shift)) & (is_64_bit ? UINT64_MAX : UINT32_MAX);
+        if (first & 1)
+            entry.symbol += (uint32_t)cursor_sleb(&entries);
+        if (first & 2)
+            entry.type += (uint32_t)cursor_sleb(&entries);
+        if (first & 4 && relocator->has_addends)
+            entry.addend += (uint64_t)cursor_sleb(&entries);
+        if (entries.failed || !apply(relocator, entry))
+            return false;
+    }
+    return !entries.failed;
+}
+
 void relocation_apply(struct image *image, Elf_Scn *handle, struct section *section)
 {
     struct relocator relocator = {.image = image, .size = section->bytes.size};
@@ -168,7 +205,8 @@ void relocation_apply(struct image *image, Elf_Scn *handle, struct section *sect
     for (Elf_Scn *other = NULL; image_next_section(image, &other, &header);) {
         if (header.sh_type == SHT_SYMTAB_SHNDX)
             relocator.extended_indexes = elf_getdata(other, NULL);
-        else if ((header.sh_type == SHT_REL || header.sh_type == SHT_RELA) &&
+        else if ((header.sh_type == SHT_REL || header.sh_type == SHT_RELA ||
+                  header.sh_type == SECTION_CREL) &&
                  header.sh_info == elf_ndxscn(handle))
             table = header;
     }
@@ -178,9 +216,9 @@ void relocation_apply(struct image *image, Elf_Scn *handle, struct section *sect
     relocator.symbols = elf_getdata(elf_getscn(image->elf, table.sh_link), NULL);
     relocator.data = section_make_writable(section);
     struct cursor entries = image_cursor(image, image_section_bytes(image, &table));
-    bool is_sound = relocator.data && cursor_left(&entries);
-    while (is_sound && cursor_left(&entries))
-        is_sound = apply(&relocator, read_relocation(&relocator, &entries)) && !entries.failed;
+    bool is_sound =
+        relocator.data && cursor_left(&entries) &&
+        (table.sh_type == SECTION_CREL ? apply_compact_table : apply_table)(&relocator, entries);
     /* Half of the relocations would give wrong names. */
     if (!is_sound)
         section_deinit(section);
