@@ -7,6 +7,7 @@ struct reply_frame {
     const struct source_frame *source;
     const struct source_start *start; /* all zero unless the style prints starts */
     bool is_caller;                   /* the frame before it was inlined into it */
+    bool is_approximate; /* its place is that of earlier code, since its own line is 0 */
 };
 
 /* Calls `visit` for each, and returns how many there were. An address has at least one. A symbol

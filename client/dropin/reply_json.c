@@ -44,16 +44,18 @@ static void append_frame(const struct question *question, struct reply_frame fra
     if (!question->query.symbol)
         source_context_add(question->context, source, &lines);
     json_t **list = context;
-    *list = append(*list,
-                   json_pack("{sI sI so so sI so* so so sI}", "Column", (json_int_t)source->column,
-                             "Discriminator", (json_int_t)source->discriminator, "FileName",
-                             json_file(style, source->file, source->directory_length),
-                             "FunctionName", json_name(question, style->names, source->function),
-                             "Line", (json_int_t)source->line, "Source",
-                             lines.size ? json_text(buffer_text(&lines)) : NULL, "StartAddress",
-                             json_hex(start->has_address, start->address), "StartFileName",
-                             json_file(style, start->file, start->directory_length), "StartLine",
-                             (json_int_t)start->line));
+    *list =
+        append(*list, json_pack("{so* sI sI so so sI so* so so sI}", "Approximate",
+                                frame.is_approximate ? json_true() : NULL, "Column",
+                                (json_int_t)source->column, "Discriminator",
+                                (json_int_t)source->discriminator, "FileName",
+                                json_file(style, source->file, source->directory_length),
+                                "FunctionName", json_name(question, style->names, source->function),
+                                "Line", (json_int_t)source->line, "Source",
+                                lines.size ? json_text(buffer_text(&lines)) : NULL, "StartAddress",
+                                json_hex(start->has_address, start->address), "StartFileName",
+                                json_file(style, start->file, start->directory_length), "StartLine",
+                                (json_int_t)start->line));
 }
 
 static json_t *make_frames(const struct question *question)

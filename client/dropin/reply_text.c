@@ -5,18 +5,20 @@
 #include "lib/base/escape.h"
 
 static void add_place(const struct question *question, const struct source_frame *frame,
-                      struct buffer *out)
+                      bool is_approximate, struct buffer *out)
 {
     const struct style *style = question->style;
     style_add_file(style, question->module->symbols, frame->file, frame->directory_length, out);
     buffer_add_char(out, ':');
     buffer_add_decimal(out, frame->line);
-    if (style->layout == LAYOUT_GNU) {
-        style_add_discriminator(frame, out);
-    } else {
+    if (style->layout != LAYOUT_GNU) {
         buffer_add_char(out, ':');
         buffer_add_decimal(out, frame->column);
     }
+    if (is_approximate)
+        buffer_add_text(out, " (approximate)");
+    if (style->layout == LAYOUT_GNU)
+        style_add_discriminator(frame, out);
     buffer_add_char(out, '\n');
     if (!question->context->line_count)
         return;
@@ -60,14 +62,17 @@ static void add_frame(const struct question *question, struct reply_frame frame,
     if (style->verbose)
         add_verbose_place(question, frame.source, frame.start, out);
     else
-        add_place(question, frame.source, out);
+        add_place(question, frame.source, frame.is_approximate, out);
+    if (style->verbose && frame.is_approximate)
+        buffer_add_text(out, "  Approximate: true\n");
 }
 
 static void add_code(const struct question *question, struct buffer *out)
 {
     if (!frames_visit(question, add_frame, out))
         add_frame(question,
-                  (struct reply_frame){&(struct source_frame){0}, &(struct source_start){0}, false},
+                  (struct reply_frame){&(struct source_frame){0}, &(struct source_start){0}, false,
+                                       false},
                   out);
 }
 

@@ -25,7 +25,7 @@ struct style {
     enum layout layout;
     enum name_style names;
     enum file_style files;
-    bool addresses, demangle, inlines, pretty, verbose;
+    bool addresses, demangle, inlines, pretty, verbose, skips_line_zero;
 };
 
 /* Whether it prints where each function starts. */

@@ -44,6 +44,9 @@ waited for. A bad line or a missing module gets the reply for "unknown".
 *--no-demangle*
 	Print names as they are stored.
 
+*--skip-line-zero*
+	For code that has line 0, print the last line before it.
+
 *--no-inlines*
 	Print one frame for each address.
 

@@ -56,6 +56,17 @@ def test_flags_as_llvm_symbolizer(symd, ledger, addresses, flags):
     assert re.search("ledger.cpp:17|Line: 17", ours) and ours == theirs
 
 
+@pytest.mark.ci
+@pytest.mark.parametrize("flags", [
+    "--skip-line-zero", "--skip-line-zero --no-inlines -p", "--skip-line-zero --verbose",
+    "--skip-line-zero --output-style=GNU", "--skip-line-zero --output-style=JSON",
+    "--disable-gsym --gsym-file-directory=/nowhere --gsym-file-directory /nowhere"])
+def test_flags_as_the_newest_llvm_symbolizer(symd, ledger, addresses, flags):
+    ours, theirs = both(symd, SYMBOLIZER, "llvm-symbolizer-22", f"--obj={ledger}", *flags.split(),
+                        input=lines(addresses[:-1]))
+    assert ours == theirs and ("pproximate" in ours) == ("zero" in flags)
+
+
 @pytest.mark.parametrize("flags", [
     "", "-a", "-f", "-i", "-fi", "-Cfi", "-Cfipa", "-s", "-pi", "-fCr -R -b elf64-x86-64",
     "-f --demangle=gnu-v3 --no-recurse-limit", "-f -C --demangle=none",
