@@ -1,13 +1,24 @@
 #include "lib/filter/markup.h"
 
 #include <limits.h>
+#include <search.h>
 
 #include "lib/base/hex.h"
 
 enum {
     MODULES_MAX = 4096,
-    MAPPINGS_MAX = 32768,
+    MAPPINGS_MAX = 65536,         /* as many as Linux lets a process have by default */
     NAME_BYTES_MAX = 1024 * 1024, /* of all of a context's modules */
+};
+
+struct range {
+    uint64_t first, last;
+    size_t mapping;
+};
+
+struct module_entry {
+    uint64_t id;
+    size_t position;
 };
 
 static bool take_number(struct span *fields, uint64_t *value)
@@ -104,10 +115,24 @@ bool markup_find_element(struct span text, struct element *element)
     return false;
 }
 
+/* The ranges themselves lie in the arena. */
+static void keep_range(void *range)
+{
+    (void)range;
+}
+
+static void context_deinit(struct markup_context *context)
+{
+    tdestroy(context->ranges, keep_range);
+    table_deinit(&context->by_id);
+    table_deinit(&context->by_name);
+    arena_deinit(&context->arena);
+}
+
 void markup_contexts_deinit(struct markup_contexts *contexts)
 {
     for (size_t i = 0; i < MARKUP_CONTEXTS_MAX; i++)
-        arena_deinit(&contexts->slots[i].arena);
+        context_deinit(&contexts->slots[i]);
 }
 
 /* The process's newest context that was created before `limit`. */
@@ -136,10 +161,17 @@ struct markup_context *markup_reset(struct markup_contexts *contexts, const stru
     for (size_t i = 1; i < MARKUP_CONTEXTS_MAX; i++)
         if (contexts->slots[i].last_used < oldest->last_used)
             oldest = &contexts->slots[i];
-    arena_deinit(&oldest->arena);
+    context_deinit(oldest);
     contexts->clock++;
     *oldest = (struct markup_context){*key, contexts->clock, contexts->clock, .modules = NULL};
     return oldest;
+}
+
+static void add_name_key(struct buffer *key, struct span base_name, struct span build_id)
+{
+    buffer_add_span(key, build_id);
+    buffer_add_char(key, '/');
+    buffer_add_span(key, base_name);
 }
 
 static const char *declare_module(struct markup_context *context, const struct element *element)
@@ -155,17 +187,57 @@ static const char *declare_module(struct markup_context *context, const struct e
     *module = (struct markup_module){
         element->number, arena_copy_text(arena, element->name.at, span_size(element->name)),
         arena_copy_text(arena, element->build_id.at, span_size(element->build_id))};
+    AUTO_BUFFER struct buffer key = {0};
+    add_name_key(&key, span_base_name(element->name), element->build_id);
+    const char *name = arena_copy_text(arena, key.data, key.size);
+    struct module_entry *entry = arena_allocate(arena, 1, sizeof *entry);
+    if (key.failed || arena->failed)
+        return "out of memory";
+    *entry = (struct module_entry){element->number, context->module_count - 1};
+    if (table_put(&context->by_id, &entry->id, sizeof entry->id, entry) < 0 ||
+        table_put(&context->by_name, name, key.size, entry) < 0)
+        return "out of memory";
     return NULL;
+}
+
+/* Ranges that overlap are equal, so a search finds any that does. */
+static int compare_ranges(const void *left, const void *right)
+{
+    const struct range *a = left, *b = right;
+    return (a->first > b->last) - (a->last < b->first);
+}
+
+static bool add_range(struct markup_context *context, struct range range)
+{
+    struct range *kept = arena_allocate(&context->arena, 1, sizeof *kept);
+    if (kept)
+        *kept = range;
+    return kept && tsearch(kept, &context->ranges, compare_ranges);
+}
+
+/* The newest mapping counts: a library can be loaded where another was. */
+static bool cover(struct markup_context *context, struct range new)
+{
+    for (struct range **found; (found = tfind(&new, &context->ranges, compare_ranges));) {
+        struct range old = **found;
+        tdelete(&old, &context->ranges, compare_ranges);
+        if (old.first < new.first &&
+            !add_range(context, (struct range){old.first, new.first - 1, old.mapping}))
+            return false;
+        if (old.last > new.last &&
+            !add_range(context, (struct range){new.last + 1, old.last, old.mapping}))
+            return false;
+    }
+    return add_range(context, new);
 }
 
 const char *markup_declare(struct markup_context *context, const struct element *element)
 {
     if (element->tag == ELEMENT_MODULE)
         return declare_module(context, element);
-    size_t after = context->module_count;
-    while (after && context->modules[after - 1].id != element->number)
-        after--;
-    if (!after)
+    const struct module_entry *module =
+        table_get(&context->by_id, &element->number, sizeof element->number);
+    if (!module)
         return "no module has its id";
     if (context->mapping_count == MAPPINGS_MAX)
         return "there are too many mappings since the last reset";
@@ -173,44 +245,62 @@ const char *markup_declare(struct markup_context *context, const struct element 
         arena_append(&context->arena, &context->mappings, &context->mapping_count, sizeof *mapping);
     if (!mapping)
         return "out of memory";
-    *mapping = (struct markup_mapping){element->address, element->size, element->offset, after - 1,
-                                       .mode = ""};
+    *mapping = (struct markup_mapping){element->address, element->size, element->offset,
+                                       module->position, .mode = ""};
     for (size_t i = 0; i < span_size(element->mode); i++)
         mapping->mode[i] = (char)(element->mode.at[i] | 0x20);
-    return NULL;
+    struct range range = {element->address, element->address + element->size - 1,
+                          context->mapping_count - 1};
+    range.last = range.last < range.first ? UINT64_MAX : range.last;
+    return !element->size || cover(context, range) ? NULL : "out of memory";
 }
 
+/* These two take the newest context that has an answer. */
 bool markup_locate(struct markup_contexts *contexts, const struct prefix_key *key, bool older_too,
                    struct place *place)
 {
-    for (struct markup_context *context = markup_current(contexts, key); context;
-         context = older_too ? find_before(contexts, key, context->created) : NULL) {
-        /* The newest mapping counts: a library can be loaded where another was. */
-        for (size_t i = context->mapping_count; i--;) {
-            const struct markup_mapping *mapping = &context->mappings[i];
-            if (place->address - mapping->address >= mapping->size)
-                continue;
-            context->last_used = ++contexts->clock;
-            place->module = span_of(context->modules[mapping->module].name);
-            place->build_id = span_of(context->modules[mapping->module].build_id);
-            place->offset = place->address - mapping->address + mapping->offset;
-            return true;
+    struct markup_context *current = markup_current(contexts, key), *newest = NULL;
+    const struct markup_mapping *mapping = NULL;
+    for (size_t i = 0; current && i < MARKUP_CONTEXTS_MAX; i++) {
+        struct markup_context *context = &contexts->slots[i];
+        if (context != current && (!older_too || (newest && newest->created > context->created) ||
+                                   !prefix_key_equal(&context->key, key)))
+            continue;
+        struct range **found = tfind(&(struct range){place->address, place->address, 0},
+                                     &context->ranges, compare_ranges);
+        if (found) {
+            newest = context;
+            mapping = &context->mappings[(*found)->mapping];
         }
     }
-    return false;
+    if (!newest)
+        return false;
+    newest->last_used = ++contexts->clock;
+    place->module = span_of(newest->modules[mapping->module].name);
+    place->build_id = span_of(newest->modules[mapping->module].build_id);
+    place->offset = place->address - mapping->address + mapping->offset;
+    return true;
 }
 
 const struct markup_module *markup_find_module(struct markup_contexts *contexts,
                                                const struct prefix_key *key,
                                                const struct place *place)
 {
-    for (struct markup_context *context = markup_current(contexts, key); context;
-         context = find_before(contexts, key, context->created))
-        for (size_t i = context->module_count; i--;) {
-            const struct markup_module *module = &context->modules[i];
-            if (span_is(place->build_id, module->build_id) &&
-                span_equal(span_base_name(span_of(module->name)), place->module))
-                return module;
+    if (!contexts->clock)
+        return NULL;
+    AUTO_BUFFER struct buffer name = {0};
+    add_name_key(&name, place->module, place->build_id);
+    const struct markup_module *module = NULL;
+    uint64_t created = 0;
+    for (size_t i = 0; i < MARKUP_CONTEXTS_MAX && !name.failed; i++) {
+        const struct markup_context *context = &contexts->slots[i];
+        if (context->created <= created || !prefix_key_equal(&context->key, key))
+            continue;
+        const struct module_entry *entry = table_get(&context->by_name, name.data, name.size);
+        if (entry) {
+            module = &context->modules[entry->position];
+            created = context->created;
         }
-    return NULL;
+    }
+    return module;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/base/arena.h"
+#include "lib/base/table.h"
 #include "lib/log/dialect/line.h"
 #include "lib/log/prefix.h"
 
@@ -55,6 +56,9 @@ struct markup_context {
     struct markup_module *modules;
     struct markup_mapping *mappings;
     size_t module_count, mapping_count, name_bytes;
+    /* The newest module's position, by its id, and by its base name and build-id. */
+    struct table by_id, by_name;
+    void *ranges; /* a tree of tsearch's: the parts of the mappings that no later one covers */
     struct arena arena;
 };
 
