@@ -28,7 +28,7 @@ struct arguments {
 static const char help[] =
     "Symbolize logs: the raw reports of sanitizers, symbolizer markup, and the traces of glibc, "
     "glog, "
-    "Abseil, Ceph, Seastar, the kernel, Android and systemd-coredump. All else is "
+    "Abseil, Ceph, Seastar, the kernel, Android, systemd-coredump and the JVM. All else is "
     "copied as it is. A log may be compressed, or be the JSON of the journal or of Docker. With no "
     "FILE, or with -, read standard input.\v"
     "Examples:\n"

@@ -274,7 +274,8 @@ Push a raw report in JSON, and print its id once it is acknowledged. _file_ is
 
 Symbolize logs or standard input: sanitizer reports made with *symbolize=0*,
 symbolizer markup, and the traces of glibc, glog, Abseil, Ceph, Seastar, the
-kernel, Android and systemd-coredump. All else is copied as it is.
+kernel, Android, systemd-coredump and the JVM. All else is copied as it is. A
+file that does not fit a trace, such as a rebuilt one, gives it no names.
 
 A log may be compressed with gzip, zstd, xz, bzip2 or lz4, and may be the output of
 *journalctl --all -o json* or Docker's JSON lines. The output is always text.

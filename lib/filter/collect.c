@@ -18,7 +18,12 @@ enum {
 static void note_module(struct filter *filter, struct report *report, const struct place *place)
 {
     struct located found;
-    if (!locate_place(filter, place, &found) || !found.module->local.symbols)
+    bool is_named = locate_place(filter, place, &found) && found.module->local.symbols;
+    /* The daemon would go by a path in the log, so it must learn of a file that is not to be used.
+     */
+    bool is_refused = !is_named && found.module && !found.module->is_missing &&
+                      place->base == BASE_LINK && !place->is_guessed;
+    if (!is_named && !is_refused)
         return;
     const struct found_module *from = found.module;
     uint64_t bias = place->has_address ? place->address - found.offset : 0;
@@ -34,6 +39,8 @@ static void note_module(struct filter *filter, struct report *report, const stru
         module->file.path = report_copy_text(report, from->name, strlen(from->name));
         module->file.build_id = from->build_id;
     }
+    if (module)
+        module->file.unverified |= is_refused;
     if (module && place->has_address) {
         module->bias = bias;
         module->start = bias + from->info.load_start;
@@ -47,9 +54,10 @@ static void open_module(struct finder *finder, struct module_file *file)
     const struct found_module *found =
         finder_get(finder, span_of(file->path),
                    span_of(hex_encode(file->build_id.bytes, file->build_id.size, digits)));
-    int fd = found && found->path ? file_open_regular(AT_FDCWD, found->path, 0) : -1;
+    int fd = found && found->path && !file->unverified ? file_open_regular(AT_FDCWD, found->path, 0)
+                                                       : -1;
     file->fd = fd < 0 ? -1 : fd;
-    file->unverified = file->build_id.size;
+    file->unverified |= file->build_id.size;
 }
 
 static int submit(struct filter *filter, struct report *report, struct bytes log)

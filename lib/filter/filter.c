@@ -1,16 +1,21 @@
-/* The way of a line: read it, note its process, replace its markup, rebuild it, collect it. */
+/* The way of a line: read it, unfold it, note its process, judge its trace, replace its markup,
+ * rebuild it, collect it. */
 #include <stdlib.h>
 
 #include "lib/filter/collect.h"
+#include "lib/filter/label.h"
 #include "lib/filter/locate.h"
 #include "lib/filter/lookahead.h"
 #include "lib/filter/markup_output.h"
+#include "lib/filter/unfold.h"
 #include "lib/log/dialect/dialects.h"
 
 enum {
     OUTPUT_BATCH_SIZE = 1024 * 1024,
     LINES_AHEAD_MAX = 8,
-    UNFOLDED_PREFIX_MAX = 1024, /* each frame's line repeats it */
+    SUMMARY_WAIT_MILLISECONDS = 1000,
+    TRACE_WAIT_MILLISECONDS = 250,
+    UNFOLDING_DEPTH_MAX = 2, /* Seastar's frames in a message of syslog's */
 };
 
 /* The text that filter_feed has not taken yet. */
@@ -18,6 +23,7 @@ struct feed {
     struct span rest;
     bool is_hurried;
     struct lookahead ahead;
+    unsigned depth; /* how often its lines were unfolded from others */
 };
 
 static void end_process(void *filter, struct process *process)
@@ -76,13 +82,16 @@ static bool note_sanitizer_header(struct filter *filter, const struct log_line *
     }
     if (threads && !filter->options.markup_only &&
         !lookahead_note_paths(&feed->ahead, feed->rest.at, process) && !feed->is_hurried &&
-        span_size(feed->rest) < LOOKAHEAD_SIZE)
+        span_size(feed->rest) < LOOKAHEAD_SIZE) {
+        filter->patience = SUMMARY_WAIT_MILLISECONDS;
         return false;
+    }
     process->open_reports++;
     process->pid = header->pid ?: process->pid;
     process->form = header->form;
     buffer_clear(&process->location);
     buffer_add_span(&process->location, header->location);
+    process->is_of_signal = header->is_of_signal;
     process->thread_layout = threads;
     processes_await_stack(&filter->processes, process);
     process->has_frames = false;
@@ -100,7 +109,7 @@ static void place_program(struct filter *filter, struct process *process, struct
         struct log_line next =
             log_line_of(span_without_line_ending(span_without_colours(text, &scratch)));
         if (next.kind == LINE_FRAME && span_is_empty(next.place.module))
-            locate_place(filter, &next.place, &(struct located){0});
+            locate_unjudged(filter, &next.place, &(struct located){0});
     }
 }
 
@@ -121,23 +130,15 @@ static void note_trace_line(struct filter *filter, const struct log_line *line, 
     }
 }
 
-/* Gives a header's frames a line each, as Seastar does where it has the room. */
-static void unfold_frames(const struct log_line *line, struct editor *editor)
+/* False if the line needs more of what follows it, and the filter `can_wait` for that. */
+static bool read_ahead(struct filter *filter, const struct log_line *line, struct log_reader reader,
+                       struct span rest, bool can_wait)
 {
-    const char *ending = span_ends(editor->original, "\r\n") ? "\r\n" : "\n";
-    struct span frames = line->header.frames_in_line;
-    editor_cut(editor, frames);
-    editor_finish_line(editor);
-    for (struct span frame; !span_is_empty(frames = span_trim(frames)); frames.at = frame.end) {
-        frame = span_before(frames, " ");
-        struct span rest = {frame.end, frames.end};
-        dialect_take_build_id(&rest, &(struct place){0});
-        frame.end = rest.at;
-        buffer_add_span(editor->out, prefix_of(line));
-        buffer_add_text(editor->out, "  ");
-        buffer_add_span(editor->out, frame);
-        buffer_add_text(editor->out, ending);
-    }
+    if (line->kind != LINE_HEADER || line->dialect != &jvm_dialect)
+        return fit_judge(filter, line, reader, rest, can_wait);
+    return lookahead_note_jvm_paths(rest, !span_is_empty(line->header.kind),
+                                    processes_current(&filter->processes)) ||
+           !can_wait || span_size(rest) >= 2 * LOOKAHEAD_SIZE;
 }
 
 static void rebuild_and_collect(struct filter *filter, const struct log_line *line,
@@ -166,13 +167,36 @@ static void take_converted(struct filter *filter, struct buffer *out)
 }
 
 static bool take_line(struct filter *filter, struct span whole, struct feed *feed,
+                      struct buffer *out);
+
+/* If the line holds several, takes those in its place. */
+static bool take_unfolded(struct filter *filter, const struct log_line *line, struct editor editor,
+                          unsigned depth, struct buffer *out)
+{
+    AUTO_BUFFER struct buffer lines = {0};
+    editor.out = &lines;
+    if (filter->options.markup_only || depth == UNFOLDING_DEPTH_MAX || !unfold(line, &editor))
+        return false;
+    out->failed |= lines.failed;
+    struct feed feed = {buffer_span(&lines), true, {.unsearched = buffer_span(&lines)}, depth + 1};
+    filter->fit.last_line = 0;
+    for (struct span one; span_take_line(&feed.rest, &one);)
+        take_line(filter, one, &feed, out);
+    return true;
+}
+
+static bool take_line(struct filter *filter, struct span whole, struct feed *feed,
                       struct buffer *out)
 {
     struct processes *processes = &filter->processes;
+    struct log_reader reader = filter->reader;
     struct editor editor;
     struct log_line line;
     editor_init(&editor, whole, &filter->plain, &filter->converted);
-    log_read_line(&filter->reader, editor.text, &line);
+    log_read_line(&reader, editor.text, &line);
+    if (take_unfolded(filter, &line, editor, feed->depth, out))
+        return true;
+    label_settle(&filter->options, &line);
     processes_begin_line(processes, line.text);
     const char *markup = span_find_char(line.text, '{') ? span_find(line.text, "{{{") : NULL;
     if (line.kind == LINE_HEADER && line_is_sanitizers(&line) &&
@@ -185,17 +209,22 @@ static bool take_line(struct filter *filter, struct span whole, struct feed *fee
     else if (line.kind == LINE_FRAME && !line.frame.number)
         processes_note_stack(processes, prefix_of(&line));
 
-    bool unfolds = line.kind == LINE_HEADER && !span_is_empty(line.header.frames_in_line) &&
-                   span_size(prefix_of(&line)) <= UNFOLDED_PREFIX_MAX;
+    /* A sanitizer's header has been counted, so it cannot be taken again after a wait. */
+    bool can_wait = !feed->is_hurried && !(line.kind == LINE_HEADER && line_is_sanitizers(&line));
+    if (!filter->options.markup_only && !read_ahead(filter, &line, reader, feed->rest, can_wait)) {
+        filter->patience = TRACE_WAIT_MILLISECONDS;
+        return false;
+    }
+    filter->reader = reader;
+    filter->line_count++;
+
     if (markup)
         markup_replace(filter, &editor);
     else
         markup_end_module_line(filter, &filter->converted);
-    if (unfolds && !markup)
-        unfold_frames(&line, &editor);
     take_converted(filter, out);
     editor.out = out;
-    if (!markup && !unfolds)
+    if (!markup)
         rebuild_and_collect(filter, &line, &editor);
 
     if (line.kind == LINE_SUMMARY && processes_current(processes)->open_reports)
@@ -205,12 +234,17 @@ static bool take_line(struct filter *filter, struct span whole, struct feed *fee
 
 size_t filter_feed(struct filter *filter, struct span lines, bool hurried, struct buffer *out)
 {
-    struct feed feed = {lines, hurried, {.unsearched = lines}};
+    struct feed feed = {lines, hurried, {.unsearched = lines}, 0};
     struct span line;
     while (out->size < OUTPUT_BATCH_SIZE && !out->failed && span_take_line(&feed.rest, &line))
         if (!take_line(filter, line, &feed, out))
             return (size_t)(line.at - lines.at);
     return (size_t)(feed.rest.at - lines.at);
+}
+
+unsigned filter_patience(const struct filter *filter)
+{
+    return filter->patience;
 }
 
 void filter_skip(struct filter *filter, struct buffer *out)

@@ -26,9 +26,12 @@ struct filter *filter_create(const struct filter_options *options);
 void filter_destroy(struct filter *filter);
 
 /* Takes whole lines, of which only the log's last may lack its ending. It stops early once `out`
- * is large, and, unless it is `hurried`, at a report whose SUMMARY it needs and does not have.
+ * is large, and, unless it is `hurried`, at a report whose end it needs and does not have.
  * Returns how many bytes it took. A lack of memory sets `out->failed`. */
 size_t filter_feed(struct filter *filter, struct span lines, bool hurried, struct buffer *out);
+
+/* After such a stop: for how many milliseconds that end is worth waiting for. */
+unsigned filter_patience(const struct filter *filter);
 
 /* Notes that the caller is about to append text that the filter has not seen. */
 void filter_skip(struct filter *filter, struct buffer *out);

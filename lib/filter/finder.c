@@ -27,7 +27,7 @@ struct search {
     const char *problem; /* of the first file that would not do */
 };
 
-static void forget_modules(struct finder *finder)
+void finder_forget(struct finder *finder)
 {
     size_t position = 0;
     for (struct found_module *module; (module = table_next(&finder->modules, &position));) {
@@ -41,7 +41,7 @@ static void forget_modules(struct finder *finder)
 
 void finder_deinit(struct finder *finder)
 {
-    forget_modules(finder);
+    finder_forget(finder);
     table_deinit(&finder->files);
     arena_deinit(&finder->file_arena);
 }
@@ -228,7 +228,7 @@ static void complete(const struct finder *finder, struct found_module *module)
 static struct found_module *add_module(struct finder *finder, struct span key, struct span build_id)
 {
     if (finder->modules.count == MODULES_MAX)
-        forget_modules(finder);
+        finder_forget(finder);
     struct found_module *module = arena_allocate(&finder->arena, 1, sizeof *module);
     const char *name = arena_copy_text(&finder->arena, key.at, span_size(key));
     if (finder->arena.failed || table_put(&finder->modules, name, span_size(key), module) < 0)
@@ -240,17 +240,15 @@ static struct found_module *add_module(struct finder *finder, struct span key, s
     module->build_id = search.build_id;
     if (module->local.symbols)
         complete(finder, module);
-    if (module->path && !search.build_id.size)
-        module->modified_ns = file_stamp_at(module->path).modified_ns;
+    module->is_missing = !module->local.symbols && !search.problem;
+    if (module->is_missing)
+        search.problem = "it was not found; say where it is with --search-dir, --sysroot or --exe";
     if (!module->local.symbols && !span_starts(key, "linux-vdso"))
-        log_message(
-            "no names for %s: %s", name,
-            search.problem
-                ?: "it was not found; say where it is with --search-dir, --sysroot or --exe");
+        module->problem = search.problem;
     return module;
 }
 
-struct found_module *finder_get(struct finder *finder, struct span name, struct span build_id)
+struct found_module *finder_try(struct finder *finder, struct span name, struct span build_id)
 {
     /* The key is the name, a NUL and the build-id. */
     char key[PATH_MAX + BUILD_ID_TEXT_SIZE];
@@ -261,13 +259,15 @@ struct found_module *finder_get(struct finder *finder, struct span name, struct 
     if (!span_is_empty(build_id))
         memcpy(key + span_size(name) + 1, build_id.at, span_size(build_id));
     struct found_module *module = table_get(&finder->modules, key, size);
-    if (!module)
-        module = add_module(finder, span_between(key, key + size), build_id);
-    if (module && finder->log_modified_ns && module->modified_ns > finder->log_modified_ns) {
-        log_message("%s is newer than the log, which has no build-id; if it was rebuilt, its names "
-                    "are wrong",
-                    module->path);
-        module->modified_ns = 0;
+    return module ? module : add_module(finder, span_between(key, key + size), build_id);
+}
+
+struct found_module *finder_get(struct finder *finder, struct span name, struct span build_id)
+{
+    struct found_module *module = finder_try(finder, name, build_id);
+    if (module && module->problem) {
+        log_message("no names for %s: %s", module->name, module->problem);
+        module->problem = NULL;
     }
     return module;
 }

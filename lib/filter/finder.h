@@ -13,8 +13,13 @@ struct found_module {
     struct local_module local; /* its symbols are NULL, or have an index */
     struct index_info info;    /* of that, without its strings */
     struct table functions;    /* what offsets.c has found out about names in it */
+    const char *problem;       /* why it has no symbols, until that is logged */
+    bool is_missing;           /* no file of its name was seen */
     bool has_misfit;           /* some frame did not fit it, and that was logged */
-    uint64_t modified_ns;      /* of its file; 0 if a build-id vouches for it, or after a warning */
+    bool needs_no_warning;     /* of its age: it has had one, or has fitted a trace */
+    /* Whether the last trace that had evidence was of another build, and where it was loaded. */
+    bool was_refused;
+    uint64_t refused_bias;
 };
 
 /* Set the first group of fields, and leave the rest zero. One finder can serve many logs. */
@@ -42,3 +47,9 @@ void finder_deinit(struct finder *finder);
  * file that has it counts. Logs, once, why a module has no symbols. Returns NULL if memory ran out;
  * a module is valid until `generation` changes. */
 struct found_module *finder_get(struct finder *finder, struct span name, struct span build_id);
+
+/* The same with no message, for a name that may be none. */
+struct found_module *finder_try(struct finder *finder, struct span name, struct span build_id);
+
+/* Has all modules found again, as after a rebuild. */
+void finder_forget(struct finder *finder);

@@ -12,11 +12,13 @@ enum {
 static struct found_module *find_program(struct filter *filter, struct span build_id)
 {
     const char *program = filter->options.program;
+    if (span_is_empty(build_id))
+        build_id = span_of(filter->fit.program_build_id);
     return program ? finder_get(filter->options.finder, span_of(program), build_id) : NULL;
 }
 
 /* The program may have been named by a link. */
-static bool is_program(const struct filter_options *options, struct span base_name)
+bool locate_is_program(const struct filter_options *options, struct span base_name)
 {
     return options->program && (span_is(base_name, options->program_name) ||
                                 span_is(base_name, file_base_name(options->program)));
@@ -28,7 +30,7 @@ struct found_module *locate_module(struct filter *filter, const struct place *pl
     struct span name = place->module, base_name = span_base_name(name);
     struct span build_id =
         span_is_empty(place->build_id) ? process_find_build_id(process, name) : place->build_id;
-    if (place->is_in_program || is_program(&filter->options, base_name))
+    if (place->is_in_program || place->is_guessed || locate_is_program(&filter->options, base_name))
         return find_program(filter, build_id);
     if (base_name.at == name.at) {
         const struct markup_module *declared =
@@ -79,30 +81,86 @@ static bool locate_address(struct filter *filter, const struct place *place, str
         process_find_mapping(process, filter->options.finder, place->address);
     struct place declared = *place;
     if (mapping)
-        *found = (struct located){mapping->module, place->address - mapping->bias};
+        *found = (struct located){mapping->module, place->address - mapping->bias, NULL};
     else if (markup_locate(&filter->contexts, &process->key, true, &declared))
-        *found = (struct located){locate_module(filter, &declared), declared.offset};
+        *found = (struct located){locate_module(filter, &declared), declared.offset, NULL};
     else if (!locate_in_program(filter, place, found))
         return false;
     return found->module;
 }
 
-bool locate_place(struct filter *filter, const struct place *place, struct located *found)
+bool locate_unjudged(struct filter *filter, const struct place *place, struct located *found)
 {
+    *found = (struct located){0};
     if (span_is_empty(place->module) && !place->is_in_program) {
         if (!place->has_address || !locate_address(filter, place, found))
             return false;
     } else {
-        *found = (struct located){locate_module(filter, place), place->offset};
-        if (!found->module ||
-            (found->module->local.symbols &&
-             !offsets_find(filter->options.finder, found->module, place, &found->offset)))
+        *found = (struct located){locate_module(filter, place), place->offset, NULL};
+        if (found->module && found->module->local.symbols)
+            found->problem =
+                offsets_find(filter->options.finder, found->module, place, &found->offset);
+        if (!found->module || found->problem)
             return false;
     }
     if (found->module->local.symbols && place->has_address)
         process_add_mapping(processes_current(&filter->processes), filter->options.finder,
                             found->module, place->address - found->offset);
     return true;
+}
+
+static const struct verdict *verdicts_end(const struct filter *filter)
+{
+    const struct fit *fit = &filter->fit;
+    bool are_valid = fit->finder_generation == filter->options.finder->generation;
+    return fit->verdicts + (are_valid ? fit->count : 0);
+}
+
+static bool was_interrupted(const struct filter *filter, const struct located *found)
+{
+    for (const struct verdict *each = filter->fit.verdicts; each < verdicts_end(filter); each++)
+        if (each->module == found->module && each->interrupted == found->offset)
+            return true;
+    return false;
+}
+
+/* Where the bias is unknown, as in a SUMMARY, the verdict on any process of the trace counts. */
+static const char *find_refusal(const struct filter *filter, const struct place *place,
+                                const struct located *found)
+{
+    const struct verdict *end = verdicts_end(filter);
+    for (const struct verdict *verdict = filter->fit.verdicts; verdict < end; verdict++) {
+        if (verdict->module != found->module)
+            continue;
+        if (verdict->doubted && verdict->doubted == found->offset)
+            return "no call precedes the first frame's address, so it may be another build";
+        bool is_own = !place->has_address || !verdict->bias || found->problem ||
+                      verdict->bias == place->address - found->offset;
+        if (verdict->refusal && is_own)
+            return verdict->refusal;
+    }
+    return NULL;
+}
+
+bool locate_place(struct filter *filter, const struct place *place, struct located *found)
+{
+    bool is_found = locate_unjudged(filter, place, found);
+    if (!is_found && !found->problem)
+        return false;
+    struct found_module *module = found->module;
+    const char *refusal = find_refusal(filter, place, found);
+    found->problem = refusal ? refusal : found->problem;
+    if (!found->problem)
+        return true;
+    if (module->has_misfit)
+        return false;
+    module->has_misfit = true;
+    if (place->is_guessed)
+        log_message("no names for %.*s: it was not found, and its frames do not fit %s",
+                    (int)span_size(place->module), place->module.at, module->name);
+    else
+        log_message("no names for some frames in %s: %s", module->name, found->problem);
+    return false;
 }
 
 static void count_placing(struct filter *filter, const struct place *place, bool is_placed)
@@ -125,9 +183,11 @@ size_t locate_code(void *context, const struct place *place, struct module_match
     process->follows_signal = false;
     struct located found;
     bool is_placed = locate_place(filter, place, &found);
-    count_placing(filter, place, is_placed);
+    count_placing(filter, place, is_placed || found.problem);
     if (!is_placed)
         return 0;
+    filter->has_placed |= strcmp(found.module->name, filter->options.program ?: "") == 0;
+    is_return &= !was_interrupted(filter, &found);
     struct local_module *module = &found.module->local;
     size_t count = 0;
     if (module->symbols) {

@@ -7,9 +7,17 @@
 struct located {
     struct found_module *module; /* it has no symbols if its file was not found */
     uint64_t offset;             /* as the place's address is: it is not moved back */
+    const char *problem;         /* why the place was not found in that module, or NULL */
 };
 
+/* It fails for a file that does not fit the trace in hand, and logs why once. */
 bool locate_place(struct filter *filter, const struct place *place, struct located *found);
+
+/* The same before that is decided, and with no message about the place. */
+bool locate_unjudged(struct filter *filter, const struct place *place, struct located *found);
+
+/* Whether a module of this name is the one that --exe gave. */
+bool locate_is_program(const struct filter_options *options, struct span base_name);
 
 /* The module that a place names, or NULL. */
 struct found_module *locate_module(struct filter *filter, const struct place *place);

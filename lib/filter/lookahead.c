@@ -41,3 +41,30 @@ bool lookahead_note_paths(struct lookahead *ahead, const char *from, struct proc
     }
     return count;
 }
+
+bool lookahead_note_jvm_paths(struct span rest, bool is_signal, struct process *process)
+{
+    const char *end = rest.end;
+    /* Up to the next such line, so that no byte is searched again and again. */
+    rest = span_before(rest, is_signal ? ") at pc=0x" : "Native frames: (");
+    struct span frames = span_before(rest, "Dynamic libraries:"), text;
+    struct span mappings = {frames.end, rest.end};
+    AUTO_BUFFER struct buffer name = {0};
+    for (int searches = 0; searches < PROCESS_PATHS_MAX && !span_is_empty(mappings) &&
+                           span_take_line(&frames, &text);) {
+        struct log_line line = log_line_of(span_without_line_ending(text));
+        if (line.kind != LINE_FRAME || span_is_empty(line.place.module) ||
+            process_find_path(process, line.place.module))
+            continue;
+        searches++;
+        buffer_clear(&name);
+        buffer_add_char(&name, '/');
+        buffer_add_span(&name, line.place.module);
+        buffer_add_text(&name, span_ends(text, "\r\n") ? "\r" : "\n");
+        struct span before = span_before(mappings, buffer_text(&name));
+        const char *root = before.end == mappings.end ? NULL : span_find_last(before, " /");
+        if (root)
+            process_add_path(process, span_between(root + 1, before.end + name.size - 1));
+    }
+    return rest.end != end || span_find(mappings, "VM Arguments:");
+}

@@ -15,6 +15,8 @@ struct candidates {
     uint64_t address;
 };
 
+const char offsets_other_build[] = "the addresses in the log do not fit it, so it is another build";
+
 static uint64_t page_of(uint64_t address)
 {
     return address - address % PAGE_SIZE_MIN;
@@ -88,23 +90,41 @@ static struct candidates recall_demangled(struct finder *finder, struct found_mo
     return found;
 }
 
-static bool find_by_function(struct finder *finder, struct found_module *module,
-                             const struct place *place, uint64_t *address)
+static struct candidates find_by_function(struct finder *finder, struct found_module *module,
+                                          const struct place *place)
 {
+    struct candidates found = {0};
     struct index *names =
         span_is_empty(place->function) ? NULL : local_module_names(&module->local);
     if (!names)
-        return false;
+        return found;
     AUTO_BUFFER struct buffer name = {0};
     buffer_add_span(&name, place->function);
-    struct candidates found = {0};
+    if (span_ends(place->function, ")") || span_find_char(place->function, '('))
+        return recall_demangled(finder, module, names, place, buffer_text(&name));
     struct index_symbol symbol;
     for (size_t i = 0; index_find_symbol(names, buffer_text(&name), i, &symbol) > 0; i++)
         add_candidate(&found, &symbol, place);
-    if (span_ends(place->function, ")") || span_find_char(place->function, '('))
-        found = recall_demangled(finder, module, names, place, buffer_text(&name));
-    *address = found.address;
-    return found.count == 1;
+    return found;
+}
+
+bool offsets_has_symbol_at(struct finder *finder, struct found_module *module,
+                           const struct place *place, uint64_t address)
+{
+    struct place linked = {.base = BASE_NONE, .address = address, .function = place->function};
+    struct candidates found = find_by_function(finder, module, &linked);
+    return found.count > 1 || (found.count && found.address == address);
+}
+
+uint64_t offsets_code_size(const struct found_module *module)
+{
+    return page_of(module->info.code_end + PAGE_SIZE_MIN - 1) - page_of(module->info.code_start);
+}
+
+static bool has_symbols(struct found_module *module)
+{
+    struct index *names = local_module_names(&module->local);
+    return names && index_info(names)->has_symbols;
 }
 
 static bool is_loaded(const struct index_info *info, uint64_t address)
@@ -112,23 +132,26 @@ static bool is_loaded(const struct index_info *info, uint64_t address)
     return address >= info->load_start && address <= info->load_end;
 }
 
-/* Returns NULL, or why the address cannot be known. */
-static const char *convert(struct finder *finder, struct found_module *module,
-                           const struct place *place, uint64_t *address)
+const char *offsets_find(struct finder *finder, struct found_module *module,
+                         const struct place *place, uint64_t *address)
 {
-    static const char other_build[] =
-        "the addresses in the log do not fit it, so it is another build";
     const struct index_info *info = &module->info;
-    uint64_t code_pages = page_of(info->code_end + PAGE_SIZE_MIN - 1) - page_of(info->code_start);
+    struct candidates found;
     switch (place->base) {
+    case BASE_LINK:
+        *address = place->offset;
+        return NULL;
     case BASE_NONE:
-        *address = place->address;
-        if (offsets_can_move(module) && !find_by_function(finder, module, place, address))
+        if (!offsets_find_in_program(finder, module, place, 0, address) && offsets_can_move(module))
             return "the log does not show where it was loaded";
         break;
     case BASE_SYMBOL:
-        if (!find_by_function(finder, module, place, address))
-            return other_build;
+        found = find_by_function(finder, module, place);
+        if (found.count > 1)
+            return "several of its symbols fit the frame";
+        if (!found.count)
+            return has_symbols(module) ? offsets_other_build : "it has no symbols";
+        *address = found.address;
         break;
     case BASE_FIRST_PAGE:
         *address = page_of(info->load_start) + place->offset;
@@ -140,30 +163,22 @@ static const char *convert(struct finder *finder, struct found_module *module,
         break;
     default:
         *address = page_of(info->code_start) + place->offset;
-        if (place->mapping_size != code_pages)
+        if (place->mapping_size != offsets_code_size(module))
             return "the mapping in the log is not the size of its code, so where it was loaded is "
                    "unknown";
     }
-    return (place->address - *address) % PAGE_SIZE_MIN || !is_loaded(info, *address) ? other_build
-                                                                                     : NULL;
-}
-
-bool offsets_find(struct finder *finder, struct found_module *module, const struct place *place,
-                  uint64_t *address)
-{
-    *address = place->offset;
-    const char *problem = place->base == BASE_LINK ? NULL : convert(finder, module, place, address);
-    if (problem && !module->has_misfit)
-        log_message("no names for some frames in %s: %s", module->name, problem);
-    module->has_misfit |= problem != NULL;
-    return !problem;
+    bool fits = (place->address - *address) % PAGE_SIZE_MIN == 0 && is_loaded(info, *address);
+    return fits ? NULL : offsets_other_build;
 }
 
 bool offsets_find_in_program(struct finder *finder, struct found_module *program,
                              const struct place *place, uint64_t load_address, uint64_t *address)
 {
-    if (offsets_can_move(program) && !load_address)
-        return find_by_function(finder, program, place, address);
+    if (offsets_can_move(program) && !load_address) {
+        struct candidates found = find_by_function(finder, program, place);
+        *address = found.address;
+        return found.count == 1;
+    }
     *address = place->address - (offsets_can_move(program) ? load_address : 0);
     return is_loaded(&program->info, *address);
 }

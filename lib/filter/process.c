@@ -1,12 +1,15 @@
 #include "lib/filter/process.h"
 
+#include <limits.h>
 #include <stdlib.h>
+
+#include "lib/base/hex.h"
 
 void process_deinit(struct process *process)
 {
     process_forget_paths(process);
     buffer_deinit(&process->location);
-    buffer_deinit(&process->build_ids);
+    process_forget_modules(process);
     buffer_deinit(&process->collected.text);
     report_deinit(&process->collected.report);
     *process = (struct process){0};
@@ -153,24 +156,27 @@ const char *process_find_path(const struct process *process, struct span base_na
 void process_forget_modules(struct process *process)
 {
     process->mapping_count = 0;
-    buffer_clear(&process->build_ids);
+    table_deinit(&process->build_ids);
+    arena_deinit(&process->build_id_arena);
 }
 
 void process_add_build_id(struct process *process, const struct place *place)
 {
-    if (process->build_ids.size < PROCESS_BUILD_IDS_SIZE_MAX)
-        buffer_printf(&process->build_ids, "\n%.*s\t%.*s", (int)span_size(place->module),
-                      place->module.at, (int)span_size(place->build_id), place->build_id.at);
+    struct span module = place->module;
+    if (process->build_ids.count == PROCESS_BUILD_IDS_MAX || span_size(module) >= PATH_MAX ||
+        span_size(place->build_id) >= BUILD_ID_TEXT_SIZE ||
+        table_get(&process->build_ids, module.at, span_size(module)))
+        return;
+    struct arena *arena = &process->build_id_arena;
+    const char *name = arena_copy_text(arena, module.at, span_size(module));
+    const char *id = arena_copy_text(arena, place->build_id.at, span_size(place->build_id));
+    if (!arena->failed)
+        table_put(&process->build_ids, name, span_size(module), (char *)id);
 }
 
 struct span process_find_build_id(const struct process *process, struct span module)
 {
-    for (struct span rest = buffer_span(&process->build_ids); span_skip_past(&rest, "\n");) {
-        struct span entry = span_before(rest, "\n");
-        if (span_equal(span_before(entry, "\t"), module) && span_skip_past(&entry, "\t"))
-            return entry;
-    }
-    return span_of("");
+    return span_of(table_get(&process->build_ids, module.at, span_size(module)) ?: "");
 }
 
 void process_add_mapping(struct process *process, const struct finder *finder,

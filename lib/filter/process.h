@@ -12,7 +12,7 @@ enum {
     PROCESSES_MAX = 256,
     PROCESS_PATHS_MAX = 8,
     PROCESS_MAPPINGS_MAX = 16,
-    PROCESS_BUILD_IDS_SIZE_MAX = 256 * 1024,
+    PROCESS_BUILD_IDS_MAX = 4096,
 };
 
 /* A report on its way to the store. */
@@ -36,6 +36,7 @@ struct process {
     unsigned open_reports;
     enum log_form form;
     struct buffer location; /* in the last header, if that was UBSan's */
+    bool is_of_signal;      /* as that header said */
     bool thread_layout;
     bool awaits_stack; /* no frame has come since the last header */
     bool has_frames;   /* in markup */
@@ -50,8 +51,9 @@ struct process {
     } mappings[PROCESS_MAPPINGS_MAX];
     size_t mapping_count;
     uint64_t finder_generation;
-    struct buffer build_ids; /* "\nMODULE\tBUILD-ID" for each that was declared since then */
-    bool follows_signal;     /* its last frame was a signal handler's return */
+    struct table build_ids; /* those that were declared since then, by module */
+    struct arena build_id_arena;
+    bool follows_signal; /* its last frame was a signal handler's return */
 
     struct collected_report collected;
 };

@@ -1,8 +1,10 @@
 /* The inside of a filter, shared by its files. They call each other in this order only: filter.c,
- * then markup_output.c and collect.c, then locate.c, then process.c. */
+ * then fit.c, markup_output.c and collect.c, then label.c and verdict.c, then locate.c, then
+ * process.c. */
 #pragma once
 
 #include "lib/filter/filter.h"
+#include "lib/filter/fit.h"
 #include "lib/filter/markup.h"
 #include "lib/filter/process.h"
 #include "lib/log/dialect/reader.h"
@@ -23,6 +25,9 @@ struct filter {
     struct markup_contexts contexts;
     struct rebuilder rebuilder;
     struct module_line module_line;
+    struct fit fit;
+    uint64_t line_count;
+    unsigned patience; /* for filter_patience */
     bool warned_of_markup;
     /* Frames that have an address alone: how many in a row had no module, and whether any had one.
      */

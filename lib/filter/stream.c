@@ -9,7 +9,6 @@ enum {
     WINDOW_SIZE = 1024 * 1024,
     LINE_SIZE_MAX = 256 * 1024, /* a longer line passes through unread */
     PAUSE_MILLISECONDS = 50,
-    SUMMARY_WAIT_MILLISECONDS = 1000,
 };
 
 struct stream {
@@ -22,7 +21,7 @@ struct stream {
     int input_error; /* what was read before it is still filtered */
     bool in_long_line;
     size_t shown;           /* how much of the first unread line was written in a pause */
-    uint64_t waiting_since; /* for a SUMMARY; 0 if the filter has taken all whole lines */
+    uint64_t waiting_since; /* for a report's end; 0 if the filter has taken all whole lines */
     struct buffer out;
 };
 
@@ -105,8 +104,9 @@ static int feed(struct stream *stream)
             continue;
         }
         uint64_t now = clock_monotonic();
-        bool overdue = stream->waiting_since &&
-                       now - stream->waiting_since >= SUMMARY_WAIT_MILLISECONDS * 1000;
+        bool overdue =
+            stream->waiting_since &&
+            now - stream->waiting_since >= filter_patience(stream->filter) * UINT64_C(1000);
         size_t taken = filter_feed(stream->filter, lines,
                                    stream->at_end || long_line_next || overdue, &stream->out);
         if (!taken) {
@@ -127,7 +127,7 @@ static int fill(struct stream *stream)
     stream->unread = span_between(stream->window, stream->window + size);
 
     struct input *input = stream->input;
-    int pause = stream->waiting_since ? SUMMARY_WAIT_MILLISECONDS : PAUSE_MILLISECONDS;
+    int pause = stream->waiting_since ? (int)filter_patience(stream->filter) : PAUSE_MILLISECONDS;
     char *room = stream->window + size;
     ssize_t count = input->read(input, room, WINDOW_SIZE - size, size ? pause : INPUT_NO_TIMEOUT);
     if (count == -ETIME) {

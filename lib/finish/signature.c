@@ -13,6 +13,7 @@ enum {
     SIGNED_FRAMES = 3,
     /* Frames above those that many bugs share: of libraries, and of helpers that give up. */
     SHARED_FRAMES_MAX = 4,
+    UNREAD_FRAMES_MAX = 12, /* more that are signed in a trace whose files are missing */
     CYCLE_FRAMES_MAX = 256,
 };
 
@@ -133,13 +134,24 @@ static bool ends_callers(const struct stack_walk *walk)
            is_initializer(walk->name);
 }
 
+/* Without the file, nothing tells a trace's own frames from those of the code that printed it. */
+static bool lacks_file(const struct stack_walk *walk)
+{
+    const struct report *report = walk->report;
+    const struct symbols *symbols =
+        *walk->name ? NULL : report->modules[walk->place.frame->module].symbols;
+    return !*walk->name && report->log.size && !strstr(report->tool, "Sanitizer") &&
+           strcmp(report->tool, "libFuzzer") != 0 &&
+           (walk->place.frame->is_named || !symbols || !symbols_index(symbols));
+}
+
 /* Appends the top frames of the stack's best origin. False if they were all a logging library's. */
 static bool add_frames(const struct report *report, const struct report_stack *stack,
                        bool with_logging, struct buffer *out)
 {
     struct report_place top;
     enum origin best = stack_top_place(report, stack, &top);
-    size_t start = out->size, counted = 0, shared = 0;
+    size_t start = out->size, counted = 0, shared = 0, unread = 0;
     bool reached_top = false, has_other = false;
     buffer_add_text(out, "stack\n");
     struct stack_walk walk = stack_walk_start(report, stack);
@@ -157,7 +169,8 @@ static bool add_frames(const struct report *report, const struct report_stack *s
             reached_top = true;
             has_other |= !walk.is_logging;
             bool is_shared = !counted && shared < SHARED_FRAMES_MAX && gives_up(walk.name);
-            ++*(is_shared ? &shared : &counted);
+            if (!lacks_file(&walk) || ++unread > UNREAD_FRAMES_MAX)
+                ++*(is_shared ? &shared : &counted);
         }
     }
     return has_other;

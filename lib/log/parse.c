@@ -5,6 +5,7 @@
 #include "lib/base/hex.h"
 #include "lib/log/dialect/reader.h"
 #include "lib/log/dialect/sanitizer.h"
+#include "lib/log/missing.h"
 #include "lib/log/module_map.h"
 #include "lib/log/reading.h"
 #include "lib/log/report_log.h"
@@ -18,6 +19,7 @@ struct parser {
     struct module_map modules;
     enum line_kind first_line; /* LINE_HEADER, LINE_REMARK, or LINE_TEXT while there is neither */
     bool takes_summary_kind;
+    bool has_program; /* whose file was found */
     enum log_form form;
     uint64_t access; /* the address that ThreadSanitizer reported last */
     /* For the next stack. Its thread is given, or else named in `thread_text`. */
@@ -77,10 +79,15 @@ static int add_module(struct parser *parser, const struct place *place)
 static int locate(struct parser *parser, struct place place, uint64_t *address)
 {
     if (place.is_in_program)
-        place.module = span_of(parser->report->process.program);
+        place.module = missing_program_name(parser->report);
     if (place.base != BASE_LINK)
         place.module.end = place.module.at;
     int number = module_map_find(&parser->modules, &place);
+    if (number == REPORT_NO_MODULE && !span_is_empty(place.module) && !span_is_empty(place.label)) {
+        struct place whole = place;
+        whole.module = place.label;
+        number = module_map_find(&parser->modules, &whole);
+    }
     if (number == REPORT_NO_MODULE && !span_is_empty(place.module) && *place.module.at != '[')
         number = add_module(parser, &place);
     *address = place.has_address ? place.address
@@ -131,6 +138,30 @@ static bool continues_frame(struct parser *parser, const struct log_line *line)
     return false;
 }
 
+/* A trace's frame in a module whose file was not found, or did not fit, keeps what the log says of
+ * it. So such traces are still told apart. */
+static void keep_unplaced(struct parser *parser, const struct log_line *line,
+                          struct report_frame *frame)
+{
+    struct place place = line->place;
+    if (parser->has_program && span_is_empty(place.module))
+        return;
+    if (missing_give_module(parser->report, &place)) {
+        frame->module = module_map_find(&parser->modules, &place);
+        if (frame->module == REPORT_NO_MODULE)
+            frame->module = add_module(parser, &place);
+        frame->module = frame->module < 0 ? REPORT_NO_MODULE : frame->module;
+        frame->is_named = true;
+        frame->reason = "the file of its module was not found, or is another build";
+    }
+    struct source_frame *source =
+        span_is_empty(place.function) ? NULL : report_name_frame(parser->report, frame);
+    if (source) {
+        source->function = missing_function_name(parser->report, place.function);
+        frame->reason = NULL;
+    }
+}
+
 static void add_frame(struct parser *parser, struct kept_line *kept, uint64_t address)
 {
     const struct log_line *line = &kept->line;
@@ -149,6 +180,8 @@ static void add_frame(struct parser *parser, struct kept_line *kept, uint64_t ad
     frame->kind = place->is_return ? FRAME_RETURN : place->is_exact ? FRAME_EXACT : FRAME_ADJUSTED;
     frame->module = kept->module;
     frame->pc = address;
+    if (frame->module == REPORT_NO_MODULE && !line_is_sanitizers(line))
+        keep_unplaced(parser, line, frame);
     kept->has_frame = true;
     kept->stack = (uint32_t)(stack - parser->report->stacks);
     kept->frame = (uint32_t)(frame - stack->frames);
@@ -358,6 +391,9 @@ int report_read_log(struct report *report)
                             .title = span_of(""),
                             .thread_text = span_of(""),
                             .thread = WIRE_NO_THREAD};
+    for (size_t i = 0; i < report->module_count; i++)
+        parser.has_program |= strcmp(report->modules[i].file.path, report->process.program) == 0 &&
+                              report->modules[i].end > report->modules[i].start;
     module_map_init(&parser.modules, report, &reading->modules);
     read_lines(&parser, reading);
     module_map_deinit(&parser.modules);

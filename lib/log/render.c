@@ -58,6 +58,9 @@ static size_t find_code(void *renderer, const struct place *place, struct module
             module->symbols ? symbols_find_code(module->symbols, module->offset, true, frames) : 0;
         return count > 0 ? (size_t)count : 0;
     }
+    /* The line has those names already. */
+    if (frame->is_named)
+        return 0;
     size_t count = 0;
     for (; count < frame->source_count && count < INDEX_INLINE_DEPTH_MAX; count++) {
         frames[count] = frame->source[count];

@@ -176,9 +176,11 @@ static enum origin find_origin(const struct stack_walk *walk)
         return ORIGIN_UNKNOWN;
     if (frame < walk->stack->frames + walk->stack->handler_frames)
         return ORIGIN_RUNTIME;
-    if (frame->is_named)
+    /* A log names its frames in libraries too. */
+    if (frame->is_named && !walk->report->log.size)
         return ORIGIN_OWN;
-    const char *path = walk->report->modules[walk->place.frame->module].file.path;
+    const char *path =
+        frame->module == REPORT_NO_MODULE ? "" : walk->report->modules[frame->module].file.path;
     const char *module = file_base_name(path);
     const struct source_frame *source = walk->place.source;
     const char *file = source && source->file ? source->file : "";

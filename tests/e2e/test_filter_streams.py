@@ -249,14 +249,16 @@ def test_namesakes_without_a_build_id_are_not_guessed(logs, symd, moved, tmp_pat
     assert text == log and "several files" in messages
 
 
-def test_a_module_that_is_newer_than_its_log_is_pointed_out(logs, symd, moved, tmp_path):
+def test_a_newer_module_is_pointed_out_if_nothing_can_check_it(logs, symd, moved, tmp_path):
     log, path, original = moved("gcc")
-    (tmp_path / "log").write_text(log)
-    os.utime(tmp_path / "log", (1, 1))
+    summary = re.search(r"SUMMARY: .*\n", log)[0]
+    for name, text in ("whole", log), ("old", summary):
+        (tmp_path / name).write_text(text)
+        os.utime(tmp_path / name, (1, 1))
     put(original, path)
-    (tmp_path / "fresh").write_text(log)
-    assert symd.ctl("filter", tmp_path / "fresh").stderr == ""
-    result = symd.ctl("filter", tmp_path / "fresh", tmp_path / "log", tmp_path / "log")
+    (tmp_path / "fresh").write_text(summary)
+    assert symd.ctl("filter", tmp_path / "fresh", tmp_path / "whole").stderr == ""
+    result = symd.ctl("filter", tmp_path / "fresh", tmp_path / "old", tmp_path / "old")
     assert result.stderr.count("newer than the log") == 1
 
 

@@ -12,8 +12,9 @@ Frame = namedtuple("Frame", "pc bias path")
 class Stack:
     """`frames` are return addresses, but with `fault` they start at the faulting instruction."""
 
-    def __init__(self, program, fault=False):
-        text = run(program, "facts", *["fault"] * fault).stdout
+    def __init__(self, program, fault=False, emulator=()):
+        self.step_back = 4 if emulator else 1
+        text = run(*emulator, program, "facts", *["fault"] * fault).stdout
         self.program = str(program)
         self.all = [Frame(int(pc, 16), int(bias, 16), "" if path == "-" else path)
                     for pc, bias, path in re.findall(r"(?m)^frame (\S+) (\S+) (.*)", text)]
@@ -69,3 +70,53 @@ def ceph(stack):
               f"[{frame.pc:#x}]"
               for number, frame in enumerate(stack.all, 1)]
     return "\n".join(lines) + "\n NOTE: a copy of the executable is needed to interpret this.\n"
+
+
+def bare_tombstone(stack):
+    """As before Android 10, which added the build-ids."""
+    return "signal 11 (SIGSEGV), code 1 (SEGV_MAPERR), fault addr 0x0\nbacktrace:\n" + "".join(
+        f"    #{number:02} pc {frame.pc - frame.bias - stack.step_back * bool(number):016x}  "
+        f"{frame.path or stack.program}\n" for number, frame in enumerate(stack.frames))
+
+
+def glibc(stack):
+    return "".join(f"{frame.path or stack.program}(+{frame.pc - frame.bias:#x}) [{frame.pc:#x}]\n"
+                   for frame in stack.all)
+
+
+def glog(stack):
+    """As it prints the frames for which it finds no symbol."""
+    lines = ["*** SIGSEGV (@0x0) received by PID 77 (TID 0x7f) from PID 0; stack trace: ***\n"]
+    for frame in stack.all:
+        place = f"{frame.path or stack.program}+{frame.pc - 1 - frame.bias:#x}"
+        lines.append(f"    @ {frame.pc:#18x} ({'unknown' if 'vdso' in place else place})\n")
+    return "".join(lines)
+
+
+def coredump(stack):
+    """Of a position-independent program, whose first page is at its bias."""
+    return "Process 77 (shop) of user 1000 dumped core.\n\nStack trace of thread 77:\n" + "".join(
+        f"#{number:<2} {frame.pc:#018x} n/a ({Path(frame.path or stack.program).name} + "
+        f"{frame.pc - frame.bias:#x})\n" for number, frame in enumerate(stack.frames))
+
+
+def jvm(stack):
+    return ("#  SIGSEGV (0xb) at pc=0x0000000000001000, pid=77, tid=78\n\n"
+            "Native frames: (J=compiled Java code, j=interpreted, Vv=VM code, C=native code)\n"
+            + "".join(f"C  [{Path(frame.path or stack.program).name}+{frame.pc - frame.bias:#x}]\n"
+                      for frame in stack.frames))
+
+
+def sanitizer(stack):
+    """As gcc 12's runtimes print it, with no build-ids."""
+    lines = ["==77==ERROR: AddressSanitizer: SEGV on unknown address 0x0 (pc 0x1 bp 0x2 sp 0x3 T0)"]
+    places = []
+    for number, frame in enumerate(stack.frames):
+        pc = frame.pc - stack.step_back * bool(number)
+        places.append(f"({frame.path or stack.program}+{pc - frame.bias:#x})")
+        lines.append(f"    #{number} {pc:#x}  {places[-1]}")
+    return "\n".join(lines) + f"\n\nSUMMARY: AddressSanitizer: SEGV {places[0]} \n==77==ABORTING\n"
+
+
+# The dialects that can tell a fault's whole stack without a build-id.
+WITHOUT_BUILD_IDS = [bare_tombstone, ceph, coredump, glibc, glog, jvm, sanitizer, seastar]

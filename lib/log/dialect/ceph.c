@@ -80,7 +80,17 @@ static bool read_frame(struct log_line *line)
         return false;
     if (read_named(line, before))
         return true;
-    return include_number(line) || (glibc_read_module(line, before) && include_number(line));
+    if (include_number(line))
+        return true;
+    if (!glibc_read_module(line, before))
+        return false;
+    const char *module = line->start;
+    if (include_number(line))
+        return true;
+    /* A name with spaces, or a title, starts further back. */
+    const char *colon = span_find_last(span_between(before.at, module), ": ");
+    line->start = colon ? colon + strlen(": ") : module;
+    return include_number(line);
 }
 
 /* A C function's frame has lost its address. */

@@ -52,13 +52,15 @@ static bool read_frame(struct log_line *line)
     rest = span_trim(rest);
     if (!span_take_hex(&rest, &place->address) || !span_skip(&rest, " "))
         return false;
-    /* The symbol is mangled, so it has no space. A sanitizer and gdb have "in" before theirs. */
-    struct span function = span_before(rest, " ");
+    /* A sanitizer and gdb have "in" before their functions, and a raw frame has a second space. */
+    struct span function = span_before(rest, " (");
     rest.at = function.end;
-    if (span_is_empty(function) || span_is(function, "in") || *function.at == '(' ||
-        !span_skip(&rest, " ("))
+    if (span_is_empty(function) || span_starts(function, "in ") || span_is(function, "in") ||
+        strchr("( ", *function.at) || !span_skip(&rest, " ("))
         return false;
-    struct span module = span_before(span_before(rest, " + 0x"), ")");
+    struct span module = span_before(rest, " + 0x");
+    if (module.end == rest.end)
+        module.end = span_find_last(dialect_before_names(rest), ")") ?: rest.end;
     rest.at = module.end;
     bool has_offset = span_skip(&rest, " + ") && span_take_hex(&rest, &place->offset);
     place->base = has_offset ? BASE_FIRST_PAGE : BASE_NONE;

@@ -1,6 +1,7 @@
 #include "lib/log/dialect/dialects.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <signal.h>
 
 #include "proto/identity.h"
@@ -45,6 +46,45 @@ const char *dialect_last_word(struct span text)
         text.at = found ? found + 1 : text.at;
     }
     return text.at;
+}
+
+static bool is_rooted(struct span word)
+{
+    return span_starts(word, "/") || span_starts(word, "./") || span_starts(word, "../");
+}
+
+/* The path starts at the last word that looks like the start of one, and else at the last word. */
+void dialect_read_path(struct log_line *line, struct span text)
+{
+    struct span label = text;
+    label.at = span_size(text) > PATH_MAX ? text.end - PATH_MAX : text.at;
+    line->start = dialect_last_word(label);
+    for (const char *at = line->start; !span_ends(span_between(label.at, at), ": "); at--) {
+        bool starts_word = at == label.at || strchr(" \t\"", at[-1]);
+        if (starts_word && is_rooted(span_between(at, label.end))) {
+            line->start = at;
+            break;
+        }
+        if (at == label.at || at[-1] == '"')
+            break;
+    }
+    line->place.module = span_between(line->start, text.end);
+    line->place.label = label;
+}
+
+struct span dialect_before_names(struct span text)
+{
+    struct span before = span_before(text, " in "), file;
+    if (before.end == text.end)
+        return text;
+    struct span tail = span_trim(span_between(before.end, text.end));
+    if (span_ends(tail, " (inlined)") || span_split_location(tail, &file))
+        return before;
+    /* What is left is a function without a file, or more of the path. */
+    tail = span_between(span_find_last(text, " in "), text.end);
+    bool is_path = span_find_char(tail, '/') || span_find(tail, ".so") || span_find(tail, "+0x") ||
+                   span_find(tail, " (BuildId: ");
+    return is_path ? text : span_between(text.at, tail.at);
 }
 
 /* A time can end with a letter, as in 03:04:05Z. */

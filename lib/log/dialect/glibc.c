@@ -5,19 +5,8 @@
  *     ./app() [0x4011d6]                     the same without a bias; the second form has no "()"
  *     [0x4011d6]                             in a static program, or in no module
  *
- * Each address is a return address. */
+ * Each address is a return address. The program's name is its argv[0], which may be any title. */
 #include "lib/log/dialect/dialects.h"
-
-/* A path can hold spaces, which shows if its last part is no path by itself. */
-static const char *find_path_start(struct span text)
-{
-    struct span word = {dialect_last_word(text), text.end};
-    if (!span_find_char(word, '/') || *word.at == '/' || *word.at == '.')
-        return word.at;
-    const char *root = span_find_last(text, " /");
-    root = root ? root + 1 : span_starts(text, "/") ? text.at : word.at;
-    return span_find(span_between(root, text.end), ": ") ? word.at : root;
-}
 
 /* "SYMBOL+0xOFFSET", "+0xOFFSET" or nothing. An offset of 0 has no "0x". */
 static bool read_offset(struct span text, struct place *place)
@@ -34,24 +23,30 @@ bool glibc_read_module(struct log_line *line, struct span text)
 {
     struct place *place = &line->place;
     const char *open = span_ends(text, ")") ? span_find_last(text, "(") : NULL;
-    if (open && !read_offset(span_between(open + 1, text.end - 1), place))
-        return false;
+    if (open && !read_offset(span_between(open + 1, text.end - 1), place)) {
+        place->function = span_of("");
+        place->base = BASE_NONE;
+        open = NULL;
+    }
     /* Without parentheses, the module and the address touch. */
     if (!open && text.end != line->start)
         return false;
     text.end = open ?: text.end;
-    line->start = find_path_start(text);
-    place->module = span_between(line->start, text.end);
+    /* PostgreSQL pads its titles. */
+    while (place->base == BASE_LINK && span_ends(text, " "))
+        text.end--;
+    dialect_read_path(line, text);
     dialect_note_function(line, place->function);
-    return !span_is_empty(place->module) &&
-           (open || span_find_char(place->module, '/') ||
-            !dialect_ends_with_prose(span_between(text.at, line->start)));
+    line->frame.may_be_text = !open && !span_find_char(place->module, '/') &&
+                              dialect_ends_with_prose(span_between(text.at, line->start));
+    return !span_is_empty(place->module);
 }
 
 /* Programs often put "#3", "[3]", "(3)" or "frame 3:" before a frame, which is no part of a prefix.
  */
-static void include_counter(struct log_line *line)
+void glibc_start_frame_at(struct log_line *line, const char *start)
 {
+    line->start = start;
     struct span before = span_trim(span_between(line->text.at, line->start));
     struct span word = {dialect_last_word(before), before.end}, rest = word;
     uint64_t number;
@@ -69,7 +64,7 @@ static bool read_frame(struct log_line *line)
     bool is_bare = span_is_empty(before) || (before.end != line->start && !span_ends(before, ")"));
     if (is_bare ? dialect_ends_with_prose(before) : !glibc_read_module(line, before))
         return false;
-    include_counter(line);
+    glibc_start_frame_at(line, line->start);
     /* With no offset and no path, it may be an element of an array, or a pointer in a sentence. */
     struct span after = span_trim(span_between(line->names.end, line->text.end));
     return line->place.base != BASE_NONE || span_find_char(line->place.module, '/') ||

@@ -42,7 +42,7 @@ static bool read_header(struct log_line *line)
 static bool read_module(struct span text, struct place *place)
 {
     const char *plus = span_find_last(text, "+0x");
-    if (!plus || !span_starts(text, "(/"))
+    if (!plus || !(span_starts(text, "(/") || span_starts(text, "(.")))
         return false;
     place->module = span_between(text.at + 1, plus);
     place->base = BASE_LINK;
@@ -70,10 +70,11 @@ static bool read_frame(struct log_line *line)
     place->is_return = !place->is_exact;
     place->has_address = place->address;
     place->base = BASE_NONE;
-    line_add_names_at(line, rest.at, span_trim(line->text).end);
+    rest = dialect_before_names(rest);
+    line_add_names_at(line, rest.end, span_trim(line->text).end);
 
     uint64_t size;
-    rest = span_trim(span_before(rest, " in "));
+    rest = span_trim(rest);
     if (span_skip(&rest, "(unknown)") || span_take_decimal(&rest, &size))
         rest = span_trim(rest);
     if (!span_is(rest, "(unknown)") && !read_module(rest, place))

@@ -4,27 +4,57 @@
  *     traps: app[77] trap int3 ip:401136 sp:7ffd2f7320e0 error:0 in app[1136,401000+1000]
  *
  * The brackets hold the start and the size of the mapping, which is the module's code and not all
- * of it. Newer kernels put the instruction's offset in the file before those. */
+ * of it. Newer kernels put the instruction's offset in the file before those. The next line has the
+ * code there:
+ *
+ *     Code: 48 89 7d f8 48 8b 45 f8 <8b> 00 5d c3 */
 #include "lib/log/dialect/dialects.h"
 
-static bool read_mapping(struct span *text, struct place *place)
+/* "START+SIZE]" or "OFFSET,START+SIZE]" */
+static bool take_range(struct span *text, struct place *place)
 {
     struct span rest = *text;
     uint64_t start;
-    if (!span_skip_past(&rest, " in "))
-        return false;
-    struct span name = span_before(rest, "[");
-    rest.at = name.end;
-    if (!span_skip(&rest, "[") || !span_take_hex_digits(&rest, &start))
+    if (!span_take_hex_digits(&rest, &start))
         return false;
     place->base = span_skip(&rest, ",") ? BASE_FILE : BASE_CODE_MAPPING;
     place->offset = place->base == BASE_FILE ? start : place->address - start;
     if ((place->base == BASE_FILE && !span_take_hex_digits(&rest, &start)) ||
         !span_skip(&rest, "+") || !span_take_hex_digits(&rest, &place->mapping_size))
         return false;
-    place->module = name;
     *text = rest;
     return true;
+}
+
+/* The name can have brackets of its own. */
+static bool read_mapping(struct span *text, struct place *place)
+{
+    if (!span_skip_past(text, " in "))
+        return false;
+    for (struct span name = *text; span_skip_past(text, "[");) {
+        name.end = text->at - 1;
+        if (take_range(text, place)) {
+            place->module = name;
+            return true;
+        }
+    }
+    return false;
+}
+
+bool kernel_read_code(struct span text, struct kernel_code *code)
+{
+    *code = (struct kernel_code){.fault = SIZE_MAX};
+    if (!span_skip_past(&text, "Code:"))
+        return false;
+    for (uint64_t byte; code->count < sizeof code->bytes && span_skip(&text, " ");) {
+        if (span_skip(&text, "<"))
+            code->fault = code->count;
+        if (!span_take_hex_digits(&text, &byte) || byte > UINT8_MAX)
+            break;
+        span_skip(&text, ">");
+        code->bytes[code->count++] = (uint8_t)byte;
+    }
+    return code->fault < code->count;
 }
 
 static bool read_fault(struct log_line *line)

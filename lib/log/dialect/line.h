@@ -26,12 +26,15 @@ struct place {
     bool is_return;     /* a return address, which its producer has not moved back */
     bool is_exact;      /* a faulting or interrupted instruction */
     bool is_short;      /* in a form in which no sanitizer prints a build-id */
+    bool is_guessed;    /* its `module` was not found, and is taken for the program's title */
     enum offset_base base;
     uint64_t address; /* at run time */
     uint64_t offset, mapping_size;
     struct span module;   /* a path or a base name; empty if unknown */
     struct span build_id; /* in hex; may be empty */
     struct span function; /* as the producer named it, mangled or not; may be empty */
+    /* Where nothing marks the ends of `module`: the text that it may have, up to its end. */
+    struct span label;
 };
 
 enum line_kind {
@@ -76,6 +79,7 @@ struct header_line {
     struct span title, kind;    /* each may be empty; the kind is the same in every run */
     struct span location;       /* in the source, for UBSan */
     struct span frames_in_line; /* frames that follow on this line, separated by spaces */
+    bool is_of_signal;          /* a sanitizer's: its stack starts at a faulting instruction */
 };
 
 struct frame_line {
@@ -83,6 +87,7 @@ struct frame_line {
     bool has_thread_layout;
     bool is_fault;         /* printed ahead of its trace, in which it may come again */
     bool is_signal_return; /* the next frame was interrupted */
+    bool may_be_text;      /* it is a frame only if the program proves to fit it */
     uint8_t frames_to_end; /* 1 for a thread's outermost frame, 2 for the one before; else 0 */
     uint64_t number;
     struct span number_text;
@@ -113,7 +118,8 @@ struct log_line {
     const char *start;             /* of the dialect's own text, after any prefix */
     struct place place;
     enum naming naming;
-    struct span names; /* what the names replace; where they are added, an empty span */
+    struct span names;            /* what the names replace; where they are added, an empty span */
+    struct span program_build_id; /* in hex; it holds for the whole trace that has this line */
     /* For the dialect's rules: whether its header came lately, and how many frames since. */
     bool follows_header, knows_fault;
     unsigned frames_before;

@@ -15,8 +15,8 @@ enum {
 /* The first that reads a line counts. A tombstone can quote glog's header, and the sanitizers'
  * frames have the loosest form. */
 static const struct dialect *const dialects[] = {
-    &tombstone_dialect, &ceph_dialect,   &glibc_dialect,    &glog_dialect,
-    &seastar_dialect,   &kernel_dialect, &coredump_dialect, &sanitizer_dialect,
+    &tombstone_dialect, &ceph_dialect,     &glibc_dialect, &glog_dialect,      &seastar_dialect,
+    &kernel_dialect,    &coredump_dialect, &jvm_dialect,   &sanitizer_dialect,
 };
 
 static struct {

@@ -102,7 +102,9 @@ static bool read_warning(struct log_line *line)
     struct span rest = header->title;
     uint64_t pid;
     if (!span_skip_past(&rest, " (pid=") || !span_take_decimal(&rest, &pid))
-        return span_starts(header->title, "use-of-uninitialized-value");
+        return span_starts(header->title, "use-of-uninitialized-value") ||
+               (span_is(header->tool, "NumericalStabilitySanitizer") &&
+                header->title.at[-2] == ':');
     header->form = FORM_THREAD;
     header->pid = pid <= UINT32_MAX ? (uint32_t)pid : 0;
     return true;
@@ -146,6 +148,7 @@ bool sanitizer_read_header(struct log_line *line)
     if (!read_after_level(line, "ERROR: ") && !read_warning(line) && !read_undefined(line) &&
         !read_after_level(line, "FATAL: ") && !read_after_tool(line, "CHECK failed"))
         return false;
+    line->header.is_of_signal = span_find(line->header.title, " (pc ");
     sanitizer_classify(&line->header);
     return true;
 }

@@ -39,6 +39,35 @@ static bool read_thread(struct log_line *line)
     return span_find(rest, ">>> ");
 }
 
+/* Where the notes in parentheses start. The path can have parentheses too. */
+static const char *find_notes(struct span text)
+{
+    const char *end = span_before(span_before(text, " (BuildId: "), " (deleted)").end;
+    text.end = end;
+    const char *offset = span_find(text, " (offset 0x");
+    if (offset)
+        return offset;
+    if (!span_ends(text, ")"))
+        return end;
+    size_t depth = 0;
+    for (const char *at = end; at != text.at;) {
+        depth += *--at == ')';
+        if (*at == '(' && !--depth)
+            return span_ends(span_between(text.at, at), " ") ? at - 1 : end;
+    }
+    return end;
+}
+
+/* The NAME of " (NAME+12)", among the notes. */
+static struct span find_function(struct span notes)
+{
+    notes = span_before(notes, " (BuildId: ");
+    if (span_starts(notes, " (offset 0x") || span_starts(notes, " (deleted)"))
+        span_skip_past(&notes, ")");
+    const char *plus = span_find_last(notes, "+");
+    return plus && span_skip(&notes, " (") ? span_between(notes.at, plus) : span_of("");
+}
+
 static bool read_frame(struct log_line *line)
 {
     struct place *place = &line->place;
@@ -54,13 +83,20 @@ static bool read_frame(struct log_line *line)
     line->frame.is_numbered = true;
     place->is_exact = !line->frame.number;
     rest = span_trim(rest);
-    line_add_names_at(line, rest.at, rest.end);
-    struct span module = span_before(span_before(rest, " ("), " in ");
+    const char *end = rest.end;
+    rest = dialect_before_names(rest);
+    line_add_names_at(line, rest.end, end);
+    struct span module = {rest.at, find_notes(rest)};
+    place->function = find_function(span_between(module.end, rest.end));
     /* The others are no files, as "<anonymous:7f32a1400000>" and "[vdso]" are not. */
     if (span_starts(module, "<") || span_starts(module, "["))
         return true;
     span_skip_past(&module, "!");
     place->module = module;
+    /* A last note with no offset may be the end of the file's name. */
+    struct span whole = {module.at, span_before(rest, " (BuildId: ").end};
+    if (span_is_empty(place->function) && !span_find(whole, " (offset 0x"))
+        place->label = whole;
     rest.at = span_find(rest, " (BuildId: ") ?: rest.end;
     dialect_take_build_id(&rest, place);
     return true;
