@@ -47,11 +47,19 @@ static pid_t next_thread(Dwfl *session, void *walk, void **argument)
     return is_first;
 }
 
-/* A thread that was running has moved on, so only what was copied of its stack counts. */
-static bool read_word(Dwfl *session, Dwarf_Addr address, Dwarf_Word *word, void *argument)
+/* On AArch64 a return address can have a signature in its top bits. libdwfl would then find no
+ * table for it, and guess the next frame, so it never gets to see one. */
+static uint64_t without_signature(const struct walk *walk, uint64_t word)
 {
-    (void)session;
-    struct walk *walk = argument;
+    uint64_t address = word & ((UINT64_C(1) << 48) - 1);
+    bool is_signed = walk->target->architecture->link_register && address != word &&
+                     target_has_code_at(walk->target, address - 1);
+    return is_signed ? address : word;
+}
+
+/* A thread that was running has moved on, so only what was copied of its stack counts. */
+static bool read_memory(struct walk *walk, uint64_t address, uint64_t *word)
+{
     const struct snapshot_thread *thread = walk->thread;
     uint64_t offset = address - thread->stack_start;
     if (offset < thread->stack_size && thread->stack_size - offset >= sizeof *word) {
@@ -62,6 +70,15 @@ static bool read_word(Dwfl *session, Dwarf_Addr address, Dwarf_Word *word, void 
     bool is_read = !has_moved && target_read(walk->target, address, word, sizeof *word);
     walk->has_failed_read |= !is_read;
     return is_read;
+}
+
+static bool read_word(Dwfl *session, Dwarf_Addr address, Dwarf_Word *word, void *walk)
+{
+    (void)session;
+    if (!read_memory(walk, address, word))
+        return false;
+    *word = without_signature(walk, *word);
+    return true;
 }
 
 static bool set_registers(Dwfl_Thread *thread, void *argument)
@@ -123,8 +140,6 @@ static int take_frame(Dwfl_Frame *frame, void *argument)
     bool is_activation;
     if (depth == walk->depth_max || !dwfl_frame_pc(frame, &pc, &is_activation))
         return DWARF_CB_ABORT;
-    if (walk->target->architecture->link_register)
-        pc &= (UINT64_C(1) << 48) - 1; /* the rest can be an authentication code */
     enum frame_kind kind = FRAME_RETURN;
     if (walk->is_after_wild_call && depth == 1)
         pc += pc - call_site(walk->target->architecture->machine, FRAME_RETURN, pc);
@@ -171,6 +186,8 @@ static void add_stack(Dwfl *session, struct walk *walk)
     walk->has_failed_read = walk->is_after_wild_call = false;
     if (!frozen->has_state)
         return;
+    uint64_t *link = &walk->state.registers[walk->target->architecture->link_register];
+    *link = without_signature(walk, *link);
     undo_wild_call(session, walk);
     dwfl_getthreads(session, walk_frames, walk);
     char byte;

@@ -7,6 +7,7 @@
 #define ADD_IMMEDIATE 0xffc00000, 0x91000000
 #define LDR 0xffc00000, 0xf9400000
 #define STR 0xffc00000, 0xf9000000
+#define STR_THEN_ADD 0xffe00c00, 0xf8000400
 #define CBZ_OR_CBNZ 0xfe000000, 0xb4000000
 #define MOV_TO_X0 0xffe0ffff, 0xaa0003e0
 #define BL 0xfc000000, 0x94000000
@@ -102,8 +103,9 @@ static size_t count_stores(struct bytes code, uintptr_t *variable)
     size_t count = 0;
     for (const uint8_t *at = code.data; code.data + code.size - at >= WORD; at += WORD) {
         follow(at, held);
-        if (is(at, STR) && held[field(at, 5, 5)]) {
-            *variable = held[field(at, 5, 5)] + 8 * field(at, 10, 12);
+        uintptr_t base = held[field(at, 5, 5)];
+        if (base && (is(at, STR) || is(at, STR_THEN_ADD))) {
+            *variable = base + (is(at, STR) ? 8 * field(at, 10, 12) : 0);
             count++;
         }
     }
