@@ -56,6 +56,10 @@ static void *run_demanglers(void *context)
         DMGL_ANSI | DMGL_NO_RECURSE_LIMIT | (work->form == DEMANGLE_FULL ? DMGL_PARAMS : 0);
     if (work->form == DEMANGLE_FULL || work->form == DEMANGLE_NAME_ONLY)
         work->done = cplus_demangle_v3_callback(name, options, add_piece, work);
+    /* Only newer releases of libiberty read a requires clause, and they print it. A name must not
+     * depend on the release that symd was built with, so LLVM always reads those. */
+    if (work->done && work->form == DEMANGLE_FULL)
+        work->done = !strstr(buffer_text(work->out) + work->start, " requires ");
     if (!work->done && work->form != DEMANGLE_NAME_ONLY) {
         work->out->size = work->start;
         work->done = llvm_demangle(name, DEMANGLE_OUTPUT_MAX, work->out);
