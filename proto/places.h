@@ -1,7 +1,7 @@
 /* The places and variables on which clients and the daemon agree. */
 #pragma once
 
-#define SYMD_VERSION "0.1.0"
+#define SYMD_VERSION "0.2.0"
 
 #define ENV_DIR "SYMD_DIR"
 #define ENV_SOCKET "SYMD_SOCKET"
