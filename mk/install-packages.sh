@@ -18,35 +18,31 @@ is_offered() {
     LC_ALL=C apt-cache policy "$1" | grep -q 'Candidate: [0-9]'
 }
 
-# first_that TEST CHOICES
-first_that() {
-    for package in $(echo "$2" | tr '|' ' '); do
-        if "$1" "$package"; then
+# The first of these that is installed or on offer. Otherwise the first, for apt to complain of.
+choose() {
+    for package; do
+        if [ $# = 1 ] || is_installed "$package" || is_offered "$package"; then
             echo "$package"
             return
         fi
     done
-    false
+    echo "$1"
 }
 
-missing=
-# shellcheck disable=SC2013 # the lists are read by the word
-for choices in $(sed 's/#.*//' "$@"); do
-    first_that is_installed "$choices" >/dev/null || missing="$missing $choices"
-done
-[ -n "$missing" ] || exit 0
+# shellcheck disable=SC2013,SC2046 # the lists are read by the word
+find_missing() {
+    for choices in $(sed 's/#.*//' "$@"); do
+        package=$(choose $(echo "$choices" | tr '|' ' '))
+        is_installed "$package" || echo "$package"
+    done
+}
 
+[ -n "$(find_missing "$@")" ] || exit 0
 sudo=
 [ "$(id -u)" -eq 0 ] || sudo=sudo
 $sudo apt-get update -qq
-
-set --
-for choices in $missing; do
-    case $choices in
-    *'|'*) set -- "$@" "$(first_that is_offered "$choices" || echo "${choices%%|*}")" ;;
-    *) set -- "$@" "$choices" ;;
-    esac
-done
+# shellcheck disable=SC2046 # one argument for each package
+set -- $(find_missing "$@")
 
 doomed=$(apt-get install --simulate --no-install-recommends "$@" | awk '$1 == "Remv" {printf " %s", $2}')
 if [ -n "$doomed" ]; then

@@ -23,6 +23,9 @@ PEERS_HABITS = [
     (r"(?m)^    #1 .*(gthr-default\.h:|std::thread::_M_start_thread).*\n(    #.*\n)*", ""),
     # Of a symbol's aliases, libbacktrace takes whichever its unstable sort and its search lead to.
     (r"(?m)(?<= in )__interceptor_(?=\w+ \(\S+\)$)", ""),
+    # An assembler describes each alias as a function. llvm-symbolizer takes the last, which in
+    # glibc can be the internal one, and symd the name that it was defined under.
+    (r"(?<= in )__GI_(?=\w+ \S+\.S:)", ""),
 ]
 
 

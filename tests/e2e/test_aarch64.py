@@ -23,13 +23,17 @@ from virtual_machine import boot, made_once, unpack_debian
 
 pytestmark = pytest.mark.opt_in
 PROTECTIONS = ["none", "standard"]
-GUEST_PACKAGES = ["bash", "dash", "coreutils", "grep", "libc6-dbg", "libstdc++-12-dev",
-                  "libclang-rt-19-dev", "llvm-19"]
-# The compiler, the protection and the linker. Each of these builds gets every kind of report.
+FRAME_POINTERS = "-fno-omit-frame-pointer"  # which only AArch64 keeps by default
+GUEST_PACKAGES = ["bash", "dash", "coreutils", "grep", "libstdc++-12-dev", "libclang-rt-19-dev",
+                  "libclang-common-19-dev", "llvm-19"]
+# The compiler, the protection and the linker. Emulation is slow, so the plain build gets one report
+# of each sanitizer, and the others every kind.
 BUILDS = [("gcc", "none", "bfd"), ("gcc", "standard", "bfd"), ("clang", "standard", "lld-19")]
+FIRST_OF_EACH = ["heap_use_after_free.c", "race_global.c", "signed_overflow.c"]
 SANITIZED = {f"{compiler}-{protection}-{number}-{case[0]}": (compiler, protection, linker, case)
              for compiler, protection, linker in BUILDS for number, case in enumerate(CASES)
-             if compiler == "clang" or case[1] != "memory"}
+             if (compiler == "clang" or case[1] != "memory")
+             and (protection == "standard" or case[0] in FIRST_OF_EACH)}
 CRASHES = {"segv": signal.SIGSEGV, "last_call": signal.SIGSEGV, "null_call": signal.SIGSEGV,
            "bus": signal.SIGBUS, "ill": signal.SIGILL, "through_handler": signal.SIGABRT,
            "overflow": signal.SIGSEGV, "thread_overflow": signal.SIGSEGV}
@@ -49,6 +53,7 @@ class Result:
     status: int
     stdout: str
     stderr: str
+    raw: str  # the last report's text, as the runtime printed it
     reports: list
 
 
@@ -61,8 +66,8 @@ class Guest:
         (folder / "symd").mkdir()
         run("tar", "-xf", BUILD / f"symd-{version}-linux-aarch64.tar.gz", "--strip-components=1",
             cwd=folder / "symd")
-        self.script = ["cp -r /job/symd /opt/symd; PATH=/opt/symd/bin:$PATH:/usr/lib/llvm-19/bin",
-                       "export SYMD_DEADLINE_MS=60000 LD_LIBRARY_PATH=/opt/symd/lib"]
+        self.script = ["cp -r /job/symd / || exit; PATH=/symd/bin:$PATH:/usr/lib/llvm-19/bin",
+                       "export SYMD_DIR=/tmp/symd SYMD_DEADLINE_MS=60000 LD_LIBRARY_PATH=/symd/lib"]
 
     def compile(self, name, compiler, protection, source, *flags):
         driver = {"gcc": ["aarch64-linux-gnu-g++" if source.suffix == ".cpp" else
@@ -77,23 +82,26 @@ class Guest:
     def add(self, name, commands, env=None):
         variables = " ".join(f"{key}={shlex.quote(value)}" for key, value in (env or {}).items())
         self.script.append(f"""mkdir '/tmp/{name}' && cd '/tmp/{name}'
-            export SYMD_DIR="$PWD/symd" result='/job/{name}'
+            result='/job/{name}'
             {variables} bash -c {shlex.quote(commands)} >stdout 2>stderr
             echo $? >"$result.status"; cp stdout "$result.stdout"; cp stderr "$result.stderr"
-            [ ! -d symd ] || symctl export >"$result.reports" """)
+            if [ -d $SYMD_DIR/reports ]; then
+                symctl export >"$result.reports"; symctl show --format raw >"$result.raw" 2>&1
+                rm -r $SYMD_DIR/reports $SYMD_DIR/catalog*
+            fi""")
 
     def result(self, name):
         def read(kind):
             path = self.folder / f"{name}.{kind}"
             return path.read_text() if path.exists() else ""
-        return Result(int(read("status")), read("stdout"), read("stderr"),
+        return Result(int(read("status")), read("stdout"), read("stderr"), read("raw"),
                       [json.loads(line) for line in read("reports").splitlines()])
 
 
 def add_sanitizer_jobs(guest, name, compiler, protection, linker, case):
     source, sanitizer, env = case[:3]
     program = guest.compile(name, compiler, protection, PROGRAMS / source, "-O1",
-                            f"-fsanitize={sanitizer}", f"-fuse-ld={linker}")
+                            FRAME_POINTERS, f"-fsanitize={sanitizer}", f"-fuse-ld={linker}")
     guest.add(f"{name}.native", f"exec {program}", env)
     guest.add(f"{name}.run", f"exec symctl run --no-summary -- {program}", env)
 
@@ -158,18 +166,21 @@ def test_report_is_the_native_one_and_that_of_x86_64(guest, symd, compiled, name
 
     driver = {"gcc": ("gcc", "g++"), "clang": ("clang-19", "clang++-19")}[compiler]
     symd.ctl("run", "--", compiled(Path(source).stem, driver[source.endswith(".cpp")], "-g", "-O1",
-                                   "-pthread", f"-fsanitize={sanitizer}", PROGRAMS / source),
+                                   "-pthread", FRAME_POINTERS, f"-fsanitize={sanitizer}",
+                                   PROGRAMS / source),
              env=env, check=False)
     here = symd.show()
     if kind != "stack-overflow":  # where that strikes depends on the size of each frame
         assert own_frames(result.reports[-1]) == own_frames(here)
     # Placeholders in the runtime's text show that its print call was redirected.
-    assert (PLACEHOLDER in json.dumps(result.reports[-1])) == (PLACEHOLDER in json.dumps(here))
+    assert (PLACEHOLDER in result.raw) == (
+        PLACEHOLDER in symd.ctl("show", "--format", "raw").stdout)
 
 
 def test_stripped_program_is_heard(guest):
     result = guest.result("stripped")
     assert [report["kind"] for report in result.reports] == ["heap-use-after-free"]
+    assert PLACEHOLDER in result.raw
     assert report_count(result.stderr) == 1 and result.status not in (0, 125)
 
 
@@ -215,5 +226,8 @@ def test_every_thread_of_a_live_process_a_core_and_a_crash(guest, protection):
     for report in live, core:
         hang_support.check_deadlock(report)
         assert "missing" not in notes(report)
+        for stack in report["stacks"]:
+            addresses = [frame["pc"] for frame in stack["frames"]]
+            assert "truncated" not in stack and len(set(addresses)) == len(addresses)
     [crash] = guest.result(f"beside-{protection}").reports
     hang_support.check_deadlock(crash)
