@@ -41,10 +41,11 @@ $(BUILD)/lib/libsymd.a: $(BUILD)/library-obj/libsymd.o
 
 # It exports what its sources mark as visible, and nothing of the shim. It has few segments, since
 # each one costs every test a mapping, and a line in the /proc/self/maps that a runtime reads.
-$(BUILD)/lib/libsymd-preload.so: $(PRELOAD_OBJECTS) $(BUILD)/library-obj/shim.a $(RAW_ARCHIVE)
+$(BUILD)/lib/libsymd-preload.so: $(PRELOAD_OBJECTS) $(BUILD)/library-obj/shim.a $(RAW_ARCHIVE) \
+		client/preload/launch/versions.map
 	@mkdir -p $(@D)
-	$(CC) $(SHARED_FLAGS) -Wl,-soname,$(@F),-z,nodelete,-z,noseparate-code,--exclude-libs,ALL $^ \
-		$(call found,iberty) -o $@
+	$(CC) $(SHARED_FLAGS) -Wl,-soname,$(@F),-z,nodelete,-z,noseparate-code,--exclude-libs,ALL \
+		-Wl,--version-script,$(filter %.map,$^) $(filter-out %.map,$^) $(call found,iberty) -o $@
 
 $(BUILD)/library-obj/shim.a: $(SHIM_OBJECTS)
 $(RAW_ARCHIVE): $(call library_objects,$(call sources,proto lib/raw))

@@ -14,8 +14,8 @@ $(foreach folder,$(FOLDERS),$(eval $(call archive,$(folder),$(call sources,$(fol
 
 # The parts of the preload that the unit tests and the fuzzers call.
 $(eval $(call archive,client/preload,$(addprefix client/preload/sanitizer/, \
-	framing.c lines.c lock.c options.c output.c $(notdir $(wildcard client/preload/sanitizer/print_site*.c)) \
-	symbol_table.c transcript.c)))
+	cues.c options.c $(notdir $(wildcard client/preload/sanitizer/print_site*.c)) \
+	symbol_table.c) client/shim/deliver.c client/shim/isolate.c))
 
 # A folder that has only a main file has an empty archive, and so no object that would wait for `deps`.
 $(BUILD)/obj/%.a: | $(LIBRARIES_FOUND)

@@ -2,7 +2,8 @@
 # would never be pulled in, since the runtimes' references are weak.
 
 HOOK_SOURCES := $(call sources,client/preload/sanitizer) \
-	$(addprefix client/preload/common/,abort_message.c dynamic.c)
+	$(addprefix client/preload/common/,abort_message.c dynamic.c helper.c joining.c \
+	stack_switch.c tell.c)
 
 $(BUILD)/lib/symd-sanitizer.o: $(call library_objects,$(HOOK_SOURCES)) $(BUILD)/library-obj/shim.a \
 		$(RAW_ARCHIVE)

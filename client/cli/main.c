@@ -3,12 +3,14 @@
 #include <stdio.h>
 
 #include "client/cli/common/command.h"
+#include "client/cli/stack/crashed.h"
 #include "client/cli/users.h"
 #include "lib/base/buffer.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/log.h"
 #include "lib/base/secrets.h"
 #include "lib/config/settings.h"
+#include "lib/raw/crashed.h"
 #include "proto/places.h"
 
 struct command {
@@ -82,6 +84,8 @@ static void reserve_standard_streams(void)
 int main(int argc, char **argv)
 {
     reserve_standard_streams();
+    if (argc == 2 && strcmp(argv[1], CRASHED_OPTION) == 0)
+        return crashed_add_threads();
     argp_program_version = "symctl (symd) " SYMD_VERSION;
     argp_err_exit_status = EXIT_USAGE;
     AUTO_BUFFER struct buffer help = {0};

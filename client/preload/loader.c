@@ -3,12 +3,11 @@
 #include <link.h>
 
 #include "client/preload/common/next.h"
-#include "client/preload/leak_scan.h"
 #include "client/preload/sanitizer/hooks.h"
 #include "client/preload/sanitizer/interface.h"
 #include "lib/raw/settings.h"
 
-EXPORTED const struct hooks *const symd_preloaded_hooks_1 = &hooks;
+EXPORTED const struct hooks *const symd_preloaded_hooks_2 = &hooks;
 
 EXPORTED int dlclose(void *handle)
 {
@@ -42,7 +41,6 @@ __attribute__((constructor)) static void end_first_walk(void)
  * a test sets ASAN_OPTIONS. */
 EXPORTED int dl_iterate_phdr(int (*callback)(struct dl_phdr_info *, size_t, void *), void *data)
 {
-    leak_scan_prepare((uintptr_t)callback);
     if (is_first_walk_over || !__asan_report_present)
         return NEXT(dl_iterate_phdr)(callback, data);
     end_first_walk();

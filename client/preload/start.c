@@ -1,28 +1,30 @@
 /* Sets up the preload, ahead of the constructors of the program's libraries. */
-#include <limits.h>
 #include <unistd.h>
 
+#include "client/preload/common/joining.h"
 #include "client/preload/common/next.h"
 #include "client/preload/crash/crash_report.h"
 #include "client/preload/crash/dispositions.h"
+#include "client/preload/crash/last_words.h"
 #include "client/preload/crash/signal_stacks.h"
 #include "client/preload/sanitizer/hooks.h"
 #include "lib/raw/launch.h"
-#include "lib/raw/run_link.h"
-#include "lib/raw/settings.h"
+#include "lib/raw/system_call.h"
 
 static __attribute__((constructor(101))) void start(void)
 {
     static bool started;
-    static char settings[2 * PATH_MAX];
     if (started)
         return;
     started = true;
-    settings_freeze(settings, sizeof settings);
-    run_link_map_mailbox();
+    joining_start();
     launch_hide_additions();
-    crash_report_prepare();
-    signal_stacks_start();
+    if (system_calls_are_barred)
+        return;
+    /* It is mapped, since a leak check reads all static memory. */
+    char *memory = system_map(CRASH_SPARE_SIZE + SIGNAL_STACK_SIZE);
+    crash_report_prepare(memory);
+    signal_stacks_start(memory ? memory + CRASH_SPARE_SIZE : NULL);
     dispositions_start();
 }
 
@@ -35,4 +37,5 @@ EXPORTED void __gmon_start__(void)
         return;
     start();
     hooks_on_load((uintptr_t)__builtin_return_address(0));
+    last_words_watch((uintptr_t)__builtin_return_address(0));
 }

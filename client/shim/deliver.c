@@ -67,47 +67,39 @@ static void set_size(struct wire_writer message, const struct outgoing *outgoing
     wire_end_message(&message);
 }
 
-/* Returns the daemon's result, or a negative errno. */
-static int offer(const struct delivery *delivery, struct bytes pieces[4], void *memory,
-                 size_t capacity, struct reply *reply)
+/* Returns the daemon's result, or a negative errno. With no `reply` it goes to the run. */
+static int send_with_files(const struct delivery *delivery, int connection, struct bytes pieces[4],
+                           void *memory, size_t capacity, struct reply *reply)
 {
-    int connection = transport_connect(NULL, delivery->deadline);
-    if (connection < 0)
-        return connection;
     struct module_files files;
     int result = -EMFILE;
     if (open_modules(&delivery->message, &files) || !delivery->may_give_up) {
         pieces[3] = (struct bytes){files.record, files.record_size};
         struct outgoing request = {pieces, 4, files.fds, files.count};
         set_size(delivery->message, &request);
-        result =
-            transport_exchange(connection, &request, delivery->deadline, memory, capacity, reply);
-        if (result == 0)
+        if (!reply)
+            result = run_link_send((struct run_part){.kind = RUN_PART_REPORT}, &request, false)
+                         ? WIRE_OK
+                         : -ENOTCONN;
+        else if ((result = transport_exchange(connection, &request, delivery->deadline, memory,
+                                              capacity, reply)) == 0)
             result = (int)reply->result;
         pieces[3] = (struct bytes){0};
     }
     for (size_t i = 0; i < files.count; i++)
         system_close(files.fds[i]);
-    system_close(connection);
     return result;
 }
 
-/* The spool may be full, or lie in a jail where no daemon looks. A run knows when it loses a
- * report.
- */
-static bool hand_to_run(const struct delivery *delivery, struct bytes pieces[4])
+static int offer(const struct delivery *delivery, struct bytes pieces[4], void *memory,
+                 size_t capacity, struct reply *reply)
 {
-    if (!run_link_exists())
-        return false;
-    uint8_t memory[RUN_KEY_SIZE + 64];
-    struct wire_writer part = {memory, sizeof memory, 0};
-    run_link_put_part(&part, RUN_PART_LAST, RUN_PART_FIRST);
-    pieces[3] = (struct bytes){memory, part.size};
-    struct outgoing message = {.pieces = pieces, .piece_count = 4};
-    set_size(delivery->message, &message);
-    bool is_taken = part.size <= part.capacity && run_link_send(&message, false) >= 0;
-    pieces[3] = (struct bytes){0};
-    return is_taken;
+    int connection = transport_connect(NULL, delivery->deadline);
+    if (connection < 0)
+        return connection;
+    int result = send_with_files(delivery, connection, pieces, memory, capacity, reply);
+    system_close(connection);
+    return result;
 }
 
 /* Leaves the last piece empty. */
@@ -131,15 +123,16 @@ static int send_or_spool(const struct delivery *delivery)
     list_pieces(delivery, pieces);
     uint8_t memory[REPLY_SIZE];
     struct reply reply;
-    int result = offer(delivery, pieces, memory, sizeof memory, &reply);
+    /* Only the preload has mapped a mailbox by now. */
+    int result = run_mailbox ? send_with_files(delivery, -1, pieces, NULL, 0, NULL) : -ENOTCONN;
+    if (result == -ENOTCONN)
+        result = offer(delivery, pieces, memory, sizeof memory, &reply);
     if (result == WIRE_OK)
         return DELIVER_SENT;
     if (result == WIRE_MALFORMED || result == WIRE_TOO_LARGE)
         return result == WIRE_MALFORMED ? -EBADMSG : -E2BIG;
     if (result == -EMFILE && delivery->may_give_up)
         return result;
-    if (hand_to_run(delivery, pieces))
-        return DELIVER_SENT;
     struct outgoing file = {.pieces = pieces, .piece_count = 3};
     set_size(delivery->message, &file);
     result = transport_spool(&file);
@@ -159,19 +152,21 @@ static int deliver(const struct wire_writer *message, struct bytes rest, uint32_
                    unsigned deadline_ms)
 {
     if (process_is_private()) {
-        run_link_tell_uncaptured(RUN_UNCAPTURED_PRIVATE, NULL, -1);
+        run_link_tell_blind(RUN_BLIND_PRIVATE, NULL, -1);
         return -EPERM;
     }
-    if (message->size < WIRE_HEADER_SIZE || message->size > message->capacity)
+    if (message->size > message->capacity)
         return -EINVAL;
     struct delivery delivery = {*message, rest, pid, transport_deadline(deadline_ms), true, 0};
     delivery.result = send_or_spool(&delivery);
-    if (delivery.result != -EMFILE)
-        return delivery.result;
-    delivery.may_give_up = false;
-    return isolate_run(deliver_from_child, &delivery, deadline_ms / 1000 + SPOOL_SECONDS)
-               ? delivery.result
-               : send_or_spool(&delivery);
+    if (delivery.result == -EMFILE) {
+        delivery.may_give_up = false;
+        if (!isolate_run(deliver_from_child, &delivery, deadline_ms / 1000 + SPOOL_SECONDS))
+            delivery.result = send_or_spool(&delivery);
+    }
+    if (delivery.result < 0)
+        run_link_tell_blind(RUN_BLIND_NOT_STORED, NULL, -1);
+    return delivery.result;
 }
 
 int deliver_report(const struct wire_writer *message, uint32_t pid, unsigned deadline_ms)

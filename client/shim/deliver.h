@@ -1,6 +1,6 @@
-/* Gets a report out of the process: to the daemon under a deadline, or else to the process's
- * `symctl run`, or else to the spool. Async-signal-safe, with raw system calls; errno and the
- * descriptors are left as they were. */
+/* Gets a report out of the process: to the mailbox of its `symctl run`, or else to the daemon
+ * under a deadline, or else to the spool. A run is told of one that is lost. Async-signal-safe,
+ * with raw system calls; errno and the descriptors are left as they were. */
 #pragma once
 
 #include "proto/wire.h"

@@ -16,7 +16,6 @@ static const uint32_t limits[DRAFT_ITEM_COUNT] = {
     [DRAFT_MODULES] = WIRE_MODULES_MAX, [DRAFT_STACKS] = WIRE_STACKS_MAX,
     [DRAFT_FRAMES] = WIRE_FRAMES_MAX,   [DRAFT_LOCATIONS] = WIRE_LOCATIONS_MAX,
     [DRAFT_THREADS] = WIRE_THREADS_MAX, [DRAFT_NOTES] = WIRE_NOTES_MAX,
-    [DRAFT_NAMES] = WIRE_FRAMES_MAX,
 };
 
 static bool has_room(const struct wire_writer *writer)
@@ -92,6 +91,13 @@ int draft_close(struct symd_report *report, struct wire_writer *writer, enum dra
 {
     wire_end_record(writer, report->message.size + WIRE_RECORD_HEADER_SIZE);
     return draft_keep(report, writer, item);
+}
+
+int draft_add_note(struct symd_report *report, const char *key, const char *value)
+{
+    struct wire_writer writer = report->message;
+    wire_put_pair(&writer, WIRE_NOTE, key, value);
+    return draft_keep(report, &writer, DRAFT_NOTES);
 }
 
 static struct draft_module *module_entry(const struct symd_report *report, int number)

@@ -13,7 +13,6 @@ enum draft_item {
     DRAFT_LOCATIONS,
     DRAFT_THREADS,
     DRAFT_NOTES,
-    DRAFT_NAMES,
     DRAFT_ITEM_COUNT,
 };
 
@@ -32,6 +31,7 @@ struct symd_report {
     uint32_t pid;
     uint32_t frames_before_stack; /* how many the stacks before the last one have */
     bool has_open_stack;          /* the last stack that was added found room */
+    bool has_homeless_frame;      /* some frame lies in no module */
     bool truncated;
     char id[2 * WIRE_ID_SIZE + 1];
 };
@@ -57,6 +57,8 @@ int draft_close(struct symd_report *report, struct wire_writer *writer, enum dra
 
 /* Keeps what was added to a trial copy, on the same terms. */
 int draft_keep(struct symd_report *report, const struct wire_writer *writer, enum draft_item item);
+
+int draft_add_note(struct symd_report *report, const char *key, const char *value);
 
 /* Each returns the module's number or -ENOSPC. The second records the module if it is new, and
  * gives WIRE_ANY_MODULE if none holds `address`. */

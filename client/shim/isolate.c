@@ -48,7 +48,7 @@ static int run_job(void *argument)
 
 bool isolate_run(void (*work)(void *), void *argument, unsigned seconds)
 {
-    char *stack = system_map(STACK_SIZE);
+    char *stack = system_calls_are_barred ? NULL : system_map(STACK_SIZE);
     if (!stack)
         return false;
     /* The host's handlers must never run in the child. */

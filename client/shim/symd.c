@@ -7,6 +7,7 @@
 #include "lib/raw/phrase.h"
 #include "lib/raw/settings.h"
 #include "lib/raw/system_call.h"
+#include "lib/raw/transport.h"
 
 _Static_assert((int)SYMD_LOCATION_HEAP == LOCATION_HEAP &&
                    (int)SYMD_LOCATION_STACK == LOCATION_STACK &&
@@ -21,6 +22,11 @@ struct location {
     uint64_t address, size, thread;
     const char *name;
 };
+
+static __attribute__((constructor)) void start(void)
+{
+    transport_note_root();
+}
 
 struct symd_report *symd_begin(void *memory, size_t size, const char *title, const char *kind)
 {
@@ -114,9 +120,7 @@ int symd_add_note(struct symd_report *report, const char *key, const char *value
 {
     if (!report)
         return -EINVAL;
-    struct wire_writer writer = report->message;
-    wire_put_pair(&writer, WIRE_NOTE, key, value);
-    return draft_keep(report, &writer, DRAFT_NOTES);
+    return draft_add_note(report, key, value);
 }
 
 static unsigned deadline_or_default(int deadline_ms)

@@ -22,7 +22,9 @@ In a program built with a sanitizer, it has symd find the names in the runtime's
 reports, and stores a copy of each. If no daemon answers, it starts
 *symd-symbolizer*(8). A program can be linked with _lib/symd-sanitizer.o_ instead.
 
-A program that is static, setuid, setgid or not dumpable reports nothing.
+A program that is static, setuid or setgid reports nothing. One that is not
+dumpable, has changed its root or has set a seccomp filter writes one line about
+a report that it cannot make.
 
 # ENVIRONMENT
 
@@ -35,5 +37,5 @@ A program that is static, setuid, setgid or not dumpable reports nothing.
 
 # SEE ALSO
 
-*symctl*(1), *symd*(8), and _docs/crash-handler.md_ and _docs/sanitizers.md_ in
-_share/doc/symd_ under the prefix.
+*symctl*(1), *symd*(8), and _docs/preload.md_, _docs/crash-handler.md_ and
+_docs/sanitizers.md_ in _share/doc/symd_ under the prefix.

@@ -1,7 +1,6 @@
 #include "lib/log/split.h"
 
 #include "lib/log/dialect/dialects.h"
-#include "lib/log/dialect/reader.h"
 
 enum {
     /* Other threads can print between the frames of a trace. */
@@ -19,7 +18,7 @@ bool split_is_preamble(struct span own)
            span_starts(own, "Uninitialized bytes in ");
 }
 
-static bool is_last_line(enum log_form form, const struct log_line *line, struct span own)
+bool split_is_last_line(enum log_form form, const struct log_line *line, struct span own)
 {
     if (form == FORM_SHORT || form == FORM_UNDEFINED)
         return line->kind == LINE_SUMMARY;
@@ -88,50 +87,8 @@ enum split_step split_line(struct splitter *splitter, const struct log_line *lin
         return open ? SPLIT_NEXT : SPLIT_FIRST;
     if (!open)
         return SPLIT_OUTSIDE;
-    if (open == FORM_TRACE || line->kind == LINE_FRAME || !is_last_line(open, line, own))
+    if (open == FORM_TRACE || line->kind == LINE_FRAME || !split_is_last_line(open, line, own))
         return SPLIT_INSIDE;
     splitter->form = FORM_NONE;
     return SPLIT_LAST;
-}
-
-/* The step at which the first report stops, or the last one if it does not. `end` gets the
- * report's end. */
-static enum split_step find_end(struct span log, bool stop_at_start, const char **end)
-{
-    AUTO_BUFFER struct buffer scratch = {0};
-    struct log_reader reader = {.only = &sanitizer_dialect};
-    struct splitter splitter = {0};
-    enum split_step step = SPLIT_OUTSIDE;
-    *end = log.at;
-    for (struct span whole; span_take_line(&log, &whole);) {
-        if (!stop_at_start && !span_ends(whole, "\n"))
-            break;
-        struct log_line line;
-        log_read_line(&reader, span_without_line_ending(span_without_colours(whole, &scratch)),
-                      &line);
-        step = split_line(&splitter, &line, line.text);
-        if (step == SPLIT_NEXT || (step == SPLIT_FIRST && stop_at_start))
-            break;
-        if (step == SPLIT_FIRST || step == SPLIT_LAST || !split_is_preamble(line.text))
-            *end = whole.end;
-        if (step != SPLIT_OUTSIDE && !splitter.form)
-            return SPLIT_LAST;
-    }
-    return step;
-}
-
-size_t split_first_report(struct bytes log, bool at_end)
-{
-    struct span text = span_over(log);
-    const char *end;
-    enum split_step step = find_end(text, false, &end);
-    if (step != SPLIT_NEXT && step != SPLIT_LAST)
-        return at_end ? log.size : 0;
-    return (size_t)(end - text.at);
-}
-
-bool split_has_report(struct bytes log)
-{
-    const char *end;
-    return find_end(span_over(log), true, &end) == SPLIT_FIRST;
 }

@@ -28,11 +28,5 @@ enum split_step split_line(struct splitter *splitter, const struct log_line *lin
 /* True for a line that a sanitizer prints just before a header. */
 bool split_is_preamble(struct span own);
 
-/* The length of the first report in `log`, the output of one sanitized process, with whatever
- * precedes it. Returns 0 if that report may not be whole yet. With `at_end`, when no more will come
- * for now, it is 0 only for an empty log. */
-size_t split_first_report(struct bytes log, bool at_end);
-
-/* False for text that holds no finding and no stack, such as a runtime's warnings and statistics.
- */
-bool split_has_report(struct bytes log);
+/* Whether a sanitizer's report of this form surely ends with the line. */
+bool split_is_last_line(enum log_form form, const struct log_line *line, struct span own);

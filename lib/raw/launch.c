@@ -2,6 +2,7 @@
 
 #include <sys/prctl.h>
 
+#include "lib/raw/confinement.h"
 #include "lib/raw/installation.h"
 #include "lib/raw/phrase.h"
 #include "lib/raw/program.h"
@@ -17,6 +18,7 @@ __attribute__((weak, visibility("default"))) void __msan_init(void);
 
 enum {
     SCRIPT_DEPTH_MAX = 5,
+    PATH_SIZE = 512, /* the stack may be small, so a program with a longer path is not looked at */
     /* A larger environment is passed on as it is, since its copy lies on the stack. */
     VARIABLES_MAX = 8192,
     ADDITIONS_SIZE_MAX = 48 * 1024,
@@ -31,7 +33,7 @@ static const char symbolizer_variables[SYMBOLIZER_VARIABLE_COUNT][24] = {
     "MSAN_SYMBOLIZER_PATH=", "TSAN_SYMBOLIZER_PATH=",   "UBSAN_SYMBOLIZER_PATH="};
 
 struct plan {
-    bool adds_run, removes_preload;
+    bool adds_run, adds_filters, removes_preload, is_by_mold;
     const char *symbolizer; /* NULL unless it is to be added */
 };
 
@@ -64,8 +66,8 @@ static bool is_under_this_run(char *const *environment)
 {
     const char *folder = settings_find(environment, settings_prefix(SETTING_RUN_FOLDER));
     const char *key = settings_find(environment, settings_prefix(SETTING_RUN_KEY));
-    return run_link_exists() && (!folder || *folder) &&
-           (!key || phrase_equals(key, settings_get(SETTING_RUN_KEY)));
+    return run_mailbox && (!folder || *folder) &&
+           (!key || phrase_equals(key, settings_get(SETTING_RUN_KEY) ?: ""));
 }
 
 static bool is_missing(char *const *environment, enum setting setting)
@@ -75,7 +77,7 @@ static bool is_missing(char *const *environment, enum setting setting)
 
 bool launch_needs_additions(char *const *environment, const char *preload)
 {
-    return is_under_this_run(environment) &&
+    return is_under_this_run(environment) && run_mailbox->is_gate &&
            (is_missing(environment, SETTING_RUN_KEY) || is_missing(environment, SETTING_RUN) ||
             is_missing(environment, SETTING_RUN_FOLDER) ||
             !find_preload(preloads_of(environment), preload));
@@ -95,7 +97,7 @@ static __attribute__((noinline)) int open_launched(const struct launch *launch, 
 {
     if (!launch->searches_path || phrase_find(launch->file, "/"))
         return open_program(launch->directory, launch->file, status);
-    char memory[PATH_MAX];
+    char memory[PATH_SIZE];
     struct phrase path = phrase_over(memory, sizeof memory);
     int fd = -ENOENT;
     for (const char *list = settings_find(environ, "PATH=") ?: "/bin:/usr/bin";
@@ -129,20 +131,20 @@ static bool is_anyone_in_reach(void)
     return connection >= 0;
 }
 
-/* RUN_UNCAPTURED_REASON_COUNT if there is no obstacle. */
-static enum run_uncaptured_reason
-find_obstacle(const struct launch *launch, const struct program *program, const struct stat *status)
+/* RUN_BLIND_REASON_COUNT if there is no obstacle. */
+static enum run_blind_reason find_obstacle(const struct launch *launch,
+                                           const struct program *program, const struct stat *status)
 {
-    return program->kind == PROGRAM_STATIC    ? RUN_UNCAPTURED_STATIC
-           : program->kind == PROGRAM_FOREIGN ? RUN_UNCAPTURED_FOREIGN
-           : changes_identity(status)         ? RUN_UNCAPTURED_SETUID
-           : !can_load(launch->preload)       ? RUN_UNCAPTURED_NO_PRELOAD
-           : !is_anyone_in_reach()            ? RUN_UNCAPTURED_OUT_OF_REACH
-                                              : RUN_UNCAPTURED_REASON_COUNT;
+    if (program->kind == PROGRAM_STATIC || program->kind == PROGRAM_FOREIGN)
+        return program->kind == PROGRAM_STATIC ? RUN_BLIND_STATIC : RUN_BLIND_FOREIGN;
+    if (changes_identity(status))
+        return RUN_BLIND_SETUID;
+    if (!can_load(launch->preload))
+        return RUN_BLIND_NO_PRELOAD;
+    return is_anyone_in_reach() ? RUN_BLIND_REASON_COUNT : RUN_BLIND_OUT_OF_REACH;
 }
 
-static __attribute__((noinline)) struct plan make_plan(const struct launch *launch,
-                                                       bool *is_by_mold)
+static __attribute__((noinline)) struct plan make_plan(const struct launch *launch)
 {
     struct stat status = {0};
     struct program program = {0};
@@ -158,16 +160,16 @@ static __attribute__((noinline)) struct plan make_plan(const struct launch *laun
         system_close(fd);
         fd = open_program(AT_FDCWD, program.interpreter, &status);
     }
-    enum run_uncaptured_reason obstacle = find_obstacle(launch, &program, &status);
-    if (obstacle != RUN_UNCAPTURED_REASON_COUNT)
-        run_link_tell_uncaptured(obstacle, launch->file, fd);
+    enum run_blind_reason obstacle = find_obstacle(launch, &program, &status);
+    if (obstacle != RUN_BLIND_REASON_COUNT)
+        run_link_tell_blind(obstacle, launch->file, fd);
     system_close(fd);
 
     /* A loader that refuses a preload says so on the program's stderr. */
-    bool is_refused = obstacle == RUN_UNCAPTURED_FOREIGN || obstacle == RUN_UNCAPTURED_NO_PRELOAD;
-    bool is_loaded = obstacle == RUN_UNCAPTURED_REASON_COUNT;
-    *is_by_mold = is_loaded && program.is_by_mold;
+    bool is_refused = obstacle == RUN_BLIND_FOREIGN || obstacle == RUN_BLIND_NO_PRELOAD;
+    bool is_loaded = obstacle == RUN_BLIND_REASON_COUNT;
     return (struct plan){
+        .is_by_mold = is_loaded && program.is_by_mold,
         .adds_run = is_loaded && launch_needs_additions(launch->environment, launch->preload),
         .removes_preload =
             is_refused && find_preload(preloads_of(launch->environment), launch->preload)};
@@ -213,6 +215,11 @@ static void add_additions(struct environment *new, const struct launch *launch,
     for (enum setting setting = 0; plan->adds_run && setting < SETTING_RUNTIME_DIR; setting++)
         if (is_missing(given, setting))
             add(new, settings_prefix(setting), settings_get(setting), NULL, NULL);
+    char filters[12];
+    struct phrase count = phrase_over(filters, sizeof filters);
+    phrase_add_number(&count, confinement_trusted_filters(), 10, 0);
+    if (plan->adds_filters)
+        add(new, settings_prefix(SETTING_FILTERS), filters, NULL, NULL);
     for (size_t i = 0; plan->symbolizer && i < SYMBOLIZER_VARIABLE_COUNT; i++)
         if (!settings_find(given, symbolizer_variables[i]))
             add(new, symbolizer_variables[i], plan->symbolizer, NULL, NULL);
@@ -228,17 +235,19 @@ static size_t size_of_additions(const struct launch *launch, const struct plan *
            (plan->symbolizer ? SYMBOLIZER_VARIABLE_COUNT * __builtin_strlen(plan->symbolizer) : 0);
 }
 
-static __attribute__((noinline)) int start_changed(const struct launch *launch, struct plan plan,
-                                                   bool is_by_mold)
+static __attribute__((noinline)) int start_changed(const struct launch *launch, struct plan plan)
 {
-    char symbolizer[PATH_MAX];
-    if (is_by_mold && installation_find(DROP_IN_PATH, symbolizer))
+    char symbolizer[plan.is_by_mold ? PATH_MAX : 1];
+    if (plan.is_by_mold && installation_find(DROP_IN_PATH, symbolizer))
         plan.symbolizer = symbolizer;
     size_t count = 0, size = size_of_additions(launch, &plan);
     while (launch->environment && launch->environment[count])
         count++;
-    if (count > VARIABLES_MAX || size > ADDITIONS_SIZE_MAX)
+    if (count > VARIABLES_MAX || size > ADDITIONS_SIZE_MAX) {
+        if (plan.adds_run)
+            run_link_tell_blind(RUN_BLIND_ENVIRONMENT, launch->file, -1);
         return launch->start(launch, launch->environment);
+    }
 
     const char *entries[count + ADDITIONS_MAX];
     char memory[size];
@@ -251,25 +260,41 @@ static __attribute__((noinline)) int start_changed(const struct launch *launch, 
         else
             entries[new.count++] = entry;
     }
-    if (plan.adds_run || plan.symbolizer)
+    if (plan.adds_run || plan.adds_filters || plan.symbolizer)
         add_additions(&new, launch, &plan);
     entries[new.count] = NULL;
     return launch->start(launch, (char *const *)entries);
 }
 
+/* The program will be under the same filter. A run has told it which filters to trust, and without
+ * one it would trust all that it starts with. */
+static struct plan plan_confined(const struct launch *launch)
+{
+    if (run_mailbox)
+        run_link_tell_blind(RUN_BLIND_STARTS_CONFINED, launch->file, -1);
+    return (struct plan){.adds_filters =
+                             find_preload(preloads_of(launch->environment), launch->preload) &&
+                             !settings_find(launch->environment, settings_prefix(SETTING_FILTERS))};
+}
+
+/* A bad pointer must get its EFAULT from the kernel. symd's own helpers are left alone. */
+static bool is_for_run(const struct launch *launch)
+{
+    return run_mailbox && system_is_readable((uintptr_t)launch->file) &&
+           (!launch->environment || system_is_readable((uintptr_t)launch->environment)) &&
+           is_under_this_run(launch->environment) && !phrase_find(launch->file, "/libexec/symd/");
+}
+
 int launch_start(const struct launch *launch)
 {
-    /* A bad pointer must get its EFAULT from the kernel. symd's own helpers are left alone. */
-    bool is_valid = run_link_exists() && system_is_readable((uintptr_t)launch->file) &&
-                    (!launch->environment || system_is_readable((uintptr_t)launch->environment));
-    if (!is_valid || !is_under_this_run(launch->environment) ||
-        phrase_find(launch->file, "/libexec/symd/"))
-        return launch->start(launch, launch->environment);
-    bool is_by_mold = false;
-    struct plan plan = make_plan(launch, &is_by_mold);
-    return plan.adds_run || plan.removes_preload || is_by_mold
-               ? start_changed(launch, plan, is_by_mold)
-               : launch->start(launch, launch->environment);
+    struct plan plan = {0};
+    if (system_calls_are_barred || (run_mailbox && confinement_look()))
+        plan = plan_confined(launch);
+    else if (is_for_run(launch))
+        plan = make_plan(launch);
+    if (plan.adds_run || plan.adds_filters || plan.removes_preload || plan.is_by_mold)
+        return start_changed(launch, plan);
+    return launch->start(launch, launch->environment);
 }
 
 void launch_hide_additions(void)

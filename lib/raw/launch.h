@@ -1,8 +1,8 @@
-/* Keeps the programs that a process starts under `symctl run`.
+/* Looks at each program that a process starts under `symctl run`. This is all safe after vfork.
  *
- * A program that would lack the preload or the run's variables gets them at the end of its
- * environment, after a mark. Its preload takes them out again, so it sees what it was given. Of a
- * program that can take no preload, the run is told. This is all safe after vfork. */
+ * The run is told of one that can take no preload, and one whose loader would complain is spared
+ * it. Under a gate, one that would lack the preload or the run's variables gets them at the end of
+ * its environment, after a mark. Its preload takes them out again, so it sees what it was given. */
 #pragma once
 
 #include <stdbool.h>
@@ -19,7 +19,7 @@ struct launch {
 /* Calls `start` with the environment that the program should get, and returns its result. */
 int launch_start(const struct launch *launch);
 
-/* Whether this environment would take a program out of the run. */
+/* Whether this environment would take a program out of a gate. */
 bool launch_needs_additions(char *const *environment, const char *preload);
 
 /* Whether a value of LD_PRELOAD has this item. */

@@ -65,6 +65,14 @@ size_t phrase_without_deleted(const char *link, size_t size)
     return size >= sizeof mark && phrase_after(link + before, mark) ? before : size;
 }
 
+uint32_t phrase_to_number(const char *text)
+{
+    uint64_t number = 0;
+    for (; *text >= '0' && *text <= '9' && number <= UINT32_MAX; text++)
+        number = number * 10 + (uint64_t)(*text - '0');
+    return number > UINT32_MAX ? UINT32_MAX : (uint32_t)number;
+}
+
 bool phrase_equals(const char *a, const char *b)
 {
     const char *rest = phrase_after(a, b);

@@ -25,6 +25,9 @@ void phrase_add_absolute(struct phrase *phrase, const char *path);
 /* What follows `prefix` in `text`, or NULL if `text` does not start with it. */
 const char *phrase_after(const char *text, const char *prefix);
 
+/* The decimal number at the start of `text`, or 0. It stops growing at UINT32_MAX. */
+uint32_t phrase_to_number(const char *text);
+
 bool phrase_equals(const char *a, const char *b);
 
 /* What follows the first `part` in `text`, or NULL. */

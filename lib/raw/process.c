@@ -26,14 +26,21 @@ typedef size_t string_reader(char *memory, size_t room);
 
 bool process_is_private(void)
 {
+    static bool is_undumpable; /* when the kernel last answered */
     long dumpable = SYSTEM_CALL(prctl, PR_GET_DUMPABLE);
-    return startup_value(STARTUP_SECURE) || (dumpable >= 0 && dumpable != 1);
+    if (dumpable >= 0)
+        is_undumpable = dumpable != 1;
+    return startup_value(STARTUP_SECURE) || is_undumpable;
 }
 
 static size_t read_program(char *memory, size_t room)
 {
     long size = SYSTEM_CALL(readlinkat, AT_FDCWD, "/proc/self/exe", memory, room);
-    return size < 0 ? 0 : phrase_without_deleted(memory, (size_t)size);
+    if (size >= 0 || !room)
+        return size < 0 ? 0 : phrase_without_deleted(memory, (size_t)size);
+    struct phrase started_as = phrase_over(memory, room);
+    phrase_add(&started_as, (const char *)startup_value(STARTUP_FILE_NAME));
+    return started_as.size;
 }
 
 static size_t read_directory(char *memory, size_t room)

@@ -1,164 +1,140 @@
 #include "lib/raw/run_link.h"
 
-#include <limits.h>
 #include <sys/file.h>
-#include <sys/prctl.h>
+#include <sys/socket.h>
 
+#include "lib/raw/confinement.h"
 #include "lib/raw/phrase.h"
 #include "lib/raw/settings.h"
 #include "lib/raw/startup.h"
 #include "lib/raw/system_call.h"
 
 enum {
-    PROGRAM_NAME_MAX = 512
+    NAME_SIZE = 512, /* of a path. A mailbox with a longer one is reached by the door */
+    PART_FIXED_SIZE = WIRE_RECORD_HEADER_SIZE + 23,
 };
 
-static struct run_mailbox *mailbox;
-static long first_confinement;
+struct run_mailbox *run_mailbox;
+uint32_t run_program_number;
 
-bool run_link_exists(void)
+static const char *mailbox_path(char memory[NAME_SIZE])
 {
-    const char *key = settings_get(SETTING_RUN_KEY);
-    return settings_get(SETTING_RUN_FOLDER) && key &&
-           __builtin_strlen(key) > RUN_NAME_LENGTH + RUN_SECRET_LENGTH;
-}
-
-static const char *path_in_folder(const char *name, char memory[PATH_MAX])
-{
-    struct phrase path = phrase_over(memory, PATH_MAX);
+    struct phrase path = phrase_over(memory, NAME_SIZE);
     phrase_add(&path, settings_get(SETTING_RUN_FOLDER));
-    phrase_add(&path, name);
-    return memory;
-}
-
-/* In a container there is a filter from the start. A further one then shows by no_new_privs, which
- * an unprivileged process must set first. */
-static long confinement(void)
-{
-    long mode = SYSTEM_CALL(prctl, PR_GET_SECCOMP);
-    return mode > 0 ? mode + SYSTEM_CALL(prctl, PR_GET_NO_NEW_PRIVS) : 0;
-}
-
-bool run_link_is_confined(void)
-{
-    return mailbox && confinement() != first_confinement;
-}
-
-void run_link_map_mailbox(void)
-{
-    if (!run_link_exists())
-        return;
-    char path[PATH_MAX];
-    struct stat status;
-    int fd = system_open(AT_FDCWD, path_in_folder("/" RUN_MAILBOX_NAME, path), O_RDWR);
-    if (fd >= 0 && system_stat(fd, "", &status) == 0 && status.st_size == sizeof *mailbox) {
-        SYSTEM_CALL(flock, fd, LOCK_SH | LOCK_NB);
-        mailbox = system_map_file(fd, sizeof *mailbox, PROT_READ | PROT_WRITE, MAP_SHARED);
-        first_confinement = confinement();
-    }
-    system_close(fd);
+    phrase_add(&path, "/" RUN_MAILBOX_NAME);
+    return path.cut ? "" : memory;
 }
 
 /* Anyone can take an abstract address once the run has ended, so its owner is checked. In a user
  * namespace the run's uid appears as the process's own. */
-static int connect_by_name(uint64_t deadline)
+static int connect_to_door(uint64_t deadline)
 {
     const char *key = settings_get(SETTING_RUN_KEY);
-    char memory[sizeof RUN_ADDRESS_PREFIX + RUN_NAME_LENGTH];
+    if (!key || __builtin_strlen(key) <= RUN_NAME_LENGTH + RUN_SECRET_LENGTH)
+        return -EINVAL;
+    char memory[sizeof RUN_DOOR_PREFIX + RUN_NAME_LENGTH];
     struct phrase name = phrase_over(memory, sizeof memory);
-    phrase_add(&name, RUN_ADDRESS_PREFIX);
+    phrase_add(&name, RUN_DOOR_PREFIX);
     phrase_add(&name, key);
-    uid_t owner = 0;
-    for (const char *digit = key + RUN_NAME_LENGTH + RUN_SECRET_LENGTH; *digit; digit++)
-        owner = owner * 10 + (uid_t)(*digit - '0');
+    uid_t owner = phrase_to_number(key + RUN_NAME_LENGTH + RUN_SECRET_LENGTH);
     return transport_connect_abstract(name.text, owner, deadline);
 }
 
-/* -ESHUTDOWN if the run was killed. */
-static int connect_to_run(void)
+static int ask_at_door(void)
 {
-    char path[PATH_MAX];
     uint64_t deadline = transport_deadline(settings_deadline_ms());
-    int fd = transport_connect(path_in_folder("/" RUN_SOCKET_NAME, path), deadline);
-    return fd == -ECONNREFUSED ? -ESHUTDOWN : fd < 0 ? connect_by_name(deadline) : fd;
+    int connection = connect_to_door(deadline);
+    if (connection < 0)
+        return connection;
+    const char *key = settings_get(SETTING_RUN_KEY);
+    struct bytes request = {(const uint8_t *)key, __builtin_strlen(key)};
+    struct {
+        struct cmsghdr header;
+        int fd;
+    } control = {.fd = -1};
+    struct msghdr reply = {.msg_control = &control, .msg_controllen = sizeof control};
+    if (transport_send(connection, &(struct outgoing){&request, 1, NULL, 0}, deadline) == 0 &&
+        transport_wait(connection, POLLIN, deadline) == 0)
+        SYSTEM_CALL(recvmsg, connection, &reply, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    system_close(connection);
+    return control.fd;
+}
+
+/* The loader has just opened, mapped and closed files, so any filter allows those calls. */
+static int open_by_path(void)
+{
+    char path[NAME_SIZE];
+    if (!settings_get(SETTING_RUN_FOLDER))
+        return -ESRCH;
+    return (int)SYSTEM_CALL_ANYWAY(openat, AT_FDCWD, mailbox_path(path), O_RDWR | O_CLOEXEC);
+}
+
+static void map_and_close(int fd)
+{
+    if (fd < 0)
+        return;
+    SYSTEM_CALL(flock, fd, LOCK_SH | LOCK_NB);
+    run_mailbox = system_map_file(fd, sizeof *run_mailbox, PROT_READ | PROT_WRITE, MAP_SHARED);
+    SYSTEM_CALL_ANYWAY(close, fd);
+}
+
+void run_link_open(void)
+{
+    int fd = open_by_path();
+    map_and_close(fd < 0 && fd != -ESRCH ? ask_at_door() : fd);
+    if (run_mailbox)
+        run_program_number = __atomic_add_fetch(&run_mailbox->joined, 1, __ATOMIC_RELAXED);
 }
 
 bool run_link_is_in_reach(void)
 {
-    char path[PATH_MAX];
-    if (SYSTEM_CALL(faccessat, AT_FDCWD, path_in_folder("/" RUN_SOCKET_NAME, path), W_OK) == 0)
+    char path[NAME_SIZE];
+    if (SYSTEM_CALL(faccessat, AT_FDCWD, mailbox_path(path), W_OK) == 0)
         return true;
-    int fd = connect_by_name(transport_deadline(0));
+    int fd = connect_to_door(transport_deadline(0));
     system_close(fd);
     return fd >= 0 || fd == -ETIMEDOUT;
 }
 
-static int post(const struct outgoing *message)
+static __attribute__((noinline)) uint64_t find_pid_namespace(void)
 {
-    if (!mailbox || __atomic_load_n(&mailbox->is_closed, __ATOMIC_SEQ_CST))
-        return -ENOTCONN;
-    const uint32_t room = sizeof mailbox->entries;
-    uint64_t size = 0;
-    for (size_t i = 0; i < message->piece_count; i++)
-        size += message->pieces[i].size;
-    uint32_t needed = size > room ? room + 1 : (uint32_t)(4 + size + -size % 4);
-    uint32_t start = __atomic_load_n(&mailbox->used, __ATOMIC_RELAXED);
-    if (start <= room)
-        start = __atomic_fetch_add(&mailbox->used, needed, __ATOMIC_SEQ_CST);
-    if (start > room || needed > room - start)
-        return -ENOSPC;
-    struct wire_writer entry = {mailbox->entries + start, needed, 0};
-    wire_put_integer(&entry, size, 4);
-    entry.size++;
-    wire_put_bytes(&entry, message->pieces->data + 1, message->pieces->size - 1);
-    for (size_t i = 1; i < message->piece_count; i++)
-        wire_put_bytes(&entry, message->pieces[i].data, message->pieces[i].size);
-    __atomic_store_n(&entry.data[4], *message->pieces->data, __ATOMIC_SEQ_CST);
-    return RUN_LINK_POSTED;
+    struct stat status;
+    return system_stat(AT_FDCWD, "/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0;
 }
 
-int run_link_send(const struct outgoing *message, bool by_mailbox)
+bool run_link_send(struct run_part part, const struct outgoing *message, bool waits)
 {
-    if (by_mailbox || run_link_is_confined())
-        return post(message);
-    int connection = connect_to_run();
-    int error = connection < 0 ? connection
-                               : transport_send(connection, message,
-                                                transport_deadline(settings_deadline_ms()));
-    system_close(connection);
-    return error == 0 || error == -ESHUTDOWN ? error : post(message);
+    if (!run_mailbox)
+        return false;
+    part.pid = (uint32_t)confinement_pid();
+    part.lent = (struct bytes){(const uint8_t *)message->fds, message->fd_count * sizeof(int)};
+    if (message->fd_count || (part.kind == RUN_PART_TEXT && part.detail & RUN_PART_DESCRIBES))
+        part.pid_namespace = find_pid_namespace();
+    uint8_t memory[PART_FIXED_SIZE + part.program.size + part.lent.size];
+    struct wire_writer record = {memory, sizeof memory, 0};
+    run_put_part(&record, &part);
+
+    struct bytes pieces[message->piece_count + 1];
+    __builtin_memcpy(pieces, message->pieces, message->piece_count * sizeof *pieces);
+    pieces[message->piece_count] = (struct bytes){memory, record.size};
+    uint64_t end = mailbox_post(run_mailbox, pieces, message->piece_count + 1);
+    if (end && (waits || message->fd_count))
+        mailbox_wait(run_mailbox, end);
+    return end;
 }
 
-static void put_part(struct wire_writer *writer, struct run_part part)
+bool run_link_tell_blind(enum run_blind_reason reason, const char *program, int file)
 {
-    const char *key = settings_get(SETTING_RUN_KEY);
-    part.key = (struct bytes){(const uint8_t *)key, __builtin_strlen(key)};
-    part.pid = (uint32_t)SYSTEM_CALL(getpid);
-    run_put_part(writer, &part);
-}
-
-void run_link_put_part(struct wire_writer *writer, enum run_part_kind kind, unsigned flags)
-{
-    put_part(writer, (struct run_part){.kind = kind, .detail = (uint8_t)flags});
-}
-
-void run_link_tell_uncaptured(enum run_uncaptured_reason reason, const char *program, int file)
-{
-    if (!run_link_exists())
-        return;
-    char name_memory[PROGRAM_NAME_MAX];
-    struct phrase name = phrase_over(name_memory, sizeof name_memory);
-    phrase_add_absolute(&name, program ?: (const char *)startup_value(STARTUP_FILE_NAME));
-    uint8_t memory[PROGRAM_NAME_MAX + RUN_KEY_SIZE + 128];
-    struct wire_writer writer = {memory, sizeof memory, 0};
-    wire_put_header(&writer, WIRE_SUBMIT, (uint8_t[WIRE_ID_SIZE]){0});
-    put_part(&writer, (struct run_part){.kind = RUN_PART_UNCAPTURED,
-                                        .detail = (uint8_t)reason,
-                                        .program = {(uint8_t *)name.text, name.size}});
-    wire_end_message(&writer);
-    struct bytes message = {memory, writer.size};
-    if (writer.size <= writer.capacity)
-        run_link_send(&(struct outgoing){&message, 1, &file, file >= 0}, false);
+    if (!run_mailbox && !system_calls_are_barred)
+        map_and_close(open_by_path());
+    const char *name = program ? program : (const char *)startup_value(STARTUP_FILE_NAME);
+    struct run_part part = {.kind = RUN_PART_BLIND, .detail = (uint16_t)reason};
+    part.program.data = (const uint8_t *)name;
+    while (part.program.size < NAME_SIZE && name[part.program.size])
+        part.program.size++;
+    uint8_t header[WIRE_HEADER_SIZE] = {'S', 'Y', 'M', 'D', WIRE_VERSION, 0, WIRE_SUBMIT};
+    struct bytes piece = {header, sizeof header};
+    return run_link_send(part, &(struct outgoing){&piece, 1, &file, file >= 0}, false);
 }
 
 void run_link_name_stream(const struct stat *status, char name[RUN_STREAM_NAME_SIZE])
@@ -167,23 +143,4 @@ void run_link_name_stream(const struct stat *status, char name[RUN_STREAM_NAME_S
     phrase_add_number(&phrase, status->st_dev, 16, 0);
     phrase_add(&phrase, ":");
     phrase_add_number(&phrase, status->st_ino, 16, 0);
-}
-
-int run_link_take_turn(const char *folder, int stream)
-{
-    struct stat status;
-    if (system_stat(stream, "", &status) < 0 || S_ISREG(status.st_mode) ||
-        S_ISCHR(status.st_mode) || run_link_is_confined())
-        return -1;
-    int turn = system_open(AT_FDCWD, folder, O_RDONLY | O_DIRECTORY);
-    while (turn >= 0 && SYSTEM_CALL(flock, turn, LOCK_EX) == -EINTR)
-        continue;
-    return turn;
-}
-
-void run_link_end_turn(int turn)
-{
-    if (turn >= 0)
-        SYSTEM_CALL(flock, turn, LOCK_UN); /* a fork in the meantime would keep it past a close */
-    system_close(turn);
 }

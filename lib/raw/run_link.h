@@ -1,43 +1,33 @@
-/* A process's way to the `symctl run` that it is under: see proto/run.h. Async-signal-safe, with
- * raw system calls. No descriptor stays open. */
+/* A process's way to the `symctl run` that it is under: see proto/run.h. Async-signal-safe. No
+ * descriptor stays open. */
 #pragma once
 
+#include <sys/stat.h>
+
+#include "lib/raw/mailbox.h"
 #include "lib/raw/transport.h"
-#include "proto/run.h"
 
-enum {
-    RUN_LINK_SENT = 0,
-    RUN_LINK_POSTED = 1, /* in the mailbox, which the run reads only when it ends */
-};
+/* NULL until run_link_open has found it. The run may have ended since. */
+extern struct run_mailbox *run_mailbox;
 
-/* Whether the settings name a run. It may have ended since. */
-bool run_link_exists(void);
+/* Tells this program from the others of the run. */
+extern uint32_t run_program_number;
 
-/* Maps the run's mailbox, and holds a shared lock on it for as long as the process lives. */
-void run_link_map_mailbox(void);
+/* Maps the mailbox of the run that the settings name, if there is one. The process holds a shared
+ * lock on it for as long as it lives. */
+void run_link_open(void);
 
-/* Whether the process has put itself under a seccomp filter since then. Such a filter may answer
- * the making of a socket with death. */
-bool run_link_is_confined(void);
-
-/* Whether a process that starts now, in this one's place, could reach the run. */
+/* Whether a program that starts now, in this one's place, could do so too. */
 bool run_link_is_in_reach(void);
 
-/* Writes a PART record for this process. */
-void run_link_put_part(struct wire_writer *writer, enum run_part_kind kind, unsigned flags);
+/* Posts a SUBMIT message, adds `part` with this process's pid, and lends
+ * the message's descriptors. It waits for the run if there are any, or with `waits`. False if the
+ * message is not in the mailbox. */
+bool run_link_send(struct run_part part, const struct outgoing *message, bool waits);
 
-/* Sends a message that has such a record. With `by_mailbox` it does not try the sockets, so that a
- * report's parts stay in order. Returns RUN_LINK_SENT, RUN_LINK_POSTED or a negative errno. */
-int run_link_send(const struct outgoing *message, bool by_mailbox);
-
-/* Tells the run, if there is one, that it cannot capture `program`. NULL stands for this process's.
- * `file` is a descriptor of that program, or negative. */
-void run_link_tell_uncaptured(enum run_uncaptured_reason reason, const char *program, int file);
+/* Tells the run that it may miss a finding of `program`, for which NULL stands for this process's.
+ * `file` is a descriptor of that program, or negative. False if no run was told. */
+bool run_link_tell_blind(enum run_blind_reason reason, const char *program, int file);
 
 /* Writes the value of ENV_RUN_STDERR for a file. */
 void run_link_name_stream(const struct stat *status, char name[RUN_STREAM_NAME_SIZE]);
-
-/* A long write to a full pipe gives way to other writers. So those who print a report take turns,
- * by a lock on the run's folder. Returns what run_link_end_turn takes. */
-int run_link_take_turn(const char *folder, int stream);
-void run_link_end_turn(int turn);

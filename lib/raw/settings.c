@@ -12,12 +12,12 @@ enum {
     DEADLINE_MAX_MS = 24 * 60 * 60 * 1000,
 };
 
-static const char prefixes[SETTING_COUNT][24] = {
+static const char prefixes[SETTING_COUNT][21] = {
     [SETTING_RUN] = ENV_RUN "=",
     [SETTING_RUN_FOLDER] = ENV_RUN_FOLDER "=",
     [SETTING_RUN_KEY] = ENV_RUN_KEY "=",
     [SETTING_RUN_STDERR] = ENV_RUN_STDERR "=",
-    [SETTING_RUN_QUIET] = ENV_RUN_QUIET "=",
+    [SETTING_FILTERS] = ENV_FILTERS "=",
     [SETTING_DEFER] = ENV_DEFER "=",
     [SETTING_KEEP_LIBRARIES] = ENV_KEEP_LIBRARIES "=",
     [SETTING_DEADLINE] = "SYMD_DEADLINE_MS=",

@@ -14,6 +14,20 @@ enum {
     NAME_SIZE = 64,
 };
 
+static struct stat first_root;
+
+void transport_note_root(void)
+{
+    system_stat(AT_FDCWD, "/", &first_root);
+}
+
+static bool is_in_jail(void)
+{
+    struct stat root;
+    return first_root.st_ino && system_stat(AT_FDCWD, "/", &root) == 0 &&
+           (root.st_dev != first_root.st_dev || root.st_ino != first_root.st_ino);
+}
+
 static bool is_own(const struct stat *status)
 {
     return status->st_uid == (uid_t)SYSTEM_CALL(geteuid);
@@ -151,6 +165,8 @@ int transport_spool(const struct outgoing *message)
     struct wire_header header;
     if (!message->piece_count || !wire_get_header(message->pieces[0], &header))
         return -EINVAL;
+    if (is_in_jail())
+        return -EXDEV;
     if (exceeds_size_limit((uint64_t)header.size + WIRE_HEADER_SIZE))
         return -EFBIG;
     int folder = open_spool();

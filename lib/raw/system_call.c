@@ -1,5 +1,23 @@
 #include "lib/raw/system_call.h"
 
+bool system_calls_are_barred;
+
+long system_call_6(long a, long b, long c, long d, long e, long f, long number)
+{
+    return system_calls_are_barred ? -EPERM : system_call_anyway(number, a, b, c, d, e, f);
+}
+
+long system_call_3(long a, long b, long c, long number)
+{
+    return system_call_6(a, b, c, 0, 0, 0, number);
+}
+
+bool system_is_readable(uintptr_t address)
+{
+    uintptr_t word = address & ~(sizeof(kernel_signals) - 1);
+    return word && SYSTEM_CALL(rt_sigprocmask, -1, word, NULL, sizeof(kernel_signals)) == -EINVAL;
+}
+
 void system_close(int fd)
 {
     if (fd >= 0)
@@ -36,7 +54,7 @@ int system_stat(int directory, const char *path, struct stat *status)
 void *system_map_file(int fd, size_t size, int access, int flags)
 {
 #if NATIVE_X86_64 || NATIVE_AARCH64
-    long address = SYSTEM_CALL(mmap, NULL, size, access, flags, fd, 0);
+    long address = SYSTEM_CALL_ANYWAY(mmap, NULL, size, access, flags, fd, 0);
     return address < 0 ? NULL : (void *)address;
 #else
     int saved = errno;

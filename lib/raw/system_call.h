@@ -19,7 +19,7 @@
 #define NATIVE_AARCH64 1
 #endif
 
-static inline long system_call_6(long number, long a, long b, long c, long d, long e, long f)
+static inline long system_call_anyway(long number, long a, long b, long c, long d, long e, long f)
 {
 #if defined(__clang_analyzer__)
     /* The analyzer cannot see what the kernel writes, unless this is an opaque call. */
@@ -50,10 +50,18 @@ static inline long system_call_6(long number, long a, long b, long c, long d, lo
 #endif
 }
 
-/* SYSTEM_CALL(read, fd, buffer, size) */
-#define SYSTEM_CALL(name, ...) SYSTEM_CALL_PADDED(SYS_##name, ##__VA_ARGS__, 0, 0, 0, 0, 0, 0)
-#define SYSTEM_CALL_PADDED(number, a, b, c, d, e, f, ...)                                          \
-    system_call_6(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+/* Set once the process is under a seccomp filter that may kill it for a call: see confinement.h.
+ * SYSTEM_CALL then fails with -EPERM and never reaches the kernel, so every caller does without. */
+extern bool system_calls_are_barred __attribute__((visibility("hidden")));
+
+/* SYSTEM_CALL(read, fd, buffer, size). The arguments that are left out are 0. */
+#define SYSTEM_CALL(name, ...)                                                                     \
+    SYSTEM_CALL_PADDED(system_call, SYS_##name, ##__VA_ARGS__, 0, 0, 0, 0, 0, 0)
+/* For a call that the loader, the runtime or the program makes at this point too. */
+#define SYSTEM_CALL_ANYWAY(name, ...)                                                              \
+    SYSTEM_CALL_PADDED(system_call_anyway, SYS_##name, ##__VA_ARGS__, 0, 0, 0, 0, 0, 0)
+#define SYSTEM_CALL_PADDED(function, number, a, b, c, d, e, f, ...)                                \
+    function(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 
 /* The time that the kernel's calls take, whatever libc's time_t is. */
 struct kernel_time {
@@ -66,13 +74,21 @@ typedef unsigned long kernel_signals[_NSIG / 8 / sizeof(long)];
 /* Calls to these then need no table, which keeps the shim small. */
 #pragma GCC visibility push(hidden)
 
-/* The kernel reads the new signal mask before it finds that the request makes no sense. So this
- * tests an address, changes nothing, and passes any sandbox. */
-static inline bool system_is_readable(uintptr_t address)
+long system_call_3(long a, long b, long c, long number);
+long system_call_6(long a, long b, long c, long d, long e, long f, long number);
+
+/* The shorter form keeps the shim small. */
+static inline __attribute__((always_inline)) long system_call(long number, long a, long b, long c,
+                                                              long d, long e, long f)
 {
-    uintptr_t word = address & ~(sizeof(kernel_signals) - 1);
-    return word && SYSTEM_CALL(rt_sigprocmask, -1, word, NULL, sizeof(kernel_signals)) == -EINVAL;
+    if (__builtin_constant_p(d | e | f) && !(d | e | f))
+        return system_call_3(a, b, c, number);
+    return system_call_6(a, b, c, d, e, f, number);
 }
+
+/* The kernel reads the new signal mask before it finds that the request makes no sense. So this
+ * tests an address, and changes nothing. It is false if calls are barred. */
+bool system_is_readable(uintptr_t address);
 
 void system_close(int fd);
 
@@ -86,7 +102,7 @@ int system_open(int directory, const char *path, int flags);
 /* An empty `path` stands for `directory` itself, which can then be any descriptor. */
 int system_stat(int directory, const char *path, struct stat *status);
 
-/* The start of a file, or NULL. */
+/* The start of a file, or NULL. This and the next are never barred: every runtime maps memory. */
 void *system_map_file(int fd, size_t size, int access, int flags);
 
 /* Fresh zeroed memory, or NULL. */

@@ -1,4 +1,4 @@
-/* A stopped thread's registers, and what they say that it waits for. Async-signal-safe. */
+/* A thread's registers. Async-signal-safe. */
 #pragma once
 
 #include "lib/raw/phrase.h"
@@ -29,22 +29,9 @@ struct thread_state {
     bool is_in_call; /* false if that is not certain */
 };
 
-/* False unless all `size` bytes could be read. */
-typedef bool memory_reader(void *context, uint64_t address, void *out, size_t size);
-
 /* NULL for an ELF machine whose threads cannot be walked. */
 const struct architecture *architecture_of(uint16_t machine);
-
-/* `words` are the registers as ptrace and core files give them. */
-void thread_state_from_kernel(const struct architecture *architecture, const uint64_t *words,
-                              struct thread_state *state);
 
 /* Adds "rax=0x0 rdx=0x1f" and so on. */
 void thread_state_describe(const struct architecture *architecture,
                            const struct thread_state *state, struct phrase *text);
-
-/* The address of the glibc mutex that the thread waits for, or 0. `holder` is set to the id that
- * its holder has in the process's own pid namespace. */
-uint64_t thread_state_find_mutex(const struct architecture *architecture,
-                                 const struct thread_state *state, memory_reader *read,
-                                 void *context, uint32_t *holder);

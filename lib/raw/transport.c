@@ -1,7 +1,6 @@
 #include "lib/raw/transport.h"
 
 #include <limits.h>
-#include <poll.h>
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -148,7 +147,7 @@ int transport_listen_abstract(const char *name)
     return (int)error;
 }
 
-static int wait_for(int connection, short event, uint64_t deadline)
+int transport_wait(int connection, short event, uint64_t deadline)
 {
     struct pollfd watched = {.fd = connection, .events = event};
     struct kernel_time left;
@@ -183,7 +182,7 @@ static int send_packet(int connection, struct msghdr *packet, uint64_t deadline)
             return 0;
         if (result == -ETOOMANYREFS && packet->msg_controllen)
             packet->msg_controllen = 0; /* the daemon can still try the paths */
-        else if (result != -EAGAIN || (result = wait_for(connection, POLLOUT, deadline)) < 0)
+        else if (result != -EAGAIN || (result = transport_wait(connection, POLLOUT, deadline)) < 0)
             return (int)result;
     }
 }
@@ -223,7 +222,7 @@ static long receive_packet(int connection, uint8_t *memory, size_t room, uint64_
             return size == 0 ? -ECONNRESET : (size_t)size > room ? -EMSGSIZE : size;
         /* A reset is told once, ahead of what the daemon sent before it closed. */
         if (size != -ECONNRESET &&
-            (size != -EAGAIN || (size = wait_for(connection, POLLIN, deadline)) < 0))
+            (size != -EAGAIN || (size = transport_wait(connection, POLLIN, deadline)) < 0))
             return size;
     }
 }
@@ -241,10 +240,17 @@ int transport_receive(int connection, uint64_t deadline, uint8_t *memory, size_t
         if (!wire_get_header((struct bytes){memory, size}, &header) || header.type != WIRE_REPLY)
             return -EBADMSG;
     } while (size - WIRE_HEADER_SIZE < header.size);
+    return transport_read_reply((struct bytes){memory, WIRE_HEADER_SIZE + header.size}, reply);
+}
 
+int transport_read_reply(struct bytes message, struct reply *reply)
+{
     uint16_t type;
     struct cursor fields;
-    reply->records = cursor_over((struct bytes){memory + WIRE_HEADER_SIZE, header.size});
+    if (message.size < WIRE_HEADER_SIZE)
+        return -EBADMSG;
+    reply->records = cursor_over(
+        (struct bytes){message.data + WIRE_HEADER_SIZE, message.size - WIRE_HEADER_SIZE});
     if (!wire_next_record(&reply->records, &type, &fields) || type != WIRE_RESULT)
         return -EBADMSG;
     reply->result = cursor_u16(&fields);

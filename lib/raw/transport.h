@@ -4,6 +4,9 @@
  * calls, so that it also works inside a sanitizer's runtime. Errors are negative errno values. */
 #pragma once
 
+#include <poll.h>
+#include <sys/types.h>
+
 #include "proto/wire.h"
 
 /* A message in pieces, with its header at the start of the first. */
@@ -34,10 +37,17 @@ int transport_connect(const char *path, uint64_t deadline);
 int transport_connect_abstract(const char *name, uid_t owner, uint64_t deadline);
 int transport_listen_abstract(const char *name);
 
+/* Sleeps until the connection has this poll event, a signal comes or the deadline passes. Returns
+ * -ETIMEDOUT if that has passed already. */
+int transport_wait(int connection, short event, uint64_t deadline);
+
 /* The two halves of transport_exchange. */
 int transport_send(int connection, const struct outgoing *message, uint64_t deadline);
 int transport_receive(int connection, uint64_t deadline, uint8_t *memory, size_t capacity,
                       struct reply *reply);
+
+/* Finds the parts of a whole REPLY message. */
+int transport_read_reply(struct bytes message, struct reply *reply);
 
 /* Sends a request and reads its reply into `memory`, where `reply` then points. A refusal that the
  * daemon sent before it closed the connection counts as the reply. -ETIMEDOUT at the deadline,
@@ -47,5 +57,7 @@ int transport_exchange(int connection, const struct outgoing *request, uint64_t 
                        void *memory, size_t capacity, struct reply *reply);
 
 /* Writes a SUBMIT message to the spool: SYMD_DIR's, or else the service's if it is installed, or
- * else the user's. */
+ * else the user's. -EXDEV if the process has changed its root since transport_note_root: no daemon
+ * would look inside its jail. */
 int transport_spool(const struct outgoing *message);
+void transport_note_root(void);

@@ -9,7 +9,7 @@
 #include "lib/base/span.h"
 #include "lib/raw/phrase.h"
 #include "lib/raw/process.h"
-#include "lib/raw/task_status.h"
+#include "lib/snapshot/task_status.h"
 #include "proto/places.h"
 
 enum {

@@ -32,7 +32,7 @@ struct capture {
     struct snapshot_thread *threads;
     struct buffer maps, stacks;
     struct mappings mappings;
-    pid_t tracer;
+    pid_t tracer, spared;
     int error;
 };
 
@@ -83,7 +83,7 @@ static void *trace(void *argument)
     capture->tracer = gettid();
     /* NOLINTNEXTLINE(cert-pos47-c,concurrency-*): it holds nothing while it makes raw calls. */
     pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL);
-    int error = freeze_process(freeze, capture->header.pid, 0);
+    int error = freeze_process(freeze, capture->header.pid, capture->spared);
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
     capture->threads = error ? NULL : calloc(freeze->count + 1, sizeof *capture->threads);
     capture->error = error ?: capture->threads ? 0 : -ENOMEM;
@@ -211,6 +211,11 @@ static int capture_process(struct capture *capture, struct snapshot *snapshot)
 
 int snapshot_take(struct snapshot *snapshot, int pid, struct report *report)
 {
+    return snapshot_take_others(snapshot, pid, 0, report);
+}
+
+int snapshot_take_others(struct snapshot *snapshot, int pid, int spared, struct report *report)
+{
     *snapshot = (struct snapshot){.file = -1, .memory = -1, .root = -1};
     struct process_facts facts;
     struct task_status status;
@@ -221,7 +226,7 @@ int snapshot_take(struct snapshot *snapshot, int pid, struct report *report)
     snapshot->uid = facts.uid;
     snapshot->start_ms = status.start_ms;
     __attribute__((cleanup(capture_deinit))) struct capture capture = {
-        .header = {facts.pid, .live_id = find_live_thread(facts.pid)}};
+        .header = {facts.pid, .live_id = find_live_thread(facts.pid)}, .spared = spared};
     if (!capture.header.live_id)
         return -ESRCH;
     process_describe(capture.header.live_id, report);
@@ -230,7 +235,7 @@ int snapshot_take(struct snapshot *snapshot, int pid, struct report *report)
         translate_holders(&capture);
     if (error == 0 && (snapshot->file = save(&capture)) >= 0)
         return 0;
-    if (!find_live_thread(facts.pid))
+    if ((spared && error == -ESRCH) || !find_live_thread(facts.pid))
         return -ESRCH;
     process_explain_refusal(facts.pid, error ?: snapshot->file);
     return -EPERM;

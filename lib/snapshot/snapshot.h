@@ -4,8 +4,8 @@
  * may trace it, and the walker is none. */
 #pragma once
 
-#include "lib/raw/freeze.h"
 #include "lib/report/report.h"
+#include "lib/snapshot/freeze.h"
 
 /* A snapshot is this header, its threads, the text of /proc/PID/maps, and the stacks' bytes. */
 struct snapshot_header {
@@ -34,4 +34,6 @@ struct snapshot {
 /* Also puts the program, its arguments, the host and the release in `report`. Logs its errors, with
  * their remedies, but for -ESRCH. The snapshot must be ended in either case. */
 int snapshot_take(struct snapshot *snapshot, int pid, struct report *report);
+/* The same without the thread `spared`. -ESRCH if there is no other. */
+int snapshot_take_others(struct snapshot *snapshot, int pid, int spared, struct report *report);
 void snapshot_deinit(struct snapshot *snapshot);

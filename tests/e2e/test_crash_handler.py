@@ -176,12 +176,17 @@ def test_parent_and_forked_child_each_report(daemon, crashes):
 
 
 @pytest.mark.parametrize("way, status", [
-    ("own_handler", 30 + SIGSEGV), ("only_if_default", 30 + SIGSEGV), ("not_dumpable", -SIGSEGV),
-    ("raise_ignored", 0), ("churn", 0), ("bad_limits", 0)])
+    ("own_handler", 30 + SIGSEGV), ("only_if_default", 30 + SIGSEGV), ("raise_ignored", 0), ("churn", 0), ("bad_limits", 0)])
 def test_stays_out_of_the_way(symd, crashes, way, status):
     result = preloaded(symd, crashes, way, preexec_fn=lambda: signal.signal(SIGFPE, signal.SIG_IGN))
     assert (result.returncode, result.stdout, result.stderr) == (status, "", "")
     assert not spooled(symd)
+
+
+def test_a_process_that_is_not_dumpable_says_why_it_has_no_report(symd, crashes):
+    result = preloaded(symd, crashes, "not_dumpable")
+    assert (result.returncode, spooled(symd)) == (-SIGSEGV, [])
+    assert re.fullmatch(r"symd: SIGSEGV: no report, .* not dumpable.*\n", result.stderr)
 
 
 @needs_root

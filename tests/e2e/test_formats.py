@@ -59,9 +59,15 @@ def every_record():
         "notes": [{"key": "shard", "value": "3"}]}
 
 
-def test_the_first_spool_sample_is_what_the_manual_describes():
+def test_the_first_spool_sample_is_what_the_manual_describes(symd):
     message, expected = every_record()
-    assert (VERSIONS[0] / "spool" / f"{expected['id']}.symd").read_bytes() == message
+    name = f"{expected['id']}.symd"
+    assert (VERSIONS[0] / "spool" / name).read_bytes() == message
+    (symd.directory / "spool").mkdir(mode=0o700, parents=True)
+    shutil.copy(VERSIONS[0] / "spool" / name, symd.directory / "spool")
+    symd.start()
+    wait_until_idle(symd)
+    assert contains(symd.show(expected["id"]), expected)
 
 
 @pytest.mark.parametrize("part", ["spool", "journal"])

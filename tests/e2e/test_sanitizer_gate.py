@@ -1,15 +1,12 @@
 """With --error-exitcode, a run hears each finding of its command's tree, or says that it cannot."""
-import json
 import os
 import resource
-import shutil
 import signal
 import socket
 import subprocess
 
 import pytest
 
-import wire
 from distribution import OLDER_CLANG
 from harness import FIXTURES, SYMCTL, marked_line, places, run, wait_until
 from namespaces import require_namespaces
@@ -146,8 +143,9 @@ def test_a_sandbox_that_is_out_of_reach(symd, undefined, tmp_path):
 def test_more_than_the_mailbox_holds(symd, awkward, tmp_path):
     def overflows(count):
         """Each report holds the command line, and so takes a tenth of the mailbox."""
-        return (f"for i in $(seq {count}); do "
-                f"{awkward} no-sockets overflow _exit {'x' * 100_000}; done 2>&-; true")
+        return ("collector=$(pgrep -P $PPID -x symd-collector); kill -STOP $collector; "
+                f"for i in $(seq {count}); do {awkward} overflow _exit {'x' * 100_000}; done 2>&-; "
+                "kill -CONT $collector")
     assert shell(symd, overflows(1)).returncode == FOUND
     (tmp_path / "known").write_text(symd.ctl("groups").stdout)
     for count, status in ((3, 0), (12, BLIND)):
@@ -210,29 +208,28 @@ def test_a_report_that_is_too_large_keeps_no_other_out(symd):
 
 
 @pytest.mark.sanitized
-def test_a_run_takes_only_messages_with_its_key(symd):
-    def part(key, title):
-        fields = wire.string(key) + bytes([2, 1]) + bytes(4) + wire.string("")
-        return wire.message(wire.title(title) + wire.record(wire.PART, fields))
-    with subprocess.Popen([SYMCTL, *GATE, "sh", "-c", 'echo "$SYMD_RUN_KEY $SYMD_RUN_FOLDER"; cat'],
-                          env=symd.env, text=True, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                          stderr=subprocess.DEVNULL) as process:
-        key, folder = process.stdout.readline().split()
-        for message in (part(key[:16], "stranger"), b"noise", part(key, "own")[:-3],
-                        part(key, "own")):
-            with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as connection:
-                connection.connect(f"{folder}/socket")
-                connection.send(message)
-    assert [entry["title"] for entry in symd.list()] == ["own"]
+def test_the_door_gives_the_mailbox_only_for_the_key(symd):
+    def descriptors_for(words):
+        with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as connection:
+            connection.connect(f"\0symd-run-{key[:16]}".ljust(108, "\0"))
+            connection.send(words.encode())
+            fds = socket.recv_fds(connection, 1, 4)[1]
+        for fd in fds:
+            os.close(fd)
+        return len(fds)
+    with subprocess.Popen([SYMCTL, *GATE, "sh", "-c", 'echo "$SYMD_RUN_KEY"; cat'], env=symd.env,
+                          text=True, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        key = process.stdout.readline().strip()
+        assert [descriptors_for(words) for words in (key[:16], key[:-1], "x" * 999, key)] == [
+            0, 0, 0, 1]
+    assert process.returncode == 0
 
 
 @pytest.mark.sanitized
-def test_what_a_run_of_the_first_release_left_is_stored(symd):
-    shutil.copytree(FIXTURES / "formats" / "1" / "runs", symd.directory / "runs")
-    for file in (symd.directory / "runs").glob("*/*"):
-        os.utime(file, (0, 0))
-    assert gate(symd, "true").returncode == 0
-    assert kinds(symd) == ["invalid-shift-exponent", "heap-use-after-free"]
-    report = json.loads(symd.ctl("show", "--format", "raw").stdout)
-    assert report["process"]["argv"][0] == "./awkward" and "ABORTING" in report["log"]
-    assert os.listdir(symd.directory / "runs") == []
+@pytest.mark.parametrize("offset", [0, 21_000])
+def test_a_mailbox_that_was_scribbled_on_fails_the_gate(symd, undefined, offset):
+    collector = "$(pgrep -P $PPID -x symd-collector)"
+    result = shell(symd, f"kill -STOP {collector}; env true; {undefined} private overflow; "
+                         f'yes | dd of="$SYMD_RUN_FOLDER/mailbox" bs=1 seek={offset} count=8 '
+                         f"conv=notrunc; kill -CONT {collector}")
+    assert result.returncode == BLIND

@@ -226,17 +226,6 @@ def test_a_later_preloads_wrapper_is_still_called(symd, compiled, form, headless
     assert result.stdout.endswith("\n> written\n")
 
 
-@pytest.mark.parametrize("options, calls", [("detect_leaks=1", 1), ("detect_leaks=0", 0)])
-def test_pages_are_mapped_ahead_only_for_a_leak_check(symd, compiled, compiler, options, calls,
-                                                      headless_script, tmp_path):
-    """A program's own walk over its modules must make no call that its sandbox could forbid."""
-    under_run(symd, "strace", "-qq", "-e", "trace=madvise", "-o", tmp_path / "trace",
-              build(compiled, compiler, "address", BYSTANDER), headless_script,
-              env={"ASAN_OPTIONS": options})
-    sizes = re.findall(r"(\d+), MADV_POPULATE_READ", (tmp_path / "trace").read_text())
-    assert [int(size) > 1 << 20 for size in sizes] == [True] * calls
-
-
 def test_a_leak_check_in_a_sandbox_makes_only_its_own_calls(symd, awkward):
     assert run_natively(awkward, "no-advice").returncode == 0
     assert under_run(symd, awkward, "no-advice").returncode == 0

@@ -7,7 +7,7 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/raw/image_copy.h"
-#include "lib/raw/perf_map.h"
+#include "lib/snapshot/perf_map.h"
 
 enum {
     COPY_SIZE_MAX = 1 << 20

@@ -1,7 +1,6 @@
-/* A log on its way through the server: split, parsed, resolved and rendered. */
+/* A log on its way through the server: parsed, resolved and rendered. */
 #include "lib/base/escape.h"
 #include "lib/log/report_log.h"
-#include "lib/log/split.h"
 #include "lib/report/resolve.h"
 #include "tests/fuzz/own_symbols.h"
 
@@ -42,15 +41,6 @@ static void finish(struct bytes log)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    for (struct bytes log = {data, size}; log.size;) {
-        size_t whole = split_first_report(log, false);
-        size_t length = split_first_report(log, true);
-        if (!length || length > log.size || (whole && whole != length))
-            abort();
-        if (whole && !split_has_report((struct bytes){log.data, whole}))
-            abort();
-        log = (struct bytes){log.data + length, log.size - length};
-    }
     finish((struct bytes){data, size});
     return 0;
 }

@@ -1,75 +1,14 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/span.h"
 #include "lib/log/report_log.h"
-#include "lib/log/split.h"
 #include "tests/unit/unit.h"
 
 #define STACK "    #0 0x5011  (/srv/app+0x11)\n    #1 0x5022  (/srv/app+0x22)\n\n"
-#define RULE "==================\n"
 
 static struct bytes bytes_of(const char *text)
 {
     return (struct bytes){(const uint8_t *)text, strlen(text)};
 }
-
-/* Each with what a runtime prints before it, and whether its last line shows that it is whole. */
-static const struct {
-    const char *text;
-    bool ends_itself;
-} reports[] = {
-    {"AddressSanitizer:DEADLYSIGNAL\n" RULE "\033[1m\033[31m==7==ERROR: AddressSanitizer: SEGV\n"
-     "\033[1m\033[0m" STACK "SUMMARY: AddressSanitizer: SEGV\n==7==ABORTING\n",
-     true},
-    {RULE "==7==ERROR: AddressSanitizer: heap-use-after-free\n" STACK STACK
-          "SUMMARY: AddressSanitizer: heap-use-after-free\nShadow bytes around the address:\n",
-     false},
-    {RULE "WARNING: ThreadSanitizer: data race (pid=7)\n" STACK STACK
-          "SUMMARY: ThreadSanitizer: data race\n" RULE,
-     true},
-    {RULE "==7==ERROR: LeakSanitizer: detected memory leaks\n\n" STACK STACK
-          "SUMMARY: AddressSanitizer: 8 byte(s) leaked in 2 allocation(s).\n",
-     true},
-    {"a.c:1:2: runtime error: division by zero\n", false},
-    {"a.c:1:2: runtime error: division by zero\n" STACK
-     "SUMMARY: UndefinedBehaviorSanitizer: undefined-behavior a.c:1:2\n",
-     true},
-    {"Uninitialized bytes in write at offset 0 inside [0x10, 4)\n"
-     "==7==WARNING: MemorySanitizer: use-of-uninitialized-value\n" STACK "Exiting\n",
-     true},
-    {STACK, false},
-};
-
-START_TEST(any_two_reports_are_split_where_they_meet)
-{
-    for (size_t i = 0; i < COUNT_OF(reports); i++) {
-        struct bytes first = bytes_of(reports[i].text);
-        ck_assert(split_has_report(first));
-        ck_assert_uint_eq(split_first_report(first, false),
-                          reports[i].ends_itself ? first.size : 0);
-        ck_assert_uint_eq(split_first_report(first, true), first.size);
-        for (size_t size = 0; size < first.size; size++)
-            ck_assert_uint_eq(split_first_report((struct bytes){first.data, size}, false), 0);
-        /* A stack with no header is the open report's, if there is one. */
-        bool bare = i + 1 == COUNT_OF(reports);
-        for (size_t j = 0; j < COUNT_OF(reports) - !(reports[i].ends_itself || bare); j++) {
-            AUTO_BUFFER struct buffer log = {0};
-            buffer_printf(&log, "%s%s", reports[i].text, reports[j].text);
-            ck_assert_uint_eq(split_first_report(buffer_bytes(&log), false), first.size);
-        }
-    }
-}
-END_TEST
-
-START_TEST(warnings_and_statistics_are_no_reports)
-{
-    ck_assert(!split_has_report(bytes_of(
-        "ThreadSanitizer: reported 2 warnings\n"
-        "==7==WARNING: AddressSanitizer failed to allocate 0x10 bytes\n"
-        "==7==WARNING: ASan doesn't fully support makecontext/swapcontext functions\n"
-        "WARNING: ThreadSanitizer: memory layout is incompatible, possibly due to high entropy\n"
-        "Suppressions used:\n  count      bytes template\n      1          8 keep\n")));
-}
-END_TEST
 
 START_TEST(a_log_past_the_limits_of_the_model_keeps_its_text)
 {
@@ -138,8 +77,6 @@ START_TEST(a_frame_is_not_given_to_a_namesake_or_another_build)
 }
 END_TEST
 
-UNIT_SUITE("sanitizer text", any_two_reports_are_split_where_they_meet,
-           warnings_and_statistics_are_no_reports,
-           a_log_past_the_limits_of_the_model_keeps_its_text,
+UNIT_SUITE("sanitizer text", a_log_past_the_limits_of_the_model_keeps_its_text,
            placeholders_without_symbols_leave_what_finds_them_later,
            a_frame_is_not_given_to_a_namesake_or_another_build)

@@ -1,49 +1,89 @@
 #include "client/cli/run/collector.h"
 
-#include "client/cli/run/leftovers.h"
-#include "client/cli/run/pending.h"
-#include "client/cli/run/uncaptured.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/log.h"
-#include "lib/raw/run_link.h"
+#include <sys/eventfd.h>
 
-enum {
-    /* How long the end of a run waits for the next part of a report. */
-    PART_WAIT_MS = 2000,
-    /* Only while a connection has sent part of a message, so that it can be given up. */
-    CONNECTION_CHECK_MS = 2000,
-};
+#include "client/cli/present/excerpt.h"
+#include "client/cli/run/blind.h"
+#include "client/cli/run/fuzzer.h"
+#include "client/cli/run/pending.h"
+#include "client/cli/run/reader.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/span.h"
 
 struct collector {
     struct collection *collection;
+    struct reader reader;
     struct pending pending;
-    struct uncaptured uncaptured;
+    struct blind_spots blind;
     struct daemon_watch watch;
 };
 
-static void take_message(void *context, const struct run_message *message)
+static void submit(void *context, struct report *report)
 {
-    struct collector *collector = context;
-    if (message->part.kind == RUN_PART_UNCAPTURED)
-        uncaptured_take(&collector->uncaptured, message);
-    else
-        pending_take(&collector->pending, message);
+    struct collection *collection = context;
+    daemon_link_open_modules(report, collection->spare_descriptors);
+    daemon_link_submit(&collection->link, report);
+}
+
+/* A finished report says why a module gave no names, but text that is printed as it came cannot. */
+static void explain_raw_frames(const struct report *report)
+{
+    for (size_t i = 0; i < report->module_count; i++) {
+        const struct module_file *file = &report->modules[i].file;
+        AUTO_BUFFER struct buffer common = {0}, thread = {0};
+        buffer_printf(&common, "  (%s+0x", file->path);
+        buffer_printf(&thread, " <null> <null> (%s+0x", file_base_name(file->path));
+        if (file->unverified && (span_find(span_over(report->log), buffer_text(&common)) ||
+                                 span_find(span_over(report->log), buffer_text(&thread))))
+            log_message("no names for %s: it was replaced while in use, or could not be checked",
+                        file->path);
+    }
+}
+
+static void take_finding(struct collector *collector, struct finding *finding)
+{
+    if (finding->kind == FINDING_BLIND) {
+        blind_spots_add(&collector->blind, finding);
+        finding_destroy(finding);
+        return;
+    }
+    if (finding->kind == FINDING_REPORT) {
+        finding->report.run = collector->collection->run_id;
+        excerpt_note_line(&finding->report);
+        if (finding->is_shown)
+            explain_raw_frames(&finding->report);
+        if (finding->is_of_fuzzer)
+            fuzzer_find_input(&finding->report);
+    }
+    pending_take(&collector->pending, finding);
+}
+
+/* For a report that did not come through the mailbox. An inner run prints its own. */
+static bool was_shown_by_others(const struct collection *collection,
+                                const struct catalog_entry *entry)
+{
+    AUTO_REPORT struct report report = report_empty();
+    if (entry->fields[CATALOG_RUN][strlen(collection->run_id)])
+        return true;
+    return !collection->verdict.options.quiet && entry->state == CATALOG_STORED &&
+           store_load(&collection->follower.store, entry->fields[CATALOG_ID], REPORT_FINISHED,
+                      &report) == 0 &&
+           report_find_note(&report, PRINTED_NOTE);
 }
 
 static int take_stored(void *context, const struct catalog_entry *entry)
 {
     struct collector *collector = context;
     struct collection *collection = collector->collection;
-    const char *id = entry->fields[CATALOG_ID];
-    const char *inner = entry->fields[CATALOG_RUN] + strlen(collection->run_id);
-    /* An inner run prints its own. */
-    bool was_shown = *inner || pending_was_shown(id) || collection->verdict.options.quiet;
-    int turn = was_shown ? -1 : run_link_take_turn(collector->pending.folder, STDERR_FILENO);
+    struct finding *own = pending_find(&collector->pending, entry->fields[CATALOG_ID]);
+    bool was_shown = own ? own->is_shown : was_shown_by_others(collection, entry);
     bool is_printed =
         verdict_add(&collection->verdict, &collection->follower.store, entry, was_shown);
-    run_link_end_turn(turn);
-    if (!pending_is_stored(&collector->pending, id, is_printed) && !is_printed &&
-        entry->state == CATALOG_COUNTED)
+    if (own)
+        pending_settle(&collector->pending, own, is_printed);
+    else if (!is_printed && entry->state == CATALOG_COUNTED)
         log_message("%s: %s is counted and not stored, since bug %s has enough reports",
                     entry->fields[CATALOG_PROGRAM], entry->fields[CATALOG_TITLE],
                     entry->fields[CATALOG_SIGNATURE]);
@@ -55,75 +95,95 @@ static int follow(struct collector *collector)
     return follower_poll(&collector->collection->follower, take_stored, collector);
 }
 
-/* Sleeps until something happens, and deals with it. False if that was the end of `lifeline`, or if
- * nothing happened within `limit_ms`. Either may be -1. */
-static bool take_turn(struct collector *collector, int lifeline, int limit_ms)
+static void take_findings(struct collector *collector)
+{
+    eventfd_read(collector->reader.event, &(eventfd_t){0});
+    for (struct finding *finding; (finding = reader_take(&collector->reader));)
+        take_finding(collector, finding);
+}
+
+/* Sleeps until something happens, and deals with it. False if that was the end of `lifeline`, which
+ * may be -1. */
+static bool take_turn(struct collector *collector, int lifeline)
 {
     struct collection *collection = collector->collection;
-    int due_ms = pending_submit_due(&collector->pending, false);
     daemon_link_watch(&collection->link, &collector->watch,
-                      !TAILQ_EMPTY(&collector->pending.submitted));
-    struct pollfd watched[2 + LISTENER_WATCHED_MAX] = {
-        {.fd = lifeline, .events = POLLIN}, {.fd = collector->watch.connection, .events = POLLIN}};
-    size_t count = 2 + listener_watch(&collection->listener, watched + 2);
-    if (due_ms < 0 && collection->listener.connection_count == LISTENER_CONNECTIONS_MAX)
-        due_ms = CONNECTION_CHECK_MS;
-    int ready = poll(watched, count, limit_ms < 0 ? due_ms : limit_ms);
-    listener_receive(&collection->listener);
+                      !TAILQ_EMPTY(&collector->pending.reports));
+    struct pollfd watched[3 + LISTENER_WATCHED_MAX] = {
+        {.fd = lifeline, .events = POLLIN},
+        {.fd = collector->watch.connection, .events = POLLIN},
+        {.fd = collector->reader.event, .events = POLLIN}};
+    poll(watched, 3 + listener_watch(&collection->listener, watched + 3), -1);
+    listener_answer_door(&collection->listener);
+    if (watched[2].revents)
+        take_findings(collector);
     if (watched[1].revents) {
         daemon_watch_read(&collector->watch);
         follow(collector);
     }
-    return !watched[0].revents && (ready || limit_ms < 0);
+    return !watched[0].revents;
+}
+
+/* Returns whether the store now has all that was submitted. */
+static bool catch_up(struct collector *collector, int wait_error)
+{
+    return follow(collector) == 0 && wait_error == 0;
 }
 
 /* The store may have been full or removed for a while, so what it lacks gets a second chance. */
 static bool store_all(struct collector *collector)
 {
     struct collection *collection = collector->collection;
-    pending_submit_due(&collector->pending, true);
-    int error = daemon_link_try_to_wait(&collection->link, WIRE_SELECT_RUN, collection->run_id);
-    error = follow(collector) ?: error;
-    if (error < 0 || !TAILQ_EMPTY(&collector->pending.submitted)) {
+    struct daemon_link *link = &collection->link;
+    bool has_all =
+        catch_up(collector, daemon_link_try_to_wait(link, WIRE_SELECT_RUN, collection->run_id));
+    if (!has_all || !TAILQ_EMPTY(&collector->pending.reports)) {
         pending_submit_again(&collector->pending);
-        error = daemon_link_wait(&collection->link, WIRE_SELECT_RUN, collection->run_id);
-        error = follow(collector) ?: error;
+        has_all = catch_up(collector, daemon_link_wait(link, WIRE_SELECT_RUN, collection->run_id));
     }
-    pending_give_up(&collector->pending);
-    return error == 0 && collection->follower.store.directory >= 0 && !collector->pending.lost;
+    pending_give_up(&collector->pending,
+                    link->last_failure ? link->last_failure : "the daemon lost it");
+    return has_all && collection->follower.store.directory >= 0 && !collector->pending.lost;
 }
 
+/* Returns whether the run has heard and stored all. */
 static bool finish(struct collector *collector)
 {
     struct collection *collection = collector->collection;
     if (collection->verdict.options.error_status)
         listener_wait_for_processes(&collection->listener);
-    listener_receive(&collection->listener);
-    while (pending_expects_more(&collector->pending) && take_turn(collector, -1, PART_WAIT_MS))
-        continue;
-    bool has_all = listener_finish(&collection->listener);
-    if (!has_all)
-        log_message("some reports of processes that could not use a socket are lost: the run keeps "
-                    "%d KiB of those",
-                    RUN_MAILBOX_SIZE / 1024);
+    reader_stop(&collector->reader);
+    while (!collector->reader.is_done)
+        take_turn(collector, -1);
+    take_findings(collector);
+    size_t lost = reader_finish(&collector->reader);
+    if (lost)
+        log_message(
+            "%zu pieces of reports are lost: the run was held up, and its mailbox holds %d KiB",
+            lost, RUN_RING_SIZE / 1024);
     cleanup_close(&collector->watch.connection);
-    return store_all(collector) && has_all && !collector->uncaptured.count;
+    return store_all(collector) && !lost && !collector->blind.count;
 }
 
 int collector_run(struct collection *collection, int lifeline)
 {
-    struct collector collector = {.collection = collection, .watch = {.connection = -1}};
-    collection->listener.take = take_message;
-    collection->listener.context = &collector;
+    bool is_quiet = collection->verdict.options.quiet;
+    struct collector collector = {.collection = collection,
+                                  .pending = {.submit = submit,
+                                              .print = reader_print,
+                                              .context = collection,
+                                              .is_quiet = is_quiet},
+                                  .watch = {.connection = -1}};
     collection->link.replaces_daemon = true;
-    pending_init(&collector.pending, &collection->link, collection->run_id,
-                 buffer_text(&collection->listener.folder), collection->verdict.options.quiet);
-    leftovers_submit(&collection->link);
-    while (take_turn(&collector, lifeline, -1))
+    collection->spare_descriptors = file_raise_descriptor_limit(UINT64_MAX) / 8;
+    pending_init(&collector.pending);
+    if (reader_start(&collector.reader, collection->listener.mailbox, collection->link.paths.socket,
+                     is_quiet) < 0)
+        return EXIT_CANNOT_CHECK;
+    while (take_turn(&collector, lifeline))
         continue;
     collection->verdict.is_incomplete = !finish(&collector);
-    pending_deinit(&collector.pending);
-    uncaptured_deinit(&collector.uncaptured);
+    blind_spots_deinit(&collector.blind);
     int status = verdict_finish(&collection->verdict, collection->run_id);
     return status < 0 ? EXIT_CANNOT_CHECK : status;
 }

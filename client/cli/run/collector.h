@@ -1,4 +1,5 @@
-/* The collector receives a run's reports, has them stored, prints them, and gives the verdict.
+/* The collector hands a run's reports to the daemon, prints them once they are stored, and gives
+ * the verdict. It resolves and stores nothing itself.
  *
  * It is a process in a session of its own. So a stderr that nobody reads cannot keep symctl from
  * passing signals on, and what kills the command and symctl loses no report that is on its way. */
@@ -20,6 +21,7 @@ struct collection {
     struct daemon_link link;
     struct follower follower;
     struct verdict verdict;
+    size_t spare_descriptors; /* for the modules of one report that were not lent */
 };
 
 /* Works until `lifeline` is closed, and then until all is stored. Returns the exit status for a

@@ -3,6 +3,7 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
+#include "lib/raw/confinement.h"
 #include "lib/raw/launch.h"
 #include "lib/raw/run_link.h"
 
@@ -60,7 +61,8 @@ int environment_init(struct environment *environment, const struct sanitizer_opt
     set(environment, ENV_RUN_FOLDER, folder);
     set(environment, ENV_RUN_KEY, collection->listener.key);
     set(environment, ENV_RUN_STDERR, stream);
-    set(environment, ENV_RUN_QUIET, collection->verdict.options.quiet ? "1" : NULL);
+    set(environment, ENV_FILTERS,
+        arena_printf(&environment->arena, "%u", confinement_count_filters()));
     if (options->defer)
         set(environment, ENV_DEFER, options->defer);
     if (options->keep_libraries)
@@ -95,6 +97,8 @@ int environment_execute(const struct environment *environment, char **command)
                              : unsetenv(variable->name)) < 0)
             return log_error(negative_errno(), "cannot set the environment");
     }
+    confinement_start();
+    run_link_open();
     struct command_launch start = {
         {AT_FDCWD, command[0], true, environ, environment->preload, execute}, command};
     return log_error(launch_start(&start.launch), "cannot run %s", command[0]);

@@ -15,10 +15,7 @@
 #include "lib/raw/transport.h"
 
 enum {
-    /* A sender that is silent for this long makes way for others. It then tries the mailbox. */
-    SILENCE_MS = 2000,
-    STRAGGLER_WAIT_MICROSECONDS = 250 * 1000,
-    ACCEPTS_PER_TURN = 256,
+    STRAGGLER_WAIT_MICROSECONDS = 250 * 1000
 };
 
 static void make_key(char key[RUN_KEY_SIZE])
@@ -32,118 +29,96 @@ static void make_key(char key[RUN_KEY_SIZE])
 }
 
 /* Its blocks are set aside now, since a write to a mapping on a full disk would kill the writer.
- * The run works without a mailbox, as under a small limit on the size of files. */
-static int make_mailbox(const char *path)
+ * Without the file, as under a small limit on file sizes, processes use the daemon and the spool.
+ */
+static int make_mailbox(struct listener *listener)
 {
-    AUTO_CLOSE int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (fd >= 0 && posix_fallocate(fd, 0, RUN_MAILBOX_SIZE) == 0)
-        return take_fd(&fd);
-    unlink(path);
-    return -1;
-}
-
-int listener_init(struct listener *listener)
-{
-    *listener = (struct listener){.sockets = {-1, -1}, .mailbox = -1};
-    int error = file_make_temporary_directory("symd-run", &listener->folder);
-    const char *folder = buffer_text(&listener->folder);
-    if (error < 0)
-        return log_error(error, "cannot make %s", folder);
-    make_key(listener->key);
-    AUTO_BUFFER struct buffer path = {0}, name = {0}, mailbox = {0};
-    buffer_printf(&path, "%s/" RUN_SOCKET_NAME, folder);
-    buffer_printf(&name, RUN_ADDRESS_PREFIX "%.*s", RUN_NAME_LENGTH, listener->key);
-    buffer_printf(&mailbox, "%s/" RUN_MAILBOX_NAME, folder);
-    listener->sockets[0] = socket_listen(buffer_text(&path));
-    listener->sockets[1] = transport_listen_abstract(buffer_text(&name));
-    for (size_t i = 0; i < LISTENER_SOCKETS; i++) {
-        if (listener->sockets[i] < 0)
-            return log_error(listener->sockets[i], "cannot listen in %s", folder);
-        fcntl(listener->sockets[i], F_SETFL, O_NONBLOCK);
+    AUTO_BUFFER struct buffer path = {0};
+    buffer_printf(&path, "%s/" RUN_MAILBOX_NAME, buffer_text(&listener->folder));
+    listener->file = open(buffer_text(&path), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (listener->file < 0 || posix_fallocate(listener->file, 0, sizeof *listener->mailbox) != 0) {
+        unlink(buffer_text(&path));
+        cleanup_close(&listener->file);
     }
-    listener->mailbox = make_mailbox(buffer_text(&mailbox));
+    void *memory = mmap(NULL, sizeof *listener->mailbox, PROT_READ | PROT_WRITE,
+                        MAP_SHARED | (listener->file < 0 ? MAP_ANONYMOUS : 0), listener->file, 0);
+    if (memory == MAP_FAILED)
+        return log_error(negative_errno(), "cannot map %s", buffer_text(&path));
+    listener->mailbox = memory;
     return 0;
 }
 
-static void drop_connection(struct listener *listener, size_t number)
+int listener_init(struct listener *listener, bool is_gate)
 {
-    struct listener_connection *connection = &listener->connections[number];
-    incoming_deinit(&connection->incoming);
-    close(connection->fd);
-    memmove(connection, connection + 1,
-            (--listener->connection_count - number) * sizeof *connection);
+    *listener = (struct listener)LISTENER_CLOSED;
+    int error = file_make_temporary_directory("symd-run", &listener->folder);
+    if (error < 0)
+        return log_error(error, "cannot make %s", buffer_text(&listener->folder));
+    make_key(listener->key);
+    char name[sizeof RUN_DOOR_PREFIX + RUN_NAME_LENGTH];
+    snprintf(name, sizeof name, RUN_DOOR_PREFIX "%.*s", RUN_NAME_LENGTH, listener->key);
+    if ((listener->door = transport_listen_abstract(name)) < 0)
+        return log_error(listener->door, "cannot listen on @%s", name);
+    fcntl(listener->door, F_SETFL, O_NONBLOCK);
+    if ((error = make_mailbox(listener)) < 0)
+        return error;
+    listener->mailbox->is_gate = is_gate;
+    return 0;
+}
+
+static void drop_caller(struct listener *listener, size_t number)
+{
+    int *caller = &listener->callers[number];
+    close(*caller);
+    memmove(caller, caller + 1, (--listener->caller_count - number) * sizeof *caller);
 }
 
 void listener_deinit(struct listener *listener)
 {
-    while (listener->connection_count)
-        drop_connection(listener, 0);
-    for (size_t i = 0; i < LISTENER_SOCKETS; i++)
-        cleanup_close(&listener->sockets[i]);
-    cleanup_close(&listener->mailbox);
+    while (listener->caller_count)
+        drop_caller(listener, 0);
+    cleanup_close(&listener->door);
+    cleanup_close(&listener->file);
+    if (listener->mailbox)
+        munmap(listener->mailbox, sizeof *listener->mailbox);
+    listener->mailbox = NULL;
     buffer_deinit(&listener->folder);
 }
 
 size_t listener_watch(const struct listener *listener, struct pollfd watched[LISTENER_WATCHED_MAX])
 {
-    size_t count = 0;
-    for (size_t i = 0; i < listener->connection_count; i++)
-        watched[count++] = (struct pollfd){.fd = listener->connections[i].fd, .events = POLLIN};
-    for (size_t i = 0;
-         i < LISTENER_SOCKETS && listener->connection_count < LISTENER_CONNECTIONS_MAX; i++)
-        watched[count++] = (struct pollfd){.fd = listener->sockets[i], .events = POLLIN};
-    return count;
+    *watched = (struct pollfd){.fd = listener->door, .events = POLLIN};
+    for (size_t i = 0; i < listener->caller_count; i++)
+        watched[i + 1] = (struct pollfd){.fd = listener->callers[i], .events = POLLIN};
+    return listener->caller_count + 1;
 }
 
-static void take_message(struct listener *listener, struct run_message message)
+/* False if the caller has said nothing yet. It gets the file opened anew, for a lock of its own. */
+static bool answer(const struct listener *listener, int caller)
 {
-    if (run_get_part(message.records, &message.part) &&
-        message.part.key.size == strlen(listener->key) &&
-        memcmp(message.part.key.data, listener->key, message.part.key.size) == 0)
-        listener->take(listener->context, &message);
-}
-
-/* A process connects again only once it has sent all of its last message. So reading the older
- * connections first keeps its parts in order. */
-static void read_connections(struct listener *listener)
-{
-    for (size_t i = 0; i < listener->connection_count;) {
-        struct listener_connection *connection = &listener->connections[i];
-        struct incoming *incoming = &connection->incoming;
-        int error = incoming_receive(incoming, connection->fd);
-        if (error == 0)
-            take_message(listener, (struct run_message){.id = incoming->header.id,
-                                                        .records = incoming_records(incoming),
-                                                        .fds = incoming->fds,
-                                                        .fd_count = incoming->fd_count});
-        if (error == -EAGAIN && (listener->connection_count < LISTENER_CONNECTIONS_MAX ||
-                                 transport_deadline(0) < connection->deadline))
-            i++;
-        else
-            drop_connection(listener, i);
-    }
-}
-
-/* False if there was none to accept, or no room. */
-static bool accept_one(struct listener *listener, int socket)
-{
-    int fd = listener->connection_count < LISTENER_CONNECTIONS_MAX ? socket_accept(socket) : -1;
-    if (fd < 0)
-        return false;
-    listener->connections[listener->connection_count++] =
-        (struct listener_connection){.fd = fd, .deadline = transport_deadline(SILENCE_MS)};
-    read_connections(listener);
+    char key[RUN_KEY_SIZE] = "", path[32];
+    if (recv(caller, key, sizeof key - 1, MSG_DONTWAIT) < 0)
+        return errno != EAGAIN;
+    if (strcmp(key, listener->key) != 0)
+        return true;
+    snprintf(path, sizeof path, "/proc/self/fd/%d", listener->file);
+    AUTO_CLOSE int file = open(path, O_RDWR | O_CLOEXEC);
+    if (file >= 0)
+        socket_send_descriptor(caller, file);
     return true;
 }
 
-bool listener_receive(struct listener *listener)
+void listener_answer_door(struct listener *listener)
 {
-    read_connections(listener);
-    int turns = 0;
-    while (turns < ACCEPTS_PER_TURN && (accept_one(listener, listener->sockets[0]) ||
-                                        accept_one(listener, listener->sockets[1])))
-        turns++;
-    return turns == ACCEPTS_PER_TURN;
+    for (size_t i = listener->caller_count; i-- > 0;)
+        if (answer(listener, listener->callers[i]))
+            drop_caller(listener, i);
+    int caller = socket_accept(listener->door);
+    if (caller < 0)
+        return;
+    if (listener->caller_count == LISTENER_CALLERS_MAX)
+        drop_caller(listener, 0);
+    listener->callers[listener->caller_count++] = caller;
 }
 
 static void interrupt(int number)
@@ -160,50 +135,7 @@ void listener_wait_for_processes(const struct listener *listener)
     sigprocmask(SIG_UNBLOCK, &alarm, NULL);
     const struct timeval wait = {.tv_usec = STRAGGLER_WAIT_MICROSECONDS};
     setitimer(ITIMER_REAL, &(struct itimerval){wait, wait}, NULL);
-    flock(listener->mailbox, LOCK_EX);
+    flock(listener->file, LOCK_EX);
     setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
     sigprocmask(SIG_BLOCK, &alarm, NULL);
-}
-
-/* Any process of the run can have scribbled on it, so it is copied before it is read. */
-static bool read_mailbox(struct listener *listener, struct run_mailbox *mailbox)
-{
-    __atomic_store_n(&mailbox->is_closed, 1, __ATOMIC_SEQ_CST);
-    uint32_t used = __atomic_load_n(&mailbox->used, __ATOMIC_SEQ_CST);
-    AUTO_BUFFER struct buffer copy = {0};
-    buffer_add(&copy, mailbox->entries,
-               used < sizeof mailbox->entries ? used : sizeof mailbox->entries);
-    bool is_whole = used <= sizeof mailbox->entries && !copy.failed;
-    for (struct cursor rest = cursor_over(buffer_bytes(&copy)); cursor_left(&rest);) {
-        struct bytes message = wire_get_string(&rest);
-        cursor_bytes(&rest, -message.size % 4);
-        struct wire_header header;
-        if (!wire_get_header(message, &header)) {
-            is_whole = false;
-            continue;
-        }
-        struct bytes records = {message.data + WIRE_HEADER_SIZE, message.size - WIRE_HEADER_SIZE};
-        take_message(listener, (struct run_message){.id = header.id, .records = records});
-    }
-    return is_whole;
-}
-
-bool listener_finish(struct listener *listener)
-{
-    for (size_t i = 0; i < LISTENER_SOCKETS; i++)
-        shutdown(listener->sockets[i], SHUT_RD);
-    while (listener_receive(listener) || listener->connection_count) {
-        struct pollfd oldest = {.fd = listener->connections->fd, .events = POLLIN};
-        if (listener->connection_count && poll(&oldest, 1, SILENCE_MS) == 0)
-            drop_connection(listener, 0);
-    }
-    if (listener->mailbox < 0)
-        return true;
-    struct run_mailbox *mailbox =
-        mmap(NULL, sizeof *mailbox, PROT_READ | PROT_WRITE, MAP_SHARED, listener->mailbox, 0);
-    if (mailbox == MAP_FAILED)
-        return false;
-    bool is_whole = read_mailbox(listener, mailbox);
-    munmap(mailbox, sizeof *mailbox);
-    return is_whole;
 }

@@ -1,57 +1,40 @@
-/* The run's end of proto/run.h: its folder, its two sockets and its mailbox. */
+/* What a run sets up for its processes to find: its folder, the mailbox there, and the door at
+ * which they can ask for that. See proto/run.h. */
 #pragma once
 
 #include <poll.h>
 
-#include "lib/base/incoming.h"
+#include "lib/base/buffer.h"
 #include "proto/run.h"
 
 enum {
-    LISTENER_SOCKETS = 2,
-    /* Connections whose message is not whole yet. Further ones wait in the kernel's queue. */
-    LISTENER_CONNECTIONS_MAX = 8,
-    LISTENER_WATCHED_MAX = LISTENER_SOCKETS + LISTENER_CONNECTIONS_MAX,
-};
-
-/* One message with the right key. Descriptors that are taken must be set to -1. */
-struct run_message {
-    const uint8_t *id;
-    struct run_part part;
-    struct bytes records;
-    int *fds;
-    size_t fd_count;
+    /* Those at the door who have not sent a key yet. The oldest makes way for another. */
+    LISTENER_CALLERS_MAX = 16,
+    LISTENER_WATCHED_MAX = 1 + LISTENER_CALLERS_MAX,
 };
 
 struct listener {
     struct buffer folder;
     char key[RUN_KEY_SIZE];
-    int sockets[LISTENER_SOCKETS], mailbox;
-    struct listener_connection {
-        int fd;
-        uint64_t deadline;
-        struct incoming incoming;
-    } connections[LISTENER_CONNECTIONS_MAX];
-    size_t connection_count;
-    void (*take)(void *context, const struct run_message *message);
-    void *context;
+    int door, file;
+    struct run_mailbox *mailbox;
+    int callers[LISTENER_CALLERS_MAX];
+    size_t caller_count;
 };
 
-/* Logs its errors. Call listener_deinit in either case. */
-int listener_init(struct listener *listener);
+#define LISTENER_CLOSED {.door = -1, .file = -1}
 
-/* Lets go of this process's descriptors, and leaves the folder. */
+/* Logs its errors. Call listener_deinit in either case. */
+int listener_init(struct listener *listener, bool is_gate);
+
+/* Lets go of this process's descriptors and mapping, and leaves the folder. */
 void listener_deinit(struct listener *listener);
 
-/* Lists what to poll before the next listener_receive, and returns how many. */
+/* Lists what to poll before the next listener_answer_door, and returns how many. */
 size_t listener_watch(const struct listener *listener, struct pollfd watched[LISTENER_WATCHED_MAX]);
 
-/* Takes the messages that have come, each process's in its order. It never waits. Returns true if
- * it stopped early, to let other work in. */
-bool listener_receive(struct listener *listener);
+/* Gives the mailbox to those who have sent the key. It never waits. */
+void listener_answer_door(struct listener *listener);
 
 /* Waits for a moment if any process that has mapped the mailbox is still alive. */
 void listener_wait_for_processes(const struct listener *listener);
-
-/* Refuses further messages, and takes the last ones, and then the mailbox's. False if any did not
- * fit there. */
-bool listener_finish(struct listener *listener);

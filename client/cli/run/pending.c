@@ -1,204 +1,80 @@
 #include "client/cli/run/pending.h"
 
 #include <inttypes.h>
-#include <signal.h>
 
-#include "client/cli/present/excerpt.h"
-#include "client/cli/run/fuzzer.h"
 #include "lib/base/cleanup.h"
-#include "lib/base/file.h"
 #include "lib/base/hex.h"
 #include "lib/base/log.h"
 #include "lib/finish/finish.h"
 #include "lib/local/local_cache.h"
 #include "lib/raw/run_link.h"
-#include "lib/report/message.h"
 
 enum {
-    WHOLE_PAUSE_MS = 300,
-    LOG_SIZE_MAX = 64 * 1024 * 1024,
-    KEPT_BYTES_MAX = 256 * 1024 * 1024, /* of reports' text; past it, no copy is kept */
-    OWN_DESCRIPTORS = 32,
+    KEPT_BYTES_MAX = 256 * 1024 * 1024 /* of reports' text; past it, no copy is kept */
 };
 
-struct pending_report {
-    TAILQ_ENTRY(pending_report) link;
-    uint8_t id[WIRE_ID_SIZE]; /* as its process made it */
-    struct report report;
-    struct buffer log;
-    struct buffer later_text; /* to be printed after it */
-    size_t descriptors;
-    uint32_t pid;
-    uint64_t due; /* 0 while more must follow */
-    bool is_shown, is_submitted, is_of_fuzzer;
-};
-
-/* A report that its process has printed is stored under an id that ends in zeros. So only the bytes
- * before those tell which report it is. */
-#define KEY_SIZE (WIRE_ID_SIZE - RUN_SHOWN_MARK_SIZE)
-
-void pending_init(struct pending *pending, struct daemon_link *link, const char *run,
-                  const char *folder, bool is_quiet)
+void pending_init(struct pending *pending)
 {
-    *pending = (struct pending){.link = link, .run = run, .folder = folder, .is_quiet = is_quiet};
-    TAILQ_INIT(&pending->growing);
-    TAILQ_INIT(&pending->submitted);
-    uint64_t limit = file_raise_descriptor_limit(UINT64_MAX);
-    if (limit > OWN_DESCRIPTORS)
-        pending->descriptors_max = (size_t)(limit - OWN_DESCRIPTORS) / 2;
+    TAILQ_INIT(&pending->reports);
 }
 
-/* Closes the modules' files past the first `allowed`. The daemon then goes by their paths. */
-static void limit_descriptors(struct pending *pending, struct pending_report *entry, size_t allowed)
+/* The daemon has the modules' files from then on, or else it goes by their paths. */
+static void submit(struct pending *pending, struct report *report)
 {
-    pending->descriptors -= entry->descriptors;
-    entry->descriptors = 0;
-    for (size_t i = 0; i < entry->report.module_count; i++) {
-        int *fd = &entry->report.modules[i].file.fd;
-        if (entry->descriptors == allowed)
-            cleanup_close(fd);
-        entry->descriptors += *fd >= 0;
+    pending->submit(pending->context, report);
+    for (size_t i = 0; i < report->module_count; i++)
+        cleanup_close(&report->modules[i].file.fd);
+}
+
+static void keep_only_its_name(struct report *report)
+{
+    struct report small = report_empty();
+    memcpy(small.id, report->id, WIRE_ID_SIZE);
+    small.process.pid = report->process.pid;
+    small.process.program = arena_printf(&small.arena, "%s", report->process.program);
+    report_fail(&small, -ENOBUFS, "too many reports wait for the daemon");
+    report_deinit(report);
+    *report = small;
+}
+
+static void take_text(struct pending *pending, struct finding *text)
+{
+    struct finding *before = TAILQ_LAST(&pending->reports, finding_list);
+    while (before && before->report.process.pid != text->report.process.pid)
+        before = TAILQ_PREV(before, finding_list, link);
+    if (before)
+        buffer_add(&before->later_text, text->later_text.data, text->later_text.size);
+    else
+        pending->print(buffer_bytes(&text->later_text));
+    finding_destroy(text);
+}
+
+void pending_take(struct pending *pending, struct finding *finding)
+{
+    if (finding->kind == FINDING_TEXT) {
+        take_text(pending, finding);
+        return;
     }
-    pending->descriptors += entry->descriptors;
-}
-
-static size_t descriptors_left(const struct pending *pending, const struct pending_report *entry)
-{
-    return pending->descriptors_max - (pending->descriptors - entry->descriptors);
-}
-
-static void destroy(struct pending *pending, struct pending_report *entry)
-{
-    TAILQ_REMOVE(entry->is_submitted ? &pending->submitted : &pending->growing, entry, link);
-    table_remove(&pending->by_id, entry->id, KEY_SIZE);
-    pending->descriptors -= entry->descriptors;
-    pending->kept_bytes -= entry->is_submitted ? entry->report.log.size : 0;
-    report_deinit(&entry->report);
-    buffer_deinit(&entry->log);
-    buffer_deinit(&entry->later_text);
-    free(entry);
-}
-
-void pending_deinit(struct pending *pending)
-{
-    for (struct pending_report *entry;
-         (entry = TAILQ_FIRST(&pending->growing) ?: TAILQ_FIRST(&pending->submitted));)
-        destroy(pending, entry);
-    table_deinit(&pending->by_id);
-}
-
-static void print(const struct pending *pending, struct bytes text)
-{
-    int turn = text.size ? run_link_take_turn(pending->folder, STDERR_FILENO) : -1;
-    file_write_all(STDERR_FILENO, text.data, text.size);
-    run_link_end_turn(turn);
-}
-
-static void send_to_daemon(struct pending *pending, struct pending_report *entry)
-{
-    daemon_link_open_modules(&entry->report, descriptors_left(pending, entry) - entry->descriptors);
-    daemon_link_submit(pending->link, &entry->report);
-    limit_descriptors(pending, entry, 0);
-}
-
-static void submit(struct pending *pending, struct pending_report *entry)
-{
-    struct report *report = &entry->report;
-    memcpy(report->id, entry->id, entry->is_shown ? KEY_SIZE : WIRE_ID_SIZE);
-    report->run = pending->run;
-    report->process.pid = report->process.pid ?: entry->pid;
-    report->arena.failed |= entry->log.failed;
-    report->log = buffer_bytes(&entry->log);
-    excerpt_note_line(report);
-    if (entry->is_of_fuzzer)
-        fuzzer_find_input(report);
-    send_to_daemon(pending, entry);
-
-    TAILQ_REMOVE(&pending->growing, entry, link);
-    TAILQ_INSERT_TAIL(&pending->submitted, entry, link);
-    entry->is_submitted = true;
-    if (pending->kept_bytes + report->log.size > KEPT_BYTES_MAX) {
-        buffer_deinit(&entry->log);
-        report->log = (struct bytes){0};
-        report_fail(report, -ENOBUFS, "too many reports wait for the daemon");
+    struct report *report = &finding->report;
+    if (table_get(&pending->by_id, report->id, WIRE_ID_SIZE)) {
+        finding_destroy(finding);
+        return;
     }
+    submit(pending, report);
+    if (pending->kept_bytes + report->log.size > KEPT_BYTES_MAX)
+        keep_only_its_name(report);
     pending->kept_bytes += report->log.size;
+    TAILQ_INSERT_TAIL(&pending->reports, finding, link);
+    /* One that cannot be found again counts as lost in the end. */
+    table_put(&pending->by_id, report->id, WIRE_ID_SIZE, finding);
 }
 
-static struct pending_report *create(struct pending *pending, const struct run_message *message)
+struct finding *pending_find(const struct pending *pending, const char *id)
 {
-    struct pending_report *entry = calloc(1, sizeof *entry);
-    if (!entry ||
-        table_put(&pending->by_id, memcpy(entry->id, message->id, WIRE_ID_SIZE), KEY_SIZE, entry)) {
-        log_error(-ENOMEM, "a report of pid %" PRIu32 " is not stored", message->part.pid);
-        pending->lost++;
-        free(entry);
+    uint8_t key[WIRE_ID_SIZE];
+    if (strlen(id) != 2 * WIRE_ID_SIZE || !hex_decode(id, 2 * WIRE_ID_SIZE, key))
         return NULL;
-    }
-    entry->report = report_empty();
-    entry->pid = message->part.pid;
-    TAILQ_INSERT_TAIL(&pending->growing, entry, link);
-    return entry;
-}
-
-static void add_log(struct bytes records, struct buffer *out)
-{
-    struct cursor rest = cursor_over(records), fields;
-    while (wire_next_of_type(&rest, WIRE_LOG, &fields))
-        if (out->size + cursor_left(&fields) <= LOG_SIZE_MAX)
-            buffer_add(out, fields.at, cursor_left(&fields));
-}
-
-static void take_text(struct pending *pending, struct pending_report *entry, struct bytes records)
-{
-    AUTO_BUFFER struct buffer text = {0};
-    add_log(records, entry ? &entry->later_text : &text);
-    print(pending, buffer_bytes(&text));
-}
-
-void pending_take(struct pending *pending, const struct run_message *message)
-{
-    const struct run_part *part = &message->part;
-    struct pending_report *entry = table_get(&pending->by_id, message->id, KEY_SIZE);
-    if (part->kind == RUN_PART_TEXT) {
-        take_text(pending, entry, message->records);
-        return;
-    }
-    if (!entry && part->detail & RUN_PART_FIRST)
-        entry = create(pending, message);
-    if (!entry || entry->is_submitted)
-        return;
-    report_from_records(&entry->report, message->records, message->fds, message->fd_count);
-    limit_descriptors(pending, entry, descriptors_left(pending, entry));
-    add_log(message->records, &entry->log);
-    entry->is_shown = part->detail & RUN_PART_SHOWN;
-    entry->is_of_fuzzer = part->detail & RUN_PART_FUZZER;
-    entry->due = part->kind == RUN_PART_WHOLE ? transport_deadline(WHOLE_PAUSE_MS) : 0;
-    if (part->kind == RUN_PART_LAST)
-        submit(pending, entry);
-}
-
-int pending_submit_due(struct pending *pending, bool all)
-{
-    uint64_t now = transport_deadline(0), first = UINT64_MAX;
-    for (struct pending_report *entry = TAILQ_FIRST(&pending->growing), *next; entry;
-         entry = next) {
-        next = TAILQ_NEXT(entry, link);
-        if (all || (entry->due && entry->due <= now))
-            submit(pending, entry);
-        else if (entry->due && entry->due < first)
-            first = entry->due;
-    }
-    return first == UINT64_MAX ? -1 : (int)((first - now) / 1000000) + 1;
-}
-
-bool pending_expects_more(const struct pending *pending)
-{
-    const struct pending_report *entry;
-    TAILQ_FOREACH(entry, &pending->growing, link)
-    if (!entry->due && (pid_t)entry->pid > 0 && (kill((pid_t)entry->pid, 0) == 0 || errno == EPERM))
-        return true;
-    return false;
+    return table_get(&pending->by_id, key, WIRE_ID_SIZE);
 }
 
 /* Finishes the report as the daemon would have, with an index in memory if the disk is full. */
@@ -209,53 +85,39 @@ static void print_from_copy(const struct pending *pending, struct report *report
     bool is_finished = report_prepare(report) == 0 &&
                        local_cache_open((struct cache_options){0}, &cache) == 0 &&
                        report_finish_now(report, cache, &text, &json) == 0;
-    print(pending, is_finished ? buffer_bytes(&text) : report->log);
+    pending->print(is_finished ? buffer_bytes(&text) : report->log);
 }
 
-static void settle(struct pending *pending, struct pending_report *entry, bool is_printed)
+void pending_settle(struct pending *pending, struct finding *finding, bool is_printed)
 {
-    if (!is_printed && !entry->is_shown && !pending->is_quiet)
-        print_from_copy(pending, &entry->report);
-    print(pending, buffer_bytes(&entry->later_text));
-}
-
-bool pending_is_stored(struct pending *pending, const char *id, bool is_printed)
-{
-    uint8_t key[KEY_SIZE];
-    struct pending_report *entry = strlen(id) >= 2 * KEY_SIZE && hex_decode(id, 2 * KEY_SIZE, key)
-                                       ? table_get(&pending->by_id, key, KEY_SIZE)
-                                       : NULL;
-    if (entry) {
-        settle(pending, entry, is_printed);
-        destroy(pending, entry);
-    }
-    return entry;
-}
-
-bool pending_was_shown(const char *id)
-{
-    size_t length = strlen(id), digits = 2 * RUN_SHOWN_MARK_SIZE;
-    return length >= digits && strspn(id + length - digits, "0") == digits;
+    pending->kept_bytes -= finding->report.log.size;
+    if (!is_printed && !finding->is_shown && !pending->is_quiet)
+        print_from_copy(pending, &finding->report);
+    pending->print(buffer_bytes(&finding->later_text));
+    TAILQ_REMOVE(&pending->reports, finding, link);
+    table_remove(&pending->by_id, finding->report.id, WIRE_ID_SIZE);
+    finding_destroy(finding);
 }
 
 void pending_submit_again(struct pending *pending)
 {
-    struct pending_report *entry;
-    TAILQ_FOREACH(entry, &pending->submitted, link)
-    if (report_check(&entry->report) == 0)
-        send_to_daemon(pending, entry);
+    for (struct finding *each = TAILQ_FIRST(&pending->reports); each; each = TAILQ_NEXT(each, link))
+        if (report_check(&each->report) == 0)
+            submit(pending, &each->report);
 }
 
-void pending_give_up(struct pending *pending)
+void pending_give_up(struct pending *pending, const char *why)
 {
-    for (struct pending_report *entry; (entry = TAILQ_FIRST(&pending->submitted));) {
-        const struct report *report = &entry->report;
-        const char *why = report->error ?: pending->link->last_failure ?: "the daemon lost it";
-        settle(pending, entry, false);
-        log_message("the report of %s (pid %" PRIu32 ") is not stored: %s", report->process.program,
-                    entry->pid, why);
-        run_link_tell_uncaptured(RUN_UNCAPTURED_NOT_STORED, report->process.program, -1);
+    for (struct finding *finding; (finding = TAILQ_FIRST(&pending->reports));) {
+        const struct report *report = &finding->report;
+        AUTO_BUFFER struct buffer words = {0};
+        buffer_printf(&words, "the report of %s (pid %" PRIu32 ") is not stored: %s",
+                      report->process.program, report->process.pid,
+                      report->error ? report->error : why);
+        run_link_tell_blind(RUN_BLIND_NOT_STORED, report->process.program, -1);
+        pending_settle(pending, finding, false);
+        log_message("%s", buffer_text(&words));
         pending->lost++;
-        destroy(pending, entry);
     }
+    table_deinit(&pending->by_id);
 }

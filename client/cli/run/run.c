@@ -36,7 +36,7 @@ static int set_up(struct run *run)
 {
     struct collection *collection = &run->collection;
     struct daemon_link *link = &collection->link;
-    int error = listener_init(&collection->listener);
+    int error = listener_init(&collection->listener, run->options.verdict.error_status);
     if (error < 0 || (error = daemon_link_init(link)) < 0 ||
         (error = follower_init(&collection->follower, link->paths.state, link->private_pid > 0)) <
             0)
@@ -130,7 +130,7 @@ int run_command(const struct run_options *options, char id[RUN_ID_TEXT_SIZE])
 {
     struct run run = {.id = id,
                       .options = *options,
-                      .collection = {.listener = {.sockets = {-1, -1}, .mailbox = -1},
+                      .collection = {.listener = LISTENER_CLOSED,
                                      .link.lifeline = -1,
                                      .follower.store = STORE_CLOSED},
                       .child = {.signals = -1, .probe.channel = -1}};

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "client/cli/present/present.h"
+#include "client/cli/run/reader.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/escape.h"
 #include "lib/base/file.h"
@@ -30,7 +31,7 @@ bool verdict_add(struct verdict *verdict, const struct store *store,
     if (entry->state != CATALOG_STORED ||
         present_stored(&text, store, entry->fields[CATALOG_ID], present_default(STDERR_FILENO)) < 0)
         return false;
-    file_write_all(STDERR_FILENO, text.data, text.size);
+    reader_print(buffer_bytes(&text));
     return true;
 }
 

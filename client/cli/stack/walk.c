@@ -10,7 +10,6 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
-#include "lib/raw/perf_map.h"
 #include "lib/report/message.h"
 #include "lib/report/threads.h"
 #include "proto/walker.h"
@@ -133,7 +132,7 @@ static uint64_t address_of(const struct report_frame *frame)
     return frame->pc - (frame->kind == FRAME_RETURN);
 }
 
-static void name_jit_frames(struct report *report, const struct perf_owner *owner)
+void walk_name_jit_frames(struct report *report, const struct perf_owner *owner)
 {
     AUTO_FREE struct perf_names *names = calloc(1, sizeof *names);
     for (size_t i = 0; names && i < report->stack_count; i++)
@@ -181,8 +180,8 @@ int walk_snapshot(const struct snapshot *snapshot, uint64_t hung_seconds, struct
     process.machine = report->process.machine;
     report->process = process;
     report->test = test;
-    name_jit_frames(report, &(struct perf_owner){snapshot->root, snapshot->inner_pid, snapshot->uid,
-                                                 snapshot->start_ms});
+    walk_name_jit_frames(report, &(struct perf_owner){snapshot->root, snapshot->inner_pid,
+                                                      snapshot->uid, snapshot->start_ms});
     if (hung_seconds)
         give_title(report, "hang",
                    arena_printf(&report->arena, "in a hang, after %" PRIu64 " s", hung_seconds));
@@ -205,8 +204,8 @@ int walk_core(const char *path, bool trusts_files, struct report *report)
     int error = read_report(&walk, report);
     if (error < 0)
         return error;
-    name_jit_frames(report,
-                    &(struct perf_owner){AT_FDCWD, (int)report->process.pid, status.st_uid, 0});
+    walk_name_jit_frames(
+        report, &(struct perf_owner){AT_FDCWD, (int)report->process.pid, status.st_uid, 0});
     if (!report_is_of_signal(report))
         give_title(report, "core", "in a core");
     for (size_t i = 0; i < report->note_count; i++)

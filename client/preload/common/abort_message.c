@@ -33,4 +33,6 @@ void abort_message_add(struct phrase *text)
     const struct abort_message *message = find_message();
     if (message && system_is_readable((uintptr_t)message))
         phrase_add(text, message->text);
+    while (text->size && text->text[text->size - 1] == '\n')
+        text->text[--text->size] = '\0';
 }

@@ -1,6 +1,7 @@
 #include "client/preload/common/dynamic.h"
 
 #include "lib/raw/phrase.h"
+#include "lib/raw/system_call.h"
 
 enum {
     GNU_HASH_BUCKETS,
@@ -38,7 +39,7 @@ void dynamic_init(struct dynamic *dynamic, const struct link_map *module)
 static bool has_name(const struct dynamic *dynamic, size_t number, const char *name)
 {
     return phrase_equals(dynamic->names + dynamic->symbols[number].st_name, name) &&
-           !(dynamic->versions && dynamic->versions[number] & VERSION_IS_OLD);
+           (dynamic->versions && dynamic->versions[number] & VERSION_IS_OLD) == dynamic->wants_old;
 }
 
 /* Looks through the symbols that no GNU hash table covers. */
@@ -111,4 +112,12 @@ uintptr_t dynamic_find_slot(const struct dynamic *dynamic, const char *name)
 {
     return find_slot_in(dynamic, DT_JMPREL, DT_PLTRELSZ, name)
                ?: find_slot_in(dynamic, DT_RELA, DT_RELASZ, name);
+}
+
+bool dynamic_overwrite(uintptr_t address, const void *data, size_t size)
+{
+    int fd = system_open(AT_FDCWD, "/proc/self/mem", O_WRONLY);
+    bool is_done = fd >= 0 && SYSTEM_CALL(pwrite64, fd, data, size, address) == (long)size;
+    system_close(fd);
+    return is_done;
 }

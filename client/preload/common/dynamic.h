@@ -13,6 +13,7 @@ struct dynamic {
     const char *names;
     const uint32_t *gnu_hash, *hash; /* either may be NULL */
     const ElfW(Versym) * versions;   /* may be NULL */
+    bool wants_old; /* look-ups then find the version of a symbol that is not its default */
 };
 
 void dynamic_init(struct dynamic *dynamic, const struct link_map *module);
@@ -28,3 +29,6 @@ bool dynamic_imports(const struct dynamic *dynamic, const char *name);
 
 /* The entry of the global offset table through which the module calls a function, or 0. */
 uintptr_t dynamic_find_slot(const struct dynamic *dynamic, const char *name);
+
+/* Writes to a page that is not writable, and changes no mapping. */
+bool dynamic_overwrite(uintptr_t address, const void *data, size_t size);

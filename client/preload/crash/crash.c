@@ -1,17 +1,25 @@
 #include "client/preload/crash/crash.h"
 
+#include "client/preload/common/tell.h"
 #include "client/preload/crash/crash_report.h"
+#include "client/preload/crash/own_handler.h"
 #include "client/preload/sanitizer/reported.h"
+#include "client/shim/isolate.h"
 #include "client/shim/libc_direct.h"
+#include "lib/raw/confinement.h"
 #include "lib/raw/process.h"
 #include "lib/raw/run_link.h"
+#include "lib/raw/signal_words.h"
 #include "lib/raw/system_call.h"
 
 enum {
     NAP_NS = 10 * 1000 * 1000,
     NAPS_FOR_DYING = 100,
     NAPS_FOR_DELIVERY = 10,
+    LOOK_SECONDS = 5,
 };
+
+bool crash_handler_is_one_shot;
 
 /* These hold a pid, since a forked child inherits them and must not take them for its own. */
 static volatile long crashed_process, reported_process;
@@ -77,27 +85,82 @@ static void let_sender_crash_first(long process, const siginfo_t *info)
         nap();
 }
 
+static void go_without_report(int signal, enum run_blind_reason reason)
+{
+    run_link_tell_blind(reason, NULL, -1);
+    tell_loss(signal_name(signal), -EPERM);
+}
+
+/* Returns what crash_report does. */
+static bool report_once(siginfo_t *info, void *context)
+{
+    long process = SYSTEM_CALL(getpid);
+    if (__atomic_exchange_n(&crashed_process, process, __ATOMIC_SEQ_CST) == process) {
+        wait_for_end(process);
+        return false;
+    }
+    crashed_thread = SYSTEM_CALL(gettid);
+    bool is_reported = sanitizer_has_reported(), on_real_kernel = false;
+    if (!is_reported && process_is_private())
+        go_without_report(info->si_signo, RUN_BLIND_PRIVATE);
+    else if (!is_reported)
+        on_real_kernel = crash_report(info, context);
+    reported_process = process;
+    return on_real_kernel;
+}
+
+/* Even returning from a handler is a system call, which the filter may forbid. So the signal is
+ * brought about again from here, in the way in which it first came. */
+static void die_confined(int signal, siginfo_t *info)
+{
+    if (!sanitizer_has_reported())
+        go_without_report(signal, RUN_BLIND_CRASHED_CONFINED);
+    if (!crash_handler_is_one_shot)
+        __sigaction(signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    if (info->si_code <= 0) {
+        long process = SYSTEM_CALL_ANYWAY(getpid), thread = SYSTEM_CALL_ANYWAY(gettid);
+        SYSTEM_CALL_ANYWAY(tgkill, process, thread, signal);
+    } else if (signal == SIGSEGV && info->si_code == SEGV_MAPERR) {
+        (void)*(volatile const char *)info->si_addr;
+    }
+}
+
 void crash_handle(int signal, siginfo_t *info, void *context)
 {
+    if (confinement_look()) {
+        die_confined(signal, info);
+        return;
+    }
     long process = SYSTEM_CALL(getpid);
     /* The kernel drops what others send to a container's first process, if it has no handler. */
     if (process == 1 && info->si_code <= 0 && info->si_pid != 1)
         return;
     let_sender_crash_first(process, info);
-    bool on_real_kernel = false;
-    if (__atomic_exchange_n(&crashed_process, process, __ATOMIC_SEQ_CST) == process) {
-        wait_for_end(process);
-    } else {
-        crashed_thread = SYSTEM_CALL(gettid);
-        bool is_reported = sanitizer_has_reported();
-        if (!is_reported && process_is_private())
-            run_link_tell_uncaptured(RUN_UNCAPTURED_PRIVATE, NULL, -1);
-        else if (!is_reported)
-            on_real_kernel = crash_report(info, context);
-        reported_process = process;
-    }
+    bool on_real_kernel = report_once(info, context);
     /* valgrind and qemu would take a signal with a fault's details for a fault of their own. */
     die_on_return(signal, on_real_kernel ? info : NULL, context);
+}
+
+static void look_for_abort(void *context)
+{
+    if (own_handler_is_in_abort(*(void **)context))
+        *(void **)context = NULL;
+}
+
+void crash_after_abort_handler(siginfo_t *info, void *context)
+{
+    if (info->si_code != SI_TKILL)
+        return;
+    if (confinement_look()) {
+        run_link_tell_blind(RUN_BLIND_CRASHED_CONFINED, NULL, -1);
+        return;
+    }
+    /* The search takes more stack than the program may have given its handler. */
+    void *unless_aborting = context;
+    if (!isolate_run(look_for_abort, &unless_aborting, LOOK_SECONDS))
+        look_for_abort(&unless_aborting);
+    if (!unless_aborting)
+        report_once(info, context);
 }
 
 /* Other threads run on during a report. Without this, one could exit with success meanwhile. */

@@ -2,45 +2,41 @@
 
 #include <sys/prctl.h>
 
+#include "client/preload/common/tell.h"
 #include "client/preload/crash/exception.h"
-#include "client/preload/crash/jit_names.h"
 #include "client/preload/crash/last_words.h"
 #include "client/preload/crash/other_threads.h"
 #include "client/preload/crash/own_handler.h"
+#include "client/shim/deliver.h"
 #include "client/shim/isolate.h"
-#include "client/shim/registers.h"
-#include "client/shim/symd.h"
+#include "client/shim/stacks.h"
+#include "lib/raw/process.h"
 #include "lib/raw/settings.h"
-#include "lib/raw/signal_words.h"
 #include "proto/crash_notes.h"
 
 enum {
-    /* The first is set aside at the start, for a process that has no memory left. */
-    SPARE_REPORT_SIZE = 192 * 1024,
     REPORT_SIZE = 32 * 1024 * 1024,
     STEP_SECONDS = 5,
+    THREADS_SECONDS = 20,
     WHAT_SECONDS = 1,
-    LINE_SIZE = 256,
 };
 
 struct crash {
     struct fatal_signal signal;
     const ucontext_t *context;
-    struct symd_report *report;
     int thread;
-    int threads_error;
+    void *memory;
+    struct symd_report *report;
+    bool has_threads;
     char thread_name[16];
-    char title[64];
+    char title[96];
 };
 
-static struct stat first_stderr;
+static void *spare_memory;
 
-static void *spare_memory; /* mapped, since a leak check reads all static memory */
-
-void crash_report_prepare(void)
+void crash_report_prepare(void *memory)
 {
-    spare_memory = system_map(SPARE_REPORT_SIZE);
-    system_stat(STDERR_FILENO, "", &first_stderr);
+    spare_memory = memory;
 }
 
 static void read_state(const ucontext_t *context, struct thread_state *state)
@@ -48,45 +44,71 @@ static void read_state(const ucontext_t *context, struct thread_state *state)
     const struct architecture *architecture = architecture_of(native_machine());
     uintptr_t registers[REGISTER_COUNT] = {0};
     (void)registers_of_context(context, registers);
+    *state = (struct thread_state){.call = architecture ? registers[architecture->call_number]
+                                                        : THREAD_NO_CALL};
     for (size_t i = 0; i < REGISTER_COUNT; i++)
         state->registers[i] = registers[i];
-    state->call = architecture ? registers[architecture->call_number] : THREAD_NO_CALL;
 }
 
-/* The registers are those of the fault, even if a handler has run since. */
-static void add_fault(const struct crash *crash)
+/* A signal that a handler raised stands for the fault that the handler got. */
+static const struct fatal_signal *begin_report(struct crash *crash, const ucontext_t *at_fault)
+{
+    const struct fatal_signal *fault =
+        signal_is_raised(&crash->signal) ? own_handler_recall(at_fault) : NULL;
+    struct phrase title = phrase_over(crash->title, sizeof crash->title);
+    if (!fault || fault->number != crash->signal.number)
+        signal_add_title(&crash->signal, &title);
+    if (fault) {
+        phrase_add(&title, title.size ? " after " : "");
+        signal_add_title(fault, &title);
+    }
+    crash->report = draft_begin(crash->memory ? crash->memory : spare_memory,
+                                crash->memory ? REPORT_SIZE : CRASH_SPARE_SIZE, crash->title,
+                                signal_kind(crash->signal.number), OWN_TOOL);
+    return fault ? fault : &crash->signal;
+}
+
+/* The cause and the registers are those of the fault, even if a handler has run since. */
+static void describe_from(struct crash *crash, const ucontext_t *handled)
 {
     const struct architecture *architecture = architecture_of(native_machine());
-    const ucontext_t *handled =
-        own_handler_find_fault(&crash->signal, crash->context, crash->thread);
+    const ucontext_t *at_fault = handled ? handled : crash->context;
+    const struct fatal_signal *fault = begin_report(crash, at_fault);
+    struct symd_report *report = crash->report;
     struct thread_state state;
-    read_state(handled ?: crash->context, &state);
+    read_state(at_fault, &state);
+    const char *cause = signal_cause(fault, architecture, &state);
+    draft_add_note(report, SIGNAL_NOTE, signal_name(crash->signal.number));
+    if (cause)
+        draft_add_note(report, CAUSE_NOTE, cause);
+
+    struct unwinder unwinder = {0};
+    unwind_start_at(&unwinder, crash->context);
+    stacks_add_unwound(report, NULL, (uint64_t)crash->thread, &unwinder, 0);
+    struct wire_writer writer = report->message;
+    wire_put_thread(&writer, &(struct wire_thread){(uint64_t)crash->thread, WIRE_NO_THREAD,
+                                                   crash->thread_name, SIGNALLED_STATE, 0, 0});
+    draft_keep(report, &writer, DRAFT_THREADS);
+
     char memory[THREAD_REGISTERS_TEXT_SIZE];
     struct phrase text = phrase_over(memory, sizeof memory);
     if (handled) {
         signal_add_handler_note(state.registers[REGISTER_PC], &text);
-        symd_add_note(crash->report, HANDLER_NOTE, text.text);
+        draft_add_note(report, HANDLER_NOTE, text.text);
         text = phrase_over(memory, sizeof memory);
     }
     if (architecture) {
         thread_state_describe(architecture, &state, &text);
-        symd_add_note(crash->report, REGISTERS_NOTE, text.text);
+        draft_add_note(report, REGISTERS_NOTE, text.text);
     }
 }
 
 /* What depends least on the program's memory comes first, in case a later step faults. */
 static void describe(void *argument)
 {
-    const struct crash *crash = argument;
-    struct thread_state state;
-    read_state(crash->context, &state);
-    const char *cause = signal_cause(&crash->signal, architecture_of(native_machine()), &state);
-    symd_add_note(crash->report, SIGNAL_NOTE, signal_name(crash->signal.number));
-    if (cause)
-        symd_add_note(crash->report, CAUSE_NOTE, cause);
-    symd_add_context_stack(crash->report, NULL, (uint64_t)crash->thread, crash->context);
-    threads_add_record(crash->report, crash->thread, crash->thread_name, SIGNALLED_STATE, &state);
-    add_fault(crash);
+    struct crash *crash = argument;
+    begin_report(crash, crash->context);
+    describe_from(crash, own_handler_find_fault(&crash->signal, crash->context, crash->thread));
     if (crash->signal.number == SIGABRT)
         last_words_add(crash->report, crash->thread);
 }
@@ -100,62 +122,39 @@ static void describe_exception(void *argument)
 static void describe_others(void *argument)
 {
     struct crash *crash = argument;
-    crash->threads_error = threads_add_others(crash->report, crash->thread);
+    struct crashed crashed = {.pid = crash->signal.receiver, .thread = crash->thread};
+    read_state(crash->context, &crashed.state);
+    crash->has_threads = threads_add_others(crash->report, &crashed);
 }
 
-/* Under Yama a child may trace its parent only if that says so. */
-static void add_other_threads(struct crash *crash)
+/* A thread that was sent its signal may be waiting for a mutex, which symctl looks for too. */
+static void add_from_outside(struct crash *crash)
 {
-    isolate_run(describe_others, crash, STEP_SECONDS);
-    if (crash->threads_error == -EPERM &&
-        SYSTEM_CALL(prctl, PR_SET_PTRACER, crash->signal.receiver) == 0)
-        isolate_run(describe_others, crash, STEP_SECONDS);
-    if (crash->threads_error)
-        symd_add_note(crash->report, "threads",
-                      crash->threads_error == -ENOMEM
-                          ? "there was no memory for the other threads"
-                          : "the other threads could not be stopped: the process has a tracer "
-                            "already, or may not be traced");
-}
-
-/* A program that closed its stderr can have a data file or a connection in that place. */
-static bool stderr_takes_messages(void)
-{
-    struct stat now;
-    return system_stat(STDERR_FILENO, "", &now) == 0 &&
-           ((now.st_dev == first_stderr.st_dev && now.st_ino == first_stderr.st_ino) ||
-            S_ISCHR(now.st_mode) || S_ISFIFO(now.st_mode) ||
-            SYSTEM_CALL(fcntl, STDERR_FILENO, F_GETFL) & O_APPEND);
-}
-
-static void tell(const struct crash *crash, int outcome)
-{
-    char memory[LINE_SIZE];
-    struct phrase line = phrase_over(memory, sizeof memory);
-    phrase_add(&line, "symd: ");
-    phrase_add(&line, crash->title);
-    if (outcome < 0) {
-        phrase_add(&line, ": no daemon took the report, and it could not be spooled (errno ");
-        phrase_add_number(&line, (uint64_t)-outcome, 10, 0);
-        phrase_add(&line, "). Start symd, or set SYMD_DIR to a folder of yours.");
-    } else {
-        phrase_add(&line, outcome == SYMD_SENT
-                              ? ": see symctl show "
-                              : ": no daemon took the report, so it was spooled as ");
-        phrase_add(&line, symd_id(crash->report));
-    }
-    phrase_add(&line, "\n");
-    if (stderr_takes_messages())
-        SYSTEM_CALL(write, STDERR_FILENO, line.text, line.size);
+    bool are_several = threads_are_several();
+    bool is_sent = !signal_is_fault(&crash->signal) && !signal_is_raised(&crash->signal);
+    if (!are_several && !is_sent && !crash->report->has_homeless_frame)
+        return;
+    /* Under Yama a descendant may trace a process only if that says so. */
+    SYSTEM_CALL(prctl, PR_SET_PTRACER, crash->signal.receiver);
+    isolate_run(describe_others, crash, THREADS_SECONDS);
+    if (are_several && !crash->has_threads)
+        draft_add_note(crash->report, THREADS_NOTE,
+                       "the other threads could not be read: " CRASHED_PROGRAM
+                       " is not beside the preload, or could not run");
 }
 
 static void submit(void *argument)
 {
     const struct crash *crash = argument;
-    jit_names_add(crash->report);
-    int outcome = symd_submit(crash->report, SYMD_DEFAULT_DEADLINE);
-    if (outcome != SYMD_SENT || !settings_get(SETTING_RUN))
-        tell(crash, outcome);
+    struct symd_report *report = crash->report;
+    process_put_record(&report->message, report->pid);
+    int outcome = deliver_report(&report->message, report->pid, settings_deadline_ms());
+    if (outcome < 0)
+        tell_loss(crash->title, outcome);
+    else if (outcome == DELIVER_SPOOLED)
+        tell(crash->title, "no daemon took the report, so it was spooled as ", report->id);
+    else if (!settings_get(SETTING_RUN))
+        tell(crash->title, "see symctl show ", report->id);
 }
 
 /* Each step gets a child: the handler may be on a small stack of the program's, and the loader's
@@ -165,25 +164,22 @@ bool crash_report(const siginfo_t *info, const ucontext_t *context)
     struct crash crash = {.signal = {info->si_signo, info->si_code, (uintptr_t)info->si_addr,
                                      info->si_pid, (int)SYSTEM_CALL(getpid)},
                           .context = context,
-                          .thread = (int)SYSTEM_CALL(gettid)};
-    SYSTEM_CALL(prctl, PR_GET_NAME, crash.thread_name);
-    struct phrase title = phrase_over(crash.title, sizeof crash.title);
-    signal_add_title(&crash.signal, &title);
-    void *memory = system_map(REPORT_SIZE);
-    crash.report = draft_begin(memory ?: spare_memory, memory ? REPORT_SIZE : SPARE_REPORT_SIZE,
-                               crash.title, signal_kind(info->si_signo), OWN_TOOL);
-    if (!crash.report)
+                          .thread = (int)SYSTEM_CALL(gettid),
+                          .memory = system_map(REPORT_SIZE)};
+    if (!crash.memory && !spare_memory)
         return false;
+    SYSTEM_CALL(prctl, PR_GET_NAME, crash.thread_name);
     bool isolated = isolate_run(describe, &crash, STEP_SECONDS);
-    if (isolated)
-        add_other_threads(&crash);
-    else
+    if (!isolated)
         describe(&crash);
+    crash.report->pid = (uint32_t)crash.signal.receiver;
     if (isolated && info->si_signo == SIGABRT && signal_is_raised(&crash.signal))
         isolate_run(describe_exception, &crash, WHAT_SECONDS);
+    if (isolated)
+        add_from_outside(&crash);
     if (!isolated || !isolate_run(submit, &crash, settings_deadline_ms() / 1000 + STEP_SECONDS))
         submit(&crash);
-    if (memory)
-        SYSTEM_CALL(munmap, memory, REPORT_SIZE);
+    if (crash.memory)
+        SYSTEM_CALL(munmap, crash.memory, REPORT_SIZE);
     return isolated;
 }

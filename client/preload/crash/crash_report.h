@@ -4,8 +4,12 @@
 #include <signal.h>
 #include <stdbool.h>
 
-/* Looks up what cannot be looked up in a handler. */
-void crash_report_prepare(void);
+enum {
+    CRASH_SPARE_SIZE = 192 * 1024
+};
+
+/* Gives it that much memory, for a process that has none left when it crashes. */
+void crash_report_prepare(void *memory);
 
 /* Builds and delivers it, and tells on stderr where it went. One thread at a time. Returns
  * false if the work could not be given to a child, as under an emulator. */

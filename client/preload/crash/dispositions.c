@@ -6,101 +6,142 @@
 
 #include "client/preload/common/next.h"
 #include "client/preload/crash/crash.h"
+#include "client/preload/crash/own_handler.h"
+#include "client/preload/crash/signal_stacks.h"
 #include "client/shim/libc_direct.h"
 #include "lib/raw/system_call.h"
 
 typedef sighandler_t handler_setter(int, sighandler_t);
 typedef void signal_handler(int, siginfo_t *, void *);
 
-enum {
-    FATAL_COUNT = 5
-};
+static const int fatal_signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT};
+static bool is_started;
 
-static const int fatal_signals[FATAL_COUNT] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT};
-static struct sigaction replaced[FATAL_COUNT];
-static void *one_shot_handlers[FATAL_COUNT];
+/* By signal: the default action that the crash handler has replaced, and the program's handler. */
+static struct sigaction defaults[SIGSEGV + 1];
+static struct {
+    signal_handler *function;
+    int flags;
+} handlers[NSIG];
 
-/* The signal's place in the tables, or -1. */
-static int place_of(int signal)
+static bool is_fatal(int signal)
 {
-    for (int place = 0; place < FATAL_COUNT; place++)
-        if (fatal_signals[place] == signal)
-            return place;
-    return -1;
+    for (size_t i = 0; i < sizeof fatal_signals / sizeof *fatal_signals; i++)
+        if (fatal_signals[i] == signal)
+            return true;
+    return false;
 }
 
-static bool is_crash_handler(sighandler_t handler)
+static void install_crash_handler(int signal)
 {
-    return (void *)handler == (void *)crash_handle;
-}
-
-static signal_handler run_one_shot;
-
-static __attribute__((noinline)) void stand_in(int place)
-{
-    int signal = fatal_signals[place];
-    struct sigaction found;
-    if (__sigaction(signal, NULL, &found) < 0 || found.sa_handler == SIG_IGN)
+    struct sigaction found,
+        ours = {.sa_sigaction = crash_handle, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
+    if (crash_handler_is_one_shot)
+        ours.sa_flags |= (int)(SA_RESETHAND | SA_NODEFER);
+    else
+        __builtin_memset(&ours.sa_mask, 0xff, sizeof ours.sa_mask);
+    if (__sigaction(signal, &ours, &found) < 0 || found.sa_sigaction == crash_handle)
         return;
-    if (found.sa_handler != SIG_DFL) {
-        if ((unsigned)found.sa_flags & SA_RESETHAND && found.sa_sigaction != run_one_shot) {
-            one_shot_handlers[place] = (void *)found.sa_sigaction;
-            found.sa_sigaction = run_one_shot;
-            __sigaction(signal, &found, NULL);
-        }
-        return;
-    }
-    replaced[place] = found;
-    struct sigaction ours = {.sa_sigaction = crash_handle,
-                             .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
-    __builtin_memset(&ours.sa_mask, 0xff, sizeof ours.sa_mask);
-    /* Another thread may have set an action since the first look. */
-    if (__sigaction(signal, &ours, &found) == 0 && found.sa_handler != SIG_DFL)
+    if (found.sa_handler == SIG_DFL)
+        defaults[signal] = found;
+    else
         __sigaction(signal, &found, NULL);
 }
 
-/* For a handler with SA_RESETHAND the kernel itself restores the default action, which no wrapper
- * sees. This ends in a jump, so as to be in no backtrace that the handler prints. */
-static void run_one_shot(int signal, siginfo_t *info, void *context)
+static signal_handler forward;
+
+/* Follows a change of the signal's action. */
+static __attribute__((noinline)) void stand_in(int signal)
 {
-    int place = place_of(signal);
-    signal_handler *handler = (signal_handler *)one_shot_handlers[place];
-    stand_in(place);
-    handler(signal, info, context);
+    struct sigaction found;
+    if (__sigaction(signal, NULL, &found) < 0 || found.sa_handler == SIG_IGN ||
+        found.sa_sigaction == forward || found.sa_sigaction == crash_handle)
+        return;
+    if (found.sa_handler != SIG_DFL) {
+        handlers[signal].function = found.sa_sigaction;
+        handlers[signal].flags = found.sa_flags;
+        found.sa_sigaction = forward;
+        found.sa_flags |= SA_SIGINFO;
+        __sigaction(signal, &found, NULL);
+    } else if (is_fatal(signal)) {
+        install_crash_handler(signal);
+    }
 }
 
-static sighandler_t as_program_set(int place, sighandler_t handler)
+struct delivery {
+    signal_handler *handler;
+    siginfo_t *info;
+    void *context;
+};
+
+static void call_handler(void *argument)
 {
-    return (void *)handler == (void *)run_one_shot ? (sighandler_t)one_shot_handlers[place]
-           : is_crash_handler(handler)             ? SIG_DFL
-                                                   : handler;
+    const struct delivery *delivery = argument;
+    delivery->handler(delivery->info->si_signo, delivery->info, delivery->context);
+}
+
+static __attribute__((noinline)) void call_and_follow(signal_handler *handler, siginfo_t *info,
+                                                      void *context, void *stack)
+{
+    struct delivery delivery = {handler, info, context};
+    if (stack)
+        signal_stacks_leave(call_handler, &delivery, stack);
+    else
+        call_handler(&delivery);
+    if (info->si_signo == SIGABRT)
+        crash_after_abort_handler(info, context);
+}
+
+/* Where it can, this ends in a jump, so as to be in no backtrace that the handler prints. */
+static void forward(int signal, siginfo_t *info, void *context)
+{
+    signal_handler *handler = handlers[signal].function;
+    void *stack = signal_stacks_find_native(context);
+    if (is_fatal(signal))
+        own_handler_note_fault(info, context);
+    /* With SA_RESETHAND the kernel itself has restored the default action, which no wrapper sees.
+     */
+    if (is_fatal(signal) && (unsigned)handlers[signal].flags & SA_RESETHAND &&
+        !system_calls_are_barred)
+        stand_in(signal);
+    if (stack || signal == SIGABRT)
+        call_and_follow(handler, info, context, stack);
+    else
+        handler(signal, info, context);
+}
+
+static void show_as_program_set(int signal, struct sigaction *action)
+{
+    if (action->sa_sigaction == crash_handle) {
+        *action = defaults[signal];
+    } else if (action->sa_sigaction == forward) {
+        action->sa_sigaction = handlers[signal].function;
+        action->sa_flags &= handlers[signal].flags | ~SA_SIGINFO;
+    }
 }
 
 EXPORTED int sigaction(int sig, const struct sigaction *restrict act,
                        struct sigaction *restrict oact)
 {
     __typeof__(sigaction) *next = NEXT(sigaction);
-    int place = place_of(sig);
-    if (place < 0)
+    if (!is_started)
         return next(sig, act, oact);
+    bool is_followed = act && (is_fatal(sig) || act->sa_flags & SA_ONSTACK);
     int result = next(sig, act, oact);
-    if (result == 0 && oact && is_crash_handler(oact->sa_handler))
-        *oact = replaced[place];
-    else if (result == 0 && oact)
-        oact->sa_handler = as_program_set(place, oact->sa_handler);
-    if (result == 0 && act)
-        stand_in(place);
+    if (result == 0 && oact)
+        show_as_program_set(sig, oact);
+    if (result == 0 && is_followed)
+        stand_in(sig);
     return result;
 }
 
 static sighandler_t set_handler(handler_setter *next, int signal, sighandler_t handler)
 {
-    int place = place_of(signal);
-    if (place < 0)
-        return next(signal, handler);
-    sighandler_t previous = as_program_set(place, next(signal, handler));
-    stand_in(place);
-    return previous;
+    struct sigaction previous = {.sa_handler = next(signal, handler)};
+    show_as_program_set(signal, &previous);
+    if (is_started && is_fatal(signal))
+        stand_in(signal);
+    return previous.sa_handler;
 }
 
 #define WRAP_HANDLER_SETTER(name)                                                                  \
@@ -119,8 +160,8 @@ WRAP_HANDLER_SETTER(sigset) /* NOLINT(readability-inconsistent-*): glibc calls i
 static __attribute__((noinline)) bool may_crash_another_thread(pid_t pid, int signal)
 {
     struct sigaction found;
-    if (place_of(signal) < 0 || pid != getpid() || __sigaction(signal, NULL, &found) < 0 ||
-        !is_crash_handler(found.sa_handler))
+    if (!is_fatal(signal) || pid != SYSTEM_CALL(getpid) || __sigaction(signal, NULL, &found) < 0 ||
+        found.sa_sigaction != crash_handle)
         return false;
     kernel_signals blocked = {0};
     SYSTEM_CALL(rt_sigprocmask, SIG_BLOCK, NULL, blocked, sizeof blocked);
@@ -136,6 +177,16 @@ EXPORTED int kill(pid_t pid, int sig)
 
 void dispositions_start(void)
 {
-    for (int place = 0; place < FATAL_COUNT; place++)
-        stand_in(place);
+    is_started = true;
+    for (size_t i = 0; i < sizeof fatal_signals / sizeof *fatal_signals; i++)
+        install_crash_handler(fatal_signals[i]);
+}
+
+void dispositions_confine(void)
+{
+    crash_handler_is_one_shot = true;
+    struct sigaction found;
+    for (size_t i = 0; i < sizeof fatal_signals / sizeof *fatal_signals; i++)
+        if (__sigaction(fatal_signals[i], NULL, &found) == 0 && found.sa_sigaction == crash_handle)
+            install_crash_handler(fatal_signals[i]);
 }

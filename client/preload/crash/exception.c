@@ -5,7 +5,6 @@
 
 #include "client/preload/common/dynamic.h"
 #include "client/preload/sanitizer/symbol_table.h"
-#include "client/shim/symd.h"
 #include "client/shim/unwind.h"
 #include "lib/raw/module.h"
 #include "lib/raw/phrase.h"
@@ -132,12 +131,12 @@ void exception_add(struct symd_report *report, const ucontext_t *context)
     struct phrase words = phrase_over(memory, sizeof memory);
     if (!cplus_demangle_v3_callback(name, DMGL_PARAMS | DMGL_TYPES, add_piece, &words))
         phrase_add(&words, name);
-    symd_add_note(report, "exception", words.text);
+    draft_add_note(report, "exception", words.text);
     const char *base = find_standard_base(type, object);
     if (base) {
         const char *(*const *methods)(const void *) = *(const __typeof__(methods) *)base;
         words = phrase_over(memory, sizeof memory);
         phrase_add(&words, methods[WHAT_SLOT](base) ?: "");
-        symd_add_note(report, "what", words.text);
+        draft_add_note(report, "what", words.text);
     }
 }

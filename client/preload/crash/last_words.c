@@ -3,9 +3,10 @@
 #include <dlfcn.h>
 
 #include "client/preload/common/abort_message.h"
+#include "client/preload/common/dynamic.h"
 #include "client/preload/common/intercepted.h"
 #include "client/preload/common/next.h"
-#include "client/shim/symd.h"
+#include "lib/raw/module.h"
 #include "lib/raw/phrase.h"
 #include "lib/raw/system_call.h"
 
@@ -50,7 +51,7 @@ static bool starts_with(const char *text, size_t size, const char *start)
     return size >= length && __builtin_memcmp(text, start, length) == 0;
 }
 
-/* Rust keeps a panic's message nowhere, and prints it in one piece or in many. Threads that print
+/* Rust prints a panic's message in one piece or in many. Threads that print
  * at once can garble the copy, but not overrun it. */
 static void copy_panic(const char *text, size_t size)
 {
@@ -70,21 +71,27 @@ static void copy_panic(const char *text, size_t size)
     panic->is_open = size < room && !phrase_find(panic->text, "\nnote: ");
 }
 
-static __attribute__((noinline)) ssize_t write_and_copy(__typeof__(write) *next, const void *text,
-                                                        size_t size)
+static ssize_t write_and_copy(int fd, const void *text, size_t size)
 {
-    ssize_t written = next(STDERR_FILENO, text, size);
-    if (written > 0)
+    ssize_t written = write(fd, text, size);
+    if (fd == STDERR_FILENO && written > 0)
         copy_panic(text, (size_t)written);
     return written;
 }
 
-/* Beside a sanitizer it must end in a jump, so as to be in none of that one's stacks. */
-EXPORTED ssize_t write(int fd, const void *buf, size_t n)
+/* Rust's standard library is known by its weak reference to statx. Beside a sanitizer it is left
+ * alone, so that no frame of ours is in that one's stacks. */
+void last_words_watch(uintptr_t address)
 {
-    __typeof__(write) *next = NEXT(write);
-    return fd == STDERR_FILENO && !has_intercepting_sanitizer() ? write_and_copy(next, buf, n)
-                                                                : next(fd, buf, n);
+    struct loaded_module module;
+    struct dynamic dynamic;
+    if (has_intercepting_sanitizer() || !module_find(address, &module))
+        return;
+    dynamic_init(&dynamic, module.link_map);
+    uintptr_t slot = dynamic_imports(&dynamic, "statx") ? dynamic_find_slot(&dynamic, "write") : 0;
+    __typeof__(write) *ours = write_and_copy;
+    if (slot)
+        dynamic_overwrite(slot, &ours, sizeof ours);
 }
 
 static void add_note(struct symd_report *report, const char *key, struct phrase *words)
@@ -92,7 +99,7 @@ static void add_note(struct symd_report *report, const char *key, struct phrase 
     while (words->size && words->text[words->size - 1] == '\n')
         words->text[--words->size] = '\0';
     if (words->size)
-        symd_add_note(report, key, words->text);
+        draft_add_note(report, key, words->text);
     *words = phrase_over(words->text, words->capacity);
 }
 

@@ -1,14 +1,11 @@
-/* The threads of a crashed process. Async-signal-safe. */
+/* Has the other threads of a crashed process read: see lib/raw/crashed.h. Async-signal-safe. */
 #pragma once
 
 #include "client/shim/draft.h"
-#include "lib/raw/thread_state.h"
+#include "lib/raw/crashed.h"
 
-/* Adds a thread's record and, if it waits for a mutex, a placeholder for that. `registers` may be
- * NULL. */
-void threads_add_record(struct symd_report *report, int id, const char *name, const char *state,
-                        const struct thread_state *registers);
+/* Whether the process has more than one thread. */
+bool threads_are_several(void);
 
-/* Adds all threads but `crashed`, with their stacks. It must run in a child that shares the
- * process's memory, and they stay stopped until that ends. Returns 0 or a negative errno. */
-int threads_add_others(struct symd_report *report, int crashed);
+/* Call it in the child of isolate_run. Returns whether the report has them now. */
+bool threads_add_others(struct symd_report *report, const struct crashed *crashed);

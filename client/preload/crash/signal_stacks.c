@@ -1,163 +1,209 @@
 #include "client/preload/crash/signal_stacks.h"
 
 #include <pthread.h>
-#include <signal.h>
-#include <stdbool.h>
+#include <stdatomic.h>
+#include <sys/resource.h>
 #include <threads.h>
 
 #include "client/preload/common/intercepted.h"
 #include "client/preload/common/next.h"
-#include "lib/raw/startup.h"
-#include "lib/raw/system_call.h"
-
-enum {
-    /* The program's own SA_ONSTACK handlers run here too. Untouched pages cost nothing. */
-    STACK_SIZE = 256 * 1024,
-    SLOTS_MAX = 8192,
-};
+#include "client/preload/common/stack_switch.h"
+#include "client/shim/registers.h"
+#include "lib/raw/run_link.h"
 
 typedef void *thread_routine(void *);
 
-/* A stack stays mapped when its thread ends, for the next thread. */
-struct slot {
-    bool taken;
-    char *stack;
+/* It lies at the end of its stack. Its odd size tells these stacks from the program's. A stack
+ * stays mapped when its thread ends, for the next thread. */
+struct owner {
+    struct owner *next;
     void *routine, *argument; /* on their way to the new thread */
+    uintptr_t frame;          /* an address at the start of the thread's ordinary stack */
+    _Alignas(16) _Atomic bool is_taken;
 };
 
-static struct slot *slots; /* mapped, since a leak check reads all static memory */
-static pthread_key_t slot_key;
-static bool has_key;
+enum {
+    USABLE_SIZE = SIGNAL_STACK_SIZE - sizeof(struct owner),
+    RED_ZONE = 128,
+    ORDINARY_STACK_MAX = 1 << 30,
+    /* Under a limit on memory, a thread whose own stack is smaller goes without. */
+    AFFORDABLE_FROM = 32 * SIGNAL_STACK_SIZE,
+};
 
-static bool try_to_take(struct slot *slot)
+static struct owner *_Atomic owners;
+static pthread_key_t owner_key;
+static bool is_started, has_key;
+
+static void use_stack(struct owner *owner)
 {
-    return !__atomic_load_n(&slot->taken, __ATOMIC_RELAXED) &&
-           !__atomic_test_and_set(&slot->taken, __ATOMIC_ACQUIRE);
+    owner->frame = (uintptr_t)__builtin_frame_address(0);
+    SYSTEM_CALL(sigaltstack, (&(stack_t){(char *)owner - USABLE_SIZE, 0, USABLE_SIZE}), NULL);
 }
 
-static void give_back(struct slot *slot)
+/* Go takes over a signal stack that it finds, and its goroutines' stacks have no room for a
+ * handler. So a handler moves only to the thread's ordinary stack, or to one near that. */
+void *signal_stacks_find_native(const ucontext_t *context)
 {
-    __atomic_clear(&slot->taken, __ATOMIC_RELEASE);
+    const stack_t *stack = &context->uc_stack;
+    if (stack->ss_size != USABLE_SIZE ||
+        (uintptr_t)context - (uintptr_t)stack->ss_sp >= USABLE_SIZE || system_calls_are_barred)
+        return NULL;
+    const struct owner *owner = (const void *)((const char *)stack->ss_sp + USABLE_SIZE);
+    uintptr_t registers[REGISTER_COUNT] = {0};
+    (void)registers_of_context(context, registers);
+    uintptr_t top = (registers[REGISTER_SP] - RED_ZONE) & ~(uintptr_t)15;
+    return owner->frame - top + ORDINARY_STACK_MAX < 2UL * ORDINARY_STACK_MAX ? (void *)top : NULL;
 }
 
-/* With a guard page below it. */
-static char *map_stack(void)
+struct move {
+    void (*function)(void *argument);
+    void *argument;
+    kernel_signals mask;
+};
+
+/* A further signal would overwrite the first one's frame, so the signal stack is given up. The
+ * return from the handler restores it. */
+static void arrive(void *argument)
 {
-    size_t guard = startup_value(STARTUP_PAGE_SIZE);
-    char *memory = system_map(guard + STACK_SIZE);
-    if (memory)
-        SYSTEM_CALL(mprotect, memory, guard, PROT_NONE);
-    return memory ? memory + guard : NULL;
+    const struct move *move = argument;
+    SYSTEM_CALL(sigaltstack, (&(stack_t){.ss_flags = SS_DISABLE}), NULL);
+    SYSTEM_CALL(rt_sigprocmask, SIG_SETMASK, move->mask, NULL, sizeof move->mask);
+    move->function(move->argument);
 }
 
-/* NULL if the calling thread has none. */
-static void *present_stack(void)
+void signal_stacks_leave(void (*function)(void *argument), void *argument, void *native)
 {
-    stack_t present = {.ss_flags = SS_DISABLE};
-    SYSTEM_CALL(sigaltstack, NULL, &present);
-    return present.ss_flags & SS_DISABLE ? NULL : present.ss_sp;
+    struct move move = {function, argument, {0}};
+    SYSTEM_CALL(rt_sigprocmask, SIG_SETMASK, (kernel_signals){~0UL}, move.mask, sizeof move.mask);
+    stack_switch(arrive, &move, native);
 }
 
-static void use_stack(void *stack)
+EXPORTED int sigaltstack(const stack_t *restrict ss, stack_t *restrict oss)
 {
-    stack_t wanted = {.ss_sp = stack, .ss_size = STACK_SIZE, .ss_flags = stack ? 0 : SS_DISABLE};
-    SYSTEM_CALL(sigaltstack, &wanted, NULL);
+    int result = NEXT(sigaltstack)(ss, oss);
+    if (result == 0 && oss && oss->ss_size == USABLE_SIZE)
+        *oss = (stack_t){.ss_flags = SS_DISABLE};
+    return result;
 }
 
-static void release_slot(void *argument)
+static void end_thread(void *argument)
 {
-    struct slot *slot = argument;
-    if (present_stack() == slot->stack)
-        use_stack(NULL);
-    give_back(slot);
+    struct owner *owner = argument;
+    stack_t present = {0};
+    bool is_known = SYSTEM_CALL(sigaltstack, NULL, &present) == 0;
+    if (present.ss_size == USABLE_SIZE)
+        SYSTEM_CALL(sigaltstack, (&(stack_t){.ss_flags = SS_DISABLE}), NULL);
+    owner->is_taken = !is_known;
 }
 
 /* A forked child has only the thread that forked. */
 static void release_others(void)
 {
-    const struct slot *own = pthread_getspecific(slot_key);
-    for (struct slot *slot = slots; slot < slots + SLOTS_MAX && slot->stack; slot++)
-        if (slot != own)
-            give_back(slot);
+    for (struct owner *owner = owners; owner; owner = owner->next)
+        owner->is_taken = owner == pthread_getspecific(owner_key);
 }
 
 static void prepare_for_threads(void)
 {
-    slots = system_map(SLOTS_MAX * sizeof *slots);
-    has_key = slots && pthread_key_create(&slot_key, release_slot) == 0;
+    has_key = pthread_key_create(&owner_key, end_thread) == 0;
     if (has_key)
         pthread_atfork(NULL, NULL, release_others);
 }
 
+static bool is_limited(int resource)
+{
+    struct rlimit64 limit = {RLIM64_INFINITY, RLIM64_INFINITY};
+    SYSTEM_CALL(prlimit64, 0, resource, NULL, &limit);
+    return limit.rlim_cur != RLIM64_INFINITY;
+}
+
+static bool is_affordable(const pthread_attr_t *attributes)
+{
+    size_t size = AFFORDABLE_FROM;
+    if (attributes)
+        pthread_attr_getstacksize(attributes, &size);
+    return size >= AFFORDABLE_FROM || !(is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA));
+}
+
+static struct owner *map_stack(void)
+{
+    char *memory = system_map(SIGNAL_STACK_SIZE);
+    if (!memory)
+        return NULL;
+    /* The advice is refused for locked memory, which would count against the program's limit. */
+    if (SYSTEM_CALL(madvise, memory, SIGNAL_STACK_SIZE, MADV_DONTNEED) == -EINVAL &&
+        SYSTEM_CALL(munlock, memory, SIGNAL_STACK_SIZE) == 0)
+        SYSTEM_CALL(madvise, memory, SIGNAL_STACK_SIZE, MADV_DONTNEED);
+    struct owner *owner = (void *)(memory + USABLE_SIZE);
+    owner->is_taken = true;
+    owner->next = owners;
+    while (!atomic_compare_exchange_weak(&owners, &owner->next, owner))
+        continue;
+    return owner;
+}
+
 /* NULL if the thread must go without. */
-static struct slot *take_slot(void *routine, void *argument)
+static struct owner *take_stack(const pthread_attr_t *attributes, void *routine, void *argument)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (has_intercepting_sanitizer())
+    static _Atomic bool has_told;
+    if (!is_started || has_intercepting_sanitizer())
         return NULL;
     pthread_once(&once, prepare_for_threads);
-    for (struct slot *slot = slots; has_key && slot < slots + SLOTS_MAX; slot++) {
-        if (!try_to_take(slot))
-            continue;
-        if (!slot->stack && !(slot->stack = map_stack())) {
-            give_back(slot);
-            break;
-        }
-        slot->routine = routine;
-        slot->argument = argument;
-        return slot;
+    struct owner *owner = owners;
+    while (owner && (owner->is_taken || atomic_exchange(&owner->is_taken, true)))
+        owner = owner->next;
+    if (!owner && has_key && !system_calls_are_barred && is_affordable(attributes))
+        owner = map_stack();
+    if (owner) {
+        owner->routine = routine;
+        owner->argument = argument;
+    } else if (!system_calls_are_barred && !atomic_exchange(&has_told, true)) {
+        run_link_tell_blind(RUN_BLIND_NO_SIGNAL_STACK, NULL, -1);
     }
-    return NULL;
+    return owner;
 }
 
-static __attribute__((noinline)) void enter_slot(struct slot *slot)
+/* This ends in a tail call, so it is in no stack trace. An ISO C thread returns its int in the
+ * register in which a POSIX one returns its pointer. */
+static void *start_thread(void *argument)
 {
-    if (pthread_setspecific(slot_key, slot) == 0 && !present_stack())
-        use_stack(slot->stack);
-}
-
-/* These two end in a tail call, so they are in no stack trace. */
-static void *start_posix_thread(void *argument)
-{
-    struct slot *slot = argument;
-    enter_slot(slot);
-    return ((thread_routine *)slot->routine)(slot->argument);
-}
-
-static int start_iso_thread(void *argument)
-{
-    struct slot *slot = argument;
-    enter_slot(slot);
-    return ((thrd_start_t)slot->routine)(slot->argument);
+    struct owner *owner = argument;
+    if (pthread_setspecific(owner_key, owner) == 0)
+        use_stack(owner);
+    return ((thread_routine *)owner->routine)(owner->argument);
 }
 
 EXPORTED int pthread_create(pthread_t *restrict newthread, const pthread_attr_t *restrict attr,
                             thread_routine *start_routine, void *restrict arg)
 {
     __typeof__(pthread_create) *next = NEXT(pthread_create);
-    struct slot *slot = take_slot((void *)start_routine, arg);
-    if (!slot)
+    struct owner *owner = take_stack(attr, (void *)start_routine, arg);
+    if (!owner)
         return next(newthread, attr, start_routine, arg);
-    int error = next(newthread, attr, start_posix_thread, slot);
+    int error = next(newthread, attr, start_thread, owner);
     if (error)
-        give_back(slot);
+        owner->is_taken = false;
     return error;
 }
 
 EXPORTED int thrd_create(thrd_t *thr, thrd_start_t func, void *arg)
 {
     __typeof__(thrd_create) *next = NEXT(thrd_create);
-    struct slot *slot = take_slot((void *)func, arg);
-    if (!slot)
+    struct owner *owner = take_stack(NULL, (void *)func, arg);
+    if (!owner)
         return next(thr, func, arg);
-    int result = next(thr, start_iso_thread, slot);
+    int result = next(thr, (thrd_start_t)(void *)start_thread, owner);
     if (result != thrd_success)
-        give_back(slot);
+        owner->is_taken = false;
     return result;
 }
 
-void signal_stacks_start(void)
+void signal_stacks_start(char *memory)
 {
-    if (!present_stack())
-        use_stack(map_stack());
+    stack_t present = {0};
+    SYSTEM_CALL(sigaltstack, NULL, &present);
+    if (memory && present.ss_flags & SS_DISABLE)
+        use_stack((struct owner *)(void *)(memory + USABLE_SIZE));
+    is_started = true;
 }

@@ -1,5 +1,19 @@
-/* Gives each thread an alternate signal stack, without which a stack overflow runs no handler. */
+/* Gives each thread an alternate signal stack, without which a stack overflow runs no handler. The
+ * program is told that it has none, and its own handlers run where they would have without it. */
 #pragma once
 
-/* Covers the calling thread. Later ones are covered as they are created. */
-void signal_stacks_start(void);
+#include <signal.h>
+
+enum {
+    SIGNAL_STACK_SIZE = 64 * 1024
+};
+
+/* Covers the calling thread with this much `memory`. Later ones are covered as they are created. */
+void signal_stacks_start(char *memory);
+
+/* For a handler of the program's that the kernel has started with `context`. If that was on one of
+ * these stacks, it gives the place at which the handler would have started, and otherwise NULL. */
+void *signal_stacks_find_native(const ucontext_t *context);
+
+/* Calls `function` at that place. */
+void signal_stacks_leave(void (*function)(void *argument), void *argument, void *native);

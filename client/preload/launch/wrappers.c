@@ -5,11 +5,11 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/single_threaded.h>
 
 #include "client/preload/common/next.h"
 #include "lib/raw/launch.h"
 #include "lib/raw/module.h"
-#include "lib/raw/phrase.h"
 #include "lib/raw/run_link.h"
 #include "lib/raw/system_call.h"
 
@@ -19,13 +19,16 @@ static const char *own_name(void)
     return module_find((uintptr_t)own_name, &own) ? own.link_map->l_name : "";
 }
 
+typedef int spawner(int *child, const char *file, const posix_spawn_file_actions_t *actions,
+                    const posix_spawnattr_t *attributes, char *const *arguments,
+                    char *const *environment);
+
 enum function {
     EXECVE,
     EXECVPE,
     EXECVEAT,
     FEXECVE,
     SPAWN,
-    SPAWNP,
 };
 
 struct call {
@@ -33,7 +36,8 @@ struct call {
     enum function function;
     char *const *arguments;
     int flags;
-    pid_t *pid;
+    spawner *spawn;
+    int *child;
     const posix_spawn_file_actions_t *actions;
     const posix_spawnattr_t *attributes;
 };
@@ -52,20 +56,16 @@ static int call_next(const struct launch *launch, char *const *environment)
     case FEXECVE:
         return NEXT(fexecve)(launch->directory, call->arguments, environment);
     default:
-        return (call->function == SPAWN ? NEXT(posix_spawn) : NEXT(posix_spawnp))(
-            call->pid, launch->file, call->actions, call->attributes, call->arguments, environment);
+        return call->spawn(call->child, launch->file, call->actions, call->attributes,
+                           call->arguments, environment);
     }
 }
 
 static int start(struct call call, int directory, const char *file, char *const *environment)
 {
-    call.launch =
-        (struct launch){.directory = directory,
-                        .file = file,
-                        .searches_path = call.function == EXECVPE || call.function == SPAWNP,
-                        .environment = environment,
-                        .preload = own_name(),
-                        .start = call_next};
+    call.launch = (struct launch){
+        directory,   file,       call.launch.searches_path || call.function == EXECVPE,
+        environment, own_name(), call_next};
     return launch_start(&call.launch);
 }
 
@@ -138,91 +138,92 @@ WRAP_LIST(execl, path, EXECVE, false)
 WRAP_LIST(execle, path, EXECVE, true)
 WRAP_LIST(execlp, file, EXECVPE, false)
 
-EXPORTED int posix_spawn(pid_t *pid, const char *path,
-                         const posix_spawn_file_actions_t *file_actions,
-                         const posix_spawnattr_t *attrp, char *const argv[], char *const envp[])
-{
-    struct call call = {.function = SPAWN, argv, 0, pid, file_actions, attrp};
-    return start(call, AT_FDCWD, path, envp);
-}
+/* A program gets the version of a function that it was linked with, so each version that glibc has
+ * is wrapped apart. versions.map declares them. */
+#define WRAP_SPAWN(wrapper, name, version, is_old, searches)                                       \
+    EXPORTED spawner wrapper;                                                                      \
+    __asm__(".symver " #wrapper ", " name version);                                                \
+    int wrapper(int *child, const char *file, const posix_spawn_file_actions_t *actions,           \
+                const posix_spawnattr_t *attributes, char *const *argv, char *const *envp)         \
+    {                                                                                              \
+        struct call call = {{.searches_path = (searches)},                                         \
+                            SPAWN,                                                                 \
+                            argv,                                                                  \
+                            0,                                                                     \
+                            (spawner *)next_definition(name, is_old),                              \
+                            child,                                                                 \
+                            actions,                                                               \
+                            attributes};                                                           \
+        return call.spawn ? start(call, AT_FDCWD, file, envp) : ENOSYS;                            \
+    }
 
-EXPORTED int posix_spawnp(pid_t *pid, const char *file,
-                          const posix_spawn_file_actions_t *file_actions,
-                          const posix_spawnattr_t *attrp, char *const argv[], char *const envp[])
-{
-    struct call call = {.function = SPAWNP, argv, 0, pid, file_actions, attrp};
-    return start(call, AT_FDCWD, file, envp);
-}
+#if NATIVE_X86_64
+/* The old ones give a file of no known format to the shell. */
+WRAP_SPAWN(wrap_old_spawn, "posix_spawn", "@GLIBC_2.2.5", true, false)
+WRAP_SPAWN(wrap_old_spawnp, "posix_spawnp", "@GLIBC_2.2.5", true, true)
+WRAP_SPAWN(wrap_spawn, "posix_spawn", "@@GLIBC_2.15", false, false)
+WRAP_SPAWN(wrap_spawnp, "posix_spawnp", "@@GLIBC_2.15", false, true)
+#else
+WRAP_SPAWN(wrap_spawn, "posix_spawn", "@@GLIBC_2.17", false, false)
+WRAP_SPAWN(wrap_spawnp, "posix_spawnp", "@@GLIBC_2.17", false, true)
+#endif
+/* These are no default versions, so a program that probes an older glibc does not find them. */
+WRAP_SPAWN(wrap_pidfd_spawn, "pidfd_spawn", "@GLIBC_2.39", false, false)
+WRAP_SPAWN(wrap_pidfd_spawnp, "pidfd_spawnp", "@GLIBC_2.39", false, true)
 
-/* system and popen pass on `environ`, which other threads may be reading. So their shell is told to
- * execute a second one, through env, with the additions. */
+/* system and popen pass on `environ`. It is replaced for the length of the call, which no other
+ * thread must see. */
 struct shell_call {
     struct launch launch; /* first, so that its callback can find the call */
-    const char *command;
-    struct phrase text; /* in a mapping */
+    const char *command, *modes;
+    FILE *stream;
 };
 
-static void add_quoted(struct phrase *text, const char *word)
-{
-    phrase_add(text, " '");
-    for (; *word; word++)
-        phrase_add(text, *word == '\'' ? "'\\''" : (char[]){*word, '\0'});
-    phrase_add(text, "'");
-}
-
-static int write_command(const struct launch *launch, char *const *environment)
+static int call_shell(const struct launch *launch, char *const *environment)
 {
     struct shell_call *call = (struct shell_call *)launch;
-    while (environment && *environment && !phrase_equals(*environment, LAUNCH_MARK))
-        environment++;
-    if (!environment || !*environment)
-        return -1;
-    phrase_add(&call->text, "exec /usr/bin/env");
-    for (; *environment; environment++)
-        add_quoted(&call->text, *environment);
-    phrase_add(&call->text, " /bin/sh -c");
-    add_quoted(&call->text, call->command);
-    phrase_add(&call->text, " sh");
-    return call->text.cut ? -1 : 0;
+    char **own = environ;
+    bool replaces = environment != own && __libc_single_threaded;
+    if (environment != own && !replaces)
+        run_link_tell_blind(RUN_BLIND_ENVIRONMENT, launch->file, -1);
+    if (replaces)
+        environ = (char **)environment;
+    int status = 0;
+    if (call->modes)
+        call->stream = NEXT(popen)(call->command, call->modes);
+    else
+        status = NEXT(system)(call->command);
+    if (replaces)
+        environ = own;
+    return status;
 }
 
-enum {
-    COMMAND_SIZE_MAX = 128 * 1024 /* the kernel's limit on one argument */
-};
-
-/* NULL if the command is to stay as it is. Otherwise COMMAND_SIZE_MAX bytes must be unmapped. */
-static __attribute__((noinline)) char *rewrite(const char *command)
+static bool changes_nothing(void)
 {
-    char *memory = command && run_link_exists() && launch_needs_additions(environ, own_name())
-                       ? system_map(COMMAND_SIZE_MAX)
-                       : NULL;
-    if (!memory)
-        return NULL;
-    struct shell_call call = {{AT_FDCWD, "/bin/sh", false, environ, own_name(), write_command},
-                              command,
-                              phrase_over(memory, COMMAND_SIZE_MAX)};
-    if (launch_start(&call.launch) == 0)
-        return memory;
-    SYSTEM_CALL(munmap, memory, COMMAND_SIZE_MAX);
-    return NULL;
+    return !launch_needs_additions(environ, own_name());
+}
+
+static __attribute__((noinline)) int start_shell(const char *command, const char *modes,
+                                                 FILE **stream)
+{
+    struct shell_call call = {
+        {AT_FDCWD, "/bin/sh", false, environ, own_name(), call_shell}, command, modes, NULL};
+    int status = launch_start(&call.launch);
+    if (stream)
+        *stream = call.stream;
+    return status;
 }
 
 EXPORTED int system(const char *command)
 {
-    char *rewritten = rewrite(command);
-    if (!rewritten)
-        return NEXT(system)(command);
-    int status = NEXT(system)(rewritten);
-    SYSTEM_CALL(munmap, rewritten, COMMAND_SIZE_MAX);
-    return status;
+    return changes_nothing() ? NEXT(system)(command) : start_shell(command, NULL, NULL);
 }
 
 EXPORTED FILE *popen(const char *command, const char *modes)
 {
-    char *rewritten = rewrite(command);
-    if (!rewritten)
+    if (changes_nothing())
         return NEXT(popen)(command, modes);
-    FILE *stream = NEXT(popen)(rewritten, modes);
-    SYSTEM_CALL(munmap, rewritten, COMMAND_SIZE_MAX);
+    FILE *stream;
+    start_shell(command, modes, &stream);
     return stream;
 }

@@ -2,7 +2,6 @@
 
 #include "client/preload/sanitizer/own_symbolizer.h"
 #include "client/preload/sanitizer/prefetch.h"
-#include "client/shim/isolate.h"
 #include "lib/raw/phrase.h"
 #include "lib/raw/run_link.h"
 #include "lib/raw/settings.h"
@@ -15,7 +14,7 @@ enum {
     PAUSE_AFTER_FAILURE_MS = 30 * 1000,
     PAUSE_AFTER_BUSY_NS = 2 * 1000 * 1000,
     INDEX_WAIT_MAX_MS = 10 * 60 * 1000,
-    SPARE_DESCRIPTORS = 16,
+    RUN_ATTEMPTS_MAX = 100 * 1000, /* each takes the run a millisecond or more */
 };
 
 struct request {
@@ -24,7 +23,6 @@ struct request {
     struct known_module *modules[BATCH_MODULES_MAX];
     int files[BATCH_MODULES_MAX];
     size_t module_count, file_count;
-    int result; /* the daemon's, or a negative errno */
 };
 
 /* It is mapped, and only the pages in use take memory. */
@@ -160,28 +158,44 @@ static int ask_daemon(void)
     }
 }
 
-static void ask_anyone(void)
+/* The run passes the question on to the daemon, with files that it opens by their paths. */
+static int ask_run(void)
+{
+    struct request *request = &workspace->request;
+    request->count = 1;
+    struct bytes message = write_request(request, WIRE_QUERY_NO_WAIT);
+    while (request->file_count)
+        system_close(request->files[--request->file_count]);
+    for (int attempts = 0; run_mailbox && attempts < RUN_ATTEMPTS_MAX; attempts++) {
+        uint64_t end = mailbox_post(run_mailbox, &message, 1);
+        int size = end ? mailbox_get_reply(run_mailbox, end, workspace->reply) : -ENOTCONN;
+        if (size == -EAGAIN)
+            continue;
+        struct reply reply;
+        if (size < 0 ||
+            transport_read_reply((struct bytes){workspace->reply, (size_t)size}, &reply) < 0)
+            break;
+        if (reply.result == WIRE_OK)
+            return take_answers(request, reply.records);
+        if (reply.result != WIRE_NOT_READY && reply.result != WIRE_BUSY)
+            break;
+    }
+    return -ENOTCONN;
+}
+
+static int ask_anyone(void)
 {
     int result = ask_daemon_has_failed() ? -ENOTCONN : ask_daemon();
-    if (result != WIRE_OK && result != -EMFILE) {
-        if (!ask_daemon_has_failed())
-            daemon_paused_until = transport_deadline(PAUSE_AFTER_FAILURE_MS);
-        result = exchange(own_symbolizer_connect(), 0, transport_deadline(INDEX_WAIT_MAX_MS));
-    }
-    workspace->request.result = result;
+    if (result == WIRE_OK)
+        return result;
+    if (result == -EMFILE || system_calls_are_barred)
+        return ask_run();
+    if (!ask_daemon_has_failed())
+        daemon_paused_until = transport_deadline(PAUSE_AFTER_FAILURE_MS);
+    result = exchange(own_symbolizer_connect(), 0, transport_deadline(INDEX_WAIT_MAX_MS));
+    return result == WIRE_OK ? result : ask_run();
 }
 
-/* The child closes its own copies. The process's descriptors stay open. */
-static void ask_from_child(void *unused)
-{
-    (void)unused;
-    for (int i = 1; i <= SPARE_DESCRIPTORS; i++)
-        system_close(STDERR_FILENO + i);
-    ask_anyone();
-}
-
-/* A process that has no descriptor left, or whose filter may kill it for a socket, asks through a
- * child that shares its memory. */
 static bool fetch(const struct question *question)
 {
     struct request *request = &workspace->request;
@@ -192,24 +206,19 @@ static bool fetch(const struct question *question)
     if (question->is_in_report && question->kind == WIRE_QUERY_CODE)
         request->count += prefetch_questions(&workspace->answers, question, request->questions + 1,
                                              BATCH_MAX - 1);
-    request->result = -EMFILE;
-    if (!run_link_is_confined())
-        ask_anyone();
-    if (request->result == -EMFILE)
-        isolate_run(ask_from_child, NULL, 2 * INDEX_WAIT_MAX_MS / 1000);
-    if (request->result != WIRE_OK)
-        all_paused_until = transport_deadline(PAUSE_AFTER_FAILURE_MS);
-    return request->result == WIRE_OK;
+    if (ask_anyone() == WIRE_OK)
+        return true;
+    all_paused_until = transport_deadline(PAUSE_AFTER_FAILURE_MS);
+    return false;
 }
 
-bool ask(const struct question *question, char *out, size_t capacity)
+bool ask(const struct question *question, struct phrase *out)
 {
     if ((!workspace && !(workspace = system_map(sizeof *workspace))) ||
         (!answers_find(&workspace->answers, question) && !fetch(question)))
         return false;
-    struct phrase answer = phrase_over(out, capacity);
-    phrase_add(&answer, answers_find(&workspace->answers, question));
-    return !answer.cut;
+    phrase_add(out, answers_find(&workspace->answers, question));
+    return true;
 }
 
 bool ask_daemon_has_failed(void)

@@ -8,7 +8,7 @@ enum {
     DEPTH_MAX = 24
 };
 
-enum caller caller_find(void)
+bool caller_wants_names(void)
 {
     struct unwinder unwinder = {0};
     unwind_start_here(&unwinder);
@@ -19,9 +19,7 @@ enum caller caller_find(void)
          depth++) {
         if (rules.function == (uintptr_t)__sanitizer_symbolize_pc ||
             rules.function == (uintptr_t)__sanitizer_symbolize_global)
-            return CALLER_WANTS_NAMES;
-        if (rules.function == (uintptr_t)__sanitizer_print_stack_trace)
-            return CALLER_PRINTS_STACK;
+            return true;
     }
-    return CALLER_NONE;
+    return false;
 }

@@ -1,10 +1,7 @@
 /* Which part of the sanitizers' interface the program called, going by the present stack. */
 #pragma once
 
-enum caller {
-    CALLER_NONE,
-    CALLER_WANTS_NAMES, /* for its own use, as libFuzzer does for its coverage */
-    CALLER_PRINTS_STACK,
-};
+#include <stdbool.h>
 
-enum caller caller_find(void);
+/* Whether it asks for names for its own use, as libFuzzer does for its coverage. */
+bool caller_wants_names(void);

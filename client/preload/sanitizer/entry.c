@@ -9,7 +9,7 @@
 
 static const struct hooks *active(void)
 {
-    return &symd_preloaded_hooks_1 ? symd_preloaded_hooks_1 : &hooks;
+    return &symd_preloaded_hooks_2 ? symd_preloaded_hooks_2 : &hooks;
 }
 
 EXPORTED bool __sanitizer_symbolize_code(const char *module, uint64_t offset, char *out,

@@ -9,14 +9,13 @@ struct hooks {
                       uint64_t offset, char *out, size_t capacity);
     void (*set_query_flag)(enum wire_query_flag flag, bool on);
     void (*on_print)(uintptr_t caller, const char *text);
-    void (*on_undefined_report)(uintptr_t caller);
 };
 
 extern const struct hooks hooks;
 
 /* The preload's table. A program that was linked with the hooks and also has the preload uses this
  * one, so that there is one state. The number changes with struct hooks. */
-extern const struct hooks *const symd_preloaded_hooks_1
+extern const struct hooks *const symd_preloaded_hooks_2
     __attribute__((weak, visibility("default")));
 
 /* The module at this address has been loaded, and its constructors are about to run. */

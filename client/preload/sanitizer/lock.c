@@ -1,29 +1,45 @@
 #include "client/preload/sanitizer/lock.h"
 
+#include <pthread.h>
+
+#include "client/preload/common/stack_switch.h"
 #include "lib/raw/system_call.h"
 
 enum {
-    LOCK_PAUSE_NS = 200 * 1000
+    PAUSE_NS = 200 * 1000,
+    PAUSES_MAX = 50 * 1000,
+    SPINS_PER_PAUSE = 200 * 1000,
+    /* Only the pages in use take memory. A signal handler of the program's may run here too. */
+    STACK_SIZE = 512 * 1024,
 };
 
-static long holder;  /* a thread, or 0 */
-static long process; /* the holder's, or 0 until it is asked for */
+static pthread_t holder;      /* or 0 */
+static _Atomic bool is_stuck; /* some thread has given up on the present holder */
+static char *stack;
+
+static void pause_briefly(void)
+{
+    if (SYSTEM_CALL(ppoll, NULL, 0, (&(struct kernel_time){0, PAUSE_NS})) == -EPERM)
+        for (volatile int spins = 0; spins < SPINS_PER_PAUSE; spins++)
+            continue;
+}
 
 bool lock_take(void)
 {
-    long self = SYSTEM_CALL(gettid), owner = 0;
-    while (!__atomic_compare_exchange_n(&holder, &owner, self, false, __ATOMIC_ACQUIRE,
+    pthread_t self = pthread_self();
+    for (int pauses = 0;; pauses++) {
+        pthread_t owner = 0;
+        if (__atomic_compare_exchange_n(&holder, &owner, self, false, __ATOMIC_ACQUIRE,
                                         __ATOMIC_RELAXED)) {
-        if (owner == self)
-            return false;
-        long pid = SYSTEM_CALL(getpid);
-        if (SYSTEM_CALL(tgkill, pid, owner, 0) != -ESRCH) {
-            SYSTEM_CALL(ppoll, NULL, 0, (&(struct kernel_time){0, LOCK_PAUSE_NS}));
-            owner = 0;
+            is_stuck = false;
+            return true;
         }
+        if (pauses == PAUSES_MAX)
+            is_stuck = true;
+        if (owner == self || is_stuck)
+            return false;
+        pause_briefly();
     }
-    process = 0;
-    return true;
 }
 
 void lock_release(void)
@@ -31,12 +47,14 @@ void lock_release(void)
     __atomic_store_n(&holder, 0, __ATOMIC_RELEASE);
 }
 
-long lock_thread(void)
+bool lock_run(void (*work)(void *argument), void *argument)
 {
-    return __atomic_load_n(&holder, __ATOMIC_RELAXED);
-}
-
-long lock_process(void)
-{
-    return process = process ?: SYSTEM_CALL(getpid);
+    if (!lock_take())
+        return false;
+    if (stack || (stack = system_map(STACK_SIZE)))
+        stack_switch(work, argument, stack + STACK_SIZE);
+    else
+        work(argument);
+    lock_release();
+    return true;
 }

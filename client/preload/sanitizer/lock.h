@@ -1,13 +1,16 @@
-/* The one lock over all of the hooks' state. It makes no call that a runtime intercepts. */
+/* The one lock over all of the hooks' state, and the stack that goes with it. A runtime may be on a
+ * small stack of the program's, so the hooks do their work on this one. Neither makes a call that a
+ * runtime intercepts. */
 #pragma once
 
 #include <stdbool.h>
 
-/* False if this thread has the lock already: a signal, or the runtime's death, has interrupted it.
- * A lock whose thread a fork has left behind is taken over. */
+/* Returns false if this thread has the lock already, as when a signal has interrupted it, or if
+ * another thread keeps it for ten seconds. */
 bool lock_take(void);
+
+/* Also for the child of a fork, which lacks the thread that had the lock. */
 void lock_release(void);
 
-/* The holder's thread and process, with one system call each for as long as the lock is held. */
-long lock_thread(void);
-long lock_process(void);
+/* Calls `work` with the lock, on the hooks' stack. Returns false as lock_take does. */
+bool lock_run(void (*work)(void *argument), void *argument);

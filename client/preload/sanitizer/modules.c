@@ -15,12 +15,13 @@ static struct known_module *known;
 static uint32_t last_serial;
 static char program_name[PATH_MAX];
 
+/* The runtime has just read the same link, so any filter allows that. */
 void modules_start(void)
 {
     if (*program_name)
         return;
-    long size =
-        SYSTEM_CALL(readlinkat, AT_FDCWD, "/proc/self/exe", program_name, sizeof program_name - 1);
+    long size = SYSTEM_CALL_ANYWAY(readlinkat, AT_FDCWD, "/proc/self/exe", program_name,
+                                   sizeof program_name - 1);
     program_name[size < 0 ? 0 : phrase_without_deleted(program_name, (size_t)size)] = '\0';
 }
 
@@ -61,11 +62,13 @@ static size_t entries_used(void)
 }
 
 /* ThreadSanitizer's frames tell a library by its base name alone, and that is of the link by which
- * it was loaded. */
+ * it was loaded. A process that may not ask for its program's path has the one from its start. */
 static void use_loaders_name(struct known_module *entry)
 {
     const char *name = entry->loaded.link_map->l_name;
     struct wire_module *wire = &entry->loaded.wire;
+    if (entry->loaded.is_executable && system_calls_are_barred && *program_name)
+        wire->path = (struct bytes){(const uint8_t *)program_name, __builtin_strlen(program_name)};
     if (entry->loaded.is_executable || !wire->stamp.inode)
         return;
     char memory[PATH_MAX];

@@ -6,7 +6,7 @@
 struct known_module {
     struct loaded_module loaded;
     uint32_t serial;  /* new for each entry; 0 in a free one */
-    uint32_t sent_in; /* the serial of the last report that has it */
+    uint32_t sent_in; /* the serial of the last description that has it */
     char path[PATH_MAX];
 };
 

@@ -1,9 +1,7 @@
 #include "client/preload/sanitizer/own_symbolizer.h"
 
-#include <sched.h>
-
+#include "client/preload/common/helper.h"
 #include "client/shim/isolate.h"
-#include "client/shim/libc_direct.h"
 #include "lib/raw/installation.h"
 #include "lib/raw/phrase.h"
 #include "lib/raw/settings.h"
@@ -13,7 +11,6 @@
 
 enum {
     START_SECONDS = 10,
-    STACK_SIZE = 16 * 1024,
     VARIABLES_MAX = 512,
 };
 
@@ -25,25 +22,12 @@ struct start {
 
 static char address[64];
 
-/* It has the listener for its input, and must not keep the process's pipes open. */
-static int execute(void *argument)
+/* The child in between ends at once, so the process never gets a SIGCHLD for the symbolizer. */
+static void start_orphan(void *argument)
 {
     const struct start *start = argument;
-    SYSTEM_CALL(setsid);
-    SYSTEM_CALL(dup3, start->listener, STDIN_FILENO, 0);
-    int nowhere = system_open(AT_FDCWD, "/dev/null", O_WRONLY);
-    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
-        if (SYSTEM_CALL(dup3, nowhere, fd, 0) < 0)
-            system_close(fd);
-    const char *arguments[] = {start->program, start->host, NULL};
-    return (int)SYSTEM_CALL(execve, start->program, arguments, start->environment);
-}
-
-/* The child in between ends at once, so the process never gets a SIGCHLD for the symbolizer. */
-static void start_orphan(void *start)
-{
-    _Alignas(16) char stack[STACK_SIZE];
-    __clone(execute, stack + sizeof stack, CLONE_VM | CLONE_VFORK | CLONE_UNTRACED, start);
+    helper_start((const char *[]){start->program, start->host, NULL}, start->environment,
+                 start->listener);
 }
 
 static void choose_environment(struct start *start)
@@ -55,10 +39,10 @@ static void choose_environment(struct start *start)
     start->environment[count] = NULL;
 }
 
-static __attribute__((noinline)) int start_symbolizer(void)
+static int start_symbolizer(void)
 {
-    static char program[PATH_MAX];
-    static struct start start;
+    char program[PATH_MAX];
+    struct start start;
     if (!installation_find(SYMBOLIZER_PATH, program))
         return -ENOENT;
     uint8_t id[WIRE_ID_SIZE];

@@ -34,6 +34,7 @@ struct report_file {
 };
 
 struct runtime runtimes[RUNTIMES_MAX];
+bool runtime_is_fuzzer;
 
 struct runtime *runtime_at(uintptr_t address)
 {
@@ -47,15 +48,6 @@ static bool is_variable(const struct loaded_module *module, uintptr_t address)
 {
     return address % sizeof(void *) == 0 &&
            module_segment_at(module, address, PF_W).size >= sizeof(void *);
-}
-
-/* Writes to a page that is not writable, and changes no mapping. */
-static bool overwrite(uintptr_t address, const void *data, size_t size)
-{
-    int fd = system_open(AT_FDCWD, "/proc/self/mem", O_WRONLY);
-    bool is_done = fd >= 0 && SYSTEM_CALL(pwrite64, fd, data, size, address) == (long)size;
-    system_close(fd);
-    return is_done;
 }
 
 /* Empty if the file is out of reach. */
@@ -147,7 +139,7 @@ static enum capture listen_to(struct runtime *runtime, const struct loaded_modul
         runtime->report_fd = &((const struct report_file *)site.report_file)->fd;
         uint8_t patch[PRINT_SITE_PATCH_MAX];
         print_site_make_patch(&site, (uintptr_t)listeners->before_write, patch);
-        if (listeners->before_write && overwrite(site.first_call, patch, site.size)) {
+        if (listeners->before_write && dynamic_overwrite(site.first_call, patch, site.size)) {
             runtime->patch = (const uint8_t *)site.first_call;
             return CAPTURE_BEFORE_WRITE;
         }
@@ -224,8 +216,9 @@ static enum capture attach(struct runtime *runtime, const struct loaded_module *
 {
     if (is_minimal) {
         uintptr_t slot = dynamic_find_slot(&runtime->dynamic, "write");
-        return slot && overwrite(slot, &listeners->minimal_write, sizeof(void *)) ? CAPTURE_MINIMAL
-                                                                                  : CAPTURE_NONE;
+        return slot && dynamic_overwrite(slot, &listeners->minimal_write, sizeof(void *))
+                   ? CAPTURE_MINIMAL
+                   : CAPTURE_NONE;
     }
     read_options(runtime);
     set_callbacks(runtime, module, listeners);
@@ -242,6 +235,13 @@ static bool is_attached(const struct loaded_module *module, const struct listene
                           : runtime->callback && *runtime->callback == listeners->callback;
 }
 
+/* A runtime's own definition is weak, and libFuzzer's takes its place. */
+static bool has_libfuzzer(const struct dynamic *program)
+{
+    const ElfW(Sym) *symbol = dynamic_find(program, "__sanitizer_cov_8bit_counters_init");
+    return symbol && ELF64_ST_BIND(symbol->st_info) == STB_GLOBAL;
+}
+
 void runtime_attach(uintptr_t address, const struct listeners *listeners, bool calls_on_print)
 {
     struct loaded_module module;
@@ -252,6 +252,8 @@ void runtime_attach(uintptr_t address, const struct listeners *listeners, bool c
             old->capture = CAPTURE_NONE;
     struct dynamic dynamic;
     dynamic_init(&dynamic, module.link_map);
+    if (!*module.link_map->l_name)
+        runtime_is_fuzzer = has_libfuzzer(&dynamic) && !settings_get(SETTING_INPUT);
     bool is_exported = dynamic_find(&dynamic, EXPORTED_SYMBOL);
     bool is_full = calls_on_print || is_exported || dynamic_imports(&dynamic, IMPORTED_SYMBOL);
     if (!is_full && !dynamic_find(&dynamic, MINIMAL_SYMBOL))
@@ -264,7 +266,7 @@ void runtime_attach(uintptr_t address, const struct listeners *listeners, bool c
     /* A shared runtime's call of __sanitizer_on_print is bound to ours. */
     bool will_call = calls_on_print || (is_exported && *module.link_map->l_name);
     if (!runtime || !runtime->capture || (runtime->capture == CAPTURE_ON_PRINT && !will_call))
-        run_link_tell_uncaptured(RUN_UNCAPTURED_UNKNOWN_RUNTIME, NULL, -1);
+        run_link_tell_blind(RUN_BLIND_UNKNOWN_RUNTIME, NULL, -1);
 }
 
 /* A runtime in a program is clang's if it is exported. Otherwise it is gcc's or Rust's. */
@@ -300,5 +302,5 @@ bool runtime_may_have_reader(const struct runtime *runtime)
         runtime_at((uintptr_t)__sanitizer_report_error_summary) != runtime)
         return true;
     return dynamic_find(&runtime->dynamic, "__asan_set_error_report_callback") &&
-           !runtime_calls_after_error(runtime);
+           !(runtime->error_callback && *runtime->error_callback == runtime->own_error_callback);
 }

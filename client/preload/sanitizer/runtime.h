@@ -58,6 +58,9 @@ struct listeners {
 
 extern struct runtime runtimes[RUNTIMES_MAX];
 
+/* Whether the program has libFuzzer, and no SYMD_INPUT names its input. */
+extern bool runtime_is_fuzzer;
+
 /* Starts to capture the runtime in the module at `address`, if it has one, and forgets any that was
  * unloaded from there. With `calls_on_print` it is known to have one that calls our function. */
 void runtime_attach(uintptr_t address, const struct listeners *listeners, bool calls_on_print);
@@ -69,12 +72,6 @@ struct runtime *runtime_at(uintptr_t address);
 void runtime_keep_callback(struct runtime *runtime, text_function *callback);
 
 bool runtime_is_gcc(struct runtime *runtime);
-
-/* Whether ASan tells the hooks of the end of each error. */
-static inline bool runtime_calls_after_error(const struct runtime *runtime)
-{
-    return runtime->error_callback && *runtime->error_callback == runtime->own_error_callback;
-}
 
 /* False only if it is known that no callback of the program's gets the text. */
 bool runtime_may_have_reader(const struct runtime *runtime);

@@ -1,26 +1,29 @@
-/* Follows what each runtime prints: moves through the states of framing.h, has each report
- * delivered, and decides who prints it. The caller holds the hooks' lock.
+/* Passes on what the runtimes print, piece by piece. The caller holds the hooks' lock.
  *
  * Text goes where and when the runtime would have written it. The one exception is the stderr of
- * `symctl run`, which gets each report in one piece, from the process or else from the run. */
+ * `symctl run`: there the run writes it, so that the reports of several processes do not mix, and
+ * the process waits for that unless the text lacks its names. */
 #pragma once
 
 #include "client/preload/sanitizer/runtime.h"
 
-/* Takes text that the runtime was about to write, and writes it. Removes its colours. */
+/* Takes text that the runtime was about to write, and has it written. Removes its colours. */
 void transcript_write(struct runtime *runtime, char *text);
 
 /* Takes a copy of text that the runtime writes itself. */
-void transcript_copy(struct runtime *runtime, const char *text, size_t size);
+void transcript_copy(struct runtime *runtime, const char *text);
 
-/* ASan has printed a whole error. */
-void transcript_end_address_error(void);
+/* Says that nothing more belongs to the text so far. `is_dying` if a runtime ends the process. */
+void transcript_end(bool is_dying);
 
-/* Ends the reports at hand, since the process is ending. `is_dying` if a runtime ends it. */
-void transcript_flush(bool is_dying);
+/* Tells the run of a file that a fuzzer is about to write. */
+void transcript_note_file(const char *path);
 
-/* Whether this process has had a report after which its runtime ends it. Needs no lock. */
-bool transcript_was_fatal(void);
+/* For the child of a fork, which starts afresh. */
+void transcript_forget(void);
+
+/* Whether a runtime is ending this process after a finding. Needs no lock. */
+bool transcript_is_fatal(void);
 
 enum naming {
     NAMING_REAL,
@@ -31,5 +34,5 @@ enum naming {
 /* How to answer the runtime's present question. */
 enum naming transcript_choose_naming(struct runtime *runtime);
 
-/* Whether the calling thread is printing a report. */
-bool transcript_is_reporting(const struct runtime *runtime);
+/* Whether the calling thread was the last to announce a finding. */
+bool transcript_is_reporting(void);

@@ -1,0 +1,17 @@
+/* The programs of a run that may have findings which it cannot hear. */
+#pragma once
+
+#include "client/cli/run/finding.h"
+#include "lib/base/table.h"
+
+/* All zero is empty. */
+struct blind_spots {
+    size_t count;
+    struct table known; /* each program and reason that was dealt with */
+    struct arena arena;
+};
+
+void blind_spots_deinit(struct blind_spots *spots);
+
+/* Takes a FINDING_BLIND. If it matters, it is counted, logged once, and told to an outer run. */
+void blind_spots_add(struct blind_spots *spots, struct finding *finding);

@@ -1,0 +1,64 @@
+/* Finds the reports in what one thread's sanitizers print, while they are printing it.
+ *
+ * split.h says where a report starts and which line is surely its last. Many have no such line, so
+ * this also knows when one is whole, and keeps the lines that lead up to one. Every byte that is
+ * added comes out exactly once, in order. */
+#pragma once
+
+#include "lib/base/buffer.h"
+#include "lib/log/dialect/reader.h"
+#include "lib/log/split.h"
+
+enum {
+    LOG_STREAM_REPORT_MAX = 64 * 1024 * 1024 /* past it, a report's further lines are other text */
+};
+
+/* What is known of the runtime, beside its text. */
+struct log_habits {
+    bool is_dying; /* so its report goes on until the process ends */
+    bool has_summary, undefined_has_summary, undefined_has_stack;
+};
+
+/* A report, or text that is none. It has its colours. */
+struct log_segment {
+    struct span text;
+    size_t released; /* so many bytes at its start were given by log_stream_release before */
+    bool is_report, is_truncated;
+};
+
+enum log_stream_state {
+    STREAM_OUTSIDE,
+    STREAM_AFTER_REMARK,   /* the lines so far lead up to a report if a stack or a death follows */
+    STREAM_AFTER_PREAMBLE, /* they lead up to the header that comes next */
+    STREAM_OPEN,           /* in a report, of which more must follow */
+    STREAM_WHOLE,          /* nothing is missing, but the runtime may still add to it */
+};
+
+/* All zero, but for `take` and `context`, is the start of a stream. */
+struct log_stream {
+    void (*take)(void *context, const struct log_segment *segment);
+    void *context;
+    struct log_habits habits;
+    enum log_stream_state state;
+    struct buffer text; /* what has not been taken */
+    size_t line_start, released;
+    struct log_reader reader;
+    struct open_report {
+        enum log_form form;
+        bool has_remark, has_frames, is_summed_up, expects_summary, expects_dump, is_truncated;
+    } report;
+};
+
+void log_stream_deinit(struct log_stream *stream);
+
+/* Adds any number of bytes. False if there was no memory for them. */
+bool log_stream_add(struct log_stream *stream, struct bytes text);
+
+/* The text that has been neither taken nor released. It stays part of its segment. */
+struct span log_stream_release(struct log_stream *stream);
+
+/* Takes all that is left. If the process `has_died`, a runtime's last words are a report. */
+void log_stream_end(struct log_stream *stream, bool has_died);
+
+/* Takes the report at hand if it is whole. */
+void log_stream_end_whole(struct log_stream *stream);

@@ -1,0 +1,69 @@
+#include "lib/snapshot/task_status.h"
+
+#include "lib/raw/phrase.h"
+#include "lib/raw/system_call.h"
+
+enum {
+    /* Counted from the state, which follows the name. */
+    FIELD_PARENT = 1,
+    FIELD_START = 19,
+    MILLISECONDS_PER_TICK = 10,
+};
+
+int task_open(int id, const char *name, int flags)
+{
+    char memory[64];
+    struct phrase path = phrase_over(memory, sizeof memory);
+    phrase_add(&path, "/proc/");
+    phrase_add_number(&path, (uint64_t)id, 10, 0);
+    phrase_add(&path, "/");
+    phrase_add(&path, name);
+    return system_open(AT_FDCWD, path.text, flags);
+}
+
+bool task_status_read(int id, struct task_status *status)
+{
+    /* The file that is directly under /proc/ID adds up the times of all threads. */
+    char memory[32], text[512];
+    struct phrase name = phrase_over(memory, sizeof memory);
+    phrase_add(&name, "task/");
+    phrase_add_number(&name, (uint64_t)id, 10, 0);
+    phrase_add(&name, "/stat");
+    int fd = task_open(id, name.text, O_RDONLY);
+    long size = fd < 0 ? fd : SYSTEM_CALL(read, fd, text, sizeof text - 1);
+    system_close(fd);
+    if (size <= 0)
+        return false;
+    text[size] = '\0';
+    /* The name is in parentheses, and can have some of its own. */
+    char *end = text + size;
+    while (end > text && *end != ')')
+        end--;
+    *end = '\0';
+    const char *start = phrase_find(text, "(");
+    if (!start || end + 2 >= text + size)
+        return false;
+    *status = (struct task_status){.state = end[2]};
+    name = phrase_over(status->name, sizeof status->name);
+    phrase_add(&name, start);
+    unsigned field = 0;
+    for (const char *at = end + 2; *at; at++) {
+        if (*at == ' ')
+            field++;
+        else if (field == FIELD_PARENT)
+            status->parent = status->parent * 10 + (*at - '0');
+        else if (field == FIELD_START)
+            status->start_ms =
+                status->start_ms * 10 + (uint64_t)(*at - '0') * MILLISECONDS_PER_TICK;
+    }
+    return true;
+}
+
+const char *task_state_name(char state)
+{
+    return state == 'R'                   ? "running"
+           : state == 'D'                 ? "uninterruptible"
+           : state == 'T' || state == 't' ? "stopped"
+           : state == 'Z' || state == 'X' ? "ended"
+                                          : "sleeping";
+}
