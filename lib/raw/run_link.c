@@ -48,16 +48,17 @@ static int ask_at_door(void)
         return connection;
     const char *key = settings_get(SETTING_RUN_KEY);
     struct bytes request = {(const uint8_t *)key, __builtin_strlen(key)};
-    struct {
+    union {
         struct cmsghdr header;
-        int fd;
-    } control = {.fd = -1};
+        int words[CMSG_SPACE(sizeof(int)) / sizeof(int)];
+    } control = {0};
     struct msghdr reply = {.msg_control = &control, .msg_controllen = sizeof control};
     if (transport_send(connection, &(struct outgoing){&request, 1, NULL, 0}, deadline) == 0 &&
         transport_wait(connection, POLLIN, deadline) == 0)
         SYSTEM_CALL(recvmsg, connection, &reply, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
     system_close(connection);
-    return control.fd;
+    return control.header.cmsg_type == SCM_RIGHTS ? control.words[CMSG_LEN(0) / sizeof(int)]
+                                                  : -EACCES;
 }
 
 /* The loader has just opened, mapped and closed files, so any filter allows those calls. */

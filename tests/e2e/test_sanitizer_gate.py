@@ -144,7 +144,7 @@ def test_more_than_the_mailbox_holds(symd, awkward, tmp_path):
     def overflows(count):
         """Each report holds the command line, and so takes a tenth of the mailbox."""
         return ("collector=$(pgrep -P $PPID -x symd-collector); kill -STOP $collector; "
-                f"for i in $(seq {count}); do {awkward} overflow _exit {'x' * 100_000}; done 2>&-; "
+                f"for i in $(seq {count}); do {awkward} use {'x' * 100_000}; done 2>&-; "
                 "kill -CONT $collector")
     assert shell(symd, overflows(1)).returncode == FOUND
     (tmp_path / "known").write_text(symd.ctl("groups").stdout)

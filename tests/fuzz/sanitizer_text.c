@@ -1,5 +1,6 @@
 /* A log on its way through the server: parsed, resolved and rendered. */
 #include "lib/base/escape.h"
+#include "lib/base/span.h"
 #include "lib/log/report_log.h"
 #include "lib/report/resolve.h"
 #include "tests/fuzz/own_symbols.h"
