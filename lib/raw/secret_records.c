@@ -1,7 +1,5 @@
 #include "lib/raw/secret_records.h"
 
-#include "proto/wire.h"
-
 /* The fields of each record, up to its last that can hold a secret. A digit is the size of an
  * integer and `-` is a string that stays. The letters are strings of words, a command and prose. */
 static const char layouts[][9] = {
@@ -36,4 +34,11 @@ void secrets_overwrite_records(uint8_t *records, size_t size, secret_patterns *i
                                   syntax_of(*field), is_listed);
         }
     }
+}
+
+void secrets_overwrite_written(const struct wire_writer *message)
+{
+    size_t size = message->size < message->capacity ? message->size : message->capacity;
+    if (size > WIRE_HEADER_SIZE)
+        secrets_overwrite_records(message->data + WIRE_HEADER_SIZE, size - WIRE_HEADER_SIZE, NULL);
 }

@@ -9,7 +9,7 @@ import pytest
 import wire
 from bug_programs import ASAN, build, configure, groups, json_lines
 from hang_support import gcore, hanging, threads_program
-from harness import Symd, wait_until
+from harness import PRELOAD, Symd, wait_until
 
 pytestmark = pytest.mark.sanitized
 
@@ -213,3 +213,20 @@ def test_a_pattern_that_cannot_match_is_refused_and_not_repeated(symd):
     result = symd.ctl("prune", check=False)
     assert result.returncode == 1 and "symd.conf:1: secret_values takes" in result.stderr
     assert SECRET not in result.stderr
+
+
+def test_what_the_crash_handler_spools(symd):
+    symd.run(*CRASH, *ARGUMENTS, check=False,
+             env={"LD_PRELOAD": str(PRELOAD), "SYMD_TEST": "token=MadeUp"})
+    assert list(symd.directory.glob("spool/*"))
+    assert_no_file_has_a_secret(symd)
+    assert symd.show()["process"]["argv"] == CRASH + MASKED
+
+
+def test_what_a_sanitized_process_spools(symd, compiled):
+    program = build(compiled, "clang-19", ASAN, "-O0")
+    symd.run(program, "copy_name", *ARGUMENTS[1:], check=False,
+             env={"LD_PRELOAD": str(PRELOAD), "ASAN_OPTIONS": "print_cmdline=1"})
+    assert list(symd.directory.glob("spool/*"))
+    assert_no_file_has_a_secret(symd)
+    assert symd.show()["process"]["argv"][2:] == MASKED[1:]

@@ -42,8 +42,8 @@ static const char *const commands[] = {
 };
 
 static const char *const prose[] = {
-    "cannot reach postgres://u:`s`@h or u:`s`@tcp(h)\nCommand: ./a --password=`x` --token "
-    "`y`\n--token\nplain",
+    "cannot reach postgres://u:`s`@h or u:`s`@tcp(h)",
+    "Command: ./a --password=`x` --token `y`\n--token\nplain",
     "a: a.c:1: next_token: Assertion 'token == 5 && (secret = 1)' failed.",
     "    #0 0x1 in Lex<Token=u8>::Token::operator=(Token const&) /ci/auth=ldap/token.cc:12",
     "*** stack smashing detected ***\n****************",
