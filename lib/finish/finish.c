@@ -33,7 +33,7 @@ int report_finish(struct report *report, struct cache *cache, struct buffer *tex
     if ((error = report_check(report)) < 0 || (error = report_sign(report)) < 0)
         return error;
     if (!text)
-        return 0;
+        return report_check_indexes(report, cache);
     if ((error = report_find_fields(report, cache)) < 0)
         return error;
     buffer_clear(text);
@@ -42,6 +42,10 @@ int report_finish(struct report *report, struct cache *cache, struct buffer *tex
     if ((error = report_check_misses(report)) < 0)
         return error;
     report_to_json(report, REPORT_FINISHED, json);
+    if ((error = report_check_indexes(report, cache)) < 0) {
+        buffer_clear(json);
+        return error;
+    }
     return text->failed || json->failed ? -ENOMEM : 0;
 }
 

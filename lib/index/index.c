@@ -136,11 +136,18 @@ int index_open(struct cursor *rest, struct index **index)
     head.body_size = (size_t)(rest->at - head.data);
     size_t pages = index_page_count(head.body_size);
     cursor_bytes(rest, pages * INDEX_CHECKSUM_SIZE);
+    if (rest->failed)
+        return -EBADMSG;
+    head.last_checksum = rest->at - INDEX_CHECKSUM_SIZE;
+    head.last_checksum_at_opening = load_number(head.last_checksum);
+    /* Zeros stand in for a file that has been cut short, so they could not show a change. */
+    if (!head.last_checksum_at_opening)
+        return -EBADMSG;
     struct index *opened = calloc(1, sizeof *opened + pages * sizeof *opened->verified);
     if (!opened)
         return -ENOMEM;
     *opened = head;
-    if (rest->failed || !verify(opened, 0, INDEX_HEADER_SIZE) || !read_info(opened)) {
+    if (!verify(opened, 0, INDEX_HEADER_SIZE) || !read_info(opened)) {
         free(opened);
         return -EBADMSG;
     }
@@ -151,6 +158,11 @@ int index_open(struct cursor *rest, struct index **index)
 void index_close(struct index *index)
 {
     free(index);
+}
+
+bool index_is_intact(const struct index *index)
+{
+    return checked(index, 0) == 0;
 }
 
 const struct index_info *index_info(const struct index *index)

@@ -122,6 +122,10 @@ static inline uint64_t index_untag(uint16_t machine, uint64_t address)
 int index_open(struct cursor *rest, struct index **index);
 void index_close(struct index *index);
 
+/* False if a look-up has met damage, or the file has been cut short. Strings from earlier look-ups
+ * may then have become empty. */
+bool index_is_intact(const struct index *index);
+
 const struct index_info *index_info(const struct index *index);
 
 /* The same in all indexes of one build, and never 0. */

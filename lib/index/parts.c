@@ -1,8 +1,7 @@
 #include "lib/index/parts.h"
 
-#include <sys/mman.h>
-
 #include "lib/base/cleanup.h"
+#include "lib/index/mapping.h"
 
 static void close_indexes(struct parts *parts)
 {
@@ -16,7 +15,7 @@ void parts_deinit(struct parts *parts)
     close_indexes(parts);
     const struct bytes *mappings = (const void *)parts->mappings.data;
     for (size_t i = 0; i < parts->mappings.size / sizeof *mappings; i++)
-        munmap((void *)mappings[i].data, mappings[i].size);
+        mapping_destroy(mappings[i]);
     buffer_deinit(&parts->mappings);
 }
 
@@ -38,17 +37,18 @@ int parts_load(struct parts *parts, int fd, uint64_t size, bool keep)
 {
     if (!size || size > SIZE_MAX)
         return -EBADMSG;
-    struct bytes file = {mmap(NULL, (size_t)size, PROT_READ, MAP_SHARED, fd, 0), (size_t)size};
-    if (file.data == MAP_FAILED)
-        return negative_errno();
+    struct bytes file;
+    int error = mapping_create(fd, (size_t)size, &file);
+    if (error < 0)
+        return error;
     AUTO_PARTS struct parts read = {0};
-    int error = buffer_reserve(&parts->mappings, sizeof file) ? 0 : -ENOMEM;
+    error = buffer_reserve(&parts->mappings, sizeof file) ? 0 : -ENOMEM;
     struct index *index;
     for (struct cursor rest = cursor_over(file); error == 0 && cursor_left(&rest);)
         if ((error = index_open(&rest, &index)) == 0)
             add_index(&read, index);
     if (error < 0) {
-        munmap((void *)file.data, file.size);
+        mapping_destroy(file);
         return error;
     }
     buffer_add(&parts->mappings, &file, sizeof file);

@@ -18,7 +18,9 @@ struct table_layout {
 struct index {
     const uint8_t *data;
     size_t body_size; /* without the checksums */
-    bool damaged;     /* set by any read that fails, which then gives zeros; it stays set */
+    const uint8_t *last_checksum;
+    uint64_t last_checksum_at_opening;
+    bool damaged; /* set by any read that fails, which then gives zeros; it stays set */
     struct index_info info;
     struct table_layout tables[TABLE_COUNT];
     /* For each page: 0 until it is verified, then 1 + how many of its bytes a NUL in it ends. */
@@ -99,7 +101,11 @@ static inline const char *string_at(struct index *index, uint64_t offset)
     return offset ? text_at(index, TABLE_STRINGS, offset) : NULL;
 }
 
+/* A file that is cut short loses its last checksum first. See mapping.h. */
 static inline int checked(const struct index *index, int result)
 {
-    return index->damaged ? -EBADMSG : result;
+    /* The compiler must not move this read ahead of those that it vouches for. */
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    bool is_cut = load_number(index->last_checksum) != index->last_checksum_at_opening;
+    return index->damaged || is_cut ? -EBADMSG : result;
 }

@@ -195,6 +195,19 @@ int report_resolve(struct report *report, struct cache *cache)
     return error ?: report_check(report) ?: report_check_misses(report);
 }
 
+int report_check_indexes(struct report *report, struct cache *cache)
+{
+    int error = 0;
+    for (size_t i = 0; i < report->module_count; i++) {
+        struct report_module *module = &report->modules[i];
+        if (module->symbols && !symbols_are_intact(module->symbols)) {
+            report_discard_symbols(module, cache);
+            error = -EBADMSG;
+        }
+    }
+    return error;
+}
+
 int report_check_misses(const struct report *report)
 {
     for (size_t i = 0; i < report->module_count; i++)

@@ -37,3 +37,7 @@ int report_check_misses(const struct report *report);
 
 /* Lets go of a module's index, in which a look-up found damage, and has it built again. */
 void report_discard_symbols(struct report_module *module, struct cache *cache);
+
+/* For after the names have been used, since they point into files that can be cut short. Discards
+ * the symbols that are no longer intact, and then returns -EBADMSG as report_resolve does. */
+int report_check_indexes(struct report *report, struct cache *cache);

@@ -61,6 +61,14 @@ struct index *symbols_index(const struct symbols *symbols)
     return symbols->parts.count ? symbols->parts.items[0] : NULL;
 }
 
+bool symbols_are_intact(const struct symbols *symbols)
+{
+    for (size_t i = 0; i < symbols->parts.count; i++)
+        if (!index_is_intact(symbols->parts.items[i]))
+            return false;
+    return true;
+}
+
 bool symbols_can_grow(const struct symbols *symbols, enum indexer_task task)
 {
     return symbols->source.fd >= 0 && clock_monotonic() >= symbols->failed_until[task];

@@ -12,6 +12,9 @@ void symbols_release(struct symbols *symbols);
 /* One of the indexes, for what is the same in all; NULL if there is none. */
 struct index *symbols_index(const struct symbols *symbols);
 
+/* Whether index_is_intact holds for all of its parts. */
+bool symbols_are_intact(const struct symbols *symbols);
+
 /* The index in which to look up `address`, until the symbols next grow. It is NULL if there is
  * none. If the cache could still read that address, this is a miss, and is noted for cache_extend.
  */
