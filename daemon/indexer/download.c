@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <sys/wait.h>
 
+#include "daemon/indexer/build_lock.h"
 #include "daemon/indexer/child.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
@@ -79,11 +80,10 @@ bool download_debug_file(const struct indexer_settings *settings, const char *la
                          const struct build_id *id)
 {
     struct cache_key key = cache_key_of(id->bytes, id->size);
-    deadline_set(settings->seconds_limit);
-    int lock = folder_lock(settings->cache, key.text, true);
-    deadline_set(0);
-    bool done = lock >= 0 && download_locked(settings, label, id, &key);
-    folder_unlock(settings->cache, key.text, lock);
+    struct build_lock lock;
+    bool done = build_lock_take(&lock, settings->cache, &key) == 0 &&
+                download_locked(settings, label, id, &key);
+    build_lock_release(&lock);
     return done;
 }
 

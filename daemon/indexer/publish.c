@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
+#include "daemon/indexer/build_lock.h"
 #include "daemon/indexer/child.h"
 #include "daemon/indexer/download.h"
 #include "daemon/indexer/settle.h"
@@ -20,7 +21,6 @@
 enum {
     /* One more for the debug file, for its dwz file, and for a side file that was being written. */
     BUILDS_MAX = 4,
-    LOCK_SPARE_SECONDS = 5,
     CONDITIONS_SIZE = 160,
 };
 
@@ -154,8 +154,9 @@ static int replace(struct publication *work)
     int fd = work->published.fd = open(temporary.text, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     struct bytes whole = parts_file(&work->built.parts);
     int error = fd < 0 ? negative_errno() : file_write_all(fd, whole.data, whole.size);
+    /* If this process was suspended, another may have taken the file away, and stored its own. */
     if (error == 0 && (error = load_file(&work->published)) == 0 &&
-        rename(temporary.text, work->path.text) < 0)
+        rename(temporary.text, work->path.text) < 0 && errno != ENOENT)
         error = negative_errno();
     if (error < 0)
         unlink(temporary.text);
@@ -252,15 +253,6 @@ static enum indexer_outcome publish(struct publication *work)
     return outcome;
 }
 
-/* A holder that has been stopped is waited for no longer than it could have taken to build. */
-static int lock_key(const struct indexer_settings *settings, const struct cache_key *key)
-{
-    deadline_set(settings->seconds_limit + LOCK_SPARE_SECONDS);
-    int lock = folder_lock(settings->cache, key->text, true);
-    deadline_set(0);
-    return lock;
-}
-
 int publish_index(const struct indexer_settings *settings, const struct indexer_request *request,
                   int module_fd, struct indexer_reply *reply)
 {
@@ -272,13 +264,13 @@ int publish_index(const struct indexer_settings *settings, const struct indexer_
                                .published.fd = -1,
                                .built.fd = -1};
     AUTO_CLOSE int folder = file_make_directory(settings->cache);
-    int lock = -1;
+    struct build_lock lock = {0};
     if (folder < 0 || faccessat(folder, ".", W_OK, AT_EACCESS) < 0)
         work.folder_error = folder < 0 ? folder : negative_errno();
-    else if (request->task == INDEXER_WHOLE && (lock = lock_key(settings, &request->key)) < 0)
-        work.folder_error = lock;
+    else if (request->task == INDEXER_WHOLE)
+        work.folder_error = build_lock_take(&lock, settings->cache, &request->key);
     *reply = (struct indexer_reply){.outcome = publish(&work)};
-    folder_unlock(settings->cache, request->key.text, lock);
+    build_lock_release(&lock);
 
     reply->stored = !work.folder_error;
     reply->problem = work.problem;

@@ -1,7 +1,5 @@
 #include "lib/cache/build_ids.h"
 
-#include <sys/file.h>
-
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/hex.h"
@@ -27,9 +25,9 @@ static bool is_valid(const struct build_id_links *links)
     return true;
 }
 
-static void read_links(int fd, struct build_id_links *links)
+static void clear_if_unusable(struct build_id_links *links, bool is_whole)
 {
-    if (fd < 0 || pread(fd, links, sizeof *links, 0) != sizeof *links || !is_valid(links)) {
+    if (!is_whole || !is_valid(links)) {
         memset(links, 0, sizeof *links);
         links->version = LINKS_VERSION;
     }
@@ -40,7 +38,7 @@ void build_id_links_read(const char *folder, const struct build_id *id,
 {
     struct folder_path path = path_of(folder, id);
     AUTO_CLOSE int fd = file_open_regular(AT_FDCWD, path.text, O_NOFOLLOW);
-    read_links(fd, links);
+    clear_if_unusable(links, fd >= 0 && pread(fd, links, sizeof *links, 0) == sizeof *links);
 }
 
 static void put_first(struct build_id_links *links, const struct build_id_link *link)
@@ -71,11 +69,12 @@ void build_id_links_add(const char *folder, const struct index_info *info,
     if (!info->build_id.size)
         return;
     struct folder_path path = path_of(folder, &info->build_id);
-    AUTO_CLOSE int fd = open(path.text, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
-    if (fd < 0 || flock(fd, LOCK_EX) < 0)
-        return;
     struct build_id_links links;
-    read_links(fd, &links);
+    bool is_whole;
+    AUTO_CLOSE int fd = folder_open_locked(path.text, &links, sizeof links, &is_whole);
+    if (fd < 0)
+        return;
+    clear_if_unusable(&links, is_whole);
     links.ambiguous |= differs(&links.code_sample, info->code_sample);
     links.ambiguous |= differs(&links.code_checksum, info->code_checksum);
     put_first(&links, link);

@@ -1,7 +1,5 @@
 #include "lib/cache/evict.h"
 
-#include <sys/file.h>
-
 #include "lib/base/arena.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
@@ -193,11 +191,11 @@ void evict_to_free(const char *folder, uint64_t size)
 void evict_after_adding(const char *folder, uint64_t size_limit, const char *newest, uint64_t size)
 {
     struct folder_path path = folder_path(folder, TALLY_NAME, "");
-    AUTO_CLOSE int fd = open(path.text, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
     struct tally tally = {0};
-    bool known =
-        fd >= 0 && flock(fd, LOCK_EX) == 0 && pread(fd, &tally, sizeof tally, 0) == sizeof tally &&
-        tally.version == TALLY_VERSION && (uint64_t)time(NULL) - tally.scanned < TALLY_SECONDS;
+    bool is_whole;
+    AUTO_CLOSE int fd = folder_open_locked(path.text, &tally, sizeof tally, &is_whole);
+    bool known = is_whole && tally.version == TALLY_VERSION &&
+                 (uint64_t)time(NULL) - tally.scanned < TALLY_SECONDS;
     tally.bytes += size + sizeof(struct build_id_links);
     tally.files += 2;
     if (!known || tally.bytes > size_limit || tally.files > CACHE_FILES_MAX) {

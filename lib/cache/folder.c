@@ -81,8 +81,29 @@ void folder_unlock(const char *folder, const char *name, int lock)
     if (lock < 0)
         return;
     struct folder_path path = folder_path(folder, name, SUFFIX_LOCK);
-    unlink(path.text);
+    /* The lock may have been taken from a holder that was suspended. */
+    struct stat status;
+    if (fstat(lock, &status) == 0 && file_stamp_at(path.text).inode == status.st_ino)
+        unlink(path.text);
     close(lock);
+}
+
+int folder_open_locked(const char *path, void *content, size_t size, bool *is_whole)
+{
+    const int flags = O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW;
+    *is_whole = false;
+    AUTO_CLOSE int fd = open(path, flags, 0600);
+    if (fd < 0)
+        return negative_errno();
+    int error = flock(fd, LOCK_EX) < 0 ? negative_errno() : 0;
+    *is_whole = pread(fd, content, size, 0) == (ssize_t)size;
+    if (error != -EINTR)
+        return error < 0 ? error : take_fd(&fd);
+    cleanup_close(&fd);
+    unlink(path);
+    if ((fd = open(path, flags, 0600)) < 0 || flock(fd, LOCK_EX) < 0)
+        return negative_errno();
+    return take_fd(&fd);
 }
 
 static int remove_one(const char *path, const struct stat *status, int type, struct FTW *position)

@@ -49,6 +49,11 @@ struct folder_path folder_of_label(const char *label);
 int folder_lock(const char *folder, const char *name, bool wait);
 void folder_unlock(const char *folder, const char *name, int lock);
 
+/* Opens, locks and reads one of the small files that are rewritten in place. If a signal ends the
+ * wait, its holder counts as suspended: the result is then a new, empty file in its place, so that
+ * nobody else has to wait. */
+int folder_open_locked(const char *path, void *content, size_t size, bool *is_whole);
+
 /* Removes a file, or a folder with all that it holds. */
 void folder_remove(const char *path);
 

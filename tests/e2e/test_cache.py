@@ -142,7 +142,11 @@ def test_one_build_however_many_ask(symd, coins):
         askers = [subprocess.Popen([SYMCTL, "index", dime.path], env=symd.env, text=True,
                                    stdout=subprocess.PIPE) for _ in range(12)]
         mark = f":{os.fstat(lock.fileno()).st_ino} "
-        wait_until(lambda: Path("/proc/locks").read_text().count(mark) > len(askers), "the queue")
+
+        def all_wait():
+            os.utime(lock.fileno())  # as a holder does to show that it is not suspended
+            return Path("/proc/locks").read_text().count(mark) > len(askers)
+        wait_until(all_wait, "the queue")
     said = sorted(asker.communicate()[0].split(",")[0] for asker in askers)
     assert said == ["0 indexed"] * 11 + ["1 indexed"]
     assert not list(index.parent.glob("*.lock")) and not list(index.parent.glob("*.tmp"))
@@ -232,6 +236,8 @@ def test_a_stopped_process_holds_up_no_build(symd, coins):
         for file in tally, ids:
             fcntl.flock(file, fcntl.LOCK_EX)
         assert dime.ask(symd, dime.path) == dime.with_lines
+        for file in tally, ids:  # so the next build does not wait for them
+            assert not os.path.samestat(os.stat(file.name), os.fstat(file.fileno()))
     assert len(indexes(symd)) == 1
 
 
