@@ -39,7 +39,7 @@ def remove(spent: Path) -> None:
     print(f"Done. Removing {spent}, which is safe to interrupt.", file=sys.stderr)
     with ThreadPoolExecutor(16) as pool:
         list(pool.map(lambda path: shutil.rmtree(path, ignore_errors=True),
-                      spent.glob("*/reports/*")))
+                      spent.glob("**/reports/*")))
     shutil.rmtree(spent)
 
 
@@ -51,6 +51,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--input", action="append", choices=inputs.SOURCES,
                         help="may be repeated (default: all)")
     parser.add_argument("--build", type=Path, default=Path("build"), help="the build folder")
+    parser.add_argument("--release", type=Path, metavar="FOLDER",
+                        help="the build folder or prefix of a release, for daemon-release")
     parser.add_argument("--inputs", type=Path, metavar="FOLDER",
                         help="where the inputs are kept (default: BUILD/bench/inputs)")
     parser.add_argument("--seconds", type=float, default=1.5,
@@ -70,7 +72,8 @@ def main() -> None:
     subjects = [inputs.get(name, folder) for name in arguments.input or inputs.SOURCES]
     for subject in subjects:
         inputs.read_through(subject)
-    bench = Bench(build, subjects, folder, arguments.seconds)
+    bench = Bench(build, subjects, folder, arguments.seconds,
+                  arguments.release and arguments.release.resolve())
     spent = build / "bench/spent"
     set_aside(bench.symd_dir, spent)
     set_aside(bench.scratch, spent)

@@ -73,6 +73,7 @@ class Bench:
     inputs: Sequence[Input]  # those that were asked for
     inputs_folder: Path
     budget: float  # a command is repeated until it has had this many seconds
+    release: Path | None = None  # the build folder or prefix of a release to compare with
 
     @property
     def scratch(self) -> Path:

@@ -1,6 +1,7 @@
 """The daemon under load, at rest, and with ten times the frames, clients and stored reports."""
 import json
 import re
+import statistics
 import subprocess
 import time
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from model import SYMD, Bench, Command, Measurement, Quantity, Target
 
 FRAMES, CLIENTS, SAMPLES, BIAS = 30, 64, 200, 0x550000000000
 TARGET_RATE, STORED, IDLE_SECONDS = 5000, 100_000, 10
+ROUNDS, STORED_IN_ROUND, RELEASE = 5, 30_000, "the release"
 TENTH = "symd, a tenth of the size"
 
 
@@ -43,8 +45,8 @@ class Daemon:
 
 
 @contextmanager
-def running(bench: Bench) -> Iterator[Daemon]:
-    with subprocess.Popen([bench.build / "bin/symd"], env=bench.env) as process:
+def running(bench: Bench, build: Path | None = None) -> Iterator[Daemon]:
+    with subprocess.Popen([(build or bench.build) / "bin/symd"], env=bench.env) as process:
         try:
             while process.poll() is None and not (bench.symd_dir / "symd.sock").exists():
                 time.sleep(0.01)
@@ -122,4 +124,25 @@ def growth(bench: Bench) -> Iterator[Measurement]:
                       by_clients, linear)
 
 
-BENCHMARKS = {"daemon": under_load, "daemon-growth": growth}
+def beside_release(bench: Bench) -> Iterator[Measurement]:
+    """The two take turns. Each starts on an empty store, with nothing left for the disk to do."""
+    if not bench.release:
+        return
+    reports = write_reports(bench, FRAMES)
+    rates: dict[str, list[float]] = {SYMD: [], RELEASE: []}
+    for number in range(ROUNDS):
+        for tool, build in (SYMD, bench.build), (RELEASE, bench.release):
+            subprocess.run(["sync", "--file-system", bench.scratch], check=True)
+            with running(bench, build) as daemon:
+                daemon.load(reports, 1, SAMPLES)
+                load = daemon.load(reports, CLIENTS, STORED_IN_ROUND)
+            rates[tool].append(STORED_IN_ROUND / load.seconds)
+            bench.symd_dir.rename(bench.scratch / f"{tool}-{number}")
+    ratios = " ".join(f"{ours / theirs:.2f}" for ours, theirs in zip(*rates.values()))
+    yield Measurement(f"The daemon beside a release: {FRAMES}-frame reports from {CLIENTS} clients",
+                      f"{STORED_IN_ROUND:,} reports stored", Quantity.RATE,
+                      {tool: statistics.median(values) for tool, values in rates.items()},
+                      [Target(RELEASE, 0.7)], note=f"ratios by round: {ratios}")
+
+
+BENCHMARKS = {"daemon": under_load, "daemon-growth": growth, "daemon-release": beside_release}
