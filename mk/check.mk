@@ -1,7 +1,7 @@
 # Tests and linters. docs/testing.md describes them.
 
 .PHONY: check check-unit check-e2e check-sanitized check-durability check-soak check-fuzz
-.PHONY: check-more check-signatures fuzzers fuzz lint format tidy
+.PHONY: check-more check-power-cuts check-signatures fuzzers fuzz lint format tidy
 
 UNIT := $(BUILD)/tests/unit
 LOAD := $(BUILD)/bench/load
@@ -44,6 +44,9 @@ check-sanitized: ## run the tests that are marked so against a build with ASan a
 
 check-durability: all ## kill the daemon 1,000 times under load
 	$(PYTEST) -s -m opt_in tests/e2e/test_durability.py $(TESTS)
+
+check-power-cuts: all ## cut the power of a virtual machine under load; POWER_CUTS says how often
+	$(PYTEST) -s -m opt_in tests/e2e/test_power_cuts.py $(TESTS)
 
 check-soak: all $(LOAD) ## pass 1,000,000 reports through one daemon
 	$(PYTEST) -s -m opt_in tests/e2e/test_soak.py $(TESTS)

@@ -74,6 +74,8 @@ enum wire_record_type {
                        the producer's name for a frame that has come. A further one is its caller */
     WIRE_HOST = 21, /* string host's name, string release */
     WIRE_ROOM = 22, /* u32 the most bytes of text that the reply to a RENDER may have */
+    /* Empty. The reply to this SUBMIT need not wait until the report is on the disk. */
+    WIRE_PROMPT = 23,
 };
 
 /* A memfd with this mode is not a module's file, but a copy of what was loaded of it. */

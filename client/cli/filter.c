@@ -151,6 +151,7 @@ static bool filter_and_store_files(struct arguments arguments)
     struct storage storage = {0};
     if (daemon_link_init(&storage.link) < 0)
         return false;
+    storage.link.submits_many = true;
     arguments.options.store = store_report;
     arguments.options.store_context = &storage;
     bool succeeded = filter_files(&arguments);

@@ -13,6 +13,7 @@
 #include "lib/input/unpacker.h"
 #include "lib/store/catalog_files.h"
 #include "lib/store/store.h"
+#include "lib/store/sync.h"
 
 enum {
     /* Reports are read without the store's lock, and published when there are so many. */
@@ -28,8 +29,11 @@ struct import {
     struct store store;
     uint64_t per_bug;
     struct store_item items[TURN_REPORTS];
+    int item_outcomes[TURN_REPORTS];
     size_t count, bytes;
     uint64_t outcomes[STORE_COUNTED + 1], skipped;
+    /* Also those that were known, since the user may remove the source next. */
+    struct sync_group unsynced;
     bool is_incomplete;
     int error; /* of the store; it ends the import */
 };
@@ -42,26 +46,30 @@ static const char help[] =
     "  symctl import shard-*\n"
     "  ssh builder symctl export | symctl import -";
 
-static int publish_items(struct import *import)
+static int publish_items(struct store *store, void *context)
 {
-    int error = store_lock(&import->store);
-    if (error < 0)
-        return error;
-    for (size_t i = 0; i < import->count && error >= 0; i++) {
+    struct import *import = context;
+    for (size_t i = 0; i < import->count; i++) {
         struct store_item *item = &import->items[i];
-        error = store_has(&import->store, item->entry.fields[CATALOG_ID])
-                    ? STORE_KNOWN
-                    : store_publish(&import->store, item, import->per_bug);
-        if (error >= 0)
-            import->outcomes[error]++;
+        item->may_be_old = true;
+        bool is_known = !item->is_placed && store_has_whole(store, item->entry.fields[CATALOG_ID]);
+        int outcome = is_known ? STORE_KNOWN : store_publish(store, item, import->per_bug);
+        if (outcome < 0)
+            return outcome;
+        import->item_outcomes[i] = outcome;
     }
-    return store_unlock(&import->store) ?: error < 0 ? error : 0;
+    return 0;
 }
 
 static void take_turn(struct import *import)
 {
     if (import->count && !import->error)
-        import->error = publish_items(import);
+        import->error = store_write(&import->store, publish_items, import);
+    for (size_t i = 0; i < import->count; i++) {
+        import->outcomes[import->item_outcomes[i]]++;
+        if (import->item_outcomes[i] != STORE_COUNTED)
+            sync_group_add(&import->unsynced, import->items[i].entry.fields[CATALOG_ID]);
+    }
     while (import->count)
         store_item_deinit(&import->items[--import->count]);
     import->bytes = 0;
@@ -73,7 +81,7 @@ static void keep_item(struct import *import, int error)
     struct store_item *item = &import->items[import->count];
     if (error < 0) {
         store_item_deinit(item);
-        import->skipped++;
+        import->skipped += error != STORE_REMOVED;
         return;
     }
     import->bytes += item->text.size + item->json.size;
@@ -162,8 +170,9 @@ static int import_reports(struct import *import, const struct store *source)
         if (!catalog_is_id(id)) {
             log_message("%s/" STORE_REPORTS_NAME "/%s is no report", source->path, id);
             import->skipped++;
-        } else if (store_has(&import->store, id)) {
+        } else if (store_has_whole(&import->store, id)) {
             import->outcomes[STORE_KNOWN]++;
+            sync_group_add(&import->unsynced, id);
         } else {
             keep_item(import, store_load_item(source, id, &import->items[import->count]));
         }
@@ -172,14 +181,27 @@ static int import_reports(struct import *import, const struct store *source)
     return 0;
 }
 
+struct merging {
+    const struct store *source;
+    int64_t added; /* or the source's error */
+};
+
+static int merge_catalogs(struct store *store, void *context)
+{
+    struct merging *merging = context;
+    merging->added = catalog_files_import(store, merging->source);
+    return 0;
+}
+
 static int import_unstored(struct import *import, const struct store *source)
 {
-    if (import->error || (import->error = store_lock(&import->store)) < 0)
-        return 0;
-    int64_t added = catalog_files_import(&import->store, source);
-    import->error = store_unlock(&import->store);
-    import->outcomes[STORE_COUNTED] += added > 0 ? (uint64_t)added : 0;
-    return added < 0 ? (int)added : 0;
+    struct merging merging = {.source = source};
+    if (!import->error)
+        import->error = store_write(&import->store, merge_catalogs, &merging);
+    if (merging.added < 0)
+        return (int)merging.added;
+    import->outcomes[STORE_COUNTED] += (uint64_t)merging.added;
+    return 0;
 }
 
 /* Those have no names yet, and their modules are on the machine that they come from. */
@@ -284,6 +306,9 @@ static int import_all(struct import *import, const struct paths *paths)
     for (char **path = import->paths; *path && !import->error; path++)
         import->is_incomplete |= import_path(import, *path) < 0;
     take_turn(import);
+    error = sync_group_finish(&import->unsynced, import->store.directory);
+    if (!import->error)
+        import->error = error;
     if (import->error)
         return log_error(import->error, "cannot store the reports in %s", paths->state);
     printf("Reports: %" PRIu64 " stored, %" PRIu64 " counted, %" PRIu64 " known already, %" PRIu64

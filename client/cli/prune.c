@@ -7,6 +7,7 @@
 #include "lib/base/log.h"
 #include "lib/config/settings.h"
 #include "lib/local/local_cache.h"
+#include "lib/store/pin.h"
 
 struct options {
     struct retention limits;
@@ -54,27 +55,55 @@ static double mebibytes(uint64_t bytes)
     return (double)bytes / (1024 * 1024);
 }
 
+struct pruning {
+    struct view *view;
+    const struct options *options;
+    struct retention_removed removed;
+    bool is_done;
+};
+
+/* A run that has yet to read a report needs it for its verdict. */
+static bool may_remove(const void *context, const struct catalog_entry *entry)
+{
+    const struct view *view = context;
+    return selection_matches(&view->selection, entry) && !pin_holds(&view->store, entry);
+}
+
+static int remove_reports(struct store *store, void *context)
+{
+    struct pruning *pruning = context;
+    const struct options *options = pruning->options;
+    struct retention_scope scope = {may_remove, pruning->view, options->dry_run};
+    int error = store->is_bypassing ? store_stand_in(store) : 0;
+    if (error == 0)
+        error = retention_prune(store, &options->limits, &scope, &pruning->removed);
+    pruning->is_done = error == 0;
+    return error;
+}
+
+/* Pruning is the cure for a full disk, so it must work where the catalog cannot be written. The
+ * next writer finds out what has gone. */
+static int carry_out(struct store *store, struct pruning *pruning)
+{
+    if (*store->catalog.name && !pruning->options->dry_run) {
+        int error = store_write(store, remove_reports, pruning);
+        return pruning->is_done && (error == -ENOSPC || error == -EDQUOT) ? 0 : error;
+    }
+    int error = remove_reports(store, pruning);
+    return store_heal(store) ? remove_reports(store, pruning) : error;
+}
+
 static int prune_reports(struct view *view, const struct options *options)
 {
-    struct retention_removed removed = {0};
     view->selection = options->selection;
     int error = view_read(view);
     if (error < 0)
         return error;
-    struct store *store = &view->store;
-    struct retention_scope scope = {selection_matches, &view->selection, options->dry_run};
-    /* Pruning is the cure for a full disk, so it must work where the catalog cannot be written. The
-     * next writer finds out what has gone. */
-    bool takes_turn = *store->catalog.name && !options->dry_run;
-    if (!takes_turn || (error = store_lock(store)) == 0) {
-        error = retention_prune(store, &options->limits, &scope, &removed);
-        int lost = takes_turn ? store_unlock(store) : 0;
-        error = error ?: lost == -ENOSPC || lost == -EDQUOT ? 0 : lost;
-    }
-    if (error < 0)
+    struct pruning pruning = {.view = view, .options = options};
+    if ((error = carry_out(&view->store, &pruning)) < 0)
         return log_error(error, "cannot prune the reports in %s", view->paths.state);
-    printf("Reports: %" PRIu64 " %s, %.1f MiB\n", removed.count,
-           options->dry_run ? "would be removed" : "removed", mebibytes(removed.bytes));
+    printf("Reports: %" PRIu64 " %s, %.1f MiB\n", pruning.removed.count,
+           options->dry_run ? "would be removed" : "removed", mebibytes(pruning.removed.bytes));
     return 0;
 }
 

@@ -84,7 +84,8 @@ static int note_found(void *context, const struct catalog_entry *entry)
     memcpy(finding->id, entry->fields[CATALOG_ID], REPORT_ID_TEXT_SIZE);
     snprintf(finding->counted, sizeof finding->counted, "%s",
              entry->state == CATALOG_COUNTED ? entry->fields[CATALOG_SIGNATURE] : "");
-    return ++finding->count == 2;
+    finding->count++;
+    return 0;
 }
 
 /* Returns how many reports match, up to 2, and the id of one. */
@@ -100,7 +101,7 @@ static int find(struct view *view, const char *prefix, char id[REPORT_ID_TEXT_SI
                                   .fields = CATALOG_FIELD(ID) | CATALOG_FIELD(SIGNATURE)};
     int result = view_read(view);
     if (result == 0 && prefix)
-        result = view_check(view, catalog_scan(&view->store.catalog, &query, note_found, &finding));
+        result = view_query(view, &query, 2, note_found, &finding);
     else if (result == 0)
         result = view_visit(view, 1, note_found, &finding);
     if (result == 0 && *finding.counted) {
@@ -185,6 +186,22 @@ static int print(const struct store *store, const char *id, const struct options
     return error;
 }
 
+/* The latest report may be pruned or set aside before it is read. Another is the latest then. */
+static int choose_and_print(struct view *view, const struct options *options)
+{
+    char id[REPORT_ID_TEXT_SIZE], lost[REPORT_ID_TEXT_SIZE] = "";
+    int error;
+    while ((error = choose(view, options->id, id)) == 0) {
+        error = print(&view->store, id, options);
+        if (error == 0 || options->id || store_has(&view->store, id) || strcmp(id, lost) == 0)
+            break;
+        memcpy(lost, id, sizeof lost);
+    }
+    if (error == STORE_REMOVED)
+        log_message("there is no report %s in %s", id, view->paths.state);
+    return error;
+}
+
 /* What the bug's other reports add to the cause of the one that is shown. */
 static int print_causes(struct view *view)
 {
@@ -209,8 +226,7 @@ int command_show(int argc, char **argv)
     if (view_init(&view) < 0)
         return EXIT_FAILURE;
     view.selection = options.bug;
-    char id[REPORT_ID_TEXT_SIZE];
-    int error = choose(&view, options.id, id) ?: print(&view.store, id, &options);
+    int error = choose_and_print(&view, &options);
     if (error == 0 && *options.bug.group && options.format == FORMAT_TEXT)
         error = print_causes(&view);
     return error < 0 ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -34,7 +34,7 @@ static int print_whole(const struct watch *watch, const char *id)
                     ? present_stored_json(&text, store, id)
                     : present_stored(&text, store, id, present_default(STDOUT_FILENO));
     fputs(buffer_text(&text), stdout);
-    return error;
+    return error == STORE_REMOVED ? 0 : error;
 }
 
 static int print(void *context, const struct catalog_entry *entry)

@@ -2,15 +2,17 @@
 
 #include <inttypes.h>
 
+#include "daemon/server/checkpoint.h"
 #include "daemon/server/connection.h"
 #include "daemon/server/finisher.h"
+#include "daemon/server/flusher.h"
 #include "daemon/server/indexing.h"
 #include "daemon/server/journald.h"
 #include "daemon/server/publisher.h"
+#include "daemon/server/set_aside.h"
 #include "daemon/server/state.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
-#include "lib/base/file.h"
 #include "lib/base/hash.h"
 #include "lib/base/hex.h"
 #include "lib/base/log.h"
@@ -55,6 +57,7 @@ static void enlist(struct server *server, struct task *task)
     task->serial = ++pipeline->last_serial;
     TAILQ_INSERT_TAIL(&pipeline->tasks, task, link);
     pipeline->count++;
+    server->journaled_count++;
     server->pending_bytes += task->ticket.size;
 }
 
@@ -62,9 +65,8 @@ static void acknowledge(struct server *server, struct task *task)
 {
     if (!task->unanswered)
         return;
-    connection_reply(task->unanswered, WIRE_OK, "", (struct bytes){0});
+    flusher_acknowledge(server, task->unanswered, task->flush, task->started);
     task->unanswered = NULL;
-    latency_add(&server->statistics.to_acknowledge, clock_monotonic() - task->started);
 }
 
 static void end_task(struct server *server, struct task *task)
@@ -75,10 +77,16 @@ static void end_task(struct server *server, struct task *task)
     table_remove(&pipeline->by_id, task->id, WIRE_ID_SIZE);
     pipeline->count--;
     server->pending_bytes -= task->ticket.size;
-    journal_complete(server->journal, &task->ticket);
     server->on_progress(server, task);
     destroy_task(task);
     server_touch(server);
+}
+
+static void end_without_report(struct server *server, struct task *task)
+{
+    journal_complete(server->journal, &task->ticket, 1);
+    server->journaled_count--;
+    end_task(server, task);
 }
 
 /* For want of memory, descriptors or disk. The report waits in the journal, and holds none. */
@@ -149,31 +157,14 @@ static int finish(struct server *server, struct acquisition *acquisition)
     return result < 0 ? result : 0;
 }
 
-int pipeline_set_aside(struct server *server, struct bytes bytes, const char *why)
-{
-    AUTO_BUFFER struct buffer path = {0};
-    buffer_printf(&path, "%s/set-aside", server->paths->state);
-    AUTO_CLOSE int folder = path.failed ? -ENOMEM : file_make_directory(buffer_text(&path));
-    /* Named after its content, so that doing this again after a crash makes no second copy. */
-    buffer_printf(&path, "/%016" PRIx64, hash_bytes(bytes.data, bytes.size));
-    int error = folder < 0    ? folder
-                : path.failed ? -ENOMEM
-                              : file_save(AT_FDCWD, buffer_text(&path), bytes.data, bytes.size);
-    if (error < 0)
-        return log_error(error, "cannot set aside a report (%s)", why);
-    server->statistics.set_aside++;
-    log_message("set aside %s: %s", buffer_text(&path), why);
-    return 0;
-}
-
 /* For a report that proves to be past a limit only after it was acknowledged. */
 static int set_aside(struct server *server, const struct task *task)
 {
     AUTO_FREE uint8_t *message = malloc(task->ticket.size);
     int error = message ? journal_read(&task->ticket, message) : -ENOMEM;
     return error
-               ?: pipeline_set_aside(server, (struct bytes){message, task->ticket.size},
-                                     task->report.error);
+               ?: set_aside_bytes(server, (struct bytes){message, task->ticket.size},
+                                  task->report.error);
 }
 
 static void on_finished(struct server *server, struct task *task, int error)
@@ -188,7 +179,7 @@ static void on_finished(struct server *server, struct task *task, int error)
         if (publisher_add(server->publisher, task))
             acknowledge(server, task);
     } else if (task->report.error && error != -ENOMEM && (error = set_aside(server, task)) == 0) {
-        end_task(server, task);
+        end_without_report(server, task);
     } else {
         store_item_deinit(&task->item);
         stall(server, task, error);
@@ -235,6 +226,7 @@ void pipeline_published(struct server *server, struct task *task)
         journald_add(server, &task->item);
         latency_add(&server->statistics.to_store, clock_monotonic() - task->started);
     }
+    checkpoint_add(server, task);
     end_task(server, task);
 }
 
@@ -251,8 +243,8 @@ static void restart(struct server *server, struct task *task, struct bytes messa
     }
     if (error == 0)
         advance(server, task);
-    else if (error != -ENOMEM && (error = pipeline_set_aside(server, message, fault)) == 0)
-        end_task(server, task);
+    else if (error != -ENOMEM && (error = set_aside_bytes(server, message, fault)) == 0)
+        end_without_report(server, task);
     else
         stall(server, task, error);
 }
@@ -288,12 +280,11 @@ static void on_retry_due(struct ev_loop *loop, ev_timer *timer, int events)
 void pipeline_adopt(struct server *server, const struct journal_entry *entry)
 {
     struct pipeline *pipeline = server->pipeline;
-    struct journal_ticket ticket = entry->ticket;
     struct wire_header header;
     wire_get_header(entry->message, &header);
     if (table_get(&pipeline->by_id, header.id, WIRE_ID_SIZE)) {
         server->statistics.duplicates++;
-        journal_complete(server->journal, &ticket);
+        journal_complete(server->journal, &entry->ticket, 1);
         return;
     }
     struct task *task = create_task(header.id, entry->received);
@@ -302,7 +293,7 @@ void pipeline_adopt(struct server *server, const struct journal_entry *entry)
         log_error(-ENOMEM, "a report stays in the journal until the next start");
         return;
     }
-    task->ticket = ticket;
+    task->ticket = entry->ticket;
     task->recovered = true;
     enlist(server, task);
     restart(server, task, entry->message);
@@ -312,7 +303,7 @@ bool pipeline_knows(const struct server *server, const uint8_t id[WIRE_ID_SIZE])
 {
     char text[REPORT_ID_TEXT_SIZE];
     return table_get(&server->pipeline->by_id, id, WIRE_ID_SIZE) ||
-           store_has(&server->store, hex_encode(id, WIRE_ID_SIZE, text));
+           store_has_whole(&server->store, hex_encode(id, WIRE_ID_SIZE, text));
 }
 
 static void note_unjournaled(struct pipeline *pipeline, const struct task *task, int error)
@@ -364,7 +355,7 @@ static bool admit(struct server *server, const struct request *request)
             ? pipeline_knows(server, request->header.id)
             : table_get(&server->pipeline->by_id, request->header.id, WIRE_ID_SIZE) != NULL) {
         server->statistics.duplicates++;
-        connection_reply(connection, WIRE_OK, "", (struct bytes){0});
+        flusher_acknowledge(server, connection, flusher_request(server), request->started);
     } else if (server->stopping) {
         connection_refuse(connection, WIRE_BUSY, "the daemon is stopping");
     } else if (server->pipeline->store_error) {
@@ -426,6 +417,13 @@ static void on_hold_over(struct ev_loop *loop, ev_timer *timer, int events)
         acknowledge(server, task);
 }
 
+/* A test under `symctl run` must not wait for the disk. Its report is flushed all the same. */
+static bool wants_prompt_reply(const struct task *task, const struct request *request)
+{
+    struct cursor records = cursor_over(request->records), fields;
+    return *task->report.run || wire_next_of_type(&records, WIRE_PROMPT, &fields);
+}
+
 void pipeline_submit(struct server *server, const struct request *request)
 {
     struct task *task = admit(server, request) ? take_in(server, request) : NULL;
@@ -435,6 +433,8 @@ void pipeline_submit(struct server *server, const struct request *request)
     server->statistics.received++;
     task->started = request->started;
     task->unanswered = request->connection;
+    uint64_t flush = flusher_request(server);
+    task->flush = wants_prompt_reply(task, request) ? 0 : flush;
     if (server->publisher->backlog <= PUBLISHER_BACKLOG_MAX) {
         acknowledge(server, task);
     } else {

@@ -1,4 +1,4 @@
-/* The way of a report: journal, acknowledge, get symbols, finish, store. */
+/* The way of a report: journal, flush, acknowledge, get symbols, finish, store, checkpoint. */
 #pragma once
 
 #include "daemon/server/connection.h"
@@ -38,9 +38,6 @@ void pipeline_submit(struct server *server, const struct request *request);
 /* Takes over a journal entry that has no client. */
 void pipeline_adopt(struct server *server, const struct journal_entry *entry);
 
-/* Keeps bytes that cannot become a report in the set-aside folder, and logs why. */
-int pipeline_set_aside(struct server *server, struct bytes bytes, const char *why);
-
 /* Called by the publisher, in the loop, with the task's `outcome` set. */
 void pipeline_published(struct server *server, struct task *task);
 
@@ -49,5 +46,5 @@ bool pipeline_is_full(const struct server *server);
 /* Why the journal lately refused a report of this run that has not come again, or 0. */
 int pipeline_loss(const struct server *server, uint64_t run_hash);
 
-/* Whether a report with this id is pending or stored. */
+/* Whether a report with this id is pending, or stored and whole. */
 bool pipeline_knows(const struct server *server, const uint8_t id[WIRE_ID_SIZE]);

@@ -23,6 +23,7 @@ struct bug {
 };
 
 struct batch {
+    struct server *server;
     struct task_queue tasks;
     size_t count, counted;
     struct retention retention;
@@ -39,16 +40,21 @@ static void take_tasks(struct batch *batch, struct task_queue *queue)
     }
 }
 
-static bool take_batch(struct publisher *publisher, struct batch *batch)
+static bool take_batch(struct server *server, struct batch *batch)
 {
+    struct publisher *publisher = server->publisher;
     pthread_mutex_lock(&publisher->mutex);
     while (!publisher->has_firsts && STAILQ_EMPTY(&publisher->repeats) && !publisher->check_age &&
            !publisher->closing)
         pthread_cond_wait(&publisher->has_work, &publisher->mutex);
-    *batch = (struct batch){.retention = publisher->retention, .check_age = publisher->check_age};
-    /* After a kill, a report that was counted comes again from the journal, and must be known. */
-    if (batch->retention.unstored < 2 * publisher->pending_max)
-        batch->retention.unstored = 2 * publisher->pending_max;
+    *batch = (struct batch){
+        .server = server, .retention = publisher->retention, .check_age = publisher->check_age};
+    /* After a crash, a report that was counted comes again from the journal, and must be known. */
+    uint64_t remembered = server->is_recovering
+                              ? STORE_UNLIMITED
+                              : 2 * publisher->pending_max + server->journaled_count;
+    if (batch->retention.unstored < remembered)
+        batch->retention.unstored = remembered;
     publisher->check_age = false;
     STAILQ_INIT(&batch->tasks);
     take_tasks(batch, &publisher->firsts);
@@ -58,28 +64,30 @@ static bool take_batch(struct publisher *publisher, struct batch *batch)
     return batch->check_age || batch->count;
 }
 
-static int write_tasks(struct server *server, struct batch *batch)
+static int write_tasks(struct store *store, void *context)
 {
-    struct store *store = &server->store;
-    int error = store_lock(store);
-    if (error < 0)
-        return error;
+    struct batch *batch = context;
+    struct publisher *publisher = batch->server->publisher;
+    /* Nothing is removed without the lock, so the store is let grow to twice its limit at most. */
+    if (store->is_bypassing && publisher->bypassed >= batch->retention.count)
+        return -EBUSY;
+    publisher->bypassed = store->is_bypassing ? publisher->bypassed + batch->count : 0;
     for (struct task *task = STAILQ_FIRST(&batch->tasks); task;
          task = STAILQ_NEXT(task, queue_link)) {
         task->outcome = store_publish(store, &task->item, batch->retention.per_bug);
         task->item.is_too_large = store_blames_size(store, task->outcome);
         batch->counted += task->outcome == STORE_COUNTED;
     }
-    error = retention_enforce(store, &batch->retention, batch->check_age,
-                              &server->publisher->has_firsts, &batch->removed);
-    if (error < 0)
+    int error = retention_enforce(store, &batch->retention, batch->check_age,
+                                  &publisher->has_firsts, &batch->removed);
+    if (error < 0 && error != -EBADMSG)
         log_error(error, "cannot remove old reports");
-    return store_unlock(store);
+    return 0;
 }
 
 static void write_batch(struct server *server, struct batch *batch)
 {
-    int error = write_tasks(server, batch);
+    int error = store_write(&server->store, write_tasks, batch);
     for (struct task *task = STAILQ_FIRST(&batch->tasks); task && error < 0;
          task = STAILQ_NEXT(task, queue_link)) {
         task->outcome = error;
@@ -91,7 +99,7 @@ static void *publish(void *context)
 {
     struct server *server = context;
     struct publisher *publisher = server->publisher;
-    for (struct batch batch; take_batch(publisher, &batch);) {
+    for (struct batch batch; take_batch(server, &batch);) {
         write_batch(server, &batch);
         pthread_mutex_lock(&publisher->mutex);
         STAILQ_CONCAT(&publisher->done, &batch.tasks);
@@ -101,14 +109,20 @@ static void *publish(void *context)
         if (batch.counted && batch.count < BATCH_MAX && !publisher->has_firsts)
             usleep(GATHER_MICROSECONDS);
     }
-    /* A run has read its pinned reports by the time that it ends its private daemon. */
-    struct batch last = {.tasks = STAILQ_HEAD_INITIALIZER(last.tasks),
-                         .retention = publisher->retention};
+    return NULL;
+}
+
+void publisher_trim_store(struct server *server)
+{
+    struct batch last = {.server = server,
+                         .tasks = STAILQ_HEAD_INITIALIZER(last.tasks),
+                         .retention = server->publisher->retention};
+    if (server->is_recovering)
+        last.retention.unstored = STORE_UNLIMITED;
     const struct catalog_totals *totals = &server->store.catalog.totals;
     if (totals->count > last.retention.count || totals->bytes > last.retention.bytes ||
         totals->unstored > last.retention.unstored)
         write_batch(server, &last);
-    return NULL;
 }
 
 static struct bug *find_bug(const struct publisher *publisher, const char *signature)

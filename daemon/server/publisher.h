@@ -17,6 +17,7 @@ struct publisher {
     uint64_t backlog;  /* tasks added and not yet handed back; the loop's own */
     struct table bugs; /* those that have such tasks, or enough reports; the loop's own too */
     bool started;
+    uint64_t bypassed; /* reports written since it last had the store's lock; the thread's own */
     pthread_t thread;
     ev_async has_done;
 
@@ -33,6 +34,10 @@ struct publisher {
 int publisher_init(struct server *server, void (*on_published)(struct server *, struct task *));
 /* Stores what has been added, and ends the thread. */
 void publisher_deinit(struct server *server);
+
+/* For after that: removes what is over the limits. A run has read its pinned reports by the time
+ * that it ends its private daemon. */
+void publisher_trim_store(struct server *server);
 
 /* `on_published` is called for the task later. Returns whether it goes ahead of the queue. */
 bool publisher_add(struct publisher *publisher, struct task *task);

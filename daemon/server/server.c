@@ -2,8 +2,10 @@
 
 #include <malloc.h>
 
+#include "daemon/server/checkpoint.h"
 #include "daemon/server/connection.h"
 #include "daemon/server/finisher.h"
+#include "daemon/server/flusher.h"
 #include "daemon/server/indexing.h"
 #include "daemon/server/journald.h"
 #include "daemon/server/lookup.h"
@@ -56,7 +58,7 @@ static void on_idle_check(struct ev_loop *loop, ev_timer *timer, int events)
     (void)timer, (void)events;
     struct server *server = ev_userdata(loop);
     if (!server->connections->count && !server->pipeline->count && !indexing_is_busy(server) &&
-        !ev_is_active(&server->recovery->next_scan))
+        !ev_is_active(&server->recovery->next_scan) && !flusher_is_busy(server))
         server_stop(server, signal_grace_seconds);
 }
 
@@ -163,7 +165,7 @@ static void on_stop_check(struct ev_loop *loop, ev_prepare *prepare, int events)
 {
     (void)prepare, (void)events;
     struct server *server = ev_userdata(loop);
-    if (server->pipeline->count == server->pipeline->stalled_count)
+    if (server->pipeline->count == server->pipeline->stalled_count && !flusher_is_busy(server))
         ev_break(loop, EVBREAK_ALL);
 }
 
@@ -214,6 +216,8 @@ int server_init(struct server *server, const struct paths *paths,
     static struct indexing indexing;
     static struct finisher finisher;
     static struct publisher publisher;
+    static struct flusher flusher;
+    static struct checkpoint checkpoint;
     static struct recovery recovery = {.notifications = -1};
     static struct waiters waiters;
     static struct journald journald;
@@ -230,6 +234,8 @@ int server_init(struct server *server, const struct paths *paths,
         .indexing = &indexing,
         .finisher = &finisher,
         .publisher = &publisher,
+        .flusher = &flusher,
+        .checkpoint = &checkpoint,
         .recovery = &recovery,
         .waiters = &waiters,
         .journald = &journald,
@@ -241,6 +247,8 @@ int server_init(struct server *server, const struct paths *paths,
     statistics_init(&server->statistics);
     pipeline_init(server);
     indexing_init(server);
+    flusher_init(server, recovery_flushed);
+    checkpoint_init(server);
     start_watchers(server);
 
     if (error == 0)
@@ -268,7 +276,10 @@ void server_deinit(struct server *server)
         server->stopping = true;
         listener_stop(server->loop, &server->listener);
         recovery_deinit(server);
+        flusher_deinit(server);
         publisher_deinit(server);
+        checkpoint_deinit(server);
+        publisher_trim_store(server);
         journald_flush(server);
         connections_close_all(server);
         status_save_counts(server);

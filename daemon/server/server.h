@@ -1,8 +1,8 @@
 /* The server: one event loop for one uid. pipeline.c has the way of a report.
  *
  * Calls and includes go down this list, and what must go up is a callback that server_init sets:
- * server, waiter, recovery, pipeline and lookup, finisher and publisher, indexing and connection,
- * state. */
+ * server; waiter; recovery; pipeline and lookup; finisher, publisher, flusher and checkpoint;
+ * indexing and connection; state. */
 #pragma once
 
 #include "daemon/server/state.h"

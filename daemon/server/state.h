@@ -27,12 +27,19 @@ struct server {
     struct listener listener;
     struct statistics statistics;
     uint64_t pending_bytes; /* of the reports in the pipeline */
+    /* The publisher's thread reads these two. The first counts the reports that would come again
+     * from the journal after a crash. The second says that there may be more, in the journal of a
+     * server that died. */
+    _Atomic uint64_t journaled_count;
+    _Atomic bool is_recovering;
 
     struct connections *connections;
     struct pipeline *pipeline;
     struct indexing *indexing;
     struct finisher *finisher;
     struct publisher *publisher;
+    struct flusher *flusher;
+    struct checkpoint *checkpoint;
     struct recovery *recovery;
     struct waiters *waiters;
     struct json_t *earlier_counts; /* see status_load_counts */

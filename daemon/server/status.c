@@ -5,6 +5,7 @@
 #include "daemon/server/journald.h"
 #include "daemon/server/pipeline.h"
 #include "daemon/server/publisher.h"
+#include "daemon/server/recovery.h"
 #include "daemon/server/state.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
@@ -30,8 +31,9 @@ static double seconds_since(uint64_t start)
 static json_t *describe_queue(const struct server *server)
 {
     const struct pipeline *pipeline = server->pipeline;
-    return json_pack("{sI sI sI sI}", "pending", pipeline->count, "bytes", server->pending_bytes,
-                     "writing", server->publisher->backlog, "stalled", pipeline->stalled_count);
+    return json_pack("{sI sI sI sI}", "pending", pipeline->count + server->recovery->taken.count,
+                     "bytes", server->pending_bytes, "writing", server->publisher->backlog,
+                     "stalled", pipeline->stalled_count);
 }
 
 static void list_jobs(json_t *list, const struct indexing_jobs *jobs, bool running)
@@ -74,6 +76,8 @@ static json_t *describe_store(struct server *server)
         store_deinit(reader);
         store_init(reader, server->paths->state, store_is_gone(&server->store));
     }
+    /* The loop must not wait for a command that was suspended inside SQLite. */
+    reader->is_held_up = true;
     catalog_files_open(reader);
     struct catalog_totals totals = reader->catalog.totals;
     return json_pack("{so sI sI}", "directory", json_text(server->paths->state), "reports",

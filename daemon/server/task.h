@@ -19,6 +19,7 @@ struct task {
     bool recovered; /* from a journal or a spool, so it may be what ended an earlier server */
     int stalled;    /* the error for which it waits to be tried again, or 0 */
     struct connection *unanswered; /* its client, while the acknowledgement is held back */
+    uint64_t flush;                /* which that waits for, or 0 */
     struct report report;
     bool is_prepared;
     bool may_be_counted;            /* so it is not rendered before its signature is known */

@@ -11,8 +11,8 @@ symd - symbolize and store the reports of a user's processes
 # DESCRIPTION
 
 A failing process sends *symd* raw addresses over a Unix socket, and carries on
-or exits. *symd* journals and acknowledges the report, finds the names, and
-stores it as text and JSON for *symctl*(1). Each module's debug info is read
+or exits. *symd* journals the report on the disk, acknowledges it, finds the
+names, and stores it as text and JSON for *symctl*(1). Each module's debug info is read
 once, by *symd-indexer*(8), into a cache that outlasts the daemon.
 
 *symd* serves one user, and stays in the foreground. There are three ways to run

@@ -6,7 +6,7 @@
 /* Ids are random, so an index of them would cost a written page for each new entry. A stored report
  * is known by its folder instead, and another by its time and id, or by being recent. */
 static const char schema[] =
-    "PRAGMA journal_mode = OFF; BEGIN;"
+    "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN;"
     "CREATE TABLE reports(sequence INTEGER PRIMARY KEY, state, received, bytes, input_size,"
     " id, signature, run, kind, tool, program, title, function, position, test, input);"
     "CREATE INDEX stored ON reports(received) WHERE state = 0;"
@@ -37,14 +37,23 @@ enum {
 int catalog_create(struct catalog *catalog, const char *path)
 {
     *catalog = (struct catalog){0};
-    return database_open(&catalog->database, path) ?: database_execute(&catalog->database, schema);
+    return database_open(&catalog->database, path, 0)
+               ?: database_execute(&catalog->database, schema);
 }
 
-int catalog_open(struct catalog *catalog, const char *path)
+int catalog_copy(struct catalog *copy, struct catalog *original)
+{
+    *copy = (struct catalog){0};
+    database_open(&copy->database, ":memory:", 0);
+    database_copy(&copy->database, &original->database);
+    return catalog_read_totals(copy);
+}
+
+int catalog_open(struct catalog *catalog, const char *path, unsigned patience_ms)
 {
     *catalog = (struct catalog){0};
     strncat(catalog->name, file_base_name(path), sizeof catalog->name - 1);
-    return database_open(&catalog->database, path) ?: catalog_read_totals(catalog);
+    return database_open(&catalog->database, path, patience_ms) ?: catalog_read_totals(catalog);
 }
 
 void catalog_close(struct catalog *catalog)
@@ -169,8 +178,12 @@ int catalog_visit(struct catalog *catalog, const struct catalog_query *query, ui
     AUTO_BUFFER struct buffer memory = {0};
     for (size_t i = 0; i < choice.count && result == 0; i++) {
         struct catalog_entry entry;
-        if ((result = catalog_get(catalog, choice.entries[i].sequence, &entry, &memory)) > 0)
-            result = visit(context, &entry);
+        result = catalog_get(catalog, choice.entries[i].sequence, &entry, &memory);
+        if (result <= 0)
+            continue;
+        bool was_pruned_since =
+            query->range == CATALOG_NEWEST_FIRST && entry.state != CATALOG_STORED;
+        result = was_pruned_since ? 0 : visit(context, &entry);
     }
     arena_deinit(&choice.arena);
     return result;
@@ -224,6 +237,22 @@ uint64_t catalog_count_stored(struct catalog *catalog, const char *signature)
         database_start(&catalog->database, "SELECT stored FROM bugs WHERE signature = ?", true,
                        DATABASE_VALUES({.text = signature}));
     return database_next(&row) ? database_number(&row, 0) : 0;
+}
+
+uint64_t catalog_find_stored(struct catalog *catalog, const struct catalog_entry *entry)
+{
+    /* Only the first is helped by an index. A report that is sent again has a new time. */
+    static const char *const queries[] = {
+        "SELECT sequence FROM reports WHERE state = 0 AND id = ?1 AND received = ?2",
+        "SELECT sequence FROM reports NOT INDEXED WHERE state = 0 AND id = ?1"};
+    for (size_t i = 0; i < COUNT_OF(queries); i++) {
+        AUTO_ROWS struct database_rows row = database_start(
+            &catalog->database, queries[i], true,
+            DATABASE_VALUES({.text = entry->fields[CATALOG_ID]}, {.number = entry->received}));
+        if (database_next(&row))
+            return database_number(&row, 0);
+    }
+    return 0;
 }
 
 /* `change` is 1 or -1. */
@@ -307,6 +336,20 @@ void catalog_mark_pruned(struct catalog *catalog, const struct catalog_entry *en
                  DATABASE_VALUES({.number = entry->sequence}));
     count_stored(catalog, entry, -1);
     catalog->totals.unstored++;
+}
+
+void catalog_remove_stored(struct catalog *catalog, uint64_t sequence)
+{
+    AUTO_BUFFER struct buffer fields = {0};
+    struct catalog_entry entry;
+    int found = catalog_get(catalog, sequence, &entry, &fields);
+    if (found < 0)
+        catalog->database.error = found;
+    if (found <= 0)
+        return;
+    database_run(&catalog->database, "DELETE FROM reports WHERE sequence = ?",
+                 DATABASE_VALUES({.number = sequence}));
+    count_stored(catalog, &entry, -1);
 }
 
 void catalog_forget(struct catalog *catalog, uint64_t sequence)

@@ -33,10 +33,12 @@ struct catalog {
     } recent;
 };
 
-/* Makes the tables in an empty file, or in memory. */
+/* Makes the tables in an empty file, which it does not sync, or in memory. */
 int catalog_create(struct catalog *catalog, const char *path);
-int catalog_open(struct catalog *catalog, const char *path);
-/* Call it after either of those, whatever they return. */
+int catalog_open(struct catalog *catalog, const char *path, unsigned patience_ms);
+/* The copy is in memory, and has no name. */
+int catalog_copy(struct catalog *copy, struct catalog *original);
+/* Call it after any of those, whatever they return. */
 void catalog_close(struct catalog *catalog);
 
 int catalog_read_totals(struct catalog *catalog);
@@ -97,12 +99,18 @@ int catalog_commit(struct catalog *catalog);
 
 uint64_t catalog_count_stored(struct catalog *catalog, const char *signature);
 
+/* The sequence of the stored entry with the same id, or 0. */
+uint64_t catalog_find_stored(struct catalog *catalog, const struct catalog_entry *entry);
+
 /* Returns 1, or 0 for an entry that is not stored if its report has one already. The caller
  * knows the stored ones by their folders. A stored one takes the place of one that is not. */
 int catalog_add(struct catalog *catalog, const struct catalog_entry *entry);
 
 /* For a stored entry whose folder has gone. */
 void catalog_mark_pruned(struct catalog *catalog, const struct catalog_entry *entry);
+
+/* For a stored entry whose report is about to get a new one. */
+void catalog_remove_stored(struct catalog *catalog, uint64_t sequence);
 
 /* Moves an entry that is not stored into its bug's history. */
 void catalog_forget(struct catalog *catalog, uint64_t sequence);

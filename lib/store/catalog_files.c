@@ -9,12 +9,14 @@
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
+#include "lib/store/sync.h"
 
 /* A later version takes another prefix, and so leaves these files to this one. */
 #define PREFIX "catalog2-"
 #define SUFFIX ".db"
 #define LOG_SUFFIX "-wal"
 #define FIRST_RELEASE_NAME "catalog"
+#define AFTER_ALL_TIMES "z"
 #define DAMAGED_NAME "catalog.damaged"
 /* Only the holder of the lock uses this. */
 #define SCRATCH_NAME "catalog.new"
@@ -63,12 +65,19 @@ static void set_aside(const struct store *store, const char *name)
     remove_files(store, name);
 }
 
-static int start(const struct store *store, const char *name, struct catalog *catalog,
-                 int (*how)(struct catalog *catalog, const char *path))
+/* SQLite would take a path that starts with "file:" for a URI. */
+static const char *path_of(const struct store *store, const char *name, struct buffer *path)
+{
+    buffer_printf(path, "%s%s/%s", *store->path == '/' ? "" : "./", store->path, name);
+    return buffer_text(path);
+}
+
+static int open_file(const struct store *store, const char *name, struct catalog *catalog)
 {
     AUTO_BUFFER struct buffer path = {0};
-    buffer_printf(&path, "%s%s/%s", *store->path == '/' ? "" : "./", store->path, name);
-    return *buffer_text(&path) ? how(catalog, path.data) : -ENOMEM;
+    if (!*path_of(store, name, &path))
+        return -ENOMEM;
+    return catalog_open(catalog, path.data, store_patience_ms(store));
 }
 
 static uint64_t inode_of(const struct store *store, const char *name)
@@ -86,13 +95,16 @@ int catalog_files_open(struct store *store)
     char name[CATALOG_NAME_SIZE] = "";
     int error = catalog->database.error;
     do {
-        if (error == -EBADMSG)
+        /* It is passed over even if it cannot be moved. */
+        if (error == -EBADMSG) {
             set_aside(store, catalog->name);
+            memcpy(name, catalog->name, sizeof name);
+        }
         catalog_close(catalog);
         if ((error = next_name(store, name)) <= 0)
             return error ?: -ENOENT;
         store->catalog_inode = inode_of(store, name);
-        error = start(store, name, catalog, catalog_open);
+        error = open_file(store, name, catalog);
     } while (error == -EBADMSG);
     if (error < 0)
         catalog_close(catalog);
@@ -100,19 +112,38 @@ int catalog_files_open(struct store *store)
     return error;
 }
 
-int catalog_files_create(struct store *store)
+/* A name starts with the time, so that the oldest comes first. */
+static int make_name(const char *start, char name[CATALOG_NAME_SIZE])
 {
-    /* It starts with the time, so that the oldest comes first. */
     uint32_t salt;
     if (getentropy(&salt, sizeof salt) < 0)
-        return -errno;
-    char name[CATALOG_NAME_SIZE];
-    snprintf(name, sizeof name, PREFIX "%014" PRIx64 "%08" PRIx32 SUFFIX, clock_real(), salt);
+        return negative_errno();
+    snprintf(name, CATALOG_NAME_SIZE, PREFIX "%s%014" PRIx64 "%08" PRIx32 SUFFIX, start,
+             clock_real(), salt);
+    return 0;
+}
+
+static int create_scratch(const struct store *store)
+{
+    AUTO_BUFFER struct buffer path = {0};
+    if (!*path_of(store, SCRATCH_NAME, &path))
+        return -ENOMEM;
     remove_files(store, SCRATCH_NAME);
-    struct catalog fresh = {0};
-    int error = file_save(store->directory, SCRATCH_NAME, "", 0)
-                    ?: start(store, SCRATCH_NAME, &fresh, catalog_create);
+    int error = file_save(store->directory, SCRATCH_NAME, "", 0);
+    if (error < 0)
+        return error;
+    struct catalog fresh;
+    error = catalog_create(&fresh, path.data);
     catalog_close(&fresh);
+    return error < 0 ? error : sync_path(store->directory, SCRATCH_NAME);
+}
+
+int catalog_files_create(struct store *store)
+{
+    char name[CATALOG_NAME_SIZE];
+    int error = make_name("", name);
+    if (error == 0)
+        error = create_scratch(store);
     if (error == 0 && renameat(store->directory, SCRATCH_NAME, store->directory, name) < 0)
         error = negative_errno();
     if (error < 0) {
@@ -151,7 +182,7 @@ static int64_t merge_file(struct store *store, const char *name)
 {
     struct merge merge = {.store = store};
     struct catalog other = {0};
-    int error = start(store, name, &other, catalog_open);
+    int error = open_file(store, name, &other);
     error = error
                 ?: catalog_scan(&other, &(struct catalog_query){.range = CATALOG_UNSTORED},
                                 merge_entry, &merge);
@@ -161,35 +192,38 @@ static int64_t merge_file(struct store *store, const char *name)
     return error ?: merge.added;
 }
 
-int catalog_files_merge(struct store *store)
+int catalog_files_merge(struct store *store, struct buffer *merged)
 {
     int more;
     for (char name[CATALOG_NAME_SIZE] = ""; (more = next_name(store, name)) > 0;) {
-        int64_t result = strcmp(name, store->catalog.name) == 0 ? 0 : merge_file(store, name);
+        if (strcmp(name, store->catalog.name) == 0)
+            continue;
+        int64_t result = merge_file(store, name);
         if (result < 0 && (result != -EBADMSG || store->catalog.database.error))
             return (int)result;
         if (result < 0)
             set_aside(store, name);
+        else
+            buffer_add(merged, name, strlen(name) + 1);
     }
     return more;
 }
 
-void catalog_files_remove_merged(const struct store *store)
+void catalog_files_remove_merged(const struct store *store, const struct buffer *merged)
 {
-    for (char name[CATALOG_NAME_SIZE] = ""; next_name(store, name) > 0;)
-        if (strcmp(name, store->catalog.name) != 0)
-            remove_files(store, name);
+    /* What they held must be on the disk in its new place first. */
+    if (!merged->size || sync_group_finish(&(struct sync_group){0}, store->directory) < 0)
+        return;
+    for (size_t at = 0; at < merged->size; at += strlen(merged->data + at) + 1)
+        remove_files(store, merged->data + at);
 }
 
-static int copy_to_scratch(const struct store *store, const struct store *source, const char *name,
-                           const char *suffix)
+static int copy_file(const struct store *source, const char *from, const struct store *store,
+                     const char *to)
 {
-    char from[NAME_SIZE], to[NAME_SIZE];
-    snprintf(from, sizeof from, "%s%s", name, suffix);
-    snprintf(to, sizeof to, SCRATCH_NAME "%s", suffix);
     AUTO_CLOSE int in = file_open_regular(source->directory, from, O_NOFOLLOW);
     if (in < 0)
-        return in == -ENOENT && *suffix ? 0 : in;
+        return in;
     AUTO_CLOSE int out =
         openat(store->directory, to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     ssize_t copied = out < 0 ? -1 : 1;
@@ -198,21 +232,65 @@ static int copy_to_scratch(const struct store *store, const struct store *source
     return copied < 0 ? negative_errno() : 0;
 }
 
+/* Copies the source's catalog `name` to `copy`, and its log, if it has one, to that of `owner`. */
+static int copy_catalog(const struct store *source, const char *name, const struct store *store,
+                        const char *copy, const char *owner)
+{
+    int error = copy_file(source, name, store, copy);
+    if (error < 0)
+        return error;
+    char from[NAME_SIZE], to[NAME_SIZE];
+    snprintf(from, sizeof from, "%s" LOG_SUFFIX, name);
+    snprintf(to, sizeof to, "%s" LOG_SUFFIX, owner);
+    error = copy_file(source, from, store, to);
+    return error == -ENOENT ? 0 : error;
+}
+
 /* SQLite makes files beside a catalog that it reads, so it is given a copy. */
+static int64_t merge_copy(struct store *store, const struct store *source, const char *name)
+{
+    remove_files(store, SCRATCH_NAME);
+    int64_t result = copy_catalog(source, name, store, SCRATCH_NAME, SCRATCH_NAME);
+    if (result == 0)
+        result = merge_file(store, SCRATCH_NAME);
+    remove_files(store, SCRATCH_NAME);
+    return result;
+}
+
+/* Without the lock, the copy is left as if it had been unpacked here, for the next turn to merge.
+ */
+static int leave_copy(const struct store *store, const struct store *source, const char *name)
+{
+    char copy[CATALOG_NAME_SIZE], partial[NAME_SIZE];
+    int error = make_name(AFTER_ALL_TIMES, copy);
+    if (error < 0)
+        return error;
+    snprintf(partial, sizeof partial, "%s.new", copy);
+    error = copy_catalog(source, name, store, partial, copy);
+    if (error == 0)
+        error = sync_path(store->directory, partial);
+    if (error == 0 && renameat(store->directory, partial, store->directory, copy) < 0)
+        error = negative_errno();
+    if (error < 0) {
+        unlinkat(store->directory, partial, 0);
+        remove_files(store, copy);
+    }
+    store_note_change(store);
+    return error;
+}
+
 int64_t catalog_files_import(struct store *store, const struct store *source)
 {
     int64_t added = 0;
     int more;
     for (char name[CATALOG_NAME_SIZE] = ""; (more = next_name(source, name)) > 0;) {
         /* Closing a descriptor of the catalog in use would end SQLite's locks on it. */
-        if (strcmp(name, store->catalog.name) == 0 &&
-            inode_of(source, name) == store->catalog_inode)
+        if (inode_of(source, name) == inode_of(store, name))
             continue;
-        remove_files(store, SCRATCH_NAME);
-        int64_t result = copy_to_scratch(store, source, name, "")
-                             ?: copy_to_scratch(store, source, name, LOG_SUFFIX);
-        result = result ?: merge_file(store, SCRATCH_NAME);
-        remove_files(store, SCRATCH_NAME);
+        int64_t result =
+            store->is_bypassing ? leave_copy(store, source, name) : merge_copy(store, source, name);
+        if (store->catalog.database.error)
+            return store->catalog.database.error;
         if (result < 0)
             return log_error((int)result, "cannot take the counted and pruned reports from %s/%s",
                              source->path, name);

@@ -16,10 +16,11 @@ int catalog_files_open(struct store *store);
 int catalog_files_create(struct store *store);
 
 /* Takes what only their catalogs know from the stores that were unpacked here: the reports that are
- * not stored. `remove` is for after the commit. */
-int catalog_files_merge(struct store *store);
-void catalog_files_remove_merged(const struct store *store);
+ * not stored. It adds their names to `merged`, for the second call, which is for after the commit.
+ */
+int catalog_files_merge(struct store *store, struct buffer *merged);
+void catalog_files_remove_merged(const struct store *store, const struct buffer *merged);
 
-/* The same from another store, which is only read. Returns how many entries are new, or a logged
- * error. */
+/* The same from another store, which is only read, also in a turn that bypasses the lock. Returns
+ * how many entries are known to be new, or an error, which is logged if it is the source's. */
 int64_t catalog_files_import(struct store *store, const struct store *source);

@@ -6,7 +6,6 @@
 #include "lib/base/cleanup.h"
 
 enum {
-    BUSY_WAIT_MS = 10 * 1000,
     VALUE_SIZE_MAX = 1024 * 1024,
 };
 
@@ -41,7 +40,7 @@ static bool check(struct database *database, int result)
     return !database->error;
 }
 
-int database_open(struct database *database, const char *path)
+int database_open(struct database *database, const char *path, unsigned patience_ms)
 {
     static const int refused[] = {SQLITE_DBCONFIG_ENABLE_VIEW, SQLITE_DBCONFIG_ENABLE_TRIGGER,
                                   SQLITE_DBCONFIG_TRUSTED_SCHEMA};
@@ -53,11 +52,17 @@ int database_open(struct database *database, const char *path)
         sqlite3_db_config(database->connection, refused[i], 0, NULL);
     sqlite3_drop_modules(database->connection, NULL);
     sqlite3_limit(database->connection, SQLITE_LIMIT_LENGTH, VALUE_SIZE_MAX);
-    sqlite3_busy_timeout(database->connection, BUSY_WAIT_MS);
-    /* As with the reports, nobody waits for the disk. */
-    return database_execute(database, "PRAGMA synchronous = OFF; PRAGMA secure_delete = OFF;"
-                                      "PRAGMA temp_store = MEMORY; PRAGMA cell_size_check = ON;"
-                                      "PRAGMA journal_size_limit = 8388608");
+    sqlite3_busy_timeout(database->connection, (int)patience_ms);
+    /* With a write-ahead log, NORMAL keeps the file sound through a power cut, and a commit does
+     * not wait for the disk. sync.h does that. */
+    int result = sqlite3_exec(database->connection,
+                              "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF;"
+                              "PRAGMA temp_store = MEMORY; PRAGMA cell_size_check = ON;"
+                              "PRAGMA journal_size_limit = 8388608",
+                              NULL, NULL, NULL);
+    /* The statements are sound, so it is the file's header that SQLite objects to. */
+    check(database, result == SQLITE_ERROR ? SQLITE_CORRUPT : result);
+    return database->error;
 }
 
 void database_close(struct database *database)
@@ -68,6 +73,18 @@ void database_close(struct database *database)
     sqlite3_close(database->connection);
     *database = (struct database){0};
     errno = saved;
+}
+
+int database_copy(struct database *to, struct database *from)
+{
+    if (to->error)
+        return to->error;
+    sqlite3_backup *copy = sqlite3_backup_init(to->connection, "main", from->connection, "main");
+    if (!copy)
+        return to->error = -ENOMEM;
+    check(to, sqlite3_backup_step(copy, -1));
+    sqlite3_backup_finish(copy);
+    return to->error;
 }
 
 int database_execute(struct database *database, const char *sql)

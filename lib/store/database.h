@@ -33,10 +33,14 @@ struct database_value {
     (const struct database_value[]){__VA_ARGS__},                                                  \
         sizeof((const struct database_value[]){__VA_ARGS__}) / sizeof(struct database_value)
 
-/* `path` is that of a file that exists, or ":memory:". Call database_close in either case. */
-int database_open(struct database *database, const char *path);
+/* `path` is that of a file that exists, or ":memory:". A wait for one of SQLite's locks ends with
+ * -EBUSY after `patience_ms`. Call database_close in either case. */
+int database_open(struct database *database, const char *path, unsigned patience_ms);
 /* Keeps errno. */
 void database_close(struct database *database);
+
+/* Replaces all of `to`, and returns its `error`. */
+int database_copy(struct database *to, struct database *from);
 
 /* Runs any number of statements. Returns `error`. */
 int database_execute(struct database *database, const char *sql);

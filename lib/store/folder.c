@@ -1,9 +1,11 @@
 #include "lib/store/folder.h"
 
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 
 #include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/paths.h"
@@ -15,10 +17,15 @@
 /* Only the holder of the lock uses these. */
 #define PROBE_NAME "probe"
 #define INCOMING_NAME "incoming"
+/* An id follows each of these. */
+#define BYPASSING_PREFIX "incoming-"
+#define OUTGOING_PREFIX "outgoing-"
 
 enum {
     DIRECTORY_FLAGS = O_RDONLY | O_DIRECTORY | O_CLOEXEC,
     SMALL_REPORT_SIZE = 16 * 1024,
+    NAME_SIZE = 96,
+    ABANDONED_SECONDS = 7 * 24 * 60 * 60,
 };
 
 int store_init(struct store *store, const char *state_directory, bool create)
@@ -74,44 +81,37 @@ bool store_has(const struct store *store, const char *id)
     return faccessat(store->reports, id, F_OK, 0) == 0;
 }
 
-int store_read(const struct store *store, const char *id, const char *name, struct buffer *out)
+uint64_t store_measure(const struct store *store, const char *id)
 {
-    size_t before = out->size;
-    AUTO_CLOSE int folder = openat(store->reports, id, DIRECTORY_FLAGS | O_NOFOLLOW);
-    int error = folder < 0 ? negative_errno() : file_load(folder, name, REPORT_JSON_INPUT_MAX, out);
-    /* A power cut can leave a file without the end that every report has. */
-    if (error == 0 && (out->size == before || out->data[out->size - 1] != '\n'))
-        error = -EBADMSG;
-    if (error == -EBADMSG)
-        log_message("%s/" STORE_REPORTS_NAME "/%s/%s is damaged: it is cut short", store->path, id,
-                    name);
-    else if (error < 0)
-        log_error(error, "cannot read %s/" STORE_REPORTS_NAME "/%s/%s", store->path, id, name);
-    return error;
+    static const char *const names[] = {STORE_TEXT_NAME, STORE_JSON_NAME};
+    uint64_t size = 0;
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        char path[NAME_SIZE];
+        snprintf(path, sizeof path, "%s/%s", id, names[i]);
+        struct stat status;
+        if (fstatat(store->reports, path, &status, AT_SYMLINK_NOFOLLOW) < 0 || !status.st_size)
+            return 0;
+        size += (uint64_t)status.st_size;
+    }
+    return size;
 }
 
-int store_load(const struct store *store, const char *id, enum report_form form,
-               struct report *report)
+/* The count is the size of the lock's file, which takes no room on a full disk. Two who add to it
+ * at once may add only 1, but both have made their changes by then. */
+void store_note_change(const struct store *store)
 {
-    AUTO_BUFFER struct buffer json = {0};
-    int error = store_read(store, id, STORE_JSON_NAME, &json);
-    if (error == 0 && (error = report_from_json(report, buffer_bytes(&json), form)) < 0)
-        log_message("cannot read report %s: %s", id, report->error);
-    return error;
+    AUTO_CLOSE int lock =
+        openat(store->directory, STORE_LOCK_NAME, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+    /* The times of the reports' folder nearly always tell the same. */
+    if (lock < 0 || ftruncate(lock, (off_t)store_count_changes(store) + 1) < 0)
+        futimens(store->reports, NULL);
 }
 
-int store_load_item(const struct store *store, const char *id, struct store_item *item)
+uint64_t store_count_changes(const struct store *store)
 {
-    AUTO_REPORT struct report report = report_empty();
-    int error = store_read(store, id, STORE_JSON_NAME, &item->json)
-                    ?: store_read(store, id, STORE_TEXT_NAME, &item->text);
-    if (error < 0)
-        return error;
-    if (store_item_parse(item, &report) == 0 && strcmp(item->entry.fields[CATALOG_ID], id) != 0)
-        report_fail(&report, -EINVAL, "it has another id than its folder");
-    if (report_check(&report) < 0)
-        log_message("cannot read %s/" STORE_REPORTS_NAME "/%s: %s", store->path, id, report.error);
-    return report_check(&report);
+    struct stat status;
+    bool exists = fstatat(store->directory, STORE_LOCK_NAME, &status, AT_SYMLINK_NOFOLLOW) == 0;
+    return exists ? (uint64_t)status.st_size : 0;
 }
 
 static bool is_signature(const char *text)
@@ -153,19 +153,54 @@ void store_item_deinit(struct store_item *item)
 
 int store_place(const struct store *store, const struct store_item *item)
 {
-    if (mkdirat(store->directory, INCOMING_NAME, 0700) < 0 && errno != EEXIST)
+    const char *id = item->entry.fields[CATALOG_ID];
+    char name[NAME_SIZE] = INCOMING_NAME;
+    if (store->is_bypassing)
+        snprintf(name, sizeof name, BYPASSING_PREFIX "%s-%" PRIx64, id, clock_real());
+    if (mkdirat(store->directory, name, 0700) < 0 && errno != EEXIST)
         return negative_errno();
     /* In a store that was unpacked from elsewhere, the name may be a link. */
-    AUTO_CLOSE int folder = openat(store->directory, INCOMING_NAME, DIRECTORY_FLAGS | O_NOFOLLOW);
+    AUTO_CLOSE int folder = openat(store->directory, name, DIRECTORY_FLAGS | O_NOFOLLOW);
     int error = folder < 0 ? negative_errno()
                            : file_save(folder, STORE_TEXT_NAME, item->text.data, item->text.size);
-    error = error ?: file_save(folder, STORE_JSON_NAME, item->json.data, item->json.size);
-    if (error == 0 && renameat(store->directory, INCOMING_NAME, store->reports,
-                               item->entry.fields[CATALOG_ID]) < 0)
-        error = negative_errno();
-    if (error < 0 && file_remove_directory(store->directory, INCOMING_NAME) < 0)
-        unlinkat(store->directory, INCOMING_NAME, 0);
-    return error == -ENOTEMPTY ? -EEXIST : error;
+    if (error == 0)
+        error = file_save(folder, STORE_JSON_NAME, item->json.data, item->json.size);
+    if (error == 0 && renameat(store->directory, name, store->reports, id) < 0)
+        error = errno == ENOTEMPTY || errno == ENOTDIR ? -EEXIST : negative_errno();
+    if (error < 0 && file_remove_directory(store->directory, name) < 0)
+        unlinkat(store->directory, name, 0);
+    return error;
+}
+
+int store_remove_folder(const struct store *store, const char *id)
+{
+    char name[NAME_SIZE];
+    snprintf(name, sizeof name, OUTGOING_PREFIX "%s", id);
+    if (renameat(store->reports, id, store->directory, name) < 0)
+        return errno == ENOENT ? 0 : negative_errno();
+    if (file_remove_directory(store->directory, name) < 0)
+        unlinkat(store->directory, name, 0);
+    return 0;
+}
+
+/* One who is placing a report may only be suspended, so that folder is given time. */
+static bool is_left_over(const struct store *store, const char *name)
+{
+    struct stat status;
+    if (span_starts(span_of(name), OUTGOING_PREFIX))
+        return catalog_is_id(name + strlen(OUTGOING_PREFIX));
+    return span_starts(span_of(name), BYPASSING_PREFIX) &&
+           fstatat(store->directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+           time(NULL) - status.st_mtime > ABANDONED_SECONDS;
+}
+
+void store_sweep(const struct store *store)
+{
+    AUTO_DIRECTORY DIR *files = NULL;
+    file_list_directory(store->directory, ".", &files);
+    for (struct dirent *file; files && (file = readdir(files));)
+        if (is_left_over(store, file->d_name))
+            file_remove_directory(store->directory, file->d_name);
 }
 
 bool store_blames_size(const struct store *store, int error)

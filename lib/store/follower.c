@@ -91,11 +91,9 @@ static int poll_catalog(struct follower *follower, catalog_visitor *visit, void 
         .criteria = &poll,
     };
     int error = catalog_visit(catalog, &query, UINT64_MAX, take, &poll);
-    if (error < 0)
-        return log_error(error, "cannot read the catalog in %s", follower->directory);
-    move_to_end(follower);
-    /* One that stands in lacks the reports that were only counted. */
-    return follower->run && catalog->database.connection && !*catalog->name ? -ENODATA : 0;
+    if (error == 0)
+        move_to_end(follower);
+    return error;
 }
 
 int follower_poll(struct follower *follower, catalog_visitor *visit, void *context)
@@ -106,8 +104,15 @@ int follower_poll(struct follower *follower, catalog_visitor *visit, void *conte
     }
     if (store_is_gone(&follower->store))
         return 0;
-    int error = store_refresh(&follower->store) ?: poll_catalog(follower, visit, context);
+    int error = store_refresh(&follower->store);
+    if (error < 0)
+        return error;
+    error = poll_catalog(follower, visit, context);
+    if (store_heal(&follower->store))
+        error = poll_catalog(follower, visit, context);
     if (follower->run)
         follower_pin(follower, follower->run);
-    return error;
+    if (error < 0)
+        return log_error(error, "cannot read the catalog in %s", follower->directory);
+    return follower->run && follower->store.lacks_counts ? -ENODATA : 0;
 }

@@ -14,7 +14,10 @@
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/hash.h"
+#include "lib/base/hex.h"
 #include "lib/base/log.h"
+#include "lib/store/folder.h"
+#include "lib/store/sync.h"
 #include "proto/wire.h"
 
 #define MAGIC "SYMJ\x01"
@@ -25,8 +28,9 @@ enum {
     STATE_OFFSET = 5,
     ATTEMPTS_OFFSET = 6,
     ENTRY_HEADER_SIZE = 24,
-    /* One flipped bit cannot turn either into the other. */
+    /* One flipped bit cannot turn another state into the last. */
     STATE_PENDING = 'P',
+    STATE_STORED = 'S',
     STATE_DONE = 'd',
     SEGMENT_SIZE = 4 * 1024 * 1024,
     SEGMENT_SIZE_MAX = SEGMENT_SIZE + 2 * WIRE_MESSAGE_MAX,
@@ -38,7 +42,10 @@ struct journal_segment {
     LIST_ENTRY(journal_segment) link;
     int fd;
     uint64_t size;
-    size_t holders; /* its pending entries, and whoever appends to it or reads it */
+    size_t holders; /* its pending entries, and whoever appends to it, reads it or flushes it */
+    size_t ending;  /* how many of those journal_complete is about to release */
+    bool needs_flush;
+    struct journal_segment *next_in_flush;
     char name[SEGMENT_NAME_SIZE];
 };
 
@@ -47,6 +54,13 @@ struct journal {
     int directory;
     struct journal_segment *current;
     LIST_HEAD(, journal_segment) segments;
+    bool has_new_names;    /* in the folder, since the last flush began */
+    uint64_t known_folder; /* the inode of the folder whose own name is on the disk */
+    struct {
+        struct journal_segment *segments;
+        bool has_new_names;
+        uint64_t new_folder; /* the folder's inode, if that is not the known one */
+    } flush;
 };
 
 static int make_folder(const char *state_directory)
@@ -126,7 +140,8 @@ static int claim_segment(struct journal *journal, const char *name, int flags,
     struct journal_segment *segment = malloc(sizeof *segment);
     if (!segment)
         return -ENOMEM;
-    *segment = (struct journal_segment){.fd = take_fd(&fd), .holders = 1};
+    *segment = (struct journal_segment){.fd = take_fd(&fd), .holders = 1, .needs_flush = true};
+    journal->has_new_names = true;
     memcpy(segment->name, name, strnlen(name, SEGMENT_NAME_SIZE - 1));
     LIST_INSERT_HEAD(&journal->segments, segment, link);
     *claimed = segment;
@@ -137,11 +152,12 @@ static int start_segment(struct journal *journal)
 {
     retire_current(journal);
     /* The user may have removed the folder since the last segment. */
-    int directory = make_folder(journal->state_directory);
+    AUTO_CLOSE int directory = make_folder(journal->state_directory);
     if (directory < 0)
         return directory;
-    close(journal->directory);
-    journal->directory = directory;
+    /* The descriptor keeps its number, since a flush may be using it. */
+    if (dup3(directory, journal->directory, O_CLOEXEC) < 0)
+        return negative_errno();
     int error = -EAGAIN;
     for (int i = 0; i < CREATE_ATTEMPTS && (error == -EAGAIN || error == -EEXIST); i++) {
         char name[SEGMENT_NAME_SIZE];
@@ -190,6 +206,7 @@ int journal_append(struct journal *journal, uint64_t received, struct bytes mess
     *ticket = (struct journal_ticket){segment, segment->size, (uint32_t)message.size, 0};
     segment->size += (uint64_t)written;
     segment->holders++;
+    segment->needs_flush = true;
     return 0;
 }
 
@@ -212,12 +229,69 @@ void journal_set_attempts(const struct journal_ticket *ticket, uint8_t attempts)
     rewrite_byte(ticket, ATTEMPTS_OFFSET, attempts);
 }
 
-void journal_complete(struct journal *journal, struct journal_ticket *ticket)
+void journal_mark_stored(const struct journal_ticket *ticket)
 {
-    if (ticket->segment->holders > 1)
-        rewrite_byte(ticket, STATE_OFFSET, STATE_DONE);
-    release_segment(journal, ticket->segment);
-    ticket->segment = NULL;
+    rewrite_byte(ticket, STATE_OFFSET, STATE_STORED);
+}
+
+/* Most segments end with their entries, and need no marks. */
+void journal_complete(struct journal *journal, const struct journal_ticket *tickets, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        tickets[i].segment->ending++;
+    for (size_t i = 0; i < count; i++) {
+        struct journal_segment *segment = tickets[i].segment;
+        if (segment->holders > segment->ending--)
+            rewrite_byte(&tickets[i], STATE_OFFSET, STATE_DONE);
+        release_segment(journal, segment);
+    }
+}
+
+void journal_begin_flush(struct journal *journal)
+{
+    struct journal_segment *segment;
+    LIST_FOREACH (segment, &journal->segments, link) {
+        if (!segment->needs_flush)
+            continue;
+        segment->needs_flush = false;
+        segment->holders++;
+        segment->next_in_flush = journal->flush.segments;
+        journal->flush.segments = segment;
+    }
+    journal->flush.has_new_names = journal->has_new_names;
+    journal->has_new_names = false;
+    struct stat status;
+    bool is_new = journal->flush.has_new_names && fstat(journal->directory, &status) == 0 &&
+                  status.st_ino != journal->known_folder;
+    journal->flush.new_folder = is_new ? status.st_ino : 0;
+}
+
+int journal_flush(const struct journal *journal)
+{
+    for (const struct journal_segment *segment = journal->flush.segments; segment;
+         segment = segment->next_in_flush) {
+        int error = sync_descriptor(segment->fd);
+        if (error < 0)
+            return error;
+    }
+    if (journal->flush.new_folder)
+        return sync_folder_and_parents(journal->directory);
+    return journal->flush.has_new_names ? sync_descriptor(journal->directory) : 0;
+}
+
+void journal_end_flush(struct journal *journal, int error)
+{
+    if (error == 0 && journal->flush.new_folder)
+        journal->known_folder = journal->flush.new_folder;
+    /* After a failure the file may have a hole for good, so later entries go into another. */
+    if (error < 0)
+        retire_current(journal);
+    journal->has_new_names |= error < 0;
+    for (struct journal_segment *segment; (segment = journal->flush.segments);) {
+        journal->flush.segments = segment->next_in_flush;
+        segment->needs_flush |= error < 0;
+        release_segment(journal, segment);
+    }
 }
 
 /* Reads the entry at the start of `bytes`. Returns its size, or 0 if it is not whole and right. */
@@ -225,7 +299,9 @@ static size_t read_entry(struct bytes bytes, struct journal_entry *entry, bool *
 {
     struct cursor cursor = cursor_over(bytes);
     struct bytes magic = cursor_bytes(&cursor, MAGIC_SIZE);
-    *pending = cursor_u8(&cursor) != STATE_DONE;
+    uint8_t state = cursor_u8(&cursor);
+    *pending = state != STATE_DONE;
+    entry->was_stored = state == STATE_STORED;
     entry->ticket.attempts = (uint8_t)cursor_u16(&cursor);
     entry->received = cursor_u64(&cursor);
     uint64_t expected = cursor_u64(&cursor);
@@ -276,7 +352,8 @@ static int adopt(struct journal *journal, const char *name, const struct journal
     if (error < 0)
         return error_is_shortage(error) ? error : 0;
     AUTO_BUFFER struct buffer content = {0};
-    error = file_read_all(segment->fd, SEGMENT_SIZE_MAX, &content);
+    bool is_full = recovery->is_full && recovery->is_full(recovery->context);
+    error = is_full ? -EBUSY : file_read_all(segment->fd, SEGMENT_SIZE_MAX, &content);
     if (error < 0) {
         close_segment(segment);
         return error;
@@ -298,10 +375,20 @@ int journal_recover(struct journal *journal, const struct journal_recovery *reco
     return error;
 }
 
-static void count_entry(void *count, const struct journal_entry *entry)
+struct count {
+    struct store store;
+    bool has_server; /* of the segment in hand */
+    size_t total;
+};
+
+static void count_entry(void *context, const struct journal_entry *entry)
 {
-    (void)entry;
-    ++*(size_t *)count;
+    struct count *count = context;
+    struct wire_header header;
+    char id[REPORT_ID_TEXT_SIZE];
+    wire_get_header(entry->message, &header);
+    hex_encode(header.id, WIRE_ID_SIZE, id);
+    count->total += !entry->was_stored || !(count->has_server || store_measure(&count->store, id));
 }
 
 static int ignore_damage(void *context, struct bytes bytes)
@@ -317,12 +404,18 @@ size_t journal_count_pending(const char *state_directory)
     buffer_printf(&path, "%s/" FOLDER_NAME, state_directory);
     AUTO_DIRECTORY DIR *files = NULL;
     file_list_directory(AT_FDCWD, buffer_text(&path), &files);
-    size_t count = 0;
+    struct count count = {.store = STORE_CLOSED};
     for (struct dirent *file; files && (file = readdir(files));) {
         AUTO_BUFFER struct buffer content = {0};
-        if (file_load(dirfd(files), file->d_name, SEGMENT_SIZE_MAX, &content) == 0)
-            replay(&(struct journal_segment){0}, buffer_bytes(&content),
-                   &(struct journal_recovery){count_entry, ignore_damage, &count});
+        AUTO_CLOSE int fd = file_open_regular(dirfd(files), file->d_name, O_NOFOLLOW);
+        if (fd < 0 || file_read_all(fd, SEGMENT_SIZE_MAX, &content) < 0)
+            continue;
+        if (!count.store.path)
+            store_init(&count.store, state_directory, false);
+        count.has_server = lseek(fd, 0, SEEK_SET) == 0 && lockf(fd, F_TEST, 0) < 0;
+        replay(&(struct journal_segment){0}, buffer_bytes(&content),
+               &(struct journal_recovery){count_entry, ignore_damage, &count, NULL});
     }
-    return count;
+    store_deinit(&count.store);
+    return count.total;
 }

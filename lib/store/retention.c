@@ -4,6 +4,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/hash.h"
 #include "lib/store/pin.h"
+#include "lib/store/survey.h"
 
 enum {
     /* Choosing costs a pass over the catalog, so this many go before a pruning gives way. */
@@ -171,6 +172,9 @@ static int prune_towards(struct store *store, struct plan plan, const struct ret
 int retention_prune(struct store *store, const struct retention *limits,
                     const struct retention_scope *scope, struct retention_removed *removed)
 {
+    int error = scope->dry_run ? 0 : survey_check_reports(store, false);
+    if (error < 0)
+        return error;
     return prune_towards(store, (struct plan){.limits = limits, .scope = scope}, limits, removed);
 }
 
@@ -218,12 +222,15 @@ static int forget_oldest(struct store *store, uint64_t limit)
 int retention_enforce(struct store *store, const struct retention *limits, bool check_age,
                       const _Atomic bool *is_wanted, struct retention_removed *removed)
 {
+    int error = 0;
+    if (is_over(store, limits) && !store->has_checked &&
+        (error = survey_check_reports(store, false)) < 0)
+        return error;
     struct retention goal = *limits;
     if (store->catalog.totals.count > limits->count)
         goal.count -= goal.count / 10;
     else if (store->catalog.totals.bytes > limits->bytes)
         goal.bytes -= goal.bytes / 10;
-    int error = 0;
     if (is_over(store, limits) || (check_age && limits->seconds != STORE_UNLIMITED)) {
         struct retention_scope scope = {.covers = pin_exists(store) ? is_unpinned : NULL,
                                         .context = store};

@@ -1,7 +1,8 @@
 /* Which reports go when the store is over its limits.
  *
  * Reports past the age limit go first. Then each bug gives up its older reports before any bug
- * gives up its newest, so a flood of one bug never evicts the only report of another. */
+ * gives up its newest, so a flood of one bug never evicts the only report of another. Damaged
+ * reports are set aside beforehand, so that none is kept in place of a whole one. */
 #pragma once
 
 #include "lib/store/store.h"

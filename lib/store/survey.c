@@ -4,7 +4,9 @@
 
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
+#include "lib/base/log.h"
 #include "lib/base/table.h"
+#include "lib/store/reading.h"
 
 enum {
     /* A report that cannot be read and is younger than this may be in the middle of unpacking. */
@@ -32,16 +34,28 @@ static int note_entry(void *context, const struct catalog_entry *entry)
     return table_put(&survey->unseen, listed->id, sizeof listed->id, listed);
 }
 
+/* The next turn looks at such a one again. */
+static bool may_be_unpacking(struct store *store, const char *id)
+{
+    struct stat status;
+    bool is_young = fstatat(store->reports, id, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+                    labs(time(NULL) - status.st_ctime) < UNPACKING_SECONDS;
+    store->needs_survey |= is_young;
+    return is_young;
+}
+
 static int add_found(struct store *store, const char *id)
 {
     struct store_item item = {0};
-    struct stat status;
-    int error = store_load_item(store, id, &item);
+    AUTO_BUFFER struct buffer why = {0};
+    int error = store_examine(store, id, &item, &why);
     item.entry.bytes = item.text.size + item.json.size;
     if (error == 0)
         catalog_add(&store->catalog, &item.entry);
-    else if (fstatat(store->reports, id, &status, AT_SYMLINK_NOFOLLOW) == 0)
-        store->needs_survey |= labs(time(NULL) - status.st_ctime) < UNPACKING_SECONDS;
+    else if (error == -EBADMSG && !may_be_unpacking(store, id))
+        store_set_aside(store, id);
+    else if (error != STORE_REMOVED)
+        log_message("%s", buffer_text(&why));
     store_item_deinit(&item);
     return error_is_shortage(error) ? error : store->catalog.database.error;
 }
@@ -61,24 +75,58 @@ static int compare_folders(struct store *store, struct survey *survey)
     return error;
 }
 
-int survey_reports(struct store *store)
+/* Ends a survey, whose `unseen` entries have lost their reports. */
+static int mark_unseen(struct catalog *catalog, struct survey *survey, int error)
 {
-    struct survey survey = {0};
-    struct catalog *catalog = &store->catalog;
-    struct catalog_query stored = {.range = CATALOG_NEWEST_FIRST, .fields = CATALOG_FIELD(ID)};
-    store->needs_survey = false;
-    store->has_surveyed = true;
-    int error =
-        catalog_scan(catalog, &stored, note_entry, &survey) ?: compare_folders(store, &survey);
     AUTO_BUFFER struct buffer fields = {0};
     size_t position = 0;
-    for (struct listed *gone; error >= 0 && (gone = table_next(&survey.unseen, &position));) {
+    for (struct listed *gone; error >= 0 && (gone = table_next(&survey->unseen, &position));) {
         struct catalog_entry entry;
         if ((error = catalog_get(catalog, gone->sequence, &entry, &fields)) > 0)
             catalog_mark_pruned(catalog, &entry);
     }
-    table_deinit(&survey.unseen);
-    arena_deinit(&survey.arena);
+    table_deinit(&survey->unseen);
+    arena_deinit(&survey->arena);
     /* Half a survey must not be committed. */
-    return catalog->database.error = catalog->database.error ?: error < 0 ? error : 0;
+    if (error < 0 && !catalog->database.error)
+        catalog->database.error = error;
+    return catalog->database.error;
+}
+
+static const struct catalog_query stored_ids = {.range = CATALOG_NEWEST_FIRST,
+                                                .fields = CATALOG_FIELD(ID)};
+
+int survey_reports(struct store *store)
+{
+    struct survey survey = {0};
+    store->needs_survey = false;
+    int error = catalog_scan(&store->catalog, &stored_ids, note_entry, &survey);
+    if (error == 0)
+        error = compare_folders(store, &survey);
+    return mark_unseen(&store->catalog, &survey, error);
+}
+
+struct check {
+    struct store *store;
+    bool is_patient;
+    struct survey survey;
+};
+
+/* Only a report whose size has changed is read. */
+static int check_entry(void *context, const struct catalog_entry *entry)
+{
+    struct check *check = context;
+    const char *id = entry->fields[CATALOG_ID];
+    if (store_measure(check->store, id) == entry->bytes ||
+        (check->is_patient && may_be_unpacking(check->store, id)))
+        return 0;
+    return store_set_aside(check->store, id) == 0 ? 0 : note_entry(&check->survey, entry);
+}
+
+int survey_check_reports(struct store *store, bool is_patient)
+{
+    struct check check = {.store = store, .is_patient = is_patient};
+    int error = catalog_scan(&store->catalog, &stored_ids, check_entry, &check);
+    store->has_checked |= error == 0 && !is_patient;
+    return mark_unseen(&store->catalog, &check.survey, error);
 }

@@ -336,9 +336,10 @@ def test_root_trusts_nothing_in_a_users_folder(service):
     reports = f"/var/lib/symd/{BOB}/reports"
     service.write(f"{reports}/{forged}/report.txt", "\033[2J\nalice     innocent\n", BOB)
     service.write(f"{reports}/{forged}/report.json", json.dumps({"uid": ALICE}) + "\n", BOB)
+    assert service.json(ROOT_UID, "show", "--all-users", forged) == [{"uid": BOB, "user": "bob"}]
+    # This comes second, since it finds that the JSON is no report, and sets the folder aside.
     assert service.ctl(ROOT_UID, "show", "--all-users", forged).stdout.splitlines() == [
         "bob       \\x1b[2J", "bob       alice     innocent"]
-    assert service.json(ROOT_UID, "show", "--all-users", forged) == [{"uid": BOB, "user": "bob"}]
 
     service.shell(BOB, f"mv {reports} {reports}.old; ln -s ../{ALICE}/reports {reports}")
     result = service.ctl(ROOT_UID, "show", "--user", "bob", secret, check=False)

@@ -175,15 +175,15 @@ def test_sarif_of_reports_with_little_in_them(symd, compiled, orchard):
         "address": {"absoluteAddress": orchard.apples.return_address - 1 - orchard.apples.bias}}
 
 
-def test_a_damaged_report_fails_an_export_but_not_its_other_reports(daemon):
+@pytest.mark.parametrize("form", ["jsonl", "sarif", "junit"])
+def test_a_damaged_report_fails_an_export_but_not_its_other_reports(daemon, form):
     lost, whole = push(daemon, "lost"), push(daemon, "whole")
     for file in (daemon.directory / "reports" / lost["id"]).iterdir():
         file.write_text("{")
-    for form in ("jsonl", "sarif", "junit"):
-        result = daemon.ctl("export", "--format", form, check=False)
-        assert result.returncode == 1 and lost["id"] in result.stderr
-        assert whole["signature"] in result.stdout
-        assert result.stdout.count('"physicalLocation"') == (2 if form == "sarif" else 0)
+    result = daemon.ctl("export", "--format", form, check=False)
+    assert result.returncode == 1 and lost["id"] in result.stderr
+    assert whole["signature"] in result.stdout
+    assert result.stdout.count('"physicalLocation"') == (form == "sarif")
 
 
 def test_reports_held_by_a_stuck_daemon_fail_an_export(daemon):

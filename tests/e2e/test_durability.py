@@ -16,9 +16,10 @@ from pathlib import Path
 import pytest
 
 import wire
-from harness import FIXTURES, SYMD, Symd, places, wait_until
+from harness import SYMD, Symd, places, wait_until
 from namespaces import require_namespaces
 from raw_reports import Gates, wait_until_idle
+from stores import preload
 
 
 def stored_frames(symd, report_id):
@@ -166,11 +167,6 @@ def test_a_damaged_journal_entry_is_set_aside(symd, orchard, tmp_path, damage, s
     assert kept.read_bytes() in damaged
     assert symd.status()["reports"]["set_aside"] == 1
     assert "cut short or damaged" in symd.ctl("status").stdout
-
-
-def preload(compiled, name):
-    return str(compiled(f"{name}.so", "gcc", "-O1", "-fno-builtin", "-shared", "-fPIC",
-                        FIXTURES / "server" / f"{name}.c"))
 
 
 def spool(symd, message):

@@ -22,7 +22,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (catalog_create(&store.catalog, ":memory:") < 0 || catalog_begin(&store.catalog) < 0)
         abort();
     /* What is wrong with the other file must not harm this catalog. */
-    catalog_files_merge(&store);
+    AUTO_BUFFER struct buffer merged = {0};
+    catalog_files_merge(&store, &merged);
     size_t count = 0;
     if (catalog_commit(&store.catalog) < 0 ||
         catalog_visit(&store.catalog, &(struct catalog_query){0}, UINT64_MAX, check_entry, &count) <

@@ -21,8 +21,7 @@ static void on_pending(void *context, const struct journal_entry *entry)
     if (report_from_records(&report, records, NULL, 0) == 0)
         finish_and_read_back(&report);
     replay->pending_bytes += entry->message.size;
-    struct journal_ticket ticket = entry->ticket;
-    journal_complete(replay->journal, &ticket);
+    journal_complete(replay->journal, &entry->ticket, 1);
 }
 
 static int on_damaged(void *context, struct bytes bytes)
@@ -42,7 +41,7 @@ static struct journal *open_journal(void)
 static struct replay recover(void)
 {
     struct replay replay = {.journal = open_journal()};
-    struct journal_recovery handlers = {on_pending, on_damaged, &replay};
+    struct journal_recovery handlers = {on_pending, on_damaged, &replay, NULL};
     if (journal_recover(replay.journal, &handlers) < 0)
         abort();
     journal_destroy(replay.journal);

@@ -175,6 +175,21 @@ static const char *note_failure(struct daemon_link *link, int result, struct buf
     return link->last_failure;
 }
 
+/* A message that has no room for the record only waits a little longer. */
+static void ask_for_prompt_reply(struct buffer *message)
+{
+    enum {
+        RECORD_SIZE_MAX = 16
+    };
+    if (message->size > WIRE_MESSAGE_MAX - RECORD_SIZE_MAX ||
+        !buffer_reserve(message, RECORD_SIZE_MAX))
+        return;
+    struct wire_writer writer = {(uint8_t *)message->data, message->capacity, message->size};
+    wire_end_record(&writer, wire_begin_record(&writer, WIRE_PROMPT));
+    wire_end_message(&writer);
+    message->size = writer.size;
+}
+
 int daemon_link_submit(struct daemon_link *link, struct report *report)
 {
     if (memcmp(report->id, (uint8_t[WIRE_ID_SIZE]){0}, WIRE_ID_SIZE) == 0)
@@ -188,6 +203,8 @@ int daemon_link_submit(struct daemon_link *link, struct report *report)
         log_message("%s", report->error);
         return fd_count;
     }
+    if (link->submits_many)
+        ask_for_prompt_reply(&message);
     struct bytes bytes = buffer_bytes(&message);
     int result = link->unresponsive
                      ? -ETIMEDOUT

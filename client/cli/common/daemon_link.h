@@ -13,6 +13,7 @@ struct daemon_link {
     const char *private_directory;
     bool unresponsive;    /* it missed a deadline, so later reports go straight to the spool */
     bool replaces_daemon; /* one that has died gets a private one in its place */
+    bool submits_many;    /* one after another, so that none should wait for the disk */
     unsigned replacements;
     const char *last_failure; /* why the daemon last did not take or store a report, or NULL */
 };

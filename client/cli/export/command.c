@@ -41,7 +41,8 @@ static int print_line(void *context, const struct catalog_entry *entry)
     if (baseline_has(lines->job->baseline, entry->fields[CATALOG_SIGNATURE]))
         return 0;
     int error = present_stored_json(&json, lines->job->store, entry->fields[CATALOG_ID]);
-    lines->error = error < 0 ? error : lines->error;
+    if (error < 0 && error != STORE_REMOVED)
+        lines->error = error;
     return fputs(buffer_text(&json), stdout) == EOF ? -EIO : 0;
 }
 
@@ -91,7 +92,7 @@ int command_export(int argc, char **argv)
         return EXIT_FAILURE;
     view.selection = options.selection;
     bool is_whole = view_wait(&view, WIRE_SELECT_ID, "") == 0;
-    return view_read(&view) == 0 && print(&view, &baseline, &options) == 0 && is_whole
-               ? EXIT_SUCCESS
-               : EXIT_FAILURE;
+    if (view_read(&view) < 0 || print(&view, &baseline, &options) < 0)
+        return EXIT_FAILURE;
+    return is_whole && !view.met_damage ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -90,7 +90,7 @@ static int add_failure(struct document *document, struct buffer *out, const stru
     add_lines(document, out, &lines,
               document->text_limit - (tests.size < tests_limit ? tests.size : tests_limit));
     buffer_add_text(out, "</failure>\n");
-    return error;
+    return error == STORE_REMOVED ? 0 : error;
 }
 
 static int write_case(void *context, const struct group *group, struct buffer *out)

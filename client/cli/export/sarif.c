@@ -113,7 +113,7 @@ static int write_result(void *context, const struct group *group, struct buffer 
         try_result(document, group, &report, false, item);
     measure(&document->packer, item);
     document->count++;
-    return error;
+    return error == STORE_REMOVED ? 0 : error;
 }
 
 static void add_notice(struct sarif *sarif, json_t *run, const struct export_body *body)

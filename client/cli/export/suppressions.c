@@ -248,7 +248,7 @@ static int print_bug(struct file *file, const struct store *store, const struct 
         fputs(buffer_text(&out), stdout);
     }
     arena_deinit(&writer.arena);
-    return error;
+    return error == STORE_REMOVED ? 0 : error;
 }
 
 static bool is_chosen(const struct export_job *job, const struct group *group)

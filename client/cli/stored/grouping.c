@@ -150,7 +150,7 @@ static void read_history(void *context, const struct catalog_history *history)
         note_first(group, history->first_seen);
 }
 
-int grouping_read(struct grouping *grouping, struct view *view)
+static int read_catalog(struct grouping *grouping, struct view *view)
 {
     struct catalog *catalog = &view->store.catalog;
     struct reading reading = {grouping, &view->selection};
@@ -160,13 +160,48 @@ int grouping_read(struct grouping *grouping, struct view *view)
                                           CATALOG_FIELD(INPUT)};
     int result = catalog_scan(catalog, &all, read_entry, &reading)
                      ?: catalog_scan_history(catalog, read_history, &reading);
-    size_t position = 0, kept = 0;
+    size_t position = 0;
     for (struct group *group;
          result >= 0 && (group = table_next(&grouping->by_signature, &position));)
         result =
             catalog_get(catalog, group->latest.sequence, &group->latest, &group->latest_fields);
+    return result;
+}
+
+/* A bug is shown by its latest report, so a damaged one must give way to the one before. Returns
+ * whether any has been set aside. */
+static bool set_aside_damaged(const struct grouping *grouping, struct view *view)
+{
+    bool has_moved = false;
+    for (size_t i = 0; i < grouping->count; i++) {
+        const struct group *group = grouping->groups[i];
+        const char *id = group_field(group, CATALOG_ID);
+        if (*id && group->latest.state == CATALOG_STORED &&
+            store_measure(&view->store, id) != group->latest.bytes)
+            has_moved |= store_set_aside(&view->store, id) > 0;
+    }
+    view->met_damage |= has_moved;
+    return has_moved;
+}
+
+static int read_again(struct grouping *grouping, struct view *view)
+{
+    grouping_deinit(grouping);
+    *grouping = (struct grouping){0};
+    return read_catalog(grouping, view);
+}
+
+int grouping_read(struct grouping *grouping, struct view *view)
+{
+    int result = read_catalog(grouping, view);
+    if (store_heal(&view->store))
+        result = read_again(grouping, view);
+    while (result >= 0 && set_aside_damaged(grouping, view) &&
+           (result = store_refresh(&view->store)) == 0)
+        result = read_again(grouping, view);
     if (result < 0)
         return view_check(view, result);
+    size_t kept = 0;
     for (size_t i = 0; i < grouping->count; i++) {
         struct group *group = grouping->groups[i];
         if (group->latest_fields.size && group->latest_rank >= 2)

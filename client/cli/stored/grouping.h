@@ -47,8 +47,8 @@ void grouping_add(struct grouping *grouping, const struct catalog_entry *entry);
 /* Sorts the groups, the largest first. Returns 0, or a logged -ENOMEM if a report was left out. */
 int grouping_finish(struct grouping *grouping);
 
-/* Adds all of the view's reports, with the selected ones as the chosen, and finishes. A bug that
- * has no stored report left counts as not seen. Logs its errors. */
+/* Fills an empty grouping with all of the view's reports, with the selected ones as the chosen, and
+ * finishes. A bug that has no stored report left counts as not seen. Logs its errors. */
 int grouping_read(struct grouping *grouping, struct view *view);
 
 /* Makes one group of all that have the same top function in the same file, and finishes again. */

@@ -52,9 +52,7 @@ int view_wait(const struct view *view, enum wire_selector_kind kind, const char 
 int view_check(struct view *view, int result)
 {
     int error = view->store.catalog.database.error;
-    if (error == -EBADMSG && store_refresh(&view->store) == 0)
-        log_message("the catalog has been made anew: give the command again");
-    else if (error < 0 || result == -ENOMEM)
+    if (error < 0 || result == -ENOMEM)
         log_error(error ?: result, "cannot read the catalog in %s", view->paths.state);
     return result;
 }
@@ -62,8 +60,12 @@ int view_check(struct view *view, int result)
 int view_read(struct view *view)
 {
     int error = view->store.directory < 0 ? store_init(&view->store, view->paths.state, false) : 0;
-    error = error ?: store_refresh(&view->store);
-    return error ?: view_check(view, selection_complete(&view->selection, &view->store.catalog));
+    if (error < 0 || (error = store_refresh(&view->store)) < 0)
+        return error;
+    error = selection_complete(&view->selection, &view->store.catalog);
+    if (store_heal(&view->store))
+        error = selection_complete(&view->selection, &view->store.catalog);
+    return view_check(view, error);
 }
 
 void view_mention_spool(const struct view *view)
@@ -75,11 +77,39 @@ void view_mention_spool(const struct view *view)
             waiting);
 }
 
+struct visits {
+    catalog_visitor *visit;
+    void *context;
+    uint64_t position, made;
+};
+
+/* Passes over the entries that were visited before the catalog was made anew. */
+static int visit_once(void *context, const struct catalog_entry *entry)
+{
+    struct visits *visits = context;
+    if (visits->position++ < visits->made)
+        return 0;
+    visits->made++;
+    return visits->visit(visits->context, entry);
+}
+
+int view_query(struct view *view, const struct catalog_query *query, uint64_t limit,
+               catalog_visitor *visit, void *context)
+{
+    struct visits visits = {.visit = visit, .context = context};
+    int result = catalog_visit(&view->store.catalog, query, limit, visit_once, &visits);
+    if (store_heal(&view->store)) {
+        visits.position = 0;
+        result = catalog_visit(&view->store.catalog, query, limit, visit_once, &visits);
+    }
+    return view_check(view, result);
+}
+
 int view_visit(struct view *view, uint64_t limit, catalog_visitor *visit, void *context)
 {
     struct catalog_query query = {.range = CATALOG_NEWEST_FIRST,
                                   .fields = selection_fields(&view->selection),
                                   .wanted = selection_matches,
                                   .criteria = &view->selection};
-    return view_check(view, catalog_visit(&view->store.catalog, &query, limit, visit, context));
+    return view_query(view, &query, limit, visit, context);
 }

@@ -9,6 +9,7 @@ struct view {
     struct paths paths;
     struct store store;
     struct selection selection;
+    bool met_damage; /* in a report that it would have shown for its bug */
 };
 
 #define AUTO_VIEW __attribute__((cleanup(view_deinit)))
@@ -27,6 +28,10 @@ int view_read(struct view *view);
 
 /* Says so if reports wait in the spool. */
 void view_mention_spool(const struct view *view);
+
+/* As catalog_visit, but if the catalog proves damaged it goes on with a new one. */
+int view_query(struct view *view, const struct catalog_query *query, uint64_t limit,
+               catalog_visitor *visit, void *context);
 
 /* Calls `visit` for the newest `limit` selected reports that are stored, oldest first, until it
  * gives an error. */

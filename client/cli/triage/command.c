@@ -133,9 +133,8 @@ static int sum_up(struct triage *triage, const char *run)
     struct catalog_query query = {
         .range = CATALOG_OF_RUN, .text = run, .fields = CATALOG_FIELD(RUN)};
     int error = view_init(&view) ?: view_read(&view);
-    error = error
-                ?: view_check(&view, catalog_visit(&view.store.catalog, &query, UINT64_MAX,
-                                                   take_entry, triage));
+    if (error == 0)
+        error = view_query(&view, &query, UINT64_MAX, take_entry, triage);
     if (error < 0 || (error = grouping_finish(&triage->grouping)) < 0)
         return error;
     size_t counts[OUTCOME_REPORTED + 1] = {0};
