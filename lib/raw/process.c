@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "lib/raw/phrase.h"
+#include "lib/raw/secret_records.h"
 #include "lib/raw/settings.h"
 #include "lib/raw/startup.h"
 #include "lib/raw/system_call.h"
@@ -164,7 +165,7 @@ void process_put_record(struct wire_writer *writer, uint32_t pid)
     if (needed.size > writer->capacity)
         return;
     size_t spare = writer->capacity - needed.size;
-    size_t mark = wire_begin_record(writer, WIRE_PROCESS);
+    size_t start = writer->size, mark = wire_begin_record(writer, WIRE_PROCESS);
     wire_put_integer(writer, pid, 4);
     wire_put_integer(writer, native_machine(), 2);
     put_string_from(writer, read_program, &spare);
@@ -174,5 +175,7 @@ void process_put_record(struct wire_writer *writer, uint32_t pid)
     put_string_from(writer, read_test, &spare);
     put_string_from(writer, read_variables, &spare);
     wire_end_record(writer, mark);
+    /* The record may end up in a file, and stores are uploaded as artifacts. */
+    secrets_overwrite_records(writer->data + start, writer->size - start, NULL);
     put_input(writer);
 }

@@ -35,10 +35,3 @@ void secrets_overwrite_records(uint8_t *records, size_t size, secret_patterns *i
         }
     }
 }
-
-void secrets_overwrite_written(const struct wire_writer *message)
-{
-    size_t size = message->size < message->capacity ? message->size : message->capacity;
-    if (size > WIRE_HEADER_SIZE)
-        secrets_overwrite_records(message->data + WIRE_HEADER_SIZE, size - WIRE_HEADER_SIZE, NULL);
-}

@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include "lib/raw/phrase.h"
+#include "lib/raw/secret_records.h"
 #include "lib/raw/settings.h"
 #include "lib/raw/system_call.h"
 #include "lib/raw/transport.h"
@@ -138,6 +139,25 @@ static int write_pieces(int fd, const struct outgoing *message)
     return 0;
 }
 
+/* The pieces are not ours to change, so a copy is masked. Without memory for it the report is still
+ * kept: its arguments and variables were masked when they were read. */
+static int write_masked(int fd, const struct outgoing *message)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < message->piece_count; i++)
+        size += message->pieces[i].size;
+    struct wire_writer copy = {system_map(size), size, 0};
+    if (!copy.data)
+        return write_pieces(fd, message);
+    for (size_t i = 0; i < message->piece_count; i++)
+        wire_put_bytes(&copy, message->pieces[i].data, message->pieces[i].size);
+    secrets_overwrite_records(copy.data + WIRE_HEADER_SIZE, size - WIRE_HEADER_SIZE, NULL);
+    struct bytes whole = {copy.data, size};
+    int error = write_pieces(fd, &(struct outgoing){.pieces = &whole, .piece_count = 1});
+    SYSTEM_CALL(munmap, copy.data, size);
+    return error;
+}
+
 static void name_file(char name[NAME_SIZE], const uint8_t *id, const char *suffix)
 {
     struct phrase phrase = phrase_over(name, NAME_SIZE);
@@ -151,7 +171,7 @@ static int publish(int folder, const uint8_t *id, const struct outgoing *message
     name_file(partial, id, ".partial");
     name_file(whole, id, SPOOL_SUFFIX);
     int fd = system_open(folder, partial, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);
-    int error = fd < 0 ? fd : write_pieces(fd, message);
+    int error = fd < 0 ? fd : write_masked(fd, message);
     system_close(fd);
     if (error == 0)
         error = (int)SYSTEM_CALL(renameat2, folder, partial, folder, whole, 0);

@@ -9,7 +9,7 @@ import pytest
 import wire
 from bug_programs import ASAN, build, configure, groups, json_lines
 from hang_support import gcore, hanging, threads_program
-from harness import PRELOAD, Symd, wait_until
+from harness import BUILD, PRELOAD, Symd, wait_until
 
 pytestmark = pytest.mark.sanitized
 
@@ -230,3 +230,19 @@ def test_what_a_sanitized_process_spools(symd, compiled):
     assert list(symd.directory.glob("spool/*"))
     assert_no_file_has_a_secret(symd)
     assert symd.show()["process"]["argv"][2:] == MASKED[1:]
+
+
+def test_what_the_shim_spools(symd, compiled, tmp_path):
+    source = tmp_path / "reports.c"
+    source.write_text("""#include <symd.h>
+        int main(void)
+        {
+            static _Alignas(16) char memory[65536];
+            return symd_submit(symd_begin(memory, sizeof memory, "no db://u:MadeUp@h", 0), -1) < 0;
+        }""")
+    program = compiled("reports", "gcc", f"-I{BUILD}/include", source, BUILD / "lib/libsymd.a")
+    symd.run(program, *ARGUMENTS)
+    assert list(symd.directory.glob("spool/*"))
+    assert_no_file_has_a_secret(symd)
+    report = symd.show()
+    assert (report["title"], report["process"]["argv"][1:]) == ("no db://u:***@h", MASKED)

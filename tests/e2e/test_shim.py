@@ -44,10 +44,10 @@ def symbols(*arguments):
     return {line.partition("@")[0] for line in lines}
 
 
-def test_code_is_at_most_24_kb():
+def test_code_is_at_most_31_kb():
     sizes = dict(line.split()[:2] for line in run("size", "-A", LIBRARY).stdout.splitlines()
                  if line.startswith("."))
-    assert 1000 < int(sizes[".text"]) + int(sizes[".rodata"]) <= 24000
+    assert 1000 < int(sizes[".text"]) + int(sizes[".rodata"]) <= 31000
 
 
 @pytest.mark.parametrize("library", [LIBRARY, PRELOAD], ids=["shim", "preload"])

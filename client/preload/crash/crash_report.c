@@ -11,7 +11,6 @@
 #include "client/shim/isolate.h"
 #include "client/shim/stacks.h"
 #include "lib/raw/process.h"
-#include "lib/raw/secret_records.h"
 #include "lib/raw/settings.h"
 #include "proto/crash_notes.h"
 
@@ -149,7 +148,6 @@ static void submit(void *argument)
     const struct crash *crash = argument;
     struct symd_report *report = crash->report;
     process_put_record(&report->message, report->pid);
-    secrets_overwrite_written(&report->message);
     int outcome = deliver_report(&report->message, report->pid, settings_deadline_ms());
     if (outcome < 0)
         tell_loss(crash->title, outcome);

@@ -6,7 +6,6 @@
 #include "client/shim/deliver.h"
 #include "lib/raw/phrase.h"
 #include "lib/raw/run_link.h"
-#include "lib/raw/secret_search.h"
 #include "lib/raw/settings.h"
 #include "lib/raw/system_call.h"
 
@@ -59,7 +58,6 @@ static int submit(void)
     if (text.cut)
         wire_end_record(&message, wire_begin_record(&message, WIRE_TRUNCATED));
     description_end_with_log(&message, text.size);
-    secrets_overwrite(text.text, text.size, SECRETS_IN_PROSE, NULL);
     return deliver_message(&message, (struct bytes){(uint8_t *)text.text, text.size},
                            ask_daemon_has_failed() ? 0 : settings_deadline_ms());
 }

@@ -4,7 +4,6 @@
 #include "client/preload/sanitizer/modules.h"
 #include "lib/raw/confinement.h"
 #include "lib/raw/process.h"
-#include "lib/raw/secret_records.h"
 #include "lib/raw/system_call.h"
 #include "proto/places.h"
 #include "proto/run.h"
@@ -51,7 +50,6 @@ void description_add_process(struct wire_writer *message, struct runtime *runtim
     if (words.size)
         wire_put_pair(message, WIRE_NOTE, "message", memory);
     process_put_record(message, (uint32_t)confinement_pid());
-    secrets_overwrite_written(message);
 }
 
 size_t description_add_modules(struct wire_writer *message, int fds[WIRE_DESCRIPTORS_MAX])
