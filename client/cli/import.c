@@ -12,6 +12,7 @@
 #include "lib/finish/text.h"
 #include "lib/input/unpacker.h"
 #include "lib/store/catalog_files.h"
+#include "lib/store/run_files.h"
 #include "lib/store/store.h"
 #include "lib/store/sync.h"
 
@@ -34,12 +35,14 @@ struct import {
     uint64_t outcomes[STORE_COUNTED + 1], skipped;
     /* Also those that were known, since the user may remove the source next. */
     struct sync_group unsynced;
+    struct run_import runs;
     bool is_incomplete;
     int error; /* of the store; it ends the import */
 };
 
 static const char help[] =
-    "Take in the reports of other stores, or of exports. A report counts once, however often "
+    "Take in the reports and the runs of other stores, or of exports. Each counts once, however "
+    "often "
     "it comes.\vPATH is a " ENV_DIR ", a folder of those, JSON Lines from `symctl export` "
     "(plain, gzip or zstd), or - for standard input. A damaged report is named and skipped, "
     "and the exit status is then 1.\n\nExamples:\n"
@@ -102,10 +105,33 @@ static int read_line(struct store_item *item, struct span line, const char *name
     return report_check(&report);
 }
 
+static void take_run(struct import *import, const struct run_record *record)
+{
+    if (!import->error)
+        import->error = run_import_add(&import->runs, import->store.path, record);
+}
+
 struct lines {
     const char *name;
     size_t number, good, bad;
 };
+
+/* -ENOMSG if the line is no run's record. */
+static int take_run_line(struct import *import, const struct lines *lines, struct span line)
+{
+    struct arena arena = {0};
+    struct run_record record;
+    int error = run_record_parse(line, &arena, &record);
+    if (error == 0)
+        take_run(import, &record);
+    arena_deinit(&arena);
+    if (error == 0 || error == -ENOMSG)
+        return error;
+    log_message("%s:%zu: the record of a run is %s", lines->name, lines->number,
+                error == -EPROTONOSUPPORT ? "of a later release of symd" : "damaged");
+    import->skipped++;
+    return error;
+}
 
 static int take_line(struct import *import, struct lines *lines, struct span line)
 {
@@ -113,8 +139,11 @@ static int take_line(struct import *import, struct lines *lines, struct span lin
     span_skip(&line, BYTE_ORDER_MARK);
     if (span_is_empty(line = span_trim(line)))
         return 0;
-    int error = read_line(&import->items[import->count], line, lines->name, lines->number);
-    keep_item(import, error);
+    int error = take_run_line(import, lines, line);
+    if (error == -ENOMSG) {
+        error = read_line(&import->items[import->count], line, lines->name, lines->number);
+        keep_item(import, error);
+    }
     ++*(error < 0 ? &lines->bad : &lines->good);
     if (lines->good || lines->bad < BAD_START_LINES)
         return import->error;
@@ -218,8 +247,18 @@ static int check_nothing_waits(const char *path)
     return waiting ? -EAGAIN : 0;
 }
 
+static int import_runs(struct import *import, const char *path)
+{
+    AUTO_RUN_LIST struct run_list list = {0};
+    int error = run_files_list(path, &list);
+    for (size_t i = 0; error == 0 && i < list.count; i++)
+        take_run(import, &list.records[i]);
+    return error;
+}
+
 static int import_store(struct import *import, const char *path)
 {
+    import->is_incomplete |= import_runs(import, path) < 0;
     struct store source;
     int error = store_init(&source, path, false);
     if (error == 0 && source.directory >= 0)
@@ -231,8 +270,8 @@ static int import_store(struct import *import, const char *path)
 /* CI systems leave empty folders out of an artifact, so a store may have only some of these. */
 static bool is_store(int directory, const char *path)
 {
-    static const char *const names[] = {STORE_REPORTS_NAME, STORE_LOCK_NAME, "journal", "spool",
-                                        "cache"};
+    static const char *const names[] = {
+        STORE_REPORTS_NAME, STORE_LOCK_NAME, "journal", "spool", "cache", STORE_RUNS_NAME};
     AUTO_CLOSE int folder = openat(directory, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     for (size_t i = 0; folder >= 0 && i < COUNT_OF(names); i++)
         if (faccessat(folder, names[i], F_OK, AT_SYMLINK_NOFOLLOW) == 0)
@@ -309,12 +348,17 @@ static int import_all(struct import *import, const struct paths *paths)
     error = sync_group_finish(&import->unsynced, import->store.directory);
     if (!import->error)
         import->error = error;
+    error = run_import_finish(&import->runs, paths->state);
+    if (!import->error)
+        import->error = error;
     if (import->error)
         return log_error(import->error, "cannot store the reports in %s", paths->state);
     printf("Reports: %" PRIu64 " stored, %" PRIu64 " counted, %" PRIu64 " known already, %" PRIu64
            " skipped\n",
            import->outcomes[STORE_WRITTEN], import->outcomes[STORE_COUNTED],
            import->outcomes[STORE_KNOWN], import->skipped);
+    if (import->runs.added || import->runs.known)
+        printf("Runs:    %zu stored, %zu known already\n", import->runs.added, import->runs.known);
     return import->is_incomplete || import->skipped ? -EBADMSG : 0;
 }
 

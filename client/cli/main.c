@@ -27,6 +27,8 @@ static const struct command commands[] = {
     {"list", command_list, "list the reports, oldest first"},
     {"show", command_show, "show one report"},
     {"groups", command_groups, "list the bugs: one row for all reports of each"},
+    {"runs", command_runs, "list the runs, clean ones too"},
+    {"gate", command_gate, "give one verdict on the runs and their bugs"},
     {"watch", command_watch, "follow new reports"},
     {"export", command_export, "write reports as SARIF, JUnit XML or JSON Lines"},
     {"import", command_import, "take in the reports of other stores, or of exports"},

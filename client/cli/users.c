@@ -34,7 +34,8 @@ static const struct view {
     unsigned traits;
 } views[] = {
     {"list", FOR_ALL},   {"groups", FOR_ALL}, {"status", FOR_ALL}, {"show", FOR_ALL | SEARCHES},
-    {"export", PATIENT}, {"watch", PATIENT},  {"prune", PATIENT},
+    {"export", PATIENT}, {"watch", PATIENT},  {"prune", PATIENT},  {"runs", FOR_ALL},
+    {"gate", PATIENT},
 };
 
 struct call {

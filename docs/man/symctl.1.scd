@@ -32,10 +32,10 @@ Root can put these after a command, to act on the system service's stores.
 
 *--user* _user_
 	Act as that user, given by name or uid. For *list*, *show*, *groups*,
-	*status*, *export*, *watch* and *prune*.
+	*runs*, *gate*, *status*, *export*, *watch* and *prune*.
 
 *--all-users*
-	Act as each user in turn. For *list*, *show*, *groups* and *status*.
+	Act as each user in turn. For *list*, *show*, *groups*, *runs* and *status*.
 
 # COMMANDS
 
@@ -171,6 +171,48 @@ the tests and the smallest input. See also *CHOOSING REPORTS*.
 *-w*, *--wait*
 	First wait for the reports that are pending or spooled.
 
+## runs
+
+*symctl runs* [_option_...]
+
+List the runs, oldest first, clean ones too. A row has the id, the start, the
+command's exit status, how many sanitized processes were heard, how many reports
+they made, the command, and why the run may have missed a finding.
+
+*-f*, *--format* _format_
+	*text*, the default, or *json* for one object a line, which *import* takes.
+
+*-n*, *--limit* _count_
+	Only the newest _count_ runs.
+
+*--since* _time_, *--until* _time_
+	Only the runs that went on then.
+
+*--run* _id_
+	Only this run, or *last*, and the runs inside it.
+
+## gate
+
+*symctl gate* [_option_...]
+
+Give one verdict on the store, as a merge job needs it. Print each new bug, each
+run that is in doubt, and a last line. Exit with 1 for a new bug, even if its
+reports have been pruned. Otherwise exit with 125 if a run was blind or did not
+finish, if runs are missing, or if the store cannot be read whole.
+
+*--baseline* _file_
+	Let the bugs in _file_ pass.
+
+*--runs* _n_
+	Expect at least _n_ runs, not counting those inside others. By default it is
+	enough that there is a run or a report.
+
+*--since* _time_, *--until* _time_
+	Only the runs that went on then, and the reports of that time.
+
+*--run* _id_
+	Only this run, or *last*, and the runs inside it.
+
 ## watch
 
 *symctl watch* [_option_...]
@@ -213,9 +255,9 @@ and spooled reports are waited for. See also *CHOOSING REPORTS*.
 
 *symctl import* _path_...
 
-Take in the reports of other stores, or of exports. A _path_ is a *SYMD_DIR*, a
+Take in the reports and runs of other stores or exports. A _path_ is a *SYMD_DIR*, a
 folder of those, JSON Lines from *export* (plain or compressed), or *-* for
-standard input. A report counts once, however often it comes. A damaged one is
+standard input. Each counts once, however often it comes. A damaged one is
 named and skipped, and the exit status is then 1.
 
 ## triage
@@ -359,7 +401,9 @@ Each option can be given once. A report must fit all of them.
 	Of this bug.
 
 *--run* _id_
-	Of this *symctl run*, or with *last* of the last one that had reports.
+	Of this *symctl run*, and of the runs inside it. *last* is the last run, clean
+	or not. After an *import*, it is the last run of each store that has been
+	imported since a run was made here.
 
 # EXIT STATUS
 

@@ -137,3 +137,17 @@ def test_a_report_of_a_later_version_is_not_misread(symd):
     path.write_text(json.dumps({**json.loads(path.read_text()), "version": 99}) + "\n")
     result = symd.ctl("show", "--format", "raw", report_id, check=False)
     assert result.returncode == 1 and "a later symd wrote this report" in result.stderr
+
+
+def test_records_of_runs_are_read_whole(symd, tmp_path):
+    shutil.copytree(VERSIONS[0] / "runs", symd.directory / "runs")
+    written = [json.loads(path.read_text().splitlines()[-1])
+               for path in sorted((VERSIONS[0] / "runs").iterdir())]
+    lines = symd.ctl("runs", "--format", "json").stdout.splitlines()
+    assert len(written) == 2 and contains([json.loads(line) for line in lines], written)
+    assert symd.ctl("gate", check=False).returncode == 1
+    known = tmp_path / "known"
+    known.write_text(written[0]["bugs"][0]["signature"] + "\n")
+    result = symd.ctl("gate", "--baseline", known, "--runs", "3", check=False)
+    assert result.returncode == 125 and result.stdout.endswith(
+        "0 new bugs, 1 known; 2 runs, 1 missing, 1 unfinished, 1 blind; 12 watched\n")

@@ -4,12 +4,6 @@
 #include "client/cli/run/environment.h"
 #include "client/cli/run/hangs.h"
 
-enum {
-    RUN_ID_SIZE = 8,
-    RUN_DEPTH_MAX = 7,
-    RUN_ID_TEXT_SIZE = RUN_DEPTH_MAX * (2 * RUN_ID_SIZE + 1), /* inside another run: OUTER.OWN */
-};
-
 struct run_options {
     char **command;
     /* If it is set, the child calls this in place of executing `command`, on child_start's terms.

@@ -7,6 +7,8 @@
 #include "lib/finish/signature.h"
 
 #define LAST_RUN "last"
+#define RUN_HELP                                                                                   \
+    "this `symctl run`; '" LAST_RUN "' is the last one, or the last of each imported store"
 
 bool selection_set_group(struct selection *selection, const char *text)
 {
@@ -49,9 +51,22 @@ void selection_parse(struct selection *selection, const char *help,
          .single = &selection->kind},
         {"group", 0, "SIGNATURE", "of this bug; the start of a signature is enough",
          .read = read_group, .context = selection},
-        {"run", 0, "ID",
-         "of this `symctl run`, or with '" LAST_RUN "' of the last one that had reports",
-         .read = read_run, .context = selection->run},
+        {"run", 0, "ID", "of " RUN_HELP, .read = read_run, .context = selection->run},
+        {0}};
+    struct command_line line = {.help = help, .options = options, .more_options = rows};
+    command_line_parse(&line, argc, argv);
+}
+
+void selection_parse_runs(struct selection *selection, const char *help,
+                          const struct option_row *options, int argc, char **argv)
+{
+    const struct option_row rows[] = {
+        {.help = "Choosing runs:"},
+        {"since", 0, "TIME", "those that ended at TIME or later", .time = &selection->since,
+         .given = &selection->has_since},
+        {"until", 0, "TIME", "those that started before TIME", .time = &selection->until,
+         .given = &selection->has_until},
+        {"run", 0, "ID", RUN_HELP, .read = read_run, .context = selection->run},
         {0}};
     struct command_line line = {.help = help, .options = options, .more_options = rows};
     command_line_parse(&line, argc, argv);
@@ -68,12 +83,6 @@ static bool starts(const char *text, const char *start)
     return !*start || strncmp(text, start, strlen(start)) == 0;
 }
 
-/* A run inside another has the id OUTER.OWN, and its reports are the outer one's too. */
-static bool is_in_run(const char *id, const char *run)
-{
-    return starts(id, run) && (!id[strlen(run)] || id[strlen(run)] == '.');
-}
-
 /* The value up to its first dot after `start`. */
 static void set_key(char key[SELECTION_KEY_SIZE], const char *value, size_t start)
 {
@@ -82,48 +91,91 @@ static void set_key(char key[SELECTION_KEY_SIZE], const char *value, size_t star
 
 struct completion {
     enum catalog_field field;
-    const char *start;
+    const char *start; /* with "", the latest value is taken */
     char found[SELECTION_KEY_SIZE];
-    bool is_ambiguous;
+    uint64_t received; /* of the last report that had it */
+    bool is_ambiguous, is_exact;
 };
+
+/* Returns whether the search is over. */
+static bool try_value(struct completion *completion, const char *value)
+{
+    if (!*value || !starts(value, completion->start))
+        return false;
+    completion->is_exact = !*completion->start || run_is_within(value, completion->start);
+    if (*completion->found && !completion->is_exact)
+        completion->is_ambiguous |= !run_is_within(value, completion->found);
+    else
+        set_key(completion->found, value, strlen(completion->start));
+    return completion->is_exact;
+}
 
 static int try_entry(void *context, const struct catalog_entry *entry)
 {
     struct completion *completion = context;
-    const char *value = entry->fields[completion->field];
-    if (!*value || !starts(value, completion->start))
-        return 0;
-    bool is_last = !*completion->start || is_in_run(value, completion->start);
-    if (*completion->found && !is_last)
-        completion->is_ambiguous |= !is_in_run(value, completion->found);
-    else
-        set_key(completion->found, value, strlen(completion->start));
-    return is_last;
+    completion->received = entry->received;
+    return try_value(completion, entry->fields[completion->field]);
 }
 
-/* With "" for `start`, the latest value is taken. */
-static int complete(struct catalog *catalog, enum catalog_field field, const char *start,
+static int search_reports(struct catalog *catalog, struct completion *completion)
+{
+    struct catalog_query query = {.range = CATALOG_LAST_FIRST, .fields = 1u << completion->field};
+    int result = catalog_scan(catalog, &query, try_entry, completion);
+    return result < 0 ? result : 0;
+}
+
+/* `runs` is NULL for a field that is no run's id. */
+static int complete(struct catalog *catalog, const struct run_list *runs, enum catalog_field field,
                     char key[SELECTION_KEY_SIZE])
 {
-    struct completion completion = {.field = field, .start = start};
-    struct catalog_query query = {.range = CATALOG_LAST_FIRST, .fields = 1u << field};
-    int result = catalog_scan(catalog, &query, try_entry, &completion);
-    if (result == 0 && completion.is_ambiguous) {
-        log_message("several %ss start with %s: give more digits", catalog_field_names[field],
-                    start);
+    struct completion completion = {.field = field, .start = key};
+    for (size_t i = 0; runs && i < runs->count && !completion.is_exact; i++)
+        try_value(&completion, runs->records[i].id);
+    int error = completion.is_exact ? 0 : search_reports(catalog, &completion);
+    if (error < 0)
+        return error;
+    if (completion.is_ambiguous && !completion.is_exact) {
+        log_message("several %ss start with %s: give more digits", catalog_field_names[field], key);
         return -ENOTUNIQ;
     }
     if (*completion.found)
         memcpy(key, completion.found, sizeof completion.found);
-    return result < 0 ? result : 0;
+    return 0;
 }
 
-int selection_complete(struct selection *selection, struct catalog *catalog)
+/* An earlier release left reports of runs, but no records. */
+static bool is_unrecorded_and_later(const struct completion *last, const struct run_list *runs)
 {
-    const char *run = strcmp(selection->run, LAST_RUN) == 0 ? "" : selection->run;
-    int error = *selection->run ? complete(catalog, CATALOG_RUN, run, selection->run) : 0;
+    for (size_t i = 0; i < runs->count; i++) {
+        const struct run_record *record = &runs->records[i];
+        if (run_is_within(record->id, last->found) || record->started > last->received)
+            return false;
+    }
+    return *last->found;
+}
+
+static int complete_last(struct selection *selection, struct catalog *catalog,
+                         struct run_list *runs)
+{
+    struct completion last = {.field = CATALOG_RUN, .start = ""};
+    int error = search_reports(catalog, &last);
+    if (error < 0)
+        return error;
+    if (!is_unrecorded_and_later(&last, runs))
+        return run_list_find_last(runs, &selection->last_runs, &selection->last_count);
+    memcpy(selection->run, last.found, sizeof last.found);
+    return 0;
+}
+
+int selection_complete(struct selection *selection, struct catalog *catalog, struct run_list *runs)
+{
+    int error = 0;
+    if (strcmp(selection->run, LAST_RUN) == 0)
+        error = complete_last(selection, catalog, runs);
+    else if (*selection->run)
+        error = complete(catalog, runs, CATALOG_RUN, selection->run);
     if (error == 0 && *selection->group)
-        error = complete(catalog, CATALOG_SIGNATURE, selection->group, selection->group);
+        error = complete(catalog, NULL, CATALOG_SIGNATURE, selection->group);
     return error;
 }
 
@@ -140,6 +192,22 @@ static bool fits(const char *pattern, const char *text)
     return strcmp(pattern, text) == 0 || fnmatch(pattern, text, 0) == 0;
 }
 
+/* The reports of a run inside another are the outer one's too. */
+static bool has_run(const struct selection *selection, const char *id)
+{
+    for (size_t i = 0; i < selection->last_count; i++)
+        if (run_is_within(id, selection->last_runs[i]))
+            return true;
+    return !*selection->run || run_is_within(id, selection->run);
+}
+
+bool selection_matches_run(const struct selection *selection, const struct run_record *record)
+{
+    return has_run(selection, record->id) &&
+           (record->ended ?: record->started) >= selection->since &&
+           (!selection->has_until || record->started < selection->until);
+}
+
 bool selection_matches(const void *criteria, const struct catalog_entry *entry)
 {
     const struct selection *selection = criteria;
@@ -147,7 +215,7 @@ bool selection_matches(const void *criteria, const struct catalog_entry *entry)
     return entry->received >= selection->since &&
            (!selection->has_until || entry->received < selection->until) &&
            starts(entry->fields[CATALOG_SIGNATURE], selection->group) &&
-           (!*selection->run || is_in_run(entry->fields[CATALOG_RUN], selection->run)) &&
+           has_run(selection, entry->fields[CATALOG_RUN]) &&
            (!selection->kind || fits(selection->kind, entry->fields[CATALOG_KIND])) &&
            (!selection->program ||
             fits(selection->program,

@@ -17,6 +17,7 @@ void view_deinit(struct view *view)
 {
     if (view->paths.state)
         store_deinit(&view->store);
+    run_list_deinit(&view->runs);
     paths_deinit(&view->paths);
 }
 
@@ -57,14 +58,24 @@ int view_check(struct view *view, int result)
     return result;
 }
 
+int view_read_runs(struct view *view)
+{
+    if (view->has_read_runs)
+        return 0;
+    view->has_read_runs = true;
+    return run_files_list(view->paths.state, &view->runs);
+}
+
 int view_read(struct view *view)
 {
     int error = view->store.directory < 0 ? store_init(&view->store, view->paths.state, false) : 0;
     if (error < 0 || (error = store_refresh(&view->store)) < 0)
         return error;
-    error = selection_complete(&view->selection, &view->store.catalog);
+    if (*view->selection.run && (error = view_read_runs(view)) < 0)
+        return error;
+    error = selection_complete(&view->selection, &view->store.catalog, &view->runs);
     if (store_heal(&view->store))
-        error = selection_complete(&view->selection, &view->store.catalog);
+        error = selection_complete(&view->selection, &view->store.catalog, &view->runs);
     return view_check(view, error);
 }
 

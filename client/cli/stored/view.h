@@ -9,6 +9,8 @@ struct view {
     struct paths paths;
     struct store store;
     struct selection selection;
+    struct run_list runs; /* all, after view_read_runs */
+    bool has_read_runs;
     bool met_damage; /* in a report that it would have shown for its bug */
 };
 
@@ -25,6 +27,9 @@ int view_wait(const struct view *view, enum wire_selector_kind kind, const char 
 
 /* Takes the reports that are stored by now, and completes `view->selection`. */
 int view_read(struct view *view);
+
+/* Takes the records of the runs, unless it has done so. */
+int view_read_runs(struct view *view);
 
 /* Says so if reports wait in the spool. */
 void view_mention_spool(const struct view *view);
