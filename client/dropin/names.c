@@ -1,5 +1,7 @@
 #include "client/dropin/names.h"
 
+#include "lib/base/hash.h"
+
 static bool reads_as(struct symbols *names, const char *stored, const char *wanted)
 {
     const char *readable = symbols_demangle(names, stored);
@@ -10,14 +12,28 @@ static bool reads_as(struct symbols *names, const char *stored, const char *want
             (readable[length] == '(' && !strchr(stored, '.') && !strstr(readable + length, ")::")));
 }
 
-static int find_symbol(struct symbols *names, const char *name, size_t number,
+/* A name can be asked for with its parameters or without. */
+static uint32_t key_of_readable(const char *name)
+{
+    return (uint32_t)hash_bytes(name, strcspn(name, "("));
+}
+
+static uint32_t key_of_stored(struct symbols *names, const char *name)
+{
+    return key_of_readable(symbols_demangle(names, name));
+}
+
+static int find_symbol(struct local_module *module, const char *name, size_t number,
                        struct index_symbol *symbol)
 {
+    struct symbols *names = module->names;
     struct index *index = symbols_index(names);
     int found = index_find_symbol(index, name, 0, symbol);
     if (found)
         return found < 0 ? found : index_find_symbol(index, name, number, symbol);
-    for (size_t i = 0; (found = index_get_symbol(index, i, symbol)) > 0; i++)
+    struct symbol_search search =
+        symbol_groups_search(&module->groups, names, key_of_stored, key_of_readable(name));
+    while ((found = symbol_search_next(&search, symbol)) > 0)
         if (reads_as(names, symbol->name, name) && number-- == 0)
             break;
     return found;
@@ -29,7 +45,7 @@ bool names_find_symbol(struct local_module *module, const char *name, size_t num
     struct index_symbol symbol;
     int found = 0;
     while (local_module_has_names(module, found) &&
-           (found = find_symbol(module->names, name, number, &symbol)) < 0)
+           (found = find_symbol(module, name, number, &symbol)) < 0)
         continue;
     if (found > 0)
         *address = symbol.address;

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "lib/base/buffer.h"
+#include "lib/base/table.h"
 #include "lib/index/index.h"
 
 /* The caller sets `line_count`, and leaves the rest zero. */
 struct source_context {
-    uint32_t line_count;      /* 0 if no source is wanted */
-    struct buffer path, text; /* of the file that was read last */
+    uint32_t line_count; /* 0 if no source is wanted */
+    struct table files;  /* that were read, by path */
+    size_t size;         /* of those together */
 };
 
 void source_context_deinit(struct source_context *context);

@@ -236,6 +236,7 @@ size_t filter_feed(struct filter *filter, struct span lines, bool hurried, struc
 {
     struct feed feed = {lines, hurried, {.unsearched = lines}, 0};
     struct span line;
+    filter->options.finder->feed_count++;
     while (out->size < OUTPUT_BATCH_SIZE && !out->failed && span_take_line(&feed.rest, &line))
         if (!take_line(filter, line, &feed, out))
             return (size_t)(line.at - lines.at);

@@ -214,10 +214,11 @@ static void run_search(struct search *search)
 }
 
 /* Notes what finds the same build again, should its index prove damaged. */
-static void complete(const struct finder *finder, struct found_module *module)
+static void complete(struct finder *finder, struct found_module *module)
 {
     module->info = *index_info(symbols_index(module->local.symbols));
     module->info.problem = module->info.unit_problems = NULL;
+    module->examined = arena_allocate(&finder->arena, EXAMINED_COUNT, sizeof *module->examined);
     module->local.cache = finder->cache;
     module->local.file = (struct module_file){.fd = -1,
                                               .path = module->path ?: "",
@@ -270,4 +271,13 @@ struct found_module *finder_get(struct finder *finder, struct span name, struct 
         module->problem = NULL;
     }
     return module;
+}
+
+bool finder_is_current(const struct finder *finder, struct found_module *module)
+{
+    if (!module->path || module->checked_feed == finder->feed_count)
+        return true;
+    module->checked_feed = finder->feed_count;
+    struct file_stamp stamp = file_stamp_at(module->path);
+    return !stamp.inode || file_stamp_equal(&stamp, &module->local.file.stamp);
 }

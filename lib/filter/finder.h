@@ -6,6 +6,10 @@
 #include "lib/base/table.h"
 #include "lib/local/local_cache.h"
 
+enum {
+    EXAMINED_COUNT = 512
+};
+
 struct found_module {
     const char *name;          /* as the log has it */
     const char *path;          /* of its file; NULL if there is none, or only an index */
@@ -13,10 +17,16 @@ struct found_module {
     struct local_module local; /* its symbols are NULL, or have an index */
     struct index_info info;    /* of that, without its strings */
     struct table functions;    /* what offsets.c has found out about names in it */
-    const char *problem;       /* why it has no symbols, until that is logged */
-    bool is_missing;           /* no file of its name was seen */
-    bool has_misfit;           /* some frame did not fit it, and that was logged */
-    bool needs_no_warning;     /* of its age: it has had one, or has fitted a trace */
+    /* What machine_code.c has found at some addresses. */
+    struct examined {
+        uint64_t address;
+        int finding;
+    } *examined; /* EXAMINED_COUNT of them, or NULL */
+    uint64_t checked_feed;
+    const char *problem;   /* why it has no symbols, until that is logged */
+    bool is_missing;       /* no file of its name was seen */
+    bool has_misfit;       /* some frame did not fit it, and that was logged */
+    bool needs_no_warning; /* of its age: it has had one, or has fitted a trace */
     /* Whether the last trace that had evidence was of another build, and where it was loaded. */
     bool was_refused;
     uint64_t refused_bias;
@@ -31,6 +41,7 @@ struct finder {
     size_t folder_count;
     uint64_t log_modified_ns; /* of the present log's file; 0 for a pipe */
 
+    uint64_t feed_count; /* grows with each piece of a log, before which a file may have changed */
     uint64_t generation; /* grows when the modules are forgotten */
     struct table modules;
     struct arena arena;
@@ -50,6 +61,9 @@ struct found_module *finder_get(struct finder *finder, struct span name, struct 
 
 /* The same with no message, for a name that may be none. */
 struct found_module *finder_try(struct finder *finder, struct span name, struct span build_id);
+
+/* False if another file has taken the place of the module's. */
+bool finder_is_current(const struct finder *finder, struct found_module *module);
 
 /* Has all modules found again, as after a rebuild. */
 void finder_forget(struct finder *finder);

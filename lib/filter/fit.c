@@ -11,9 +11,9 @@
 #include "lib/log/dialect/dialects.h"
 
 enum {
-    REPORT_TEXT_LINES_MAX = 64, /* in a row, in a sanitizer's report or after a fault */
-    TRACE_TEXT_LINES_MAX = 2,   /* the same between the frames of other traces */
-    PATCHED_BYTES_MAX = 1,      /* of a process's code, as by a breakpoint */
+    TEXT_LINES_MAX = 64,   /* in a row, inside a trace or a report */
+    OWN_LINES_MAX = 2,     /* of those, from the same process, after a trace's frame */
+    PATCHED_BYTES_MAX = 1, /* of a process's code, as by a breakpoint */
     ATTEMPTS_MAX = 4,
 };
 
@@ -31,7 +31,7 @@ struct hearing {
     uint64_t lines;                     /* up to the last that belongs to the trace */
     bool has_frames;                    /* other than a fault that is printed ahead of its trace */
     bool has_unplaced, was_placed_late; /* of the frames that have an address alone */
-    unsigned text_lines, open_reports, frames_to_end;
+    unsigned text_lines, own_lines, open_reports, frames_to_end;
     /* Whether a sanitizer's stack may start at a fault, or name the owner of a local variable. */
     bool may_lack_call;
 };
@@ -52,15 +52,16 @@ static void close_files(struct fit *fit)
 }
 
 /* NULL if the file has changed, as when a log is followed across a rebuild. */
-static struct verdict *open_verdict(struct fit *fit, struct found_module *module, uint64_t bias)
+static struct verdict *open_verdict(struct fit *fit, const struct finder *finder,
+                                    struct found_module *module, uint64_t bias)
 {
     struct verdict *verdict = fit->verdicts;
     for (; verdict < fit->verdicts + fit->count; verdict++)
         if (verdict->module == module && verdict->bias == bias)
             return verdict;
-    *verdict = (struct verdict){module, bias, .refusal = NULL};
+    *verdict = (struct verdict){module, bias, .code.module = module};
     fit->count++;
-    return machine_code_open(module, &verdict->code) ? verdict : NULL;
+    return finder_is_current(finder, module) ? verdict : NULL;
 }
 
 static struct witness *add_witness(struct hearing *hearing, const struct log_line *line)
@@ -118,7 +119,7 @@ static enum step hear_place(struct hearing *hearing, const struct log_line *line
         return STEP_GO_ON;
     /* A symbol that has moved hides the bias, so it speaks against each process of the trace. */
     uint64_t bias = place->has_address && is_found ? place->address - found.offset : 0;
-    struct verdict *verdict = witness->verdict = open_verdict(fit, found.module, bias);
+    struct verdict *verdict = witness->verdict = open_verdict(fit, finder, found.module, bias);
     if (!verdict) {
         finder_forget(finder);
         return STEP_START_OVER;
@@ -129,12 +130,14 @@ static enum step hear_place(struct hearing *hearing, const struct log_line *line
         witness->testimony = WITNESS_MISNAMED;
         return STEP_GO_ON;
     }
-    witness_hear(finder, found.module, &verdict->code, line, found.offset, witness);
+    witness_hear(finder, &verdict->code, line, found.offset, witness);
     bool is_top = line_is_sanitizers(line) && witness->starts_stack && hearing->may_lack_call;
     /* Seastar gives the program every address that is in no module. */
     bool is_elsewhere = place->is_in_program && found.offset > UINT32_MAX;
-    if (witness->testimony != WITNESS_CONFIRMS && (is_top || is_elsewhere))
+    if (witness->testimony != WITNESS_CONFIRMS && (is_top || is_elsewhere)) {
         witness->testimony = WITNESS_SILENT;
+        witness->is_fault = is_top;
+    }
     verdict->confirmations += witness->testimony == WITNESS_CONFIRMS;
     compare_mapping(place, finder, verdict);
     return STEP_GO_ON;
@@ -146,10 +149,14 @@ static enum step hear_kernel_code(struct fit *fit, struct span text)
     struct kernel_code code;
     const struct witness *fault = &fit->witnesses[fit->earlier];
     struct verdict *verdict = fault->verdict;
-    if (!verdict || verdict->code.fd < 0 || !kernel_read_code(text, &code))
+    uint8_t own[sizeof code.bytes];
+    if (!verdict || !kernel_read_code(text, &code) ||
+        !machine_code_read(&verdict->code, fault->offset - code.fault, own, code.count))
         return STEP_END_BEFORE;
-    size_t differences = machine_code_compare(&verdict->code, fault->offset - code.fault,
-                                              (struct bytes){code.bytes, code.count});
+    size_t differences = 0;
+    for (size_t i = 0; i < code.count; i++)
+        differences += own[i] != code.bytes[i] &&
+                       machine_code_has(&verdict->code, fault->offset - code.fault + i);
     verdict->confirmations = differences <= PATCHED_BYTES_MAX;
     verdict->refusal = verdict->confirmations
                            ? NULL
@@ -161,7 +168,7 @@ static enum step hear_kernel_code(struct fit *fit, struct span text)
 static enum step follow_report(struct hearing *hearing, const struct log_line *line)
 {
     if (line->kind == LINE_TEXT)
-        return ++hearing->text_lines > REPORT_TEXT_LINES_MAX ? STEP_END_BEFORE : STEP_GO_ON;
+        return ++hearing->text_lines > TEXT_LINES_MAX ? STEP_END_BEFORE : STEP_GO_ON;
     if (!line_is_sanitizers(line))
         return STEP_END_BEFORE;
     hearing->text_lines = 0;
@@ -173,16 +180,30 @@ static enum step follow_report(struct hearing *hearing, const struct log_line *l
     return line->kind == LINE_SUMMARY && !--hearing->open_reports ? STEP_END_AFTER : STEP_GO_ON;
 }
 
+/* With no header, one line of its process's can be all that parts two traces. */
+static bool ends_trace(struct hearing *hearing, struct span text)
+{
+    struct prefix_key key;
+    struct prefix_reader reader;
+    prefix_key_of_line(&key, hearing->first);
+    prefix_reader_init(&reader, text);
+    if (!hearing->has_frames || !prefix_reader_has(&reader, &key) ||
+        span_is_empty(span_trim(prefix_skip(&key, text))))
+        return false;
+    return ++hearing->own_lines > (hearing->first->follows_header ? OWN_LINES_MAX : 0);
+}
+
 static enum step follow_trace(struct hearing *hearing, const struct log_line *line)
 {
-    unsigned most = hearing->has_frames ? TRACE_TEXT_LINES_MAX : REPORT_TEXT_LINES_MAX;
     if (line->kind == LINE_TEXT)
-        return ++hearing->text_lines > most ? STEP_END_BEFORE : STEP_GO_ON;
+        return ++hearing->text_lines > TEXT_LINES_MAX || ends_trace(hearing, line->text)
+                   ? STEP_END_BEFORE
+                   : STEP_GO_ON;
     if (line_is_sanitizers(line) || (line->kind == LINE_HEADER && hearing->has_frames))
         return STEP_END_BEFORE;
     if (line->kind != LINE_FRAME)
         return STEP_GO_ON;
-    hearing->text_lines = 0;
+    hearing->text_lines = hearing->own_lines = 0;
     hearing->has_frames |= !line->frame.is_fault;
     hearing->frames_to_end = line->frame.frames_to_end ?: hearing->frames_to_end == 2;
     /* A dump of all threads numbers the frames of each. */
@@ -194,7 +215,6 @@ static enum step hear_line(struct hearing *hearing, const struct log_line *line)
     struct fit *fit = &hearing->filter->fit;
     if (hearing->first->dialect == &kernel_dialect && line != hearing->first)
         return hear_kernel_code(fit, line->text);
-    bool follows_text = hearing->text_lines;
     enum step step =
         (line_is_sanitizers(hearing->first) ? follow_report : follow_trace)(hearing, line);
     if (step == STEP_END_BEFORE || line->kind == LINE_TEXT)
@@ -207,14 +227,7 @@ static enum step hear_line(struct hearing *hearing, const struct log_line *line)
     }
     if (line->kind != LINE_FRAME && line->naming == NAMING_DONE)
         return step;
-    struct witness *witness = &fit->witnesses[fit->witness_count];
-    if (hear_place(hearing, line) == STEP_START_OVER)
-        return STEP_START_OVER;
-    /* With no header, a line of text can be all that parts two traces. */
-    if (follows_text && line->kind == LINE_FRAME && !line->frame.is_numbered &&
-        !line->follows_header && witness->testimony == WITNESS_LACKS_CALL)
-        witness->starts_stack = true;
-    return step;
+    return hear_place(hearing, line) == STEP_START_OVER ? STEP_START_OVER : step;
 }
 
 /* Returns STEP_GO_ON if the text ends before the trace is known to. */

@@ -5,11 +5,9 @@
 #include "proto/call_site.h"
 
 enum {
-    CALL_SIZE_MAX = 8,
-    NEAR = 512, /* how far from an address a call is looked for */
     X86_CALL = 0xe8,
     X86_CALL_SIZE = 5,
-    AARCH64_CALL = 0x25, /* the top six bits of bl */
+    AARCH64_SIZE = 4,
 };
 
 /* Each loads the number of rt_sigreturn, and makes the system call. */
@@ -23,51 +21,47 @@ static const struct {
     {EM_AARCH64, 8, "\x68\x11\x80\xd2\x01\0\0\xd4"},
 };
 
-bool machine_code_open(const struct found_module *module, struct machine_code *code)
+static int open_file(const struct found_module *module)
 {
-    const struct index_info *info = &module->info;
-    *code = (struct machine_code){-1, info};
-    AUTO_CLOSE int fd = module->path ? file_open_regular(AT_FDCWD, module->path, 0) : -1;
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0)
-        return true;
-    struct file_stamp stamp = file_stamp_of(&status);
-    if (!file_stamp_equal(&stamp, &module->local.file.stamp))
-        return false;
     /* A file of debug info alone has the segment, but not its bytes. */
-    if (info->code_sample && info->code_end > info->code_start) {
-        code->fd = fd;
-        fd = -1;
-    }
-    return true;
+    if (!module->path || !module->info.code_sample ||
+        module->info.code_end <= module->info.code_start)
+        return -ENOENT;
+    int fd = file_open_regular(AT_FDCWD, module->path, 0);
+    struct stat status;
+    if (fd < 0)
+        return fd;
+    struct file_stamp stamp =
+        fstat(fd, &status) == 0 ? file_stamp_of(&status) : (struct file_stamp){0};
+    if (file_stamp_equal(&stamp, &module->local.file.stamp))
+        return fd;
+    close(fd);
+    return -ESTALE;
 }
 
 void machine_code_close(struct machine_code *code)
 {
-    if (code->fd >= 0)
+    if (code->was_opened && code->fd >= 0)
         close(code->fd);
-    code->fd = -1;
+    code->was_opened = false;
 }
 
-static bool is_inside(const struct machine_code *code, uint64_t address)
+bool machine_code_read(struct machine_code *code, uint64_t address, uint8_t *bytes, size_t size)
 {
-    return address >= code->info->code_start && address < code->info->code_end;
-}
-
-/* What lies outside the code reads as zeros. */
-static bool read_code(const struct machine_code *code, uint64_t address, uint8_t *bytes,
-                      size_t size)
-{
+    const struct index_info *info = &code->module->info;
+    if (!code->was_opened)
+        code->fd = open_file(code->module);
+    code->was_opened = true;
     memset(bytes, 0, size);
-    while (size && !is_inside(code, address)) {
+    while (size && !machine_code_has(code, address)) {
         address++;
         bytes++;
         size--;
     }
-    if (size > code->info->code_end - address)
-        size = (size_t)(code->info->code_end - address);
-    off_t offset = (off_t)(address - code->info->code_start + code->info->code_offset);
-    return !size || pread(code->fd, bytes, size, offset) == (ssize_t)size;
+    if (size > info->code_end - address)
+        size = (size_t)(info->code_end - address);
+    off_t offset = (off_t)(address - info->code_start + info->code_offset);
+    return code->fd >= 0 && (!size || pread(code->fd, bytes, size, offset) == (ssize_t)size);
 }
 
 static uint64_t little_endian(const uint8_t *bytes, size_t size)
@@ -84,58 +78,70 @@ static bool takes_own_address(uint16_t machine, uint64_t before)
     return machine == EM_X86_64 && (before >> 8 & ~UINT64_C(0x380004)) == 0x058d48;
 }
 
-enum code_finding machine_code_examine(const struct machine_code *code, uint64_t address)
+static enum code_finding examine(struct machine_code *code, uint64_t address)
 {
-    uint16_t machine = code->info->machine;
-    uint8_t bytes[CALL_SIZE_MAX + 16];
-    if (code->fd < 0 || (machine != EM_X86_64 && machine != EM_386 && machine != EM_AARCH64))
+    uint16_t machine = code->module->info.machine;
+    uint8_t bytes[3 * INSTRUCTION_SIZE_MAX];
+    if ((machine != EM_X86_64 && machine != EM_386 && machine != EM_AARCH64) ||
+        !machine_code_read(code, address - INSTRUCTION_SIZE_MAX, bytes, sizeof bytes))
         return CODE_UNKNOWN;
-    if (!is_inside(code, address - 1))
+    if (!machine_code_has(code, address - 1))
         return CODE_OUTSIDE;
-    if (!read_code(code, address - CALL_SIZE_MAX, bytes, sizeof bytes))
-        return CODE_UNKNOWN;
     for (size_t i = 0; i < COUNT_OF(signal_returns); i++)
         if (signal_returns[i].machine == machine &&
-            memcmp(bytes + CALL_SIZE_MAX, signal_returns[i].bytes, signal_returns[i].size) == 0)
+            memcmp(bytes + INSTRUCTION_SIZE_MAX, signal_returns[i].bytes, signal_returns[i].size) ==
+                0)
             return CODE_SIGNAL_RETURN;
-    uint64_t before = little_endian(bytes, CALL_SIZE_MAX);
+    uint64_t before = little_endian(bytes, INSTRUCTION_SIZE_MAX);
     if (call_site_ends_in_call(machine == EM_386 ? EM_X86_64 : machine, before))
         return CODE_AFTER_CALL;
     return takes_own_address(machine, before) ? CODE_OWN_ADDRESS : CODE_OTHER;
 }
 
-size_t machine_code_compare(const struct machine_code *code, uint64_t address, struct bytes bytes)
+enum code_finding machine_code_examine(struct machine_code *code, uint64_t address)
 {
-    uint8_t own[NEAR];
-    size_t size = bytes.size < sizeof own ? bytes.size : sizeof own, differences = 0;
-    if (!read_code(code, address, own, size))
-        return 0;
-    for (size_t i = 0; i < size; i++)
-        differences += is_inside(code, address + i) && own[i] != bytes.data[i];
-    return differences;
+    if (!code->module->examined)
+        return examine(code, address);
+    struct examined *known = &code->module->examined[address % EXAMINED_COUNT];
+    if (known->address != address || known->finding == CODE_UNKNOWN)
+        *known = (struct examined){address, (int)examine(code, address)};
+    return (enum code_finding)known->finding;
 }
 
-/* Where the instruction at `address` goes, if it is a direct call; otherwise 0. */
-static uint64_t call_target(uint16_t machine, uint64_t address, const uint8_t *bytes)
+static struct branch x86_branch(uint64_t address, const uint8_t *bytes)
 {
-    if (machine != EM_AARCH64) {
-        int64_t distance = (int32_t)little_endian(bytes + 1, 4);
-        return *bytes == X86_CALL ? address + X86_CALL_SIZE + (uint64_t)distance : 0;
+    bool is_near_condition = bytes[0] == 0x0f && bytes[1] >> 4 == 8;
+    if (bytes[0] == X86_CALL || bytes[0] == 0xe9 || is_near_condition) {
+        int64_t distance = (int32_t)little_endian(bytes + 1 + is_near_condition, 4);
+        return (struct branch){.target = address + X86_CALL_SIZE + is_near_condition +
+                                         (uint64_t)distance};
     }
-    uint32_t word = (uint32_t)little_endian(bytes, 4);
-    int64_t distance = (int32_t)(word << 6) / 16;
-    return address % 4 == 0 && word >> 26 == AARCH64_CALL ? address + (uint64_t)distance : 0;
+    if (bytes[0] == 0xeb || bytes[0] >> 4 == 7) /* the short jumps */
+        return (struct branch){.target = address + 2 + (uint64_t)(int64_t)(int8_t)bytes[1]};
+    unsigned operation = bytes[1] >> 3 & 7;
+    return (struct branch){.is_indirect = bytes[0] == 0xff && (operation == 2 || operation == 4)};
 }
 
-uint64_t machine_code_find_call(const struct machine_code *code, uint64_t address, uint64_t first,
-                                uint64_t target)
+static struct branch aarch64_branch(uint64_t address, const uint8_t *bytes)
 {
-    uint8_t bytes[2 * NEAR + CALL_SIZE_MAX];
-    uint64_t start = address - first > NEAR ? address - NEAR : first;
-    if (!read_code(code, start, bytes, sizeof bytes))
+    uint32_t word = address % AARCH64_SIZE ? 0 : (uint32_t)little_endian(bytes, AARCH64_SIZE);
+    if ((word & 0x7c000000) == 0x14000000) /* b and bl */
+        return (struct branch){.target = address + (uint64_t)(int64_t)((int32_t)(word << 6) / 16)};
+    return (struct branch){.is_indirect = (word & 0xfedf0000) == 0xd61f0000}; /* br and blr */
+}
+
+struct branch machine_code_branch(const struct machine_code *code, uint64_t address,
+                                  const uint8_t bytes[INSTRUCTION_SIZE_MAX])
+{
+    return (code->module->info.machine == EM_AARCH64 ? aarch64_branch : x86_branch)(address, bytes);
+}
+
+uint64_t machine_code_called(struct machine_code *code, uint64_t return_address)
+{
+    bool is_x86 = code->module->info.machine != EM_AARCH64;
+    uint64_t call = return_address - (is_x86 ? X86_CALL_SIZE : AARCH64_SIZE);
+    uint8_t bytes[INSTRUCTION_SIZE_MAX];
+    if (!machine_code_read(code, call, bytes, sizeof bytes) || (is_x86 && *bytes != X86_CALL))
         return 0;
-    for (size_t i = 0; i < sizeof bytes - CALL_SIZE_MAX; i++)
-        if (call_target(code->info->machine, start + i, bytes + i) == target)
-            return start + i;
-    return 0;
+    return machine_code_branch(code, call, bytes).target;
 }

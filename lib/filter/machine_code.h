@@ -4,9 +4,11 @@
 
 #include "lib/filter/finder.h"
 
+/* Set `module`, and leave the rest zero. The file is opened when it is first needed. */
 struct machine_code {
-    int fd; /* negative if there is no code to read */
-    const struct index_info *info;
+    struct found_module *module;
+    bool was_opened;
+    int fd;
 };
 
 enum code_finding {
@@ -18,16 +20,31 @@ enum code_finding {
     CODE_OTHER,
 };
 
-/* False if the module's file has changed since it was found. */
-bool machine_code_open(const struct found_module *module, struct machine_code *code);
+enum {
+    INSTRUCTION_SIZE_MAX = 8 /* of a branch */
+};
+
+struct branch {
+    bool is_indirect;
+    uint64_t target; /* of a direct one; otherwise 0 */
+};
+
 void machine_code_close(struct machine_code *code);
 
+/* What lies outside the code reads as zeros. False if the file has no code, or has changed. */
+bool machine_code_read(struct machine_code *code, uint64_t address, uint8_t *bytes, size_t size);
+
+static inline bool machine_code_has(const struct machine_code *code, uint64_t address)
+{
+    return address >= code->module->info.code_start && address < code->module->info.code_end;
+}
+
 /* What lies at a supposed return address. */
-enum code_finding machine_code_examine(const struct machine_code *code, uint64_t address);
+enum code_finding machine_code_examine(struct machine_code *code, uint64_t address);
 
-/* How many of the bytes differ from those at `address`. Those outside the code are not compared. */
-size_t machine_code_compare(const struct machine_code *code, uint64_t address, struct bytes bytes);
+/* The call or jump that these bytes would be, if an instruction started with them at `address`. */
+struct branch machine_code_branch(const struct machine_code *code, uint64_t address,
+                                  const uint8_t bytes[INSTRUCTION_SIZE_MAX]);
 
-/* The address of a direct call to `target` that is near `address` and not before `first`, or 0. */
-uint64_t machine_code_find_call(const struct machine_code *code, uint64_t address, uint64_t first,
-                                uint64_t target);
+/* Where the direct call before a return address goes, or 0. */
+uint64_t machine_code_called(struct machine_code *code, uint64_t return_address);

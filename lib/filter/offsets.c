@@ -1,7 +1,7 @@
 #include "lib/filter/offsets.h"
 
 #include "lib/base/cleanup.h"
-#include "lib/base/log.h"
+#include "lib/base/hash.h"
 #include "lib/report/plain_name.h"
 #include "lib/symbols/demangle.h"
 
@@ -44,8 +44,28 @@ static void add_candidate(struct candidates *found, const struct index_symbol *s
     found->address = symbol->address + distance;
 }
 
+static uint32_t key_of_plain(const char *plain)
+{
+    return (uint32_t)hash_bytes(plain, strlen(plain));
+}
+
+static const char *plain_symbol_name(const char *name, char plain[PLAIN_NAME_SIZE])
+{
+    AUTO_BUFFER struct buffer readable = {0};
+    return plain_name(demangle(name, DEMANGLE_FULL, &readable) ? buffer_text(&readable) : name,
+                      plain);
+}
+
+/* It does not ask `names`, which would remember the readable form of each. */
+static uint32_t key_of_stored(struct symbols *names, const char *name)
+{
+    char plain[PLAIN_NAME_SIZE];
+    (void)names;
+    return key_of_plain(plain_symbol_name(name, plain));
+}
+
 /* Producers demangle each in their own way, but agree on the scopes and the name. */
-static struct candidates find_demangled(struct index *names, const struct place *place,
+static struct candidates find_demangled(struct local_module *module, const struct place *place,
                                         const char *function)
 {
     char wanted[PLAIN_NAME_SIZE], plain[PLAIN_NAME_SIZE];
@@ -54,25 +74,19 @@ static struct candidates find_demangled(struct index *names, const struct place 
         continue;
     span_skip(&last, "~");
     const char *identifier = span_starts(last, "operator") || span_starts(last, "{") ? "" : last.at;
-    AUTO_BUFFER struct buffer readable = {0};
     struct candidates found = {0};
-    struct index_symbol symbol;
-    for (size_t i = 0; index_get_symbol(names, i, &symbol) > 0; i++) {
-        if (first_distance(&symbol, place) == UINT64_MAX || !strstr(symbol.name, identifier))
-            continue;
-        buffer_clear(&readable);
-        bool is_mangled = demangle(symbol.name, DEMANGLE_FULL, &readable);
-        if (strcmp(plain_name(is_mangled ? buffer_text(&readable) : symbol.name, plain), wanted) ==
-            0)
+    struct symbol_search search =
+        symbol_groups_search(&module->groups, module->names, key_of_stored, key_of_plain(wanted));
+    for (struct index_symbol symbol; symbol_search_next(&search, &symbol) > 0;)
+        if (first_distance(&symbol, place) != UINT64_MAX && strstr(symbol.name, identifier) &&
+            strcmp(plain_symbol_name(symbol.name, plain), wanted) == 0)
             add_candidate(&found, &symbol, place);
-    }
     return found;
 }
 
 /* The search through all symbols is done once for each name and position in a page. */
 static struct candidates recall_demangled(struct finder *finder, struct found_module *module,
-                                          struct index *names, const struct place *place,
-                                          const char *function)
+                                          const struct place *place, const char *function)
 {
     AUTO_BUFFER struct buffer key = {0};
     uint64_t facts[] = {place->address % PAGE_SIZE_MIN, place->base, place->offset};
@@ -81,7 +95,7 @@ static struct candidates recall_demangled(struct finder *finder, struct found_mo
     struct candidates *known = table_get(&module->functions, key.data, key.size);
     if (known)
         return *known;
-    struct candidates found = find_demangled(names, place, function);
+    struct candidates found = find_demangled(&module->local, place, function);
     if (module->functions.count < REMEMBERED_FUNCTIONS_MAX &&
         (known = arena_allocate(&finder->arena, 1, sizeof *known + key.size))) {
         *known = found;
@@ -101,7 +115,7 @@ static struct candidates find_by_function(struct finder *finder, struct found_mo
     AUTO_BUFFER struct buffer name = {0};
     buffer_add_span(&name, place->function);
     if (span_ends(place->function, ")") || span_find_char(place->function, '('))
-        return recall_demangled(finder, module, names, place, buffer_text(&name));
+        return recall_demangled(finder, module, place, buffer_text(&name));
     struct index_symbol symbol;
     for (size_t i = 0; index_find_symbol(names, buffer_text(&name), i, &symbol) > 0; i++)
         add_candidate(&found, &symbol, place);
@@ -127,6 +141,16 @@ static bool has_symbols(struct found_module *module)
     return names && index_info(names)->has_symbols;
 }
 
+static bool is_stub(struct found_module *module, uint64_t address)
+{
+    struct index *names = local_module_names(&module->local);
+    struct index_section section;
+    for (size_t i = 0; names && index_get_section(names, i, &section) > 0; i++)
+        if (address - section.address < section.size && strstr(section.name, "plt"))
+            return true;
+    return false;
+}
+
 static bool is_loaded(const struct index_info *info, uint64_t address)
 {
     return address >= info->load_start && address <= info->load_end;
@@ -149,6 +173,11 @@ const char *offsets_find(struct finder *finder, struct found_module *module,
         found = find_by_function(finder, module, place);
         if (found.count > 1)
             return "several of its symbols fit the frame";
+        /* A program that cannot move has the names of other modules' functions at its stubs. */
+        if (!found.count && !offsets_can_move(module) && is_stub(module, place->address)) {
+            *address = place->address;
+            break;
+        }
         if (!found.count)
             return has_symbols(module) ? offsets_other_build : "it has no symbols";
         *address = found.address;

@@ -1,6 +1,7 @@
 #include "lib/filter/verdict.h"
 
 #include "lib/base/log.h"
+#include "lib/filter/calls.h"
 
 enum {
     NEIGHBOUR_DISTANCE_MAX = 64, /* in frames of other processes */
@@ -47,7 +48,8 @@ static bool is_repeat(const struct witness *other, const struct witness *witness
 static bool was_interrupted(const struct fit *fit, const struct witness *witness)
 {
     const struct witness *above = neighbour(fit, witness, -1);
-    if (!above && !witness->starts_stack && witness != fit->witnesses)
+    if (!above && witness != fit->witnesses &&
+        (!witness->starts_stack || witness[-1].testimony == WITNESS_SIGNAL_RETURN))
         above = witness - 1;
     return (above && may_interrupt(above, witness)) ||
            is_repeat(above, witness) != is_repeat(neighbour(fit, witness, 1), witness);
@@ -57,7 +59,7 @@ static bool is_outermost(const struct fit *fit, const struct witness *witness)
 {
     const struct witness *below = neighbour(fit, witness, 1);
     return (!below || below->testimony != WITNESS_CONFIRMS) &&
-           witness_is_entry(witness->verdict->module, witness->address);
+           calls_is_entry(witness->verdict->module, witness->address);
 }
 
 static bool calls(const struct witness *caller, const struct witness *callee)
@@ -65,24 +67,42 @@ static bool calls(const struct witness *caller, const struct witness *callee)
     if (!caller || !callee || caller->verdict != callee->verdict)
         return false;
     /* A call can be the last instruction of its function, and a fault the first. */
-    return witness_calls(caller->verdict->module, &caller->verdict->code, caller->address - 1,
-                         callee->address - (callee->testimony == WITNESS_CONFIRMS));
+    return calls_directly(&caller->verdict->code, caller->address - 1,
+                          callee->address - (callee->testimony == WITNESS_CONFIRMS));
+}
+
+/* A faulting instruction follows no call, but its caller's must lead to it. The callers can be in
+ * place though it is not: compilers put `main` before all other functions. */
+static void weigh_fault(const struct fit *fit, const struct witness *witness)
+{
+    struct verdict *verdict = witness->verdict;
+    const struct witness *below = neighbour(fit, witness, 1);
+    if (below && below->verdict == verdict && below->testimony == WITNESS_CONFIRMS &&
+        !calls_may_reach(&verdict->code, below->address, witness->offset))
+        verdict->refusal = "the log's fault is in none of the functions that its caller reaches, "
+                           "so it is another build";
 }
 
 /* A handler can start its trace at the faulting instruction, and someone may have written all the
- * addresses in a way of their own. The functions there must then call each other. */
-static void weigh_missing_call(const struct fit *fit, const struct witness *witness, bool is_newer)
+ * addresses in a way of their own. The functions there must then call each other. Only a file that
+ * is known to be older than the log gets the benefit of the doubt. */
+static void weigh_missing_call(const struct fit *fit, const struct witness *witness,
+                               const struct finder *finder)
 {
     struct verdict *verdict = witness->verdict;
     const struct witness *above = neighbour(fit, witness, -1), *below = neighbour(fit, witness, 1);
+    bool is_suspect = verdict->is_guessed || verdict_is_newer(verdict, finder);
     bool is_linked = calls(witness, above) || calls(below, witness);
-    bool may_differ = !above || !verdict->confirmations;
-    if (!is_newer && ((may_differ && is_linked) || (!above && !below))) {
-        verdict->interrupted = above ? verdict->interrupted : witness->offset;
+    bool may_be_fault =
+        !above &&
+        (!below || is_linked || (finder->log_modified_ns && below->testimony == WITNESS_CONFIRMS));
+    weigh_fault(fit, witness);
+    if (!is_suspect && may_be_fault)
+        verdict->interrupted = witness->offset;
+    else if (!is_suspect && is_linked && !verdict->confirmations)
         return;
-    }
-    if (!above && !verdict->doubted &&
-        verdict->confirmations >= (is_newer ? CONFIRMATIONS_OF_NEWER : 1))
+    else if (!above && !verdict->doubted &&
+             verdict->confirmations >= (is_suspect ? CONFIRMATIONS_OF_NEWER : 1))
         verdict->doubted = witness->offset;
     else
         verdict->refusal = "no call precedes a return address of the log, so it is another build";
@@ -100,16 +120,19 @@ static bool is_above_true_frame(const struct fit *fit, const struct witness *wit
 static void weigh(const struct fit *fit, const struct witness *witness, const struct finder *finder)
 {
     struct verdict *verdict = witness->verdict;
-    if (witness->testimony == WITNESS_MISNAMED)
+    bool lacks_call = witness->testimony == WITNESS_LACKS_CALL;
+    if (witness->testimony == WITNESS_MISNAMED) {
         verdict->refusal = "a symbol is not where the log has it, so it is another build";
-    else if (witness->testimony == WITNESS_STRAYS)
+    } else if (witness->testimony == WITNESS_STRAYS) {
         verdict->strays += !verdict->confirmations || is_above_true_frame(fit, witness);
-    else if (witness->testimony != WITNESS_LACKS_CALL)
-        return;
-    else if (was_interrupted(fit, witness) || is_outermost(fit, witness))
+    } else if (witness->is_fault) {
+        weigh_fault(fit, witness);
+    } else if (lacks_call && (was_interrupted(fit, witness) || is_outermost(fit, witness))) {
         verdict->interrupted = verdict->interrupted ?: witness->offset;
-    else
-        weigh_missing_call(fit, witness, verdict->is_guessed || verdict_is_newer(verdict, finder));
+        weigh_fault(fit, witness);
+    } else if (lacks_call) {
+        weigh_missing_call(fit, witness, finder);
+    }
 }
 
 static void conclude(struct verdict *verdict, const struct finder *finder)

@@ -52,16 +52,17 @@ static bool is_misnamed(struct finder *finder, struct found_module *module,
            !offsets_has_symbol_at(finder, module, place, address);
 }
 
-void witness_hear(struct finder *finder, struct found_module *module,
-                  const struct machine_code *code, const struct log_line *line, uint64_t offset,
-                  struct witness *witness)
+void witness_hear(struct finder *finder, struct machine_code *code, const struct log_line *line,
+                  uint64_t offset, struct witness *witness)
 {
     static const enum testimony testimonies[] = {
         [CODE_UNKNOWN] = WITNESS_SILENT,      [CODE_OUTSIDE] = WITNESS_STRAYS,
         [CODE_AFTER_CALL] = WITNESS_CONFIRMS, [CODE_SIGNAL_RETURN] = WITNESS_SIGNAL_RETURN,
         [CODE_OWN_ADDRESS] = WITNESS_SILENT,  [CODE_OTHER] = WITNESS_LACKS_CALL,
     };
+    struct found_module *module = code->module;
     const struct place *place = &line->place;
+    witness->is_fault = place->is_exact && line->kind == LINE_FRAME && !line->frame.is_fault;
     witness->address = witness->offset = offset;
     if (!place->is_return && !place->is_exact)
         witness->address = (module->info.machine == EM_AARCH64 ? offset | 3 : offset) + 1;
@@ -74,32 +75,4 @@ void witness_hear(struct finder *finder, struct found_module *module,
     if (witness->testimony == WITNESS_LACKS_CALL && witness->address != offset &&
         machine_code_examine(code, offset) == CODE_SIGNAL_RETURN)
         witness->testimony = WITNESS_SIGNAL_RETURN;
-}
-
-/* 0 if no function is there. */
-static uint64_t find_start(struct found_module *module, uint64_t address)
-{
-    uint64_t start;
-    struct index *index = cache_index_at(module->local.cache, module->local.symbols, address);
-    return index && index_find_start(index, address, &start) > 0 ? start : 0;
-}
-
-bool witness_is_entry(struct found_module *module, uint64_t address)
-{
-    /* The byte before can be a function's, and so can the instruction that makecontext skips. */
-    uint64_t skipped = module->info.machine == EM_AARCH64 ? 4 : 1;
-    if (find_start(module, address) == address ||
-        find_start(module, address - skipped) == address - skipped)
-        return true;
-    struct source_frame frames[INDEX_INLINE_DEPTH_MAX];
-    local_module_find_code(&module->local, address, false, frames);
-    return strstr(frames->function ?: "", "context");
-}
-
-bool witness_calls(struct found_module *module, const struct machine_code *code, uint64_t caller,
-                   uint64_t callee)
-{
-    uint64_t start = find_start(module, caller), target = find_start(module, callee);
-    uint64_t call = start && target ? machine_code_find_call(code, caller, start, target) : 0;
-    return call && find_start(module, call) == start;
 }

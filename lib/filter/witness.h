@@ -20,19 +20,11 @@ struct witness {
     uint64_t address;        /* the same, or the return address if the log has moved that back */
     uint64_t prefix_hash;
     bool starts_stack;
+    bool is_fault;        /* it is the faulting instruction, and the next frame is its caller's */
     bool is_aligned;      /* as a signal handler's return is on x86 */
     uint64_t module_hash; /* the same for the frames of one module */
 };
 
 /* Sets the address and the testimony of a frame at `offset` in a module that has symbols. */
-void witness_hear(struct finder *finder, struct found_module *module,
-                  const struct machine_code *code, const struct log_line *line, uint64_t offset,
-                  struct witness *witness);
-
-/* Whether the address is a function's first, or in one that sets up another stack. A stack can end
- * with such a frame, though nothing there has called. */
-bool witness_is_entry(struct found_module *module, uint64_t address);
-
-/* Whether the function at `caller` has, near that address, a call to the one at `callee`. */
-bool witness_calls(struct found_module *module, const struct machine_code *code, uint64_t caller,
-                   uint64_t callee);
+void witness_hear(struct finder *finder, struct machine_code *code, const struct log_line *line,
+                  uint64_t offset, struct witness *witness);

@@ -55,6 +55,7 @@ void local_module_close(struct local_module *module)
 {
     symbols_release(module->symbols);
     symbols_release(module->names);
+    symbol_groups_deinit(&module->groups);
     module->symbols = module->names = NULL;
 }
 

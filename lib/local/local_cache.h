@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/cache/cache.h"
+#include "lib/local/symbol_groups.h"
 
 #define AUTO_CACHE __attribute__((cleanup(local_cache_close)))
 
@@ -15,7 +16,8 @@ struct local_module {
     struct cache *cache;
     struct module_file file;
     struct symbols *symbols;
-    struct symbols *names; /* its INDEX_OF_NAMES, once that was needed */
+    struct symbols *names;       /* its INDEX_OF_NAMES, once that was needed */
+    struct symbol_groups groups; /* of those names, for the caller's own searches */
 };
 
 #define AUTO_MODULE __attribute__((cleanup(local_module_close)))

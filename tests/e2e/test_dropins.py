@@ -56,6 +56,22 @@ def test_flags_as_llvm_symbolizer(symd, ledger, addresses, flags):
     assert re.search("ledger.cpp:17|Line: 17", ours) and ours == theirs
 
 
+def test_many_names_and_lines_of_source(symd, tmp_path):
+    """After some searches the symbols are sorted, and each file has marks for its lines."""
+    count = 400
+    for name in "ab":
+        (tmp_path / f"{name}.cpp").write_text("".join(
+            f"namespace {name} {{ int f{number}(int) {{ return {number}; }} }}\n"
+            for number in range(count)))
+    run("g++", "-g", "-shared", "a.cpp", "b.cpp", "-o", "many.so", cwd=tmp_path)
+    asked = [(name, number) for number in range(count) for name in "ab"]
+    text = symd.run(SYMBOLIZER, "-e", tmp_path / "many.so", "--print-source-context-lines=1",
+                    input=lines(f"{name}::f{number}{'(int)' * (number % 2)}"
+                                for name, number in asked)).stdout
+    assert re.findall(r"(\d+) >: namespace (\w) { int f(\d+)", text) == [
+        (str(number + 1), name, str(number)) for name, number in asked]
+
+
 @pytest.mark.ci
 @pytest.mark.parametrize("flags", [
     "--skip-line-zero", "--skip-line-zero --no-inlines -p", "--skip-line-zero --verbose",

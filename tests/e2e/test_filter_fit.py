@@ -58,6 +58,22 @@ def test_each_dialect_tells_a_rebuilt_file(logs, symd, tmp_path, machine):
     assert len(symd.list()) == len(written)
 
 
+@pytest.mark.parametrize("machine", MACHINES)
+def test_a_fault_that_has_moved_below_callers_that_have_not(logs, tmp_path, machine):
+    """A tail call leads to the fault, and leaves no frame."""
+    compiler, emulator = MACHINES[machine]
+
+    def build(*flags):
+        return install(logs.compiled("tail_call", compiler, "-g", "-O2", "-fno-toplevel-reorder",
+                                     *flags, SOURCES / "tail_call.c"), tmp_path)
+    log = run(*emulator, build(), check=False).stdout
+    text, messages = logs.filter(log)
+    assert re.findall(r" in (\w+) \S+tail_call\.c", text) == ["report", "peek", "main"]
+    build("-DGROWN")
+    text, messages = logs.filter(log)
+    assert "tail_call.c" not in text and "its caller reaches" in messages
+
+
 @pytest.mark.parametrize("sanitizer, case", [("address", "freed"), ("thread", "race")])
 def test_a_sanitizers_log_of_a_rebuilt_file(logs, tmp_path, sanitizer, case):
     def build(*flags):
@@ -143,6 +159,20 @@ def test_frames_that_follow_no_call_keep_their_names(logs, tmp_path):
     run("objcopy", "--only-keep-debug", program, tmp_path / program.name)
     log = "".join(lines).replace(str(program.parent), str(tmp_path))
     assert in_shop(logs.text(log)) == FAULT
+
+
+def test_no_frame_of_an_interrupted_program_loses_its_name(logs, tmp_path):
+    """A profiler's signal stops it at any instruction. Each stack is also taken without the frames
+    of the handler, and without its outer ones."""
+    sampler = logs.compiled("sampler.so", "gcc", "-shared", "-fPIC", SOURCES / "sampler.c")
+    samples = run("/usr/bin/python3.11d", "-c", "for _ in range(9000): sorted(map(str, range(50)))",
+                  env={"LD_PRELOAD": str(sampler)}).stdout.split("next\n")[:-1]
+    assert len(samples) > 9
+    for part in slice(None), slice(2, None), slice(5):
+        (tmp_path / "log").write_text("".join(
+            "".join(sample.splitlines(keepends=True)[part]) + "next\n" for sample in samples))
+        text, messages = logs.filter("", tmp_path / "log")
+        assert text.count("/Objects/") > len(samples) / 2 and not messages
 
 
 def test_the_stack_of_a_coroutine(logs):

@@ -1,4 +1,5 @@
 """symctl filter on traces as people really have them: with odd names, and inside other messages."""
+import random
 import re
 import shutil
 import subprocess
@@ -141,3 +142,32 @@ def test_the_findings_of_the_numerical_sanitizer(logs, symd):
         f"{trace.partition(chr(10))[2]}\n\n" for kind in kinds)
     assert [(report["tool"], report["kind"]) for report in logs.stored(symd, log)] == [
         ("NumericalStabilitySanitizer", kind) for kind in kinds]
+
+
+def test_the_latest_of_many_mappings_counts(logs):
+    chance = random.Random(5)
+    mappings = [(chance.randrange(1, 4000), chance.randrange(chance.choice([9, 300])),
+                 chance.randrange(50)) for _ in range(1500)]
+    log = "".join(f"{{{{{{module:{module}:m{module}:elf:ab}}}}}}\n" for module in range(50))
+    log += "".join(f"{{{{{{mmap:{start:#x}:{size}:load:{module}:rx:0x0}}}}}}\n"
+                   for start, size, module in mappings)
+    log += "".join(f"{{{{{{bt:0:{address:#x}:pc}}}}}}\n" for address in range(4400))
+    expected = {address: (module, address - start) for start, size, module in mappings
+                for address in range(start, start + size)}
+    assert {int(address, 16): (int(module), int(offset, 16)) for address, module, offset
+            in re.findall(r"0x(\w+) \(m(\d+)\+0x(\w+)\)", logs.text(log))} == expected
+
+
+def test_many_demangled_names_are_all_placed(logs, tmp_path):
+    """After some searches the program's symbols are sorted."""
+    count = 400
+    (tmp_path / "a.cpp").write_text("int main() {}\n" + "".join(
+        f"namespace shop {{ void f{number}(int) {{ main(); }} }}\n" for number in range(count)))
+    run("g++", "-g", "-w", "a.cpp", "-o", "a", cwd=tmp_path)
+    code = run("objdump", "-dC", tmp_path / "a").stdout
+    calls = re.findall(r"(?s)(\w+) <(shop::f\d+\(int\))>:.*?<main>\n +(\w+):", code)
+    log = "".join(f"ceph version 16\n 1: ({name}+{int(after, 16) - int(start, 16):#x}) "
+                  f"[{0x555555554000 + int(after, 16):#x}]\n" for start, name, after in calls)
+    text = logs.text(log, "-e", tmp_path / "a")
+    assert re.findall(r" in shop::f(\d+)\(int\) \S+:(\d+):", text) == [
+        (str(number), str(number + 2)) for number in range(count)]
