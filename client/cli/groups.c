@@ -3,7 +3,7 @@
 
 #include "client/cli/common/command.h"
 #include "client/cli/stored/baseline.h"
-#include "client/cli/stored/grouping.h"
+#include "client/cli/stored/bug.h"
 #include "client/cli/stored/listing.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/escape.h"
@@ -16,7 +16,8 @@ enum {
 };
 
 static const char help[] =
-    "List the bugs, the most frequent first: one row for all reports with the same "
+    "List the bugs, the gravest first and then the most frequent: one row for all reports with the "
+    "same "
     "signature.\vA row has the signature, the number of stored reports, the first and last "
     "time, the program, the kind, the top frame, the tests and the smallest "
     "input.\n\n" SELECTION_HELP "Examples:\n"
@@ -125,7 +126,7 @@ int command_groups(int argc, char **argv)
     bool by_frame = false;
     const struct option_row rows[] = {
         listing_format_option(&options.json),
-        listing_limit_option(&options.limit, "only the COUNT bugs with the most reports"),
+        listing_limit_option(&options.limit, "only the first COUNT bugs"),
         listing_wait_option(&options.wait),
         {"baseline", 0, "FILE",
          "mark each bug as new or known, and add those of FILE that were not seen as fixed",
@@ -141,7 +142,8 @@ int command_groups(int argc, char **argv)
     AUTO_GROUPING struct grouping grouping = {0};
     AUTO_BASELINE struct baseline baseline = {0};
     if (baseline_load(&baseline, baseline_path) < 0 || listing_open(&view, &options) < 0 ||
-        grouping_read(&grouping, &view) < 0 || (by_frame && grouping_merge_by_frame(&grouping) < 0))
+        grouping_read(&grouping, &view) < 0 || bugs_examine(&grouping, &view.store, NULL) < 0 ||
+        (by_frame && grouping_merge_by_frame(&grouping) < 0))
         return EXIT_FAILURE;
     add_fixed(&grouping, &baseline, view.selection.group);
     if (print(&grouping, &baseline, &options) < 0)

@@ -1,13 +1,14 @@
 /* symctl show */
 #include "client/cli/common/command.h"
 #include "client/cli/present/present.h"
-#include "client/cli/stored/grouping.h"
+#include "client/cli/stored/bug.h"
 #include "client/cli/stored/view.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/escape.h"
 #include "lib/base/log.h"
 #include "lib/finish/finish.h"
 #include "lib/local/local_cache.h"
+#include "lib/report/reproduce.h"
 
 enum format {
     FORMAT_TEXT,
@@ -214,6 +215,12 @@ static int print_causes(struct view *view)
                       group->tests.names[i]);
     if (group && strcmp(group->input, group_field(group, CATALOG_INPUT)) != 0)
         escape_format(&out, "\nIts smallest input:\n  %s\n", group->input);
+    AUTO_REPORT struct report cause = report_empty();
+    if (group && bug_load_cause(group, &view->store, &cause) && cause.process.argument_count) {
+        buffer_add_text(&out, "\nTo rerun it on that:\n  ");
+        report_add_command(&cause, &out);
+        buffer_add_char(&out, '\n');
+    }
     fputs(buffer_text(&out), stdout);
     return error;
 }

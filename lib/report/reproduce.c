@@ -154,6 +154,22 @@ static bool was_fuzzing(const struct report *report)
            (find_function(report, "LLVMFuzzerTestOneInput") || find_function(report, "fuzzer::"));
 }
 
+void report_replace_input(struct report *report, const char *input)
+{
+    size_t position = find_input(report);
+    if (position && strcmp(input, report->input) != 0) {
+        /* The path may be an option's value, as in --file=PATH. */
+        const char *word = report->process.arguments[position];
+        const char *path = strstr(word, report->input), *equals = strchr(word, '=');
+        const char *after = path ? path + strlen(report->input) : "";
+        if (!path)
+            path = *word == '-' && equals ? equals + 1 : word;
+        report->process.arguments[position] =
+            arena_printf(&report->arena, "%.*s%s%s", (int)(path - word), word, input, after);
+    }
+    report->input = input;
+}
+
 /* All inputs of one command are one test. */
 static void add_command_line(const struct report *report, struct buffer *out)
 {

@@ -49,13 +49,18 @@ static int print_line(void *context, const struct catalog_entry *entry)
 static int print(struct view *view, const struct baseline *baseline, const struct options *options)
 {
     AUTO_GROUPING struct grouping grouping = {0};
-    struct export_job job = {&view->store, &grouping, baseline};
+    AUTO_CHECKOUT struct checkout checkout = {0};
+    struct export_job job = {&view->store, &grouping, baseline, &checkout};
     if (options->format == FORMAT_JSONL) {
         struct lines lines = {&job, 0};
         int error = view_visit(view, UINT64_MAX, print_line, &lines);
         return error < 0 ? error : lines.error;
     }
-    int error = grouping_read(&grouping, view);
+    int error = checkout_init(&checkout, options->source_root);
+    if (error == 0)
+        error = grouping_read(&grouping, view);
+    if (error == 0)
+        error = bugs_examine(&grouping, &view->store, &checkout);
     if (error < 0)
         return error;
     if (options->format == FORMAT_SUPPRESSIONS)
@@ -66,7 +71,7 @@ static int print(struct view *view, const struct baseline *baseline, const struc
 
 int command_export(int argc, char **argv)
 {
-    struct options options = {.source_root = "."};
+    struct options options = {0};
     const struct option_row rows[] = {
         {"format", 'f', "FORMAT",
          "jsonl (the default) for each report, or sarif, junit or suppressions for each bug",
@@ -77,7 +82,8 @@ int command_export(int argc, char **argv)
          "only them",
          .single = &options.baseline},
         {"source-root", 0, "FOLDER",
-         "what SARIF's paths are relative to; by default the current folder",
+         "the checkout, which paths are relative to; by default the Git work tree around the "
+         "current folder, or for SARIF that folder itself",
          .text = &options.source_root},
         {"sanitizer", 0, "NAME",
          "whose suppressions to write, if there are bugs of several: address, leak, thread or "

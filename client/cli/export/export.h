@@ -2,12 +2,13 @@
 #pragma once
 
 #include "client/cli/stored/baseline.h"
-#include "client/cli/stored/grouping.h"
+#include "client/cli/stored/bug.h"
 
 struct export_job {
     const struct store *store;
     const struct grouping *grouping;
     const struct baseline *baseline;
+    struct checkout *checkout;
 };
 
 int export_sarif(const struct export_job *job, const char *source_root);

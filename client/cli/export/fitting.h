@@ -12,7 +12,7 @@ struct export_body {
     size_t new_left_out, known_left_out;
 };
 
-/* Offers the writer the new bugs and then the known ones, the most frequent first, until it is
+/* Offers the writer the new bugs and then the known ones, in the grouping's order, until it is
  * full. The body has its items in the order of the grouping, with `separator` between them. Returns
  * the writer's last error, which does not end the work. */
 int export_fit(const struct export_job *job, export_writer *write, void *context,

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "client/cli/export/fitting.h"
+#include "client/cli/export/loaded_bug.h"
 #include "client/cli/present/present.h"
 #include "lib/base/escape.h"
 #include "lib/base/file.h"
@@ -35,13 +36,25 @@ static void add_attribute(struct buffer *out, const char *name, const char *valu
 /* CI systems follow a test by its name, which therefore has no line number. */
 static void add_name(struct buffer *out, const struct group *group)
 {
-    const char *function = group_field(group, CATALOG_FUNCTION);
+    const char *function = group_function(group);
     char plain[PLAIN_NAME_SIZE];
     AUTO_BUFFER struct buffer name = {0};
     buffer_printf(&name, "%s%s%s (%s)", group_field(group, CATALOG_KIND), *function ? " in " : "",
                   plain_name(function, plain), group->signature);
     add_attribute(out, "name", buffer_text(&name));
     out->failed |= name.failed;
+}
+
+/* Readers link to the file, and some annotate the line. */
+static int add_location(struct buffer *out, const struct export_job *job, const struct group *group)
+{
+    AUTO_LOADED_BUG struct loaded_bug bug;
+    int error = loaded_bug_init(&bug, job, group);
+    if (!bug.file)
+        return error;
+    add_attribute(out, "file", bug.file);
+    buffer_printf(out, " line=\"%" PRIu32 "\"", bug.line);
+    return 0;
 }
 
 /* Escaped lines lose their middle, since a report ends with its summary and its command. */
@@ -67,8 +80,11 @@ static void add_lines(struct document *document, struct buffer *out, const struc
 static int add_failure(struct document *document, struct buffer *out, const struct group *group)
 {
     AUTO_BUFFER struct buffer text = {0}, tests = {0}, lines = {0};
-    int error = present_stored(&text, document->job->store, group_field(group, CATALOG_ID),
-                               (struct presentation){.with_cause = true});
+    AUTO_REPORT struct report cause = report_empty();
+    struct presentation how = {.with_cause = true};
+    if (bug_load_cause(group, document->job->store, &cause))
+        how.cause = &cause;
+    int error = present_stored(&text, document->job->store, group_field(group, CATALOG_ID), how);
     for (size_t i = 0; i < group->tests.count; i++) {
         buffer_add_text(&tests, "Test: ");
         escape_text(&tests, ESCAPE_XML, group->tests.names[i]);
@@ -97,20 +113,23 @@ static int write_case(void *context, const struct group *group, struct buffer *o
 {
     struct document *document = context;
     const char *program = file_base_name(group_field(group, CATALOG_PROGRAM));
-    int error = 0;
+    int error = 0, failure_error = 0;
     buffer_add_text(out, "    <testcase");
     add_attribute(out, "classname", *program ? program : "symd");
     add_name(out, group);
+    bool is_known = baseline_has(document->job->baseline, group->signature);
+    if (!is_known)
+        error = add_location(out, document->job, group);
     buffer_add_text(out, " time=\"0\">\n");
-    if (baseline_has(document->job->baseline, group->signature))
+    if (is_known)
         buffer_add_text(out, "      <skipped message=\"in the baseline\"/>\n");
     else
-        error = add_failure(document, out, group);
+        failure_error = add_failure(document, out, group);
     buffer_add_text(out, "    </testcase>\n");
     document->size += out->size;
     if (document->size > CASES_SIZE_MAX)
         buffer_deinit(out);
-    return error;
+    return error < 0 ? error : failure_error;
 }
 
 /* One case stands for all the bugs of a sort that are left out. */

@@ -159,16 +159,17 @@ static int print_document(struct document *document)
 
 int export_sarif(const struct export_job *job, const char *source_root)
 {
+    source_root = source_root ? source_root : ".";
     /* The sources may have been built on another machine, in a folder that this one lacks. */
     AUTO_FREE char *real = realpath(source_root, NULL);
     if (!real && *source_root != '/')
         return log_error(negative_errno(), "cannot find the source root %s", source_root);
     AUTO_BUFFER struct buffer root = {0};
-    sarif_add_clean_path(&root, real ? real : source_root);
+    checkout_add_clean_path(&root, real ? real : source_root);
     AUTO_JSON json_t *rules = json_array();
     AUTO_JSON json_t *rule_numbers = json_object();
     struct document document = {.job = job,
-                                .sarif = {.root = buffer_text(&root), .is_root_absent = !real},
+                                .sarif = {.job = job, .root = buffer_text(&root)},
                                 .rules = rules,
                                 .rule_numbers = rule_numbers};
     if (root.failed || deflateInit(&document.packer, Z_BEST_SPEED) != Z_OK)

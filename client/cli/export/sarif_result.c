@@ -10,7 +10,6 @@
 #include "lib/base/escape.h"
 #include "lib/base/json.h"
 #include "lib/report/origin.h"
-#include "lib/report/reproduce.h"
 
 #define UNKNOWN_PROGRAM "unknown-program"
 #define CUT_MARK "..."
@@ -74,22 +73,6 @@ static json_t *message(const char *text, size_t limit)
     return line.failed ? NULL : json_pack("{so}", "text", string_of(&literal));
 }
 
-/* A URI has no "." or ".." in it (3.10.2), and compilers leave many. */
-void sarif_add_clean_path(struct buffer *out, const char *path)
-{
-    while (*(path += strspn(path, "/"))) {
-        size_t length = strcspn(path, "/");
-        if (length == 2 && memcmp(path, "..", 2) == 0) {
-            const char *slash = out->size ? memrchr(out->data, '/', out->size) : NULL;
-            out->size = slash ? (size_t)(slash - out->data) : 0;
-        } else if (length != 1 || *path != '.') {
-            buffer_add_char(out, '/');
-            buffer_add(out, path, length);
-        }
-        path += length;
-    }
-}
-
 static json_t *uri(const char *before, const char *path, const char *after)
 {
     AUTO_BUFFER struct buffer text = {0};
@@ -100,32 +83,31 @@ static json_t *uri(const char *before, const char *path, const char *after)
     return string_of(&text);
 }
 
-/* What follows the folder in the path, or NULL. */
-static const char *below(const char *folder, const char *path)
-{
-    size_t length = strlen(folder);
-    return strncmp(path, folder, length) == 0 && path[length] == '/' ? path + length + 1 : NULL;
-}
-
 json_t *sarif_root_uri(const struct sarif *sarif)
 {
     return uri("file://", sarif->root, "/");
 }
 
-/* CI systems find a file only by its path within the checkout. If the root is another machine's
- * folder, the current one is taken for that checkout. */
+/* The file's path from the base, or NULL, and in `path` its absolute one. A file that was built in
+ * another folder is taken from the checkout here. */
+static const char *find_relative(struct sarif *sarif, const char *file, struct buffer *path)
+{
+    struct checkout *checkout = sarif->job->checkout;
+    const char *relative = checkout_relative(checkout, file);
+    if (relative || *file != '/')
+        checkout_add_clean_path(path, relative ? checkout->root : sarif->root);
+    checkout_add_clean_path(path, relative ? relative : file);
+    sarif->failed |= path->failed;
+    if (checkout->is_built_in_given && relative)
+        return relative;
+    return checkout_below(sarif->root, buffer_text(path));
+}
+
+/* CI systems find a file only by its path within the checkout. */
 static json_t *physical_location(struct sarif *sarif, const struct source_frame *source)
 {
     AUTO_BUFFER struct buffer clean = {0};
-    if (*source->file != '/')
-        sarif_add_clean_path(&clean, sarif->root);
-    sarif_add_clean_path(&clean, source->file);
-    const char *path = buffer_text(&clean), *relative = below(sarif->root, path);
-    /* A build in a linked folder records the link, which the root no longer has. */
-    AUTO_FREE char *real = relative ? NULL : realpath(path, NULL);
-    if (real)
-        relative = below(sarif->root, real);
-    sarif->failed |= clean.failed;
+    const char *relative = find_relative(sarif, source->file, &clean), *path = buffer_text(&clean);
     json_t *artifact =
         relative ? json_pack("{so ss}", "uri", uri("", relative, ""), "uriBaseId", SARIF_ROOT_ID)
                  : json_pack("{so}", "uri", uri("file://", path, ""));
@@ -133,9 +115,7 @@ static json_t *physical_location(struct sarif *sarif, const struct source_frame 
     if (!source->line)
         return physical;
     json_t *region = json_pack("{sI}", "startLine", (json_int_t)source->line);
-    uint32_t column =
-        columns_convert(&sarif->columns, relative && sarif->is_root_absent ? relative : path,
-                        source->line, source->column);
+    uint32_t column = columns_convert(&sarif->columns, path, source->line, source->column);
     if (column)
         sarif_set(sarif, region, "startColumn", json_integer(column));
     sarif_set(sarif, physical, "region", region);
@@ -207,7 +187,7 @@ static json_t *describe_stack(struct sarif *sarif, const struct report *report, 
 /* GitHub refuses a whole file if one result has no physical location, so the program stands in. */
 static json_t *main_location(struct sarif *sarif, const struct report *report, const char *program)
 {
-    json_t *object = location(sarif, report, report->top);
+    json_t *object = location(sarif, report, checkout_locate(sarif->job->checkout, report));
     struct source_frame start = {.file = *program ? program : UNKNOWN_PROGRAM, .line = 1};
     if (!json_object_get(object, "physicalLocation"))
         sarif_set(sarif, object, "physicalLocation", physical_location(sarif, &start));
@@ -215,10 +195,11 @@ static json_t *main_location(struct sarif *sarif, const struct report *report, c
 }
 
 /* A part of a command would do something else, so a long one is left out whole. */
-static void add_command(struct sarif *sarif, json_t *properties, const struct report *report)
+static void add_command(struct sarif *sarif, json_t *properties, const struct group *group,
+                        const struct report *report)
 {
     AUTO_BUFFER struct buffer command = {0};
-    report_add_command(report, &command);
+    bug_add_command(group, sarif->job->store, report, &command);
     if (command.size > COMMAND_MAX)
         note_left_out(sarif, properties, "commands", 1);
     else if (command.size)
@@ -259,8 +240,7 @@ json_t *sarif_rule(const struct group *group)
 
 static json_t *describe_bug(const struct group *group)
 {
-    const char *function = group_field(group, CATALOG_FUNCTION),
-               *title = group_field(group, CATALOG_TITLE);
+    const char *function = group_function(group), *title = group_field(group, CATALOG_TITLE);
     AUTO_BUFFER struct buffer text = {0};
     buffer_printf(&text, "%s%s%s", *title ? title : "Report", *function ? " in " : "", function);
     /* clang-format off */
@@ -289,7 +269,7 @@ json_t *sarif_result(struct sarif *sarif, const struct group *group, const struc
               json_pack("[o]", main_location(sarif, report, group_field(group, CATALOG_PROGRAM))));
     json_t *properties = json_object_get(result, "properties");
     if (with_details) {
-        add_command(sarif, properties, report);
+        add_command(sarif, properties, group, report);
         add_stacks(sarif, result, report);
         return result;
     }

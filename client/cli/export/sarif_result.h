@@ -2,13 +2,13 @@
 #pragma once
 
 #include "client/cli/export/columns.h"
-#include "client/cli/stored/grouping.h"
+#include "client/cli/export/export.h"
 
 #define SARIF_ROOT_ID "SRCROOT"
 
 struct sarif {
-    const char *root; /* of the sources: absolute, and with no slash at its end */
-    bool is_root_absent;
+    const struct export_job *job;
+    const char *root; /* the base of the URIs: absolute, and with no slash at its end */
     struct columns columns;
     bool has_left_out; /* something that a result's `leftOut` counts */
     bool failed;
@@ -17,9 +17,6 @@ struct sarif {
 /* These take over the value, and note a lack of memory in `failed`. */
 void sarif_set(struct sarif *sarif, json_t *object, const char *key, json_t *value);
 void sarif_append(struct sarif *sarif, json_t *list, json_t *value);
-
-/* Appends an absolute path with no "." or ".." in it. */
-void sarif_add_clean_path(struct buffer *out, const char *path);
 
 json_t *sarif_root_uri(const struct sarif *sarif);
 

@@ -134,10 +134,11 @@ static void add_beside_log(struct buffer *out, const struct report *report)
 
 /* Appends a blank line, and then a line each for the test, the input and the command. A
  * sanitizer's report also gets its fields and its release. Appends nothing if there is none. */
-static void present_cause(struct buffer *out, const struct report *report)
+static void present_cause(struct buffer *out, const struct report *shown, struct presentation how)
 {
-    if (report->log.size)
-        add_beside_log(out, report);
+    const struct report *report = how.cause ? how.cause : shown;
+    if (shown->log.size)
+        add_beside_log(out, shown);
     if (!*report->test)
         return;
     escape_format(out, "\nTest:   %s", report->test);
@@ -173,7 +174,7 @@ void present_report(struct buffer *out, const struct report *report, struct byte
     if (how.with_source && !report->top.frame && report->top.source)
         excerpt_add(out, report, report->top.source, how.style);
     if (how.with_cause)
-        present_cause(out, report);
+        present_cause(out, report, how);
 }
 
 int present_stored(struct buffer *out, const struct store *store, const char *id,
@@ -195,7 +196,7 @@ int present_stored(struct buffer *out, const struct store *store, const char *id
         /* Escaping changes nothing that symd wrote, but the files may be another user's. */
         escape_bytes(out, ESCAPE_LINES, text.data, text.size);
         if (is_loaded)
-            present_cause(out, &report);
+            present_cause(out, &report, how);
     }
     return out->failed || text.failed ? log_error(-ENOMEM, "cannot show report %s", id) : 0;
 }

@@ -7,7 +7,8 @@
 struct presentation {
     struct excerpt_style style;
     bool with_source;
-    bool with_cause; /* the test, the input and the command follow the text */
+    bool with_cause;            /* the test, the input and the command follow the text */
+    const struct report *cause; /* whose those are, if not the report's own */
 };
 
 /* What suits the descriptor: colour and source on a terminal, and the cause on standard output. On

@@ -184,6 +184,7 @@ int collector_run(struct collection *collection, int lifeline)
         continue;
     collection->verdict.is_incomplete = !finish(&collector);
     blind_spots_deinit(&collector.blind);
-    int status = verdict_finish(&collection->verdict, collection->run_id);
+    int status =
+        verdict_finish(&collection->verdict, &collection->follower.store, collection->run_id);
     return status < 0 ? EXIT_CANNOT_CHECK : status;
 }

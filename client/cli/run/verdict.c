@@ -4,6 +4,7 @@
 
 #include "client/cli/present/present.h"
 #include "client/cli/run/reader.h"
+#include "client/cli/stored/bug.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/escape.h"
 #include "lib/base/file.h"
@@ -74,10 +75,10 @@ static void print_summary(const struct verdict *verdict, const char *run_id, siz
     file_write_all(STDERR_FILENO, out.data, out.size);
 }
 
-int verdict_finish(struct verdict *verdict, const char *run_id)
+int verdict_finish(struct verdict *verdict, const struct store *store, const char *run_id)
 {
     struct grouping *grouping = &verdict->grouping;
-    int error = grouping_finish(grouping);
+    int error = bugs_examine(grouping, store, NULL);
     size_t new_count = 0;
     for (size_t i = 0; error == 0 && i < grouping->count; i++)
         new_count += !baseline_has(&verdict->baseline, grouping->groups[i]->signature);

@@ -32,6 +32,7 @@ struct group *grouping_get(struct grouping *grouping, const char *signature)
     *group = (struct group){.signature = arena_copy_text(&grouping->arena, signature, size),
                             .first_seen = UINT64_MAX,
                             .input = "",
+                            .input_program = "",
                             .latest_rank = -1};
     grouping->arena.failed = grouping->arena.failed ||
                              table_put(&grouping->by_signature, group->signature, size, group) < 0;
@@ -39,12 +40,26 @@ struct group *grouping_get(struct grouping *grouping, const char *signature)
 }
 
 static void note_input(struct grouping *grouping, struct group *group, const char *input,
-                       uint64_t size)
+                       uint64_t size, const char *program)
 {
     if (*input && (!*group->input || size < group->input_size ||
                    (size == group->input_size && strcmp(input, group->input) < 0))) {
         group->input = arena_copy_text(&grouping->arena, input, strlen(input));
         group->input_size = size;
+        group->input_program = arena_copy_text(&grouping->arena, program, strlen(program));
+    }
+}
+
+/* Of inputs of one size, the one that the group names is taken. */
+static void note_stored_input(struct group *group, const struct catalog_entry *entry)
+{
+    const char *input = entry->fields[CATALOG_INPUT];
+    if (!*input || entry->state != CATALOG_STORED)
+        return;
+    if (!group->smallest_stored.sequence || entry->input_size < group->smallest_stored.input_size ||
+        strcmp(input, group->input) == 0) {
+        group->smallest_stored.sequence = entry->sequence;
+        group->smallest_stored.input_size = entry->input_size;
     }
 }
 
@@ -72,7 +87,9 @@ static bool note(struct grouping *grouping, struct group *group, const struct ca
     group->total++;
     if (is_chosen) {
         note_first(group, entry->received);
-        note_input(grouping, group, entry->fields[CATALOG_INPUT], entry->input_size);
+        note_input(grouping, group, entry->fields[CATALOG_INPUT], entry->input_size,
+                   entry->fields[CATALOG_PROGRAM]);
+        note_stored_input(group, entry);
         note_test(grouping, group, entry->fields[CATALOG_TEST]);
     }
     if (is_seen) {
@@ -107,6 +124,8 @@ void grouping_add(struct grouping *grouping, const struct catalog_entry *entry)
 static int compare_groups(const void *left, const void *right)
 {
     const struct group *a = *(struct group *const *)left, *b = *(struct group *const *)right;
+    if (a->gravity != b->gravity)
+        return a->gravity < b->gravity ? -1 : 1;
     if (a->seen != b->seen)
         return a->seen > b->seen ? -1 : 1;
     return strcmp(a->signature, b->signature);
@@ -150,6 +169,17 @@ static void read_history(void *context, const struct catalog_history *history)
         note_first(group, history->first_seen);
 }
 
+/* The scan has read only some fields of each entry. */
+static int complete(struct catalog *catalog, struct group *group)
+{
+    AUTO_BUFFER struct buffer fields = {0};
+    struct catalog_entry entry;
+    uint64_t smallest = group->smallest_stored.sequence;
+    if (smallest && catalog_get(catalog, smallest, &entry, &fields) > 0)
+        snprintf(group->smallest_stored.id, REPORT_ID_TEXT_SIZE, "%s", entry.fields[CATALOG_ID]);
+    return catalog_get(catalog, group->latest.sequence, &group->latest, &group->latest_fields);
+}
+
 static int read_catalog(struct grouping *grouping, struct view *view)
 {
     struct catalog *catalog = &view->store.catalog;
@@ -163,8 +193,7 @@ static int read_catalog(struct grouping *grouping, struct view *view)
     size_t position = 0;
     for (struct group *group;
          result >= 0 && (group = table_next(&grouping->by_signature, &position));)
-        result =
-            catalog_get(catalog, group->latest.sequence, &group->latest, &group->latest_fields);
+        result = complete(catalog, group);
     return result;
 }
 
@@ -228,7 +257,7 @@ static void merge(struct grouping *grouping, struct group *into, const struct gr
     into->count += group->count;
     into->last_seen = group->last_seen > into->last_seen ? group->last_seen : into->last_seen;
     note_first(into, group->first_seen);
-    note_input(grouping, into, group->input, group->input_size);
+    note_input(grouping, into, group->input, group->input_size, group->input_program);
     merge_names(grouping, &into->programs, &group->programs, GROUP_PROGRAMS_MAX);
     merge_names(grouping, &into->tests, &group->tests, GROUP_TESTS_MAX);
 }
@@ -268,8 +297,7 @@ int grouping_merge_by_frame(struct grouping *grouping)
 
 void group_add_headline(struct buffer *out, const struct group *group)
 {
-    const char *function = group_field(group, CATALOG_FUNCTION),
-               *position = group_field(group, CATALOG_POSITION);
+    const char *function = group_function(group), *position = group_position(group);
     char name[PLAIN_NAME_SIZE];
     escape_text(out, ESCAPE_LINE, group_field(group, CATALOG_KIND));
     if (*function)
@@ -311,8 +339,8 @@ json_t *group_json(const struct group *group)
         "kind", json_text(group_field(group, CATALOG_KIND)),
         "tool", json_text(group_field(group, CATALOG_TOOL)),
         "title", json_text(group_field(group, CATALOG_TITLE)),
-        "function", json_text(group_field(group, CATALOG_FUNCTION)),
-        "position", json_text(group_field(group, CATALOG_POSITION)),
+        "function", json_text(group_function(group)),
+        "position", json_text(group_position(group)),
         "latest", group->latest.state == CATALOG_STORED ? group_field(group, CATALOG_ID) : "",
         "tests", name_set_json(&group->tests),
         "input", json_text(group->input));

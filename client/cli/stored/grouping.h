@@ -10,6 +10,13 @@ enum {
     GROUP_PROGRAMS_MAX = 10000,
 };
 
+/* Bugs are listed in this order. */
+enum gravity {
+    GRAVITY_CORRUPTION, /* a bad write, a use after free, or a bad free */
+    GRAVITY_OTHER,
+    GRAVITY_LEAK,
+};
+
 struct group {
     const char *signature;
     uint64_t total; /* of all its reports, chosen or not */
@@ -21,6 +28,15 @@ struct group {
     struct name_set tests;
     const char *input; /* the smallest, or "" */
     uint64_t input_size;
+    const char *input_program; /* which was given that input */
+    /* Of the chosen reports that are stored, the one with the smallest input, if any has one. */
+    struct {
+        uint64_t sequence, input_size;
+        char id[REPORT_ID_TEXT_SIZE]; /* set by grouping_read */
+    } smallest_stored;
+    /* Set by bugs_examine. The two texts stay NULL if the location is the latest report's top. */
+    enum gravity gravity;
+    const char *function, *position;
     /* The latest report, with a stored one before any other, and then a chosen one. */
     struct catalog_entry latest;
     struct buffer latest_fields;
@@ -44,7 +60,8 @@ void grouping_deinit(struct grouping *grouping);
 /* Counts a whole entry as seen, whatever has become of its report. */
 void grouping_add(struct grouping *grouping, const struct catalog_entry *entry);
 
-/* Sorts the groups, the largest first. Returns 0, or a logged -ENOMEM if a report was left out. */
+/* Sorts the groups by gravity, and then the largest first. Returns 0, or a logged -ENOMEM if a
+ * report was left out. */
 int grouping_finish(struct grouping *grouping);
 
 /* Fills an empty grouping with all of the view's reports, with the selected ones as the chosen, and
@@ -60,6 +77,17 @@ struct group *grouping_get(struct grouping *grouping, const char *signature);
 static inline const char *group_field(const struct group *group, enum catalog_field field)
 {
     return group->latest_fields.size ? group->latest.fields[field] : "";
+}
+
+/* The bug's location: see checkout_locate. */
+static inline const char *group_function(const struct group *group)
+{
+    return group->function ? group->function : group_field(group, CATALOG_FUNCTION);
+}
+
+static inline const char *group_position(const struct group *group)
+{
+    return group->position ? group->position : group_field(group, CATALOG_POSITION);
 }
 
 /* Appends "heap-use-after-free in parse (lexer.c:12)", escaped as one line. */

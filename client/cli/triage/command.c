@@ -6,6 +6,7 @@
 #include "client/cli/common/command.h"
 #include "client/cli/run/child.h"
 #include "client/cli/run/run.h"
+#include "client/cli/stored/bug.h"
 #include "client/cli/stored/listing.h"
 #include "client/cli/triage/pool.h"
 #include "lib/base/cleanup.h"
@@ -135,7 +136,7 @@ static int sum_up(struct triage *triage, const char *run)
     int error = view_init(&view) ?: view_read(&view);
     if (error == 0)
         error = view_query(&view, &query, UINT64_MAX, take_entry, triage);
-    if (error < 0 || (error = grouping_finish(&triage->grouping)) < 0)
+    if (error < 0 || (error = bugs_examine(&triage->grouping, &view.store, NULL)) < 0)
         return error;
     size_t counts[OUTCOME_REPORTED + 1] = {0};
     for (size_t i = 0; i < triage->pool.inputs.count; i++)

@@ -1,0 +1,19 @@
+/* A bug with its latest report, and its location in that. */
+#pragma once
+
+#include "client/cli/export/export.h"
+
+struct loaded_bug {
+    struct report report; /* an empty one if it cannot be read */
+    const char *file;     /* from the checkout's root, or NULL if the location is outside */
+    uint32_t line;
+    const char *place; /* for people: "src/table.c:3", or else the position that is known, or "" */
+};
+
+#define AUTO_LOADED_BUG __attribute__((cleanup(loaded_bug_deinit)))
+
+/* The bug is usable even after an error, which is logged. The job's checkout answers for this
+ * report until the next is loaded. */
+int loaded_bug_init(struct loaded_bug *bug, const struct export_job *job,
+                    const struct group *group);
+void loaded_bug_deinit(struct loaded_bug *bug);
