@@ -78,7 +78,7 @@ static int send_with_files(const struct delivery *delivery, int connection, stru
         struct outgoing request = {pieces, 4, files.fds, files.count};
         set_size(delivery->message, &request);
         if (!reply)
-            result = run_link_send((struct run_part){.kind = RUN_PART_REPORT}, &request, false)
+            result = run_link_send((struct run_part){.kind = RUN_PART_REPORT}, &request)
                          ? WIRE_OK
                          : -ENOTCONN;
         else if ((result = transport_exchange(connection, &request, delivery->deadline, memory,

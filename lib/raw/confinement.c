@@ -13,26 +13,28 @@ static unsigned trusted;
 static int last_pid;
 
 /* Linux 5.9 added the count, after the mode. Before that, any filters count as one. */
-static unsigned count_filters(size_t chunk_size)
+static unsigned count_filters(const char *path, size_t chunk_size)
 {
-    int fd = (int)SYSTEM_CALL(openat, AT_FDCWD, "/proc/thread-self/status", O_RDONLY | O_CLOEXEC);
-    char chunk[chunk_size], memory[32];
-    struct phrase line = phrase_over(memory, sizeof memory);
+    int fd = (int)SYSTEM_CALL(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    char chunk[chunk_size], line[32];
+    size_t length = 0;
     unsigned count = 0;
     bool is_done = fd < 0;
     for (long size; !is_done && (size = SYSTEM_CALL(read, fd, chunk, chunk_size)) > 0;) {
         for (long i = 0; i < size && !is_done; i++) {
-            phrase_add(&line, (char[]){chunk[i], '\0'});
+            if (length + 1 < sizeof line)
+                line[length++] = chunk[i];
             if (chunk[i] != '\n')
                 continue;
+            line[length] = '\0';
+            length = 0;
             const char *value;
-            if ((value = phrase_after(memory, "Tgid:\t")))
+            if ((value = phrase_after(line, "Tgid:\t")))
                 last_pid = (int)phrase_to_number(value);
-            if ((value = phrase_after(memory, "Seccomp:\t")))
+            if ((value = phrase_after(line, "Seccomp:\t")))
                 count = *value != '0';
-            if ((is_done = (value = phrase_after(memory, "Seccomp_filters:\t"))))
+            if ((is_done = (value = phrase_after(line, "Seccomp_filters:\t"))))
                 count = phrase_to_number(value);
-            line = phrase_over(memory, sizeof memory);
         }
     }
     system_close(fd);
@@ -41,7 +43,7 @@ static unsigned count_filters(size_t chunk_size)
 
 unsigned confinement_count_filters(void)
 {
-    return count_filters(WHOLE_FILE_SIZE);
+    return count_filters("/proc/self/status", WHOLE_FILE_SIZE);
 }
 
 bool confinement_start(void)
@@ -54,7 +56,7 @@ bool confinement_start(void)
 
 bool confinement_look(void)
 {
-    if (count_filters(SMALL_CHUNK_SIZE) > trusted)
+    if (count_filters("/proc/thread-self/status", SMALL_CHUNK_SIZE) > trusted)
         system_calls_are_barred = true;
     return system_calls_are_barred;
 }

@@ -14,7 +14,7 @@ bool confinement_start(void);
 /* Asks the kernel about the calling thread, unless calls are barred already. Returns the same. */
 bool confinement_look(void);
 
-/* How many filters the calling thread is under, and how many of those are trusted. */
+/* How many filters the first thread is under, and how many of those are trusted. */
 unsigned confinement_count_filters(void);
 unsigned confinement_trusted_filters(void);
 

@@ -52,6 +52,7 @@ bool mailbox_wait(struct run_mailbox *mailbox, uint64_t position)
 {
     int waited_ms = 0;
     for (uint64_t taken; (taken = LOAD(mailbox->taken)) < position;) {
+        mailbox_wake(mailbox);
         if (waited_ms >= PATIENCE_MS)
             STORE(mailbox->stalled_at, taken + 1);
         if (LOAD(mailbox->stalled_at) == taken + 1 || !has_reader(mailbox))
@@ -98,7 +99,6 @@ uint64_t mailbox_post(struct run_mailbox *mailbox, const struct bytes *pieces, s
         for (size_t at = 0; at < pieces[i].size; at++)
             ring[position++ % RUN_RING_SIZE] = pieces[i].data[at];
     STORE(entry->stamp, start + RUN_ENTRY_WHOLE);
-    mailbox_wake(mailbox);
     return start + run_entry_span(size);
 }
 

@@ -8,10 +8,11 @@
 bool mailbox_is_open(struct run_mailbox *mailbox);
 
 /* Copies in the message that these pieces make, and sets the size in its header. Returns the
- * position of its end, or 0 if the run has ended or died, or if there is no room. */
+ * position of its end, or 0 if the run has ended or died, or if there is no room. It does not wake
+ * the reader. */
 uint64_t mailbox_post(struct run_mailbox *mailbox, const struct bytes *pieces, size_t count);
 
-/* Waits until the run has dealt with all up to `position`. False if it gave up. */
+/* Wakes the run, and waits until it has dealt with all up to `position`. False if it gave up. */
 bool mailbox_wait(struct run_mailbox *mailbox, uint64_t position);
 
 /* Waits in the same way for the reply to the LOOKUP that ends at `position`, and copies it. Returns

@@ -15,7 +15,6 @@ enum {
 };
 
 struct run_mailbox *run_mailbox;
-uint32_t run_program_number;
 
 static const char *mailbox_path(char memory[NAME_SIZE])
 {
@@ -83,8 +82,6 @@ void run_link_open(void)
 {
     int fd = open_by_path();
     map_and_close(fd < 0 && fd != -ESRCH ? ask_at_door() : fd);
-    if (run_mailbox)
-        run_program_number = __atomic_add_fetch(&run_mailbox->joined, 1, __ATOMIC_RELAXED);
 }
 
 bool run_link_is_in_reach(void)
@@ -103,10 +100,10 @@ static __attribute__((noinline)) uint64_t find_pid_namespace(void)
     return system_stat(AT_FDCWD, "/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0;
 }
 
-bool run_link_send(struct run_part part, const struct outgoing *message, bool waits)
+uint64_t run_link_post(struct run_part part, const struct outgoing *message)
 {
     if (!run_mailbox)
-        return false;
+        return 0;
     part.pid = (uint32_t)confinement_pid();
     part.lent = (struct bytes){(const uint8_t *)message->fds, message->fd_count * sizeof(int)};
     if (message->fd_count || (part.kind == RUN_PART_TEXT && part.detail & RUN_PART_DESCRIBES))
@@ -118,9 +115,16 @@ bool run_link_send(struct run_part part, const struct outgoing *message, bool wa
     struct bytes pieces[message->piece_count + 1];
     __builtin_memcpy(pieces, message->pieces, message->piece_count * sizeof *pieces);
     pieces[message->piece_count] = (struct bytes){memory, record.size};
-    uint64_t end = mailbox_post(run_mailbox, pieces, message->piece_count + 1);
-    if (end && (waits || message->fd_count))
+    return mailbox_post(run_mailbox, pieces, message->piece_count + 1);
+}
+
+bool run_link_send(struct run_part part, const struct outgoing *message)
+{
+    uint64_t end = run_link_post(part, message);
+    if (end && message->fd_count)
         mailbox_wait(run_mailbox, end);
+    if (end)
+        mailbox_wake(run_mailbox);
     return end;
 }
 
@@ -135,7 +139,7 @@ bool run_link_tell_blind(enum run_blind_reason reason, const char *program, int 
         part.program.size++;
     uint8_t header[WIRE_HEADER_SIZE] = {'S', 'Y', 'M', 'D', WIRE_VERSION, 0, WIRE_SUBMIT};
     struct bytes piece = {header, sizeof header};
-    return run_link_send(part, &(struct outgoing){&piece, 1, &file, file >= 0}, false);
+    return run_link_send(part, &(struct outgoing){&piece, 1, &file, file >= 0});
 }
 
 void run_link_name_stream(const struct stat *status, char name[RUN_STREAM_NAME_SIZE])

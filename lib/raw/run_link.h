@@ -10,9 +10,6 @@
 /* NULL until run_link_open has found it. The run may have ended since. */
 extern struct run_mailbox *run_mailbox;
 
-/* Tells this program from the others of the run. */
-extern uint32_t run_program_number;
-
 /* Maps the mailbox of the run that the settings name, if there is one. The process holds a shared
  * lock on it for as long as it lives. */
 void run_link_open(void);
@@ -20,10 +17,12 @@ void run_link_open(void);
 /* Whether a program that starts now, in this one's place, could do so too. */
 bool run_link_is_in_reach(void);
 
-/* Posts a SUBMIT message, adds `part` with this process's pid, and lends
- * the message's descriptors. It waits for the run if there are any, or with `waits`. False if the
- * message is not in the mailbox. */
-bool run_link_send(struct run_part part, const struct outgoing *message, bool waits);
+/* Posts a SUBMIT message, adds `part` with this process's pid, and lends the message's descriptors,
+ * which must stay open until the run has taken it. Returns as mailbox_post does. */
+uint64_t run_link_post(struct run_part part, const struct outgoing *message);
+
+/* The same, but it wakes the run, and waits for it if it lends any. False if nothing was posted. */
+bool run_link_send(struct run_part part, const struct outgoing *message);
 
 /* Tells the run that it may miss a finding of `program`, for which NULL stands for this process's.
  * `file` is a descriptor of that program, or negative. False if no run was told. */

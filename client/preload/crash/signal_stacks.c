@@ -31,13 +31,15 @@ enum {
 };
 
 static struct owner *_Atomic owners;
+static struct owner first_owner; /* kept apart, so that a start touches no page of its stack */
+static char *first_stack;
 static pthread_key_t owner_key;
 static bool is_started, has_key;
 
-static void use_stack(struct owner *owner)
+static void use_stack(char *memory, struct owner *owner)
 {
     owner->frame = (uintptr_t)__builtin_frame_address(0);
-    SYSTEM_CALL(sigaltstack, (&(stack_t){(char *)owner - USABLE_SIZE, 0, USABLE_SIZE}), NULL);
+    SYSTEM_CALL(sigaltstack, (&(stack_t){memory, 0, USABLE_SIZE}), NULL);
 }
 
 /* Go takes over a signal stack that it finds, and its goroutines' stacks have no room for a
@@ -49,6 +51,8 @@ void *signal_stacks_find_native(const ucontext_t *context)
         (uintptr_t)context - (uintptr_t)stack->ss_sp >= USABLE_SIZE || system_calls_are_barred)
         return NULL;
     const struct owner *owner = (const void *)((const char *)stack->ss_sp + USABLE_SIZE);
+    if (stack->ss_sp == first_stack)
+        owner = &first_owner;
     uintptr_t registers[REGISTER_COUNT] = {0};
     (void)registers_of_context(context, registers);
     uintptr_t top = (registers[REGISTER_SP] - RED_ZONE) & ~(uintptr_t)15;
@@ -170,7 +174,7 @@ static void *start_thread(void *argument)
 {
     struct owner *owner = argument;
     if (pthread_setspecific(owner_key, owner) == 0)
-        use_stack(owner);
+        use_stack((char *)owner - USABLE_SIZE, owner);
     return ((thread_routine *)owner->routine)(owner->argument);
 }
 
@@ -204,6 +208,6 @@ void signal_stacks_start(char *memory)
     stack_t present = {0};
     SYSTEM_CALL(sigaltstack, NULL, &present);
     if (memory && present.ss_flags & SS_DISABLE)
-        use_stack((struct owner *)(void *)(memory + USABLE_SIZE));
+        use_stack(first_stack = memory, &first_owner);
     is_started = true;
 }

@@ -45,10 +45,8 @@ struct piece {
 /* The program may have entered a filter at any time, unless its runtime has been ending it. */
 static void look_at_confinement(void)
 {
-    static bool was_fatal;
-    if (!was_fatal)
+    if (!transcript_is_fatal())
         confinement_look();
-    was_fatal = transcript_is_fatal();
 }
 
 static void take_piece(void *argument)

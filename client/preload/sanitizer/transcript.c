@@ -13,6 +13,9 @@
 #include "lib/raw/settings.h"
 #include "lib/raw/system_call.h"
 
+/* ASan and LSan print this ahead of a header. TSan's rule, which also ends a report, is shorter. */
+#define LONG_RULE "========================"
+
 enum {
     NULL_DEVICE = 1 << 8 | 3
 };
@@ -37,6 +40,14 @@ static struct {
 } last;
 
 static int fatal_pid;
+
+/* The files that the run has yet to open, and the end of the last message that it must take first.
+ */
+static struct {
+    int fds[2 * WIRE_DESCRIPTORS_MAX];
+    size_t count;
+    uint64_t position;
+} owed;
 
 static bool defer_mode_is(const char *mode)
 {
@@ -96,11 +107,26 @@ static unsigned flags_of(struct runtime *runtime)
 /* Starts a message of the calling thread's stream. */
 static bool begin_message(struct wire_writer *message)
 {
+    static uint32_t program;
+    if (!run_mailbox)
+        return false;
+    if (!program)
+        program = __atomic_add_fetch(&run_mailbox->joined, 1, __ATOMIC_RELAXED);
     struct {
         uint32_t program, pid;
         uint64_t thread;
-    } id = {run_program_number, (uint32_t)confinement_pid(), (uintptr_t)pthread_self()};
-    return run_mailbox && description_begin(message, (const uint8_t *)&id);
+    } id = {program, (uint32_t)confinement_pid(), (uintptr_t)pthread_self()};
+    return description_begin(message, (const uint8_t *)&id);
+}
+
+static void settle_with_run(void)
+{
+    if (run_mailbox) {
+        mailbox_wait(run_mailbox, owed.position);
+        mailbox_wake(run_mailbox);
+    }
+    while (owed.count)
+        system_close(owed.fds[--owed.count]);
 }
 
 static bool post_text(struct runtime *runtime, const char *piece, bool describes)
@@ -111,19 +137,26 @@ static bool post_text(struct runtime *runtime, const char *piece, bool describes
     unsigned flags = flags_of(runtime) | (describes ? RUN_PART_DESCRIBES : 0);
     if (describes)
         description_add_process(&message, runtime);
-    int fds[WIRE_DESCRIPTORS_MAX];
-    size_t fd_count = description_add_modules(&message, fds), size = __builtin_strlen(piece);
-    description_end_with_log(&message, size);
-    struct bytes pieces[] = {{message.data, message.size}, {(const uint8_t *)piece, size}};
-    /* After any line the runtime may return to the program, whose next output must come later. */
-    bool waits =
-        flags & RUN_PART_UNWRITTEN && !(flags & RUN_PART_LACKS_NAMES) && phrase_find(piece, "\n");
-    bool is_posted =
-        run_link_send((struct run_part){.kind = RUN_PART_TEXT, .detail = (uint16_t)flags},
-                      &(struct outgoing){pieces, 2, fds, fd_count}, waits);
-    while (fd_count)
-        system_close(fds[--fd_count]);
-    return is_posted;
+    int *fds = owed.fds + owed.count;
+    size_t fd_count = description_add_modules(&message, fds);
+    owed.count += fd_count;
+    struct bytes text = {(const uint8_t *)piece, __builtin_strlen(piece)};
+    description_end_with_log(&message, text.size);
+    uint64_t end = run_link_post(
+        (struct run_part){.kind = RUN_PART_TEXT, .detail = (uint16_t)flags},
+        &(struct outgoing){(struct bytes[]){{message.data, message.size}, text}, 2, fds, fd_count});
+    /* After any line the runtime may return to the program, whose next output must come later. A
+     * runtime that is ending the process does so only after its last words. */
+    bool keeps_order = flags & RUN_PART_UNWRITTEN && !(flags & RUN_PART_LACKS_NAMES) &&
+                       phrase_find(piece, "\n") && !phrase_find(piece, LONG_RULE);
+    if (end && (fd_count || keeps_order))
+        owed.position = end;
+    if (!end || !last.is_fatal || owed.count > WIRE_DESCRIPTORS_MAX ||
+        phrase_find(piece, "ABORTING\n") || phrase_find(piece, "Exiting\n"))
+        settle_with_run();
+    else if (describes || fd_count)
+        mailbox_wake(run_mailbox);
+    return end;
 }
 
 static void begin_finding(struct runtime *runtime, enum cue cue)
@@ -185,7 +218,7 @@ static void post_without_text(struct wire_writer *message, enum run_part_kind ki
 {
     struct bytes piece = {message->data, message->size};
     run_link_send((struct run_part){.kind = kind, .detail = (uint16_t)flags},
-                  &(struct outgoing){&piece, 1, NULL, 0}, false);
+                  &(struct outgoing){&piece, 1, NULL, 0});
 }
 
 void transcript_end(bool is_dying)
@@ -197,6 +230,7 @@ void transcript_end(bool is_dying)
     struct wire_writer message;
     if (begin_message(&message))
         post_without_text(&message, RUN_PART_END, is_dying ? RUN_PART_FATAL : 0);
+    settle_with_run();
     batch_end(is_dying);
     last.thread = 0;
 }
@@ -215,6 +249,7 @@ void transcript_forget(void)
     last.thread = 0;
     last.is_fatal = last.defers = false;
     fatal_pid = 0;
+    owed.count = owed.position = 0;
     batch_forget();
 }
 
