@@ -4,7 +4,7 @@ import platform
 import re
 import shutil
 import tempfile
-from signal import SIGABRT, SIGSEGV
+from signal import SIGABRT, SIGILL, SIGSEGV
 
 import pytest
 
@@ -44,12 +44,11 @@ def preloaded(symd, *command):
 
 
 @pytest.mark.parametrize("way", FILTER_WAYS)
-@pytest.mark.parametrize("before", [[], ["overflow"]], ids=["first finding", "second finding"])
-def test_a_finding_under_an_allow_list_is_survived_and_heard(symd, compiled, way, before):
-    program = build(compiled, "gcc", "undefined", SOURCE, "-fno-sanitize=null")
-    steps = [*before, "confine", way, "overflow", "say"]
-    result = gate(symd, program, *steps)
-    assert result.stdout == native_output(program, *steps) == "went on\n0\n"
+@pytest.mark.parametrize("order", ["confine {} overflow say", "overflow confine {} say"])
+def test_a_finding_beside_an_allow_list_is_survived_and_heard(symd, undefined, way, order):
+    steps = order.format(way).split()
+    result = gate(symd, undefined, *steps)
+    assert result.stdout == native_output(undefined, *steps) == "went on\n0\n"
     assert (result.returncode, report_count(result.stderr), len(symd.list())) == (FOUND, 1, 1)
 
 
@@ -68,8 +67,9 @@ def test_a_suppression_still_matches_under_a_filter(symd, undefined, tmp_path):
     assert (result.returncode, result.stdout, result.stderr) == (0, "0\n", "")
 
 
-@pytest.mark.parametrize("way", ["prctl", "syscall"])
-@pytest.mark.parametrize("step, fatal", [("fault", SIGSEGV), ("fail", SIGABRT)])
+@pytest.mark.parametrize("way, step, fatal", [
+    ("prctl", "fault", SIGSEGV), ("syscall", "read-only", SIGSEGV), ("prctl", "trap", SIGILL),
+    ("syscall", "fail", SIGABRT), ("directly", "fault", SIGSEGV)])
 def test_a_crash_under_an_allow_list_keeps_its_signal(symd, plain, way, step, fatal):
     result = gate(symd, plain, "confine", way, step)
     assert result.stdout == native_output(plain, "confine", way, step) == f"{128 + fatal}\n"
@@ -161,7 +161,8 @@ def test_the_programs_handlers_run_as_they_would(symd, plain, steps):
     assert result.stdout.endswith("\n0\n") and "damaged" not in result.stdout
 
 
-@pytest.mark.parametrize("steps", ["large-handlers", "thread large-handlers", "jump"])
+@pytest.mark.parametrize("steps", ["large-handlers", "thread large-handlers", "jump",
+                                   "gives-up thread"])
 def test_a_stack_overflow_is_reported_after_handlers_have_run(symd, plain, steps):
     assert gate(symd, plain, *steps.split(), "recurse").returncode == FOUND
     assert "stack overflow" in notes(symd.show())["cause"]
@@ -175,6 +176,18 @@ def test_signal_stacks_cost_no_threads(symd, plain, limit):
     assert 10 < alone < 1000 and int(result.stdout.split()[0]) >= alone - 1
     if limit == "limit-memory":
         assert result.returncode == BLIND and "stack overflows" in result.stderr
+
+
+@pytest.mark.parametrize("limit", ["little-memory", "no-descriptors"])
+@pytest.mark.parametrize("step", ["overflow", "fault"])
+def test_a_process_at_a_limit_ends_as_it_would_and_fails_the_gate(symd, undefined, limit, step):
+    result = gate(symd, undefined, limit, step)
+    assert result.stdout == native_output(undefined, limit, step)
+    assert result.returncode in (FOUND, BLIND)
+
+
+def test_a_full_stderr_does_not_keep_a_crash_from_ending(symd, plain):
+    assert preloaded(symd, plain, "private", "fill-stderr", "fault").returncode == -SIGSEGV
 
 
 def test_an_abort_whose_handler_returns_is_reported(symd, plain):

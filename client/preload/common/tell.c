@@ -38,13 +38,17 @@ void tell(const char *subject, const char *words, const char *more)
     for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
         phrase_add(&line, parts[i]);
     tell_look_at_stderr();
-    if (takes_messages)
+    /* A pipe that nobody empties must not keep the process from ending. */
+    struct pollfd room = {.fd = STDERR_FILENO, .events = POLLOUT};
+    if (takes_messages && SYSTEM_CALL(ppoll, &room, 1, (&(struct kernel_time){1, 0})) != 0)
         SYSTEM_CALL_ANYWAY(write, STDERR_FILENO, line.text, line.size);
 }
 
 /* A setuid program shows its user nothing. */
 void tell_loss(const char *subject, int error)
 {
+    if (error == -ENOMEM)
+        run_link_tell_blind(RUN_BLIND_NO_MEMORY, NULL, -1);
     if (startup_value(STARTUP_SECURE) || (run_mailbox && mailbox_is_open(run_mailbox)))
         return;
     char memory[96];
@@ -56,6 +60,8 @@ void tell_loss(const char *subject, int error)
              "as after a change of user");
     else if (system_calls_are_barred)
         tell(subject, "no report, since a seccomp filter may forbid ", "what that takes");
+    else if (error == -ENOMEM)
+        tell(subject, "no report, since there is no memory ", "to keep it in");
     else if (error == -EXDEV)
         tell(subject, "no report, since the process has changed its root, ",
              "and no daemon's socket is in there");

@@ -109,19 +109,38 @@ static bool report_once(siginfo_t *info, void *context)
     return on_real_kernel;
 }
 
+/* Returns only if this machine has no instruction at hand for the signal. */
+static void fault_again(const siginfo_t *info)
+{
+    static volatile int zero;
+    if (info->si_signo == SIGSEGV || info->si_signo == SIGBUS)
+        (void)*(volatile const char *)info->si_addr;
+    if (info->si_signo == SIGSEGV)
+        *(volatile int *)(intptr_t)zero = 0;
+#if NATIVE_X86_64
+    if (info->si_signo == SIGFPE)
+        zero = info->si_signo / zero;
+    if (info->si_signo == SIGILL)
+        __builtin_trap();
+#elif NATIVE_AARCH64
+    if (info->si_signo == SIGILL)
+        __asm__ volatile(".inst 0");
+#endif
+}
+
 /* Even returning from a handler is a system call, which the filter may forbid. So the signal is
  * brought about again from here, in the way in which it first came. */
 static void die_confined(int signal, siginfo_t *info)
 {
     if (!sanitizer_has_reported())
         go_without_report(signal, RUN_BLIND_CRASHED_CONFINED);
+    if (info->si_code > 0)
+        fault_again(info);
     if (!crash_handler_is_one_shot)
         __sigaction(signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
     if (info->si_code <= 0) {
         long process = SYSTEM_CALL_ANYWAY(getpid), thread = SYSTEM_CALL_ANYWAY(gettid);
         SYSTEM_CALL_ANYWAY(tgkill, process, thread, signal);
-    } else if (signal == SIGSEGV && info->si_code == SEGV_MAPERR) {
-        (void)*(volatile const char *)info->si_addr;
     }
 }
 

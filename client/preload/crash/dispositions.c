@@ -14,6 +14,10 @@
 typedef sighandler_t handler_setter(int, sighandler_t);
 typedef void signal_handler(int, siginfo_t *, void *);
 
+enum {
+    SIGNAL_FRAME_MIN = 1024
+};
+
 static const int fatal_signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT};
 static bool is_started;
 
@@ -104,7 +108,10 @@ static void forward(int signal, siginfo_t *info, void *context)
     if (is_fatal(signal) && (unsigned)handlers[signal].flags & SA_RESETHAND &&
         !system_calls_are_barred)
         stand_in(signal);
-    if (stack || signal == SIGABRT)
+    /* After a stack overflow the kernel would have found no room for the handler, and ended all. */
+    if (stack && signal == SIGSEGV && !system_is_readable((uintptr_t)stack - SIGNAL_FRAME_MIN))
+        crash_handle(signal, info, context);
+    else if (stack || signal == SIGABRT)
         call_and_follow(handler, info, context, stack);
     else
         handler(signal, info, context);

@@ -23,6 +23,11 @@ static struct runtime *author;
 static const char *closing; /* the words that end the finding at hand; NULL outside one */
 static bool was_shown;
 
+bool batch_is_open(void)
+{
+    return closing;
+}
+
 void batch_forget(void)
 {
     if (text.text)

@@ -11,5 +11,8 @@ void batch_add(struct runtime *runtime, const char *piece, enum cue cue, bool is
 /* Submits the finding at hand. If the process `is_dying`, any last words of a runtime are one. */
 void batch_end(bool is_dying);
 
+/* Whether there is a finding at hand. Needs no lock. */
+bool batch_is_open(void);
+
 /* For the child of a fork. */
 void batch_forget(void);

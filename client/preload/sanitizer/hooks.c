@@ -12,6 +12,7 @@
 
 #include "client/preload/common/joining.h"
 #include "client/preload/sanitizer/ask.h"
+#include "client/preload/sanitizer/batch.h"
 #include "client/preload/sanitizer/interface.h"
 #include "client/preload/sanitizer/lock.h"
 #include "client/preload/sanitizer/reported.h"
@@ -125,9 +126,11 @@ static void on_death(void)
     end_text(true);
 }
 
+/* A run sees for itself that the process has ended. */
 __attribute__((destructor)) static void stop(void)
 {
-    end_text(false);
+    if (batch_is_open())
+        end_text(false);
 }
 
 bool sanitizer_has_reported(void)
