@@ -1,5 +1,6 @@
 #include "daemon/server/checkpoint.h"
 
+#include "daemon/server/publisher.h"
 #include "daemon/server/state.h"
 #include "lib/base/log.h"
 
@@ -53,6 +54,8 @@ static void on_tick(struct ev_loop *loop, ev_timer *timer, int events)
     const struct checkpoint_group *group = &checkpoint->gathering;
     bool is_flood =
         group->reports.count > checkpoint->reports_at_last_tick + FLOOD_REPORTS_PER_TICK;
+    /* A flood that a slow disk holds back is still one. */
+    is_flood |= server->publisher->backlog > FLOOD_REPORTS_PER_TICK;
     bool can_wait = ++checkpoint->ticks_waited < FLOOD_TICKS_MAX && group->bytes < FLOOD_BYTES_MAX;
     checkpoint->reports_at_last_tick = group->reports.count;
     if (!checkpoint->errand.is_running && !(is_flood && can_wait))

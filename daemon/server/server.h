@@ -1,7 +1,7 @@
 /* The server: one event loop for one uid. pipeline.c has the way of a report.
  *
  * Calls and includes go down this list, and what must go up is a callback that server_init sets:
- * server; waiter; recovery; pipeline and lookup; finisher, publisher, flusher and checkpoint;
+ * server; waiter; recovery; pipeline and lookup; checkpoint; finisher, publisher and flusher;
  * indexing and connection; state. */
 #pragma once
 
