@@ -3,6 +3,7 @@ import json
 import os
 import select
 import signal
+import threading
 from contextlib import ExitStack
 
 import pytest
@@ -159,3 +160,17 @@ def test_an_import_that_cannot_sync_fails(symd, disk):
     disk.broken.write_text("report.json")
     result = symd.ctl("import", "-", input=export_of([1]), env=disk.env, check=False)
     assert result.returncode == 1 and "Input/output error" in result.stderr
+
+
+def test_a_reader_outwaits_a_daemon_that_is_slow_to_take_in_what_was_left(symd, disk):
+    message = wire.message(wire.title("left"))
+    spool(symd, message)
+    spool(symd, wire.message(wire.title("cut short, so the daemon syncs as it starts"))[:-1])
+    disk.slow.write_text("/set-aside/")
+
+    def speed_up():
+        wait_until(lambda: disk.syncs("/set-aside/"), "the sync")
+        threading.Timer(1.5, disk.slow.unlink).start()  # after several of the reader's deadlines
+    threading.Thread(target=speed_up).start()
+    result = symd.ctl("list", "--wait", env={**disk.env, "SYMD_DEADLINE_MS": "300"})
+    assert wire.id_of(message)[:8] in result.stdout

@@ -21,14 +21,22 @@ void view_deinit(struct view *view)
     paths_deinit(&view->paths);
 }
 
+enum {
+    /* A daemon answers only when it has read the journal, which after a power cut can be long. */
+    STARTING_WAITS_MAX = 15
+};
+
 static int take_in(enum wire_selector_kind kind, const char *value)
 {
     struct daemon_link link;
     int error = daemon_link_init(&link);
-    if (error == 0) {
-        error = daemon_link_wait(&link, kind, value);
-        daemon_link_deinit(&link);
-    }
+    if (error < 0)
+        return error;
+    for (int waits = 0; link.private_pid && waits < STARTING_WAITS_MAX; waits++)
+        if (daemon_link_try_to_wait(&link, kind, value) != -ETIMEDOUT)
+            break;
+    error = daemon_link_wait(&link, kind, value);
+    daemon_link_deinit(&link);
     return error;
 }
 
