@@ -71,8 +71,9 @@ did.
 	Leave out the summary.
 
 *--hang-after* _duration_
-	Report every thread of each process that gets this old, such as *90s*, and
-	has no child. It is reported once, with the kind *hang*, and goes on.
+	Report every thread of each process that makes no progress for this long,
+	such as *90s*: it neither reads nor writes, and is not waiting for a child or
+	for its pipeline. It is reported once, with the kind *hang*, and goes on.
 
 ## stack
 

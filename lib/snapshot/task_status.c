@@ -6,7 +6,9 @@
 enum {
     /* Counted from the state, which follows the name. */
     FIELD_PARENT = 1,
+    FIELD_CHILD_FAULTS = 8,
     FIELD_START = 19,
+    FIELD_MAPPED = 20,
     MILLISECONDS_PER_TICK = 10,
 };
 
@@ -52,11 +54,27 @@ bool task_status_read(int id, struct task_status *status)
             field++;
         else if (field == FIELD_PARENT)
             status->parent = status->parent * 10 + (*at - '0');
+        else if (field == FIELD_CHILD_FAULTS)
+            status->child_faults = status->child_faults * 10 + (uint64_t)(*at - '0');
+        else if (field == FIELD_MAPPED)
+            status->mapped_bytes = status->mapped_bytes * 10 + (uint64_t)(*at - '0');
         else if (field == FIELD_START)
             status->start_ms =
                 status->start_ms * 10 + (uint64_t)(*at - '0') * MILLISECONDS_PER_TICK;
     }
     return true;
+}
+
+bool task_is_alive(int pid, const struct task_status *status)
+{
+    if (status->state != 'Z')
+        return true;
+    /* The folder has two links of its own, and one for each thread. */
+    int threads = task_open(pid, "task", O_PATH);
+    struct stat folder;
+    bool has_others = threads >= 0 && system_stat(threads, "", &folder) == 0 && folder.st_nlink > 3;
+    system_close(threads);
+    return has_others;
 }
 
 const char *task_state_name(char state)

@@ -1,5 +1,6 @@
 #include "client/cli/run/hangs.h"
 
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
@@ -11,27 +12,9 @@
 #include "lib/base/log.h"
 
 enum {
-    /* A process that is old enough can lose its last child at any time. */
-    OLD_PARENT_LOOK_MS = 500,
-    LOOK_MS_MIN = 20,
+    LOOKS_PER_LIMIT = 10,
+    LOOK_MS_MAX = 2000,
     ANCESTORS_MAX = 4096,
-};
-
-/* Pids are used again. */
-struct process_key {
-    uint64_t pid, start_ms;
-};
-
-struct process {
-    struct process_key key;
-    struct task_status status;
-    bool has_child;
-};
-
-struct processes {
-    struct process *items; /* in the order of their pids, as /proc lists them */
-    size_t count;
-    struct arena arena;
 };
 
 static uint64_t now_ms(void)
@@ -45,13 +28,13 @@ void hang_watch_start(struct hang_watch *watch, const char *run_id, const char *
         return;
     watch->run_id = run_id;
     watch->socket = arena_printf(&watch->arena, "%s", socket);
-    watch->next_look_ms = now_ms() + watch->seconds * 1000;
+    watch->last_look_ms = now_ms();
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 }
 
 void hang_watch_deinit(struct hang_watch *watch)
 {
-    table_deinit(&watch->reported);
+    arena_deinit(&watch->last_look.arena);
     arena_deinit(&watch->arena);
 }
 
@@ -75,16 +58,8 @@ static void reap_orphans(const struct hang_watch *watch)
     }
 }
 
-/* A process whose first thread has ended looks like a zombie. */
-static bool is_alive(int pid, const struct task_status *status)
-{
-    AUTO_CLOSE int threads = status->state == 'Z' ? task_open(pid, "task", O_PATH) : -1;
-    struct stat folder;
-    return status->state != 'Z' || (fstat(threads, &folder) == 0 && folder.st_nlink > 3);
-}
-
 /* symd's own processes are left out, so they are nobody's children and nobody's parents. */
-static void list_processes(const struct hang_watch *watch, struct processes *all)
+static void list_processes(const struct hang_watch *watch, struct look *all)
 {
     struct task_status command = {0}, status;
     task_status_read(watch->processes.command, &command);
@@ -93,35 +68,46 @@ static void list_processes(const struct hang_watch *watch, struct processes *all
     for (struct dirent *entry; folder && (entry = readdir(folder));) {
         int pid = (int)strtol(entry->d_name, NULL, 10);
         if (!pid || is_helper(watch, pid) || !task_status_read(pid, &status) ||
-            status.start_ms < command.start_ms || !is_alive(pid, &status) ||
+            status.start_ms < command.start_ms || !task_is_alive(pid, &status) ||
             (pid != watch->processes.command &&
              (phrase_after(status.name, "symd-") || phrase_equals(status.name, "symd"))))
             continue;
         struct process *process =
-            arena_append(&all->arena, &all->items, &all->count, sizeof *process);
+            arena_append(&all->arena, &all->processes, &all->count, sizeof *process);
         if (process)
-            *process = (struct process){{(uint64_t)pid, status.start_ms}, status, false};
+            *process = (struct process){.pid = pid, .status = status};
     }
 }
 
-static int compare_with_pid(const void *pid, const void *item)
-{
-    return *(const int *)pid - (int)((const struct process *)item)->key.pid;
-}
-
-static struct process *parent_of(const struct processes *all, const struct process *process)
-{
-    return bsearch(&process->status.parent, all->items, all->count, sizeof *process,
-                   compare_with_pid);
-}
-
-static bool is_of_run(const struct processes *all, const struct process *process)
+static bool is_of_run(const struct look *all, const struct process *process)
 {
     pid_t own = getpid();
-    for (int i = 0; process && i < ANCESTORS_MAX; i++, process = parent_of(all, process))
+    for (int i = 0; process && i < ANCESTORS_MAX; i++) {
         if (process->status.parent == own)
             return true;
+        process = look_find(all, process->status.parent);
+    }
     return false;
+}
+
+static struct look take_look(const struct hang_watch *watch, uint64_t now, uint64_t elapsed_ms)
+{
+    struct look all = {0}, look = {0};
+    list_processes(watch, &all);
+    for (size_t i = 0; i < all.count; i++) {
+        if (!is_of_run(&all, &all.processes[i]))
+            continue;
+        struct process *process =
+            arena_append(&look.arena, &look.processes, &look.count, sizeof *process);
+        if (!process)
+            break;
+        *process = all.processes[i];
+        process->activity = activity_read(process->pid);
+        uint64_t age_ms = now > process->status.start_ms ? now - process->status.start_ms : 0;
+        process->idle_ms = MIN(age_ms, elapsed_ms);
+    }
+    arena_deinit(&all.arena);
+    return look;
 }
 
 static void report_hang(const struct hang_watch *watch, int pid)
@@ -146,41 +132,16 @@ static void report_hang(const struct hang_watch *watch, int pid)
     _exit(EXIT_SUCCESS);
 }
 
-static void report_once(struct hang_watch *watch, const struct process *process)
+static void report_due(struct hang_watch *watch, uint64_t now, uint64_t elapsed_ms)
 {
-    if (table_get(&watch->reported, &process->key, sizeof process->key))
-        return;
-    struct process_key *key = arena_allocate(&watch->arena, 1, sizeof *key);
-    if (key &&
-        table_put(&watch->reported, memcpy(key, &process->key, sizeof *key), sizeof *key, key) == 0)
-        report_hang(watch, (int)key->pid);
-}
-
-/* Returns when to look next. A process that starts from now on is due no earlier than that. */
-static uint64_t report_due(struct hang_watch *watch, uint64_t now)
-{
-    struct processes all = {0};
-    list_processes(watch, &all);
-    for (size_t i = 0; i < all.count; i++) {
-        struct process *parent = parent_of(&all, &all.items[i]);
-        if (parent)
-            parent->has_child = true;
-    }
-    uint64_t next = now + watch->seconds * 1000;
-    for (size_t i = 0; i < all.count; i++) {
-        const struct process *process = &all.items[i];
-        uint64_t due = process->key.start_ms + watch->seconds * 1000;
-        if (!is_of_run(&all, process))
-            continue;
-        if (due <= now && process->has_child)
-            due = now + OLD_PARENT_LOOK_MS;
-        if (due <= now)
-            report_once(watch, process);
-        else if (due < next)
-            next = due;
-    }
-    arena_deinit(&all.arena);
-    return next > now + LOOK_MS_MIN ? next : now + LOOK_MS_MIN;
+    struct look look = take_look(watch, now, elapsed_ms);
+    progress_judge(&look, &watch->last_look, elapsed_ms, watch->seconds * 1000);
+    for (size_t i = 0; i < look.count; i++)
+        if (look.processes[i].is_due)
+            report_hang(watch, look.processes[i].pid);
+    arena_deinit(&watch->last_look.arena);
+    watch->last_look = look;
+    watch->last_look_ms = now;
 }
 
 int hang_watch_look(struct hang_watch *watch)
@@ -188,8 +149,11 @@ int hang_watch_look(struct hang_watch *watch)
     if (!watch->seconds)
         return -1;
     reap_orphans(watch);
-    if (now_ms() >= watch->next_look_ms)
-        watch->next_look_ms = report_due(watch, now_ms());
-    uint64_t now = now_ms(), left = watch->next_look_ms > now ? watch->next_look_ms - now : 0;
-    return left < INT_MAX ? (int)left : INT_MAX;
+    uint64_t period_ms = MIN(watch->seconds * 1000 / LOOKS_PER_LIMIT, LOOK_MS_MAX);
+    uint64_t now = now_ms(), elapsed_ms = now - watch->last_look_ms;
+    if (elapsed_ms < period_ms)
+        return (int)(period_ms - elapsed_ms);
+    /* A look that comes very late was suspended, most likely together with the whole job. */
+    report_due(watch, now, MIN(elapsed_ms, 2 * period_ms));
+    return (int)period_ms;
 }

@@ -1,12 +1,11 @@
-/* --hang-after: reports each process of a run, once, when it is that old and has no child. */
+/* --hang-after: reports each process of a run, once, when it has made no progress for so long. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "lib/base/arena.h"
-#include "lib/base/table.h"
+#include "client/cli/run/progress.h"
 
 #define HANG_SECONDS_MAX (365 * 24 * 60 * 60)
 
@@ -20,8 +19,8 @@ struct hang_watch {
     uint64_t seconds; /* 0 if the option was not given, and then nothing here does anything */
     const char *run_id, *socket;
     struct run_processes processes;
-    uint64_t next_look_ms;
-    struct table reported;
+    uint64_t last_look_ms;
+    struct look last_look;
     struct arena arena;
 };
 

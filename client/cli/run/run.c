@@ -29,7 +29,7 @@ static const char help[] =
     "hear or store a report that it was asked to check.\n\nExamples:\n"
     "  symctl run -- ./server --port 8080\n"
     "  symctl run --error-exitcode=1 -- ctest -j8\n"
-    "  symctl run --hang-after 5m -- ctest --timeout 330\n"
+    "  symctl run --hang-after 2m -- ctest --timeout 600\n"
     "  symctl run --quiet --baseline known-bugs.txt -- make check";
 
 static int set_up(struct run *run)
@@ -179,7 +179,7 @@ static void read_command_line(struct run_options *options, int argc, char **argv
         {"quiet", 'q', NULL, "store the reports, but do not print them", .given = &verdict->quiet},
         {"no-summary", 0, NULL, "do not end with a summary by bug", .given = &verdict->no_summary},
         {"hang-after", 0, "DURATION",
-         "report the stacks of each process that gets this old, such as 90s, and has no child; it "
+         "report the stacks of each process that makes no progress for this long, such as 90s; it "
          "goes on",
          .seconds = &options->hangs.seconds, .read = read_hang_time},
         {0}};
