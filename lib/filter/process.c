@@ -163,8 +163,8 @@ void process_forget_modules(struct process *process)
 void process_add_build_id(struct process *process, const struct place *place)
 {
     struct span module = place->module;
-    if (process->build_ids.count == PROCESS_BUILD_IDS_MAX || span_size(module) >= PATH_MAX ||
-        span_size(place->build_id) >= BUILD_ID_TEXT_SIZE ||
+    if (span_is_empty(module) || process->build_ids.count == PROCESS_BUILD_IDS_MAX ||
+        span_size(module) >= PATH_MAX || span_size(place->build_id) >= BUILD_ID_TEXT_SIZE ||
         table_get(&process->build_ids, module.at, span_size(module)))
         return;
     struct arena *arena = &process->build_id_arena;
@@ -176,6 +176,8 @@ void process_add_build_id(struct process *process, const struct place *place)
 
 struct span process_find_build_id(const struct process *process, struct span module)
 {
+    if (span_is_empty(module))
+        return span_of("");
     return span_of(table_get(&process->build_ids, module.at, span_size(module)) ?: "");
 }
 

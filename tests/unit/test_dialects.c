@@ -24,7 +24,7 @@ static const struct {
     {"#12 0x00007f32a144624a start (libc.so.6)", "systemd-coredump", "libc.so.6", "start",
      BASE_NONE, 0},
     {"F DEBUG   :     #01 pc 0004f1a8  /system/lib/libc.so (abort+164)", "Android",
-     "/system/lib/libc.so", "", BASE_LINK, 0x4f1a8},
+     "/system/lib/libc.so", "abort", BASE_LINK, 0x4f1a8},
     {"    #01  pc 0004f1a8  /system/lib/libc.so", "Android", "/system/lib/libc.so", "", BASE_LINK,
      0x4f1a8},
     {"  #01  pc 0x000000000004f1a8  /lib/libc.so", "Android", "/lib/libc.so", "", BASE_LINK,
