@@ -176,7 +176,8 @@ def test_parent_and_forked_child_each_report(daemon, crashes):
 
 
 @pytest.mark.parametrize("way, status", [
-    ("own_handler", 30 + SIGSEGV), ("only_if_default", 30 + SIGSEGV), ("raise_ignored", 0), ("churn", 0), ("bad_limits", 0)])
+    ("own_handler", 30 + SIGSEGV), ("only_if_default", 30 + SIGSEGV), ("raise_ignored", 0),
+    ("churn", 0), ("bad_limits", 0)])
 def test_stays_out_of_the_way(symd, crashes, way, status):
     result = preloaded(symd, crashes, way, preexec_fn=lambda: signal.signal(SIGFPE, signal.SIG_IGN))
     assert (result.returncode, result.stdout, result.stderr) == (status, "", "")

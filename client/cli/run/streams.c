@@ -87,8 +87,8 @@ static void print_other_text(struct stream *stream, struct span text)
 /* A damaged description costs the report its names, but not its text. */
 static void describe(struct stream *stream, struct report *report)
 {
-    if (report_from_records(report, buffer_bytes(&stream->description),
-                            (int *)(void *)stream->fds.data, stream->fds.size / sizeof(int)) < 0)
+    if (report_from_records(report, buffer_bytes(&stream->description), (int *)stream->fds.data,
+                            stream->fds.size / sizeof(int)) < 0)
         report_deinit(report);
     lent_check(report);
     report->process.pid = stream->pid;
@@ -124,7 +124,7 @@ static void take_segment(void *context, const struct log_segment *segment)
 static void forget_description(struct stream *stream)
 {
     for (size_t i = 0; i < stream->fds.size / sizeof(int); i++)
-        cleanup_close((int *)(void *)stream->fds.data + i);
+        cleanup_close((int *)stream->fds.data + i);
     buffer_clear(&stream->fds);
     buffer_clear(&stream->description);
 }

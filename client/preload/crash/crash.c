@@ -110,6 +110,7 @@ static bool report_once(siginfo_t *info, void *context)
 }
 
 /* Returns only if this machine has no instruction at hand for the signal. */
+/* NOLINTBEGIN(clang-analyzer-core.NullDereference,clang-analyzer-core.DivideZero): on purpose */
 static void fault_again(const siginfo_t *info)
 {
     static volatile int zero;
@@ -127,6 +128,7 @@ static void fault_again(const siginfo_t *info)
         __asm__ volatile(".inst 0");
 #endif
 }
+/* NOLINTEND(clang-analyzer-core.NullDereference,clang-analyzer-core.DivideZero) */
 
 /* Even returning from a handler is a system call, which the filter may forbid. So the signal is
  * brought about again from here, in the way in which it first came. */

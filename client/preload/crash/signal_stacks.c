@@ -197,7 +197,7 @@ EXPORTED int thrd_create(thrd_t *thr, thrd_start_t func, void *arg)
     struct owner *owner = take_stack(NULL, (void *)func, arg);
     if (!owner)
         return next(thr, func, arg);
-    int result = next(thr, (thrd_start_t)(void *)start_thread, owner);
+    int result = next(thr, (thrd_start_t)(void (*)(void))start_thread, owner);
     if (result != thrd_success)
         owner->is_taken = false;
     return result;
