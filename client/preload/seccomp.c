@@ -49,6 +49,11 @@ int control(long option, long a, long b, long c, long d)
 
 long call_kernel(long number, long a, long b, long c, long d, long e, long f)
 {
+    /* libc's functions for these two only make the call, and their wrappers follow the program. */
+    if (number == SYS_execve)
+        return execve((const char *)a, (char **)b, (char **)c);
+    if (number == SYS_execveat)
+        return execveat((int)a, (const char *)b, (char **)c, (char **)d, (int)e);
     bool is_strict = (int)a == SECCOMP_SET_MODE_STRICT && !(int)b;
     bool is_filter = (int)a == SECCOMP_SET_MODE_FILTER && c;
     if ((number == SYS_seccomp && (is_strict || is_filter)) ||

@@ -134,9 +134,11 @@ def test_a_caller_of_the_old_posix_spawn_gets_it_and_is_followed(symd, compiled,
     assert result.returncode == FOUND
 
 
-def test_only_a_gate_follows_a_child_that_has_no_environment(symd, plain, undefined):
-    result = symd.ctl("run", "--", plain, "spawn", undefined, "overflow")
+@pytest.mark.parametrize("way", ["spawn", "exec-by-number"])
+def test_only_a_gate_follows_a_child_that_has_no_environment(symd, plain, undefined, way):
+    result = symd.ctl("run", "--", plain, way, undefined, "overflow")
     assert (report_count(result.stderr), symd.list()) == (1, [])
+    assert gate(symd, plain, way, undefined, "overflow").returncode == FOUND
 
 
 def test_no_command_line_is_rewritten(symd, plain, undefined):
