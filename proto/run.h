@@ -127,6 +127,7 @@ struct run_mailbox {
     uint32_t must_poll;   /* some process may make no system call, and so cannot wake the reader */
     uint32_t joined;      /* how many programs have named a stream */
     uint32_t lost;        /* how many messages found no room */
+    uint32_t watched;     /* how many programs have started with a sanitizer that is heard */
     uint32_t reply_size;
     /* The reply to the LOOKUP message that ends at this position, which is 0 while it is written.
      */

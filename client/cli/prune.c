@@ -4,6 +4,7 @@
 #include "client/cli/common/command.h"
 #include "client/cli/stored/view.h"
 #include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
 #include "lib/base/log.h"
 #include "lib/config/settings.h"
 #include "lib/local/local_cache.h"
@@ -20,7 +21,8 @@ static const char help[] =
     "Remove reports and cached indexes. With no option, apply the daemon's limits to both."
     "\vUnder --keep and --max-size, each bug gives up its older reports before any gives up "
     "its newest. Where reports are chosen, the limits apply to those alone, and with no "
-    "limit they all go.\n\n" SELECTION_HELP "Examples:\n"
+    "limit they all go. The record of a run outlasts its reports, and goes only by --run or by "
+    "time.\n\n" SELECTION_HELP "Examples:\n"
     "  symctl prune --older-than 30d --cache-size 1G\n"
     "  symctl prune --group v1-3f9c\n"
     "  symctl prune --program fuzz_png --keep 100 --dry-run";
@@ -107,6 +109,42 @@ static int prune_reports(struct view *view, const struct options *options)
     return 0;
 }
 
+/* A record says what its run saw, so a limit on reports or a choice among them leaves it. */
+static bool may_remove_run(const struct options *options, const struct selection *selection,
+                           const struct run_record *record)
+{
+    uint64_t end = record->ended ?: record->started, now = clock_real();
+    if (selection->program || selection->kind || *selection->group ||
+        !selection_matches_run(selection, record) || record->started < selection->since ||
+        (selection->has_until && end >= selection->until))
+        return false;
+    if (options->limits.count == 0 && !selection_is_all(selection))
+        return true;
+    return end < now && (now - end) / MICROSECONDS_PER_SECOND >= options->limits.seconds;
+}
+
+static int prune_runs(struct view *view, const struct options *options)
+{
+    int error = view_read_runs(view);
+    if (error < 0 || !view->runs.count)
+        return error;
+    AUTO_CLOSE int folder = run_files_open(view->paths.state);
+    size_t count = 0;
+    for (size_t i = 0; i < view->runs.count; i++) {
+        const struct run_record *record = &view->runs.records[i];
+        if (!may_remove_run(options, &view->selection, record))
+            continue;
+        if (!options->dry_run)
+            error = folder < 0 ? folder : run_files_remove(folder, record->id);
+        if (error < 0)
+            return log_error(error, "cannot prune run %s in %s", record->id, view->paths.state);
+        count++;
+    }
+    printf("Runs:    %zu %s, %zu kept\n", count, options->dry_run ? "would be removed" : "removed",
+           view->runs.count - count);
+    return 0;
+}
+
 static int prune_cache(const struct view *view, const struct options *options)
 {
     AUTO_CACHE struct cache *cache = NULL;
@@ -148,6 +186,8 @@ int command_prune(int argc, char **argv)
         error = use_daemon_limits(&options, &view);
     if (error == 0 && options.prunes_reports)
         error = prune_reports(&view, &options);
+    if (error == 0 && options.prunes_reports)
+        error = prune_runs(&view, &options);
     if (error == 0 && options.prunes_cache)
         error = prune_cache(&view, &options);
     return error < 0 ? EXIT_FAILURE : EXIT_SUCCESS;

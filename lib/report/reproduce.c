@@ -110,7 +110,7 @@ static bool add_runners_test(const struct report *report, struct buffer *out)
 }
 
 /* A character that a terminal must not get needs the quotes in which a shell reads \xNN. */
-static void add_quoted(struct buffer *out, const char *word)
+void report_add_quoted(struct buffer *out, const char *word)
 {
     const char *at = word;
     while (isalnum((unsigned char)*at) || (*at && strchr("%+,-./:=@_", *at)))
@@ -178,7 +178,7 @@ static void add_command_line(const struct report *report, struct buffer *out)
     size_t input = find_input(report);
     for (size_t i = 0; i < count && out->size < REPORT_TEST_MAX; i++) {
         buffer_add_text(out, i ? " " : "");
-        add_quoted(out, i && i == input ? "@@" : process->arguments[i]);
+        report_add_quoted(out, i && i == input ? "@@" : process->arguments[i]);
     }
     out->size = out->size < REPORT_TEST_MAX ? out->size : REPORT_TEST_MAX;
 }
@@ -219,7 +219,7 @@ static void add_variable(struct buffer *out, const char *variable)
         buffer_add_text(&value, variable + size + 1);
     if (value.size) {
         buffer_add(out, variable, size + 1);
-        add_quoted(out, buffer_text(&value));
+        report_add_quoted(out, buffer_text(&value));
         buffer_add_char(out, ' ');
     }
 }
@@ -231,7 +231,7 @@ void report_add_command(const struct report *report, struct buffer *out)
         return;
     if (*process->directory) {
         buffer_add_text(out, "cd ");
-        add_quoted(out, process->directory);
+        report_add_quoted(out, process->directory);
         buffer_add_text(out, " && ");
     }
     for (size_t i = 0; i < process->variable_count; i++)
@@ -239,17 +239,17 @@ void report_add_command(const struct report *report, struct buffer *out)
     /* A relative name fails if the process has changed its folder, or was found through PATH. */
     const char *name = process->arguments[0];
     bool is_program = strcmp(file_base_name(name), file_base_name(process->program)) == 0;
-    add_quoted(out, *name != '/' && is_program ? process->program : name);
+    report_add_quoted(out, *name != '/' && is_program ? process->program : name);
     bool takes_file = was_fuzzing(report);
     for (size_t i = 1; i < process->argument_count; i++) {
         const char *word = process->arguments[i];
         if (!takes_file || span_starts(span_of(word), "-timeout=") || strstr(word, "_limit_mb=")) {
             buffer_add_char(out, ' ');
-            add_quoted(out, word);
+            report_add_quoted(out, word);
         }
     }
     if (*report->input && !find_input(report)) {
         buffer_add_text(out, takes_file ? " " : " < ");
-        add_quoted(out, report->input);
+        report_add_quoted(out, report->input);
     }
 }

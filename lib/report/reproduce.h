@@ -16,3 +16,6 @@ void report_replace_input(struct report *report, const char *input);
 /* Appends one line for a shell, with no end of line, that goes to the process's folder and runs it
  * again. Appends nothing if the report has no command line. */
 void report_add_command(const struct report *report, struct buffer *out);
+
+/* Appends one word of such a line, in quotes if a shell needs them. */
+void report_add_quoted(struct buffer *out, const char *word);

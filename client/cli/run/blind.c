@@ -41,7 +41,7 @@ static const struct bytes marks[] = {
     MARK("\0libubsan.so."),       MARK("\0liblsan.so."),          MARK("\0libtsan.so."),
     MARK("\0libhwasan.so."),      MARK("\0libclang_rt.asan-"),    MARK("\0libclang_rt.ubsan_")};
 
-static bool has_sanitizer(int fd)
+bool blind_has_sanitizer(int fd)
 {
     AUTO_FREE char *chunk = malloc(CHUNK_SIZE);
     ssize_t size = CHUNK_SIZE;
@@ -72,7 +72,8 @@ static bool is_new(struct blind_spots *spots, const struct buffer *key)
     return true;
 }
 
-void blind_spots_add(struct blind_spots *spots, struct finding *finding)
+void blind_spots_add(struct blind_spots *spots, struct finding *finding,
+                     struct recording *recording)
 {
     const char *name = finding->report.process.program;
     bool needs_sanitizer = finding->reason >= RUN_BLIND_STATIC;
@@ -84,9 +85,10 @@ void blind_spots_add(struct blind_spots *spots, struct finding *finding)
     AUTO_BUFFER struct buffer key = {0};
     buffer_add(&key, &stamp, sizeof stamp);
     buffer_printf(&key, "%u %s", finding->reason, name);
-    if (!is_new(spots, &key) || (needs_sanitizer && !(is_there && has_sanitizer(finding->file))))
+    if (!is_new(spots, &key) ||
+        (needs_sanitizer && !(is_there && blind_has_sanitizer(finding->file))))
         return;
-    spots->count++;
+    recording_add_blind(recording, "cannot hear %s: %s", name, reasons[finding->reason]);
     log_message("cannot hear %s (pid %" PRIu32 "): %s", name, finding->report.process.pid,
                 reasons[finding->reason]);
     run_link_tell_blind(finding->reason, name, finding->file);

@@ -2,16 +2,20 @@
 #pragma once
 
 #include "client/cli/run/finding.h"
+#include "client/cli/run/recording.h"
 #include "lib/base/table.h"
 
 /* All zero is empty. */
 struct blind_spots {
-    size_t count;
     struct table known; /* each program and reason that was dealt with */
     struct arena arena;
 };
 
 void blind_spots_deinit(struct blind_spots *spots);
 
-/* Takes a FINDING_BLIND. If it matters, it is counted, logged once, and told to an outer run. */
-void blind_spots_add(struct blind_spots *spots, struct finding *finding);
+/* Takes a FINDING_BLIND. If it matters, it is recorded, logged once, and told to an outer run. */
+void blind_spots_add(struct blind_spots *spots, struct finding *finding,
+                     struct recording *recording);
+
+/* Whether the program in this file has a sanitizer's runtime, or needs a shared one. */
+bool blind_has_sanitizer(int fd);

@@ -125,6 +125,12 @@ int child_wait_for_helper(struct child *child, pid_t helper)
     return ending ? W_EXITCODE(0, ending) : WIFEXITED(status) ? status : -ECHILD;
 }
 
+uint8_t child_shell_status(int wait_status)
+{
+    return (uint8_t)(WIFSIGNALED(wait_status) ? EXIT_SIGNAL_BASE + WTERMSIG(wait_status)
+                                              : WEXITSTATUS(wait_status));
+}
+
 int child_end_alike(int wait_status)
 {
     if (!WIFSIGNALED(wait_status))

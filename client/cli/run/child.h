@@ -35,5 +35,8 @@ void child_supervise(struct child *child, struct hang_watch *hangs);
  * earlier and stderr is blocked. The status is then that of a death by that signal. */
 int child_wait_for_helper(struct child *child, pid_t helper);
 
+/* What a shell makes of a wait status. */
+uint8_t child_shell_status(int wait_status);
+
 /* Returns the exit status in a wait status, or dies of its signal. */
 int child_end_alike(int wait_status);

@@ -1,16 +1,27 @@
 #include "client/cli/run/collector.h"
 
+#include <inttypes.h>
 #include <sys/eventfd.h>
+#include <sys/param.h>
 
 #include "client/cli/present/excerpt.h"
 #include "client/cli/run/blind.h"
 #include "client/cli/run/fuzzer.h"
 #include "client/cli/run/pending.h"
 #include "client/cli/run/reader.h"
+#include "client/cli/run/survivors.h"
 #include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/span.h"
+#include "lib/raw/run_link.h"
+
+enum {
+    SURVIVOR_LOOK_MS = 10,
+    /* A run that is no gate only waits for a process that has just been told to end. */
+    SHORT_LINGER_MICROSECONDS = 250 * 1000,
+};
 
 struct collector {
     struct collection *collection;
@@ -45,7 +56,7 @@ static void explain_raw_frames(const struct report *report)
 static void take_finding(struct collector *collector, struct finding *finding)
 {
     if (finding->kind == FINDING_BLIND) {
-        blind_spots_add(&collector->blind, finding);
+        blind_spots_add(&collector->blind, finding, &collector->collection->recording);
         finding_destroy(finding);
         return;
     }
@@ -102,18 +113,18 @@ static void take_findings(struct collector *collector)
         take_finding(collector, finding);
 }
 
-/* Sleeps until something happens, and deals with it. False if that was the end of `lifeline`, which
- * may be -1. */
-static bool take_turn(struct collector *collector, int lifeline)
+/* Sleeps until something happens, for at most `limit_ms`, and deals with it. False if that was the
+ * end of `lifeline`. Each may be -1. */
+static bool take_turn(struct collector *collector, int lifeline, int limit_ms)
 {
     struct collection *collection = collector->collection;
     daemon_link_watch(&collection->link, &collector->watch,
                       !TAILQ_EMPTY(&collector->pending.reports));
     struct pollfd watched[3 + LISTENER_WATCHED_MAX] = {
-        {.fd = lifeline, .events = POLLIN},
+        {.fd = lifeline},
         {.fd = collector->watch.connection, .events = POLLIN},
         {.fd = collector->reader.event, .events = POLLIN}};
-    poll(watched, 3 + listener_watch(&collection->listener, watched + 3), -1);
+    poll(watched, 3 + listener_watch(&collection->listener, watched + 3), limit_ms);
     listener_answer_door(&collection->listener);
     if (watched[2].revents)
         take_findings(collector);
@@ -146,23 +157,80 @@ static bool store_all(struct collector *collector)
     return has_all && collection->follower.store.directory >= 0 && !collector->pending.lost;
 }
 
-/* Returns whether the run has heard and stored all. */
-static bool finish(struct collector *collector)
+static int find_survivor(const struct collector *collector, int after, struct buffer *program)
+{
+    struct listener *listener = &collector->collection->listener;
+    struct survivor_search search = {collector->collection->run_id, buffer_text(&listener->folder),
+                                     listener_has_processes(listener)};
+    buffer_clear(program);
+    int pid = survivor_find(&search, after, program);
+    /* A daemon that forks and exits while /proc is listed can slip through one search. */
+    return pid || !search.is_mailbox_held ? pid : survivor_find(&search, after, program);
+}
+
+/* A sanitized process can have a finding for as long as it lives, and leaks are found at its end.
+ * The run goes on hearing them while it waits. */
+static void wait_for_survivors(struct collector *collector)
 {
     struct collection *collection = collector->collection;
-    if (collection->verdict.options.error_status)
+    bool is_gate = collection->verdict.options.error_status;
+    uint64_t start = clock_monotonic(), limit = SHORT_LINGER_MICROSECONDS;
+    if (is_gate) {
+        limit = MIN(collection->linger_seconds, UINT32_MAX) * MICROSECONDS_PER_SECOND;
         listener_wait_for_processes(&collection->listener);
+    }
+    if (collection->recording.record.status == RUN_UNFINISHED)
+        return;
+    AUTO_BUFFER struct buffer program = {0};
+    int pid;
+    while ((pid = find_survivor(collector, 0, &program)) && clock_monotonic() - start < limit)
+        while (survivor_is_alive(pid) && clock_monotonic() - start < limit)
+            take_turn(collector, -1, SURVIVOR_LOOK_MS);
+    for (int named = 0; pid && named < RUN_REASONS_MAX; named++) {
+        recording_add_blind(&collection->recording, "%s outlived the run, and has a sanitizer",
+                            buffer_text(&program));
+        if (is_gate)
+            log_message("%s (pid %d) has a sanitizer, and is still alive %" PRIu64
+                        " s after the command: have the command wait for it, or raise --linger",
+                        buffer_text(&program), pid, collection->linger_seconds);
+        pid = find_survivor(collector, pid, &program);
+    }
+}
+
+/* The processes of a run inside another are the outer one's too. */
+static void count_watched(struct collection *collection)
+{
+    uint32_t watched = __atomic_load_n(&collection->listener.mailbox->watched, __ATOMIC_RELAXED);
+    collection->recording.record.watched = watched;
+    if (watched && !run_mailbox)
+        run_link_open();
+    if (run_mailbox)
+        __atomic_fetch_add(&run_mailbox->watched, watched, __ATOMIC_RELAXED);
+}
+
+static void finish(struct collector *collector)
+{
+    struct collection *collection = collector->collection;
+    struct recording *recording = &collection->recording;
+    wait_for_survivors(collector);
     reader_stop(&collector->reader);
     while (!collector->reader.is_done)
-        take_turn(collector, -1);
+        take_turn(collector, -1, -1);
     take_findings(collector);
     size_t lost = reader_finish(&collector->reader);
-    if (lost)
+    if (lost) {
         log_message(
             "%zu pieces of reports are lost: the run was held up, and its mailbox holds %d KiB",
             lost, RUN_RING_SIZE / 1024);
+        recording_add_blind(recording, "pieces of reports were lost");
+    }
     cleanup_close(&collector->watch.connection);
-    return store_all(collector) && !lost && !collector->blind.count;
+    if (!store_all(collector))
+        recording_add_blind(recording, "some reports could not be stored or read back");
+    if (collection->verdict.grouping.arena.failed)
+        recording_add_blind(recording, "there was no memory to count its reports");
+    count_watched(collection);
+    recording_finish(recording, collection->link.paths.state, &collection->verdict.grouping);
 }
 
 int collector_run(struct collection *collection, int lifeline)
@@ -180,9 +248,14 @@ int collector_run(struct collection *collection, int lifeline)
     if (reader_start(&collector.reader, collection->listener.mailbox, collection->link.paths.socket,
                      is_quiet) < 0)
         return EXIT_CANNOT_CHECK;
-    while (take_turn(&collector, lifeline))
+    while (take_turn(&collector, lifeline, -1))
         continue;
-    collection->verdict.is_incomplete = !finish(&collector);
+    struct run_record *record = &collection->recording.record;
+    uint8_t command_status;
+    if (read(lifeline, &command_status, sizeof command_status) == sizeof command_status)
+        record->status = command_status;
+    finish(&collector);
+    collection->verdict.is_incomplete = record->blind_count || collection->recording.arena.failed;
     blind_spots_deinit(&collector.blind);
     int status =
         verdict_finish(&collection->verdict, &collection->follower.store, collection->run_id);

@@ -7,6 +7,7 @@
 
 #include "client/cli/common/daemon_link.h"
 #include "client/cli/run/listener.h"
+#include "client/cli/run/recording.h"
 #include "client/cli/run/verdict.h"
 #include "lib/store/follower.h"
 
@@ -17,13 +18,15 @@ enum {
 /* What the collector takes over. It is set up before the command starts. */
 struct collection {
     const char *run_id;
+    uint64_t linger_seconds;
     struct listener listener;
     struct daemon_link link;
     struct follower follower;
     struct verdict verdict;
+    struct recording recording;
     size_t spare_descriptors; /* for the modules of one report that were not lent */
 };
 
-/* Works until `lifeline` is closed, and then until all is stored. Returns the exit status for a
- * command that succeeded. */
+/* Works until `lifeline` is closed, and then until all is stored. The pipe carries the command's
+ * status as one byte, if the run finished. Returns the exit status for a command that succeeded. */
 int collector_run(struct collection *collection, int lifeline);

@@ -121,6 +121,13 @@ void listener_answer_door(struct listener *listener)
     listener->callers[listener->caller_count++] = caller;
 }
 
+bool listener_has_processes(const struct listener *listener)
+{
+    bool is_held = flock(listener->file, LOCK_EX | LOCK_NB) < 0;
+    flock(listener->file, LOCK_UN);
+    return is_held;
+}
+
 static void interrupt(int number)
 {
     (void)number;
@@ -136,6 +143,7 @@ void listener_wait_for_processes(const struct listener *listener)
     const struct timeval wait = {.tv_usec = STRAGGLER_WAIT_MICROSECONDS};
     setitimer(ITIMER_REAL, &(struct itimerval){wait, wait}, NULL);
     flock(listener->file, LOCK_EX);
+    flock(listener->file, LOCK_UN);
     setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
     sigprocmask(SIG_BLOCK, &alarm, NULL);
 }

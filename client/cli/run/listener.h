@@ -36,5 +36,8 @@ size_t listener_watch(const struct listener *listener, struct pollfd watched[LIS
 /* Gives the mailbox to those who have sent the key. It never waits. */
 void listener_answer_door(struct listener *listener);
 
+/* Whether any process that has mapped the mailbox may still be alive. */
+bool listener_has_processes(const struct listener *listener);
+
 /* Waits for a moment if any process that has mapped the mailbox is still alive. */
 void listener_wait_for_processes(const struct listener *listener);

@@ -45,7 +45,10 @@ static int set_up(struct run *run)
         log_message("the daemon keeps its reports in %s, which is not here: they cannot be checked",
                     link->paths.state);
     follower_pin(&collection->follower, run->id);
-    return environment_init(&run->environment, &run->options.sanitizers, collection);
+    if ((error = environment_init(&run->environment, &run->options.sanitizers, collection)) < 0)
+        return error;
+    recording_start(&collection->recording, link->paths.state, run->id, run->options.command);
+    return 0;
 }
 
 /* With `is_owner` false, another process goes on with the folder and the daemon. */
@@ -61,6 +64,7 @@ static void tear_down(struct collection *collection, bool is_owner)
     }
     daemon_link_deinit(&collection->link);
     verdict_deinit(&collection->verdict);
+    recording_deinit(&collection->recording);
 }
 
 static _Noreturn void become_collector(struct run *run, int lifeline)
@@ -81,6 +85,15 @@ static int execute(void *context)
                                 : environment_execute(&run->environment, run->options.command);
 }
 
+/* A command that fails after symctl was told to end has been cut short, as by a cancelled job. The
+ * collector then gets no status, as when symctl is killed. */
+static void tell_status(const struct child *child, int lifeline)
+{
+    uint8_t status = child_shell_status(child->wait_status);
+    if (!child->was_told_to_end || status == 0)
+        file_write_all(lifeline, &status, sizeof status);
+}
+
 /* Returns the wait status that symctl is to end with, or a negative errno. */
 static int supervise(struct run *run)
 {
@@ -97,12 +110,13 @@ static int supervise(struct run *run)
     tear_down(&run->collection, error < 0);
     if (error < 0)
         return error;
-    close(lifeline[0]);
     if ((error = child_start(&run->child, execute, run)) == 0) {
         hangs->processes =
             (struct run_processes){run->child.pid, {daemon, collector, run->child.probe.pid}};
         child_supervise(&run->child, hangs);
+        tell_status(&run->child, lifeline[1]);
     }
+    close(lifeline[0]);
     close(lifeline[1]);
     group_probe_stop(&run->child.probe);
 
@@ -136,6 +150,7 @@ int run_command(const struct run_options *options, char id[RUN_ID_TEXT_SIZE])
                       .child = {.signals = -1, .probe.channel = -1}};
     make_id(&run);
     run.collection.run_id = run.id;
+    run.collection.linger_seconds = options->linger_seconds;
 
     int status = verdict_init(&run.collection.verdict, &run.options.verdict);
     if (status == 0 && (status = child_init(&run.child)) == 0)
@@ -176,6 +191,9 @@ static void read_command_line(struct run_options *options, int argc, char **argv
         {"baseline", 0, "FILE",
          "the same, with 1 by default, but only for bugs whose signatures are not in FILE",
          .single = &verdict->baseline},
+        {"linger", 0, "DURATION",
+         "how long those two wait for sanitized processes that outlive the command; 10s by default",
+         .seconds = &options->linger_seconds},
         {"quiet", 'q', NULL, "store the reports, but do not print them", .given = &verdict->quiet},
         {"no-summary", 0, NULL, "do not end with a summary by bug", .given = &verdict->no_summary},
         {"hang-after", 0, "DURATION",
@@ -195,7 +213,7 @@ static void read_command_line(struct run_options *options, int argc, char **argv
 
 int command_run(int argc, char **argv)
 {
-    struct run_options options = {0};
+    struct run_options options = {.linger_seconds = RUN_LINGER_SECONDS};
     char id[RUN_ID_TEXT_SIZE];
     read_command_line(&options, argc, argv);
     int status = run_command(&options, id);

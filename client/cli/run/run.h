@@ -4,9 +4,15 @@
 #include "client/cli/run/environment.h"
 #include "client/cli/run/hangs.h"
 
+enum {
+    RUN_LINGER_SECONDS = 10
+};
+
 struct run_options {
     char **command;
-    /* If it is set, the child calls this in place of executing `command`, on child_start's terms.
+    uint64_t linger_seconds; /* how long a gate waits for sanitized processes that outlive it */
+    /* If it is set, the child calls this in place of executing `command`, which is then only
+     * recorded, on child_start's terms.
      */
     int (*execute)(const struct environment *environment, void *context);
     void *context;

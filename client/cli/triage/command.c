@@ -158,6 +158,8 @@ static int sum_up(struct triage *triage, const char *run)
 static int run_and_sum_up(struct triage *triage)
 {
     struct run_options options = {
+        .command = triage->pool.command,
+        .linger_seconds = RUN_LINGER_SECONDS,
         .execute = pool_execute,
         .context = &triage->pool,
         .verdict = {.error_status = FOUND_STATUS, .quiet = true, .no_summary = true},

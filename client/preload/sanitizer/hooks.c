@@ -279,6 +279,8 @@ void hooks_on_load(uintptr_t address)
         attach(address, false);
     if (runtimes->capture && !state.has_runtime) {
         state.has_runtime = true;
+        if (run_mailbox)
+            __atomic_fetch_add(&run_mailbox->watched, 1, __ATOMIC_RELAXED);
         modules_start();
         pthread_atfork(NULL, NULL, after_fork);
     }
