@@ -151,7 +151,8 @@ runs it again follow, and for a signature the bug's other tests.
 
 *symctl groups* [_option_...]
 
-List the bugs, the most frequent first. A row has the signature, the number of
+List the bugs, the gravest first and then the most frequent.
+A row has the signature, the number of
 stored reports, the first and last time, the program, the kind, the top frame,
 the tests and the smallest input. See also *CHOOSING REPORTS*.
 
@@ -167,7 +168,7 @@ the tests and the smallest input. See also *CHOOSING REPORTS*.
 	*text*, the default, or *json* for one object a line.
 
 *-n*, *--limit* _count_
-	Only the _count_ bugs with the most reports.
+	Only the first _count_ bugs.
 
 *-w*, *--wait*
 	First wait for the reports that are pending or spooled.
@@ -234,12 +235,14 @@ before. See also *CHOOSING REPORTS*.
 
 *symctl export* [_option_...]
 
-Write the reports to standard output in a format that CI systems read. Pending
-and spooled reports are waited for. See also *CHOOSING REPORTS*.
+Write the reports to standard output in a format that CI systems or people read.
+Pending and spooled reports are waited for. Each format says so if a run was
+blind or unfinished. See also *CHOOSING REPORTS*.
 
 *-f*, *--format* _format_
 	*jsonl*, the default, for each report; or *sarif*, *junit* or *suppressions*
-	for each bug.
+	for each bug. *github* has an annotation for each new bug, *markdown* is a
+	job's summary, and *html* is one page with no outside parts.
 
 *--baseline* _file_
 	Mark the bugs in _file_ as known. *jsonl* leaves their reports out, and
@@ -250,7 +253,11 @@ and spooled reports are waited for. See also *CHOOSING REPORTS*.
 	*thread* or *undefined*.
 
 *--source-root* _folder_
-	What SARIF's paths are relative to; by default the current folder.
+	The checkout, which paths are relative to. By default it is the Git work tree
+	around the current folder, or for SARIF that folder itself.
+
+*--runs* _n_
+	Say so if there are fewer than _n_ runs, as *gate* does.
 
 ## import
 

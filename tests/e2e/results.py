@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 from bug_programs import ASAN, groups, script
 from harness import FIXTURES, marked_line, run
+from test_large_outputs import finished
 
 RESULTS = FIXTURES / "results"
 TABLE = RESULTS / "checkout" / "src" / "table.c"
@@ -58,3 +59,60 @@ def signature_at(symd, checkout, bug):
     [found] = [group["signature"] for group in groups(symd)
                if group["tests"] == [f"{checkout}/build/table {bug}"]]
     return found
+
+
+def annotations(symd, *options, **more):
+    """(level, properties, message) for each line, decoded as GitHub's runner does."""
+    def decode(text, codes):
+        return re.sub(f"%({codes})", lambda match: chr(int(match[1], 16)), text)
+    found = []
+    for line in export(symd, "github", *options, **more).splitlines():
+        level, properties, message = re.fullmatch(r"::(\w+) (.*?)::(.*)", line).groups()
+        pairs = (each.split("=", 1) for each in properties.split(","))
+        found.append((level, {key: decode(value, "25|0A|0D|3A|2C") for key, value in pairs},
+                      decode(message, "25|0A|0D")))
+    return found
+
+
+def render(markdown):
+    """The elements that GitHub's own parser makes of it."""
+    html = run("cmark-gfm", "--unsafe", "-e", "table", "-e", "autolink", "-e", "strikethrough",
+               input=markdown).stdout
+    return ElementTree.fromstring(f"<body>{html}</body>")
+
+
+def text_of(element):
+    return "".join(element.itertext())
+
+
+def rows_of(table):
+    return [list(map(text_of, row)) for row in table.findall("tbody/tr")]
+
+
+def page_data(page):
+    """With the tests and the frames in place of their positions."""
+    data = json.loads(re.search(r'type="application/json">(.*?)</script>', page, re.S)[1])
+    for bug in data["bugs"]:
+        for positions in (bug["tests"], *(stack["frames"] for stack in bug["details"]["stacks"])):
+            positions[:] = [data["shared"][position] for position in positions]
+    return data
+
+
+def in_own_code(number, stacks, **more):
+    """A finished report whose frames are all in the program."""
+    for stack in stacks:
+        for frame in stack["frames"]:
+            frame["module"] = 0
+    module = {"path": "/opt/app", "bias": "0x0", "start": "0x0", "end": "0x1000"}
+    return finished(number, modules=[module], stacks=stacks, **more)
+
+
+def multiply(symd, count, **changes):
+    """Stores `count` more bugs like the first, each with a function of its own, over two days."""
+    sample = export(symd, "jsonl").partition("\n")[0]
+    function = groups(symd)[0]["function"]
+    symd.ctl("import", "-", input="".join(json.dumps({
+        **json.loads(sample.replace(function, f"{function}_{number}")), **changes,
+        "id": f"{number:032x}", "signature": f"v1-{number:016x}",
+        "received": f"2026-01-{1 + number % 2:02}T{number % 24:02}:00:00Z"}) + "\n"
+        for number in range(count)))

@@ -8,7 +8,7 @@ from harness import marked_line, run
 from results import (RESULTS, check_out, export, junit_cases, line_of, provoke, sarif_place,
                      sarif_results, signature_at, signatures_in)
 
-FORMATS = ("sarif", "junit")
+FORMATS = ("sarif", "junit", "github", "markdown", "html")
 
 
 @pytest.mark.sanitized

@@ -21,6 +21,7 @@ OUTPUTS = [
     ["list"], ["list", "-fjson"], ["groups"], ["groups", "-fjson"], ["groups", "--by=frame"],
     ["show"], ["show", "-fjson"], ["show", "-fraw"], ["show", "--resolve"],
     ["show", "--color=always"], ["export"], ["export", "-fsarif"], ["export", "-fjunit"],
+    ["export", "-fgithub"], ["export", "-fmarkdown"], ["export", "-fhtml"],
     ["export", "-fsuppressions"], ["watch", "--since=@1", "-n1", "-fjson"],
     ["watch", "--since=@1", "-n1", "--full"]]
 

@@ -2,16 +2,8 @@
  * other. */
 #pragma once
 
-#include "lib/base/arena.h"
-#include "lib/base/table.h"
-
-/* Each file is read once. All zero is an empty one. */
-struct columns {
-    struct table files;
-    struct arena arena;
-};
-
-void columns_deinit(struct columns *columns);
+#include "client/cli/export/source_lines.h"
 
 /* The column in code points, or 0 if the file cannot be read, is not UTF-8 there, or lacks it. */
-uint32_t columns_convert(struct columns *columns, const char *path, uint32_t line, uint32_t column);
+uint32_t columns_convert(struct source_lines *sources, const char *path, uint32_t line,
+                         uint32_t column);

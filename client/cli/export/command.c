@@ -10,22 +10,28 @@ enum format {
     FORMAT_JSONL,
     FORMAT_SARIF,
     FORMAT_JUNIT,
+    FORMAT_GITHUB,
+    FORMAT_MARKDOWN,
+    FORMAT_HTML,
     FORMAT_SUPPRESSIONS,
 };
 
 struct options {
     enum format format;
     const char *baseline, *source_root;
+    uint64_t runs;
     unsigned sanitizer;
     bool has_sanitizer;
     struct selection selection;
 };
 
 static const char help[] =
-    "Write the reports to standard output in a format that CI systems read. Pending and "
+    "Write the reports to standard output in a format that CI systems or people read. Pending and "
     "spooled reports are waited for.\v" SELECTION_HELP "Examples:\n"
     "  symctl export --format sarif > symd.sarif\n"
     "  symctl export --format junit --baseline known-bugs.txt > symd.xml\n"
+    "  symctl export --format markdown --baseline known-bugs.txt >> \"$GITHUB_STEP_SUMMARY\"\n"
+    "  symctl export --format html --baseline known-bugs.txt > symd.html\n"
     "  symctl export --format suppressions --sanitizer thread > tsan.supp\n"
     "  symctl export --since 1h | gzip > reports.jsonl.gz";
 
@@ -46,27 +52,49 @@ static int print_line(void *context, const struct catalog_entry *entry)
     return fputs(buffer_text(&json), stdout) == EOF ? -EIO : 0;
 }
 
-static int print(struct view *view, const struct baseline *baseline, const struct options *options)
+static int print_bugs(const struct export_job *job, const struct options *options)
+{
+    switch (options->format) {
+    case FORMAT_SARIF:
+        return export_sarif(job, options->source_root);
+    case FORMAT_JUNIT:
+        return export_junit(job);
+    case FORMAT_GITHUB:
+        return export_github(job);
+    case FORMAT_MARKDOWN:
+        return export_markdown(job);
+    case FORMAT_HTML:
+        return export_html(job);
+    default:
+        return export_suppressions(job, options->has_sanitizer ? (int)options->sanitizer : -1);
+    }
+}
+
+static int print(struct view *view, struct outcome_question question, const struct options *options)
 {
     AUTO_GROUPING struct grouping grouping = {0};
     AUTO_CHECKOUT struct checkout checkout = {0};
-    struct export_job job = {&view->store, &grouping, baseline, &checkout};
-    if (options->format == FORMAT_JSONL) {
-        struct lines lines = {&job, 0};
-        int error = view_visit(view, UINT64_MAX, print_line, &lines);
-        return error < 0 ? error : lines.error;
-    }
+    AUTO_OUTCOME struct outcome outcome = {0};
+    struct export_job job = {&view->store,      &view->selection, &grouping,
+                             question.baseline, &checkout,        &outcome};
     int error = checkout_init(&checkout, options->source_root);
-    if (error == 0)
+    if (error == 0 && options->format != FORMAT_JSONL)
         error = grouping_read(&grouping, view);
+    question.lacks_reports |= view->met_damage;
     if (error == 0)
-        error = bugs_examine(&grouping, &view->store, &checkout);
+        error = outcome_read(&outcome, view, &grouping, question);
     if (error < 0)
         return error;
-    if (options->format == FORMAT_SUPPRESSIONS)
-        return export_suppressions(&job, options->has_sanitizer ? (int)options->sanitizer : -1);
-    return options->format == FORMAT_JUNIT ? export_junit(&job)
-                                           : export_sarif(&job, options->source_root);
+    if (options->format == FORMAT_JSONL) {
+        struct lines lines = {&job, 0};
+        error = view_visit(view, UINT64_MAX, print_line, &lines);
+        return error < 0 ? error : lines.error;
+    }
+    /* A suppression is made from a report's stack, which a pruned bug no longer has. */
+    if (options->format != FORMAT_SUPPRESSIONS)
+        outcome_add_pruned(&outcome, &grouping);
+    error = bugs_examine(&grouping, &view->store, &checkout);
+    return error < 0 ? error : print_bugs(&job, options);
 }
 
 int command_export(int argc, char **argv)
@@ -74,13 +102,17 @@ int command_export(int argc, char **argv)
     struct options options = {0};
     const struct option_row rows[] = {
         {"format", 'f', "FORMAT",
-         "jsonl (the default) for each report, or sarif, junit or suppressions for each bug",
+         "jsonl (the default) for each report, or sarif, junit, github, markdown, html or "
+         "suppressions for each bug",
          .choice = &options.format,
-         .choices = (const char *[]){"jsonl", "sarif", "junit", "suppressions", NULL}},
+         .choices = (const char *[]){"jsonl", "sarif", "junit", "github", "markdown", "html",
+                                     "suppressions", NULL}},
         {"baseline", 0, "FILE",
          "mark the bugs in FILE as known; jsonl leaves their reports out, and suppressions has "
          "only them",
          .single = &options.baseline},
+        {"runs", 0, "N", "say so if there are fewer than N runs, as `gate` does",
+         .number = &options.runs, .most = UINT32_MAX},
         {"source-root", 0, "FOLDER",
          "the checkout, which paths are relative to; by default the Git work tree around the "
          "current folder, or for SARIF that folder itself",
@@ -97,8 +129,12 @@ int command_export(int argc, char **argv)
     if (baseline_load(&baseline, options.baseline) < 0 || view_init(&view) < 0)
         return EXIT_FAILURE;
     view.selection = options.selection;
+    /* A run that ends in between then still counts as unfinished. */
+    if (view_read_runs(&view) < 0)
+        return EXIT_FAILURE;
     bool is_whole = view_wait(&view, WIRE_SELECT_ID, "") == 0;
-    if (view_read(&view) < 0 || print(&view, &baseline, &options) < 0)
+    struct outcome_question question = {&baseline, options.runs, !is_whole};
+    if (view_read(&view) < 0 || print(&view, question, &options) < 0)
         return EXIT_FAILURE;
     return is_whole && !view.met_damage ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -1,18 +1,28 @@
 /* The formats in which CI systems take bugs. Each prints one document, and logs its errors. */
 #pragma once
 
-#include "client/cli/stored/baseline.h"
+#include "client/cli/export/outcome.h"
 #include "client/cli/stored/bug.h"
 
 struct export_job {
-    const struct store *store;
+    struct store *store;
+    const struct selection *selection;
     const struct grouping *grouping;
     const struct baseline *baseline;
     struct checkout *checkout;
+    const struct outcome *outcome;
 };
+
+static inline bool export_is_known(const struct export_job *job, const struct group *group)
+{
+    return baseline_has(job->baseline, group->signature);
+}
 
 int export_sarif(const struct export_job *job, const char *source_root);
 int export_junit(const struct export_job *job);
+int export_github(const struct export_job *job);
+int export_markdown(const struct export_job *job);
+int export_html(const struct export_job *job);
 
 /* The words for `--sanitizer`, up to a NULL. */
 extern const char *const suppression_runtimes[];

@@ -5,7 +5,7 @@
 
 static bool is_known(const struct export_job *job, size_t position)
 {
-    return baseline_has(job->baseline, job->grouping->groups[position]->signature);
+    return export_is_known(job, job->grouping->groups[position]);
 }
 
 static int write_items(const struct export_job *job, export_writer *write, void *context,
@@ -51,4 +51,12 @@ struct span export_cut(const char *text, size_t limit)
     for (int steps = 3; steps && size && (text[size] & 0xc0) == 0x80; steps--)
         size--;
     return span_between(text, text + size);
+}
+
+void export_add_shortened(struct buffer *out, const char *text, size_t limit)
+{
+    struct span start = export_cut(text, limit);
+    buffer_add_span(out, start);
+    if (*start.end)
+        buffer_add_text(out, "...");
 }

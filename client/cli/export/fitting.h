@@ -20,3 +20,6 @@ int export_fit(const struct export_job *job, export_writer *write, void *context
 
 /* The longest start of the text that has at most `limit` bytes and ends between characters. */
 struct span export_cut(const char *text, size_t limit);
+
+/* Appends the text, or if it has over `limit` bytes that start of it and "...". */
+void export_add_shortened(struct buffer *out, const char *text, size_t limit);

@@ -54,7 +54,7 @@ static int add_location(struct buffer *out, const struct export_job *job, const 
         return error;
     add_attribute(out, "file", bug.file);
     buffer_printf(out, " line=\"%" PRIu32 "\"", bug.line);
-    return 0;
+    return error;
 }
 
 /* Escaped lines lose their middle, since a report ends with its summary and its command. */
@@ -101,8 +101,11 @@ static int add_failure(struct document *document, struct buffer *out, const stru
     buffer_add_char(out, '>');
     size_t tests_limit = document->text_limit / 4;
     add_lines(document, out, &tests, tests_limit);
-    buffer_printf(out, "Reports: %" PRIu64 ". The latest is %s:\n\n", group->seen,
-                  group_field(group, CATALOG_ID));
+    buffer_printf(out, "Reports: %" PRIu64 ". ", group->seen);
+    if (error == STORE_REMOVED)
+        buffer_add_text(out, "They have been pruned.\n");
+    else
+        buffer_printf(out, "The latest is %s:\n\n", group_field(group, CATALOG_ID));
     add_lines(document, out, &lines,
               document->text_limit - (tests.size < tests_limit ? tests.size : tests_limit));
     buffer_add_text(out, "</failure>\n");
@@ -117,7 +120,7 @@ static int write_case(void *context, const struct group *group, struct buffer *o
     buffer_add_text(out, "    <testcase");
     add_attribute(out, "classname", *program ? program : "symd");
     add_name(out, group);
-    bool is_known = baseline_has(document->job->baseline, group->signature);
+    bool is_known = export_is_known(document->job, group);
     if (!is_known)
         error = add_location(out, document->job, group);
     buffer_add_text(out, " time=\"0\">\n");
@@ -148,12 +151,27 @@ static void add_rest(struct buffer *out, size_t count, const char *sort, const c
                 count, sort);
 }
 
+/* An error says that a test could not give its verdict. One case has all the reasons. */
+static void add_doubts(struct buffer *out, const struct outcome *outcome)
+{
+    buffer_add_text(out,
+                    "    <testcase classname=\"symd\" name=\"all runs were heard to their end\""
+                    " time=\"0\">\n      <error");
+    add_attribute(out, "message", outcome->doubts[0]);
+    buffer_add_text(out, ">Bugs may be missing:\n");
+    for (size_t i = 0; i < outcome->doubt_count; i++) {
+        escape_text(out, ESCAPE_XML, outcome->doubts[i]);
+        buffer_add_char(out, '\n');
+    }
+    buffer_add_text(out, "</error>\n    </testcase>\n");
+}
+
 int export_junit(const struct export_job *job)
 {
     const struct grouping *grouping = job->grouping;
     size_t skipped = 0;
     for (size_t i = 0; i < grouping->count; i++)
-        skipped += baseline_has(job->baseline, grouping->groups[i]->signature);
+        skipped += export_is_known(job, grouping->groups[i]);
     size_t failures = grouping->count - skipped, share = TEXTS_SIZE_MAX / (failures + 1);
     struct document document = {.job = job,
                                 .text_limit = share < TEXT_SIZE_MAX ? share : TEXT_SIZE_MAX};
@@ -167,16 +185,20 @@ int export_junit(const struct export_job *job)
     add_rest(&body.text, body.known_left_out, "known", "skipped");
     failures -= body.new_left_out ? body.new_left_out - 1 : 0;
     skipped -= body.known_left_out ? body.known_left_out - 1 : 0;
+    size_t errors = job->outcome->doubt_count > 0, tests = failures + skipped + errors;
+    if (errors)
+        add_doubts(&body.text, job->outcome);
     /* Some CI systems take a file with no test for a failure. */
-    if (!grouping->count)
+    if (!tests) {
         buffer_add_text(&body.text,
                         "    <testcase classname=\"symd\" name=\"no reports\" time=\"0\"/>\n");
-    size_t tests = grouping->count ? failures + skipped : 1;
+        tests = 1;
+    }
     printf("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
-           "<testsuites name=\"symd\" tests=\"%zu\" failures=\"%zu\" errors=\"0\">\n"
-           "  <testsuite name=\"symd\" tests=\"%zu\" failures=\"%zu\" errors=\"0\""
+           "<testsuites name=\"symd\" tests=\"%zu\" failures=\"%zu\" errors=\"%zu\">\n"
+           "  <testsuite name=\"symd\" tests=\"%zu\" failures=\"%zu\" errors=\"%zu\""
            " skipped=\"%zu\" time=\"0\">\n%s  </testsuite>\n</testsuites>\n",
-           tests, failures, tests, failures, skipped, buffer_text(&body.text));
+           tests, failures, errors, tests, failures, errors, skipped, buffer_text(&body.text));
     if (body.text.failed && error == 0)
         error = log_error(-ENOMEM, "cannot write JUnit XML");
     buffer_deinit(&body.text);

@@ -2,26 +2,70 @@
 
 #include <inttypes.h>
 
+#include "lib/base/file.h"
+#include "lib/base/span.h"
+
+static void take_position(struct report *report, const struct group *group)
+{
+    struct span file;
+    uint32_t line = span_split_location(span_of(group_position(group)), &file);
+    struct source_frame *source = line ? arena_allocate(&report->arena, 1, sizeof *source) : NULL;
+    if (source)
+        *source = (struct source_frame){
+            .file = arena_copy_text(&report->arena, file.at, span_size(file)), .line = line};
+    report->top.source = source;
+}
+
 int loaded_bug_init(struct loaded_bug *bug, const struct export_job *job, const struct group *group)
 {
     *bug = (struct loaded_bug){.report = report_empty(), .place = group_position(group)};
     struct report *report = &bug->report;
     int error = store_load(job->store, group_field(group, CATALOG_ID), REPORT_FINISHED, report);
-    if (error < 0) {
+    bug->has_report = error == 0;
+    if (!bug->has_report) {
         report_deinit(report);
-        return error == STORE_REMOVED ? 0 : error;
+        *report = report_empty();
+        take_position(report, group);
     }
     const struct source_frame *source = checkout_locate(job->checkout, report).source;
     if (source && source->file && source->line)
         bug->file = checkout_relative(job->checkout, source->file);
-    if (bug->file) {
+    if (source && bug->file) {
         bug->line = source->line;
         bug->place = arena_printf(&report->arena, "%s:%" PRIu32, bug->file, bug->line);
     }
-    return 0;
+    return error == STORE_REMOVED ? 0 : error;
 }
 
 void loaded_bug_deinit(struct loaded_bug *bug)
 {
     report_deinit(&bug->report);
+}
+
+const char *loaded_bug_function(const struct stack_walk *walk)
+{
+    const char *function = walk->place.source ? walk->place.source->function : NULL;
+    if (!function || !*function)
+        return "??";
+    return strchr(function, '(') && *walk->name ? walk->name : function;
+}
+
+void loaded_bug_add_place(struct buffer *out, struct checkout *checkout,
+                          const struct stack_walk *walk)
+{
+    const struct source_frame *source = walk->place.source;
+    const struct report_frame *frame = walk->place.frame;
+    if (source && source->file) {
+        /* Where a runtime was built is of no use to anyone. */
+        const char *file =
+            walk->origin == ORIGIN_RUNTIME ? file_base_name(source->file) : source->file;
+        const char *relative =
+            walk->origin == ORIGIN_OWN ? checkout_relative(checkout, source->file) : NULL;
+        buffer_printf(out, "%s:%" PRIu32, relative ? relative : file, source->line);
+    } else if (frame->module != REPORT_NO_MODULE) {
+        const struct report_module *module = &walk->report->modules[frame->module];
+        buffer_printf(out, "%s+0x%" PRIx64, module->file.path, frame->lookup_pc - module->bias);
+    } else {
+        buffer_add_hex(out, frame->pc);
+    }
 }

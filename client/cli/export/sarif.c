@@ -7,6 +7,7 @@
 #include <zlib.h>
 
 #include "client/cli/export/fitting.h"
+#include "client/cli/export/loaded_bug.h"
 #include "client/cli/export/sarif_result.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/json.h"
@@ -90,7 +91,7 @@ static void try_result(struct document *document, const struct group *group,
     sarif_set(sarif, result, "ruleIndex", add_rule(document, rule));
     if (baseline->path)
         sarif_set(sarif, result, "baselineState",
-                  json_string(baseline_has(baseline, group->signature) ? "unchanged" : "new"));
+                  json_string(export_is_known(document->job, group) ? "unchanged" : "new"));
     add_json(item, result, 0);
     if (!has_room(document, item->size, with_details))
         buffer_deinit(item);
@@ -102,21 +103,24 @@ static int write_result(void *context, const struct group *group, struct buffer 
     struct document *document = context;
     if (!has_room(document, 0, false))
         return 0;
-    AUTO_REPORT struct report report = report_empty();
-    int error =
-        store_load(document->job->store, group_field(group, CATALOG_ID), REPORT_FINISHED, &report);
-    if (error < 0)
-        report_deinit(&report);
+    AUTO_LOADED_BUG struct loaded_bug bug;
+    int error = loaded_bug_init(&bug, document->job, group);
     if (has_room(document, 0, true))
-        try_result(document, group, &report, true, item);
+        try_result(document, group, &bug.report, true, item);
     if (!item->size)
-        try_result(document, group, &report, false, item);
+        try_result(document, group, &bug.report, false, item);
     measure(&document->packer, item);
     document->count++;
-    return error == STORE_REMOVED ? 0 : error;
+    return error;
 }
 
-static void add_notice(struct sarif *sarif, json_t *run, const struct export_body *body)
+static void notify(struct sarif *sarif, json_t *notices, const char *level, const char *text)
+{
+    sarif_append(sarif, notices,
+                 json_pack("{ss so}", "level", level, "message", sarif_message(text)));
+}
+
+static void note_left_out(struct sarif *sarif, json_t *notices, const struct export_body *body)
 {
     size_t left_out = body->new_left_out + body->known_left_out;
     if (!left_out && !sarif->has_left_out)
@@ -131,10 +135,21 @@ static void add_notice(struct sarif *sarif, json_t *run, const struct export_bod
                       left_out ? ", and " : "");
     buffer_add_text(&text, ": `symctl groups` and `symctl show` have all");
     log_message("%s", buffer_text(&text));
-    sarif_set(sarif, run, "invocations",
-              json_pack("[{sb s[{ss s{ss}}]}]", "executionSuccessful", true,
-                        "toolExecutionNotifications", "level", "warning", "message", "text",
-                        buffer_text(&text)));
+    notify(sarif, notices, "warning", buffer_text(&text));
+}
+
+/* A tool that did not succeed has not shown that the bugs which it lacks are gone. */
+static void add_invocation(struct sarif *sarif, json_t *run, const struct export_body *body)
+{
+    const struct outcome *outcome = sarif->job->outcome;
+    AUTO_JSON json_t *notices = json_array();
+    for (size_t i = 0; i < outcome->doubt_count; i++)
+        notify(sarif, notices, "error", outcome->doubts[i]);
+    note_left_out(sarif, notices, body);
+    if (json_array_size(notices))
+        sarif_set(sarif, run, "invocations",
+                  json_pack("[{sb sO}]", "executionSuccessful", !outcome->doubt_count,
+                            "toolExecutionNotifications", notices));
 }
 
 static int print_document(struct document *document)
@@ -147,7 +162,7 @@ static int print_document(struct document *document)
         "originalUriBaseIds", SARIF_ROOT_ID, "uri", sarif_root_uri(&document->sarif),
         "columnKind", "unicodeCodePoints");
     /* clang-format on */
-    add_notice(&document->sarif, run, &body);
+    add_invocation(&document->sarif, run, &body);
     AUTO_BUFFER struct buffer head = {0};
     add_json(&head, run, JSON_EMBED);
     printf("{\"version\": \"2.1.0\", \"$schema\": \"" SCHEMA
@@ -176,6 +191,6 @@ int export_sarif(const struct export_job *job, const char *source_root)
         return log_error(-ENOMEM, "cannot write SARIF");
     int error = print_document(&document);
     deflateEnd(&document.packer);
-    columns_deinit(&document.sarif.columns);
+    source_lines_deinit(&document.sarif.sources);
     return error;
 }

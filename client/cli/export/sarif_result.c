@@ -73,6 +73,11 @@ static json_t *message(const char *text, size_t limit)
     return line.failed ? NULL : json_pack("{so}", "text", string_of(&literal));
 }
 
+json_t *sarif_message(const char *text)
+{
+    return message(text, TEXT_MAX);
+}
+
 static json_t *uri(const char *before, const char *path, const char *after)
 {
     AUTO_BUFFER struct buffer text = {0};
@@ -115,7 +120,7 @@ static json_t *physical_location(struct sarif *sarif, const struct source_frame 
     if (!source->line)
         return physical;
     json_t *region = json_pack("{sI}", "startLine", (json_int_t)source->line);
-    uint32_t column = columns_convert(&sarif->columns, path, source->line, source->column);
+    uint32_t column = columns_convert(&sarif->sources, path, source->line, source->column);
     if (column)
         sarif_set(sarif, region, "startColumn", json_integer(column));
     sarif_set(sarif, physical, "region", region);

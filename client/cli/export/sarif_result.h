@@ -9,7 +9,7 @@
 struct sarif {
     const struct export_job *job;
     const char *root; /* the base of the URIs: absolute, and with no slash at its end */
-    struct columns columns;
+    struct source_lines sources;
     bool has_left_out; /* something that a result's `leftOut` counts */
     bool failed;
 };
@@ -17,6 +17,9 @@ struct sarif {
 /* These take over the value, and note a lack of memory in `failed`. */
 void sarif_set(struct sarif *sarif, json_t *object, const char *key, json_t *value);
 void sarif_append(struct sarif *sarif, json_t *list, json_t *value);
+
+/* A message object that a viewer shows as this very text. */
+json_t *sarif_message(const char *text);
 
 json_t *sarif_root_uri(const struct sarif *sarif);
 

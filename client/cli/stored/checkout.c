@@ -106,23 +106,24 @@ void checkout_deinit(struct checkout *checkout)
     arena_deinit(&checkout->arena);
 }
 
-static const char *relative_of(const struct checkout *checkout, const struct file *file)
+static bool exists(struct checkout *checkout, const char *relative)
+{
+    return relative && find_file(checkout, checkout->root, relative)->real;
+}
+
+static const char *relative_of(struct checkout *checkout, const struct file *file)
 {
     const char *relative = NULL;
     if (checkout->built_in)
         relative = checkout_below(checkout->built_in, file->path);
-    if (relative || checkout->is_built_in_given)
+    /* A folder that was only guessed counts for no file that the checkout lacks. */
+    if (checkout->is_built_in_given || exists(checkout, relative))
         return relative;
     relative = checkout_below(checkout->root, file->path);
     /* A build in a linked folder records the link, which the root no longer has. */
     if (!relative && file->real)
         relative = checkout_below(checkout->root, file->real);
     return relative;
-}
-
-static bool exists(struct checkout *checkout, const char *relative)
-{
-    return relative && find_file(checkout, checkout->root, relative)->real;
 }
 
 /* A relative path, as -ffile-prefix-map and UBSan leave it, is tried from where the program ran,
@@ -142,7 +143,7 @@ const char *checkout_readable(struct checkout *checkout, const char *file)
     const char *relative = checkout_relative(checkout, file);
     const char *real = relative ? find_file(checkout, checkout->root, relative)->real : NULL;
     const char *inside = real ? checkout_below(checkout->root, real) : NULL;
-    return inside && !strstr(inside - 1, "/.") ? real : NULL;
+    return inside && *checkout->root && !strstr(inside - 1, "/.") ? real : NULL;
 }
 
 /* `relative` is the end of a longer path, so a slash precedes it. */

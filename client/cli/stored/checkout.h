@@ -37,7 +37,8 @@ bool checkout_holds(struct checkout *checkout, const char *path);
 const char *checkout_relative(struct checkout *checkout, const char *file);
 
 /* The real path of that file if its lines may be published, or NULL. They may not if a link leads
- * out of the checkout, or if the file or a folder above it is hidden, as .git/config is. */
+ * out of the checkout, if the file or a folder above it is hidden, as .git/config is, or if the
+ * root is "/". */
 const char *checkout_readable(struct checkout *checkout, const char *file);
 
 /* Appends an absolute path with no "." or ".." in it. */
