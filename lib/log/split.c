@@ -32,8 +32,10 @@ static bool continues_trace(const struct splitter *trace, const struct log_line 
 {
     if (trace->form != FORM_TRACE || trace->dialect != line->dialect)
         return false;
-    if (line->kind == LINE_HEADER || !trace->frames)
-        return !trace->frames;
+    if (line->kind == LINE_HEADER)
+        return !trace->frames && !(line->header.precedes_fault && trace->last_address);
+    if (!trace->frames)
+        return true;
     if (line->frame.is_numbered)
         return line->frame.number || trace->has_header;
     if (trace->lines_since_frame > (trace->has_header ? LINES_BETWEEN_FRAMES_MAX : 0))

@@ -25,6 +25,7 @@ static bool read_header(struct log_line *line)
         header->kind = span_before(rest, " ");
         header->title = span_before(span_between(rest.at - strlen("SIG"), rest.end), " received ");
         bool is_received = span_skip_past(&rest, " received ");
+        header->precedes_fault = span_starts(rest, "at time="); /* Abseil's order, and not glog's */
         if (span_skip(&rest, "by PID ") && span_take_decimal(&rest, &pid))
             header->pid = (uint32_t)pid;
         return is_received;

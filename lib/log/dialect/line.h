@@ -80,6 +80,7 @@ struct header_line {
     struct span location;       /* in the source, for UBSan */
     struct span frames_in_line; /* frames that follow on this line, separated by spaces */
     bool is_of_signal;          /* a sanitizer's: its stack starts at a faulting instruction */
+    bool precedes_fault; /* the PC is printed after it, so an earlier one is another crash's */
 };
 
 struct frame_line {
