@@ -46,19 +46,26 @@ static void open_debug_info(struct module *module)
     image_get_layout(image, &module->input.code, &module->input.data);
 }
 
+/* Raises `newest` to the number that follows `mark` in the text, if there is one. */
+static void note_version(const char *text, const char *mark, uint16_t *newest)
+{
+    const char *found = text ? strstr(text, mark) : NULL;
+    unsigned long version = found ? strtoul(found + strlen(mark), NULL, 10) : 0;
+    if (version > *newest && version <= UINT16_MAX)
+        *newest = (uint16_t)version;
+}
+
 /* Compilers sign there, and so do all linkers but GNU's two, of which only gold folds functions. */
 static void read_comments(struct module *module)
 {
-    static const char mark[] = "clang version ";
     struct bytes section = image_find_section(&module->image, ".comment");
     if (!section.size && module->debug_image.elf)
         section = image_find_section(&module->debug_image, ".comment");
     module->linker_can_fold = module->input.is_from_gold || !section.size;
     for (struct cursor comments = cursor_over(section); cursor_left(&comments);) {
-        const char *comment = cursor_string(&comments), *found = strstr(comment, mark);
-        unsigned long version = found ? strtoul(found + strlen(mark), NULL, 10) : 0;
-        if (version > module->info.clang_version && version <= UINT16_MAX)
-            module->info.clang_version = (uint16_t)version;
+        const char *comment = cursor_string(&comments);
+        note_version(comment, "clang version ", &module->info.clang_version);
+        note_version(strstr(comment, "GCC: ("), ") ", &module->info.gcc_version);
         module->linker_can_fold |= strstr(comment, "Linker: ") || strstr(comment, "mold ");
     }
 }

@@ -20,7 +20,7 @@
 enum {
     INDEX_MAGIC_SIZE = 8,
     /* Raise it when the layout changes, and when the indexer would give other answers. */
-    INDEX_VERSION = 11,
+    INDEX_VERSION = 12,
     INDEX_PAGE_SIZE = 4096,
     INDEX_CHECKSUM_SIZE = 8,
     INDEX_COLUMNS_MAX = 10,
@@ -59,6 +59,7 @@ enum {
     INFO_HAS_LINES,
     INFO_HAS_SYMBOLS,
     INFO_CLANG_VERSION,
+    INFO_GCC_VERSION,
     INFO_BUILD_ID,
     INFO_CODE_SAMPLE,
     INFO_CODE_CHECKSUM,

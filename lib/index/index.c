@@ -113,6 +113,7 @@ static bool read_info(struct index *index)
         .has_lines = fields[INFO_HAS_LINES],
         .has_symbols = fields[INFO_HAS_SYMBOLS],
         .clang_version = (uint16_t)fields[INFO_CLANG_VERSION],
+        .gcc_version = (uint16_t)fields[INFO_GCC_VERSION],
         .build_id = build_id_at(index, fields[INFO_BUILD_ID]),
         .code_sample = fields[INFO_CODE_SAMPLE],
         .code_checksum = fields[INFO_CODE_CHECKSUM],

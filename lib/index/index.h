@@ -77,7 +77,8 @@ struct index_info {
     uint16_t machine; /* ELF e_machine; 0 if the module could not be read */
     bool is_64_bit, is_relocatable;
     bool has_lines, has_symbols;
-    uint16_t clang_version; /* the newest that compiled any of it, as in 19; 0 if none did */
+    /* The newest of each that compiled any of it, as in 19; 0 if none did, or none has signed. */
+    uint16_t clang_version, gcc_version;
     struct build_id build_id;
     /* Checksums of the machine code, which tell apart builds that have one build-id. The first is
      * of samples. The second is of all of it, and is taken only for a whole index of a module with

@@ -171,6 +171,7 @@ static void add_info(struct index_writer *writer, const struct index_info *info)
         [INFO_HAS_LINES] = info->has_lines,
         [INFO_HAS_SYMBOLS] = info->has_symbols,
         [INFO_CLANG_VERSION] = info->clang_version,
+        [INFO_GCC_VERSION] = info->gcc_version,
         [INFO_CODE_SAMPLE] = info->code_sample,
         [INFO_CODE_CHECKSUM] = info->code_checksum,
         [INFO_LOAD_START] = info->load_start,

@@ -5,6 +5,10 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/escape.h"
 
+enum {
+    FIRST_NEWER_GCC = 15
+};
+
 void names_deinit(struct names *names)
 {
     free(names->frames);
@@ -38,7 +42,7 @@ static enum runtime_maker find_maker(struct names *names, const struct place *pl
     if (info->clang_version)
         names->seen_maker = MAKER_CLANG;
     else if (is_gcc_runtime(name) || !span_find(name, ".so"))
-        names->seen_maker = MAKER_NEWER_GCC;
+        names->seen_maker = info->gcc_version >= FIRST_NEWER_GCC ? MAKER_NEWER_GCC : MAKER_GCC;
     return names->seen_maker ?: MAKER_CLANG;
 }
 

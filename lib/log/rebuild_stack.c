@@ -212,8 +212,13 @@ void rebuild_frame(struct names *names, struct stacks *stacks, const struct log_
     buffer_clear(&stack->held);
 
     struct code code = {0};
-    if (line->naming != NAMING_DONE)
+    if (line->naming != NAMING_DONE) {
+        /* The lines of another process, with another runtime, may have come in between. */
+        if (stack->maker)
+            names->seen_maker = stack->maker;
         names_find_code(names, &line->place, AS_RUNTIME, &code);
+        stack->maker = names->seen_maker;
+    }
     if (stack->awaits_summary)
         choose_summary(names, stack, line, &code);
     if (line->naming != NAMING_DONE) {

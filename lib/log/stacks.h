@@ -27,6 +27,7 @@ struct open_stack {
     bool closed;
     uint64_t next_read, next_written; /* frame numbers */
     uint64_t module_hash, bias;       /* of the last frame */
+    unsigned maker;                   /* an enum runtime_maker, as its frames have shown so far */
 
     /* A line that ThreadSanitizer leaves out if it is the stack's last. */
     struct buffer held;
