@@ -142,6 +142,9 @@ def test_abseil(logs, symd):
     # Debian's build walks by frame pointers and has none, so only the PC is of use.
     log = run(program, "fault", check=False).stderr
     check(logs, symd, log, at("fault"), "glog", "SEGV", "-e", program)
+    # Newer releases then print no frame at all below the PC.
+    bare = "".join(line for line in log.splitlines(True) if not line.startswith(" "))
+    assert len(logs.stored(symd, bare * 2, "-e", program)) == 2
 
 
 @pytest.mark.ci
@@ -209,8 +212,9 @@ def test_a_tombstone(logs, symd):
 SYSTEMD = """import ctypes, glob, os, sys
 [library] = glob.glob("/usr/lib/*/systemd/libsystemd-shared-*.so")
 text = ctypes.c_char_p()
-assert ctypes.CDLL(library).parse_elf_object(os.open(sys.argv[1], 0), sys.argv[2].encode(), False,
-                                             ctypes.byref(text), None) >= 0
+root = [None] * (int(library.rpartition("-")[2][:3]) >= 257)  # a parameter of newer releases
+assert ctypes.CDLL(library).parse_elf_object(os.open(sys.argv[1], 0), sys.argv[2].encode(), *root,
+                                             False, ctypes.byref(text), None) >= 0
 print(text.value.decode())"""
 
 

@@ -9,6 +9,7 @@ import subprocess
 import pytest
 
 import trace_logs
+from distribution import DEBUG_PYTHON
 from harness import SYMCTL, TIMEOUT, places, run
 from sanitizer_logs import logs_fixture  # noqa: F401
 from test_filter_dialects import CALLS, FAULT, SOURCES, at, in_shop, loggers, traces
@@ -31,7 +32,7 @@ def install(program, folder):
 
 
 @pytest.mark.sanitized
-@pytest.mark.parametrize("machine", MACHINES)
+@pytest.mark.parametrize("machine", ["x86-64", pytest.param("AArch64", marks=pytest.mark.ci)])
 def test_each_dialect_tells_a_rebuilt_file(logs, symd, tmp_path, machine):
     compiler, emulator = MACHINES[machine]
     program = install(traces(logs, compiler=compiler), tmp_path)
@@ -58,7 +59,7 @@ def test_each_dialect_tells_a_rebuilt_file(logs, symd, tmp_path, machine):
     assert len(symd.list()) == len(written)
 
 
-@pytest.mark.parametrize("machine", MACHINES)
+@pytest.mark.parametrize("machine", ["x86-64", pytest.param("AArch64", marks=pytest.mark.ci)])
 def test_a_fault_that_has_moved_below_callers_that_have_not(logs, tmp_path, machine):
     """A tail call leads to the fault, and leaves no frame."""
     compiler, emulator = MACHINES[machine]
@@ -165,7 +166,7 @@ def test_no_frame_of_an_interrupted_program_loses_its_name(logs, tmp_path):
     """A profiler's signal stops it at any instruction. Each stack is also taken without the frames
     of the handler, and without its outer ones."""
     sampler = logs.compiled("sampler.so", "gcc", "-shared", "-fPIC", SOURCES / "sampler.c")
-    samples = run("/usr/bin/python3.11d", "-c", "for _ in range(9000): sorted(map(str, range(50)))",
+    samples = run(DEBUG_PYTHON, "-c", "for _ in range(9000): sorted(map(str, range(50)))",
                   env={"LD_PRELOAD": str(sampler)}).stdout.split("next\n")[:-1]
     assert len(samples) > 9
     for part in slice(None), slice(2, None), slice(5):

@@ -204,6 +204,8 @@ def moved(logs, tmp_path):
         shutil.copy(original, path)
         # Without libc's frames, a cache of the test's own stays cheap.
         log = re.sub(r".*\.so\..*\n", "", logs.of(path, "raw", case))
+        if compiler == "gcc":  # it stands for runtimes that print no build-id, as its own did
+            log = re.sub(r" \(BuildId: \w+\)", "", log)
         path.unlink()
         return log, path, original
     return make
