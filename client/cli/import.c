@@ -47,7 +47,7 @@ static const char help[] =
     "(plain, gzip or zstd), or - for standard input. A damaged report is named and skipped, "
     "and the exit status is then 1.\n\nExamples:\n"
     "  symctl import shard-*\n"
-    "  ssh builder symctl export | symctl import -";
+    "  ssh builder symctl export --with-runs | symctl import -";
 
 static int publish_items(struct store *store, void *context)
 {

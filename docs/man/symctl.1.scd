@@ -55,6 +55,10 @@ did.
 	The same, with 1 by default, but only for bugs whose signatures are not in
 	_file_. Each of its lines starts with a signature, as those of *groups* do.
 
+*--linger* _duration_
+	How long those two wait for sanitized processes that outlive the command;
+	*10s* by default. Those that are left are named, and the status is 125.
+
 *--defer* _when_
 	When a sanitized process goes on without waiting for names: *auto*, the
 	default, for a fatal report that nobody else reads; *always*, so that
@@ -68,7 +72,8 @@ did.
 	Store the reports, but do not print them.
 
 *--no-summary*
-	Leave out the summary.
+	Leave out the summary, and the line with which a clean gate says how many
+	sanitized processes it watched.
 
 *--hang-after* _duration_
 	Report every thread of each process that makes no progress for this long,
@@ -248,6 +253,9 @@ blind or unfinished. See also *CHOOSING REPORTS*.
 	Mark the bugs in _file_ as known. *jsonl* leaves their reports out, and
 	*suppressions* has only them.
 
+*--with-runs*
+	Add the records of the runs to *jsonl*, for *import* and *gate*.
+
 *--sanitizer* _name_
 	Whose suppressions to write, if there are bugs of several: *address*, *leak*,
 	*thread* or *undefined*.
@@ -293,7 +301,8 @@ it, the file is standard input. _folder_ can be the output folder of AFL++.
 
 Remove reports and cached indexes. With no option, apply the limits of
 *symd.conf*(5) to both. With the options of *CHOOSING REPORTS*, the limits below
-apply to those reports alone, and with no limit they all go.
+apply to those reports alone, and with no limit they all go. The record of a run
+outlasts its reports, and goes only by *--run* or by time.
 
 *--older-than* _duration_
 	Remove older reports.

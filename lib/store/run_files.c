@@ -185,12 +185,15 @@ static int list_folder(const char *path, DIR **files)
 static int read_all(DIR *files, struct run_list *list)
 {
     char id[NAME_SIZE];
+    int folder = dirfd(files);
+    if (folder < 0)
+        return negative_errno();
     for (struct dirent *file; (file = readdir(files));) {
         if (!id_of(file->d_name, id))
             continue;
         struct run_record *record =
             arena_append(&list->arena, &list->records, &list->count, sizeof *record);
-        int error = record ? run_files_read(dirfd(files), id, &list->arena, record) : -ENOMEM;
+        int error = record ? run_files_read(folder, id, &list->arena, record) : -ENOMEM;
         if (error == -ENOENT)
             list->count--;
         else if (error < 0)
@@ -243,7 +246,9 @@ void run_files_trim(const char *path, size_t limit)
     size_t excess = list.count - (limit - limit / 10);
     /* The newest are what `--run last` and a merge job ask about, so they stay in any case. */
     list.count -= limit / 10;
-    remove_oldest(dirfd(files), &list, false, remove_oldest(dirfd(files), &list, true, excess));
+    int folder = dirfd(files);
+    if (folder >= 0)
+        remove_oldest(folder, &list, false, remove_oldest(folder, &list, true, excess));
 }
 
 /* A damaged record has no origin, and one of a run that went on when it was copied has no end. */

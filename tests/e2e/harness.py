@@ -1,6 +1,7 @@
 """What the end-to-end tests share: the build, compilers, and a symd in a folder of its own."""
 import json
 import os
+import re
 import signal
 import sqlite3
 import subprocess
@@ -47,6 +48,13 @@ def wait_until(condition, what):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.005)
     return value
+
+
+def watched_by_clean_gate(stderr):
+    """The count in the one line that a gate without reports prints. There must be nothing else."""
+    line = re.fullmatch(r"symctl: no reports in run [0-9a-f.]+; (\d+) watched\n", stderr)
+    assert line, stderr
+    return int(line[1])
 
 
 def marked_line(source, mark):

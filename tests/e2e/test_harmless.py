@@ -8,7 +8,7 @@ from signal import SIGABRT, SIGILL, SIGSEGV
 
 import pytest
 
-from harness import BUILD, PRELOAD, ROOT, SYMCTL, run
+from harness import BUILD, PRELOAD, ROOT, SYMCTL, run, watched_by_clean_gate
 from namespaces import require_namespaces
 from sanitized_programs import BOTH_KINDS, SOURCES, build, report_count, run_natively
 from shim_support import functions, needs_root, notes
@@ -64,7 +64,7 @@ def test_a_suppression_still_matches_under_a_filter(symd, undefined, tmp_path):
     env = {"UBSAN_OPTIONS": f"suppressions={tmp_path}/rules"}
     assert run_natively(undefined, "confine", "prctl", "overflow", env=env).stderr == ""
     result = gate(symd, undefined, "confine", "prctl", "overflow", env=env)
-    assert (result.returncode, result.stdout, result.stderr) == (0, "0\n", "")
+    assert (result.returncode, result.stdout, watched_by_clean_gate(result.stderr)) == (0, "0\n", 1)
 
 
 @pytest.mark.parametrize("way, step, fatal", [

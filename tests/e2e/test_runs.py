@@ -173,7 +173,9 @@ def test_shards_are_merged_once_each(symd, program, tmp_path, form):
     expected = [{**run, "imported": None} for each in shards for run in runs(each)]
     for each in shards:
         if form == "exports":
-            text = each.ctl("export").stdout + each.ctl("runs", "-f", "json").stdout
+            text = each.ctl("export", "--with-runs").stdout
+            assert text == each.ctl("export").stdout + each.ctl("runs", "-f", "json").stdout
+            assert len(each.ctl("export").stdout.splitlines()) == len(each.list())
             shutil.rmtree(each.directory)
             each.directory.with_suffix(".jsonl").write_text(text.replace("\n", "\r\n"))
         elif form == "artifacts":
@@ -239,3 +241,11 @@ def test_past_the_limit_clean_records_go_first(symd, tmp_path):
     symd.ctl("import", "-", input=json.dumps(clean))
     kept = [run["id"] for run in runs(symd)]
     assert kept == [f"{number:016x}" for number in (0, *range(1002, 10000))] + [clean["id"]]
+
+
+def test_gate_ends_with_how_many_it_watched(symd, program):
+    for command, count in ((["true"], 0), (["sh", "-c", f"{program}; {program}"], 2)):
+        said = symd.ctl("run", "--error-exitcode=1", "--", *command).stderr
+        assert said == f"symctl: no reports in run {runs(symd)[-1]['id']}; {count} watched\n"
+    assert symd.ctl("run", "--", program).stderr == ""
+    assert symd.ctl("run", "--error-exitcode=1", "--no-summary", "--", program).stderr == ""

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from distribution import OLDER_CLANG
-from harness import FIXTURES, SYMCTL, marked_line, places, run, wait_until
+from harness import FIXTURES, SYMCTL, marked_line, places, run, wait_until, watched_by_clean_gate
 from namespaces import require_namespaces
 from sanitized_programs import (AWKWARD, BOTH_KINDS, SOURCES, build, build_awkward, report_count)
 
@@ -41,7 +41,7 @@ def kinds(symd):
 
 def test_a_clean_command_passes(symd, undefined):
     result = shell(symd, f"env -i {undefined} say; /sbin/ldconfig --version >/dev/null")
-    assert (result.returncode, result.stderr) == (0, "")
+    assert (result.returncode, watched_by_clean_gate(result.stderr)) == (0, 1)
 
 
 @pytest.mark.parametrize("script", [
@@ -119,7 +119,7 @@ def test_a_sanitized_program_that_takes_no_preload(symd, compiled, flag, reason)
     assert "cannot hear" in symd.ctl("run", "--", program).stderr
     assert gate(symd, SYMCTL, "run", "--", program).returncode == BLIND
     plain = gate(symd, compiled("plain", "gcc", flag, source))
-    assert (plain.returncode, plain.stderr) == (0, "")
+    assert (plain.returncode, watched_by_clean_gate(plain.stderr)) == (0, 0)
 
 
 @pytest.mark.parametrize("finding", ["overflow", "abort"])

@@ -16,7 +16,7 @@ from hang_support import (GDB, SOURCES, UNPRIVILEGED, allow_cores, at, by_name, 
                           gcore, hanging, library, needs_kernel_cores, settle, statuses,
                           threads_program)
 from distribution import DEBUG_PYTHON
-from harness import BUILD, SYMCTL, TIMEOUT, places, run, wait_until
+from harness import BUILD, SYMCTL, TIMEOUT, places, run, wait_until, watched_by_clean_gate
 from shim_support import NOBODY, functions, needs_root
 
 
@@ -291,7 +291,7 @@ def test_hang_is_printed_once_before_the_runner_kills_it(symd, threads, tmp_path
 def test_run_is_itself_the_tracer_as_yama_demands(symd, tmp_path):
     """strace follows only symctl's own threads, by letting go of whatever starts a program."""
     symd.run("strace", "-f", "-b", "execve", "-e", "trace=ptrace,clone3,clone", "-o",
-             tmp_path / "trace", SYMCTL, "run", "--hang-after", "1s", "--", "sleep", "1.3")
+             tmp_path / "trace", SYMCTL, "run", "--hang-after", "1s", "--", "sleep", "3")
     calls = (tmp_path / "trace").read_text()
     [tracer] = re.findall(r"^(\d+) +ptrace\(PTRACE_SEIZE", calls, re.M)
     own = calls.split()[0]
@@ -302,6 +302,6 @@ def test_run_is_itself_the_tracer_as_yama_demands(symd, tmp_path):
 
 def test_quick_command_is_left_alone(symd):
     result = symd.ctl("run", "--hang-after", "1h", "--error-exitcode=3", "--", "sh", "-c", "true")
-    assert (result.stderr, symd.list()) == ("", [])
+    assert (watched_by_clean_gate(result.stderr), symd.list()) == (0, [])
     for bad in ("0", "5", "soon"):
         assert symd.ctl("run", "--hang-after", bad, "--", "true", check=False).returncode == 2

@@ -4,6 +4,7 @@
 #include "client/cli/present/present.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/command_line.h"
+#include "lib/base/json.h"
 #include "lib/base/log.h"
 
 enum format {
@@ -21,7 +22,7 @@ struct options {
     const char *baseline, *source_root;
     uint64_t runs;
     unsigned sanitizer;
-    bool has_sanitizer;
+    bool has_sanitizer, with_runs;
     struct selection selection;
 };
 
@@ -50,6 +51,18 @@ static int print_line(void *context, const struct catalog_entry *entry)
     if (error < 0 && error != STORE_REMOVED)
         lines->error = error;
     return fputs(buffer_text(&json), stdout) == EOF ? -EIO : 0;
+}
+
+/* They come last, so an export that is cut short lacks its runs, and a gate misses them. */
+static int print_runs(const struct view *view)
+{
+    for (size_t i = 0; i < view->runs.count; i++) {
+        const struct run_record *record = &view->runs.records[i];
+        if (selection_matches_run(&view->selection, record) &&
+            json_print_line(run_record_to_json(record)) < 0)
+            return log_error(-ENOMEM, "cannot export run %s", record->id);
+    }
+    return 0;
 }
 
 static int print_bugs(const struct export_job *job, const struct options *options)
@@ -88,6 +101,8 @@ static int print(struct view *view, struct outcome_question question, const stru
     if (options->format == FORMAT_JSONL) {
         struct lines lines = {&job, 0};
         error = view_visit(view, UINT64_MAX, print_line, &lines);
+        if (error == 0 && options->with_runs)
+            error = print_runs(view);
         return error < 0 ? error : lines.error;
     }
     /* A suppression is made from a report's stack, which a pruned bug no longer has. */
@@ -113,6 +128,8 @@ int command_export(int argc, char **argv)
          .single = &options.baseline},
         {"runs", 0, "N", "say so if there are fewer than N runs, as `gate` does",
          .number = &options.runs, .most = UINT32_MAX},
+        {"with-runs", 0, NULL, "add the records of the runs to jsonl, for `import` and `gate`",
+         .given = &options.with_runs},
         {"source-root", 0, "FOLDER",
          "the checkout, which paths are relative to; by default the Git work tree around the "
          "current folder, or for SARIF that folder itself",
@@ -124,6 +141,8 @@ int command_export(int argc, char **argv)
          .given = &options.has_sanitizer},
         {0}};
     selection_parse(&options.selection, help, rows, argc, argv);
+    if (options.with_runs && options.format != FORMAT_JSONL)
+        command_line_fail("--with-runs goes only with --format jsonl");
     AUTO_VIEW struct view view = {0};
     AUTO_BASELINE struct baseline baseline = {0};
     if (baseline_load(&baseline, options.baseline) < 0 || view_init(&view) < 0)

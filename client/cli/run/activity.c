@@ -128,6 +128,8 @@ struct activity activity_read(int pid)
     char path[PATH_SIZE], text[TEXT_SIZE];
     snprintf(path, sizeof path, "/proc/%d", pid);
     AUTO_CLOSE int process = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (process < 0)
+        return (struct activity){0};
     read_text(process, "io", text);
     struct activity activity = {
         .progress = number_after(text, "rchar:") + number_after(text, "wchar:"),
@@ -136,7 +138,8 @@ struct activity activity_read(int pid)
     file_list_directory(process, "task", &threads);
     for (struct dirent *entry; threads && (entry = readdir(threads));) {
         long id = strtol(entry->d_name, NULL, 10);
-        AUTO_CLOSE int thread = id ? openat(dirfd(threads), entry->d_name, O_PATH | O_CLOEXEC) : -1;
+        snprintf(path, sizeof path, "task/%ld", id);
+        AUTO_CLOSE int thread = id ? openat(process, path, O_PATH | O_CLOEXEC) : -1;
         unsigned waits = thread < 0 ? 0 : add_thread(&activity, thread);
         activity.waits |= waits;
         if (id == pid)

@@ -233,6 +233,13 @@ static void finish(struct collector *collector)
     recording_finish(recording, collection->link.paths.state, &collection->verdict.grouping);
 }
 
+/* A job that was built without its sanitizer is as clean as any, and only this line tells. */
+static void say_watched(const struct verdict_options *options, const struct run_record *record)
+{
+    if (options->error_status && !options->no_summary && !record->reports)
+        log_message("no reports in run %s; %" PRIu64 " watched", record->id, record->watched);
+}
+
 int collector_run(struct collection *collection, int lifeline)
 {
     bool is_quiet = collection->verdict.options.quiet;
@@ -259,5 +266,6 @@ int collector_run(struct collection *collection, int lifeline)
     blind_spots_deinit(&collector.blind);
     int status =
         verdict_finish(&collection->verdict, &collection->follower.store, collection->run_id);
+    say_watched(&collection->verdict.options, record);
     return status < 0 ? EXIT_CANNOT_CHECK : status;
 }

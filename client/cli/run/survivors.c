@@ -34,9 +34,9 @@ static int open_live_thread(int pid, const struct task_status *status)
     AUTO_DIRECTORY DIR *threads = NULL;
     file_list_directory(process, "task", &threads);
     for (struct dirent *entry; threads && (entry = readdir(threads));) {
-        long id = strtol(entry->d_name, NULL, 10);
+        int id = (int)strtol(entry->d_name, NULL, 10);
         if (id && id != pid)
-            return openat(dirfd(threads), entry->d_name, O_PATH | O_CLOEXEC);
+            return task_open(id, "", O_PATH);
     }
     return -ESRCH;
 }
