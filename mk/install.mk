@@ -30,7 +30,7 @@ BUILT_FILES := $(addprefix lib/,$(SONAME) libsymd.a libsymd-preload.so symd-sani
 	include/symd.h $(MAN_PAGES)
 COPIED_FILES := $(foreach file,$(BUILT_FILES),$(BUILD)/$(file):$(file)) \
 	systemd/tmpfiles.conf:lib/tmpfiles.d/symd.conf systemd/symd.conf:share/doc/symd/symd.conf \
-	$(foreach file,$(wildcard README.md CHANGELOG.md CONTRIBUTING.md LICENSE docs/*.md docs/*.svg),$(file):share/doc/symd/$(file)) \
+	$(foreach file,$(wildcard README.md CHANGELOG.md CONTRIBUTING.md LICENSE docs/*.md),$(file):share/doc/symd/$(file)) \
 	packaging/completion/symd.zsh:share/zsh/site-functions/_symd \
 	packaging/completion/symd.bash:share/bash-completion/completions/symctl
 LINKS := $(SONAME):lib/libsymd.so $(addprefix libsymd.3:,$(API_PAGES)) \

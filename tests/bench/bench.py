@@ -57,8 +57,6 @@ def parse_arguments() -> argparse.Namespace:
                         help="where the inputs are kept (default: BUILD/bench/inputs)")
     parser.add_argument("--seconds", type=float, default=1.5,
                         help="repeat each command for this long (default: 1.5)")
-    parser.add_argument("--docs", type=Path, metavar="FOLDER",
-                        help="also fill in performance.md and performance.svg in FOLDER")
     arguments = parser.parse_args()
     for name in set(arguments.names) - BENCHMARKS.keys():
         parser.error(f"there is no benchmark '{name}'")
@@ -90,9 +88,6 @@ def main() -> None:
     print(tables, flush=True)
     (build / "bench/performance.md").write_text(tables)
     (build / "bench/performance.svg").write_text(chart)
-    if arguments.docs:
-        report.fill_page(arguments.docs / "performance.md", tables)
-        (arguments.docs / "performance.svg").write_text(chart)
     remove(spent)
 
 

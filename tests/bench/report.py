@@ -9,8 +9,6 @@ from pathlib import Path
 
 from model import SYMD, Measurement, Quantity, Target
 
-BEGIN, END = "<!-- make bench: begin -->", "<!-- make bench: end -->"
-
 
 def rounded(value: float) -> str:
     return f"{value:,.0f}" if value >= 99.95 else f"{value:.3g}"
@@ -61,11 +59,6 @@ def markdown(measurements: Sequence[Measurement]) -> str:
     return hardware() + "".join(
         f"\n### {work}\n\n" + table([row for row in measurements if row.work == work])
         for work in unique(row.work for row in measurements))
-
-
-def fill_page(page: Path, text: str) -> None:
-    before, _, rest = page.read_text().partition(BEGIN)
-    page.write_text(f"{before}{BEGIN}\n{text}{END}{rest.partition(END)[2]}")
 
 
 class Chart:
