@@ -110,7 +110,7 @@ def test_counted_reports_reach_a_run_and_its_gate(symd, compiled):
     for command in commands:
         result = symd.ctl("run", "--error-exitcode=9", *script([command] * 3), check=False)
         assert result.returncode == 9 and "3 reports of 1 bug" in result.stderr
-        assert result.stderr.count("is counted and not stored" if "sh" in command
+        assert result.stderr.count("ERROR: symd: SEGV" if "sh" in command
                                    else "SUMMARY: AddressSanitizer") == 3
     assert [row[1:] for row in figures(symd)] == [(1, 4)] * 2
 
