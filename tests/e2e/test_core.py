@@ -57,10 +57,12 @@ def test_crash_is_the_same_bug_as_the_crash_handler_saw(symd, compiled, tmp_path
     core = dump(symd, tmp_path, threads_program(compiled), *words, env={"LD_PRELOAD": str(PRELOAD)})
     seen, report = symd.show(), core_of(symd, core)
     assert place in places(report["stacks"][0])
-    assert [report[key] for key in ("title", "signature")] == [seen["title"], seen["signature"]]
+    assert report["signature"] == seen["signature"]
     assert report["process"]["argv"] == seen["process"]["argv"]
-    # A core has the registers of its last signal.
-    differing = {"registers": None} if "handler" in notes(seen) else {}
+    # A core has only its last signal. The crash handler knows the fault that came before it.
+    is_handled = "handler" in notes(seen)
+    assert report["title"] == ("SEGV raised by the program" if is_handled else seen["title"])
+    differing = {"registers": None, "cause": None} if is_handled else {}
     assert notes(report) | differing == notes(seen) | differing
 
 

@@ -80,7 +80,7 @@ void blind_spots_add(struct blind_spots *spots, struct finding *finding,
     if (finding->file < 0 && needs_sanitizer)
         finding->file = file_open_regular(AT_FDCWD, name, 0);
     struct stat status = {0};
-    bool is_there = fstat(finding->file, &status) == 0;
+    bool is_there = finding->file >= 0 && fstat(finding->file, &status) == 0;
     struct file_stamp stamp = file_stamp_of(&status);
     AUTO_BUFFER struct buffer key = {0};
     buffer_add(&key, &stamp, sizeof stamp);

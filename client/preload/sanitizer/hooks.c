@@ -126,11 +126,14 @@ static void on_death(void)
     end_text(true);
 }
 
-/* A run sees for itself that the process has ended. */
 __attribute__((destructor)) static void stop(void)
 {
-    if (batch_is_open())
+    if (batch_is_open()) {
         end_text(false);
+    } else if (state.has_printed && lock_take()) {
+        transcript_leave();
+        lock_release();
+    }
 }
 
 bool sanitizer_has_reported(void)

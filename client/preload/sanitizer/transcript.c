@@ -105,7 +105,7 @@ static unsigned flags_of(struct runtime *runtime)
 }
 
 /* Starts a message of the calling thread's stream. */
-static bool begin_message(struct wire_writer *message)
+static bool begin_message(struct wire_writer *message, int pid)
 {
     static uint32_t program;
     if (!run_mailbox)
@@ -115,7 +115,7 @@ static bool begin_message(struct wire_writer *message)
     struct {
         uint32_t program, pid;
         uint64_t thread;
-    } id = {program, (uint32_t)confinement_pid(), (uintptr_t)pthread_self()};
+    } id = {program, (uint32_t)pid, (uintptr_t)pthread_self()};
     return description_begin(message, (const uint8_t *)&id);
 }
 
@@ -132,7 +132,7 @@ static void settle_with_run(void)
 static bool post_text(struct runtime *runtime, const char *piece, bool describes)
 {
     struct wire_writer message;
-    if (!begin_message(&message))
+    if (!begin_message(&message, confinement_pid()))
         return false;
     unsigned flags = flags_of(runtime) | (describes ? RUN_PART_DESCRIBES : 0);
     if (describes)
@@ -228,17 +228,27 @@ void transcript_end(bool is_dying)
     if (is_dying)
         fatal_pid = last.pid;
     struct wire_writer message;
-    if (begin_message(&message))
+    if (begin_message(&message, confinement_pid()))
         post_without_text(&message, RUN_PART_END, is_dying ? RUN_PART_FATAL : 0);
     settle_with_run();
     batch_end(is_dying);
     last.thread = 0;
 }
 
+void transcript_leave(void)
+{
+    struct wire_writer message;
+    if (last.thread != pthread_self() || !last.is_posted || !begin_message(&message, last.pid))
+        return;
+    run_put_part(&message, &(struct run_part){.kind = RUN_PART_END});
+    mailbox_post(run_mailbox, &(struct bytes){message.data, message.size}, 1);
+    last.thread = 0;
+}
+
 void transcript_note_file(const char *path)
 {
     struct wire_writer message;
-    if (!begin_message(&message))
+    if (!begin_message(&message, confinement_pid()))
         return;
     wire_put_input(&message, path, WIRE_NO_SIZE);
     post_without_text(&message, RUN_PART_FILE, 0);

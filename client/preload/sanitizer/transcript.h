@@ -16,6 +16,10 @@ void transcript_copy(struct runtime *runtime, const char *text);
 /* Says that nothing more belongs to the text so far. `is_dying` if a runtime ends the process. */
 void transcript_end(bool is_dying);
 
+/* The same for a plain exit under a run, which keeps its report ahead of the next process's. It
+ * makes no system call, since the runtime makes none then. */
+void transcript_leave(void);
+
 /* Tells the run of a file that a fuzzer is about to write. */
 void transcript_note_file(const char *path);
 
