@@ -85,8 +85,8 @@ def test_the_sample_and_the_manual_have_every_key(tmp_path):
     assert [line.split()[0] for line in sample] == keys
     (tmp_path / "all.conf").write_text("\n".join(sample))
     run(SYMD, "--check-config", "--config", tmp_path / "all.conf", env={"SYMD_DIR": str(tmp_path)})
-    manual = (ROOT / "docs/operation.md").read_text()
-    assert [key for key in keys if f"| `{key}` |" not in manual] == []
+    manual = (ROOT / "docs/man/symd.conf.5.scd").read_text()
+    assert [key for key in keys if f"*{key}* =" not in manual] == []
 
 
 def test_a_bad_file_stops_a_daemon_but_costs_a_run_no_report(symd):
