@@ -67,7 +67,8 @@ int command_gate(int argc, char **argv)
         return GATE_IN_DOUBT;
     bool has_all = view_wait(&view, WIRE_SELECT_ID, "") == 0;
     if (view_read(&view) < 0 || grouping_read(&grouping, &view) < 0 ||
-        chosen_runs_read(&runs, &view, &grouping) < 0)
+        chosen_runs_read(&runs, &view, &grouping) < 0 ||
+        baseline_match_and_advise(&baseline, &view.store) < 0)
         return GATE_IN_DOUBT;
 
     /* With neither a run nor a report, the gate has most likely been shown the wrong store. */

@@ -143,6 +143,7 @@ int command_groups(int argc, char **argv)
     AUTO_BASELINE struct baseline baseline = {0};
     if (baseline_load(&baseline, baseline_path) < 0 || listing_open(&view, &options) < 0 ||
         grouping_read(&grouping, &view) < 0 || bugs_examine(&grouping, &view.store, NULL) < 0 ||
+        baseline_match(&baseline, &view.store) < 0 ||
         (by_frame && grouping_merge_by_frame(&grouping) < 0))
         return EXIT_FAILURE;
     add_fixed(&grouping, &baseline, view.selection.group);

@@ -29,6 +29,7 @@ static const struct command commands[] = {
     {"groups", command_groups, "list the bugs: one row for all reports of each"},
     {"runs", command_runs, "list the runs, clean ones too"},
     {"gate", command_gate, "give one verdict on the runs and their bugs"},
+    {"baseline", command_baseline, "bring a file of known bugs up to date"},
     {"watch", command_watch, "follow new reports"},
     {"export", command_export, "write reports as SARIF, JUnit XML or JSON Lines"},
     {"import", command_import, "take in the reports of other stores, or of exports"},

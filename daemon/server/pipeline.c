@@ -1,5 +1,6 @@
 #include "daemon/server/pipeline.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 
 #include "daemon/server/checkpoint.h"
@@ -17,6 +18,7 @@
 #include "lib/base/hex.h"
 #include "lib/base/log.h"
 #include "lib/finish/finish.h"
+#include "lib/finish/leaks.h"
 #include "lib/report/mask.h"
 #include "lib/report/message.h"
 
@@ -31,6 +33,7 @@ static const double hold_seconds = 0.1;
 static const double retry_seconds = 1;
 
 static void resume(struct server *server, struct acquisition *acquisition);
+static int add_parts(struct server *server, struct task *whole);
 
 static struct task *create_task(const uint8_t id[WIRE_ID_SIZE], uint64_t received)
 {
@@ -51,10 +54,10 @@ static void destroy_task(struct task *task)
     free(task);
 }
 
-static void enlist(struct server *server, struct task *task)
+static void enlist(struct server *server, struct task *task, uint64_t serial)
 {
     struct pipeline *pipeline = server->pipeline;
-    task->serial = ++pipeline->last_serial;
+    task->serial = serial;
     TAILQ_INSERT_TAIL(&pipeline->tasks, task, link);
     pipeline->count++;
     server->journaled_count++;
@@ -142,7 +145,8 @@ static int describe_if_counted(struct server *server, struct task *task)
     if (error < 0 || !publisher_is_counting(server->publisher, task->report.signature) ||
         (error = store_item_describe(item, &task->report)) < 0)
         return error;
-    repeats_add(repeats, task->digest, &item->entry);
+    if (task->report.leak_count < 2)
+        repeats_add(repeats, task->digest, &item->entry);
     return 1;
 }
 
@@ -169,6 +173,8 @@ static int set_aside(struct server *server, const struct task *task)
 
 static void on_finished(struct server *server, struct task *task, int error)
 {
+    if (error == 0)
+        error = add_parts(server, task);
     if (error == 0) {
         /* One without text is kept, in case its bug has room after all, but its files are not. */
         for (size_t i = 0; i < task->report.module_count; i++)
@@ -231,13 +237,14 @@ void pipeline_published(struct server *server, struct task *task)
 }
 
 /* Goes on with a task that has only its journal entry. */
-static void restart(struct server *server, struct task *task, struct bytes message)
+static void restart(struct server *server, struct task *task, struct bytes message, int *fds,
+                    size_t fd_count)
 {
     const char *fault = "servers died of it again and again";
     int error = -EINVAL;
     if (task->ticket.attempts < ATTEMPTS_MAX) {
         task_mark_in_hand(task, true);
-        error = decode(server, task, message, NULL, 0);
+        error = decode(server, task, message, fds, fd_count);
         task_mark_in_hand(task, false);
         fault = task->report.error;
     }
@@ -247,6 +254,50 @@ static void restart(struct server *server, struct task *task, struct bytes messa
         end_without_report(server, task);
     else
         stall(server, task, error);
+}
+
+struct splitting {
+    struct server *server;
+    const struct task *whole;
+};
+
+/* A part has the whole report's serial, so whoever waits for that waits for the part too. */
+static int add_part(void *context, struct bytes message, const int *fds, size_t fd_count)
+{
+    const struct splitting *splitting = context;
+    struct server *server = splitting->server;
+    struct wire_header header;
+    wire_get_header(message, &header);
+    if (pipeline_knows(server, header.id))
+        return 0;
+    struct task *task = create_task(header.id, splitting->whole->received);
+    if (!task)
+        return -ENOMEM;
+    int error = table_put(&server->pipeline->by_id, task->id, WIRE_ID_SIZE, task);
+    if (error == 0)
+        error = journal_append(server->journal, task->received, message, &task->ticket);
+    if (error < 0) {
+        table_remove(&server->pipeline->by_id, task->id, WIRE_ID_SIZE);
+        destroy_task(task);
+        return error;
+    }
+    task->recovered = splitting->whole->recovered;
+    enlist(server, task, splitting->whole->serial);
+    server->statistics.received++;
+    flusher_request(server);
+    int copies[WIRE_DESCRIPTORS_MAX];
+    for (size_t i = 0; i < fd_count; i++)
+        copies[i] = fcntl(fds[i], F_DUPFD_CLOEXEC, 0);
+    restart(server, task, message, copies, fd_count);
+    while (fd_count)
+        cleanup_close(&copies[--fd_count]);
+    return 0;
+}
+
+/* Each further leak in a report is journaled as a report of its own, before the whole is stored. */
+static int add_parts(struct server *server, struct task *whole)
+{
+    return leaks_make_parts(&whole->report, add_part, &(struct splitting){server, whole});
 }
 
 static void retry(struct server *server, struct task *task)
@@ -262,7 +313,7 @@ static void retry(struct server *server, struct task *task)
     if (error < 0)
         stall(server, task, error);
     else
-        restart(server, task, (struct bytes){message, task->ticket.size});
+        restart(server, task, (struct bytes){message, task->ticket.size}, NULL, 0);
 }
 
 static void on_retry_due(struct ev_loop *loop, ev_timer *timer, int events)
@@ -295,8 +346,8 @@ void pipeline_adopt(struct server *server, const struct journal_entry *entry)
     }
     task->ticket = entry->ticket;
     task->recovered = true;
-    enlist(server, task);
-    restart(server, task, entry->message);
+    enlist(server, task, ++pipeline->last_serial);
+    restart(server, task, entry->message, NULL, 0);
 }
 
 bool pipeline_knows(const struct server *server, const uint8_t id[WIRE_ID_SIZE])
@@ -429,7 +480,7 @@ void pipeline_submit(struct server *server, const struct request *request)
     struct task *task = admit(server, request) ? take_in(server, request) : NULL;
     if (!task)
         return;
-    enlist(server, task);
+    enlist(server, task, ++server->pipeline->last_serial);
     server->statistics.received++;
     task->started = request->started;
     task->unanswered = request->connection;

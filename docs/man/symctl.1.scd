@@ -220,6 +220,27 @@ finish, if runs are missing, or if the store cannot be read whole.
 *--run* _id_
 	Only this run, or *last*, and the runs inside it.
 
+## baseline
+
+*symctl baseline* [_option_...] _file_
+
+Bring a baseline up to date from the store, in place and in one step. A line with
+an older signature of a stored bug, such as one that starts with v1-, gets its
+present one. Comments and the order of lines stay.
+
+*--add*
+	Also append the bugs that _file_ does not have. Make it if there is none.
+
+*--drop-fixed*
+	Also remove the bugs that were not seen. If a run was blind or did not finish,
+	or there is none, change nothing and exit with 1.
+
+*--since* _time_, *--until* _time_
+	Only the runs that went on then, and the reports of that time.
+
+*--run* _id_
+	Only this run, or *last*, and the runs inside it.
+
 ## watch
 
 *symctl watch* [_option_...]
@@ -464,7 +485,7 @@ Run a test suite, see its bugs, and read one:
 ```
 symctl run --quiet -- ctest -j8
 symctl groups --run last
-symctl show v1-b567
+symctl show v2-b567
 ```
 
 Fail a CI job only on new bugs:

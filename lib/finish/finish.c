@@ -28,14 +28,14 @@ int report_finish(struct report *report, struct cache *cache, struct buffer *tex
     if (error < 0)
         return error;
     report_name_fuzzer_stack(report);
-    report_find_top(report);
+    if ((error = report_find_fields(report, cache)) < 0 || (error = report_sign(report)) < 0)
+        return error;
+    report->has_derived_test |= !*report->test;
     report_name_test(report);
-    if ((error = report_check(report)) < 0 || (error = report_sign(report)) < 0)
+    if ((error = report_check(report)) < 0)
         return error;
     if (!text)
         return report_check_indexes(report, cache);
-    if ((error = report_find_fields(report, cache)) < 0)
-        return error;
     buffer_clear(text);
     report_to_text(report, text);
     /* A sanitizer's text can name more addresses than its stacks have. */

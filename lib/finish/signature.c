@@ -6,406 +6,273 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/hash.h"
-#include "lib/base/span.h"
+#include "lib/finish/leaks.h"
+#include "lib/finish/signature_v1.h"
 #include "lib/report/threads.h"
+#include "proto/crash_notes.h"
 
 enum {
-    SIGNED_FRAMES = 3,
-    /* Frames above those that many bugs share: of libraries, and of helpers that give up. */
-    SHARED_FRAMES_MAX = 4,
-    UNREAD_FRAMES_MAX = 12, /* more that are signed in a trace whose files are missing */
-    CYCLE_FRAMES_MAX = 256,
+    NAME_BITS = 24 /* the last six digits of a signature */
 };
 
-#define STACK_OVERFLOW "stack-overflow"
-
-/* Texts whose order and repeats must not matter. */
-struct text_set {
-    struct arena arena;
-    const char **texts;
-    size_t count;
-};
-
-static void set_add(struct text_set *set, struct buffer *text)
+static bool is_sanitizers(const struct report *report)
 {
-    arena_append_text(&set->arena, &set->texts, &set->count,
-                      arena_copy_text(&set->arena, text->data, text->size));
-    set->arena.failed |= text->failed;
-    buffer_clear(text);
+    return strstr(report->tool, "Sanitizer");
 }
 
-static int compare_texts(const void *left, const void *right)
+static bool is_kind(const struct report *report, const char *const *kinds)
 {
-    return strcmp(*(const char *const *)left, *(const char *const *)right);
+    while (*kinds && strcmp(report->kind, *kinds) != 0)
+        kinds++;
+    return *kinds;
 }
 
-/* Appends, in order, each text that was added `least` times or more. Ends the set. */
-static void set_finish(struct text_set *set, size_t least, struct buffer *out)
+#define IS_KIND(report, ...) is_kind(report, (const char *const[]){__VA_ARGS__, NULL})
+
+/* Whether the report's stack is wherever the program happened to be. */
+static bool is_interrupted(const struct report *report)
 {
-    if (set->count)
-        qsort(set->texts, set->count, sizeof *set->texts, compare_texts);
-    for (size_t i = 0, repeats = 0; i < set->count; i++) {
-        repeats = i && strcmp(set->texts[i], set->texts[i - 1]) == 0 ? repeats + 1 : 1;
-        if (repeats == least)
-            buffer_add_text(out, set->texts[i]);
-    }
-    out->failed |= set->arena.failed;
-    arena_deinit(&set->arena);
+    return IS_KIND(report, "timeout", "hang", "rss-limit-exceeded") ||
+           strstr(report->title, SENT_BY_PROCESS);
 }
 
-static const char *find_note(const struct report *report, const char *key)
+static enum site_role role_of_fault(const struct report *report)
 {
-    return report_find_note(report, key) ?: "";
+    const char *kind = report->kind;
+    if (IS_KIND(report, "SEGV", "BUS", "FPE"))
+        return SITE_ACCESS;
+    if (!is_sanitizers(report) || IS_KIND(report, "ABRT", "ILL", "TRAP"))
+        return SITE_FAILURE;
+    if (strstr(kind, "mutex") || strstr(kind, "double lock"))
+        return SITE_LOCK;
+    bool is_bad_call = strstr(kind, "alloc") || IS_KIND(report, "double-free", "bad-free");
+    return is_bad_call ? SITE_BAD_CALL : SITE_ACCESS;
 }
 
-static bool has_any(const char *name, const char *const *words)
+/* Whether one of the stack's frames above the user's code has the word in its name. */
+static bool comes_through(const struct report *report, const struct report_stack *stack,
+                          const char *word)
 {
-    while (*words && !strcasestr(name, *words))
-        words++;
-    return *words;
-}
-
-/* What compilers make to construct and destroy variables. Each has names of its own for them. */
-static bool is_initializer(const char *name)
-{
-    static const char *const words[] = {
-        "_GLOBAL__sub_", "__static_initialization_", "__tcf_", "__tls_init", "__cxx_global_", NULL};
-    return *name == '_' && has_any(name, words);
-}
-
-/* Catch2 and doctest name a test by a count, which changes when another is put before it. */
-static bool is_numbered_test(const char *name)
-{
-    static const char *const words[] = {"C_A_T_C_H_", "CATCH2_INTERNAL_", "DOCTEST_ANON_", NULL};
-    return has_any(name, words);
-}
-
-static bool gives_up(const char *name)
-{
-    static const char *const words[] = {"abort", "assert", "die", "fail", "fatal", "panic", NULL};
-    return has_any(strrchr(name, ':') ?: name, words);
-}
-
-static const char *module_name(const struct stack_walk *walk)
-{
-    return file_base_name(walk->report->modules[walk->place.frame->module].file.path);
-}
-
-/* Code without a name has only its offset, which lasts until the module is built again. */
-static void add_frame(const struct stack_walk *walk, struct buffer *out)
-{
-    const struct report_frame *frame = walk->place.frame;
-    buffer_add_text(out, "frame ");
-    if (*walk->name) {
-        buffer_add_text(out, is_initializer(walk->name) ? "(initializer)" : walk->name);
-    } else {
-        buffer_printf(out, "%s+", module_name(walk));
-        buffer_add_hex(out, frame->lookup_pc - walk->report->modules[frame->module].bias);
-    }
-    buffer_add_char(out, '\n');
-}
-
-/* Many files have a `parse`, and every program has a `main`. */
-static void add_file(const struct stack_walk *walk, struct buffer *out)
-{
-    const struct source_frame *source = walk->place.source;
-    if (source && source->file)
-        buffer_printf(out, "file %s\n", file_base_name(source->file));
-    else if (strcmp(walk->name, "main") == 0 && !walk->place.frame->is_named)
-        buffer_printf(out, "file %s\n", module_name(walk));
-}
-
-/* Appends the frame unless it is among the lines from `start` on, as in a recursion. */
-static bool add_new_frame(const struct stack_walk *walk, size_t start, struct buffer *out)
-{
-    size_t mark = out->size;
-    add_frame(walk, out);
-    if (out->failed || !memmem(out->data + start, mark - start, out->data + mark, out->size - mark))
-        return true;
-    out->size = mark;
+    struct stack_walk walk = stack_walk_start(report, stack);
+    while (stack_walk_next(&walk) && walk.origin != ORIGIN_OWN)
+        if (strstr(walk.name, word))
+            return true;
     return false;
 }
 
-/* `main` and an initializer say nothing as callers, and a tail call can take them off the stack.
- * Below an address in no module, a frame-pointer unwinder gives only stale values. */
-static bool ends_callers(const struct stack_walk *walk)
+/* A macro can hold several checks. Their text has the blanks of the source, which do not count.
+ * Returns whether the report has one. */
+static bool add_failed_check(const struct report *report, struct buffer *out)
 {
-    return walk->origin == ORIGIN_UNKNOWN || strcmp(walk->name, "main") == 0 ||
-           is_initializer(walk->name);
+    size_t start = out->size, kept = start;
+    signature_add_assertion(report, out);
+    for (size_t i = start; i < out->size; i++)
+        if (out->data[i] != ' ')
+            out->data[kept++] = out->data[i];
+    out->size = kept;
+    return kept > start;
 }
 
-/* Without the file, nothing tells a trace's own frames from those of the code that printed it. */
-static bool lacks_file(const struct stack_walk *walk)
+/* Once an exception is thrown again, its words are all that is left of where it came from. */
+static void add_exception(const struct report *report, struct buffer *out)
 {
-    const struct report *report = walk->report;
-    const struct symbols *symbols =
-        *walk->name ? NULL : report->modules[walk->place.frame->module].symbols;
-    return !*walk->name && report->log.size && !strstr(report->tool, "Sanitizer") &&
-           strcmp(report->tool, "libFuzzer") != 0 &&
-           (walk->place.frame->is_named || !symbols || !symbols_index(symbols));
+    const char *type = report_find_note(report, "exception");
+    const char *words = report_find_note(report, "what");
+    if (!type)
+        return;
+    buffer_printf(out, "exception %s\n", type);
+    if (words && report->top.stack && comes_through(report, report->top.stack, "rethrow")) {
+        signature_add_masked(words, true, out);
+        buffer_add_char(out, '\n');
+    }
 }
 
-/* Appends the top frames of the stack's best origin. False if they were all a logging library's. */
-static bool add_frames(const struct report *report, const struct report_stack *stack,
-                       bool with_logging, struct buffer *out)
+/* Compilers name a function's static variable as "count.0", "parse.count" or "parse()::count", and
+ * have no name in common for a literal. */
+static void add_global(const char *name, const char *field, struct buffer *out)
 {
-    struct report_place top;
-    enum origin best = stack_top_place(report, stack, &top);
-    size_t start = out->size, counted = 0, shared = 0, unread = 0;
-    bool reached_top = false, has_other = false;
-    buffer_add_text(out, "stack\n");
-    struct stack_walk walk = stack_walk_start(report, stack);
-    while (best != ORIGIN_UNKNOWN && counted < SIGNED_FRAMES && stack_walk_next(&walk)) {
-        if (walk.is_logging && !with_logging)
+    char plain[PLAIN_NAME_SIZE];
+    const char *bare = strchr("*.<", *name) ? "" : plain_name(name, plain);
+    for (const char *at = bare; *at; at++)
+        if (*at == '.' || *at == ':')
+            bare = at + 1;
+    buffer_printf(out, "global %s", bare);
+    /* Which element of an array it was is chance. */
+    for (const char *at = field ? field + strcspn(field, ".[") : ""; *at; at++)
+        if (!is_digit(*at) || !(at[-1] == '[' || at[strspn(at, "0123456789")] == ']'))
+            buffer_add_char(out, *at);
+    buffer_add_char(out, '\n');
+}
+
+/* ASan names the globals on both sides of an access. The layout decides the farther one. */
+static void add_nearest_global(const struct report *report, struct buffer *out)
+{
+    const struct report_location *nearest = NULL;
+    uint64_t least = UINT64_MAX;
+    struct span log = span_over(report->log);
+    for (size_t i = 0; i < report->location_count; i++) {
+        const struct report_location *location = &report->locations[i];
+        uint64_t distance = 0;
+        if (location->kind != LOCATION_GLOBAL)
             continue;
-        if ((reached_top && ends_callers(&walk)) || (counted && is_numbered_test(walk.name)))
-            break;
-        if (walk.origin != best) {
-            if (walk.origin == ORIGIN_LIBRARY && !reached_top && shared < SHARED_FRAMES_MAX)
-                shared += add_new_frame(&walk, start, out);
-        } else if (add_new_frame(&walk, start, out)) {
-            if (!reached_top)
-                add_file(&walk, out);
-            reached_top = true;
-            has_other |= !walk.is_logging;
-            bool is_shared = !counted && shared < SHARED_FRAMES_MAX && gives_up(walk.name);
-            if (!lacks_file(&walk) || ++unread > UNREAD_FRAMES_MAX)
-                ++*(is_shared ? &shared : &counted);
+        if (span_skip_past(&log, " is located "))
+            span_take_decimal(&log, &distance);
+        if (!nearest || distance < least) {
+            nearest = location;
+            least = distance;
         }
     }
-    return has_other;
+    if (nearest)
+        add_global(nearest->name, strstr(report->kind, "race") ? nearest->field : NULL, out);
 }
 
-/* Frames of a logging library are left out only where they would be all that is signed, since any
- * other signature may be in a baseline. */
-static void add_stack(const struct report *report, const struct report_stack *stack,
-                      struct buffer *out)
+/* ASan marks the variable in a list: "[32, 40) 'cells' (line 5) <== Memory access at ...". */
+static void add_local(const struct report *report, const struct report_stack *frame,
+                      struct facts *facts)
 {
-    size_t start = out->size;
-    AUTO_BUFFER struct buffer callers = {0};
-    if (!add_frames(report, stack, true, out) && add_frames(report, stack, false, &callers)) {
-        out->size = start;
-        buffer_add(out, callers.data, callers.size);
+    struct span log = span_over(report->log), marked = span_before(log, " <== ");
+    const char *start = marked.end == log.end ? NULL : span_find_last(marked, ") '");
+    if (!start)
+        return;
+    marked.at = start + strlen(") '");
+    struct span name = span_before(marked, "'");
+    buffer_printf(&facts->stem, "variable %.*s\n", (int)span_size(name), name.at);
+    uint64_t line;
+    if (span_skip_past(&marked, "(line ") && span_take_decimal(&marked, &line))
+        site_add_declaration(report, frame, name, (uint32_t)line, facts);
+}
+
+/* Appends where the memory of a faulty access came from, and where it went. */
+static void add_memory(const struct report *report, struct facts *facts)
+{
+    static const char *const titles[] = {"freed by ", "allocated by ", "freed here",
+                                         "allocated here", "was created by a"};
+    add_nearest_global(report, &facts->stem);
+    for (size_t i = 1; i < report->stack_count; i++) {
+        const struct report_stack *stack = &report->stacks[i];
+        if (strstr(stack->title, " is located in stack of "))
+            add_local(report, stack, facts);
+        for (size_t j = 0; j < COUNT_OF(titles); j++)
+            if (strstr(stack->title, titles[j]))
+                site_add_stack(report, stack, SITE_MEMORY, facts, NULL);
     }
-    out->failed |= callers.failed;
 }
 
-/* Where the stack ran out is chance, so the functions that recur in its outer half are taken. */
-static void add_cycle(const struct report *report, const struct report_stack *stack,
-                      struct buffer *out)
+static bool is_racing(const struct report *report, const struct report_stack *stack)
 {
-    struct report_stack outer = *stack;
-    size_t count = stack->frame_count < CYCLE_FRAMES_MAX ? stack->frame_count : CYCLE_FRAMES_MAX;
-    outer.frames += count / 2;
-    outer.frame_count = count - count / 2;
-    struct text_set set = {0};
-    AUTO_BUFFER struct buffer text = {0};
-    for (struct stack_walk walk = stack_walk_start(report, &outer); stack_walk_next(&walk);) {
-        if (walk.origin < ORIGIN_RUNTIME) {
-            add_frame(&walk, &text);
-            add_file(&walk, &text);
-            set_add(&set, &text);
-        }
-    }
-    set_finish(&set, 2, out);
+    return signature_is_access(stack->title) ||
+           (stack < report->stacks + 2 && signature_is_called_race(report));
 }
 
-static bool is_access(const char *title)
+static bool is_in_lock_cycle(const struct report *report, const struct report_stack *stack)
 {
-    return strcasestr(title, "read of ") || strcasestr(title, "write of ");
+    if (report_is_about_deadlock(report))
+        return stack->of_thread && stack->of_thread->is_deadlocked;
+    return signature_is_lock(stack->title);
 }
 
-static bool is_lock(const char *title)
-{
-    return strstr(title, " acquired here while holding ");
-}
-
-static bool is_direct_leak(const char *title)
-{
-    return strstr(title, "Direct leak of ");
-}
-
-static bool is_indirect_leak(const char *title)
-{
-    return strstr(title, "Indirect leak of ");
-}
-
-static bool is_any(const char *title)
-{
-    return title;
-}
-
-/* Appends the first `most` stacks whose titles are `wanted`, in an order of their own, if there
- * are at least `least`. */
-static bool add_peers(const struct report *report, bool (*wanted)(const char *), size_t least,
-                      size_t most, struct buffer *out)
+/* Appends the stacks that are `wanted`, in an order of their own, if there are at least `least`. */
+static bool add_peers(const struct report *report,
+                      bool (*wanted)(const struct report *, const struct report_stack *),
+                      size_t least, enum site_role role, struct facts *facts)
 {
     size_t count = 0;
     for (size_t i = 0; i < report->stack_count; i++)
-        count += wanted(report->stacks[i].title);
+        count += wanted(report, &report->stacks[i]);
     if (count < least)
         return false;
-    struct text_set set = {0};
-    AUTO_BUFFER struct buffer text = {0};
-    for (size_t i = 0; i < report->stack_count && set.count < most; i++) {
-        if (wanted(report->stacks[i].title)) {
-            add_stack(report, &report->stacks[i], &text);
-            set_add(&set, &text);
-        }
-    }
-    set_finish(&set, 1, out);
+    AUTO_FREE struct facts *members = calloc(count, sizeof *members);
+    facts->stem.failed |= !members;
+    for (size_t i = 0, added = 0; members && i < report->stack_count; i++)
+        if (wanted(report, &report->stacks[i]))
+            site_add_stack(report, &report->stacks[i], role, &members[added++], NULL);
+    facts_add_set(facts, members, members ? count : 0);
     return true;
 }
 
-/* A race from the C API, whose stacks may have any titles. "trace" is no race. */
-static bool is_called_race(const struct report *report)
+/* Whether TSan still knows the block in a race with free() depends on which came first. */
+static bool races_with_free(const struct report *report)
 {
-    const char *word = report->log.size ? NULL : strcasestr(report->kind, "race");
-    return word && (word == report->kind || strchr(" -_:", word[-1]));
+    for (size_t i = 0; i < 2; i++)
+        if (comes_through(report, &report->stacks[i], "free") ||
+            comes_through(report, &report->stacks[i], "operator delete"))
+            return true;
+    return false;
 }
 
-static void add_stacks(const struct report *report, const char *kind, struct buffer *out)
+/* ASan's titles are in capitals. Those of a race change with the order of its accesses. */
+static void add_fault(const struct report *report, enum site_role role, struct facts *facts)
 {
-    if (add_peers(report, is_access, 2, 2, out) ||
-        (is_called_race(report) && add_peers(report, is_any, 2, 2, out)) ||
-        add_peers(report, is_lock, 2, SIZE_MAX, out) ||
-        add_peers(report, is_direct_leak, 1, SIZE_MAX, out) ||
-        add_peers(report, is_indirect_leak, 1, SIZE_MAX, out))
-        return;
-    size_t before = out->size;
-    if (strcmp(kind, STACK_OVERFLOW) == 0)
-        add_cycle(report, report->top.stack, out);
-    if (out->size == before)
-        add_stack(report, report->top.stack, out);
-}
-
-/* The kind, less the differences that come from the compiler's layout or from timing. */
-static const char *stable_kind(const struct report *report)
-{
-    static const char *const overflows[LOCATION_KIND_COUNT] = {
-        [LOCATION_HEAP] = "heap-buffer-overflow",
-        [LOCATION_STACK] = "stack-buffer-overflow",
-        [LOCATION_GLOBAL] = "global-buffer-overflow",
-    };
-    const char *kind = report->kind;
-    if (strcmp(kind, "unknown-crash") == 0 && report->location_count &&
-        overflows[report->locations->kind])
-        return overflows[report->locations->kind];
-    if (strcmp(kind, "stack-buffer-underflow") == 0 ||
-        strcmp(kind, "dynamic-stack-buffer-overflow") == 0)
-        return overflows[LOCATION_STACK];
-    /* A race with free() is called a use after free if free() comes first. */
-    if (strcmp(report->tool, "ThreadSanitizer") == 0 &&
-        (strcmp(kind, "heap-use-after-free") == 0 || strcmp(kind, "data race on vptr") == 0))
-        return "data race";
-    return strstr(find_note(report, "cause"), "stack overflow") ? STACK_OVERFLOW : kind;
-}
-
-/* Puts # for each address, and with `all_numbers` for each run of digits. */
-static void add_masked(const char *text, bool all_numbers, struct buffer *out)
-{
-    while (*text) {
-        size_t length = text[0] == '0' && text[1] == 'x'
-                            ? 2 + strspn(text + 2, "0123456789abcdefABCDEF")
-                        : all_numbers ? strspn(text, "0123456789")
-                                      : 0;
-        buffer_add(out, length ? "#" : text, 1);
-        text += length ? length : 1;
-    }
-}
-
-static bool is_operator(const char *word)
-{
-    size_t size = strspn(word, "!%&*+-/<=>?^|");
-    return size && word[size] == ' ';
-}
-
-/* Nothing parts a CHECK's condition from the values and the message after it, so it is taken to be
- * the words that operators and commas join. */
-static struct span find_condition(const char *text)
-{
-    const char *word = text, *end;
-    while (*(end = strchrnul(word, ' ')) &&
-           (is_operator(word) || is_operator(end + 1) || (end != word && end[-1] == ',')))
-        word = end + 1;
-    return span_between(text, end);
-}
-
-/* Two assertions in one function are two bugs. A sanitizer's own finding can come after one that
- * the process has survived. */
-static void add_assertion(const struct report *report, struct buffer *out)
-{
-    struct span message = span_of(find_note(report, "message"));
-    bool has_aborted = !report->log.size || strcmp(report->kind, "ABRT") == 0 ||
-                       strcmp(report->kind, "deadly signal") == 0;
-    struct span title = span_of(report->log.size ? report->title : "");
-    if (span_skip_past(&title, "Check failed: "))
-        message = find_condition(title.at);
-    else if (span_skip(&title, "FAILED "))
-        message = title;
-    else if (!has_aborted || !span_skip_past(&message, ": Assertion "))
-        return;
-    buffer_add_text(out, "assertion ");
-    buffer_add_span(out, message);
-    buffer_add_char(out, '\n');
-}
-
-/* For a report with no frame to go by: the line that UBSan names, or else the program. */
-static void add_whereabouts(const struct report *report, struct buffer *out)
-{
-    const struct source_frame *named = report->top.source;
-    const char *hash = find_note(report, LINE_HASH_NOTE);
-    if (!named)
-        buffer_printf(out, "program %s\n", file_base_name(report->process.program));
-    else if (*hash)
-        buffer_printf(out, "location %s %s\n", file_base_name(named->file), hash);
-    else
-        buffer_printf(out, "location %s:%" PRIu32 "\n", file_base_name(named->file), named->line);
+    const struct report_stack *stack = report->top.stack;
+    struct span title = span_of(report->stacks->title);
+    if (span_starts(title, "READ of ") || span_starts(title, "WRITE of "))
+        buffer_add_text(&facts->stem, *title.at == 'R' ? "read\n" : "write\n");
+    size_t before = facts->stem.size;
+    if (strcmp(signature_stable_kind(report), STACK_OVERFLOW) == 0)
+        signature_add_recursion(report, stack, &facts->stem);
+    else if (is_interrupted(report))
+        signature_add_functions(report, stack, &facts->stem);
+    if (facts->stem.size == before)
+        site_add_stack(report, stack, role, facts, NULL);
+    if (is_sanitizers(report))
+        add_memory(report, facts);
 }
 
 /* One deadlock is one bug, whether it was seen live, in a core, or by a watchdog's signal. */
-static void add_deadlock(const struct report *report, struct buffer *out)
-{
-    struct text_set set = {0};
-    AUTO_BUFFER struct buffer text = {0};
-    for (size_t i = 0; i < report->stack_count; i++) {
-        const struct report_stack *stack = &report->stacks[i];
-        if (stack->of_thread && stack->of_thread->is_deadlocked) {
-            add_stack(report, stack, &text);
-            set_add(&set, &text);
-        }
-    }
-    buffer_add_text(out, "kind deadlock\n");
-    set_finish(&set, 1, out);
-}
-
-void report_add_signed_facts(const struct report *report, struct buffer *out)
+static void add_facts(struct report *report, struct facts *facts)
 {
     if (report_is_about_deadlock(report)) {
-        add_deadlock(report, out);
+        buffer_add_text(&facts->stem, "kind deadlock\n");
+        add_peers(report, is_in_lock_cycle, 1, SITE_LOCK, facts);
         return;
     }
-    const char *kind = stable_kind(report);
-    bool has_frames = report->top.frame;
-    buffer_add_text(out, "kind ");
-    /* A report with no kind has its title in that place. */
-    if (strcmp(kind, report->title) == 0)
-        add_masked(kind, has_frames, out);
+    signature_add_kind(report, &facts->stem);
+    bool has_check = add_failed_check(report, &facts->stem);
+    add_exception(report, &facts->stem);
+    if (report_is_of_leaks(report)) {
+        leaks_add_facts(report, facts);
+    } else if (!report->top.frame && report->top.source) {
+        site_add_named_position(report, facts);
+    } else if (!report->top.frame) {
+        buffer_printf(&facts->stem, "program %s\n", file_base_name(report->process.program));
+    } else if (add_peers(report, is_racing, 2, SITE_ACCESS, facts)) {
+        if (!races_with_free(report))
+            add_memory(report, facts);
+    } else if (!add_peers(report, is_in_lock_cycle, 2, SITE_LOCK, facts)) {
+        add_fault(report, has_check ? SITE_CHECK : role_of_fault(report), facts);
+    }
+}
+
+/* The start of a report's signature says by which version's rules its frames are judged. A part
+ * matches a baseline as its whole report did. */
+static int sign_v1(struct report *report)
+{
+    const char *of_whole = report_find_note(report, WHOLE_SIGNATURE_NOTE);
+    AUTO_BUFFER struct buffer facts = {0};
+    strcpy(report->signature, SIGNATURE_V1);
+    report_find_top(report);
+    signature_add_facts_v1(report, &facts);
+    if (of_whole)
+        snprintf(report->signature_v1, sizeof report->signature_v1, "%s", of_whole);
     else
-        buffer_add_text(out, kind);
-    buffer_add_char(out, '\n');
-    add_assertion(report, out);
-    if (has_frames)
-        add_stacks(report, kind, out);
-    else
-        add_whereabouts(report, out);
+        snprintf(report->signature_v1, sizeof report->signature_v1, SIGNATURE_V1 "%016" PRIx64,
+                 hash_bytes(facts.data, facts.size));
+    return facts.failed ? -ENOMEM : 0;
 }
 
 int report_sign(struct report *report)
 {
-    AUTO_BUFFER struct buffer facts = {0};
-    report_add_signed_facts(report, &facts);
+    int error = sign_v1(report);
+    if (error < 0)
+        return error;
+    strcpy(report->signature, SIGNATURE_VERSION);
+    report_find_top(report);
+    AUTO_FACTS struct facts facts = {0};
+    add_facts(report, &facts);
+    uint64_t stem = hash_bytes(facts.stem.data, facts.stem.size);
+    uint64_t names = facts.names.size ? hash_bytes(facts.names.data, facts.names.size) : 0;
     snprintf(report->signature, sizeof report->signature, SIGNATURE_VERSION "%016" PRIx64,
-             hash_bytes(facts.data, facts.size));
-    return facts.failed ? -ENOMEM : 0;
+             stem ^ (names >> (64 - NAME_BITS)));
+    report->is_known_by_stem = facts.names.size && !facts.needs_names;
+    return facts.stem.failed || facts.names.failed ? -ENOMEM : 0;
 }

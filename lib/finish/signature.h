@@ -3,17 +3,19 @@
 
 #include "lib/report/origin.h"
 
-/* Users keep signatures in baselines. A change to the facts, here, in origin.c or in
+/* Users keep signatures in baselines. A change to the facts, in this folder, in origin.c or in
  * plain_name.c, may only split a signature that different bugs share. Any other takes a new
  * version.
  */
-#define SIGNATURE_VERSION "v1-"
+#define SIGNATURE_VERSION "v2-"
+
+enum {
+    /* So many characters at the start of a signature stay when a caller is renamed. */
+    SIGNATURE_STEM_SIZE = sizeof SIGNATURE_VERSION - 1 + 10
+};
 
 /* Stands for the source line that UBSan names, wherever in its file that line is. */
 #define LINE_HASH_NOTE "line_hash"
 
-/* Appends the facts that a signature is the hash of, one a line. */
-void report_add_signed_facts(const struct report *report, struct buffer *out);
-
-/* Sets the signature of a resolved report that has its `top`. Returns 0 or -ENOMEM. */
+/* Sets the `top` and the signatures of a resolved report. Returns 0 or -ENOMEM. */
 int report_sign(struct report *report);

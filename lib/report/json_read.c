@@ -288,6 +288,7 @@ static void read_stack(const struct node *item)
     stack->title = get_text(item, "title");
     stack->thread = get_thread_id(item, "thread");
     stack->truncated = get_flag(item, "truncated");
+    stack->leak = get_number(item, "leak", WIRE_STACKS_MAX, 0);
     read_list(item, "frames", JSON_OBJECT, read_frame);
 }
 
@@ -347,6 +348,9 @@ static void read_receipt(const struct node *top)
     expect(&received, timestamp_parse(text_of(&received), &report->received),
            "a time since 1970, as in RFC 3339");
     snprintf(report->signature, sizeof report->signature, "%s", get_text(top, "signature"));
+    snprintf(report->signature_v1, sizeof report->signature_v1, "%s",
+             get_text(top, "signature_v1"));
+    report->is_known_by_stem = get_flag(top, "known_by_stem");
     report->run = get_text(top, "run");
     report->ignored_frames = get_text(top, "ignore_frames");
 }

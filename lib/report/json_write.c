@@ -178,6 +178,8 @@ static void put_stack(struct buffer *out, const struct report *report,
     put_text(out, "title", stack->title);
     put_thread_id(out, "thread", stack->thread);
     put_flag(out, "truncated", stack->truncated);
+    if (form == REPORT_FINISHED && stack->leak)
+        put_number(out, "leak", stack->leak);
     open_list(out, "frames");
     for (size_t i = 0; i < stack->frame_count; i++)
         put_frame(out, report, &stack->frames[i], form);
@@ -267,6 +269,8 @@ void report_to_json(const struct report *report, enum report_form form, struct b
         put_text(out, "id", hex_encode(report->id, WIRE_ID_SIZE, id));
         put_text(out, "received", timestamp_format(report->received, received));
         put_text(out, "signature", report->signature);
+        put_text_if_any(out, "signature_v1", report->signature_v1);
+        put_flag(out, "known_by_stem", report->is_known_by_stem);
         put_text_if_any(out, "run", report->run);
         put_text_if_any(out, "ignore_frames", report->ignored_frames);
     }

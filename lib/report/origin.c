@@ -91,6 +91,65 @@ static const char *const logging_marks[] = {
     "google::NullStreamFatal::",
 };
 
+/* What version 2 adds to the runtimes: allocators, the dependencies of languages' own libraries,
+ * and functions that compilers make up. */
+static const char later_modules[] =
+    " libjemalloc libtcmalloc libtcmalloc_minimal libtcmalloc_debug libmimalloc libscudo"
+    " libtbbmalloc libtbbmalloc_proxy libsnmallocshim libhardened_malloc libc_malloc_debug"
+    " libbacktrace libobjc libitm libssp libiomp5 libgo libgphobos libgdruntime libgnat libflang ";
+
+static const char later_scopes[] = " scudo gwp_asan tcmalloc snmalloc __rustc __llvm_libc ";
+
+static const char allocator_names[] =
+    " malloc calloc realloc reallocarray free aligned_alloc memalign posix_memalign ";
+
+/* Of a function's whole name. */
+static const char *const later_prefixes[] = {
+    "__clang_trap_msg",
+    "non-virtual thunk to ",
+    "virtual thunk to ",
+    "covariant return thunk to ",
+    "TLS wrapper function for ",
+    "__scudo_",
+    "scudo_",
+    "_rjem_",
+    "__rdl_",
+    "__rg_",
+    "__llvm_",
+    "__gcov_",
+    "__stack_chk_",
+    "__cfi_",
+    "<core::",
+    "<alloc::",
+    "<std::",
+};
+
+/* Names that a program may have too, so they count only without debug info or parameters. */
+static const char *const doubtful_prefixes[] = {
+    "je_",           "tc_", "mi_", "_mi_", "core::", "alloc::", "hashbrown::", "panic_unwind::",
+    "panic_abort::",
+};
+
+static const char *const later_source_marks[] = {
+    "/rust/deps/",
+    "/library/core/src/",
+    "/library/alloc/src/",
+    "/library/std/src/",
+    "/vendor/hashbrown",
+    "/libstdc++-v3/",
+    "/libgcc/",
+    "/libgfortran/",
+    "/libcxx/",
+    "/libcxxabi/",
+    "../sysdeps/",
+    "/lib/zig/",
+    "/lib/compiler_rt/",
+    "/jemalloc/",
+    "/mimalloc/",
+    "/gperftools/",
+    "/scudo/",
+};
+
 static const char *const system_folders[] = {"/usr/lib/", "/usr/lib64/", "/lib/", "/lib64/"};
 
 static bool is_listed(const char *list, const char *word, size_t length)
@@ -169,6 +228,25 @@ static bool is_interceptor(const struct stack_walk *walk, const char *module)
            !is_runtime_module(walk->report->modules[caller->module].file.path);
 }
 
+/* A stored report keeps the top frame that it was signed with. */
+static bool has_version_1(const struct report *report)
+{
+    return span_starts(span_of(report->signature), SIGNATURE_V1);
+}
+
+static bool is_later_runtime(const struct stack_walk *walk, const char *module, const char *file)
+{
+    const struct source_frame *source = walk->place.source;
+    const char *function = source && source->function ? source->function : "", *name = walk->name;
+    size_t scope = strcspn(name, ":");
+    return is_listed(later_modules, module, strcspn(module, ".-")) ||
+           is_listed(name[scope] ? later_scopes : allocator_names, name, scope) ||
+           starts_with_any(function, later_prefixes, COUNT_OF(later_prefixes)) ||
+           has_any(file, later_source_marks, COUNT_OF(later_source_marks)) ||
+           (!has_debug_info(source) && !strchr(function, '(') &&
+            starts_with_any(name, doubtful_prefixes, COUNT_OF(doubtful_prefixes)));
+}
+
 static enum origin find_origin(const struct stack_walk *walk)
 {
     const struct report_frame *frame = walk->place.frame;
@@ -188,7 +266,8 @@ static enum origin find_origin(const struct stack_walk *walk)
     if (is_runtime_module(path) || is_ignored(walk) ||
         has_any(file, runtime_source_marks, COUNT_OF(runtime_source_marks)) ||
         is_runtime_name(walk->name, is_described) ||
-        (!is_described && is_interceptor(walk, module)))
+        (!is_described && is_interceptor(walk, module)) ||
+        (!has_version_1(walk->report) && is_later_runtime(walk, module, file)))
         return ORIGIN_RUNTIME;
     bool is_installed =
         starts_with_any(path, system_folders, COUNT_OF(system_folders)) && strstr(module, ".so");
@@ -217,20 +296,32 @@ bool stack_walk_next(struct stack_walk *walk)
     return true;
 }
 
+enum origin stack_top_walk(const struct report *report, const struct report_stack *stack,
+                           struct stack_walk *top)
+{
+    struct stack_walk walk = *top = stack_walk_start(report, stack);
+    top->origin = ORIGIN_UNKNOWN;
+    for (bool is_own = false; !is_own && stack_walk_next(&walk);) {
+        is_own = walk.origin == ORIGIN_OWN && !walk.is_logging;
+        if (!top->place.frame || walk.origin < top->origin || is_own)
+            *top = walk;
+    }
+    return top->origin;
+}
+
 enum origin stack_top_place(const struct report *report, const struct report_stack *stack,
                             struct report_place *place)
 {
-    enum origin best = ORIGIN_UNKNOWN;
-    *place = (struct report_place){0};
-    struct stack_walk walk = stack_walk_start(report, stack);
-    for (bool is_own = false; !is_own && stack_walk_next(&walk);) {
-        is_own = walk.origin == ORIGIN_OWN && !walk.is_logging;
-        if (!place->frame || walk.origin < best || is_own) {
-            *place = walk.place;
-            best = walk.origin;
-        }
-    }
-    return best;
+    struct stack_walk top;
+    stack_top_walk(report, stack, &top);
+    *place = top.place;
+    return top.origin;
+}
+
+bool report_is_of_leaks(const struct report *report)
+{
+    return !has_version_1(report) && report->log.size && report->stack_count &&
+           strstr(report->stacks->title, "irect leak of ");
 }
 
 static const struct source_frame *find_named_position(struct report *report)
@@ -263,6 +354,19 @@ static bool can_hold_top(const struct report *report, const struct report_stack 
     return stack == report->stacks || !stack->of_thread || !report_is_of_signal(report);
 }
 
+/* Every leak of a program may come through its xmalloc, so the caller says more. */
+static void pass_allocators(const struct report *report, struct report_place *top)
+{
+    struct stack_walk walk = stack_walk_start(report, report->stacks);
+    for (bool is_allocator = true; is_allocator && stack_walk_next(&walk);) {
+        if (walk.origin == ORIGIN_OWN) {
+            *top = walk.place;
+            is_allocator =
+                span_ends(span_of(walk.name), "alloc") || span_ends(span_of(walk.name), "strdup");
+        }
+    }
+}
+
 /* The first stack counts, unless it holds none of the program's code, as after a wild jump. */
 void report_find_top(struct report *report)
 {
@@ -270,6 +374,11 @@ void report_find_top(struct report *report)
     report_link_threads(report);
     if (report->stack_count)
         find_handler(report, report->stacks);
+    if (report_is_of_leaks(report) &&
+        stack_top_place(report, report->stacks, top) != ORIGIN_UNKNOWN) {
+        pass_allocators(report, top);
+        return;
+    }
     for (size_t i = 0; i < report->stack_count; i++)
         if (can_hold_top(report, &report->stacks[i]) &&
             stack_top_place(report, &report->stacks[i], top) < ORIGIN_RUNTIME)

@@ -38,5 +38,12 @@ bool stack_walk_next(struct stack_walk *walk);
 enum origin stack_top_place(const struct report *report, const struct report_stack *stack,
                             struct report_place *place);
 
+/* The same, as a walk that stands at that place. */
+enum origin stack_top_walk(const struct report *report, const struct report_stack *stack,
+                           struct stack_walk *top);
+
+/* Whether it is LeakSanitizer's list of leaks, and is signed as the first of them. */
+bool report_is_of_leaks(const struct report *report);
+
 /* Sets `top` in a resolved report. */
 void report_find_top(struct report *report);

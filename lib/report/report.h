@@ -13,8 +13,10 @@ enum {
     /* The bytes of names and paths in a report, each counted for every frame that prints it. */
     REPORT_NAMES_MAX = 256 * 1024 * 1024,
     REPORT_ID_TEXT_SIZE = 2 * WIRE_ID_SIZE + 1,
-    REPORT_SIGNATURE_SIZE = 20, /* "v1-", 16 digits and a NUL */
+    REPORT_SIGNATURE_SIZE = 20, /* "v2-", 16 digits and a NUL */
 };
+
+#define SIGNATURE_V1 "v1-"
 
 struct report_module {
     struct module_file file;
@@ -49,6 +51,7 @@ struct report_stack {
     bool is_folded;                        /* an earlier stack has the same frames */
     /* Set by report_find_top: so many frames at its start are those of a handler of the fault. */
     size_t handler_frames;
+    size_t leak; /* set by report_sign: which of a report's leaks it belongs to, from 0 */
 };
 
 /* One source frame, and where in the report it is. Each is NULL if there is none. */
@@ -115,6 +118,12 @@ struct report {
     uint64_t input_size;        /* or WIRE_NO_SIZE */
     const char *ignored_frames; /* the setting `ignore_frames` that it is signed under */
     char signature[REPORT_SIGNATURE_SIZE];
+    /* How else a baseline may know its bug: by the signature that version 1 gives the report, and
+     * by the stem of its own if no other site in the source could have that. */
+    char signature_v1[REPORT_SIGNATURE_SIZE];
+    bool is_known_by_stem;
+    size_t leak_count;     /* set by report_sign: how many bugs a report of leaks has */
+    bool has_derived_test; /* its process did not name the test */
     const char *host, *release;
     bool truncated;
     bool has_linked_threads, has_deadlock;

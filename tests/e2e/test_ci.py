@@ -97,7 +97,7 @@ def test_a_baseline_lets_known_bugs_pass(symd, bugs, tmp_path):
         assert f"; 0 not in {known}\n  {signature}  known " in result.stderr
     for options, status in (((), 1), (("--error-exitcode=9",), 9), (("--error-exitcode=0",), 0)):
         result = symd.ctl("run", "-q", *options, "--baseline", known,
-                          *bugs("sum_row", "sum_column"), check=False)
+                          *bugs("sum_row", "stale_row"), check=False)
         assert result.returncode == status
         assert [line.split()[1] for line in result.stderr.splitlines()[1:]] == ["new", "known"]
 
@@ -115,8 +115,8 @@ def test_a_bad_baseline_stops_the_run_before_it_starts(symd, tmp_path, content, 
 
 
 def test_a_baseline_of_another_version_is_pointed_out(symd):
-    result = symd.ctl("run", "--baseline", "/dev/stdin", "true", input="v2-0123456789abcdef\n")
-    assert "signatures that do not start with v1-" in result.stderr
+    result = symd.ctl("run", "--baseline", "/dev/stdin", "true", input="v3-0123456789abcdef\n")
+    assert "signatures that do not start with v1- or v2-" in result.stderr
 
 
 @pytest.mark.sanitized

@@ -149,7 +149,8 @@ def test_kinds_do_not_depend_on_the_compiler_or_the_summary(logs, symd, compiler
     log = "".join(logs.of(address, "raw", case, options=options)
                   for case in ["twice", "global", "stack", "null", "leak"])
     log += logs.of(undefined, "raw", "overflow", options="print_stacktrace=0" if options else "")
-    reports = logs.stored(symd, log)
+    # gcc's program has two direct leaks, and the second is a report of its own.
+    reports = [report for report in logs.stored(symd, log) if "part_of" not in str(report["notes"])]
     assert [report["kind"] for report in reports] == [
         "double-free", "global-buffer-overflow", "stack-buffer-overflow", "SEGV", "memory leak",
         "signed-integer-overflow", "invalid-shift-exponent"]

@@ -33,7 +33,7 @@ def test_three_bugs_three_times_from_two_compilers_make_three_groups_of_six(symd
 
 @pytest.mark.opt_in
 def test_a_thousand_processes_with_ten_bugs_make_ten_groups(symd, pair):
-    bugs = names_in(BUGS)[:10]
+    bugs = names_in(BUGS)[1:11]
     for _ in range(5):
         symd.ctl("run", "--quiet", *script([(each, bug) for each in pair for bug in bugs] * 10))
     assert [group["count"] for group in groups(symd)] == [100] * 10
@@ -59,9 +59,10 @@ def test_c_bugs_across_compilers_levels_and_moved_lines(symd, pair, tmp_path):
     moved = tmp_path / BUGS.name
     moved.write_text("\n" * 7 + BUGS.read_text().replace("{\n", "{\n\n"))
     run("gcc", "-g", "-w", "-O2", "-fno-omit-frame-pointer", ASAN, moved, "-o", tmp_path / "other")
+    # The first is another way to the bug of sum_row, and the second has two leaks.
+    bugs = [bug for bug in names_in(BUGS) if bug not in ("sum_column", "lose_both")]
     assert_one_each(signatures_by_bug(
-        symd, [(program, bug) for program in (*pair, tmp_path / "other")
-               for bug in names_in(BUGS)]))
+        symd, [(program, bug) for program in (*pair, tmp_path / "other") for bug in bugs]))
 
 
 def test_cpp_bugs_across_compilers(symd, compiled):
@@ -165,7 +166,9 @@ def test_undefined_behaviour_without_a_stack_when_lines_move(symd, tmp_path):
     found = signatures_by_bug(symd, commands)
     assert_one_each(found)
     [signature] = found["six"]
-    assert "      >    12 | \treturn top + 6;\n" in symd.ctl("show", "-C1", signature).stdout
+    [of_moved] = [report["id"] for report in symd.reports()
+                  if report["signature"] == signature and report["process"]["cwd"] == str(folder)]
+    assert "      >    12 | \treturn top + 6;\n" in symd.ctl("show", "-C1", of_moved).stdout
     assert symd.show("--resolve", signature)["signature"] == signature
 
     (folder / "sum.c").unlink()
@@ -182,7 +185,7 @@ def test_checks_through_a_vendored_logging_library(symd, compiled):
     assert_one_each(found)
     assert sorted(group["function"] for group in groups(symd)) == sorted(f"{b}()" for b in bugs)
     # The first release told this one from others, and gave it this signature.
-    assert found["raw_open"] == {"v1-5d2e6526e1c8de89"}
+    assert symd.show(min(found["raw_open"]))["signature_v1"] == "v1-5d2e6526e1c8de89"
 
 
 @pytest.mark.sanitized

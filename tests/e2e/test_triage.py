@@ -272,4 +272,6 @@ def test_names_come_later_or_elsewhere(symd, compiled, tmp_path, flags):
     there = {**installed, "SYMD_DIR": str(tmp_path / "builder")}
     symd.ctl("submit", "-", input=symd.ctl("show", "--format", "raw").stdout, env=there)
     carried = json.loads(symd.ctl("show", "-fjson", env=there).stdout)
-    assert (top(carried), carried["signature"]) == (expected, after["signature"])
+    assert (top(carried), carried["signature_v1"]) == (expected, after["signature_v1"])
+    # Without the module, nothing says that the source is the one that it was built from.
+    assert carried["signature"] not in (before["signature"], after["signature"])

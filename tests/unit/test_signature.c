@@ -1,5 +1,6 @@
 #include "lib/base/cleanup.h"
 #include "lib/finish/signature.h"
+#include "lib/finish/signature_v1.h"
 #include "tests/unit/unit.h"
 
 START_TEST(plain_names)
@@ -63,9 +64,10 @@ static void add_stack(struct report *report, const char *title, const struct sam
 
 static void assert_facts(struct report *report, const char *expected)
 {
+    strcpy(report->signature, SIGNATURE_V1);
     report_find_top(report);
     AUTO_BUFFER struct buffer facts = {0};
-    report_add_signed_facts(report, &facts);
+    signature_add_facts_v1(report, &facts);
     ck_assert_str_eq(buffer_text(&facts), expected);
 }
 
@@ -91,7 +93,7 @@ START_TEST(a_signature_of_version_1)
                           "frame log::fatal\nfile log.cc\nframe unpack\nframe plugin.so+0x1234\n"
                           "frame load\n");
     ck_assert_int_eq(report_sign(&report), 0);
-    ck_assert_str_eq(report.signature, "v1-064748b0a2d83ac4");
+    ck_assert_str_eq(report.signature_v1, "v1-064748b0a2d83ac4");
 }
 END_TEST
 

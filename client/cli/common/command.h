@@ -19,6 +19,7 @@ int command_show(int argc, char **argv);
 int command_groups(int argc, char **argv);
 int command_runs(int argc, char **argv);
 int command_gate(int argc, char **argv);
+int command_baseline(int argc, char **argv);
 int command_watch(int argc, char **argv);
 int command_export(int argc, char **argv);
 int command_import(int argc, char **argv);

@@ -153,7 +153,8 @@ int command_export(int argc, char **argv)
         return EXIT_FAILURE;
     bool is_whole = view_wait(&view, WIRE_SELECT_ID, "") == 0;
     struct outcome_question question = {&baseline, options.runs, !is_whole};
-    if (view_read(&view) < 0 || print(&view, question, &options) < 0)
+    if (view_read(&view) < 0 || baseline_match(&baseline, &view.store) < 0 ||
+        print(&view, question, &options) < 0)
         return EXIT_FAILURE;
     return is_whole && !view.met_damage ? EXIT_SUCCESS : EXIT_FAILURE;
 }

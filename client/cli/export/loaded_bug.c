@@ -16,6 +16,16 @@ static void take_position(struct report *report, const struct group *group)
     report->top.source = source;
 }
 
+/* A report's further leaks are other bugs. Its first stack, which has the top frame, stays put. */
+static void drop_other_leaks(struct report *report)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < report->stack_count; i++)
+        if (!report->stacks[i].leak)
+            report->stacks[kept++] = report->stacks[i];
+    report->stack_count = kept;
+}
+
 int loaded_bug_init(struct loaded_bug *bug, const struct export_job *job, const struct group *group)
 {
     *bug = (struct loaded_bug){.report = report_empty(), .place = group_position(group)};
@@ -27,6 +37,8 @@ int loaded_bug_init(struct loaded_bug *bug, const struct export_job *job, const 
         *report = report_empty();
         take_position(report, group);
     }
+    if (report_is_of_leaks(report))
+        drop_other_leaks(report);
     const struct source_frame *source = checkout_locate(job->checkout, report).source;
     if (source && source->file && source->line)
         bug->file = checkout_relative(job->checkout, source->file);

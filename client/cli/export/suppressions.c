@@ -180,15 +180,19 @@ static struct span take_stack(struct span *text)
     return stack;
 }
 
-/* Each leak's name is looked for in its own stack, since a report can have 100,000. */
+/* Each leak's name is looked for in its own stack, since a report can have 100,000. The stacks
+ * of its further leaks belong to other bugs. */
 static void add_leaks(struct writer *writer, const struct report *report, struct span text,
                       const struct rule *rule)
 {
     for (size_t i = 0; i < report->stack_count; i++) {
         struct report_place place = report->top;
         stack_top_place(report, &report->stacks[i], &place);
-        if (report->stacks[i].frame_count)
-            add_place(writer, report, take_stack(&text), rule, place);
+        if (!report->stacks[i].frame_count)
+            continue;
+        struct span stack = take_stack(&text);
+        if (!report->stacks[i].leak)
+            add_place(writer, report, stack, rule, place);
     }
 }
 

@@ -75,10 +75,12 @@ static void print_summary(const struct verdict *verdict, const char *run_id, siz
     file_write_all(STDERR_FILENO, out.data, out.size);
 }
 
-int verdict_finish(struct verdict *verdict, const struct store *store, const char *run_id)
+int verdict_finish(struct verdict *verdict, struct store *store, const char *run_id)
 {
     struct grouping *grouping = &verdict->grouping;
     int error = bugs_examine(grouping, store, NULL);
+    if (error == 0 && grouping->count)
+        error = baseline_match_and_advise(&verdict->baseline, store);
     size_t new_count = 0;
     for (size_t i = 0; error == 0 && i < grouping->count; i++)
         new_count += !baseline_has(&verdict->baseline, grouping->groups[i]->signature);

@@ -28,4 +28,4 @@ bool verdict_add(struct verdict *verdict, const struct store *store,
 
 /* Prints the summary. Returns the exit status for a command that succeeded, or a negative errno if
  * that depends on reports that were not seen. */
-int verdict_finish(struct verdict *verdict, const struct store *store, const char *run_id);
+int verdict_finish(struct verdict *verdict, struct store *store, const char *run_id);

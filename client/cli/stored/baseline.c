@@ -49,16 +49,18 @@ static bool is_comment(struct span line)
            span_starts(line, "symctl: ");
 }
 
-static int add(struct baseline *baseline, const char *signature)
+/* NULL without memory. */
+static struct baseline_bug *add_bug(struct baseline *baseline, const char *signature)
 {
     size_t size = strlen(signature);
-    if (baseline_has(baseline, signature))
-        return 0;
-    const char *copy = arena_copy_text(&baseline->arena, signature, size);
-    arena_append_text(&baseline->arena, &baseline->listed, &baseline->count, copy);
-    if (baseline->arena.failed || table_put(&baseline->signatures, copy, size, baseline) < 0)
-        return log_error(-ENOMEM, "cannot read the baseline %s", baseline->path);
-    return 0;
+    struct baseline_bug *bug = table_get(&baseline->bugs, signature, size);
+    if (bug || !(bug = arena_allocate(&baseline->arena, 1, sizeof *bug)))
+        return bug;
+    bug->signature = arena_copy_text(&baseline->arena, signature, size);
+    arena_append_text(&baseline->arena, &baseline->listed, &baseline->count, bug->signature);
+    if (baseline->arena.failed || table_put(&baseline->bugs, bug->signature, size, bug) < 0)
+        return NULL;
+    return bug;
 }
 
 static int refuse_line(const struct baseline *baseline, size_t number, struct span line)
@@ -84,10 +86,15 @@ static int read_lines(struct baseline *baseline, struct span text)
     AUTO_BUFFER struct buffer scratch = {0};
     size_t number = 0;
     bool has_other_version = false;
-    int error = 0;
-    for (struct span line; error == 0 && span_take_line(&text, &line);) {
+    struct baseline_line **last = &baseline->lines;
+    for (struct span line; span_take_line(&text, &line);) {
         char signature[REPORT_SIGNATURE_SIZE];
         number++;
+        struct baseline_line *kept = *last = arena_allocate(&baseline->arena, 1, sizeof *kept);
+        if (!kept)
+            return log_error(-ENOMEM, "cannot read the baseline %s", baseline->path);
+        kept->text = line;
+        last = &kept->next;
         span_skip(&line, BYTE_ORDER_MARK);
         line = span_trim(span_without_colours(line, &scratch));
         if (span_find_char(line, '\r'))
@@ -96,14 +103,17 @@ static int read_lines(struct baseline *baseline, struct span text)
             continue;
         if (!read_line(line, signature))
             return refuse_line(baseline, number, line);
-        has_other_version |= !span_starts(span_of(signature), SIGNATURE_VERSION);
-        error = add(baseline, signature);
+        has_other_version |= !span_starts(span_of(signature), SIGNATURE_VERSION) &&
+                             !span_starts(span_of(signature), SIGNATURE_V1);
+        if (!(kept->bug = add_bug(baseline, signature)))
+            return log_error(-ENOMEM, "cannot read the baseline %s", baseline->path);
     }
     if (has_other_version)
-        log_message("%s has signatures that do not start with " SIGNATURE_VERSION
+        log_message("%s has signatures that do not start with " SIGNATURE_V1
+                    " or " SIGNATURE_VERSION
                     ", so no new report will match them; write the baseline again",
                     baseline->path);
-    return error;
+    return 0;
 }
 
 int baseline_load(struct baseline *baseline, const char *path)
@@ -112,20 +122,23 @@ int baseline_load(struct baseline *baseline, const char *path)
     if (!path)
         return 0;
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-    AUTO_BUFFER struct buffer text = {0};
-    int error = fd < 0 ? negative_errno() : file_read_all(fd, BASELINE_SIZE_MAX, &text);
+    int error = fd < 0 ? negative_errno() : file_read_all(fd, BASELINE_SIZE_MAX, &baseline->text);
     if (error < 0)
         return log_error(error, "cannot read the baseline %s", path);
-    return read_lines(baseline, buffer_span(&text));
+    return read_lines(baseline, buffer_span(&baseline->text));
 }
 
 void baseline_deinit(struct baseline *baseline)
 {
-    table_deinit(&baseline->signatures);
+    buffer_deinit(&baseline->text);
+    table_deinit(&baseline->bugs);
+    table_deinit(&baseline->known);
     arena_deinit(&baseline->arena);
 }
 
 bool baseline_has(const struct baseline *baseline, const char *signature)
 {
-    return table_get(&baseline->signatures, signature, strlen(signature));
+    size_t size = strlen(signature);
+    return table_get(&baseline->bugs, signature, size) ||
+           table_get(&baseline->known, signature, size);
 }

@@ -15,6 +15,7 @@ bool selection_set_group(struct selection *selection, const char *text)
     size_t version = *text == 'v' ? 2 + strspn(text + 1, "0123456789") : 0;
     if (version && text[version - 1] != '-')
         return false;
+    selection->lacks_version = !version;
     size_t digits = strspn(text + version, "0123456789abcdef");
     return digits && !text[version + digits] &&
            snprintf(selection->group, sizeof selection->group, "%s%s",
@@ -57,8 +58,8 @@ void selection_parse(struct selection *selection, const char *help,
     command_line_parse(&line, argc, argv);
 }
 
-void selection_parse_runs(struct selection *selection, const char *help,
-                          const struct option_row *options, int argc, char **argv)
+void selection_parse_runs_in(struct selection *selection, struct command_line line, int argc,
+                             char **argv)
 {
     const struct option_row rows[] = {
         {.help = "Choosing runs:"},
@@ -68,8 +69,15 @@ void selection_parse_runs(struct selection *selection, const char *help,
          .given = &selection->has_until},
         {"run", 0, "ID", RUN_HELP, .read = read_run, .context = selection->run},
         {0}};
-    struct command_line line = {.help = help, .options = options, .more_options = rows};
+    line.more_options = rows;
     command_line_parse(&line, argc, argv);
+}
+
+void selection_parse_runs(struct selection *selection, const char *help,
+                          const struct option_row *options, int argc, char **argv)
+{
+    selection_parse_runs_in(selection, (struct command_line){.help = help, .options = options},
+                            argc, argv);
 }
 
 bool selection_is_all(const struct selection *selection)
@@ -143,6 +151,20 @@ static int complete(struct catalog *catalog, const struct run_list *runs, enum c
     return 0;
 }
 
+/* Digits without a version stand for a signature of version 1 if no report has a later one. */
+static int complete_group(struct selection *selection, struct catalog *catalog)
+{
+    char old[SELECTION_KEY_SIZE];
+    memcpy(old, selection->group, sizeof old);
+    memcpy(old, SIGNATURE_V1, sizeof SIGNATURE_V1 - 1);
+    struct completion present = {.field = CATALOG_SIGNATURE, .start = selection->group};
+    struct completion earlier = {.field = CATALOG_SIGNATURE, .start = old};
+    if (selection->lacks_version && search_reports(catalog, &present) == 0 && !*present.found &&
+        search_reports(catalog, &earlier) == 0 && *earlier.found)
+        memcpy(selection->group, old, sizeof old);
+    return complete(catalog, NULL, CATALOG_SIGNATURE, selection->group);
+}
+
 /* An earlier release left reports of runs, but no records. */
 static bool is_unrecorded_and_later(const struct completion *last, const struct run_list *runs)
 {
@@ -175,7 +197,7 @@ int selection_complete(struct selection *selection, struct catalog *catalog, str
     else if (*selection->run)
         error = complete(catalog, runs, CATALOG_RUN, selection->run);
     if (error == 0 && *selection->group)
-        error = complete(catalog, NULL, CATALOG_SIGNATURE, selection->group);
+        error = complete_group(selection, catalog);
     return error;
 }
 

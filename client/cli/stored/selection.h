@@ -16,6 +16,7 @@ struct selection {
     const char *program, *kind; /* patterns */
     /* The start of each, until selection_complete has made it whole. */
     char group[SELECTION_KEY_SIZE], run[SELECTION_KEY_SIZE];
+    bool lacks_version; /* the group was given as digits alone */
     /* The ids that `last` stands for, if it does for recorded runs. They are in their list. */
     const char **last_runs;
     size_t last_count;
@@ -28,6 +29,10 @@ void selection_parse(struct selection *selection, const char *help,
 /* The same, with only the options that choose runs. */
 void selection_parse_runs(struct selection *selection, const char *help,
                           const struct option_row *options, int argc, char **argv);
+
+/* The same for a command that has operands too. */
+void selection_parse_runs_in(struct selection *selection, struct command_line line, int argc,
+                             char **argv);
 
 #define SELECTION_TIME_HELP                                                                        \
     "TIME is a duration before now (90s, 15m, 2h, 30d, 1w), a local date (2026-01-31, "            \

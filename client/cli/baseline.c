@@ -1,0 +1,260 @@
+/* symctl baseline */
+#include <sys/stat.h>
+
+#include "client/cli/common/command.h"
+#include "client/cli/stored/chosen_runs.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/base/json.h"
+#include "lib/base/log.h"
+
+static const char help[] =
+    "Bring a baseline up to date from the store, in place. Lines with an older signature of a "
+    "stored bug get its present one. Comments and the order of lines stay.\vA bug is fixed if no "
+    "chosen run and no chosen report has it, so --drop-fixed needs a run of all the "
+    "tests.\n\n" SELECTION_TIME_HELP "\n\nExamples:\n"
+    "  symctl baseline known-bugs.txt --add\n"
+    "  symctl baseline known-bugs.txt --drop-fixed --run last";
+
+struct rewrite {
+    bool adds, drops_fixed;
+    struct baseline *baseline;
+    const struct grouping *seen[2]; /* the stored bugs, and the pruned ones */
+    struct buffer out;
+    struct table written; /* signatures that lines have been given */
+    const char *line_ending;
+    bool is_json; /* the last line with a signature was */
+    size_t upgraded, added, dropped, left_old;
+};
+
+static const struct group *find_seen(const struct rewrite *rewrite, const char *signature)
+{
+    for (size_t i = 0; i < COUNT_OF(rewrite->seen); i++) {
+        const struct group *group =
+            table_get(&rewrite->seen[i]->by_signature, signature, strlen(signature));
+        if (group && group->seen)
+            return group;
+    }
+    return NULL;
+}
+
+static bool is_fixed(const struct rewrite *rewrite, const char *signature)
+{
+    return rewrite->drops_fixed && !find_seen(rewrite, signature);
+}
+
+/* Whether the signature still needs a line. From then on it does not. */
+static bool claim_line(struct rewrite *rewrite, const char *signature)
+{
+    size_t size = strlen(signature);
+    if (table_get(&rewrite->baseline->bugs, signature, size) ||
+        table_get(&rewrite->written, signature, size))
+        return false;
+    rewrite->out.failed |= table_put(&rewrite->written, signature, size, rewrite) < 0;
+    return true;
+}
+
+/* A row has nothing that changes from run to run, such as a count or a time. */
+static void add_row(struct rewrite *rewrite, const char *signature)
+{
+    struct buffer *out = &rewrite->out;
+    const struct group *group = find_seen(rewrite, signature);
+    AUTO_BUFFER struct buffer headline = {0};
+    if (group)
+        group_add_headline(&headline, group);
+    if (out->size && !span_ends(buffer_span(out), "\n"))
+        buffer_add_text(out, rewrite->line_ending);
+    if (rewrite->is_json) {
+        AUTO_JSON json_t *row =
+            json_pack("{ss ss}", "signature", signature, "bug", buffer_text(&headline));
+        AUTO_FREE char *text = json_dumps(row, JSON_COMPACT);
+        buffer_add_text(out, text ? text : "");
+        out->failed |= !text;
+    } else {
+        buffer_printf(out, "%s%s%s", signature, group ? "  " : "", buffer_text(&headline));
+    }
+    buffer_add_text(out, rewrite->line_ending);
+}
+
+/* Appends the line with another signature. False if it spells its own in a way
+ * that cannot be found, as JSON allows. */
+static bool add_with_signature(struct buffer *out, struct span line, const char *old,
+                               const char *new)
+{
+    size_t size = strlen(old);
+    for (const char *at = line.at; (size_t)(line.end - at) >= size; at++) {
+        if (strncasecmp(at, old, size) == 0) {
+            buffer_add_span(out, span_between(line.at, at));
+            buffer_add_text(out, new);
+            buffer_add_span(out, span_between(at + size, line.end));
+            return true;
+        }
+    }
+    return false;
+}
+
+/* One line can become several, and several one. The comment of a line that is no longer needed
+ * stays, as a line of its own. */
+static void upgrade_line(struct rewrite *rewrite, struct span line, const struct baseline_bug *bug)
+{
+    bool is_used = false, is_open = false;
+    for (size_t i = 0; i < bug->successor_count; i++) {
+        const char *signature = bug->successors[i];
+        if (is_fixed(rewrite, signature))
+            continue;
+        is_open = true;
+        if (!claim_line(rewrite, signature))
+            continue;
+        if (is_used || !add_with_signature(&rewrite->out, line, bug->signature, signature))
+            add_row(rewrite, signature);
+        is_used = true;
+    }
+    const char *comment = rewrite->is_json ? NULL : span_find_char(line, '#');
+    if (is_open && !is_used && comment)
+        buffer_add_span(&rewrite->out, span_between(comment, line.end));
+    rewrite->upgraded += is_open;
+    rewrite->dropped += !is_open;
+}
+
+static void rewrite_lines(struct rewrite *rewrite)
+{
+    const struct baseline *baseline = rewrite->baseline;
+    rewrite->line_ending = span_find(buffer_span(&baseline->text), "\r\n") ? "\r\n" : "\n";
+    for (const struct baseline_line *line = baseline->lines; line; line = line->next) {
+        struct span text = line->text;
+        if (span_skip(&text, BYTE_ORDER_MARK))
+            buffer_add_text(&rewrite->out, BYTE_ORDER_MARK);
+        if (line->bug)
+            rewrite->is_json = span_starts(span_trim(text), "{");
+        if (!line->bug) {
+            buffer_add_span(&rewrite->out, text);
+        } else if (line->bug->successor_count) {
+            upgrade_line(rewrite, text, line->bug);
+        } else if (is_fixed(rewrite, line->bug->signature)) {
+            rewrite->dropped++;
+        } else {
+            buffer_add_span(&rewrite->out, text);
+            rewrite->left_old += span_starts(span_of(line->bug->signature), SIGNATURE_V1);
+        }
+    }
+    for (size_t i = 0; rewrite->adds && i < COUNT_OF(rewrite->seen); i++) {
+        for (size_t j = 0; j < rewrite->seen[i]->count; j++) {
+            const char *signature = rewrite->seen[i]->groups[j]->signature;
+            if (!baseline_has(baseline, signature)) {
+                add_row(rewrite, signature);
+                rewrite->added++;
+            }
+        }
+    }
+}
+
+/* The file gets the mode of the one that it replaces, and its owner if we may give it away. */
+static int fill_file(int fd, const char *path, const struct buffer *text)
+{
+    mode_t mask = umask(0);
+    umask(mask);
+    struct stat old = {.st_mode = DEFFILEMODE & ~mask};
+    if (stat(path, &old) == 0 && fchown(fd, old.st_uid, old.st_gid) < 0 && errno != EPERM &&
+        errno != EINVAL)
+        return negative_errno();
+    int error = file_write_all(fd, text->data, text->size);
+    if (error < 0)
+        return error;
+    return fchmod(fd, old.st_mode & ALLPERMS) < 0 || fsync(fd) < 0 ? negative_errno() : 0;
+}
+
+/* A reader sees the old file or the new one, even after a power cut. A symbolic link stays. */
+static int replace_file(const char *name, const struct buffer *text)
+{
+    AUTO_FREE char *target = realpath(name, NULL);
+    const char *path = target ? target : name;
+    AUTO_BUFFER struct buffer draft = {0};
+    buffer_printf(&draft, "%.*s.symctl-XXXXXX", (int)(file_base_name(path) - path), path);
+    if (!*buffer_text(&draft) || text->failed)
+        return log_error(-ENOMEM, "cannot write %s", name);
+    AUTO_CLOSE int fd = mkostemp(draft.data, O_CLOEXEC);
+    if (fd < 0)
+        return log_error(negative_errno(), "cannot make a file beside %s", name);
+    int error = fill_file(fd, path, text);
+    if (error == 0 && rename(draft.data, path) < 0)
+        error = negative_errno();
+    if (error == 0)
+        return 0;
+    unlink(draft.data);
+    return log_error(error, "cannot write %s, which stays as it was", name);
+}
+
+/* With --add, a file that is not there yet counts as empty. */
+static int load(struct baseline *baseline, const char *path, bool adds, bool *exists)
+{
+    struct stat status;
+    *exists = stat(path, &status) == 0;
+    if (!*exists && errno == ENOENT && adds)
+        return 0;
+    if (*exists && !S_ISREG(status.st_mode)) {
+        log_message("%s is not a regular file, so it cannot be rewritten", path);
+        return -EINVAL;
+    }
+    return baseline_load(baseline, path);
+}
+
+/* Why a bug that was not seen may still be there, or NULL. */
+static const char *find_doubt(const struct chosen_runs *runs, const struct grouping *stored,
+                              bool has_all)
+{
+    if (!has_all)
+        return "some reports cannot be read";
+    if (!chosen_runs_are_whole(runs))
+        return "a run was blind or did not finish; see `symctl runs`, and choose another with "
+               "--run";
+    return runs->count || stored->count ? NULL : "there is no run to go by; run the tests first";
+}
+
+int command_baseline(int argc, char **argv)
+{
+    AUTO_VIEW struct view view = {0};
+    AUTO_BASELINE struct baseline baseline = {0};
+    AUTO_GROUPING struct grouping grouping = {0};
+    AUTO_CHOSEN_RUNS struct chosen_runs runs = {0};
+    struct rewrite rewrite = {.baseline = &baseline, .seen = {&grouping, &runs.pruned}};
+    struct selection selection = {0};
+    const char *path = NULL;
+    bool exists;
+    const struct option_row rows[] = {
+        {"add", 0, NULL, "accept the bugs that FILE does not have", .given = &rewrite.adds},
+        {"drop-fixed", 0, NULL, "remove those that were not seen", .given = &rewrite.drops_fixed},
+        {0}};
+    struct command_line line = {"FILE", help, rows, .operands = {&path},
+                                .missing = "name the baseline's file"};
+    selection_parse_runs_in(&selection, line, argc, argv);
+    if (load(&baseline, path, rewrite.adds, &exists) < 0 || view_init(&view) < 0)
+        return EXIT_FAILURE;
+    view.selection = selection;
+    /* A run that ends in between then still counts as unfinished. */
+    if (view_read_runs(&view) < 0)
+        return EXIT_FAILURE;
+    bool has_all = view_wait(&view, WIRE_SELECT_ID, "") == 0;
+    if (view_read(&view) < 0 || grouping_read(&grouping, &view) < 0 ||
+        chosen_runs_read(&runs, &view, &grouping) < 0 || baseline_match(&baseline, &view.store) < 0)
+        return EXIT_FAILURE;
+    const char *doubt = find_doubt(&runs, &grouping, has_all && !view.met_damage);
+    if (rewrite.drops_fixed && doubt) {
+        log_message("%s stays as it is, since nothing can be called fixed: %s", path, doubt);
+        return EXIT_FAILURE;
+    }
+
+    rewrite_lines(&rewrite);
+    bool is_same = exists && span_equal(buffer_span(&rewrite.out), buffer_span(&baseline.text));
+    int error = is_same && !rewrite.out.failed ? 0 : replace_file(path, &rewrite.out);
+    buffer_deinit(&rewrite.out);
+    table_deinit(&rewrite.written);
+    if (error < 0)
+        return EXIT_FAILURE;
+    log_message("%s: %zu upgraded, %zu added, %zu dropped", path, rewrite.upgraded, rewrite.added,
+                rewrite.dropped);
+    if (rewrite.left_old)
+        log_message("%zu " SIGNATURE_V1 " signature%s stayed, for want of a new report: run the "
+                    "tests and then this command, with --drop-fixed for bugs that are gone",
+                    rewrite.left_old, rewrite.left_old == 1 ? "" : "s");
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,184 @@
+/* The catalog has only a report's own signature, so reports are read for their other ones. That is
+ * done only where a line of the baseline could match. */
+#include "client/cli/stored/baseline.h"
+
+#include "lib/base/cleanup.h"
+#include "lib/base/log.h"
+#include "lib/finish/signature.h"
+
+enum {
+    REPEATS_MAX = 50 /* of one bug in one test, the newest so many reports are read */
+};
+
+struct matching {
+    struct baseline *baseline;
+    struct table by_stem; /* the file's bugs of the present version */
+    struct table repeats; /* a count for each bug and test */
+    bool has_version_1;   /* in the file or in the store */
+    const char **ids;     /* of the reports to read, newest first */
+    size_t id_count;
+    struct arena arena;
+};
+
+static bool starts(const char *signature, const char *version)
+{
+    return span_starts(span_of(signature), version);
+}
+
+static struct baseline_bug *find_bug(const struct baseline *baseline, const char *signature)
+{
+    return table_get(&baseline->bugs, signature, strlen(signature));
+}
+
+static struct baseline_bug *find_stem(const struct matching *matching, const char *signature)
+{
+    return table_get(&matching->by_stem, signature, strnlen(signature, SIGNATURE_STEM_SIZE));
+}
+
+static int note_version(void *context, const struct catalog_entry *entry)
+{
+    struct matching *matching = context;
+    matching->has_version_1 |= starts(entry->fields[CATALOG_SIGNATURE], SIGNATURE_V1);
+    return matching->has_version_1;
+}
+
+static bool is_repeat(struct matching *matching, const struct catalog_entry *entry)
+{
+    AUTO_BUFFER struct buffer key = {0};
+    buffer_printf(&key, "%s%s", entry->fields[CATALOG_SIGNATURE], entry->fields[CATALOG_TEST]);
+    size_t *count = table_get(&matching->repeats, key.data, key.size);
+    if (!count && (count = arena_allocate(&matching->arena, 1, sizeof *count))) {
+        const char *copy = arena_copy_text(&matching->arena, key.data, key.size);
+        matching->arena.failed |= table_put(&matching->repeats, copy, strlen(copy), count) < 0;
+    }
+    return !count || ++*count > REPEATS_MAX;
+}
+
+static int choose_report(void *context, const struct catalog_entry *entry)
+{
+    struct matching *matching = context;
+    const char *signature = entry->fields[CATALOG_SIGNATURE], *id = entry->fields[CATALOG_ID];
+    if (!starts(signature, SIGNATURE_VERSION))
+        return 0;
+    struct baseline_bug *own = find_bug(matching->baseline, signature);
+    struct baseline_bug *kin = own ? NULL : find_stem(matching, signature);
+    if (own && !own->is_outrun)
+        own->is_current = true;
+    if (kin && !kin->is_current)
+        kin->is_outrun = true;
+    if ((matching->has_version_1 || kin) && !is_repeat(matching, entry))
+        arena_append_text(&matching->arena, &matching->ids, &matching->id_count,
+                          arena_copy_text(&matching->arena, id, strlen(id)));
+    return 0;
+}
+
+static const char *add_known(struct baseline *baseline, const char *signature)
+{
+    size_t size = strlen(signature);
+    char *kept = table_get(&baseline->known, signature, size);
+    if (!kept && (kept = arena_allocate(&baseline->arena, 1, size + 1)))
+        baseline->arena.failed |=
+            table_put(&baseline->known, memcpy(kept, signature, size), size, kept) < 0;
+    return kept;
+}
+
+static void add_successor(struct baseline *baseline, struct baseline_bug *bug,
+                          const char *signature)
+{
+    const char *kept = add_known(baseline, signature);
+    bool is_listed = !kept || bug->is_current;
+    for (size_t i = 0; i < bug->successor_count && !is_listed; i++)
+        is_listed = bug->successors[i] == kept;
+    if (!is_listed)
+        arena_append_text(&baseline->arena, &bug->successors, &bug->successor_count, kept);
+}
+
+/* A report that cannot be read matches nothing, so its bug counts as new. */
+static void match_report(struct matching *matching, const struct store *store, const char *id)
+{
+    struct baseline *baseline = matching->baseline;
+    AUTO_REPORT struct report report = report_empty();
+    if (store_load(store, id, REPORT_FINISHED, &report) < 0)
+        return;
+    struct baseline_bug *old = find_bug(baseline, report.signature_v1);
+    struct baseline_bug *kin =
+        report.is_known_by_stem ? find_stem(matching, report.signature) : NULL;
+    if (old)
+        add_successor(baseline, old, report.signature);
+    if (kin && !find_bug(baseline, report.signature))
+        add_successor(baseline, kin, report.signature);
+    /* What an earlier release stored of this bug stays known once the file is upgraded. */
+    if (*report.signature_v1 && baseline_has(baseline, report.signature))
+        add_known(baseline, report.signature_v1);
+}
+
+static void list_successors(struct baseline *baseline)
+{
+    const char **before = baseline->listed;
+    size_t count = baseline->count;
+    struct table listed = {0};
+    baseline->listed = NULL;
+    baseline->count = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct baseline_bug *bug = find_bug(baseline, before[i]);
+        for (size_t j = 0; j == 0 || j < bug->successor_count; j++) {
+            const char *signature = bug->successor_count ? bug->successors[j] : bug->signature;
+            if (table_get(&listed, signature, strlen(signature)))
+                continue;
+            baseline->arena.failed |=
+                table_put(&listed, signature, strlen(signature), baseline) < 0;
+            arena_append_text(&baseline->arena, &baseline->listed, &baseline->count, signature);
+        }
+    }
+    table_deinit(&listed);
+}
+
+static int choose_reports(struct matching *matching, struct catalog *catalog)
+{
+    const struct baseline *baseline = matching->baseline;
+    for (size_t i = 0; i < baseline->count; i++) {
+        const char *signature = baseline->listed[i];
+        matching->has_version_1 |= starts(signature, SIGNATURE_V1);
+        if (starts(signature, SIGNATURE_VERSION))
+            matching->arena.failed |= table_put(&matching->by_stem, signature, SIGNATURE_STEM_SIZE,
+                                                find_bug(baseline, signature)) < 0;
+    }
+    struct catalog_query query = {.range = CATALOG_NEWEST_FIRST,
+                                  .fields = CATALOG_FIELD(SIGNATURE)};
+    int result = catalog_scan(catalog, &query, note_version, matching);
+    if (result < 0)
+        return result;
+    query.fields |= CATALOG_FIELD(ID) | CATALOG_FIELD(TEST);
+    return catalog_scan(catalog, &query, choose_report, matching);
+}
+
+int baseline_match(struct baseline *baseline, struct store *store)
+{
+    if (!baseline->count)
+        return 0;
+    struct matching matching = {.baseline = baseline};
+    int error = choose_reports(&matching, &store->catalog);
+    for (size_t i = 0; error == 0 && !matching.arena.failed && i < matching.id_count; i++)
+        match_report(&matching, store, matching.ids[i]);
+    list_successors(baseline);
+    if (matching.arena.failed || baseline->arena.failed)
+        error = -ENOMEM;
+    table_deinit(&matching.by_stem);
+    table_deinit(&matching.repeats);
+    arena_deinit(&matching.arena);
+    return error < 0 ? log_error(error, "cannot compare the store with %s", baseline->path) : 0;
+}
+
+int baseline_match_and_advise(struct baseline *baseline, struct store *store)
+{
+    int error = baseline_match(baseline, store);
+    size_t outdated = 0;
+    for (const struct baseline_line *line = baseline->lines; line; line = line->next)
+        outdated += line->bug && line->bug->successor_count;
+    if (outdated)
+        log_message(
+            "%zu line%s of the baseline matched by an older signature; to upgrade the file, "
+            "run: symctl baseline %s",
+            outdated, outdated == 1 ? "" : "s", baseline->path);
+    return error;
+}
