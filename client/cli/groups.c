@@ -4,6 +4,7 @@
 #include "client/cli/common/command.h"
 #include "client/cli/stored/baseline.h"
 #include "client/cli/stored/bug.h"
+#include "client/cli/stored/chosen_runs.h"
 #include "client/cli/stored/listing.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/escape.h"
@@ -105,12 +106,34 @@ static int print(const struct grouping *grouping, const struct baseline *baselin
     return error < 0 ? log_error(error, "cannot list the bugs") : 0;
 }
 
+/* A run that did not hear all may have met a bug that no report shows. */
+static bool can_tell_fixed(const struct chosen_runs *runs, const struct baseline *baseline)
+{
+    if (baseline->count && !chosen_runs_are_whole(runs))
+        log_message("no bug is called fixed, since a run was blind or did not finish: see `symctl "
+                    "runs`, and choose another with --run");
+    return chosen_runs_are_whole(runs);
+}
+
+/* A bug whose reports have been pruned is still one that its run saw. */
+static void add_pruned(struct grouping *grouping, const struct grouping *pruned)
+{
+    for (size_t i = 0; i < pruned->count; i++) {
+        struct group **slot = arena_append(&grouping->arena, &grouping->groups, &grouping->count,
+                                           sizeof(struct group *));
+        if (slot)
+            *slot = pruned->groups[i];
+    }
+}
+
 static void add_fixed(struct grouping *grouping, const struct baseline *baseline,
-                      const char *chosen)
+                      const struct grouping *pruned, const char *chosen)
 {
     for (size_t i = 0; i < baseline->count; i++) {
         struct group *group = grouping_get(grouping, baseline->listed[i]);
-        if (!group || group->seen || strncmp(group->signature, chosen, strlen(chosen)) != 0)
+        if (!group || group->seen ||
+            table_get(&pruned->by_signature, group->signature, strlen(group->signature)) ||
+            strncmp(group->signature, chosen, strlen(chosen)) != 0)
             continue;
         struct group **slot = arena_append(&grouping->arena, &grouping->groups, &grouping->count,
                                            sizeof(struct group *));
@@ -146,7 +169,12 @@ int command_groups(int argc, char **argv)
         baseline_match(&baseline, &view.store) < 0 ||
         (by_frame && grouping_merge_by_frame(&grouping) < 0))
         return EXIT_FAILURE;
-    add_fixed(&grouping, &baseline, view.selection.group);
+    AUTO_CHOSEN_RUNS struct chosen_runs runs = {0};
+    if (baseline_path && chosen_runs_read(&runs, &view, &grouping) < 0)
+        return EXIT_FAILURE;
+    add_pruned(&grouping, &runs.pruned);
+    if (can_tell_fixed(&runs, &baseline))
+        add_fixed(&grouping, &baseline, &runs.pruned, view.selection.group);
     if (print(&grouping, &baseline, &options) < 0)
         return EXIT_FAILURE;
     view_mention_spool(&view);

@@ -205,7 +205,7 @@ def test_bad_record_is_refused_by_its_line(symd, tmp_path, change):
 def test_store_of_a_release_without_records(symd, program, tmp_path):
     shutil.copytree(FIXTURES / "formats" / "1" / "store", symd.directory)
     old = [entry for entry in symd.list() if entry["run"]]
-    assert symd.list("--run", "last") in (old[:1], old[1:]) and runs(symd) == []
+    assert symd.list("--run", "last") == old[-1:] != [] and runs(symd) == []
     known = accept(symd, tmp_path / "known")
     assert (gate(symd), gate(symd, "--baseline", known)) == (1, 0)
     assert gate(symd, "--baseline", known, "--runs", "1") == 125
@@ -249,3 +249,22 @@ def test_gate_ends_with_how_many_it_watched(symd, program):
         assert said == f"symctl: no reports in run {runs(symd)[-1]['id']}; {count} watched\n"
     assert symd.ctl("run", "--", program).stderr == ""
     assert symd.ctl("run", "--error-exitcode=1", "--no-summary", "--", program).stderr == ""
+
+
+def test_bug_is_fixed_only_if_no_chosen_run_saw_it_or_may_have(symd, program, tmp_path):
+    old = Symd(tmp_path / "old")
+    old.ctl("run", "--", program, "overflow", "shift")
+    known = accept(old, tmp_path / "known")
+    kinds = {bug["signature"]: bug["kind"] for bug in rows(old, "groups")}
+
+    def states(*choice):
+        return {kinds[bug["signature"]] == "signed-integer-overflow": bug["state"]
+                for bug in rows(symd, "groups", "--baseline", known, *choice)}
+    shard(tmp_path, "a", [program, "overflow"]).ctl("prune", "--all")
+    shard(tmp_path, "b", [program])
+    symd.ctl("import", tmp_path / "shards")
+    assert states() == states("--run", "last") == {True: "known", False: "fixed"}
+    assert states("--run", runs(symd)[1]["id"]) == {True: "fixed", False: "fixed"}
+    with start_waiting(symd):
+        assert states() == {True: "known"}
+        assert "no bug is called fixed" in symd.ctl("groups", "--baseline", known).stderr

@@ -127,7 +127,10 @@ static int try_entry(void *context, const struct catalog_entry *entry)
 
 static int search_reports(struct catalog *catalog, struct completion *completion)
 {
-    struct catalog_query query = {.range = CATALOG_LAST_FIRST, .fields = 1u << completion->field};
+    /* A catalog that was made anew has its sequence in no order of time. */
+    struct catalog_query query = {.range = *completion->start ? CATALOG_LAST_FIRST
+                                                              : CATALOG_NEWEST_FIRST,
+                                  .fields = 1u << completion->field};
     int result = catalog_scan(catalog, &query, try_entry, completion);
     return result < 0 ? result : 0;
 }
