@@ -24,7 +24,7 @@ static const char help[] =
     "limit they all go. The record of a run outlasts its reports, and goes only by --run or by "
     "time.\n\n" SELECTION_HELP "Examples:\n"
     "  symctl prune --older-than 30d --cache-size 1G\n"
-    "  symctl prune --group v1-3f9c\n"
+    "  symctl prune --group v2-3f9c\n"
     "  symctl prune --program fuzz_png --keep 100 --dry-run";
 
 static void read_command_line(struct options *options, int argc, char **argv)

@@ -31,7 +31,7 @@ static const char help[] =
     "signature is enough. Colour is used on a terminal, unless NO_COLOR is set.\n\n"
     "Examples:\n"
     "  symctl show\n"
-    "  symctl show --resolve v1-8d04\n"
+    "  symctl show --resolve v2-8d04\n"
     "  symctl show --format json 3f9c | jq '.stacks[0].frames[0]'\n"
     "  symctl show --format raw 3f9c | ssh builder symctl submit -";
 
