@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "client/cli/common/command.h"
+#include "client/cli/stored/bug.h"
 #include "client/cli/stored/chosen_runs.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/escape.h"
@@ -68,6 +69,8 @@ int command_gate(int argc, char **argv)
     bool has_all = view_wait(&view, WIRE_SELECT_ID, "") == 0;
     if (view_read(&view) < 0 || grouping_read(&grouping, &view) < 0 ||
         chosen_runs_read(&runs, &view, &grouping) < 0 ||
+        bugs_examine(&grouping, &view.store, NULL) < 0 ||
+        bugs_examine(&runs.pruned, &view.store, NULL) < 0 ||
         baseline_match_and_advise(&baseline, &view.store) < 0)
         return GATE_IN_DOUBT;
 

@@ -31,7 +31,7 @@ static const struct command commands[] = {
     {"gate", command_gate, "give one verdict on the runs and their bugs"},
     {"baseline", command_baseline, "bring a file of known bugs up to date"},
     {"watch", command_watch, "follow new reports"},
-    {"export", command_export, "write reports as SARIF, JUnit XML or JSON Lines"},
+    {"export", command_export, "write bugs as annotations, Markdown, HTML, SARIF or JUnit XML"},
     {"import", command_import, "take in the reports of other stores, or of exports"},
     {"triage", command_triage, "run a command on a folder of inputs, and sum up by bug"},
     {"prune", command_prune, "remove reports and cached indexes"},

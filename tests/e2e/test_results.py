@@ -19,6 +19,7 @@ def test_writes_and_uses_after_free_come_before_more_frequent_reads_and_leaks(sy
     expected = [signature_at(symd, checkout, bug) for bug in counts]
     assert signatures_in(summary) == expected
     assert signatures_in(symd.ctl("groups").stdout) == expected
+    assert signatures_in(symd.ctl("gate", check=False).stdout) == expected
     assert signatures_in(symd.ctl("groups", "-n1").stdout) == expected[:1]
     for form in FORMATS:
         assert signatures_in(export(symd, form)) == expected, form

@@ -83,6 +83,12 @@ static int print_bugs(const struct export_job *job, const struct options *option
     }
 }
 
+/* A damaged report gives way to an earlier one of its bug, unless the bug has none left. */
+static bool may_have_lost_a_bug(const struct view *view, const struct grouping *grouping)
+{
+    return view->met_damage && grouping->count < grouping->by_signature.count;
+}
+
 static int print(struct view *view, struct outcome_question question, const struct options *options)
 {
     AUTO_GROUPING struct grouping grouping = {0};
@@ -93,7 +99,7 @@ static int print(struct view *view, struct outcome_question question, const stru
     int error = checkout_init(&checkout, options->source_root);
     if (error == 0 && options->format != FORMAT_JSONL)
         error = grouping_read(&grouping, view);
-    question.lacks_reports |= view->met_damage;
+    question.lacks_reports |= may_have_lost_a_bug(view, &grouping);
     if (error == 0)
         error = outcome_read(&outcome, view, &grouping, question);
     if (error < 0)
