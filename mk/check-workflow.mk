@@ -1,4 +1,4 @@
-# The GitHub Actions workflow in docs/recipes.md. Debian has no actionlint, so it comes from
+# The GitHub Actions workflow in docs/guide.md. Debian has no actionlint, so it comes from
 # conda-forge, by the rule in mk/sanitizer-matrix.mk.
 
 NEWEST ?= $(BUILD)/newest

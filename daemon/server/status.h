@@ -1,4 +1,4 @@
-/* STATUS requests. docs/operation.md lists the keys. */
+/* STATUS requests. symctl(1) lists the keys. */
 #pragma once
 
 #include "daemon/server/connection.h"

@@ -58,7 +58,12 @@ stack. One thread at a time may use a report.
 
 Strings are copied, and NULL stands for "". A _thread_ is any number, or
 *SYMD_NO_THREAD*. The module that holds an address is recorded when the address
-is added, so it may be unloaded before the report is submitted.
+is added, so it may be unloaded before the report is submitted. Never subtract from
+a return address: give its kind instead.
+
+The soname is libsymd.so.0, and the functions have the versions SYMD_0 and SYMD_1.
+No structure is public, and the values of the constants do not change. The code is
+under 31 KB, and needs glibc 2.35 or later.
 
 *symd_begin*()
 	Starts a report in _memory_, which has at least *SYMD_MEMORY_MIN* bytes and
@@ -116,6 +121,11 @@ is added, so it may be unloaded before the report is submitted.
 	*SYMD_DEFAULT_DEADLINE* stands for the default. With no daemon, or one that
 	is stuck or full, it writes the report to the spool. A report that is
 	submitted again is still stored once.
+
+	A library that has been replaced on disk is read from memory, and must not be
+	unloaded during this call. With too few free descriptors, the work is done in a
+	short-lived child, which sends no *SIGCHLD*. A process that has changed its root
+	does not spool.
 
 *symd_get_text*()
 	Has the daemon find the names, and puts the finished report in _text_, which

@@ -19,7 +19,12 @@ or with none a line of standard input:
 An address without *0x* is decimal, and _symbol_[*+*_offset_] can stand for one.
 In an object file it is an offset in the first section that is long enough. An
 argument *@*_file_ stands for the arguments in _file_. Each line is answered before the next is
-waited for. A bad line or a missing module gets the reply for "unknown".
+waited for. A bad line or a missing module gets the reply for "unknown". A module
+named with *-e* that cannot be read ends the program with status 1.
+
+Quote a path that has spaces. A _symbol_ may be mangled or readable, and if several
+have the name, each is listed. A running drop-in keeps to the build of a module
+that it first saw.
 
 # OPTIONS
 
@@ -30,7 +35,7 @@ waited for. A bad line or a missing module gets the reply for "unknown".
 	Subtract _offset_ from each address.
 
 *--debug-file-directory* _folder_
-	Search _folder_ for debug files.
+	Search _folder_ for debug files. *--fallback-debug-path* does the same.
 
 *--dwp* _file_
 	Try this DWARF package first.
@@ -81,7 +86,10 @@ waited for. A bad line or a missing module gets the reply for "unknown".
 	Print the version.
 
 Flags that ask for a default, such as *--inlines* and *--demangle*, are accepted,
-as are those that change nothing for ELF, such as *--default-arch*. Any other flag is refused by name.
+and these have no effect: *--default-arch*, *--cache-size*, *--color*, *--debuginfod*,
+*--dia*, *--disable-gsym*, *--dsym-hint*, *--gsym-file-directory*, *--relative-address*,
+*--untag-addresses*, *--no-untag-addresses* and *--use-symbol-table*. Any other flag is
+refused by name.
 
 # ENVIRONMENT
 

@@ -35,7 +35,10 @@ Root can put these after a command, to act on the system service's stores.
 	*runs*, *gate*, *status*, *export*, *watch* and *prune*.
 
 *--all-users*
-	Act as each user in turn. For *list*, *show*, *groups*, *runs* and *status*.
+	Act as each user in turn. Text starts each line with the user's name, and JSON
+	gains *uid* and *user*. For *list*, *show*, *groups*, *runs* and *status*.
+
+A file that you name, such as a baseline, is then opened with that user's rights.
 
 # COMMANDS
 
@@ -62,7 +65,7 @@ did.
 *--defer* _when_
 	When a sanitized process goes on without waiting for names: *auto*, the
 	default, for a fatal report that nobody else reads; *always*, so that
-	suppressions by name stop matching; or *never*.
+	suppressions by name stop matching and other readers get raw frames; or *never*.
 
 *--keep-libraries*
 	Make *dlclose*(3) do nothing, so that frames in unloaded libraries have
@@ -110,7 +113,9 @@ the threads that it has, and says what is missing.
 
 *symctl status* [_option_...]
 
-Show the daemon's health, queue, cache and counters.
+Show the daemon's health, queue, cache and counters. Counters start at zero with
+each server, except that under the system service those of reports go on. See also
+*JSON AND METRICS*.
 
 *-f*, *--format* _format_
 	*text*, the default; *json*; or *prometheus*.
@@ -136,14 +141,20 @@ List the stored reports, oldest first. See also *CHOOSING REPORTS*.
 
 Show one report: the latest, the one with this id, or the latest of this bug.
 If it is still pending, wait for it. Its test, its input and the command that
-runs it again follow, and for a signature the bug's other tests.
+runs it again follow, and for a signature the bug's other tests. That command
+quotes a word with a control character as $'...', which dash does not read. The id
+of a report that was only counted shows its bug's latest.
+
+On a terminal it prints the source around the top frame of your own code, for up
+to three stacks, from files of up to 64 MiB. With no daemon, it first stores what
+waits in the spool or in a dead daemon's journal, as *list --wait* does.
 
 *-f*, *--format* _format_
 	*text*, the default; *json*; or *raw*, which *submit* takes.
 
 *--resolve*
 	Symbolize again, with the debug info that is here now. The stored report
-	stays as it is.
+	stays as it is. With more names, the signature can differ.
 
 *-C*, *--context* _lines_
 	Show the source of the top frames, with so many lines around it. On a
@@ -159,7 +170,7 @@ runs it again follow, and for a signature the bug's other tests.
 List the bugs, the gravest first and then the most frequent.
 A row has the signature, the number of
 stored reports, the first and last time, the program, the kind, the top frame,
-the tests and the smallest input. See also *CHOOSING REPORTS*.
+about 200 bytes of the tests, and the smallest input. See also *CHOOSING REPORTS*.
 
 *--baseline* _file_
 	Mark each bug as *new* or *known*, and add those of _file_ that were not seen
@@ -226,7 +237,8 @@ finish, if runs are missing, or if the store cannot be read whole.
 
 Bring a baseline up to date from the store, in place and in one step. A line with
 an older signature of a stored bug, such as one that starts with v1-, gets its
-present one. Comments and the order of lines stay.
+present one. Comments and the order of lines stay. Older signatures are looked for
+in the newest 50 stored reports of each bug and test.
 
 *--add*
 	Also append the bugs that _file_ does not have. Make it if there is none.
@@ -263,7 +275,8 @@ before. See also *CHOOSING REPORTS*.
 
 Write the reports to standard output in a format that CI systems or people read.
 Pending and spooled reports are waited for. Each format says so if a run was
-blind or unfinished. See also *CHOOSING REPORTS*.
+blind or unfinished. If a report cannot be read, the rest is written and the exit
+status is 1. See also *CHOOSING REPORTS* and *EXPORTS*.
 
 *-f*, *--format* _format_
 	*jsonl*, the default, for each report; or *sarif*, *junit* or *suppressions*
@@ -295,7 +308,14 @@ blind or unfinished. See also *CHOOSING REPORTS*.
 Take in the reports and runs of other stores or exports. A _path_ is a *SYMD_DIR*, a
 folder of those, JSON Lines from *export* (plain or compressed), or *-* for
 standard input. Each counts once, however often it comes. A damaged one is
-named and skipped, and the exit status is then 1.
+named and skipped, as are those that still wait in the source's spool or journal,
+and the exit status is then 1.
+
+A folder may also hold files of JSON Lines. The source is only read, and no link
+to a report is followed. Ids are remembered within *store_history*, and
+*store_reports_per_bug* applies. A report that you have pruned is stored again. The
+text of a report from JSON Lines is made anew from its JSON, whose times may be in
+any spelling of RFC 3339.
 
 ## triage
 
@@ -305,6 +325,10 @@ Run a command on each file of a folder, store the reports, and give each bug its
 count and its smallest input. Then list the inputs that hung, failed without a
 report, or did not fail. *@@* in an argument stands for the file's path. Without
 it, the file is standard input. _folder_ can be the output folder of AFL++.
+
+It takes up to 1,000,000 files, and skips hidden ones and _README.txt_. The
+command's output is dropped. The exit status is 0 whatever was found, or 125 if the
+command cannot be run, or if nothing was found and a process could not be checked.
 
 *-j*, *--jobs* _n_
 	Run _n_ inputs at once. The default is one for each core.
@@ -323,7 +347,7 @@ it, the file is standard input. _folder_ can be the output folder of AFL++.
 Remove reports and cached indexes. With no option, apply the limits of
 *symd.conf*(5) to both. With the options of *CHOOSING REPORTS*, the limits below
 apply to those reports alone, and with no limit they all go. The record of a run
-outlasts its reports, and goes only by *--run* or by time.
+outlasts its reports, even with *--all*, and goes only by *--run* or by time.
 
 *--older-than* _duration_
 	Remove older reports.
@@ -358,7 +382,8 @@ kernel, Android, systemd-coredump and the JVM. All else is copied as it is. A
 file that does not fit a trace, such as a rebuilt one, gives it no names.
 
 A log may be compressed with gzip, zstd, xz, bzip2 or lz4, and may be the output of
-*journalctl --all -o json* or Docker's JSON lines. The output is always text.
+*journalctl --all -o json* or Docker's JSON lines. The output is always text. A
+module that is not found is no failure.
 
 *-d*, *--search-dir* _folder_
 	Look for modules by name in _folder_ and below, and for debug files by
@@ -371,7 +396,7 @@ A log may be compressed with gzip, zstd, xz, bzip2 or lz4, and may be the output
 	Where that program was loaded, if the log does not show it.
 
 *--sysroot* _folder_
-	Look for the log's paths under _folder_.
+	Look for the log's paths, and for _usr/lib/debug_, under _folder_.
 
 *--strip-path-prefix* _text_
 	Print source paths from the end of _text_ on.
@@ -385,7 +410,7 @@ A log may be compressed with gzip, zstd, xz, bzip2 or lz4, and may be the output
 
 Give the function, file and line, or the variable, at each address. Addresses
 are in hexadecimal, as the module was linked: the offsets in a sanitizer's
-(module+0x...).
+(module+0x...). An unknown address prints ??, and is no failure.
 
 *-r*, *--return*
 	The addresses are return addresses: look up their calls.
@@ -415,7 +440,7 @@ and what to do.
 *symctl index* [_option_...] _path_...
 
 Put modules in the cache before any report needs them. Folders are searched for
-executables and shared libraries.
+executables and shared libraries, without following the links in them.
 
 *-j*, *--jobs* _n_
 	Index _n_ modules at once. The default is one a core, and at most 8.
@@ -442,6 +467,103 @@ Each option can be given once. A report must fit all of them.
 	Of this *symctl run*, and of the runs inside it. *last* is the last run, clean
 	or not. After an *import*, it is the last run of each store that has been
 	imported since a run was made here.
+
+# JSON AND METRICS
+
+*--format json* gives one object a line. _docs/formats.md_ has the keys of a report
+and of a run. The others are these.
+
+*list*, *watch*
+	id, received, signature, run, kind, tool, program, title, function, position,
+	test and input. function and position are those of the top frame of your own
+	code.
+
+*groups*
+	signature, count, total, first_seen, last_seen, program_count, tests, input
+	(the smallest), latest (an id), that report's program, kind, tool and title, and
+	the function and position of the bug's location. count is of the chosen reports
+	that are stored, and total of all that the bug ever had. first_seen, tests and
+	input also cover chosen reports that were only counted or have been pruned.
+	*--baseline* adds state, and *--by frame* adds signatures.
+
+*triage*
+	A line of *groups* for each bug. Then, for each other input: input, outcome
+	(hung, failed or passed) and cause.
+
+*lookup*
+	pc, lookup_pc and source, as in a report's frame; and global or reason if source
+	is empty.
+
+*status* has these keys:
+
+```
+running, socket, version, pid, uid, uptime_seconds, connections, lookups
+queue      pending, bytes, writing, stalled (for lack of disk or memory)
+indexing   a list of path, running, seconds
+cache      directory, bytes, indexes, hits, misses, hit_rate, built, failed
+store      directory, reports, bytes
+reports    received, written, counted, refused, duplicates, spooled,
+           recovered, set_aside, evicted
+journald   written, suppressed
+latency_microseconds   acknowledge, store: count, p50, p90, p99, max
+errors     the last eight: time, message
+```
+
+*status --format prometheus* suits node_exporter's textfile collector. With no
+daemon it prints symd_up 0. Each name starts with symd\_:
+
+```
+gauges     up, uptime_seconds, connections, indexing_modules,
+           queue_pending_reports, queue_stalled_reports, queue_bytes,
+           cache_indexes, cache_bytes, store_reports, store_bytes
+counters   cache_hits_total, cache_misses_total, indexes_built_total,
+           indexes_failed_total, lookups_total, and reports_X_total for
+           received, written, counted, refused, duplicate, spooled,
+           recovered, set_aside, evicted
+summary    latency_seconds, with step acknowledge or store, and no sum
+```
+
+# EXPORTS
+
+An export stays within what its readers accept. New bugs get room before known
+ones, and what is left out is counted in the file and on standard error.
+
+*jsonl*
+	It is never cut.
+
+*sarif*
+	At most 25,000 results and 10 MB in gzip, for GitHub. When room gets short,
+	results lose their stacks, their command and all tests but one. A result has
+	up to 100 stacks, which share 1,000 frames, a command of 16 KiB and names of
+	2 KiB. Its rule is the bug's kind, and it has occurrenceCount, and tests, input,
+	command and leftOut in its properties. With no source file, its location is the
+	module or the program. Columns count characters, and are given only if the
+	source can be read. A run in doubt makes executionSuccessful false.
+
+*junit*
+	Failures share 16 MB of text, up to 1 MB each, for GitLab and libxml2. Past
+	28 MB, one test case stands for the remaining bugs. A run in doubt is a test
+	case with an error.
+
+*github*
+	An annotation has up to 4,096 characters, 3 tests, 10 frames and a command of
+	2,000 bytes. GitHub shows ten for a step, so the tenth says how many follow in
+	the log. A run in doubt is the first.
+
+*markdown*
+	At most 1 MiB. New bugs get 600 kB of rows, and the first 50 also their commands
+	and 8 kB of their reports. Up to 100 runs are listed.
+
+*html*
+	A bug has up to 10 stacks of 64 frames. Past 2 MB bugs lose their reports'
+	texts, past 24 MB their stacks and commands, and past 40 MB the rest are left
+	out. Up to 200 runs are listed. Hidden files are not quoted, and secrets in the
+	source are masked. All but the verdict needs JavaScript.
+
+*suppressions*
+	At most 64 MiB. Name the file in the sanitizer's options, as in
+	TSAN_OPTIONS=suppressions=FILE. A bug that no rule can hide is named on
+	standard error.
 
 # EXIT STATUS
 

@@ -15,7 +15,7 @@ symd's *addr2line* gives the file and line at each hexadecimal address, as
 needs no daemon, and reads a module's debug info once for all its runs.
 
 _symbol_[*+*_offset_] can stand for an address, with a mangled name or a readable
-one. An argument *@*_file_ stands for the arguments in _file_.
+one. If several have it, an exported one is taken, or else the lowest. An argument *@*_file_ stands for the arguments in _file_.
 
 Its callers insist on the name, so it lies in a folder of its own, which you put
 first in *PATH*.

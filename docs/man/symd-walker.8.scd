@@ -10,7 +10,7 @@ _prefix_*/libexec/symd/symd-walker* [_option_...]
 
 # DESCRIPTION
 
-*symctl*(1) starts *symd-walker* for *stack*, *core* and *run --hang-after*, with
+*symctl*(1) starts *symd-walker* for *stack*, *core*, *run --hang-after* and a crash's other threads, with
 the user's own rights. It finds the return addresses of each thread with libdwfl,
 and leaves the names to *symd*(8).
 
@@ -27,4 +27,4 @@ trace a process. It gets at most 8 GiB of memory and two minutes.
 
 # SEE ALSO
 
-*symctl*(1), and _docs/hangs.md_ in _share/doc/symd_ under the prefix.
+*symctl*(1), and _docs/crash-handler.md_ in _share/doc/symd_ under the prefix.

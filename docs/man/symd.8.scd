@@ -46,8 +46,27 @@ acknowledges goes to a spool, which the next daemon takes in.
 	Read the configuration again. A file with an error is not applied.
 
 *SIGTERM*, *SIGINT*
-	Stop. Every acknowledged report is stored, or stays in the journal for the
-	next start.
+	Stop. Every acknowledged report is stored. One that still waits for an index
+	after 5 s stays in the journal for the next start.
+
+# JOURNALD
+
+Each stored report gets one entry of priority err, under its own uid, with the
+identifier symd and MESSAGE_ID=5b1f0c7e9a3d4e62b8c4d17f20e6a953. Its fields are
+these, where they are not empty:
+
+*MESSAGE*
+	The program, the title, the top frame and the short id.
+
+*SYMD_ID*, *SYMD_SIGNATURE*, *SYMD_TITLE*, *SYMD_KIND*, *SYMD_TOOL*, *SYMD_PROGRAM*, *SYMD_RUN*, *SYMD_FUNCTION*, *SYMD_POSITION*, *SYMD_TEST*, *SYMD_INPUT*
+	As in *symctl list --format json*.
+
+*SYMD_TEXT*
+	The first 16 KiB of the report.
+
+Reports past *journald_per_minute* are stored all the same. At the end of the
+minute, one entry with MESSAGE_ID=c83e6d0241b74f5a9d27e8b3f65a10c4 counts them in
+*SYMD_SUPPRESSED*.
 
 # ENVIRONMENT
 
@@ -56,7 +75,8 @@ acknowledges goes to a spool, which the next daemon takes in.
 	_cache_ and _spool_.
 
 *SYMD_SOCKET*
-	The socket alone.
+	The socket alone. If that lies in a running daemon's *SYMD_DIR*, *symctl*(1)
+	reads the reports there.
 
 *SYMD_DEBUG_DIRS*
 	More folders laid out like _/usr/lib/debug_, with colons between them.
@@ -70,7 +90,7 @@ Each pair is for a user's own daemon, which follows the XDG variables, and for
 the system service.
 
 _$XDG_RUNTIME_DIR/symd/symd.sock_, _/run/symd/symd.sock_
-	The socket.
+	The socket. Without that variable, a user's is under _/run/user/UID_.
 
 _~/.local/state/symd_, _/var/lib/symd/UID_
 	Reports and the journal.

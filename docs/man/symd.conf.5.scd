@@ -14,6 +14,9 @@ Each line is _name_ *=* _value_, and *#* starts a comment. Sizes take *K*, *M*,
 
 *systemctl reload symd*, or *SIGHUP*, applies a change. A file with an error is
 not applied at all; *symd --config* _file_ *--check-config* names the line.
+A daemon does not start with such a file. The private daemon of *symctl run* prints
+the errors, uses the defaults, and removes no reports. The file may have 64 KiB.
+The settings for indexes take effect once no indexer is at work.
 
 Each setting is shown with its default. Under the service, those of the first
 four sections hold for each user.
@@ -37,20 +40,22 @@ any gives up its last.
 
 *store_history* = 1000000
 	Counted and pruned reports that are remembered one by one. Of older ones a
-	bug keeps only the number and the first time.
+	bug keeps only the number and the first time. Each takes about 300 bytes. A
+	running daemon remembers at least twice *pending_reports*.
 
 *ignore_frames* =
-	Functions that are no part of a signature, as patterns with commas between
-	them. May be repeated.
+	Functions that are no part of a signature, so that their callers are signed
+	instead. They are patterns for a name with its scopes, with commas between
+	them. May be repeated. Stored reports keep their signatures.
 
 *secret_names* =
 	Options, variables and headers whose values are masked, beside the usual
 	names for passwords and tokens. They are patterns with commas between
-	them, and case does not matter. May be repeated.
+	them. Case and leading dashes do not matter. May be repeated.
 
 *secret_values* =
 	Words that are masked wherever they stand, as patterns with commas between
-	them. May be repeated.
+	them. A word is made of letters, digits, \_, . and -. May be repeated.
 
 # INDEXES
 
@@ -113,6 +118,8 @@ A client whose report is refused spools it.
 
 ```
 store_age = 30d
+ignore_frames = util::complain, *::Checker::*
+secret_names = pin, *-licence
 cache_size = 20G
 debug_roots = /srv/debug:/opt/app/debug
 ```

@@ -1,4 +1,4 @@
-/* What an administrator can tune, and the file that sets it. docs/operation.md lists the keys. */
+/* What an administrator can tune, and the file that sets it. symd.conf(5) lists the keys. */
 #pragma once
 
 #include "lib/cache/cache.h"

@@ -1,4 +1,4 @@
-/* What makes two reports the same bug. docs/triage.md has the rules. */
+/* What makes two reports the same bug. README.md in this folder has the rules. */
 #pragma once
 
 #include "lib/report/origin.h"

@@ -1,4 +1,4 @@
-"""The first commands of each recipe in docs/recipes.md, run on its project."""
+"""The first commands of each recipe in docs/guide.md, run on its project."""
 import json
 import re
 import shutil
@@ -13,7 +13,7 @@ in_ci = (pytest.mark.opt_in, pytest.mark.ci)
 
 
 def follow(symd, tmp_path, title, project, env=None):
-    section = (ROOT / "docs" / "recipes.md").read_text().split(f"\n## {title}\n")[1]
+    section = (ROOT / "docs" / "guide.md").read_text().split(f"\n### {title}\n")[1]
     commands = textwrap.dedent(re.search(r"^    .*\n(?:\n?    .*\n)*", section, re.M)[0])
     shutil.copytree(FIXTURES / "recipes" / project, tmp_path / project)
     variables = {"PATH": f"{BUILD}/bin:{symd.env['PATH']}", "HOME": str(tmp_path), **(env or {})}

@@ -22,7 +22,7 @@ TARGET = "[Unit]\nDefaultDependencies=no\n"
 
 
 def from_the_manual(path):
-    manual = (ROOT / "docs/operation.md").read_text()
+    manual = (ROOT / "docs/guide.md").read_text() + (ROOT / "docs/operation.md").read_text()
     [text] = re.findall(rf"```ini\n(# {path}\n.*?)```", manual, re.S)
     return text
 

@@ -1,4 +1,4 @@
-"""The GitHub Actions workflow in docs/recipes.md."""
+"""The GitHub Actions workflow in docs/guide.md."""
 import re
 import shutil
 

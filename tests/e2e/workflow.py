@@ -1,4 +1,4 @@
-"""Runs the workflow in docs/recipes.md as GitHub would, as far as that workflow needs it.
+"""Runs the workflow in docs/guide.md as GitHub would, as far as that workflow needs it.
 
 Each job has a folder of its own, which is removed when it ends."""
 import re
@@ -7,8 +7,8 @@ import tarfile
 
 from harness import BUILD, CLEAN_ENV, ROOT, run
 
-SECTION = (ROOT / "docs" / "recipes.md").read_text().split("\n## GitHub Actions\n")[1]
-WORKFLOW, AFTER_WORKFLOW = re.search(r"```yaml\n(.*?)```(.*?)\n## ", SECTION, re.S).groups()
+SECTION = (ROOT / "docs" / "guide.md").read_text().split("\n### GitHub Actions\n")[1]
+WORKFLOW, AFTER_WORKFLOW = re.search(r"```yaml\n(.*?)```(.*?)\n#+ ", SECTION, re.S).groups()
 
 
 def pack(tarball):

@@ -1,5 +1,5 @@
-/* Tells from repeated looks at the processes of a run which of them hang. docs/hangs.md has the
- * rules. Nothing here looks at the system. */
+/* Tells from repeated looks at the processes of a run which of them hang. docs/crash-handler.md
+ * has the rules. Nothing here looks at the system. */
 #pragma once
 
 #include "client/cli/run/activity.h"
