@@ -9,7 +9,7 @@ _symd_offer_values() {
     case $1 in
     'status -f' | 'status --format') _symd_offer -W 'text json prometheus' ;;
     'show -f' | 'show --format') _symd_offer -W 'text json raw' ;;
-    'export -f' | 'export --format') _symd_offer -W 'jsonl sarif junit suppressions' ;;
+    'export -f' | 'export --format') _symd_offer -W 'jsonl sarif junit github markdown html suppressions' ;;
     *' --sanitizer') _symd_offer -W 'address leak thread undefined' ;;
     *' --by') _symd_offer -W 'signature frame' ;;
     [a-z]*' -f' | *' --format') _symd_offer -W 'text json' ;;

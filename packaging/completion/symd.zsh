@@ -38,7 +38,7 @@ fi
 case "$command $flag" in
 ('status '(-f|--format)) choices=(text json prometheus) ;;
 ('show '(-f|--format)) choices=(text json raw) ;;
-('export '(-f|--format)) choices=(jsonl sarif junit suppressions) ;;
+('export '(-f|--format)) choices=(jsonl sarif junit github markdown html suppressions) ;;
 (*' --sanitizer') choices=(address leak thread undefined) ;;
 (*' --by') choices=(signature frame) ;;
 ([a-z]*' '(-f|--format)) choices=(text json) ;;

@@ -1,6 +1,10 @@
 """The programs whose versions differ among the distributions: see mk/packages-test.txt."""
 import os
 
+from harness import run
+
+GCC_VERSION = int(run("gcc", "-dumpversion").stdout.split(".")[0])
+
 # A large real program with its DWARF in place.
 DEBUG_PYTHON = os.path.realpath("/usr/bin/python3-dbg")
 

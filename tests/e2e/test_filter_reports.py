@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from distribution import OLDER_CLANG
+from distribution import GCC_VERSION, OLDER_CLANG
 from harness import PROGRAMS, marked_line, places
 from sanitizer_logs import COMPILERS, FINDINGS, frames, logs_fixture  # noqa: F401
 
@@ -17,6 +17,8 @@ UNDEFINED = FINDINGS.with_name("undefined.cpp")
 BUILDS = [pytest.param(compiler, sanitizer, marks=[pytest.mark.opt_in] * (compiler == OLDER_CLANG))
           for sanitizer in CASES for compiler in COMPILERS
           if (compiler, sanitizer) != ("gcc", "memory")]
+# A newer ThreadSanitizer leaves the line about a global out of a raw report.
+GCC_FORM_WITH_GLOBALS = "raw" if GCC_VERSION < 14 else "deferred"
 
 
 def mark(name):
@@ -80,7 +82,7 @@ def test_addresses_are_adjusted_once(logs, compiler, form):
         (2, "main", marked_line(noreturn, "call"))]
 
 
-@pytest.mark.parametrize("compiler, form", [("gcc", "raw"), (OLDER_CLANG, "raw"),
+@pytest.mark.parametrize("compiler, form", [("gcc", GCC_FORM_WITH_GLOBALS), (OLDER_CLANG, "raw"),
                                             ("clang-19", "markup"), ("clang-19", "deferred")])
 def test_a_global_starts_before_the_element_that_raced(logs, compiler, form):
     text = logs.text(logs.of(logs.build(compiler, "thread"), form, "race"))
@@ -123,7 +125,7 @@ def test_the_stored_model_of_a_use_after_free(logs, symd, compiler, form):
 
 
 @pytest.mark.sanitized
-@pytest.mark.parametrize("compiler, form", [("gcc", "raw"), ("clang-19", "markup")])
+@pytest.mark.parametrize("compiler, form", [("gcc", GCC_FORM_WITH_GLOBALS), ("clang-19", "markup")])
 def test_the_stored_model_of_races(logs, symd, compiler, form):
     program = logs.build(compiler, "thread")
     cases = ["race", "race-heap", "race-stack", "race-own", "race-descriptor", "order"]
