@@ -42,6 +42,11 @@ static bool ends_in_x86_call(uint64_t code)
     return (code >> 24 & 0xff) == 0xe8;
 }
 
+uint64_t call_site_unsigned(uint16_t machine, uint64_t address)
+{
+    return machine == EM_AARCH64 ? address & ((UINT64_C(1) << 48) - 1) : address;
+}
+
 bool call_site_ends_in_call(uint16_t machine, uint64_t code)
 {
     uint32_t last = (uint32_t)(code >> 32);

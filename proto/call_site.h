@@ -15,6 +15,9 @@ enum frame_kind {
 /* The address to look up for `pc`. `machine` is the module's ELF e_machine. */
 uint64_t call_site(uint16_t machine, enum frame_kind kind, uint64_t pc);
 
+/* A return address without the signature that AArch64 can put in its top bits. */
+uint64_t call_site_unsigned(uint16_t machine, uint64_t address);
+
 /* Whether an address can be a return address, given the eight bytes before it as a little-endian
  * number. It is true on machines whose calls are not known. */
 bool call_site_ends_in_call(uint16_t machine, uint64_t code);

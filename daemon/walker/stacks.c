@@ -51,10 +51,8 @@ static pid_t next_thread(Dwfl *session, void *walk, void **argument)
  * table for it, and guess the next frame, so it never gets to see one. */
 static uint64_t without_signature(const struct walk *walk, uint64_t word)
 {
-    uint64_t address = word & ((UINT64_C(1) << 48) - 1);
-    bool is_signed = walk->target->architecture->link_register && address != word &&
-                     target_has_code_at(walk->target, address - 1);
-    return is_signed ? address : word;
+    uint64_t address = call_site_unsigned(walk->target->architecture->machine, word);
+    return address != word && target_has_code_at(walk->target, address - 1) ? address : word;
 }
 
 /* A thread that was running has moved on, so only what was copied of its stack counts. */

@@ -83,6 +83,13 @@ static int locate(struct parser *parser, struct place place, uint64_t *address)
     if (place.base != BASE_LINK)
         place.module.end = place.module.at;
     int number = module_map_find(&parser->modules, &place);
+    /* A runtime that follows frame pointers leaves signatures on, and then finds no module. */
+    if (number == REPORT_NO_MODULE && span_is_empty(place.module)) {
+        struct place plain = place;
+        plain.address = call_site_unsigned(parser->report->process.machine, place.address);
+        number = module_map_find(&parser->modules, &plain);
+        place = number == REPORT_NO_MODULE ? place : plain;
+    }
     if (number == REPORT_NO_MODULE && !span_is_empty(place.module) && !span_is_empty(place.label)) {
         struct place whole = place;
         whole.module = place.label;

@@ -4,6 +4,7 @@ Booting is slow, so each test is a job, and one machine does them all before the
 its results. The programs are cross-compiled, once plainly and once with signed return addresses."""
 import hashlib
 import json
+import re
 import shlex
 import shutil
 import signal
@@ -149,6 +150,12 @@ def guest(tmp_path_factory, request):
     shutil.rmtree(machine.folder / "symd")
 
 
+def comparable(text, protection):
+    """Where a runtime follows frame pointers, it has no names for signed callers, and symd has."""
+    callers = r"(?m)^    #([2-9]|\d\d+) 0x.*\n"
+    return steady(re.sub(callers, "", text) if protection == "standard" else text)
+
+
 def own_frames(report):
     """Each stack's frames in the fixtures' source."""
     sources = {path.name for path in PROGRAMS.iterdir()}
@@ -157,10 +164,10 @@ def own_frames(report):
 
 @pytest.mark.parametrize("name", SANITIZED)
 def test_report_is_the_native_one_and_that_of_x86_64(guest, symd, compiled, name):
-    compiler, _, _, (source, sanitizer, env, kind, _, _) = SANITIZED[name]
+    compiler, protection, _, (source, sanitizer, env, kind, _, _) = SANITIZED[name]
     native, result = guest.result(f"{name}.native"), guest.result(f"{name}.run")
     assert result.status == native.status
-    assert steady(result.stderr) == steady(native.stderr)
+    assert comparable(result.stderr, protection) == comparable(native.stderr, protection)
     assert len(result.reports) == report_count(native.stderr) > 0
     assert kind in result.reports[-1]["kind"]
 
