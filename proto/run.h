@@ -75,11 +75,13 @@ enum run_blind_reason {
     RUN_BLIND_CRASHED_CONFINED = 7,
     RUN_BLIND_ENVIRONMENT = 8,
     RUN_BLIND_NO_SIGNAL_STACK = 9,
+    RUN_BLIND_OTHER_PRELOAD = 10,
     /* These take no preload, which matters only if the program has a sanitizer. */
-    RUN_BLIND_STATIC = 10,
-    RUN_BLIND_FOREIGN = 11,
-    RUN_BLIND_SETUID = 12,
-    RUN_BLIND_NO_PRELOAD = 13,
+    RUN_BLIND_STATIC = 11,
+    RUN_BLIND_FOREIGN = 12,
+    RUN_BLIND_SETUID = 13,
+    RUN_BLIND_NO_PRELOAD = 14,
+    RUN_BLIND_NOT_FOLLOWED = 15,
     RUN_BLIND_REASON_COUNT,
 };
 

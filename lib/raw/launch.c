@@ -75,12 +75,28 @@ static bool is_missing(char *const *environment, enum setting setting)
     return settings_get(setting) && !settings_find(environment, settings_prefix(setting));
 }
 
+static bool would_leave_run(char *const *environment, const char *preload)
+{
+    return is_missing(environment, SETTING_RUN_KEY) || is_missing(environment, SETTING_RUN) ||
+           is_missing(environment, SETTING_RUN_FOLDER) ||
+           !find_preload(preloads_of(environment), preload);
+}
+
 bool launch_needs_additions(char *const *environment, const char *preload)
 {
     return is_under_this_run(environment) && run_mailbox->is_gate &&
-           (is_missing(environment, SETTING_RUN_KEY) || is_missing(environment, SETTING_RUN) ||
-            is_missing(environment, SETTING_RUN_FOLDER) ||
-            !find_preload(preloads_of(environment), preload));
+           would_leave_run(environment, preload);
+}
+
+/* A run that is no gate lets such a program go, and must say so if it has a sanitizer. */
+static void tell_if_not_followed(const struct launch *launch, int fd)
+{
+    if (run_mailbox->is_gate || !would_leave_run(launch->environment, launch->preload))
+        return;
+    const char *list = preloads_of(launch->environment);
+    bool preloads_runtime = phrase_find(list, "san.so") || phrase_find(list, "libclang_rt.");
+    run_link_tell_blind(preloads_runtime ? RUN_BLIND_OTHER_PRELOAD : RUN_BLIND_NOT_FOLLOWED,
+                        launch->file, fd);
 }
 
 /* Only a regular file is opened, so no device is disturbed. */
@@ -163,6 +179,8 @@ static __attribute__((noinline)) struct plan make_plan(const struct launch *laun
     enum run_blind_reason obstacle = find_obstacle(launch, &program, &status);
     if (obstacle != RUN_BLIND_REASON_COUNT)
         run_link_tell_blind(obstacle, launch->file, fd);
+    else
+        tell_if_not_followed(launch, fd);
     system_close(fd);
 
     /* A loader that refuses a preload says so on the program's stderr. */

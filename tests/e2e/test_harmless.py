@@ -138,7 +138,15 @@ def test_a_caller_of_the_old_posix_spawn_gets_it_and_is_followed(symd, compiled,
 def test_only_a_gate_follows_a_child_that_has_no_environment(symd, plain, undefined, way):
     result = symd.ctl("run", "--", plain, way, undefined, "overflow")
     assert (report_count(result.stderr), symd.list()) == (1, [])
+    assert f"cannot hear {undefined}" in result.stderr
     assert gate(symd, plain, way, undefined, "overflow").returncode == FOUND
+
+
+def test_a_plain_run_says_when_a_sanitizer_replaces_the_preload(symd):
+    runtime = run_natively("gcc", "-print-file-name=libasan.so").stdout.strip()
+    result = symd.ctl("run", "--", "env", f"LD_PRELOAD={runtime}", "true")
+    assert "cannot hear true" in result.stderr and "--error-exitcode" in result.stderr
+    assert symd.ctl("run", "--", "env", "-i", "/bin/true").stderr == ""
 
 
 def test_no_command_line_is_rewritten(symd, plain, undefined):

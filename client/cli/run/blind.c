@@ -27,6 +27,10 @@ static const char *const reasons[RUN_BLIND_REASON_COUNT] = {
     [RUN_BLIND_ENVIRONMENT] = "it starts without symd's variables, which could not be added safely",
     [RUN_BLIND_NO_SIGNAL_STACK] =
         "its memory is limited, so some threads' stack overflows are not reported",
+    [RUN_BLIND_OTHER_PRELOAD] =
+        "a sanitizer has replaced symd in LD_PRELOAD. A gate follows it: add --error-exitcode",
+    [RUN_BLIND_NOT_FOLLOWED] =
+        "it starts without symd's variables. A gate follows it: add --error-exitcode",
     [RUN_BLIND_STATIC] = "it has a sanitizer, but is linked statically",
     [RUN_BLIND_FOREIGN] = "it has a sanitizer, but is for another architecture or C library",
     [RUN_BLIND_SETUID] = "it has a sanitizer, but is setuid or setgid",
