@@ -134,8 +134,9 @@ def test_two_asserts_under_libfuzzer_are_two_bugs(symd, compiled, tmp_path):
 
 
 def processes_of(program):
-    return [path for path in Path("/proc").glob("[0-9]*/exe")
-            if os.path.exists(path) and os.path.realpath(path) == str(program)]
+    """A process can end while it is looked at."""
+    return run("find", "/proc", "-maxdepth", "2", "-name", "exe", "-lname", program,
+               check=False).stdout.split()
 
 
 @pytest.mark.sanitized
