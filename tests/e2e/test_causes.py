@@ -109,6 +109,8 @@ def test_a_libfuzzer_report_names_its_crash_file(symd, compiled, tmp_path, flags
     symd.ctl("run", "-q", "--", program, *flags, cwd=tmp_path, check=False)
     files = list((tmp_path / "out").iterdir())
     assert {entry["input"] for entry in symd.list()} == set(map(str, files)) != set()
+    assert all(report["input_size"] == os.path.getsize(report["input"])
+               for report in symd.reports())
     [group] = groups(symd)
     assert Path(group["input"]).stat().st_size == min(file.stat().st_size for file in files)
     assert group["tests"] == [str(program)]

@@ -28,6 +28,7 @@ struct stream {
      * report gets the last file before it, and waits a moment for one after it. */
     struct buffer input;
     struct finding *waiting;
+    bool is_input_after_report;
 };
 
 void streams_init(struct streams *streams)
@@ -50,6 +51,7 @@ static void hand_over_waiting(struct stream *stream)
     report_from_records(&stream->waiting->report, buffer_bytes(&stream->input), NULL, 0);
     stream->streams->found(stream->streams->context, stream->waiting);
     stream->waiting = NULL;
+    stream->is_input_after_report = false;
     buffer_clear(&stream->input);
 }
 
@@ -238,12 +240,16 @@ static void take_text(struct stream *stream, const struct run_part *part, struct
         stream->streams->print(bytes_of(log_stream_release(&stream->log)));
 }
 
+/* The process tells of a file before it writes it. So the report goes on waiting, for a pause or
+ * for the next file, or else the size of its input would not be known. */
 static void take_file(struct stream *stream, struct bytes records)
 {
     log_stream_end_whole(&stream->log);
+    if (stream->is_input_after_report)
+        hand_over_waiting(stream);
     buffer_clear(&stream->input);
     buffer_add(&stream->input, records.data, records.size);
-    hand_over_waiting(stream);
+    stream->is_input_after_report = stream->waiting;
 }
 
 static void take_whole(struct streams *streams, const uint8_t *id, const struct run_part *part,
