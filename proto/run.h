@@ -76,12 +76,14 @@ enum run_blind_reason {
     RUN_BLIND_ENVIRONMENT = 8,
     RUN_BLIND_NO_SIGNAL_STACK = 9,
     RUN_BLIND_OTHER_PRELOAD = 10,
+    RUN_BLIND_LEAKS_OMITTED = 11,
+    RUN_BLIND_INNER_RUN = 12,
     /* These take no preload, which matters only if the program has a sanitizer. */
-    RUN_BLIND_STATIC = 11,
-    RUN_BLIND_FOREIGN = 12,
-    RUN_BLIND_SETUID = 13,
-    RUN_BLIND_NO_PRELOAD = 14,
-    RUN_BLIND_NOT_FOLLOWED = 15,
+    RUN_BLIND_STATIC = 13,
+    RUN_BLIND_FOREIGN = 14,
+    RUN_BLIND_SETUID = 15,
+    RUN_BLIND_NO_PRELOAD = 16,
+    RUN_BLIND_NOT_FOLLOWED = 17,
     RUN_BLIND_REASON_COUNT,
 };
 

@@ -122,7 +122,7 @@ enum wire_query_flag {
 
 enum wire_selector_kind {
     WIRE_SELECT_ID = 0,     /* reports whose id in hex starts with the value */
-    WIRE_SELECT_RUN = 1,    /* reports of the run that the value names */
+    WIRE_SELECT_RUN = 1,    /* reports of the run that the value names, and of those inside it */
     WIRE_SELECT_LATEST = 2, /* the report received last */
     /* Any report after those that the value counts. The reply's text is the next such value. */
     WIRE_SELECT_NEXT = 3,

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "daemon/server/checkpoint.h"
 #include "daemon/server/connection.h"
@@ -116,7 +117,7 @@ static int decode(const struct server *server, struct task *task, struct bytes m
     task->acquisition = (struct acquisition){.report = report, .resume = resume};
     struct bytes records = {message.data + WIRE_HEADER_SIZE, message.size - WIRE_HEADER_SIZE};
     int error = report_from_records(report, records, fds, fd_count);
-    task->run_hash = hash_bytes(report->run, strlen(report->run));
+    snprintf(task->run, sizeof task->run, "%s", report->run);
     task->may_be_counted = server->settings.retention.per_bug != STORE_UNLIMITED;
     if (task->may_be_counted)
         hash_bytes_wide(records.data, records.size, task->digest);
@@ -361,15 +362,16 @@ static void note_unjournaled(struct pipeline *pipeline, const struct task *task,
 {
     struct unjournaled *note =
         &pipeline->unjournaled[pipeline->unjournaled_count++ % UNJOURNALED_MAX];
-    *note = (struct unjournaled){.run_hash = task->run_hash, .error = error};
+    *note = (struct unjournaled){.error = error};
+    memcpy(note->run, task->run, sizeof note->run);
     memcpy(note->id, task->id, WIRE_ID_SIZE);
 }
 
-int pipeline_loss(const struct server *server, uint64_t run_hash)
+int pipeline_loss(const struct server *server, const char *run)
 {
     for (size_t i = 0; i < UNJOURNALED_MAX; i++) {
         const struct unjournaled *note = &server->pipeline->unjournaled[i];
-        if (note->error && note->run_hash == run_hash && !pipeline_knows(server, note->id))
+        if (note->error && run_is_within(note->run, run) && !pipeline_knows(server, note->id))
             return note->error;
     }
     return 0;

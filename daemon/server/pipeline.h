@@ -12,7 +12,7 @@ enum {
 /* A report that the journal had no room for. Its client's spool may have had none either. */
 struct unjournaled {
     uint8_t id[WIRE_ID_SIZE];
-    uint64_t run_hash;
+    char run[RUN_ID_TEXT_SIZE];
     int error;
 };
 
@@ -43,8 +43,9 @@ void pipeline_published(struct server *server, struct task *task);
 
 bool pipeline_is_full(const struct server *server);
 
-/* Why the journal lately refused a report of this run that has not come again, or 0. */
-int pipeline_loss(const struct server *server, uint64_t run_hash);
+/* Why the journal lately refused a report that has not come again, of this run or of one inside
+ * it. Otherwise 0. */
+int pipeline_loss(const struct server *server, const char *run);
 
 /* Whether a report with this id is pending, or stored and whole. */
 bool pipeline_knows(const struct server *server, const uint8_t id[WIRE_ID_SIZE]);

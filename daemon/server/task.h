@@ -5,6 +5,7 @@
 #include "lib/base/hash.h"
 #include "lib/store/folder.h"
 #include "lib/store/journal.h"
+#include "lib/store/run_record.h"
 
 /* A report from its acknowledgement until it is stored. */
 struct task {
@@ -13,7 +14,7 @@ struct task {
     STAILQ_ENTRY(task) queue_link; /* of the finisher, and then of the publisher */
     uint64_t serial;
     uint8_t id[WIRE_ID_SIZE];
-    uint64_t run_hash;
+    char run[RUN_ID_TEXT_SIZE]; /* as far as it fits */
     uint64_t received, started;
     struct journal_ticket ticket;
     bool recovered; /* from a journal or a spool, so it may be what ended an earlier server */

@@ -9,15 +9,13 @@
 #include "daemon/server/pipeline.h"
 #include "daemon/server/recovery.h"
 #include "daemon/server/state.h"
-#include "lib/base/hash.h"
 #include "lib/base/hex.h"
 
 struct waiter {
     LIST_ENTRY(waiter) link;
     struct connection *connection;
     enum wire_selector_kind kind;
-    char value[REPORT_ID_TEXT_SIZE]; /* the selector's, as far as it fits */
-    uint64_t run_hash;
+    char value[RUN_ID_TEXT_SIZE]; /* the selector's, as far as it fits */
     uint64_t
         last_serial; /* later reports do not count, so that a stream of them cannot starve it */
     int loss;
@@ -33,7 +31,7 @@ static bool selects(const struct waiter *waiter, const struct task *task)
     if (waiter->kind == WIRE_SELECT_LATEST)
         return task->serial == waiter->last_serial || task->recovered;
     if (waiter->kind == WIRE_SELECT_RUN)
-        return task->run_hash == waiter->run_hash;
+        return run_is_within(task->run, waiter->value);
     hex_encode(task->id, WIRE_ID_SIZE, id);
     return strncmp(id, waiter->value, strlen(waiter->value)) == 0;
 }
@@ -58,7 +56,7 @@ static int loss_of_run(const struct server *server, const struct waiter *waiter)
 {
     if (waiter->kind != WIRE_SELECT_RUN)
         return 0;
-    return server->pipeline->store_error ?: server->recovery->unfinished ?: pipeline_loss(server, waiter->run_hash);
+    return server->pipeline->store_error ?: server->recovery->unfinished ?: pipeline_loss(server, waiter->value);
 }
 
 /* The value is how many reports had been stored or counted at the client's last reply. */
@@ -114,7 +112,6 @@ static bool read_selector(struct bytes bytes, struct waiter *waiter)
         return false;
     waiter->kind = cursor_u8(&fields);
     struct bytes value = wire_get_string(&fields);
-    waiter->run_hash = hash_bytes(value.data, value.size);
     for (size_t i = 0; i < value.size && i < sizeof waiter->value - 1; i++)
         waiter->value[i] = (char)value.data[i];
     return !fields.failed && waiter->kind <= WIRE_SELECT_NEXT;

@@ -161,6 +161,49 @@ def test_a_run_with_few_descriptors(symd, awkward):
     assert (result.returncode, result.stderr.count(USE_LINE), len(symd.list())) == (FOUND, 30, 30)
 
 
+def test_a_run_waits_out_a_short_shortage_in_the_daemon(symd, awkward):
+    limit = "prlimit --pid $daemon --fsize"
+    script = (f"daemon=$(pgrep -P $PPID -x symd); {awkward} use; {SYMCTL} list --wait; {limit}=1:; "
+              f"{awkward} use; (sleep 0.8; {limit}=unlimited:) & true")
+    result = shell(symd, script)
+    assert (result.returncode, len(symd.list())) == (FOUND, 2)
+    assert "is not stored" not in result.stderr
+
+
+def test_a_gate_waits_for_the_reports_that_come_after_an_inner_run(symd, awkward):
+    late = f"(until [ -e $SYMD_DIR/ended ]; do sleep 0.01; done; echo) | {awkward} pause use"
+    inner = f"{SYMCTL} run --defer=always -- sh -c '{late} &' | head -n 1"
+    result = shell(symd, f"{inner}; touch $SYMD_DIR/ended")
+    assert (result.returncode, kinds(symd)) == (FOUND, ["heap-use-after-free"])
+
+
+def test_a_gate_is_blind_if_an_inner_run_loses_its_collector(symd, undefined):
+    script = ("collector=$(pgrep -P $PPID -x symd-collector); kill -STOP $collector; "
+              f"{undefined} overflow; kill -KILL $collector")
+    result = gate(symd, SYMCTL, "run", "--", "sh", "-c", script)
+    assert (result.returncode, kinds(symd)) == (BLIND, [])
+    assert "a run inside this one" in result.stderr
+
+
+@pytest.mark.parametrize("options, depth", [("LSAN_OPTIONS=max_leaks=2", 2),
+                                            pytest.param("", 13, marks=pytest.mark.ci)])
+def test_a_baseline_does_not_pass_the_leaks_that_a_sanitizer_leaves_out(symd, compiled, tmp_path,
+                                                                        options, depth):
+    program = build(compiled, "gcc", "address", SOURCES / "many_leaks.c", "-O0")
+    baseline = tmp_path / "baseline"
+    baseline.touch()
+
+    def check(command):
+        return symd.ctl("run", "--quiet", "--baseline", baseline, "--", "sh", "-c",
+                        f"{command}; true", check=False)
+    assert check(f"{program} 2").returncode == 1
+    baseline.write_text(symd.ctl("groups", "--format", "json").stdout)
+    assert check(f"{program} 2").returncode == 0
+    result = check(f"{options} {program} {depth}")
+    assert result.returncode == BLIND and "more leaks than its sanitizer lists" in result.stderr
+    assert symd.ctl("gate", "--baseline", baseline, check=False).returncode == BLIND
+
+
 @pytest.mark.parametrize("afterwards, status", [("true", BLIND), ('rm "$SYMD_DIR/filler"', FOUND)])
 def test_a_full_disk_loses_no_text(symd, awkward, afterwards, status):
     require_namespaces()

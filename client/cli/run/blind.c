@@ -5,6 +5,7 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
+#include "lib/base/span.h"
 #include "lib/raw/run_link.h"
 
 enum {
@@ -29,6 +30,8 @@ static const char *const reasons[RUN_BLIND_REASON_COUNT] = {
         "its memory is limited, so some threads' stack overflows are not reported",
     [RUN_BLIND_OTHER_PRELOAD] =
         "a sanitizer has replaced symd in LD_PRELOAD. A gate follows it: add --error-exitcode",
+    [RUN_BLIND_LEAKS_OMITTED] = "it has more leaks than its sanitizer lists",
+    [RUN_BLIND_INNER_RUN] = "it is a run inside this one, and may have lost reports",
     [RUN_BLIND_NOT_FOLLOWED] =
         "it starts without symd's variables. A gate follows it: add --error-exitcode",
     [RUN_BLIND_STATIC] = "it has a sanitizer, but is linked statically",
@@ -96,4 +99,20 @@ void blind_spots_add(struct blind_spots *spots, struct finding *finding,
     log_message("cannot hear %s (pid %" PRIu32 "): %s", name, finding->report.process.pid,
                 reasons[finding->reason]);
     run_link_tell_blind(finding->reason, name, finding->file);
+}
+
+/* LeakSanitizer stops at 5,000 stacks, or at its option max_leaks. */
+void blind_spots_check_report(struct blind_spots *spots, struct finding *finding,
+                              struct recording *recording)
+{
+    struct span log = span_over(finding->report.log);
+    if (!span_find(log, "\nToo many leaks! ") && !span_find(log, " more leak(s).\n"))
+        return;
+    finding->reason = RUN_BLIND_LEAKS_OMITTED;
+    blind_spots_add(spots, finding, recording);
+}
+
+void blind_tell_outer_run(void)
+{
+    run_link_tell_blind(RUN_BLIND_INNER_RUN, "symctl", -1);
 }

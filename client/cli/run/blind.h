@@ -17,5 +17,13 @@ void blind_spots_deinit(struct blind_spots *spots);
 void blind_spots_add(struct blind_spots *spots, struct finding *finding,
                      struct recording *recording);
 
+/* Takes a FINDING_REPORT, and does the same if its sanitizer says that it has left leaks out. Those
+ * may be new, even if all the others are in the baseline. */
+void blind_spots_check_report(struct blind_spots *spots, struct finding *finding,
+                              struct recording *recording);
+
+/* Tells the run around this one, if there is any, that this one may have lost reports. */
+void blind_tell_outer_run(void);
+
 /* Whether the program in this file has a sanitizer's runtime, or needs a shared one. */
 bool blind_has_sanitizer(int fd);

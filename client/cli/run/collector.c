@@ -19,6 +19,8 @@
 
 enum {
     SURVIVOR_LOOK_MS = 10,
+    /* A daemon that is short of descriptors, memory or disk tries again every second. */
+    DAEMON_RETRY_MS = 1200,
     /* A run that is no gate only waits for a process that has just been told to end. */
     SHORT_LINGER_MICROSECONDS = 250 * 1000,
 };
@@ -62,6 +64,7 @@ static void take_finding(struct collector *collector, struct finding *finding)
     }
     if (finding->kind == FINDING_REPORT) {
         finding->report.run = collector->collection->run_id;
+        blind_spots_check_report(&collector->blind, finding, &collector->collection->recording);
         excerpt_note_line(&finding->report);
         if (finding->is_shown)
             explain_raw_frames(&finding->report);
@@ -141,13 +144,26 @@ static bool catch_up(struct collector *collector, int wait_error)
     return follow(collector) == 0 && wait_error == 0;
 }
 
+/* A daemon that is short of something says so at once, though the shortage may be over in a moment.
+ * So it is asked again for as long as it stores more of the run's reports. */
+static int wait_out_shortage(struct collector *collector)
+{
+    struct collection *collection = collector->collection;
+    for (size_t stored = SIZE_MAX;;) {
+        int error = daemon_link_try_to_wait(&collection->link, WIRE_SELECT_RUN, collection->run_id);
+        if (error != -EAGAIN || follow(collector) < 0 || collection->follower.seen.count == stored)
+            return error;
+        stored = collection->follower.seen.count;
+        poll(NULL, 0, DAEMON_RETRY_MS);
+    }
+}
+
 /* The store may have been full or removed for a while, so what it lacks gets a second chance. */
 static bool store_all(struct collector *collector)
 {
     struct collection *collection = collector->collection;
     struct daemon_link *link = &collection->link;
-    bool has_all =
-        catch_up(collector, daemon_link_try_to_wait(link, WIRE_SELECT_RUN, collection->run_id));
+    bool has_all = catch_up(collector, wait_out_shortage(collector));
     if (!has_all || !TAILQ_EMPTY(&collector->pending.reports)) {
         pending_submit_again(&collector->pending);
         has_all = catch_up(collector, daemon_link_wait(link, WIRE_SELECT_RUN, collection->run_id));
@@ -225,8 +241,11 @@ static void finish(struct collector *collector)
         recording_add_blind(recording, "pieces of reports were lost");
     }
     cleanup_close(&collector->watch.connection);
-    if (!store_all(collector))
+    bool has_all = store_all(collector);
+    if (!has_all)
         recording_add_blind(recording, "some reports could not be stored or read back");
+    if (lost || !has_all)
+        blind_tell_outer_run();
     if (collection->verdict.grouping.arena.failed)
         recording_add_blind(recording, "there was no memory to count its reports");
     count_watched(collection);

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "client/cli/common/command.h"
+#include "client/cli/run/blind.h"
 #include "client/cli/run/child.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/command_line.h"
@@ -123,6 +124,8 @@ static int supervise(struct run *run)
     int verdict = child_wait_for_helper(&run->child, collector);
     if (daemon > 0 && verdict >= 0 && WIFEXITED(verdict))
         waitpid(daemon, NULL, 0);
+    if (verdict < 0)
+        blind_tell_outer_run();
     if (verdict < 0 && !run->options.verdict.error_status)
         verdict = 0;
     return error < 0 ? error : run->child.wait_status ?: verdict;
