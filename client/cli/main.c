@@ -84,6 +84,15 @@ static void reserve_standard_streams(void)
             exit(EXIT_FAILURE);
 }
 
+static bool choose_command(int argc, char **argv, struct choice *choice)
+{
+    AUTO_BUFFER struct buffer help = {0};
+    describe(&help);
+    struct argp parser = {
+        .parser = parse_option, .args_doc = "COMMAND [ARGUMENT...]", .doc = buffer_text(&help)};
+    return argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, choice) == 0 && choice->command;
+}
+
 int main(int argc, char **argv)
 {
     reserve_standard_streams();
@@ -91,12 +100,8 @@ int main(int argc, char **argv)
         return crashed_add_threads();
     argp_program_version = "symctl (symd) " SYMD_VERSION;
     argp_err_exit_status = EXIT_USAGE;
-    AUTO_BUFFER struct buffer help = {0};
-    describe(&help);
-    struct argp parser = {
-        .parser = parse_option, .args_doc = "COMMAND [ARGUMENT...]", .doc = buffer_text(&help)};
     struct choice choice = {0};
-    if (argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &choice) || !choice.command)
+    if (!choose_command(argc, argv, &choice))
         return EXIT_USAGE;
 
     secrets_defer_patterns(settings_load_secrets);
