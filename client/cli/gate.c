@@ -5,7 +5,10 @@
 #include "client/cli/stored/bug.h"
 #include "client/cli/stored/chosen_runs.h"
 #include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
 #include "lib/base/escape.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
 
 static const char help[] =
     "Give one verdict on the runs and the reports in the store, as a merge job needs it. Pending "
@@ -44,6 +47,26 @@ static void add_doubts(struct buffer *out, const struct chosen_runs *runs)
     }
 }
 
+/* Whether bytes have come, since the first of these runs, that could not be made into a report.
+ * They may have been a finding. The folders beside them are reports that a run has counted. */
+static bool has_unread_report(const struct store *store, const struct chosen_runs *runs)
+{
+    time_t since = runs->count ? (time_t)(runs->records[0]->started / MICROSECONDS_PER_SECOND) : 0;
+    AUTO_DIRECTORY DIR *entries = NULL;
+    file_list_directory(store->directory, STORE_SET_ASIDE_NAME, &entries);
+    for (const struct dirent *entry; entries && (entry = readdir(entries));) {
+        struct stat status;
+        if (fstatat(dirfd(entries), entry->d_name, &status, 0) == 0 && S_ISREG(status.st_mode) &&
+            status.st_mtime >= since) {
+            log_message("a report could not be read. Remove " STORE_SET_ASIDE_NAME
+                        "/%s from the store to go on without it",
+                        entry->d_name);
+            return true;
+        }
+    }
+    return false;
+}
+
 int command_gate(int argc, char **argv)
 {
     struct selection selection = {0};
@@ -78,7 +101,8 @@ int command_gate(int argc, char **argv)
     if (!has_wanted && !grouping.count)
         wanted = 1;
     struct gate_verdict verdict = gate_judge(&runs, &grouping, &baseline, wanted);
-    if (verdict.status == GATE_PASSED && (!has_all || view.met_damage))
+    if (verdict.status == GATE_PASSED &&
+        (!has_all || view.met_damage || has_unread_report(&view.store, &runs)))
         verdict.status = GATE_IN_DOUBT;
     AUTO_BUFFER struct buffer out = {0};
     add_new_bugs(&out, &grouping, &baseline);

@@ -9,7 +9,7 @@ from datetime import datetime, timezone
 
 import pytest
 
-from harness import FIXTURES, SYMCTL, TIMEOUT, Symd, wait_until
+from harness import FIXTURES, PRELOAD, SYMCTL, TIMEOUT, Symd, wait_until
 from sanitized_programs import AWKWARD, build
 
 
@@ -268,3 +268,14 @@ def test_bug_is_fixed_only_if_no_chosen_run_saw_it_or_may_have(symd, program, tm
     with start_waiting(symd):
         assert states() == {True: "known"}
         assert "no bug is called fixed" in symd.ctl("groups", "--baseline", known).stderr
+
+
+def test_a_report_that_cannot_be_read_leaves_the_gate_in_doubt(symd):
+    symd.ctl("run", "--", "true")
+    symd.run("sh", "-c", "kill -SEGV $$", env={"LD_PRELOAD": str(PRELOAD)}, check=False)
+    [spooled] = symd.directory.glob("spool/*")
+    spooled.write_bytes(spooled.read_bytes()[:-20])
+    assert [gate(symd), gate(symd)] == [125, 125]
+    [kept] = symd.directory.glob("set-aside/*")
+    kept.unlink()
+    assert gate(symd) == 0
