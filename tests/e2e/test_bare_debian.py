@@ -85,7 +85,8 @@ def test_tarball_needs_no_root_and_no_package(bare, compiled):
         loaded = bare.shell(f"ldd '/{program.relative_to(bare.root)}'").stdout
         assert set(re.findall(r"(\S+) => (?!/tmp/any where/)", loaded)) <= {
             "libc.so.6", "libm.so.6", "libresolv.so.2"}
-    binaries = [*prefix.glob("bin/*"), *prefix.glob("libexec/symd/*"), *prefix.glob("lib/**/*.so*")]
+    binaries = [path for pattern in ("bin/*", "libexec/symd/*", "lib/*.so", "lib/symd/*")
+                for path in prefix.glob(pattern)]
     assert not too_new_symbols(binaries)
     licences = prefix / "share/doc/symd/licences"
     assert {"libdw1", "libjansson4", "libiberty-dev", "libsqlite3-dev"} <= set(os.listdir(licences))

@@ -1,4 +1,5 @@
 """Sanitized processes under `symctl run`, in the ways that test suites really treat them."""
+import json
 import os
 import re
 import shutil
@@ -416,9 +417,12 @@ def test_a_leak_report_with_thousands_of_stacks(symd, tmp_path):
     run("gcc", "-g", "-fsanitize=leak", "leaks.c", "-o", "leaks", cwd=tmp_path)
     result = under_run(symd, tmp_path / "leaks")
     assert steady(result.stderr) == steady(run_natively(tmp_path / "leaks").stderr)
-    [report] = symd.reports()
-    assert [places(stack)[1] for stack in report["stacks"]] == [
-        (f"lose_{n}", "leaks.c", n + 3) for n in reversed(range(count))]
+    expected = [(f"lose_{n}", "leaks.c", n + 3) for n in reversed(range(count))]
+    reports = [json.loads(line) for line in symd.ctl("export").stdout.splitlines()]
+    whole = max(reports, key=lambda report: len(report["stacks"]))
+    assert [places(stack)[1] for stack in whole["stacks"]] == expected
+    assert sorted(places(report["stacks"][0])[1] for report in reports) == sorted(expected)
+    assert len({report["signature"] for report in reports}) == count
 
 
 # Without a run.
