@@ -383,49 +383,6 @@ bool pipeline_is_full(const struct server *server)
            server->pending_bytes >= server->settings.pending_bytes || !indexing_has_room(server);
 }
 
-/* A token bucket that holds one second's worth. */
-static bool is_within_rate(struct server *server)
-{
-    struct pipeline *pipeline = server->pipeline;
-    double rate = (double)server->settings.reports_per_second;
-    double now = (double)clock_monotonic() / MICROSECONDS_PER_SECOND;
-    double allowance = pipeline->allowance + (now - pipeline->allowance_time) * rate;
-    pipeline->allowance = allowance < rate ? allowance : rate;
-    pipeline->allowance_time = now;
-    if (pipeline->allowance < 1)
-        return false;
-    pipeline->allowance--;
-    return true;
-}
-
-/* Replies to the request, and returns false, unless its report is new and there is room for it. */
-static bool admit(struct server *server, const struct request *request)
-{
-    struct connection *connection = request->connection;
-    /* Looking for a folder is a tenth of the cost of a report that is only counted. Where some are,
-     * it is left to the store to tell one that it has. */
-    if (server->settings.retention.per_bug == STORE_UNLIMITED
-            ? pipeline_knows(server, request->header.id)
-            : table_get(&server->pipeline->by_id, request->header.id, WIRE_ID_SIZE) != NULL) {
-        server->statistics.duplicates++;
-        flusher_acknowledge(server, connection, flusher_request(server), request->started);
-    } else if (server->stopping) {
-        connection_refuse(connection, WIRE_BUSY, "the daemon is stopping");
-    } else if (server->pipeline->store_error) {
-        connection_refuse(connection, WIRE_NO_SPACE, "reports cannot be stored: %s",
-                          strerror(-server->pipeline->store_error));
-    } else if (pipeline_is_full(server)) {
-        connection_refuse(connection, WIRE_BUSY, "the queue is full, with %" PRIu64 " reports",
-                          server->pipeline->count);
-    } else if (!is_within_rate(server)) {
-        connection_refuse(connection, WIRE_BUSY, "more than %" PRIu64 " reports came in a second",
-                          server->settings.reports_per_second);
-    } else {
-        return true;
-    }
-    return false;
-}
-
 /* Returns the task once its report is journaled, or refuses the request and returns NULL. */
 static struct task *take_in(struct server *server, const struct request *request)
 {
@@ -479,7 +436,7 @@ static bool wants_prompt_reply(const struct task *task, const struct request *re
 
 void pipeline_submit(struct server *server, const struct request *request)
 {
-    struct task *task = admit(server, request) ? take_in(server, request) : NULL;
+    struct task *task = take_in(server, request);
     if (!task)
         return;
     enlist(server, task, ++server->pipeline->last_serial);

@@ -32,7 +32,7 @@ void pipeline_init(struct server *server);
 /* What is pending stays in the journal. */
 void pipeline_deinit(struct server *server);
 
-/* Handles a SUBMIT request. */
+/* Journals the request's report, which must be new, and replies to it. */
 void pipeline_submit(struct server *server, const struct request *request);
 
 /* Takes over a journal entry that has no client. */

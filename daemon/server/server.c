@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 
+#include "daemon/server/admission.h"
 #include "daemon/server/checkpoint.h"
 #include "daemon/server/connection.h"
 #include "daemon/server/finisher.h"
@@ -69,8 +70,8 @@ void server_stop_when_idle(struct server *server)
 }
 
 static void (*const handlers[])(struct server *server, const struct request *request) = {
-    [WIRE_SUBMIT] = pipeline_submit, [WIRE_LOOKUP] = lookup_start, [WIRE_STATUS] = status_reply,
-    [WIRE_WAIT] = waiter_start,      [WIRE_RENDER] = lookup_start,
+    [WIRE_SUBMIT] = admission_submit, [WIRE_LOOKUP] = lookup_start, [WIRE_STATUS] = status_reply,
+    [WIRE_WAIT] = waiter_start,       [WIRE_RENDER] = lookup_start,
 };
 
 static void handle_request(struct server *server, const struct request *request)
