@@ -1,11 +1,11 @@
 #include "daemon/broker/launch.h"
 
 #include "daemon/broker/broker.h"
-#include "daemon/broker/folders.h"
 #include "lib/base/account.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
+#include "lib/base/service_folders.h"
 #include "proto/brokered.h"
 
 enum {
@@ -40,7 +40,8 @@ static _Noreturn void become_server(struct broker *broker, uid_t uid, int channe
 {
     if (!keep_only(channel, receipt) || setsid() < 0 || chdir("/") < 0) {
         log_error(negative_errno(), "cannot prepare the server for uid %u", uid);
-    } else if (folders_make_for(uid, broker->settings.users) == 0 && account_become(uid) == 0) {
+    } else if (service_folders_make_for(uid, broker->settings.users) == 0 &&
+               account_become(uid) == 0) {
         reset_signals();
         umask(077);
         unsetenv("NOTIFY_SOCKET");

@@ -1,9 +1,9 @@
 /* symd-broker: the system service, in the foreground. */
 #include "daemon/broker/broker.h"
-#include "daemon/broker/folders.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
+#include "lib/base/service_folders.h"
 #include "lib/service/supervisor.h"
 
 static const char help[] =
@@ -21,7 +21,7 @@ static int serve(const struct configuration *configuration)
         return -EPERM;
     }
     AUTO_CLOSE int claim = -1;
-    int error = folders_make_shared();
+    int error = service_folders_make_shared();
     int listener = error < 0 ? error : supervisor_listen(SYSTEM_SOCKET, 0666, &claim);
     error = listener < 0 ? listener : broker_run(configuration, listener);
     if (claim >= 0)

@@ -21,26 +21,33 @@ static bool take_groups(uid_t uid)
            setresgid(NO_GROUP, NO_GROUP, NO_GROUP) == 0;
 }
 
-static bool empty_bounding_set(void)
+static bool empty_bounding_set(uint32_t kept)
 {
     unsigned long capability = 0;
-    while (prctl(PR_CAPBSET_DROP, capability, 0UL, 0UL, 0UL) == 0)
+    while ((capability < 32 && kept >> capability & 1) ||
+           prctl(PR_CAPBSET_DROP, capability, 0UL, 0UL, 0UL) == 0)
         capability++;
     return errno == EINVAL; /* past the last that the kernel knows */
 }
 
-static bool drop_capabilities(void)
+bool account_limit_capabilities(uint32_t kept)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
-    return syscall(SYS_capset, &header, none) == 0 &&
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {
+        {.effective = kept, .permitted = kept}};
+    return syscall(SYS_capset, &header, sets) == 0 &&
            prctl(PR_SET_NO_NEW_PRIVS, 1UL, 0UL, 0UL, 0UL) == 0;
+}
+
+int account_become_keeping(uid_t uid, uint32_t kept)
+{
+    if (take_groups(uid) && empty_bounding_set(kept) && setresuid(uid, uid, uid) == 0 &&
+        account_limit_capabilities(kept))
+        return 0;
+    return log_error(negative_errno(), "cannot become uid %u", uid);
 }
 
 int account_become(uid_t uid)
 {
-    if (take_groups(uid) && empty_bounding_set() && setresuid(uid, uid, uid) == 0 &&
-        drop_capabilities())
-        return 0;
-    return log_error(negative_errno(), "cannot become uid %u", uid);
+    return account_become_keeping(uid, 0);
 }

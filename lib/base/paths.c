@@ -79,13 +79,15 @@ static void use_xdg_folders(struct paths *paths)
 
 /* A user's socket counts only if it is alive, as it does for the shim. The service's counts also
  * while it is down, if it has served this uid. It makes a uid's folders at the first connection;
- * until then, the tools that need no daemon keep their indexes in the user's own cache. */
+ * until then, the tools that need no daemon keep their indexes in the user's own cache.
+ * Caught crashes go to the service's folders even on a machine that does not run it. */
 static void prefer_service(struct paths *paths)
 {
-    if (access(SYSTEM_SOCKET, F_OK) < 0 || socket_is_listening(paths->socket))
+    const char *state = of_this_uid(&paths->arena, SYSTEM_STATE_DIR);
+    bool has_caught = access(arena_printf(&paths->arena, "%s/" CAUGHT_MARK_NAME, state), F_OK) == 0;
+    if ((!has_caught && access(SYSTEM_SOCKET, F_OK) < 0) || socket_is_listening(paths->socket))
         return;
-    if (access(of_this_uid(&paths->arena, SYSTEM_STATE_DIR), F_OK) < 0 &&
-        !socket_is_listening(SYSTEM_SOCKET))
+    if (access(state, F_OK) < 0 && !socket_is_listening(SYSTEM_SOCKET))
         return;
     const char *own_cache = paths->cache;
     use_service_folders(paths);

@@ -8,6 +8,8 @@
 
 #define CONFIG_NAME "symd.conf"
 #define STORE_LOCK_NAME "store.lock"
+/* In a uid's folder of the service, once `symctl catch` has put a report there. */
+#define CAUGHT_MARK_NAME "caught"
 #define SYSTEM_SOCKET SYSTEM_RUN_DIR "/" SOCKET_NAME
 #define SYSTEM_CONFIG "/etc/" CONFIG_NAME
 

@@ -15,6 +15,7 @@ enum startup_item {
     STARTUP_LOADER,
     STARTUP_VDSO,
     STARTUP_FILE_NAME,
+    STARTUP_RANDOM,
     STARTUP_ITEM_COUNT,
 };
 

@@ -11,6 +11,7 @@
 #include "client/shim/isolate.h"
 #include "client/shim/stacks.h"
 #include "lib/raw/process.h"
+#include "lib/raw/reported_mark.h"
 #include "lib/raw/settings.h"
 #include "proto/crash_notes.h"
 
@@ -149,6 +150,8 @@ static void submit(void *argument)
     struct symd_report *report = crash->report;
     process_put_record(&report->message, report->pid);
     int outcome = deliver_report(&report->message, report->pid, settings_deadline_ms());
+    if (outcome >= 0)
+        reported_mark_set(outcome == DELIVER_SPOOLED ? REPORTED_MARK_SPOOLED : REPORTED_MARK_SENT);
     if (outcome < 0)
         tell_loss(crash->title, outcome);
     else if (outcome == DELIVER_SPOOLED)

@@ -19,6 +19,7 @@
 #include "client/preload/sanitizer/transcript.h"
 #include "lib/raw/confinement.h"
 #include "lib/raw/phrase.h"
+#include "lib/raw/reported_mark.h"
 #include "lib/raw/run_link.h"
 #include "lib/raw/startup.h"
 #include "lib/raw/system_call.h"
@@ -106,6 +107,8 @@ static void take_end(void *is_dying)
 {
     look_at_confinement();
     transcript_end(*(bool *)is_dying);
+    if (*(bool *)is_dying)
+        reported_mark_set(REPORTED_MARK_SENT);
 }
 
 static void end_text(bool is_dying)

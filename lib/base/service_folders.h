@@ -5,7 +5,7 @@
 #include <sys/types.h>
 
 /* Makes the shared folders that are missing. Logs its errors. */
-int folders_make_shared(void);
+int service_folders_make_shared(void);
 
 /* Makes a uid's own folders, unless it is new and `users_max` uids have some. Logs its errors. */
-int folders_make_for(uid_t uid, uint64_t users_max);
+int service_folders_make_for(uid_t uid, uint64_t users_max);

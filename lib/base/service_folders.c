@@ -1,4 +1,4 @@
-#include "daemon/broker/folders.h"
+#include "lib/base/service_folders.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -22,7 +22,7 @@ static int make_shared(const char *path, mode_t mode)
     return log_error(negative_errno(), "cannot make %s", path);
 }
 
-int folders_make_shared(void)
+int service_folders_make_shared(void)
 {
     /* Without the spool, clients keep their reports in their homes. */
     make_shared(SYSTEM_SPOOL_DIR, 01733);
@@ -94,7 +94,7 @@ static bool has_room_for(uid_t uid, uint64_t users_max)
     return count < users_max;
 }
 
-int folders_make_for(uid_t uid, uint64_t users_max)
+int service_folders_make_for(uid_t uid, uint64_t users_max)
 {
     if (!has_room_for(uid, users_max)) {
         log_message("uid %u gets no folder: " SYSTEM_STATE_DIR " has %" PRIu64
