@@ -10,8 +10,13 @@
 
 enum {
     COLLECTED_SIZE_MAX = 64 * 1024 * 1024,
-    /* A report that has no last line is over after this many that are not plainly its own. */
-    UNCERTAIN_LINES_MAX = 1000,
+    IDLE_CAPACITY_MAX = 64 * 1024, /* a process keeps so much memory between its reports */
+};
+
+/* What the reader's callbacks get. */
+struct collecting {
+    struct filter *filter;
+    struct collected_report *collected;
 };
 
 /* A module has no extent until a line shows its bias: those of unknown bias would all overlap. */
@@ -76,71 +81,73 @@ static int submit(struct filter *filter, struct report *report, struct bytes log
     return options->store(options->store_context, report);
 }
 
-/* Submits the certain part of the text, and keeps only the preamble at its end. */
-static void file_report(struct filter *filter, struct process *process)
+static void take_segment(void *context, const struct log_segment *segment)
 {
-    struct collected_report *collected = &process->collected;
-    struct buffer *text = &collected->text;
-    int error = text->failed ? log_error(-ENOMEM, "cannot store a report") : 0;
-    if (!error && collected->is_finding && collected->certain_size)
-        error = submit(filter, &collected->report,
-                       (struct bytes){(const uint8_t *)text->data, collected->certain_size});
-    if (error < 0)
-        filter->store_error = error;
-
-    struct buffer preamble = {0};
-    struct span all = buffer_span(text);
-    if (!text->failed)
-        buffer_add(&preamble, all.end - collected->preamble_size, collected->preamble_size);
-    filter->collected_size -= text->size - preamble.size;
-    buffer_deinit(text);
-    report_deinit(&collected->report);
-    *collected = (struct collected_report){
-        .splitter = collected->splitter, .text = preamble, .preamble_size = preamble.size};
-}
-
-void collect_finish(struct filter *filter, struct process *process)
-{
-    process->collected.preamble_size = 0;
-    file_report(filter, process);
-    process->collected.splitter = (struct splitter){0};
-}
-
-static bool is_plainly_own(const struct collected_report *collected, const struct log_line *line,
-                           struct span own)
-{
-    if (line->kind == LINE_FRAME || line->kind == LINE_SUMMARY)
-        return true;
-    /* The shadow bytes and their legend, or UBSan's notes. */
-    return collected->splitter.form != FORM_TRACE && !collected->uncertain_lines &&
-           (span_starts(own, " ") || span_starts(own, "=>") || span_starts(own, "Shadow ") ||
-            span_find(own, ": note: "));
-}
-
-static void append(struct filter *filter, struct collected_report *collected, struct span own,
-                   bool is_preamble)
-{
-    struct buffer *text = &collected->text;
-    size_t before = text->size;
-    if (filter->collected_size + span_size(own) >= COLLECTED_SIZE_MAX) {
-        collected->report.truncated = true;
+    const struct collecting *collecting = context;
+    struct collected_report *collected = collecting->collected;
+    if (!segment->is_report)
         return;
-    }
-    buffer_add_span(text, own);
-    buffer_add_char(text, '\n');
-    filter->collected_size += text->size - before;
-    collected->preamble_size = is_preamble ? collected->preamble_size + text->size - before : 0;
+    collected->report.truncated = segment->is_truncated;
+    struct bytes log = {(const uint8_t *)segment->text.at, span_size(segment->text)};
+    int error = collected->is_finding ? submit(collecting->filter, &collected->report, log) : 0;
+    if (error < 0)
+        collecting->filter->store_error = error;
+    report_deinit(&collected->report);
 }
 
 /* A trace's header can come with no frames, and an address with no offset, in no module that was
  * found, may be no frame at all. */
 static bool makes_finding(const struct collected_report *collected, const struct log_line *line)
 {
-    return collected->splitter.form != FORM_TRACE ||
+    const struct open_report *open = &collected->stream.report;
+    return open->form != FORM_TRACE ||
            (line->kind == LINE_FRAME &&
-            (collected->splitter.has_header || collected->report.module_count ||
+            (open->trace.has_header || collected->report.module_count ||
              (!span_is_empty(line->place.module) &&
               (line->place.base != BASE_NONE || line->frame.is_numbered))));
+}
+
+static void join_line(void *context, const struct log_line *line)
+{
+    const struct collecting *collecting = context;
+    struct collected_report *collected = collecting->collected;
+    if (!collected->stream.report.certain_size) {
+        report_deinit(&collected->report);
+        collected->is_finding = false;
+    }
+    if (line->kind != LINE_TEXT && line->kind != LINE_MODULE && line->kind != LINE_ACCESS)
+        note_module(collecting->filter, &collected->report, &line->place);
+    collected->is_finding |= makes_finding(collected, line);
+}
+
+/* Gives the process's reader a line, or with NULL the end of its text. */
+static void feed(struct filter *filter, struct process *process, const struct log_line *line,
+                 struct span own)
+{
+    struct log_stream *stream = &process->collected.stream;
+    struct collecting collecting = {filter, &process->collected};
+    stream->take = take_segment;
+    stream->join = join_line;
+    stream->context = &collecting;
+    stream->habits.is_log = true;
+
+    bool has_room = filter->collected_size + span_size(own) < COLLECTED_SIZE_MAX;
+    filter->collected_size -= stream->text.size;
+    if (line)
+        log_stream_add_line(stream, line, own, has_room);
+    else
+        log_stream_end(stream, false);
+    filter->collected_size += stream->text.size;
+    stream->context = NULL;
+    if (stream->text.failed && !filter->store_error)
+        filter->store_error = log_error(-ENOMEM, "cannot store a report");
+    if (!stream->text.size && (stream->text.failed || stream->text.capacity > IDLE_CAPACITY_MAX))
+        buffer_deinit(&stream->text);
+}
+
+void collect_finish(struct filter *filter, struct process *process)
+{
+    feed(filter, process, NULL, span_of(""));
 }
 
 /* `own` gets the line without that process's prefix. */
@@ -154,7 +161,7 @@ static struct process *find_process(struct filter *filter, const struct log_line
     }
     struct process *process = processes_find(processes, line->text, own);
     /* A stack with no header is the first that is seen of its process. */
-    if ((process && process->collected.splitter.form) || line->kind != LINE_FRAME ||
+    if ((process && process->collected.stream.report.form) || line->kind != LINE_FRAME ||
         line->frame.number)
         return process;
     *own = span_between(line->start, line->text.end);
@@ -165,32 +172,6 @@ void collect_line(struct filter *filter, const struct log_line *line)
 {
     struct span own;
     struct process *process = find_process(filter, line, &own);
-    if (!process)
-        return;
-    struct collected_report *collected = &process->collected;
-    enum split_step step = split_line(&collected->splitter, line, own);
-    bool is_preamble = step != SPLIT_LAST && split_is_preamble(own);
-    if (step == SPLIT_OUTSIDE && !is_preamble) {
-        if (collected->text.size)
-            collect_finish(filter, process);
-        return;
-    }
-    if (step == SPLIT_NEXT)
-        file_report(filter, process);
-    if (step == SPLIT_FIRST || step == SPLIT_NEXT)
-        collected->report = report_empty();
-    append(filter, collected, own, is_preamble);
-    if (step == SPLIT_OUTSIDE)
-        return;
-    if (line->kind != LINE_TEXT && line->kind != LINE_MODULE && line->kind != LINE_ACCESS)
-        note_module(filter, &collected->report, &line->place);
-    collected->is_finding |= makes_finding(collected, line);
-    if (step != SPLIT_INSIDE || is_plainly_own(collected, line, own)) {
-        collected->certain_size = collected->text.size;
-        collected->uncertain_lines = 0;
-    } else {
-        collected->uncertain_lines++;
-    }
-    if (!collected->splitter.form || collected->uncertain_lines == UNCERTAIN_LINES_MAX)
-        collect_finish(filter, process);
+    if (process)
+        feed(filter, process, line, own);
 }

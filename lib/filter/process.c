@@ -10,7 +10,7 @@ void process_deinit(struct process *process)
     process_forget_paths(process);
     buffer_deinit(&process->location);
     process_forget_modules(process);
-    buffer_deinit(&process->collected.text);
+    log_stream_deinit(&process->collected.stream);
     report_deinit(&process->collected.report);
     *process = (struct process){0};
 }

@@ -5,7 +5,7 @@
 #include "lib/filter/finder.h"
 #include "lib/log/dialect/line.h"
 #include "lib/log/prefix.h"
-#include "lib/log/split.h"
+#include "lib/log/stream.h"
 #include "lib/report/report.h"
 
 enum {
@@ -17,11 +17,7 @@ enum {
 
 /* A report on its way to the store. */
 struct collected_report {
-    struct splitter splitter;
-    struct buffer text;
-    size_t certain_size;    /* the text after this may be the program's own output */
-    size_t uncertain_lines; /* how many lines that is */
-    size_t preamble_size;   /* of the lines at the end that announce the next report */
+    struct log_stream stream;
     bool is_finding;
     struct report report; /* with its modules alone */
 };

@@ -22,7 +22,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     options_parse(&runtime.options, piece);
     struct log_stream stream = {.take = take, .context = &written};
     stream.habits = (struct log_habits){false, !runtime.options.no_summary, size % 2,
-                                        runtime.options.undefined_prints_stack};
+                                        runtime.options.undefined_prints_stack, false};
     while ((piece += strlen(piece) + 1) < end) {
         buffer_add_text(&printed, piece);
         stream.habits.is_dying |= cue_find(&runtime, piece) == CUE_FATAL;

@@ -1,7 +1,7 @@
 #include "lib/base/cleanup.h"
 #include "lib/log/dialect/reader.h"
 #include "lib/log/report_log.h"
-#include "lib/log/split.h"
+#include "lib/log/stream.h"
 #include "tests/unit/unit.h"
 
 #define ck_assert_span(span, text) ck_assert_msg(span_is(span, text), "not %s", text)
@@ -47,18 +47,25 @@ START_TEST(each_frame_goes_to_its_dialect)
 }
 END_TEST
 
+static void ignore(void *context, const struct log_segment *segment)
+{
+    (void)context;
+    (void)segment;
+}
+
 /* A letter for each line: f for the first of a report, and a dot for any other. */
 static void assert_starts(const char *log, const char *expected)
 {
     AUTO_BUFFER struct buffer steps = {0};
     struct log_reader reader = {0};
-    struct splitter splitter = {0};
+    struct log_stream stream = {.take = ignore, .habits.is_log = true};
     for (struct span rest = span_of(log), text; span_take_line(&rest, &text);) {
         struct log_line line;
         log_read_line(&reader, span_without_line_ending(text), &line);
-        enum split_step step = split_line(&splitter, &line, line.text);
-        buffer_add_char(&steps, step == SPLIT_FIRST || step == SPLIT_NEXT ? 'f' : '.');
+        log_stream_add_line(&stream, &line, line.text, true);
+        buffer_add_char(&steps, stream.text.size == span_size(text) ? 'f' : '.');
     }
+    log_stream_deinit(&stream);
     ck_assert_str_eq(buffer_text(&steps), expected);
 }
 

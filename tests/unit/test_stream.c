@@ -140,8 +140,31 @@ START_TEST(a_pause_ends_only_a_whole_report_and_drops_nothing)
 }
 END_TEST
 
+static void check_log(const char *text, const char *expected)
+{
+    AUTO_BUFFER struct buffer seen = {0};
+    struct log_stream stream = {.take = note, .context = &seen, .habits.is_log = true};
+    add(&stream, text);
+    log_stream_end(&stream, false);
+    ck_assert_str_eq(buffer_text(&seen), expected);
+    log_stream_deinit(&stream);
+}
+
+START_TEST(in_a_log_the_programs_output_after_a_report_is_left_out)
+{
+    check_log("a\n" UNDEFINED "b\n" MISALIGNED DUMP "c\n",
+              "a\n[" UNDEFINED "]b\n[" MISALIGNED DUMP "]c\n");
+    check_log(UNDEFINED "a\n" STACK "b\n",
+              "[" UNDEFINED
+              "a\n    #0 0x5011  (/srv/app+0x11)\n    #1 0x5022  (/srv/app+0x22)\n]\nb\n");
+    check_log("    #7 0x5011  (/srv/app+0x11)\n\nSUMMARY: AddressSanitizer: SEGV\na\n",
+              "[    #7 0x5011  (/srv/app+0x11)\n\nSUMMARY: AddressSanitizer: SEGV\n]a\n");
+}
+END_TEST
+
 UNIT_SUITE("stream", any_two_reports_are_split_where_they_meet,
            warnings_and_statistics_are_no_reports,
+           in_a_log_the_programs_output_after_a_report_is_left_out,
            a_remark_is_a_report_if_a_stack_or_a_death_follows,
            a_stack_that_the_program_asks_for_is_a_report_of_its_own,
            a_pause_ends_only_a_whole_report_and_drops_nothing)

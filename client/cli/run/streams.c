@@ -231,7 +231,7 @@ static void take_text(struct stream *stream, const struct run_part *part, struct
     unsigned flags = stream->flags = part->detail;
     stream->log.habits = (struct log_habits){flags & RUN_PART_FATAL, flags & RUN_PART_HAS_SUMMARY,
                                              flags & RUN_PART_UNDEFINED_HAS_SUMMARY,
-                                             flags & RUN_PART_UNDEFINED_HAS_STACK};
+                                             flags & RUN_PART_UNDEFINED_HAS_STACK, false};
     stream->streams->lost += !log_stream_add(&stream->log, text);
     /* The runtime may now return to the program, whose next output must come after this. */
     if (stream->log.state == STREAM_AFTER_REMARK)
