@@ -151,7 +151,8 @@ static void submit(void *argument)
     process_put_record(&report->message, report->pid);
     int outcome = deliver_report(&report->message, report->pid, settings_deadline_ms());
     if (outcome >= 0)
-        reported_mark_set(outcome == DELIVER_SPOOLED ? REPORTED_MARK_SPOOLED : REPORTED_MARK_SENT);
+        reported_mark_set(outcome == DELIVER_SPOOLED ? REPORTED_MARK_SPOOLED : REPORTED_MARK_SENT,
+                          report->message.data + WIRE_HEADER_SIZE - WIRE_ID_SIZE);
     if (outcome < 0)
         tell_loss(crash->title, outcome);
     else if (outcome == DELIVER_SPOOLED)

@@ -108,7 +108,7 @@ static void take_end(void *is_dying)
     look_at_confinement();
     transcript_end(*(bool *)is_dying);
     if (*(bool *)is_dying)
-        reported_mark_set(REPORTED_MARK_SENT);
+        reported_mark_set(REPORTED_MARK_SENT, NULL);
 }
 
 static void end_text(bool is_dying)
