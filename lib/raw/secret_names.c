@@ -78,6 +78,7 @@ enum secrecy secrecy_of_name(struct stretch name)
         is_secret =
             (is_secret && stretch_is_among(word, "value string text plain hex base ")) ||
             stretch_is_among(word, secret_words) ||
+            (stretch_is_among(word, "dsn ") && stretch_is_among(before, "sentry ")) ||
             (stretch_is_among(word, "key ") && stretch_is_among(before, kinds_of_secret_key));
         has_hint = has_hint || is_secret || stretch_is_among(word, doubtful_words);
     }
