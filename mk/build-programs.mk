@@ -33,6 +33,7 @@ LIBRARIES_lib/store = $(call found,sqlite3) -lm
 LIBRARIES_lib/symbols = $(call found,iberty llvm) -Wl,--wrap=malloc,--wrap=realloc,--wrap=free
 LIBRARIES_client/cli/export = $(call found,z)
 LIBRARIES_daemon/fetch = $(call found,debuginfod)
+LIBRARIES_daemon/forwarder = $(call found,curl)
 LIBRARIES_daemon/indexer/elf = $(call found,dw elf isal zstd lzma)
 LIBRARIES_daemon/indexer/types = $(call found,dw elf)
 LIBRARIES_daemon/walker = $(call found,dw elf)
@@ -68,6 +69,7 @@ DROPIN := lib/filter lib/input lib/local $(REPORTS)
 $(eval $(call program,bin/symd,daemon/server/main.c,lib/service lib/store $(REPORTS)))
 $(eval $(call program,libexec/symd/symd-broker,daemon/broker/main.c,lib/service lib/config))
 $(eval $(call program,libexec/symd/symd-fetch,daemon/fetch/main.c))
+$(eval $(call program,libexec/symd/symd-forwarder,daemon/forwarder/main.c,lib/store $(REPORTS)))
 $(eval $(call program,libexec/symd/symd-indexer,daemon/indexer/main.c, \
 	daemon/indexer/dwarf daemon/indexer/elf daemon/indexer/types lib/cache lib/index lib/sandbox))
 $(eval $(call program,libexec/symd/symd-walker,daemon/walker/main.c, \

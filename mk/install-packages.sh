@@ -2,7 +2,8 @@
 # Installs the Debian packages that the given lists name, unless they are all there. It never
 # removes one: if apt would have to, it stops and names them.
 #
-# Of packages that are joined by |, the first that the distribution offers is taken.
+# Of packages that are joined by |, the first that the distribution offers is taken. One in
+# parentheses is taken only if it is installed already.
 set -eu
 
 if ! command -v apt-get >/dev/null; then
@@ -20,13 +21,15 @@ is_offered() {
 
 # The first of these that is installed or on offer. Otherwise the first, for apt to complain of.
 choose() {
-    for package; do
-        if [ $# = 1 ] || is_installed "$package" || is_offered "$package"; then
+    for choice; do
+        package=$(echo "$choice" | tr -d '()')
+        if [ $# = 1 ] || is_installed "$package" ||
+            { [ "$package" = "$choice" ] && is_offered "$package"; }; then
             echo "$package"
             return
         fi
     done
-    echo "$1"
+    echo "$1" | tr -d '()'
 }
 
 # shellcheck disable=SC2013,SC2046 # the lists are read by the word

@@ -25,7 +25,7 @@ all: $(addprefix $(BUILD)/,$(MAN_PAGES))
 
 # Paths under the prefix. In COPIED_FILES each comes after its source and a colon.
 PROGRAM_FILES = $(PROGRAMS:$(BUILD)/%=%)
-UNITS := $(wildcard systemd/*/symd.*)
+UNITS := $(wildcard systemd/*/symd*)
 BUILT_FILES := $(addprefix lib/,$(SONAME) libsymd.a libsymd-preload.so symd-sanitizer.o) \
 	include/symd.h $(MAN_PAGES)
 COPIED_FILES := $(foreach file,$(BUILT_FILES),$(BUILD)/$(file):$(file)) \

@@ -24,4 +24,6 @@ if [ -z "$DPKG_ROOT" ] && [ -d /run/systemd/system ]; then
     # The socket stays open through an upgrade, so that no report is turned away.
     deb-systemd-invoke start symd.socket || true
     deb-systemd-invoke restart symd.service || true
+    # The forwarder needs a DSN, so only the administrator enables it.
+    deb-systemd-invoke try-restart symd-forward.service || true
 fi

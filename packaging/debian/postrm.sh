@@ -12,6 +12,7 @@ fi
 
 if [ "$1" = purge ]; then
     deb-systemd-helper purge symd.socket symd.service >/dev/null || true
+    rm -f "$DPKG_ROOT/etc/systemd/system/multi-user.target.wants/symd-forward.service"
     for parent in /var/lib /var/cache /var/spool /run; do
         rm -rf --one-file-system "$DPKG_ROOT$parent/symd"
     done

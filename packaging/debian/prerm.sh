@@ -2,5 +2,5 @@
 set -e
 
 if [ "$1" = remove ] && [ -z "$DPKG_ROOT" ] && [ -d /run/systemd/system ]; then
-    deb-systemd-invoke stop symd.socket symd.service || true
+    deb-systemd-invoke stop symd.socket symd.service symd-forward.service || true
 fi

@@ -29,7 +29,7 @@ fi
 
 # Of LLVM's large package only the demangler is needed.
 unpack_system() {
-    packages=$(sed 's/#.*//' mk/packages-build.txt | tr ' ' '\n' | grep -- '-dev$' |
+    packages=$(sed 's/#.*//' mk/packages-build.txt | tr ' |' '\n' | grep -- '-dev$' |
         sed 's|^llvm-.*|\0:*/Demangle.h,*/llvm-config.h,*/libLLVMDemangle.a,*/copyright|')
     [ "$packages" != "$(cat "$work/packages" 2>/dev/null)" ] || return 0
     rm -rf "$work/build"

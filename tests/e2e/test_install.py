@@ -16,6 +16,7 @@ ESSENTIALS = {
     "include/symd.h", "lib/libsymd.so", "lib/libsymd.so.0", "lib/libsymd.a",
     "lib/libsymd-preload.so", "lib/pkgconfig/symd.pc", "lib/systemd/system/symd.socket",
     "lib/systemd/system/symd.service", "lib/systemd/user/symd.socket",
+    "lib/systemd/system/symd-forward.service", "libexec/symd/symd-forwarder",
     "share/bash-completion/completions/symctl",
 }
 
@@ -84,7 +85,7 @@ def test_staged_files_name_only_the_prefix(release):
     stage = release / "my stage"
     assert files_under(stage) == {f"opt/symd/{name}" for name in files_under(release / "prefix")}
     assert not [name for name in files_under(stage) if b"my stage" in (stage / name).read_bytes()]
-    for unit in stage.glob("opt/symd/lib/systemd/*/symd.service"):
+    for unit in stage.glob("opt/symd/lib/systemd/*/*.service"):
         [program] = re.findall(r"^ExecStart=/(\S+)", unit.read_text(), re.M)
         assert os.access(stage / program, os.X_OK)
 

@@ -11,6 +11,7 @@ import pytest
 from harness import BUILD, PROGRAMS, ROOT, marked_line, places, run, wait_until
 from machine import ACCOUNTS, ALICE, BOB, ROOT_UID, SOCKET, Machine
 from raw_reports import ORCHARD_SOURCE, Library
+from sentry_mock import KEY, sentry_in
 
 pytestmark = pytest.mark.opt_in
 
@@ -124,6 +125,31 @@ def test_activation_keeps_two_users_apart(booted):
         assert (entry["_UID"], entry["SYMD_TITLE"]) == (str(uid), f"of {uid}")
     everyones = booted.json(ROOT_UID, "list", "--all-users")
     assert {entry["uid"]: entry["id"] for entry in everyones} == ids
+
+
+def test_the_forwarder_follows_all_users_and_alone_has_a_network(booted):
+    def network(unit):
+        return booted.shell(ROOT_UID, f"readlink /proc/{booted.property('MainPID', unit)}/ns/net")
+    ids = [booted.submit(ALICE, {"title": "before"})]
+    with sentry_in(booted) as sentry:
+        booted.shell(ROOT_UID, "umask 077; cat >/etc/symd-forward.env",
+                     input=f"SYMD_SENTRY_DSN={sentry.dsn}\n")
+        sentry.answer_first(500)
+        booted.systemctl("enable", "--now", "symd-forward")
+        wait_until(lambda: sentry.ids() == ids, "the earlier report")
+        ids.append(booted.submit(BOB, {"title": "of a new user"}))
+        wait_until(lambda: sentry.ids() == ids, "the new user's report")
+        booted.systemctl("restart", "symd-forward")
+        ids.append(booted.submit(ALICE, {"title": "after a restart"}))
+        wait_until(lambda: len(sentry.ids()) >= 3, "the last report")
+        booted.run(BOB, "kill", "-KILL", booted.shell(ROOT_UID, f"pgrep -u {BOB} symd-forw").strip())
+        ids.append(booted.submit(BOB, {"title": "after a kill"}))
+        wait_until(lambda: len(sentry.ids()) >= 4, "a new child")
+        assert network("symd") != network("symd-forward")
+        booted.systemctl("stop", "symd-forward")
+    assert sentry.ids() == ids and booted.property("Result", "symd-forward") == "success"
+    journal = str(booted.entries())
+    assert "HTTP 500" in journal and KEY not in journal + booted.systemctl("show", "symd-forward")
 
 
 @pytest.mark.parametrize("whom", ["main", "all"])
