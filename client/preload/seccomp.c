@@ -6,6 +6,7 @@
 #include "client/preload/common/tell.h"
 #include "client/preload/crash/dispositions.h"
 #include "lib/raw/confinement.h"
+#include "lib/raw/module.h"
 #include "lib/raw/process.h"
 #include "lib/raw/run_link.h"
 #include "lib/raw/system_call.h"
@@ -21,6 +22,7 @@ static __attribute__((noinline)) void before_filter(void)
         return;
     confinement_pid();
     process_is_private();
+    module_note_program();
     tell_look_at_stderr();
     dispositions_confine();
     if (run_mailbox) {

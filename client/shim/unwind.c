@@ -19,6 +19,8 @@ struct operands {
 
 static bool is_readable(struct unwinder *unwinder, uintptr_t address)
 {
+    if (address >= unwinder->readable_start && address < unwinder->readable_end)
+        return true;
     uintptr_t page = address & ~(uintptr_t)(SMALLEST_PAGE - 1);
     if (!page || (page != unwinder->readable_page && !system_is_readable(address)))
         return false;

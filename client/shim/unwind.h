@@ -12,6 +12,7 @@
 struct unwinder {
     uintptr_t registers[REGISTER_COUNT];
     uintptr_t readable_page;
+    uintptr_t readable_start, readable_end; /* memory that is read without asking the kernel */
     const ucontext_t *context; /* the last that the walk has started at or passed through */
     bool interrupted;          /* the pc is not a return address */
     bool never_executed;       /* the fault was in fetching the instruction at the pc */

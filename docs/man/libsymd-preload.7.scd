@@ -12,7 +12,8 @@ libsymd-preload - report the crashes and sanitizer findings of unmodified progra
 
 # DESCRIPTION
 
-The library reports *SIGSEGV*, *SIGBUS*, *SIGILL*, *SIGFPE* and *SIGABRT* to
+The library reports *SIGSEGV*, *SIGBUS*, *SIGILL*, *SIGFPE*, *SIGABRT*, *SIGTRAP*
+and *SIGSYS* to
 *symd*(8), also on a stack overflow or with a damaged stack or heap. It writes the
 report's id to standard error, and the program then dies as it would have. It
 stands in for the default action only: a program's own handlers win. The report has

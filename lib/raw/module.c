@@ -133,6 +133,22 @@ const char *module_link(const struct loaded_module *module, char memory[MODULE_L
     return module->is_executable ? "/proc/self/exe" : memory;
 }
 
+static char program_path[PATH_MAX];
+
+void module_note_program(void)
+{
+    if (*program_path)
+        return;
+    long size = SYSTEM_CALL_ANYWAY(readlinkat, AT_FDCWD, "/proc/self/exe", program_path,
+                                   sizeof program_path - 1);
+    program_path[size < 0 ? 0 : phrase_without_deleted(program_path, (size_t)size)] = '\0';
+}
+
+const char *module_program_path(void)
+{
+    return *program_path ? program_path : (const char *)startup_value(STARTUP_FILE_NAME);
+}
+
 /* The kernel's name for the mapped file is absolute, follows renames, and tells of deletion. */
 static bool ask_kernel(const char *link, struct phrase *path, bool *deleted)
 {
@@ -156,7 +172,7 @@ void module_identify_file(struct loaded_module *module, char path[PATH_MAX])
         phrase_add(&label, "[vdso]");
     } else if (!ask_kernel(link, &label, &deleted)) {
         const char *name = module->link_map->l_name;
-        phrase_add_absolute(&label, *name ? name : (const char *)startup_value(STARTUP_FILE_NAME));
+        phrase_add_absolute(&label, *name ? name : module_program_path());
         module->wire.flags |= WIRE_MODULE_UNVERIFIED;
     } else if (system_stat(AT_FDCWD, module->is_executable || deleted ? link : path, &status) ==
                0) {

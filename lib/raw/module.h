@@ -33,6 +33,13 @@ struct bytes module_segment_at(const struct loaded_module *module, uintptr_t add
 /* The whole executable segment that holds `address`, or with 0 the first one. */
 struct bytes module_code(const struct loaded_module *module, uintptr_t address);
 
+/* Notes the path of the program's file, unless it has already. Call it where the program or its
+ * runtime could read /proc/self/exe too. Not safe while other threads ask for the path. */
+void module_note_program(void);
+
+/* That path, or without one the name by which the program was started. */
+const char *module_program_path(void);
+
 /* Adds the stamp, the flags and the absolute path, which is kept in `path` with a NUL after it.
  * Opens nothing. The vDSO gets the label "[vdso]" and no stamp. */
 void module_identify_file(struct loaded_module *module, char path[PATH_MAX]);

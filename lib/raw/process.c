@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "lib/raw/module.h"
 #include "lib/raw/phrase.h"
 #include "lib/raw/secret_records.h"
 #include "lib/raw/settings.h"
@@ -40,7 +41,7 @@ static size_t read_program(char *memory, size_t room)
     if (size >= 0 || !room)
         return size < 0 ? 0 : phrase_without_deleted(memory, (size_t)size);
     struct phrase started_as = phrase_over(memory, room);
-    phrase_add(&started_as, (const char *)startup_value(STARTUP_FILE_NAME));
+    phrase_add(&started_as, module_program_path());
     return started_as.size;
 }
 

@@ -49,7 +49,11 @@ const char *signal_kind(int number)
 void signal_add_title(const struct fatal_signal *signal, struct phrase *title)
 {
     phrase_add(title, signal_kind(signal->number));
-    if (signal_is_fault(signal)) {
+    if (signal_is_fault(signal) && signal->number == SIGTRAP) {
+        phrase_add(title, " at a breakpoint");
+    } else if (signal_is_fault(signal) && signal->number == SIGSYS) {
+        phrase_add(title, " at a forbidden system call");
+    } else if (signal_is_fault(signal)) {
         phrase_add(title, " on unknown address 0x");
         phrase_add_number(title, signal->address, 16, 12);
     } else if (signal_is_raised(signal)) {

@@ -4,7 +4,7 @@ import platform
 import re
 import shutil
 import tempfile
-from signal import SIGABRT, SIGILL, SIGSEGV
+from signal import SIGABRT, SIGILL, SIGSEGV, SIGSYS, SIGTRAP
 
 import pytest
 
@@ -67,15 +67,43 @@ def test_a_suppression_still_matches_under_a_filter(symd, undefined, tmp_path):
     assert (result.returncode, result.stdout, watched_by_clean_gate(result.stderr)) == (0, "0\n", 1)
 
 
-@pytest.mark.parametrize("way, step, fatal", [
-    ("prctl", "fault", SIGSEGV), ("syscall", "read-only", SIGSEGV), ("prctl", "trap", SIGILL),
-    ("syscall", "fail", SIGABRT), ("directly", "fault", SIGSEGV)])
-def test_a_crash_under_an_allow_list_keeps_its_signal(symd, plain, way, step, fatal):
-    result = gate(symd, plain, "confine", way, step)
-    assert result.stdout == native_output(plain, "confine", way, step) == f"{128 + fatal}\n"
-    assert result.returncode == BLIND and "fatal signal under a seccomp filter" in result.stderr
-    alone = preloaded(symd, plain, "confine", way, step)
+@pytest.mark.parametrize("steps, fatal, function", [
+    ("confine prctl fault", SIGSEGV, "fault"), ("confine syscall read-only", SIGSEGV, "run_steps"),
+    ("confine prctl trap", SIGILL, "run_steps"), ("confine syscall fail", SIGABRT, "fail"),
+    ("confine directly fault", SIGSEGV, "fault"), ("thread confine prctl fault", SIGSEGV, "fault"),
+    ("confine prctl breakpoint", SIGTRAP, "breakpoint"),
+    ("confine prctl forbidden", SIGSYS, "forbidden"),
+    ("confine directly forbidden", SIGSYS, "forbidden")])
+def test_a_crash_under_an_allow_list_keeps_its_signal(symd, plain, steps, fatal, function):
+    result = gate(symd, plain, *steps.split())
+    assert result.stdout == native_output(plain, *steps.split()) == f"{128 + fatal}\n"
+    assert result.returncode == FOUND and "cannot hear" not in result.stderr
+    assert {function, "run_steps"} <= set(functions(symd.show()["stacks"][0]))
+    alone = preloaded(symd, plain, *steps.split())
     assert alone.returncode == -fatal and f"symd: {fatal.name}: no report" in alone.stderr
+
+
+def test_a_crash_on_a_fiber_under_an_allow_list_fails_the_gate(symd, plain):
+    result = gate(symd, plain, "confine", "prctl", "fiber-fault")
+    assert (result.stdout, result.returncode) == (f"{128 + SIGSEGV}\n", BLIND)
+    assert "fatal signal under a seccomp filter" in result.stderr
+
+
+def test_a_breakpoint_is_reported_unless_a_debugger_takes_it(symd, plain):
+    stopped = gate(symd, "gdb", "-nx", "-batch", "-iex", "set debuginfod enabled off",
+                   "-ex", "break say", "-ex", "run", "-ex", "continue", "-ex", "continue",
+                   "--args", plain, "raise-trap", "say")
+    assert "SIGTRAP" in stopped.stdout and "exited normally" in stopped.stdout
+    assert (stopped.returncode, symd.list()) == (0, [])
+    result = gate(symd, plain, "breakpoint", "say")
+    assert (result.stdout, result.returncode) == (f"{128 + SIGTRAP}\n", FOUND)
+    assert symd.list()[0]["function"] == "breakpoint"
+
+
+def test_the_mailbox_keeps_no_text_that_the_run_has_taken(symd, undefined):
+    script = f'{undefined} overflow; grep -c "runtime error" "$SYMD_RUN_FOLDER/mailbox"'
+    result = symd.ctl("run", "--", "sh", "-c", script, check=False)
+    assert (result.stdout, report_count(result.stderr)) == ("0\n", 1)
 
 
 @pytest.mark.parametrize("way", FILTER_WAYS)

@@ -35,14 +35,18 @@ static bool has_whole_entry(const struct inbox *inbox)
            inbox->position + RUN_ENTRY_WHOLE;
 }
 
-static void copy_out(const struct inbox *inbox, size_t size, struct buffer *message)
+/* The mailbox is a file, and nobody has masked the secrets in a sanitizer's text yet. So the
+ * message is wiped there. */
+static void move_out(const struct inbox *inbox, size_t size, struct buffer *message)
 {
-    const uint8_t *ring = (const uint8_t *)inbox->mailbox->ring;
+    uint8_t *ring = (uint8_t *)inbox->mailbox->ring;
     size_t start = (inbox->position + sizeof(struct run_entry)) % RUN_RING_SIZE;
     size_t first = size < RUN_RING_SIZE - start ? size : RUN_RING_SIZE - start;
     buffer_clear(message);
     buffer_add(message, ring + start, first);
     buffer_add(message, ring, size - first);
+    memset(ring + start, 0, first);
+    memset(ring, 0, size - first);
 }
 
 bool inbox_next(struct inbox *inbox, uint64_t now_ms, struct buffer *message)
@@ -59,7 +63,7 @@ bool inbox_next(struct inbox *inbox, uint64_t now_ms, struct buffer *message)
         if (!is_whole && now_ms - inbox->waits_since < INBOX_WRITER_MS)
             return false;
         if (is_whole)
-            copy_out(inbox, size, message);
+            move_out(inbox, size, message);
         inbox->waits_since = 0;
         inbox->position = is_sized ? inbox->position + run_entry_span(size) : end;
         if (is_whole && !message->failed)

@@ -252,8 +252,7 @@ static void take_file(struct stream *stream, struct bytes records)
     stream->is_input_after_report = stream->waiting;
 }
 
-static void take_whole(struct streams *streams, const uint8_t *id, const struct run_part *part,
-                       struct bytes records)
+static void take_whole(struct streams *streams, const struct run_part *part, struct bytes records)
 {
     bool is_report = part->kind == RUN_PART_REPORT;
     struct finding *finding =
@@ -266,7 +265,7 @@ static void take_whole(struct streams *streams, const uint8_t *id, const struct 
     if (is_report) {
         report_from_records(report, records, fds, count);
         lent_check(report);
-        memcpy(report->id, id, WIRE_ID_SIZE);
+        transport_make_id(report->id); /* a process under a seccomp filter can make none */
         finding->is_shown = report_find_note(report, PRINTED_NOTE);
     } else {
         report->process.program = report_copy_text(report, part->program.data, part->program.size);
@@ -287,7 +286,7 @@ void streams_take(struct streams *streams, const uint8_t id[WIRE_ID_SIZE], struc
         return;
     }
     if (part.kind == RUN_PART_REPORT || part.kind == RUN_PART_BLIND) {
-        take_whole(streams, id, &part, records);
+        take_whole(streams, &part, records);
         return;
     }
     struct stream *stream = find_stream(streams, id, &part);

@@ -123,19 +123,39 @@ static void fault_again(const siginfo_t *info)
         zero = info->si_signo / zero;
     if (info->si_signo == SIGILL)
         __builtin_trap();
+    if (info->si_signo == SIGTRAP)
+        __asm__ volatile("int3");
 #elif NATIVE_AARCH64
     if (info->si_signo == SIGILL)
         __asm__ volatile(".inst 0");
+    if (info->si_signo == SIGTRAP)
+        __builtin_trap();
 #endif
 }
 /* NOLINTEND(clang-analyzer-core.NullDereference,clang-analyzer-core.DivideZero) */
 
+/* The forbidden call is made again once the handler has returned, now with its signal blocked, for
+ * which the kernel ends the process. A filter that forbids the return ends it in SIGSYS too. */
+static void call_again_on_return(ucontext_t *context)
+{
+    context->uc_sigmask.__val[0] |= 1UL << (SIGSYS - 1);
+#if NATIVE_X86_64
+    context->uc_mcontext.gregs[REG_RIP] -= 2;
+#elif NATIVE_AARCH64
+    context->uc_mcontext.pc -= 4;
+#endif
+}
+
 /* Even returning from a handler is a system call, which the filter may forbid. So the signal is
  * brought about again from here, in the way in which it first came. */
-static void die_confined(int signal, siginfo_t *info)
+static void die_confined(int signal, siginfo_t *info, ucontext_t *context)
 {
-    if (!sanitizer_has_reported())
+    if (!sanitizer_has_reported() && !crash_report_confined(info, context))
         go_without_report(signal, RUN_BLIND_CRASHED_CONFINED);
+    if (signal == SIGSYS && info->si_code > 0) {
+        call_again_on_return(context);
+        return;
+    }
     if (info->si_code > 0)
         fault_again(info);
     if (!crash_handler_is_one_shot)
@@ -149,7 +169,7 @@ static void die_confined(int signal, siginfo_t *info)
 void crash_handle(int signal, siginfo_t *info, void *context)
 {
     if (confinement_look()) {
-        die_confined(signal, info);
+        die_confined(signal, info, context);
         return;
     }
     long process = SYSTEM_CALL(getpid);

@@ -2,21 +2,26 @@
 
 #include <sys/prctl.h>
 
+#include "client/preload/common/stack_switch.h"
 #include "client/preload/common/tell.h"
 #include "client/preload/crash/exception.h"
 #include "client/preload/crash/last_words.h"
 #include "client/preload/crash/other_threads.h"
 #include "client/preload/crash/own_handler.h"
+#include "client/preload/crash/signal_stacks.h"
 #include "client/shim/deliver.h"
 #include "client/shim/isolate.h"
 #include "client/shim/stacks.h"
+#include "lib/raw/confinement.h"
 #include "lib/raw/process.h"
 #include "lib/raw/reported_mark.h"
+#include "lib/raw/run_link.h"
 #include "lib/raw/settings.h"
 #include "proto/crash_notes.h"
 
 enum {
     REPORT_SIZE = 32 * 1024 * 1024,
+    CONFINED_REPORT_SIZE = CRASH_SPARE_SIZE / 2, /* the rest is the stack on which it is made */
     STEP_SECONDS = 5,
     THREADS_SECONDS = 20,
     WHAT_SECONDS = 1,
@@ -26,7 +31,9 @@ struct crash {
     struct fatal_signal signal;
     const ucontext_t *context;
     int thread;
+    uintptr_t stack_pointer, stack_end; /* the memory that is known to be readable, or 0 */
     void *memory;
+    size_t memory_size;
     struct symd_report *report;
     bool has_threads;
     char thread_name[16];
@@ -63,8 +70,7 @@ static const struct fatal_signal *begin_report(struct crash *crash, const uconte
         phrase_add(&title, title.size ? " after " : "");
         signal_add_title(fault, &title);
     }
-    crash->report = draft_begin(crash->memory ? crash->memory : spare_memory,
-                                crash->memory ? REPORT_SIZE : CRASH_SPARE_SIZE, crash->title,
+    crash->report = draft_begin(crash->memory, crash->memory_size, crash->title,
                                 signal_kind(crash->signal.number), OWN_TOOL);
     return fault ? fault : &crash->signal;
 }
@@ -83,8 +89,12 @@ static void describe_from(struct crash *crash, const ucontext_t *handled)
     if (cause)
         draft_add_note(report, CAUSE_NOTE, cause);
 
-    struct unwinder unwinder = {0};
+    struct unwinder unwinder = {.readable_start = crash->stack_pointer,
+                                .readable_end = crash->stack_end};
     unwind_start_at(&unwinder, crash->context);
+    /* On x86 the pc lies after a breakpoint instruction, as a return address does after a call. */
+    if (crash->signal.number == SIGTRAP && crash->signal.code == SI_KERNEL)
+        unwinder.interrupted = unwinder.never_executed = false;
     stacks_add_unwound(report, NULL, (uint64_t)crash->thread, &unwinder, 0);
     struct wire_writer writer = report->message;
     wire_put_thread(&writer, &(struct wire_thread){(uint64_t)crash->thread, WIRE_NO_THREAD,
@@ -157,7 +167,7 @@ static void submit(void *argument)
         tell_loss(crash->title, outcome);
     else if (outcome == DELIVER_SPOOLED)
         tell(crash->title, "no daemon took the report, so it was spooled as ", report->id);
-    else if (!settings_get(SETTING_RUN))
+    else if (!settings_get(SETTING_RUN) && !run_mailbox)
         tell(crash->title, "see symctl show ", report->id);
 }
 
@@ -169,8 +179,13 @@ bool crash_report(const siginfo_t *info, const ucontext_t *context)
                                      info->si_pid, (int)SYSTEM_CALL(getpid)},
                           .context = context,
                           .thread = (int)SYSTEM_CALL(gettid),
-                          .memory = system_map(REPORT_SIZE)};
-    if (!crash.memory && !spare_memory)
+                          .memory = system_map(REPORT_SIZE),
+                          .memory_size = REPORT_SIZE};
+    if (!crash.memory) {
+        crash.memory = spare_memory;
+        crash.memory_size = CRASH_SPARE_SIZE;
+    }
+    if (!crash.memory)
         return false;
     SYSTEM_CALL(prctl, PR_GET_NAME, crash.thread_name);
     bool isolated = isolate_run(describe, &crash, STEP_SECONDS);
@@ -183,7 +198,40 @@ bool crash_report(const siginfo_t *info, const ucontext_t *context)
         add_from_outside(&crash);
     if (!isolated || !isolate_run(submit, &crash, settings_deadline_ms() / 1000 + STEP_SECONDS))
         submit(&crash);
-    if (crash.memory)
+    if (crash.memory != spare_memory)
         SYSTEM_CALL(munmap, crash.memory, REPORT_SIZE);
     return isolated;
+}
+
+/* With no child to take a fault, the report counts as lost until it has been posted. */
+static void describe_and_submit(void *argument)
+{
+    struct crash *crash = argument;
+    __atomic_fetch_add(&run_mailbox->lost, 1, __ATOMIC_SEQ_CST);
+    describe_from(crash, NULL);
+    crash->report->pid = (uint32_t)crash->signal.receiver;
+    submit(crash);
+    __atomic_fetch_sub(&run_mailbox->lost, 1, __ATOMIC_SEQ_CST);
+}
+
+bool crash_report_confined(const siginfo_t *info, const ucontext_t *context)
+{
+    static bool is_taken;
+    uintptr_t registers[REGISTER_COUNT] = {0};
+    (void)registers_of_context(context, registers);
+    /* The last pid that was seen may be a parent's, but a thread's own signal has the right one. */
+    int pid = info->si_code == SI_TKILL ? info->si_pid : confinement_pid();
+    struct crash crash = {
+        .signal = {info->si_signo, info->si_code, (uintptr_t)info->si_addr, info->si_pid, pid},
+        .context = context,
+        .thread = pid,
+        .stack_pointer = registers[REGISTER_SP],
+        .stack_end = signal_stacks_find_ordinary_end(registers[REGISTER_SP]),
+        .memory = spare_memory,
+        .memory_size = CONFINED_REPORT_SIZE};
+    if (!run_mailbox || !spare_memory || !crash.stack_end ||
+        __atomic_exchange_n(&is_taken, true, __ATOMIC_SEQ_CST))
+        return false;
+    stack_switch(describe_and_submit, &crash, (char *)spare_memory + CRASH_SPARE_SIZE);
+    return true;
 }

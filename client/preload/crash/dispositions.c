@@ -15,25 +15,35 @@ typedef sighandler_t handler_setter(int, sighandler_t);
 typedef void signal_handler(int, siginfo_t *, void *);
 
 enum {
-    SIGNAL_FRAME_MIN = 1024
+    SIGNAL_FRAME_MIN = 1024,
+    FATAL_COUNT = 7,
 };
 
-static const int fatal_signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT};
+static const int fatal_signals[FATAL_COUNT] = {SIGSEGV, SIGBUS,  SIGILL, SIGFPE,
+                                               SIGABRT, SIGTRAP, SIGSYS};
 static bool is_started;
 
-/* By signal: the default action that the crash handler has replaced, and the program's handler. */
-static struct sigaction defaults[SIGSEGV + 1];
+/* The default actions that the crash handler has replaced, in the order of those signals. */
+static struct sigaction defaults[FATAL_COUNT];
+
+/* The program's handlers, by signal. */
 static struct {
     signal_handler *function;
     int flags;
 } handlers[NSIG];
 
+/* NULL unless the signal is a fatal one. */
+static struct sigaction *default_of(int signal)
+{
+    for (size_t i = 0; i < FATAL_COUNT; i++)
+        if (fatal_signals[i] == signal)
+            return &defaults[i];
+    return NULL;
+}
+
 static bool is_fatal(int signal)
 {
-    for (size_t i = 0; i < sizeof fatal_signals / sizeof *fatal_signals; i++)
-        if (fatal_signals[i] == signal)
-            return true;
-    return false;
+    return default_of(signal);
 }
 
 static void install_crash_handler(int signal)
@@ -47,7 +57,7 @@ static void install_crash_handler(int signal)
     if (__sigaction(signal, &ours, &found) < 0 || found.sa_sigaction == crash_handle)
         return;
     if (found.sa_handler == SIG_DFL)
-        defaults[signal] = found;
+        *default_of(signal) = found;
     else
         __sigaction(signal, &found, NULL);
 }
@@ -119,8 +129,8 @@ static void forward(int signal, siginfo_t *info, void *context)
 
 static void show_as_program_set(int signal, struct sigaction *action)
 {
-    if (action->sa_sigaction == crash_handle) {
-        *action = defaults[signal];
+    if (action->sa_sigaction == crash_handle && is_fatal(signal)) {
+        *action = *default_of(signal);
     } else if (action->sa_sigaction == forward) {
         action->sa_sigaction = handlers[signal].function;
         action->sa_flags &= handlers[signal].flags | ~SA_SIGINFO;
@@ -185,7 +195,7 @@ EXPORTED int kill(pid_t pid, int sig)
 void dispositions_start(void)
 {
     is_started = true;
-    for (size_t i = 0; i < sizeof fatal_signals / sizeof *fatal_signals; i++)
+    for (size_t i = 0; i < FATAL_COUNT; i++)
         install_crash_handler(fatal_signals[i]);
 }
 
@@ -193,7 +203,7 @@ void dispositions_confine(void)
 {
     crash_handler_is_one_shot = true;
     struct sigaction found;
-    for (size_t i = 0; i < sizeof fatal_signals / sizeof *fatal_signals; i++)
+    for (size_t i = 0; i < FATAL_COUNT; i++)
         if (__sigaction(fatal_signals[i], NULL, &found) == 0 && found.sa_sigaction == crash_handle)
             install_crash_handler(fatal_signals[i]);
 }

@@ -10,6 +10,7 @@
 #include "client/preload/common/stack_switch.h"
 #include "client/shim/registers.h"
 #include "lib/raw/run_link.h"
+#include "lib/raw/startup.h"
 
 typedef void *thread_routine(void *);
 
@@ -26,6 +27,9 @@ enum {
     USABLE_SIZE = SIGNAL_STACK_SIZE - sizeof(struct owner),
     RED_ZONE = 128,
     ORDINARY_STACK_MAX = 1 << 30,
+    /* The kernel keeps twice this much free for the first thread's stack. */
+    FIRST_STACK_SURE = 64 * 1024 * 1024,
+    THREAD_STACK_SURE = 256 * 1024,
     /* Under a limit on memory, a thread whose own stack is smaller goes without. */
     AFFORDABLE_FROM = 32 * SIGNAL_STACK_SIZE,
 };
@@ -33,6 +37,7 @@ enum {
 static struct owner *_Atomic owners;
 static struct owner first_owner; /* kept apart, so that a start touches no page of its stack */
 static char *first_stack;
+static pthread_t first_thread;
 static pthread_key_t owner_key;
 static bool is_started, has_key;
 
@@ -57,6 +62,15 @@ void *signal_stacks_find_native(const ucontext_t *context)
     (void)registers_of_context(context, registers);
     uintptr_t top = (registers[REGISTER_SP] - RED_ZONE) & ~(uintptr_t)15;
     return owner->frame - top + ORDINARY_STACK_MAX < 2UL * ORDINARY_STACK_MAX ? (void *)top : NULL;
+}
+
+/* The kernel puts the program's name at the end of the first thread's stack, and glibc puts a
+ * thread's descriptor at the end of any other's. */
+uintptr_t signal_stacks_find_ordinary_end(uintptr_t stack_pointer)
+{
+    bool is_first = pthread_self() == first_thread;
+    uintptr_t end = is_first ? startup_value(STARTUP_FILE_NAME) : (uintptr_t)pthread_self();
+    return end - stack_pointer < (is_first ? FIRST_STACK_SURE : THREAD_STACK_SURE) ? end : 0;
 }
 
 struct move {
@@ -209,5 +223,6 @@ void signal_stacks_start(char *memory)
     SYSTEM_CALL(sigaltstack, NULL, &present);
     if (memory && present.ss_flags & SS_DISABLE)
         use_stack(first_stack = memory, &first_owner);
+    first_thread = pthread_self();
     is_started = true;
 }

@@ -287,7 +287,7 @@ void hooks_on_load(uintptr_t address)
         state.has_runtime = true;
         if (run_mailbox)
             __atomic_fetch_add(&run_mailbox->watched, 1, __ATOMIC_RELAXED);
-        modules_start();
+        module_note_program(); /* as the runtime has just done, which calls the program so */
         pthread_atfork(NULL, NULL, after_fork);
     }
     lock_release();

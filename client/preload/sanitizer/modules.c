@@ -13,17 +13,6 @@ enum {
 /* Mapped, since a leak check reads all static memory. */
 static struct known_module *known;
 static uint32_t last_serial;
-static char program_name[PATH_MAX];
-
-/* The runtime has just read the same link, so any filter allows that. */
-void modules_start(void)
-{
-    if (*program_name)
-        return;
-    long size = SYSTEM_CALL_ANYWAY(readlinkat, AT_FDCWD, "/proc/self/exe", program_name,
-                                   sizeof program_name - 1);
-    program_name[size < 0 ? 0 : phrase_without_deleted(program_name, (size_t)size)] = '\0';
-}
 
 /* Runtimes call a library what the loader calls it. The loader's list is read without its lock,
  * which a thread that the leak checker has stopped may hold. */
@@ -37,8 +26,8 @@ static uintptr_t address_inside(const char *name)
         if (rest && !*rest && *name)
             return (uintptr_t)map->l_ld;
     }
-    modules_start();
-    const char *rest = phrase_after(name, program_name);
+    module_note_program();
+    const char *rest = phrase_after(name, module_program_path());
     return rest && (!*rest || phrase_after(rest, " (deleted)")) ? startup_value(STARTUP_ENTRY) : 0;
 }
 
@@ -62,13 +51,11 @@ static size_t entries_used(void)
 }
 
 /* ThreadSanitizer's frames tell a library by its base name alone, and that is of the link by which
- * it was loaded. A process that may not ask for its program's path has the one from its start. */
+ * it was loaded. */
 static void use_loaders_name(struct known_module *entry)
 {
     const char *name = entry->loaded.link_map->l_name;
     struct wire_module *wire = &entry->loaded.wire;
-    if (entry->loaded.is_executable && system_calls_are_barred && *program_name)
-        wire->path = (struct bytes){(const uint8_t *)program_name, __builtin_strlen(program_name)};
     if (entry->loaded.is_executable || !wire->stamp.inode)
         return;
     char memory[PATH_MAX];

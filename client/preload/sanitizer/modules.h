@@ -10,9 +10,6 @@ struct known_module {
     char path[PATH_MAX];
 };
 
-/* Notes the program's name, once, while it is still the one that the runtime read. */
-void modules_start(void);
-
 /* The module that a runtime calls `name`, or NULL if it is no longer loaded. */
 struct known_module *modules_find(const char *name);
 
