@@ -20,9 +20,11 @@ static const char help[] =
     "List the bugs, the gravest first and then the most frequent: one row for all reports with the "
     "same "
     "signature.\vA row has the signature, the number of stored reports, the first and last "
-    "time, the program, the kind, the top frame, the tests and the smallest "
+    "time, the program, the kind, the top frame, the first release, the hosts, the tests and the "
+    "smallest "
     "input.\n\n" SELECTION_HELP "Examples:\n"
     "  symctl groups --since 1d\n"
+    "  symctl groups --new-in 1.4\n"
     "  symctl groups --run last > known-bugs.txt\n"
     "  symctl groups --run last --baseline known-bugs.txt";
 
@@ -86,6 +88,7 @@ static int print_row(const struct group *group, const struct baseline *baseline,
         buffer_printf(&line, "  [%zu signatures]", group->merged.count);
     if (group->total != group->count)
         buffer_printf(&line, "  [%" PRIu64 " in all]", group->total);
+    group_add_spread(&line, group);
     group_add_causes(&line, group);
     puts(buffer_text(&line));
     return line.failed || programs.failed ? -ENOMEM : 0;
@@ -142,10 +145,21 @@ static void add_fixed(struct grouping *grouping, const struct baseline *baseline
     }
 }
 
+static void keep_new_in(struct grouping *grouping, const char *pattern)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < grouping->count; i++) {
+        const char *first = sightings_first_release(&grouping->groups[i]->releases);
+        if (first && selection_fits(pattern, first))
+            grouping->groups[kept++] = grouping->groups[i];
+    }
+    grouping->count = kept;
+}
+
 int command_groups(int argc, char **argv)
 {
     struct listing_options options = {.limit = UINT64_MAX};
-    const char *baseline_path = NULL;
+    const char *baseline_path = NULL, *new_in = NULL;
     bool by_frame = false;
     const struct option_row rows[] = {
         listing_format_option(&options.json),
@@ -154,6 +168,7 @@ int command_groups(int argc, char **argv)
         {"baseline", 0, "FILE",
          "mark each bug as new or known, and add those of FILE that were not seen as fixed",
          .single = &baseline_path},
+        {"new-in", 0, "PATTERN", "only the bugs that came with this release", .single = &new_in},
         {"by", 0, "WHAT",
          "signature (the default), or frame for one row for all bugs with the same top function",
          .is_second_choice = &by_frame, .choices = (const char *[]){"signature", "frame", NULL}},
@@ -175,6 +190,8 @@ int command_groups(int argc, char **argv)
     add_pruned(&grouping, &runs.pruned);
     if (can_tell_fixed(&runs, &baseline))
         add_fixed(&grouping, &baseline, &runs.pruned, view.selection.group);
+    if (new_in)
+        keep_new_in(&grouping, new_in);
     if (print(&grouping, &baseline, &options) < 0)
         return EXIT_FAILURE;
     view_mention_spool(&view);

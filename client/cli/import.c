@@ -4,6 +4,7 @@
 
 #include "client/cli/common/command.h"
 #include "client/cli/common/daemon_link.h"
+#include "client/cli/stored/resolver.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/command_line.h"
 #include "lib/base/file.h"
@@ -28,11 +29,13 @@ enum {
 struct import {
     char **paths;
     struct store store;
+    struct resolver resolver;
+    bool keeps_bare;
     uint64_t per_bug;
     struct store_item items[TURN_REPORTS];
     int item_outcomes[TURN_REPORTS];
     size_t count, bytes;
-    uint64_t outcomes[STORE_COUNTED + 1], skipped;
+    uint64_t outcomes[STORE_COUNTED + 1], skipped, resolved;
     /* Also those that were known, since the user may remove the source next. */
     struct sync_group unsynced;
     struct run_import runs;
@@ -43,7 +46,8 @@ struct import {
 static const char help[] =
     "Take in the reports and the runs of other stores, or of exports. Each counts once, however "
     "often "
-    "it comes.\vPATH is a " ENV_DIR ", a folder of those, JSON Lines from `symctl export` "
+    "it comes. Frames without names are looked up, as `symctl resolve` does.\vPATH is a " ENV_DIR
+    ", a folder of those, JSON Lines from `symctl export` "
     "(plain, gzip or zstd), or - for standard input. A damaged report is named and skipped, "
     "and the exit status is then 1.\n\nExamples:\n"
     "  symctl import shard-*\n"
@@ -78,31 +82,56 @@ static void take_turn(struct import *import)
     import->bytes = 0;
 }
 
-/* Keeps the item after the last, or skips it if reading it gave an error. */
-static void keep_item(struct import *import, int error)
+/* The next source may have better copies of this one's reports. */
+static void end_source(struct import *import)
+{
+    take_turn(import);
+    import->is_incomplete |= resolver_flush(&import->resolver) < 0;
+}
+
+static void count_known(struct import *import, const char *id)
+{
+    import->outcomes[STORE_KNOWN]++;
+    sync_group_add(&import->unsynced, id);
+}
+
+/* Takes the item after the last, from which `report` was parsed. It is resolved before it is
+ * stored, so no follower of the store meets it without the names. */
+static void take_report(struct import *import, struct report *report)
 {
     struct store_item *item = &import->items[import->count];
-    if (error < 0) {
+    int is_known = resolver_offer(&import->resolver, report, item);
+    if (is_known) {
+        import->is_incomplete |= is_known < 0;
+        count_known(import, item->entry.fields[CATALOG_ID]);
         store_item_deinit(item);
-        import->skipped += error != STORE_REMOVED;
         return;
     }
+    import->resolved += resolver_improve(&import->resolver, report, item);
     import->bytes += item->text.size + item->json.size;
     if (++import->count == TURN_REPORTS || import->bytes > TURN_BYTES)
         take_turn(import);
 }
 
-static int read_line(struct store_item *item, struct span line, const char *name, size_t number)
+static int take_report_line(struct import *import, struct span line, const char *name,
+                            size_t number)
 {
+    struct store_item *item = &import->items[import->count];
     AUTO_REPORT struct report report = report_empty();
     buffer_add_span(&item->json, line);
     buffer_add_char(&item->json, '\n');
     if (store_item_parse(item, &report) == 0)
         report_to_text(&report, &item->text);
     report.arena.failed |= item->json.failed || item->text.failed;
-    if (report_check(&report) < 0)
+    int error = report_check(&report);
+    if (error < 0) {
         log_message("%s:%zu: %s", name, number, report.error);
-    return report_check(&report);
+        store_item_deinit(item);
+        import->skipped++;
+    } else {
+        take_report(import, &report);
+    }
+    return error;
 }
 
 static void take_run(struct import *import, const struct run_record *record)
@@ -140,10 +169,8 @@ static int take_line(struct import *import, struct lines *lines, struct span lin
     if (span_is_empty(line = span_trim(line)))
         return 0;
     int error = take_run_line(import, lines, line);
-    if (error == -ENOMSG) {
-        error = read_line(&import->items[import->count], line, lines->name, lines->number);
-        keep_item(import, error);
-    }
+    if (error == -ENOMSG)
+        error = take_report_line(import, line, lines->name, lines->number);
     ++*(error < 0 ? &lines->bad : &lines->good);
     if (lines->good || lines->bad < BAD_START_LINES)
         return import->error;
@@ -183,7 +210,30 @@ static int import_file(struct import *import, const char *path)
         return log_error(negative_errno(), "cannot read %s", path);
     struct file_input file = input_from_file(is_stdin ? "standard input" : path, fd);
     AUTO_UNPACKER struct input *input = unpacker_create(&file.input);
-    return input ? import_lines(import, input) : log_error(-ENOMEM, "cannot read %s", path);
+    if (!input)
+        return log_error(-ENOMEM, "cannot read %s", path);
+    int error = import_lines(import, input);
+    end_source(import);
+    return error;
+}
+
+static void take_folder(struct import *import, const struct store *source, const char *id)
+{
+    struct store_item *item = &import->items[import->count];
+    AUTO_REPORT struct report report = report_empty();
+    AUTO_BUFFER struct buffer why = {0};
+    int error = store_examine(source, id, item, &report, &why);
+    if (error == 0) {
+        take_report(import, &report);
+        return;
+    }
+    store_item_deinit(item);
+    if (store_has_whole(&import->store, id)) {
+        count_known(import, id);
+    } else if (error != STORE_REMOVED) {
+        log_message("%s", buffer_text(&why));
+        import->skipped++;
+    }
 }
 
 static int import_reports(struct import *import, const struct store *source)
@@ -199,14 +249,11 @@ static int import_reports(struct import *import, const struct store *source)
         if (!catalog_is_id(id)) {
             log_message("%s/" STORE_REPORTS_NAME "/%s is no report", source->path, id);
             import->skipped++;
-        } else if (store_has_whole(&import->store, id)) {
-            import->outcomes[STORE_KNOWN]++;
-            sync_group_add(&import->unsynced, id);
         } else {
-            keep_item(import, store_load_item(source, id, &import->items[import->count]));
+            take_folder(import, source, id);
         }
     }
-    take_turn(import);
+    end_source(import);
     return 0;
 }
 
@@ -342,9 +389,11 @@ static int import_all(struct import *import, const struct paths *paths)
     if (error < 0)
         return error;
     import->per_bug = settings.retention.per_bug;
-    for (char **path = import->paths; *path && !import->error; path++)
+    error = resolver_init(&import->resolver, &import->store, !import->keeps_bare);
+    for (char **path = import->paths; error == 0 && *path && !import->error; path++)
         import->is_incomplete |= import_path(import, *path) < 0;
-    take_turn(import);
+    if (resolver_finish(&import->resolver) < 0 || error < 0)
+        import->is_incomplete = true;
     error = sync_group_finish(&import->unsynced, import->store.directory);
     if (!import->error)
         import->error = error;
@@ -357,6 +406,9 @@ static int import_all(struct import *import, const struct paths *paths)
            " skipped\n",
            import->outcomes[STORE_WRITTEN], import->outcomes[STORE_COUNTED],
            import->outcomes[STORE_KNOWN], import->skipped);
+    uint64_t resolved = import->resolved + import->resolver.batch.replaced;
+    if (resolved)
+        printf("Names:   %" PRIu64 " resolved\n", resolved);
     if (import->runs.added || import->runs.known)
         printf("Runs:    %zu stored, %zu known already\n", import->runs.added, import->runs.known);
     return import->is_incomplete || import->skipped ? -EBADMSG : 0;
@@ -366,8 +418,12 @@ int command_import(int argc, char **argv)
 {
     struct import import = {.store = STORE_CLOSED};
     struct paths paths;
+    const struct option_row rows[] = {{"no-resolve", 0, NULL,
+                                       "look nothing up, and store the reports as they are",
+                                       .given = &import.keeps_bare},
+                                      {0}};
     struct command_line line = {
-        "PATH...", help, .rest = &import.paths,
+        "PATH...", help, rows, .rest = &import.paths,
         .missing = "name a store's folder, a file from `symctl export`, or - for standard input"};
     command_line_parse(&line, argc, argv);
     if (paths_init(&paths, PATHS_CLIENT) < 0)

@@ -114,9 +114,8 @@ static bool may_remove_run(const struct options *options, const struct selection
                            const struct run_record *record)
 {
     uint64_t end = record->ended ?: record->started, now = clock_real();
-    if (selection->program || selection->kind || *selection->group ||
-        !selection_matches_run(selection, record) || record->started < selection->since ||
-        (selection->has_until && end >= selection->until))
+    if (selection_is_of_reports(selection) || !selection_matches_run(selection, record) ||
+        record->started < selection->since || (selection->has_until && end >= selection->until))
         return false;
     if (options->limits.count == 0 && !selection_is_all(selection))
         return true;

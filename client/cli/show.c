@@ -133,12 +133,11 @@ static int choose(struct view *view, const char *prefix, char id[REPORT_ID_TEXT_
     return found == 1 ? 0 : -ENOENT;
 }
 
-/* The raw form has no receipt. */
+/* The raw form has only the id of the receipt. */
 static int copy_receipt(const struct store *store, const char *id, struct report *report)
 {
     AUTO_REPORT struct report stored = report_empty();
     int error = store_load(store, id, REPORT_FINISHED, &stored);
-    memcpy(report->id, stored.id, sizeof report->id);
     report->received = stored.received;
     report->run = arena_copy_text(&report->arena, stored.run, strlen(stored.run));
     report->ignored_frames = arena_printf(&report->arena, "%s", stored.ignored_frames);

@@ -1,6 +1,8 @@
 /* symctl submit */
 #include "client/cli/common/command.h"
 #include "client/cli/common/daemon_link.h"
+#include "client/cli/stored/resolver.h"
+#include "client/cli/stored/view.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/command_line.h"
 #include "lib/base/file.h"
@@ -12,7 +14,8 @@
 
 static const char help[] =
     "Push a raw report in JSON, and print its id once it is acknowledged."
-    "\vFILE is - for standard input. If the daemon does not take the report, it is spooled "
+    "\vFILE is - for standard input. A report that has an id counts once: if it is stored already, "
+    "it is only looked up again. If the daemon does not take the report, it is spooled "
     "and the exit status is 3.\n\nExamples:\n"
     "  symctl show $(symctl submit race.json)\n"
     "  symctl show --format raw | ssh builder symctl submit -";
@@ -47,6 +50,39 @@ static void open_modules(struct report *report)
     }
 }
 
+static bool is_same_event(const struct report *report, const struct report *stored)
+{
+    return strcmp(report->title, stored->title) == 0 && strcmp(report->host, stored->host) == 0 &&
+           report->process.pid == stored->process.pid;
+}
+
+/* Returns 1 if the store has the report, which is then resolved, 0 if not, or a logged error. One
+ * that was made by editing a stored report loses that one's id. */
+static int resolve_if_stored(struct report *report)
+{
+    if (memcmp(report->id, (uint8_t[WIRE_ID_SIZE]){0}, WIRE_ID_SIZE) == 0)
+        return 0;
+    AUTO_VIEW struct view view = {0};
+    AUTO_REPORT struct report stored = report_empty();
+    char id[REPORT_ID_TEXT_SIZE];
+    hex_encode(report->id, WIRE_ID_SIZE, id);
+    if (view_init(&view) < 0 || !store_has(&view.store, id) ||
+        store_load(&view.store, id, REPORT_RAW, &stored) < 0)
+        return 0;
+    if (!is_same_event(report, &stored)) {
+        memset(report->id, 0, sizeof report->id);
+        return 0;
+    }
+    struct resolver resolver;
+    int error = resolver_init(&resolver, &view.store, true);
+    if (error == 0)
+        error = resolver_resolve(&resolver, id);
+    if (resolver_finish(&resolver) < 0 || error < 0 || resolver.failed)
+        return -EIO;
+    puts(id);
+    return 1;
+}
+
 int command_submit(int argc, char **argv)
 {
     const char *path = "";
@@ -55,7 +91,12 @@ int command_submit(int argc, char **argv)
     command_line_parse(&line, argc, argv);
     AUTO_REPORT struct report report = report_empty();
     struct daemon_link link;
-    if (read_report(path, &report) < 0 || daemon_link_init(&link) < 0)
+    if (read_report(path, &report) < 0)
+        return EXIT_FAILURE;
+    int is_stored = resolve_if_stored(&report);
+    if (is_stored)
+        return is_stored < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+    if (daemon_link_init(&link) < 0)
         return EXIT_FAILURE;
     const char *run = getenv(ENV_RUN);
     report.run = run ? run : "";

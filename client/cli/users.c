@@ -33,9 +33,9 @@ static const struct view {
     const char *name;
     unsigned traits;
 } views[] = {
-    {"list", FOR_ALL},   {"groups", FOR_ALL}, {"status", FOR_ALL}, {"show", FOR_ALL | SEARCHES},
-    {"export", PATIENT}, {"watch", PATIENT},  {"prune", PATIENT},  {"runs", FOR_ALL},
-    {"gate", PATIENT},
+    {"list", FOR_ALL},   {"groups", FOR_ALL},  {"status", FOR_ALL}, {"show", FOR_ALL | SEARCHES},
+    {"export", PATIENT}, {"watch", PATIENT},   {"prune", PATIENT},  {"runs", FOR_ALL},
+    {"gate", PATIENT},   {"resolve", PATIENT},
 };
 
 struct call {

@@ -6,7 +6,8 @@
 
 #define USERS_HELP                                                                                 \
     "For root, on the system service: --user USER after list, show, groups, status, export, "      \
-    "watch or prune acts on that user's reports, and --all-users after the first four on "         \
+    "watch, resolve or prune acts on that user's reports, and --all-users after the first four "   \
+    "on "                                                                                          \
     "everyone's."
 
 /* Runs the command `name`, as other users if its arguments ask for that. Returns its exit status.

@@ -17,14 +17,15 @@ struct watch {
     bool full;
     struct view view;
     struct follower follower;
+    bool is_catching_up; /* with the reports from before its start */
     bool failed;
 };
 
-static const char help[] =
-    "Print each new report as it is stored. With --since, start with those stored before."
-    "\v" SELECTION_HELP "Examples:\n"
-    "  symctl watch --program server --full\n"
-    "  symctl watch --format json | jq --unbuffered -r .signature";
+static const char help[] = "Print each new report, also one that is only counted. With --since, "
+                           "start with those stored before."
+                           "\v" SELECTION_HELP "Examples:\n"
+                           "  symctl watch --program server --full\n"
+                           "  symctl watch --format json | jq --unbuffered -r .signature";
 
 static int print_whole(const struct watch *watch, const char *id)
 {
@@ -34,28 +35,35 @@ static int print_whole(const struct watch *watch, const char *id)
                     ? present_stored_json(&text, store, id)
                     : present_stored(&text, store, id, present_default(STDOUT_FILENO));
     fputs(buffer_text(&text), stdout);
-    return error == STORE_REMOVED ? 0 : error;
+    return error;
 }
 
 static int print(void *context, const struct catalog_entry *entry)
 {
     struct watch *watch = context;
-    if (!watch->options.limit || entry->state != CATALOG_STORED ||
+    bool is_stored = entry->state == CATALOG_STORED;
+    if (!watch->options.limit || (!is_stored && watch->is_catching_up) ||
         !selection_matches(&watch->view.selection, entry))
         return 0;
     watch->options.limit--;
-    watch->failed |= (watch->full ? print_whole(watch, entry->fields[CATALOG_ID])
-                                  : listing_print(entry, watch->options.json)) < 0;
+    int error = STORE_REMOVED;
+    if (watch->full && is_stored)
+        error = print_whole(watch, entry->fields[CATALOG_ID]);
+    if (error == STORE_REMOVED)
+        error = listing_print(entry, watch->options.json);
+    watch->failed |= error < 0;
     return 0;
 }
 
 /* The pause ends early if the output's reader has gone, as after `| head -1`. */
 static void follow(struct watch *watch)
 {
-    do
+    watch->is_catching_up = watch->view.selection.has_since;
+    do {
         watch->failed |= follower_poll(&watch->follower, print, watch) < 0;
-    while (fflush(stdout) == 0 && !ferror(stdout) && watch->options.limit &&
-           poll(&(struct pollfd){.fd = STDOUT_FILENO}, 1, INTERVAL_MS) <= 0);
+        watch->is_catching_up = false;
+    } while (fflush(stdout) == 0 && !ferror(stdout) && watch->options.limit &&
+             poll(&(struct pollfd){.fd = STDOUT_FILENO}, 1, INTERVAL_MS) <= 0);
 }
 
 int command_watch(int argc, char **argv)

@@ -32,7 +32,7 @@ Root can put these after a command, to act on the system service's stores.
 
 *--user* _user_
 	Act as that user, given by name or uid. For *list*, *show*, *groups*,
-	*runs*, *gate*, *status*, *export*, *watch* and *prune*.
+	*runs*, *gate*, *status*, *export*, *watch*, *resolve* and *prune*.
 
 *--all-users*
 	Act as each user in turn. Text starts each line with the user's name, and JSON
@@ -170,11 +170,15 @@ waits in the spool or in a dead daemon's journal, as *list --wait* does.
 List the bugs, the gravest first and then the most frequent.
 A row has the signature, the number of
 stored reports, the first and last time, the program, the kind, the top frame,
-about 200 bytes of the tests, and the smallest input. See also *CHOOSING REPORTS*.
+the first release, three hosts, about 200 bytes of the tests, and the smallest input. See also *CHOOSING REPORTS*.
 
 *--baseline* _file_
 	Mark each bug as *new* or *known*, and add those of _file_ that were not seen
 	as *fixed*.
+
+*--new-in* _pattern_
+	Only the bugs that came with this release: they were seen in it first, and in
+	no lower version since.
 
 *--by* _what_
 	*signature*, the default, or *frame* for one row for all bugs with the same
@@ -257,14 +261,14 @@ in the newest 50 stored reports of each bug and test.
 
 *symctl watch* [_option_...]
 
-Print each new report as it is stored. With *--since*, start with those stored
-before. See also *CHOOSING REPORTS*.
+Print each report that arrives, also one that is imported or only counted. With
+*--since*, start with those stored before. See also *CHOOSING REPORTS*.
 
 *-f*, *--format* _format_
 	*text*, the default, or *json* for one object a line.
 
 *--full*
-	Print each report whole, as *show* does.
+	Print each stored report whole, as *show* does.
 
 *-n*, *--limit* _count_
 	Exit after _count_ reports.
@@ -303,7 +307,7 @@ status is 1. See also *CHOOSING REPORTS* and *EXPORTS*.
 
 ## import
 
-*symctl import* _path_...
+*symctl import* [_option_...] _path_...
 
 Take in the reports and runs of other stores or exports. A _path_ is a *SYMD_DIR*, a
 folder of those, JSON Lines from *export* (plain or compressed), or *-* for
@@ -316,6 +320,25 @@ to a report is followed. Ids are remembered within *store_history*, and
 *store_reports_per_bug* applies. A report that you have pruned is stored again. The
 text of a report from JSON Lines is made anew from its JSON, whose times may be in
 any spelling of RFC 3339.
+
+Each report is looked up as by *resolve* before it is stored. Of two copies of a
+report, the one with more names stays.
+
+*--no-resolve*
+	Look nothing up.
+
+## resolve
+
+*symctl resolve* [_option_...]
+
+Look the stored reports up again, and replace each one that gains a name or a line.
+It keeps its id and every name that it had, and is signed again. Debug files are
+found by build-id, so the programs need not be there, and downloads that failed are
+tried again at once. Up to ten builds that still lack debug info are named. After an
+interruption, run it again. See also *CHOOSING REPORTS*.
+
+*-w*, *--wait*
+	First wait for the reports that are pending or spooled.
 
 ## triage
 
@@ -371,6 +394,8 @@ outlasts its reports, even with *--all*, and goes only by *--run* or by time.
 
 Push a raw report in JSON, and print its id once it is acknowledged. _file_ is
 *-* for standard input. A report that the daemon does not take is spooled.
+One from *show* or *export* keeps its *id*, and so counts once: if it is stored
+already, it is only looked up as by *resolve*. Remove the *id* to make a new report.
 
 ## filter
 
@@ -455,10 +480,18 @@ Each option can be given once. A report must fit all of them.
 	*'2026-01-31 14:30'*), one with a zone as *list* prints it, or *@*_seconds_.
 
 *--program* _pattern_
-	Of a program with this name or path. Patterns are those of *glob*(7).
+	Of a program that has this name or path, or was started under it, as through a
+	symbolic link. Patterns are those of *glob*(7).
 
 *--kind* _pattern_
 	Of this kind, such as *heap-use-after-free*.
+
+*--release* _pattern_
+	Of this release: the process's *SYMD_RELEASE*, or else the version in the
+	package note of its program.
+
+*--host* _pattern_
+	From this host.
 
 *--group* _signature_
 	Of this bug.
@@ -475,8 +508,9 @@ and of a run. The others are these.
 
 *list*, *watch*
 	id, received, signature, run, kind, tool, program, title, function, position,
-	test and input. function and position are those of the top frame of your own
-	code.
+	test, input, release, host, started_as and formerly. function and position are
+	those of the top frame of your own code. started_as is the first word of the
+	command line, unless that is the program's path.
 
 *groups*
 	signature, count, total, first_seen, last_seen, program_count, tests, input
@@ -484,7 +518,8 @@ and of a run. The others are these.
 	the function and position of the bug's location. count is of the chosen reports
 	that are stored, and total of all that the bug ever had. first_seen, tests and
 	input also cover chosen reports that were only counted or have been pruned.
-	*--baseline* adds state, and *--by frame* adds signatures.
+	releases and hosts are those of all its reports, chosen or not: up to 100 of each,
+	in the order first seen. *--baseline* adds state, and *--by frame* adds signatures.
 
 *triage*
 	A line of *groups* for each bug. Then, for each other input: input, outcome

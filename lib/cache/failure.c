@@ -57,6 +57,13 @@ bool failure_of_download(const char *folder, const struct build_id *id,
     return failure_is_on_record(folder, &key, servers(), problem);
 }
 
+void failure_forget_download(const char *folder, const struct build_id *id)
+{
+    struct cache_key key = cache_key_of(id->bytes, id->size);
+    struct folder_path path = folder_path(folder, key.text, SUFFIX_FAILURE);
+    unlink(path.text);
+}
+
 void failure_reject_download(const char *folder, const struct build_id *id, const char *path)
 {
     failure_record_download(folder, id, "the server sent a file that is not the one asked for");

@@ -14,6 +14,7 @@ bool failure_is_on_record(const char *folder, const struct cache_key *key, const
 void failure_record_download(const char *folder, const struct build_id *id, const char *problem);
 bool failure_of_download(const char *folder, const struct build_id *id,
                          struct indexer_problem *problem);
+void failure_forget_download(const char *folder, const struct build_id *id);
 
 /* Removes a download that turned out not to have `id`, and puts that on record. */
 void failure_reject_download(const char *folder, const struct build_id *id, const char *path);

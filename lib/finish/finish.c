@@ -9,9 +9,11 @@
 #include "lib/report/mask.h"
 #include "lib/report/reproduce.h"
 #include "lib/report/resolve.h"
+#include "lib/report/retitled.h"
 
 int report_prepare(struct report *report)
 {
+    report_clean_title(report);
     report_mask(report);
     if (report->log.size)
         report_read_log(report);
@@ -21,18 +23,22 @@ int report_prepare(struct report *report)
     return report_check(report);
 }
 
-int report_finish(struct report *report, struct cache *cache, struct buffer *text,
-                  struct buffer *json)
+int report_identify(struct report *report, struct cache *cache)
 {
-    int error = report_resolve(report, cache);
-    if (error < 0)
-        return error;
     report_name_fuzzer_stack(report);
-    if ((error = report_find_fields(report, cache)) < 0 || (error = report_sign(report)) < 0)
+    int error = report_find_fields(report, cache);
+    if (error < 0 || (error = report_sign(report)) < 0)
         return error;
     report->has_derived_test |= !*report->test;
     report_name_test(report);
-    if ((error = report_check(report)) < 0)
+    return report_check(report);
+}
+
+int report_write(struct report *report, struct cache *cache, struct buffer *text,
+                 struct buffer *json)
+{
+    int error = report_check(report);
+    if (error < 0)
         return error;
     if (!text)
         return report_check_indexes(report, cache);
@@ -47,6 +53,15 @@ int report_finish(struct report *report, struct cache *cache, struct buffer *tex
         return error;
     }
     return text->failed || json->failed ? -ENOMEM : 0;
+}
+
+int report_finish(struct report *report, struct cache *cache, struct buffer *text,
+                  struct buffer *json)
+{
+    int error = report_resolve(report, cache);
+    if (error == 0)
+        error = report_identify(report, cache);
+    return error < 0 ? error : report_write(report, cache, text, json);
 }
 
 int report_finish_now(struct report *report, struct cache *cache, struct buffer *text,

@@ -12,6 +12,13 @@ int report_prepare(struct report *report);
 int report_finish(struct report *report, struct cache *cache, struct buffer *text,
                   struct buffer *json);
 
-/* The same for tools that work without a daemon: it gets the symbols, and waits for the indexer. */
+/* Its two steps after report_resolve, with the same results. The first signs the report, and finds
+ * its test and its release. */
+int report_identify(struct report *report, struct cache *cache);
+int report_write(struct report *report, struct cache *cache, struct buffer *text,
+                 struct buffer *json);
+
+/* As report_finish, for tools that work without a daemon: it gets the symbols, and waits for the
+ * indexer. */
 int report_finish_now(struct report *report, struct cache *cache, struct buffer *text,
                       struct buffer *json);

@@ -88,6 +88,9 @@ bool names_find_data(struct names *names, const struct place *place, enum names_
     *module = (struct module_match){0};
     if (!names->find_data(names->context, place, module, variable) || !variable->name)
         return false;
+    /* Without an index, the name is the report's own, and is demangled already. */
+    if (!module->symbols || !symbols_index(module->symbols))
+        return true;
     bool is_by_clang = index_info(symbols_index(module->symbols))->clang_version;
     enum runtime_maker maker = names->told_maker ?: is_by_clang ? MAKER_CLANG : MAKER_GCC;
     variable->name = demangle_for(spelling == AS_RUNTIME ? maker : MAKER_UNKNOWN, module->symbols,

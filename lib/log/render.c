@@ -5,6 +5,10 @@
 #include "lib/log/report_log.h"
 #include "proto/places.h"
 
+enum {
+    NAMED_GLOBALS_MAX = 64 /* a sanitizer's report has one or two */
+};
+
 struct renderer {
     const struct report *report;
     const struct kept_line *kept; /* the line in hand, if it is one of those */
@@ -69,11 +73,35 @@ static size_t find_code(void *renderer, const struct place *place, struct module
     return count;
 }
 
-static bool find_data(void *renderer, const struct place *place, struct module_match *module,
+/* A report that is finished again has globals that were named on another machine. */
+static bool find_named_global(const struct report *report, const struct module_match *module,
+                              struct source_variable *variable)
+{
+    for (size_t i = 0; i < report->location_count && i < NAMED_GLOBALS_MAX; i++) {
+        const struct report_location *global = &report->locations[i];
+        if (global->kind != LOCATION_GLOBAL || !global->placeholder ||
+            global->module == REPORT_NO_MODULE)
+            continue;
+        const struct report_module *own = &report->modules[global->module];
+        uint64_t start = global->address - global->offset - own->bias;
+        if (own->file.path == module->path && module->offset - start < global->size) {
+            *variable = (struct source_variable){global->name, start, global->size, global->file,
+                                                 global->line};
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool find_data(void *context, const struct place *place, struct module_match *module,
                       struct source_variable *variable)
 {
-    return find_module(renderer, place, module) && module->symbols &&
-           symbols_find_data(module->symbols, module->offset, variable) > 0;
+    struct renderer *renderer = context;
+    if (!find_module(renderer, place, module))
+        return false;
+    if (module->symbols && symbols_find_data(module->symbols, module->offset, variable) > 0)
+        return true;
+    return find_named_global(renderer->report, module, variable);
 }
 
 static void add_missing_modules(const struct renderer *renderer, struct buffer *out)
@@ -143,5 +171,9 @@ void report_restore_log(const struct report *finished, struct buffer *out)
                 frame->pc == named->frames[j].pc ? named->frames[j].source_count : 0;
         }
     }
+    for (size_t i = 0; i < report.location_count && i < finished->location_count; i++)
+        if (report.locations[i].placeholder &&
+            report.locations[i].module == finished->locations[i].module)
+            report.locations[i] = finished->locations[i];
     report_render_log(&report, out);
 }

@@ -351,8 +351,18 @@ static void read_receipt(const struct node *top)
     snprintf(report->signature_v1, sizeof report->signature_v1, "%s",
              get_text(top, "signature_v1"));
     report->is_known_by_stem = get_flag(top, "known_by_stem");
+    report->formerly = get_text(top, "formerly");
     report->run = get_text(top, "run");
     report->ignored_frames = get_text(top, "ignore_frames");
+}
+
+/* A producer may use the key for something else, which is then no id of a report. */
+static void read_raw_id(const struct node *top)
+{
+    const char *digits = json_string_value(member(top, "id").value);
+    uint8_t id[WIRE_ID_SIZE];
+    if (digits && strlen(digits) == 2 * WIRE_ID_SIZE && hex_decode(digits, 2 * WIRE_ID_SIZE, id))
+        memcpy(top->report->id, id, sizeof id);
 }
 
 static void read_report(const struct node *top)
@@ -363,6 +373,8 @@ static void read_report(const struct node *top)
            "1 at most: a later symd wrote this report");
     if (top->form == REPORT_FINISHED)
         read_receipt(top);
+    else
+        read_raw_id(top);
     report->title = get_text(top, "title");
     report->kind = get_text(top, "kind");
     report->tool = get_text(top, "tool");

@@ -264,13 +264,16 @@ void report_to_json(const struct report *report, enum report_form form, struct b
 {
     buffer_add_char(out, '{');
     put_number(out, "version", REPORT_JSON_VERSION);
-    if (form == REPORT_FINISHED) {
-        char id[REPORT_ID_TEXT_SIZE], received[TIMESTAMP_SIZE];
+    char id[REPORT_ID_TEXT_SIZE], received[TIMESTAMP_SIZE];
+    if (form == REPORT_FINISHED ||
+        memcmp(report->id, (uint8_t[WIRE_ID_SIZE]){0}, WIRE_ID_SIZE) != 0)
         put_text(out, "id", hex_encode(report->id, WIRE_ID_SIZE, id));
+    if (form == REPORT_FINISHED) {
         put_text(out, "received", timestamp_format(report->received, received));
         put_text(out, "signature", report->signature);
         put_text_if_any(out, "signature_v1", report->signature_v1);
         put_flag(out, "known_by_stem", report->is_known_by_stem);
+        put_text_if_any(out, "formerly", report->formerly);
         put_text_if_any(out, "run", report->run);
         put_text_if_any(out, "ignore_frames", report->ignored_frames);
     }

@@ -29,6 +29,7 @@ struct report report_empty(void)
         .input = "",
         .input_size = WIRE_NO_SIZE,
         .ignored_frames = "",
+        .formerly = "",
         .host = "",
         .release = "",
         .process = {.program = "", .directory = ""},

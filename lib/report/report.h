@@ -122,6 +122,7 @@ struct report {
      * by the stem of its own if no other site in the source could have that. */
     char signature_v1[REPORT_SIGNATURE_SIZE];
     bool is_known_by_stem;
+    const char *formerly;  /* its signatures from before it gained names, with spaces between */
     size_t leak_count;     /* set by report_sign: how many bugs a report of leaks has */
     bool has_derived_test; /* its process did not name the test */
     const char *host, *release;

@@ -1,6 +1,7 @@
 #include "lib/store/catalog.h"
 
 #include "lib/base/cleanup.h"
+#include "lib/base/escape.h"
 #include "lib/base/file.h"
 
 /* Ids are random, so an index of them would cost a written page for each new entry. A stored report
@@ -8,13 +9,16 @@
 static const char schema[] =
     "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN;"
     "CREATE TABLE reports(sequence INTEGER PRIMARY KEY, state, received, bytes, input_size,"
-    " id, signature, run, kind, tool, program, title, function, position, test, input);"
+    " id, signature, run, kind, tool, program, title, function, position, test, input,"
+    " release, host, started_as, formerly);"
     "CREATE INDEX stored ON reports(received) WHERE state = 0;"
     "CREATE UNIQUE INDEX unstored ON reports(received, id) WHERE state != 0;"
     "CREATE INDEX runs ON reports(run) WHERE run != '';"
+    "CREATE INDEX signed_again ON reports(formerly, signature) WHERE formerly != '';"
     "CREATE TABLE bugs(signature PRIMARY KEY, stored) WITHOUT ROWID;"
-    "CREATE TABLE history(signature, origin, count, first_seen, PRIMARY KEY(signature, origin))"
-    " WITHOUT ROWID;"
+    "CREATE TABLE history(signature, origin, count, first_seen, release,"
+    " PRIMARY KEY(signature, origin, release)) WITHOUT ROWID;"
+    "CREATE TABLE tallies(program, kind, count, PRIMARY KEY(program, kind)) WITHOUT ROWID;"
     "CREATE TABLE totals(stored, bytes, unstored, sequence, folder);"
     "INSERT INTO totals VALUES(0, 0, 0, 0, 0);"
     "COMMIT; PRAGMA journal_mode = WAL";
@@ -26,10 +30,12 @@ static const char *const conditions[] = {
     [CATALOG_LAST_FIRST] = "state != 2 ORDER BY sequence DESC",
     [CATALOG_WITH_ID] = "id >= ?2 AND id < ?2 || 'g' AND state != 2",
     [CATALOG_UNSTORED] = "+state != 0 ORDER BY sequence",
+    [CATALOG_SIGNED_AGAIN] = "formerly != '' GROUP BY formerly, signature",
 };
 
 enum {
     NUMBER_COLUMNS = 5, /* those before the fields */
+    COLUMNS = NUMBER_COLUMNS + CATALOG_FIELD_COUNT,
     RECENT_MAX = 32768,
     ID_LENGTH = REPORT_ID_TEXT_SIZE - 1,
 };
@@ -105,10 +111,13 @@ static int scan_rows(struct database_rows *rows, const struct catalog_query *que
 int catalog_scan(struct catalog *catalog, const struct catalog_query *query, catalog_visitor *visit,
                  void *context)
 {
+    struct catalog_query narrowed = *query;
+    if (catalog->is_version_2)
+        narrowed.fields = (query->fields ?: ~0u) & (CATALOG_FIELD(RELEASE) - 1);
     AUTO_BUFFER struct buffer sql = {0};
     buffer_add_text(&sql, "SELECT sequence, state, received, bytes, input_size");
     for (size_t i = 0; i < CATALOG_FIELD_COUNT; i++)
-        if (!query->fields || query->fields >> i & 1)
+        if (!narrowed.fields || narrowed.fields >> i & 1)
             buffer_printf(&sql, ", %s", catalog_field_names[i]);
     buffer_printf(&sql, " FROM reports WHERE %s", conditions[query->range]);
     if (!*buffer_text(&sql))
@@ -116,7 +125,7 @@ int catalog_scan(struct catalog *catalog, const struct catalog_query *query, cat
     AUTO_ROWS struct database_rows rows =
         database_start(&catalog->database, sql.data, false,
                        DATABASE_VALUES({.number = query->number}, {.text = query->text}));
-    return scan_rows(&rows, query, visit, context);
+    return scan_rows(&rows, &narrowed, visit, context);
 }
 
 struct copy {
@@ -193,13 +202,27 @@ int catalog_scan_history(struct catalog *catalog,
                          void (*visit)(void *context, const struct catalog_history *history),
                          void *context)
 {
-    AUTO_ROWS struct database_rows rows =
-        database_start(&catalog->database,
-                       "SELECT signature, origin, count, first_seen FROM history", false, NULL, 0);
+    const char *sql = catalog->is_version_2
+                          ? "SELECT signature, origin, count, first_seen, '' FROM history"
+                          : "SELECT signature, origin, count, first_seen, release FROM history";
+    AUTO_ROWS struct database_rows rows = database_start(&catalog->database, sql, false, NULL, 0);
     while (database_next(&rows))
         visit(context,
               &(struct catalog_history){database_text(&rows, 0), database_text(&rows, 1),
-                                        database_number(&rows, 2), database_number(&rows, 3)});
+                                        database_number(&rows, 2), database_number(&rows, 3),
+                                        database_text(&rows, 4)});
+    return catalog->database.error;
+}
+
+int catalog_scan_tallies(struct catalog *catalog,
+                         void (*visit)(void *context, const struct catalog_tally *tally),
+                         void *context)
+{
+    AUTO_ROWS struct database_rows rows = database_start(
+        &catalog->database, "SELECT program, kind, count FROM tallies", false, NULL, 0);
+    while (database_next(&rows))
+        visit(context, &(struct catalog_tally){database_text(&rows, 0), database_text(&rows, 1),
+                                               database_number(&rows, 2)});
     return catalog->database.error;
 }
 
@@ -293,32 +316,62 @@ static int is_recent(struct catalog *catalog, const char *id)
     return error ?: table_get(&recent->by_id, id, ID_LENGTH) != NULL;
 }
 
+static void add_to_tally(struct database *database, const struct catalog_entry *entry)
+{
+    const char *name = file_base_name(entry->fields[CATALOG_PROGRAM]);
+    const char *words = entry->fields[CATALOG_KIND];
+    AUTO_BUFFER struct buffer program = {0}, kind = {0};
+    escape_bytes(&program, ESCAPE_LINE, name, strnlen(name, CATALOG_LABEL_MAX));
+    escape_bytes(&kind, ESCAPE_LINE, words, strnlen(words, CATALOG_LABEL_MAX));
+    const struct database_value values[] = {{.text = buffer_text(&program)},
+                                            {.text = buffer_text(&kind)},
+                                            {.number = CATALOG_TALLIES_MAX}};
+    /* The first of these that changes a row has counted the report. */
+    static const char *const steps[] = {
+        "UPDATE tallies SET count = count + 1 WHERE program = ?1 AND kind = ?2",
+        "INSERT INTO tallies SELECT ?1, ?2, 1 WHERE (SELECT count(*) FROM tallies) < ?3",
+        "INSERT INTO tallies VALUES('(other)', '(other)', 1) ON CONFLICT DO UPDATE SET count = "
+        "count + 1"};
+    for (size_t i = 0; i < COUNT_OF(steps); i++)
+        if (database_run(database, steps[i], values, COUNT_OF(values)) != 0)
+            return;
+}
+
+static const char insertion[] =
+    "INSERT INTO reports VALUES(?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)"
+    " ON CONFLICT(received, id) WHERE state != 0 DO NOTHING";
+
+static void list_values(const struct catalog_entry *entry, uint64_t sequence,
+                        struct database_value values[COLUMNS])
+{
+    const uint64_t numbers[NUMBER_COLUMNS] = {sequence, entry->state, entry->received, entry->bytes,
+                                              entry->input_size};
+    for (size_t i = 0; i < NUMBER_COLUMNS; i++)
+        values[i] = (struct database_value){.number = numbers[i]};
+    for (size_t i = 0; i < CATALOG_FIELD_COUNT; i++)
+        values[NUMBER_COLUMNS + i] = (struct database_value){.text = entry->fields[i]};
+}
+
 int catalog_add(struct catalog *catalog, const struct catalog_entry *entry)
 {
     struct database *database = &catalog->database;
     struct catalog_totals *totals = &catalog->totals;
-    struct database_value values[NUMBER_COLUMNS + CATALOG_FIELD_COUNT] = {
-        {.number = totals->sequence + 1}, {.number = entry->state},
-        {.number = entry->received},      {.number = entry->bytes},
-        {.number = entry->input_size},
-    };
-    for (size_t i = 0; i < CATALOG_FIELD_COUNT; i++)
-        values[NUMBER_COLUMNS + i].text = entry->fields[i];
+    struct database_value values[COLUMNS];
+    list_values(entry, totals->sequence + 1, values);
     int known = entry->state == CATALOG_STORED ? 0 : is_recent(catalog, entry->fields[CATALOG_ID]);
     if (known)
         return known < 0 ? known : 0;
-    if (entry->state == CATALOG_STORED && totals->unstored)
-        totals->unstored -=
-            database_run(database,
-                         "DELETE FROM reports WHERE state != 0 AND received = ? AND id = ?",
-                         DATABASE_VALUES({.number = entry->received},
-                                         {.text = entry->fields[CATALOG_ID]})) > 0;
-    int added = database_run(database,
-                             "INSERT INTO reports VALUES(?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)"
-                             " ON CONFLICT(received, id) WHERE state != 0 DO NOTHING",
-                             values, COUNT_OF(values));
+    bool was_unstored =
+        entry->state == CATALOG_STORED && totals->unstored &&
+        database_run(
+            database, "DELETE FROM reports WHERE state != 0 AND received = ? AND id = ?",
+            DATABASE_VALUES({.number = entry->received}, {.text = entry->fields[CATALOG_ID]})) > 0;
+    totals->unstored -= was_unstored;
+    int added = database_run(database, insertion, values, COLUMNS);
     if (added <= 0)
         return added;
+    if (!was_unstored)
+        add_to_tally(database, entry);
     struct catalog_entry numbered = *entry;
     numbered.sequence = ++totals->sequence;
     if (entry->state == CATALOG_STORED) {
@@ -336,6 +389,16 @@ void catalog_mark_pruned(struct catalog *catalog, const struct catalog_entry *en
                  DATABASE_VALUES({.number = entry->sequence}));
     count_stored(catalog, entry, -1);
     catalog->totals.unstored++;
+}
+
+void catalog_update_stored(struct catalog *catalog, uint64_t sequence,
+                           const struct catalog_entry *entry)
+{
+    struct database_value values[COLUMNS];
+    list_values(entry, sequence, values);
+    catalog_remove_stored(catalog, sequence);
+    database_run(&catalog->database, insertion, values, COLUMNS);
+    count_stored(catalog, entry, 1);
 }
 
 void catalog_remove_stored(struct catalog *catalog, uint64_t sequence)
@@ -356,7 +419,7 @@ void catalog_forget(struct catalog *catalog, uint64_t sequence)
 {
     const struct database_value values[] = {{.number = sequence}, {.text = catalog->name}};
     database_run(&catalog->database,
-                 "INSERT INTO history SELECT signature, ?2, 1, received FROM reports"
+                 "INSERT INTO history SELECT signature, ?2, 1, received, release FROM reports"
                  " WHERE sequence = ?1 ON CONFLICT DO UPDATE"
                  " SET count = count + 1, first_seen = min(first_seen, excluded.first_seen)",
                  values, COUNT_OF(values));
@@ -367,8 +430,9 @@ void catalog_forget(struct catalog *catalog, uint64_t sequence)
 void catalog_add_history(struct catalog *catalog, const struct catalog_history *history)
 {
     database_run(&catalog->database,
-                 "INSERT INTO history VALUES(?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE"
+                 "INSERT INTO history VALUES(?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE"
                  " SET count = max(count, ?3), first_seen = min(first_seen, ?4)",
                  DATABASE_VALUES({.text = history->signature}, {.text = history->origin},
-                                 {.number = history->count}, {.number = history->first_seen}));
+                                 {.number = history->count}, {.number = history->first_seen},
+                                 {.text = history->release}));
 }

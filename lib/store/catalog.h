@@ -10,7 +10,9 @@
 #include "lib/store/entry.h"
 
 enum {
-    CATALOG_NAME_SIZE = 48
+    CATALOG_NAME_SIZE = 48,
+    CATALOG_TALLIES_MAX = 200,
+    CATALOG_LABEL_MAX = 128, /* bytes of a tally's program, and of its kind */
 };
 
 struct catalog_totals {
@@ -24,6 +26,7 @@ struct catalog_totals {
 struct catalog {
     struct database database;
     char name[CATALOG_NAME_SIZE]; /* its file's, which no other catalog has; "" if it has none */
+    bool is_version_2;            /* then it can only be scanned, and has fewer fields */
     struct catalog_totals totals; /* as they were last read, and with this writer's changes */
     /* The ids of the latest entries, from when a writer first adds one that is not stored. */
     struct catalog_recent {
@@ -52,6 +55,7 @@ enum catalog_range {
     CATALOG_LAST_FIRST,   /* stored and counted ones, by sequence */
     CATALOG_WITH_ID,      /* stored and counted ones whose id starts with `text` */
     CATALOG_UNSTORED,     /* counted and pruned ones, by sequence */
+    CATALOG_SIGNED_AGAIN, /* one for each pair of a signature and the former ones */
 };
 
 #define CATALOG_FIELD(name) (1u << CATALOG_##name)
@@ -81,14 +85,26 @@ int catalog_visit(struct catalog *catalog, const struct catalog_query *query, ui
 int catalog_get(struct catalog *catalog, uint64_t sequence, struct catalog_entry *entry,
                 struct buffer *memory);
 
-/* Reports of one bug that have no entries any more. */
+/* Reports of one bug and one release that have no entries any more. */
 struct catalog_history {
     const char *signature, *origin; /* the name of the catalog that forgot them */
     uint64_t count, first_seen;
+    const char *release;
 };
 
 int catalog_scan_history(struct catalog *catalog,
                          void (*visit)(void *context, const struct catalog_history *history),
+                         void *context);
+
+/* How many reports of one program and kind have ever been added. Both are safe to print. Past
+ * CATALOG_TALLIES_MAX pairs, new ones share a tally in which both are "(other)". */
+struct catalog_tally {
+    const char *program, *kind;
+    uint64_t count;
+};
+
+int catalog_scan_tallies(struct catalog *catalog,
+                         void (*visit)(void *context, const struct catalog_tally *tally),
                          void *context);
 
 /* Writing. After an error the other changes of the transaction are lost too. */
@@ -108,6 +124,10 @@ int catalog_add(struct catalog *catalog, const struct catalog_entry *entry);
 
 /* For a stored entry whose folder has gone. */
 void catalog_mark_pruned(struct catalog *catalog, const struct catalog_entry *entry);
+
+/* For a stored report that has been replaced. It keeps its sequence, so followers pass it by. */
+void catalog_update_stored(struct catalog *catalog, uint64_t sequence,
+                           const struct catalog_entry *entry);
 
 /* For a stored entry whose report is about to get a new one. */
 void catalog_remove_stored(struct catalog *catalog, uint64_t sequence);

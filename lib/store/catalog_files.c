@@ -12,8 +12,13 @@
 #include "lib/store/sync.h"
 
 /* A later version takes another prefix, and so leaves these files to this one. */
-#define PREFIX "catalog2-"
+#define PREFIX "catalog3-"
+#define VERSION_2_PREFIX "catalog2-"
 #define SUFFIX ".db"
+/* Patterns for next_name. */
+#define PRESENT PREFIX "*" SUFFIX
+#define OF_VERSION_2 VERSION_2_PREFIX "*" SUFFIX
+#define READABLE "catalog[23]-*" SUFFIX
 #define LOG_SUFFIX "-wal"
 #define FIRST_RELEASE_NAME "catalog"
 #define AFTER_ALL_TIMES "z"
@@ -27,7 +32,7 @@ enum {
 };
 
 /* Moves `name` on to the next catalog's, starting from "". Returns 1, or 0 after the last. */
-static int next_name(const struct store *store, char name[CATALOG_NAME_SIZE])
+static int next_name(const struct store *store, const char *pattern, char name[CATALOG_NAME_SIZE])
 {
     AUTO_DIRECTORY DIR *files = NULL;
     int error = file_list_directory(store->directory, ".", &files);
@@ -35,7 +40,7 @@ static int next_name(const struct store *store, char name[CATALOG_NAME_SIZE])
     struct stat status;
     for (struct dirent *file; error == 0 && (file = readdir(files));) {
         const char *found = file->d_name;
-        if (fnmatch(PREFIX "*" SUFFIX, found, 0) == 0 && strlen(found) < sizeof next &&
+        if (fnmatch(pattern, found, 0) == 0 && strlen(found) < sizeof next &&
             strcmp(found, name) > 0 && (!*next || strcmp(found, next) < 0) &&
             fstatat(store->directory, found, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
             S_ISREG(status.st_mode))
@@ -101,15 +106,22 @@ int catalog_files_open(struct store *store)
             memcpy(name, catalog->name, sizeof name);
         }
         catalog_close(catalog);
-        if ((error = next_name(store, name)) <= 0)
+        if ((error = next_name(store, PRESENT, name)) <= 0)
             return error ?: -ENOENT;
         store->catalog_inode = inode_of(store, name);
         error = open_file(store, name, catalog);
     } while (error == -EBADMSG);
     if (error < 0)
         catalog_close(catalog);
-    store->needs_survey |= next_name(store, name) > 0;
+    char older[CATALOG_NAME_SIZE] = "";
+    store->needs_survey |=
+        next_name(store, PRESENT, name) > 0 || next_name(store, OF_VERSION_2, older) > 0;
     return error;
+}
+
+static bool is_version_2(const char *name)
+{
+    return fnmatch(OF_VERSION_2, name, 0) == 0;
 }
 
 /* A name starts with the time, so that the oldest comes first. */
@@ -118,8 +130,8 @@ static int make_name(const char *start, char name[CATALOG_NAME_SIZE])
     uint32_t salt;
     if (getentropy(&salt, sizeof salt) < 0)
         return negative_errno();
-    snprintf(name, CATALOG_NAME_SIZE, PREFIX "%s%014" PRIx64 "%08" PRIx32 SUFFIX, start,
-             clock_real(), salt);
+    snprintf(name, CATALOG_NAME_SIZE, "%s%014" PRIx64 "%08" PRIx32 SUFFIX, start, clock_real(),
+             salt);
     return 0;
 }
 
@@ -141,7 +153,7 @@ static int create_scratch(const struct store *store)
 int catalog_files_create(struct store *store)
 {
     char name[CATALOG_NAME_SIZE];
-    int error = make_name("", name);
+    int error = make_name(PREFIX, name);
     if (error == 0)
         error = create_scratch(store);
     if (error == 0 && renameat(store->directory, SCRATCH_NAME, store->directory, name) < 0)
@@ -177,12 +189,13 @@ static void merge_history(void *catalog, const struct catalog_history *history)
     catalog_add_history(catalog, history);
 }
 
-/* Returns how many entries are new. */
-static int64_t merge_file(struct store *store, const char *name)
+/* Returns how many entries are new. `file` is the catalog `name`, or a copy of it. */
+static int64_t merge_file(struct store *store, const char *name, const char *file)
 {
     struct merge merge = {.store = store};
     struct catalog other = {0};
-    int error = open_file(store, name, &other);
+    int error = open_file(store, file, &other);
+    other.is_version_2 = is_version_2(name);
     error = error
                 ?: catalog_scan(&other, &(struct catalog_query){.range = CATALOG_UNSTORED},
                                 merge_entry, &merge);
@@ -195,10 +208,10 @@ static int64_t merge_file(struct store *store, const char *name)
 int catalog_files_merge(struct store *store, struct buffer *merged)
 {
     int more;
-    for (char name[CATALOG_NAME_SIZE] = ""; (more = next_name(store, name)) > 0;) {
+    for (char name[CATALOG_NAME_SIZE] = ""; (more = next_name(store, READABLE, name)) > 0;) {
         if (strcmp(name, store->catalog.name) == 0)
             continue;
-        int64_t result = merge_file(store, name);
+        int64_t result = merge_file(store, name, name);
         if (result < 0 && (result != -EBADMSG || store->catalog.database.error))
             return (int)result;
         if (result < 0)
@@ -207,6 +220,14 @@ int catalog_files_merge(struct store *store, struct buffer *merged)
             buffer_add(merged, name, strlen(name) + 1);
     }
     return more;
+}
+
+bool catalog_files_read_older(struct store *store)
+{
+    bool has_all = true;
+    for (char name[CATALOG_NAME_SIZE] = ""; next_name(store, OF_VERSION_2, name) > 0;)
+        has_all &= merge_file(store, name, name) >= 0;
+    return has_all;
 }
 
 void catalog_files_remove_merged(const struct store *store, const struct buffer *merged)
@@ -252,7 +273,7 @@ static int64_t merge_copy(struct store *store, const struct store *source, const
     remove_files(store, SCRATCH_NAME);
     int64_t result = copy_catalog(source, name, store, SCRATCH_NAME, SCRATCH_NAME);
     if (result == 0)
-        result = merge_file(store, SCRATCH_NAME);
+        result = merge_file(store, name, SCRATCH_NAME);
     remove_files(store, SCRATCH_NAME);
     return result;
 }
@@ -262,7 +283,8 @@ static int64_t merge_copy(struct store *store, const struct store *source, const
 static int leave_copy(const struct store *store, const struct store *source, const char *name)
 {
     char copy[CATALOG_NAME_SIZE], partial[NAME_SIZE];
-    int error = make_name(AFTER_ALL_TIMES, copy);
+    int error = make_name(
+        is_version_2(name) ? VERSION_2_PREFIX AFTER_ALL_TIMES : PREFIX AFTER_ALL_TIMES, copy);
     if (error < 0)
         return error;
     snprintf(partial, sizeof partial, "%s.new", copy);
@@ -283,7 +305,7 @@ int64_t catalog_files_import(struct store *store, const struct store *source)
 {
     int64_t added = 0;
     int more;
-    for (char name[CATALOG_NAME_SIZE] = ""; (more = next_name(source, name)) > 0;) {
+    for (char name[CATALOG_NAME_SIZE] = ""; (more = next_name(source, READABLE, name)) > 0;) {
         /* Closing a descriptor of the catalog in use would end SQLite's locks on it. */
         if (inode_of(source, name) == inode_of(store, name))
             continue;

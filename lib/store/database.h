@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 enum {
-    DATABASE_STATEMENTS_MAX = 24
+    DATABASE_STATEMENTS_MAX = 32
 };
 
 /* All zero is a closed one. A connection must not be open across a fork. */

@@ -8,15 +8,16 @@
 #include "lib/report/plain_name.h"
 
 const char *const catalog_field_names[CATALOG_FIELD_COUNT] = {
-    "id",    "signature", "run",      "kind", "tool", "program",
-    "title", "function",  "position", "test", "input"};
+    "id",       "signature", "run",   "kind",    "tool", "program",    "title",   "function",
+    "position", "test",      "input", "release", "host", "started_as", "formerly"};
 
 /* An entry may come from a catalog of an earlier release, which has secrets. */
 static void add_field(struct buffer *out, size_t field, const char *text)
 {
     if (field == CATALOG_TEST)
         secrets_add_masked(out, span_of(text), SECRETS_IN_COMMAND);
-    else if (field == CATALOG_TITLE || field == CATALOG_KIND || field == CATALOG_PROGRAM)
+    else if (field == CATALOG_TITLE || field == CATALOG_KIND || field == CATALOG_PROGRAM ||
+             field == CATALOG_STARTED_AS)
         secrets_add_masked(out, span_of(text), SECRETS_IN_PROSE);
     else
         buffer_add(out, text, strnlen(text, PATH_MAX));
@@ -53,6 +54,13 @@ static void describe_position(struct buffer *out, const struct report *report)
     }
 }
 
+static const char *started_as(const struct report_process *process)
+{
+    if (!process->argument_count || strcmp(*process->arguments, process->program) == 0)
+        return "";
+    return *process->arguments;
+}
+
 int catalog_entry_describe(struct catalog_entry *entry, const struct report *report,
                            struct buffer *memory)
 {
@@ -75,6 +83,10 @@ int catalog_entry_describe(struct catalog_entry *entry, const struct report *rep
         .fields[CATALOG_POSITION] = buffer_text(&position),
         .fields[CATALOG_TEST] = report->test,
         .fields[CATALOG_INPUT] = report->input,
+        .fields[CATALOG_RELEASE] = report->release,
+        .fields[CATALOG_HOST] = report->host,
+        .fields[CATALOG_STARTED_AS] = started_as(&report->process),
+        .fields[CATALOG_FORMERLY] = report->formerly,
     };
     return catalog_entry_keep(entry, memory) ?: position.failed ? -ENOMEM : 0;
 }

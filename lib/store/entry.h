@@ -15,6 +15,11 @@ enum catalog_field {
     CATALOG_POSITION,
     CATALOG_TEST,
     CATALOG_INPUT,
+    /* A catalog of version 2 has only the fields above. */
+    CATALOG_RELEASE,
+    CATALOG_HOST,
+    CATALOG_STARTED_AS, /* the first word of the command line, unless that is the program's path */
+    CATALOG_FORMERLY,
     CATALOG_FIELD_COUNT,
 };
 

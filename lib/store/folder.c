@@ -151,6 +151,16 @@ void store_item_deinit(struct store_item *item)
     *item = (struct store_item){0};
 }
 
+int store_item_save(const struct store_item *item, int directory, const char *name)
+{
+    /* In a store that was unpacked from elsewhere, the name may be a link. */
+    AUTO_CLOSE int folder = openat(directory, name, DIRECTORY_FLAGS | O_NOFOLLOW);
+    if (folder < 0)
+        return negative_errno();
+    int error = file_save(folder, STORE_TEXT_NAME, item->text.data, item->text.size);
+    return error < 0 ? error : file_save(folder, STORE_JSON_NAME, item->json.data, item->json.size);
+}
+
 int store_place(const struct store *store, const struct store_item *item)
 {
     const char *id = item->entry.fields[CATALOG_ID];
@@ -159,12 +169,7 @@ int store_place(const struct store *store, const struct store_item *item)
         snprintf(name, sizeof name, BYPASSING_PREFIX "%s-%" PRIx64, id, clock_real());
     if (mkdirat(store->directory, name, 0700) < 0 && errno != EEXIST)
         return negative_errno();
-    /* In a store that was unpacked from elsewhere, the name may be a link. */
-    AUTO_CLOSE int folder = openat(store->directory, name, DIRECTORY_FLAGS | O_NOFOLLOW);
-    int error = folder < 0 ? negative_errno()
-                           : file_save(folder, STORE_TEXT_NAME, item->text.data, item->text.size);
-    if (error == 0)
-        error = file_save(folder, STORE_JSON_NAME, item->json.data, item->json.size);
+    int error = store_item_save(item, store->directory, name);
     if (error == 0 && renameat(store->directory, name, store->reports, id) < 0)
         error = errno == ENOTEMPTY || errno == ENOTDIR ? -EEXIST : negative_errno();
     if (error < 0 && file_remove_directory(store->directory, name) < 0)

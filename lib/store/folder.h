@@ -2,7 +2,8 @@
  *
  *     reports/ID/report.txt, reports/ID/report.json
  *
- * A report's folder appears whole, by rename, never changes, and leaves by rename too. */
+ * A report's folder appears whole, by rename, and leaves by rename too. Its files never change, but
+ * replacements.h can exchange it for another. */
 #pragma once
 
 #include "lib/report/json.h"
@@ -54,6 +55,8 @@ struct store_item {
     bool is_too_large; /* it could not be stored, but others can */
 };
 
+#define AUTO_ITEM __attribute__((cleanup(store_item_deinit)))
+
 /* Without `create`, a store that does not exist opens as an empty one. `state_directory` must
  * outlive the store. Logs its errors. */
 int store_init(struct store *store, const char *state_directory, bool create);
@@ -80,6 +83,9 @@ int store_item_parse(struct store_item *item, struct report *report);
 /* Sets the entry of an item. Returns 0 or -ENOMEM. */
 int store_item_describe(struct store_item *item, const struct report *report);
 void store_item_deinit(struct store_item *item);
+
+/* Writes the item's files into the empty folder `name`. */
+int store_item_save(const struct store_item *item, int directory, const char *name);
 
 /* Makes the item's folder. It needs a writer's turn. -EEXIST if the folder is there. */
 int store_place(const struct store *store, const struct store_item *item);

@@ -7,6 +7,11 @@
 #include "lib/base/log.h"
 #include "lib/store/pin.h"
 
+enum {
+    ID_LENGTH = REPORT_ID_TEXT_SIZE - 1,
+    REMEMBERED_SLACK = 4096,
+};
+
 int follower_init(struct follower *follower, const char *state_directory, bool create)
 {
     *follower = (struct follower){.directory = state_directory};
@@ -30,14 +35,56 @@ static void move_to_end(struct follower *follower)
 {
     memcpy(follower->catalog, follower->store.catalog.name, sizeof follower->catalog);
     follower->sequence = follower->store.catalog.totals.sequence;
+    follower->has_passed_any |= follower->sequence > 0;
+}
+
+static int remember(void *context, const struct catalog_entry *entry)
+{
+    struct follower *follower = context;
+    const char *id = arena_copy_text(&follower->arena, entry->fields[CATALOG_ID], ID_LENGTH);
+    return *id ? table_put(&follower->seen, id, ID_LENGTH, follower) : -ENOMEM;
+}
+
+static bool is_passed(const void *follower, const struct catalog_entry *entry)
+{
+    return entry->sequence <= ((const struct follower *)follower)->sequence;
+}
+
+/* Starts the memory again from the reports that are stored now, which keeps it as small as they. */
+static int remember_stored(struct follower *follower)
+{
+    struct follower fresh = {0};
+    struct catalog_query query = {.range = CATALOG_NEWEST_FIRST,
+                                  .fields = CATALOG_FIELD(ID),
+                                  .wanted = is_passed,
+                                  .criteria = follower};
+    int error = catalog_scan(&follower->store.catalog, &query, remember, &fresh);
+    struct follower *dropped = error < 0 ? &fresh : follower;
+    table_deinit(&dropped->seen);
+    arena_deinit(&dropped->arena);
+    if (error == 0) {
+        follower->seen = fresh.seen;
+        follower->arena = fresh.arena;
+    }
+    return error;
+}
+
+static int skip_catalog(struct follower *follower)
+{
+    move_to_end(follower);
+    return remember_stored(follower);
 }
 
 int follower_skip(struct follower *follower)
 {
     follower->received = clock_real();
     int error = store_refresh(&follower->store);
-    move_to_end(follower);
-    return error;
+    if (error < 0)
+        return error;
+    error = skip_catalog(follower);
+    if (store_heal(&follower->store))
+        error = skip_catalog(follower);
+    return error < 0 ? log_error(error, "cannot read the catalog in %s", follower->directory) : 0;
 }
 
 struct poll {
@@ -50,10 +97,13 @@ struct poll {
 static bool is_wanted(const void *criteria, const struct catalog_entry *entry)
 {
     const struct poll *poll = criteria;
-    const char *run = poll->follower->run;
-    return entry->sequence <= poll->last_sequence &&
-           (run ? strncmp(entry->fields[CATALOG_RUN], run, strlen(run)) == 0
-                : entry->received >= poll->after_time);
+    const struct follower *follower = poll->follower;
+    if (entry->sequence > poll->last_sequence ||
+        table_get(&follower->seen, entry->fields[CATALOG_ID], ID_LENGTH))
+        return false;
+    if (follower->run)
+        return strncmp(entry->fields[CATALOG_RUN], follower->run, strlen(follower->run)) == 0;
+    return entry->state == CATALOG_STORED || entry->received >= poll->after_time;
 }
 
 static int take(void *context, const struct catalog_entry *entry)
@@ -62,14 +112,10 @@ static int take(void *context, const struct catalog_entry *entry)
     struct follower *follower = poll->follower;
     if (entry->received > follower->received)
         follower->received = entry->received;
-    if (follower->run) {
-        const char *id = entry->fields[CATALOG_ID];
-        if (table_get(&follower->seen, id, strlen(id)))
-            return 0;
-        id = arena_copy_text(&follower->arena, id, strlen(id));
-        if (!*id || table_put(&follower->seen, id, strlen(id), follower) < 0)
-            return -ENOMEM;
-    }
+    if (table_get(&follower->seen, entry->fields[CATALOG_ID], ID_LENGTH))
+        return 0;
+    if ((follower->run || entry->state == CATALOG_STORED) && remember(follower, entry) < 0)
+        return -ENOMEM;
     return poll->visit(poll->context, entry);
 }
 
@@ -80,20 +126,24 @@ static int poll_catalog(struct follower *follower, catalog_visitor *visit, void 
                    catalog->totals.sequence >= follower->sequence;
     if (is_same && catalog->totals.sequence == follower->sequence)
         return 0;
-    struct poll poll = {follower, is_same ? 0 : follower->received + 1, catalog->totals.sequence,
+    bool may_repeat = !is_same && follower->has_passed_any;
+    struct poll poll = {follower, may_repeat ? follower->received + 1 : 0, catalog->totals.sequence,
                         visit, context};
     struct catalog_query query = {
         .range = follower->run && !is_same ? CATALOG_OF_RUN : CATALOG_AFTER,
         .number = is_same ? follower->sequence : 0,
         .text = follower->run,
-        .fields = CATALOG_FIELD(RUN),
+        .fields = CATALOG_FIELD(ID) | CATALOG_FIELD(RUN),
         .wanted = is_wanted,
         .criteria = &poll,
     };
     int error = catalog_visit(catalog, &query, UINT64_MAX, take, &poll);
-    if (error == 0)
-        move_to_end(follower);
-    return error;
+    if (error < 0)
+        return error;
+    move_to_end(follower);
+    if (!follower->run && follower->seen.count > 2 * catalog->totals.count + REMEMBERED_SLACK)
+        return remember_stored(follower);
+    return 0;
 }
 
 int follower_poll(struct follower *follower, catalog_visitor *visit, void *context)

@@ -9,8 +9,10 @@ struct follower {
     const char *directory;
     char catalog[CATALOG_NAME_SIZE]; /* the name of the one that `sequence` belongs to */
     uint64_t sequence;               /* of the last entry seen */
-    /* In a new catalog, what has been seen is told by its id for a run, and else by its time. */
+    bool has_passed_any;
     const char *run;
+    /* In a new catalog, what has been seen is told by its id, since an import brings old times.
+     * Without a run, only stored reports are remembered, and the others are told by their time. */
     struct table seen;
     struct arena arena;
     uint64_t received;

@@ -10,6 +10,7 @@
 
 enum {
     NAME_SIZE = 96,
+    COPIES_MAX = 16, /* that may replace each other while a report is read */
     DIRECTORY_FLAGS = O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW,
 };
 
@@ -27,34 +28,59 @@ static bool looks_whole(const char *name, const char *data, size_t size)
            (strcmp(name, STORE_JSON_NAME) != 0 || memchr(data, '}', size));
 }
 
-static int load_file(const struct store *store, const char *id, const char *name,
-                     struct buffer *out)
-{
-    AUTO_CLOSE int folder = openat(store->reports, id, DIRECTORY_FLAGS);
-    if (folder < 0)
-        return errno == ENOENT ? STORE_REMOVED : negative_errno();
-    int error = file_load(folder, name, REPORT_JSON_INPUT_MAX, out);
-    /* A folder leaves the store before its files are removed. */
-    struct stat status;
-    if (error == -ENOENT && fstat(folder, &status) == 0 &&
-        status.st_ino != inode_at(store->reports, id))
-        return STORE_REMOVED;
-    return error;
-}
+struct wanted_file {
+    const char *name;
+    struct buffer *out;
+};
 
-static int read_file(const struct store *store, const char *id, const char *name,
-                     struct buffer *out, struct buffer *why)
+static int explain(const struct store *store, const char *id, const char *name, int error,
+                   struct buffer *why)
 {
-    size_t before = out->size;
-    int error = load_file(store, id, name, out);
-    if (error == STORE_REMOVED ||
-        (error == 0 && looks_whole(name, out->data + before, out->size - before)))
-        return error;
     buffer_printf(why, "cannot read %s/" STORE_REPORTS_NAME "/%s/%s: %s", store->path, id, name,
                   error < 0 ? strerror(-error) : "it is damaged or cut short");
     bool is_no_file = error == -ENOENT || error == -ENOTDIR || error == -EISDIR ||
                       error == -ENODEV || error == -ELOOP;
     return error == 0 || is_no_file ? -EBADMSG : error;
+}
+
+/* A folder leaves the store before its files are removed. */
+static bool has_left(const struct store *store, const char *id, int folder)
+{
+    struct stat status;
+    return fstat(folder, &status) == 0 && status.st_ino != inode_at(store->reports, id);
+}
+
+/* Appends files that are all of one copy of the report. -EAGAIN if that has left meanwhile. */
+static int read_copy(const struct store *store, const char *id, const struct wanted_file *files,
+                     size_t count, struct buffer *why)
+{
+    AUTO_CLOSE int folder = openat(store->reports, id, DIRECTORY_FLAGS);
+    if (folder < 0)
+        return errno == ENOENT ? STORE_REMOVED
+                               : explain(store, id, files->name, negative_errno(), why);
+    for (const struct wanted_file *file = files; file < files + count; file++) {
+        size_t before = file->out->size;
+        int error = file_load(folder, file->name, REPORT_JSON_INPUT_MAX, file->out);
+        if (error == -ENOENT && has_left(store, id, folder))
+            return -EAGAIN;
+        if (error < 0 ||
+            !looks_whole(file->name, file->out->data + before, file->out->size - before))
+            return explain(store, id, file->name, error, why);
+    }
+    return 0;
+}
+
+/* Reads one file, or two. If the report is replaced meanwhile, it reads the new copy. */
+static int read_files(const struct store *store, const char *id, const struct wanted_file *files,
+                      size_t count, struct buffer *why)
+{
+    size_t before = files->out->size;
+    int error = -EAGAIN;
+    for (int i = 0; error == -EAGAIN && i < COPIES_MAX; i++) {
+        files->out->size = before;
+        error = read_copy(store, id, files, count, why);
+    }
+    return error == -EAGAIN ? STORE_REMOVED : error;
 }
 
 /* A later release can read such a one, so it is not damaged. */
@@ -66,38 +92,27 @@ static bool is_of_later_version(struct span json)
 }
 
 int store_examine(const struct store *store, const char *id, struct store_item *item,
-                  struct buffer *why)
+                  struct report *report, struct buffer *why)
 {
-    int error = read_file(store, id, STORE_JSON_NAME, &item->json, why);
-    if (error == 0)
-        error = read_file(store, id, STORE_TEXT_NAME, &item->text, why);
+    const struct wanted_file files[] = {{STORE_JSON_NAME, &item->json},
+                                        {STORE_TEXT_NAME, &item->text}};
+    int error = read_files(store, id, files, COUNT_OF(files), why);
     if (error < 0)
         return error;
-    AUTO_REPORT struct report report = report_empty();
-    if (store_item_parse(item, &report) == 0 && strcmp(item->entry.fields[CATALOG_ID], id) != 0)
-        report_fail(&report, -EINVAL, "it has another id than its folder");
-    if ((error = report_check(&report)) == 0)
+    if (store_item_parse(item, report) == 0 && strcmp(item->entry.fields[CATALOG_ID], id) != 0)
+        report_fail(report, -EINVAL, "it has another id than its folder");
+    if ((error = report_check(report)) == 0)
         return 0;
     buffer_printf(why, "cannot read %s/" STORE_REPORTS_NAME "/%s: %s", store->path, id,
-                  report.error);
+                  report->error);
     return error == -EINVAL && !is_of_later_version(buffer_span(&item->json)) ? -EBADMSG : error;
-}
-
-int store_load_item(const struct store *store, const char *id, struct store_item *item)
-{
-    AUTO_BUFFER struct buffer why = {0};
-    int error = store_examine(store, id, item, &why);
-    if (error < 0 && error != STORE_REMOVED)
-        log_message("%s", buffer_text(&why));
-    return error;
 }
 
 static int find_fault(const struct store *store, const char *id, struct buffer *why)
 {
-    struct store_item item = {0};
-    int error = store_examine(store, id, &item, why);
-    store_item_deinit(&item);
-    return error;
+    AUTO_ITEM struct store_item item = {0};
+    AUTO_REPORT struct report report = report_empty();
+    return store_examine(store, id, &item, &report, why);
 }
 
 bool store_has_whole(const struct store *store, const char *id)
@@ -144,7 +159,7 @@ int store_set_aside(const struct store *store, const char *id)
 int store_read(const struct store *store, const char *id, const char *name, struct buffer *out)
 {
     AUTO_BUFFER struct buffer why = {0};
-    int error = read_file(store, id, name, out, &why);
+    int error = read_files(store, id, &(struct wanted_file){name, out}, 1, &why);
     if (error == 0 || error == STORE_REMOVED)
         return error;
     if (error != -EBADMSG || !store_set_aside(store, id))

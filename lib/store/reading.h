@@ -10,17 +10,16 @@ enum {
     STORE_REMOVED = -EIDRM,
 };
 
-/* These three log their errors, but for STORE_REMOVED. -EBADMSG says that the report is damaged,
- * and the first two then set it aside. The first appends one of a report's files. */
+/* These two log their errors, but for STORE_REMOVED. -EBADMSG says that the report is damaged,
+ * and they then set it aside. The first appends one of a report's files. */
 int store_read(const struct store *store, const char *id, const char *name, struct buffer *out);
 int store_load(const struct store *store, const char *id, enum report_form form,
                struct report *report);
-/* Fills an empty item, from files that may come from elsewhere. */
-int store_load_item(const struct store *store, const char *id, struct store_item *item);
 
-/* The same, but it appends the cause of an error to `why`, and logs nothing. */
+/* Fills an empty item and an empty report, from files that may come from elsewhere. It appends the
+ * cause of an error to `why`, and logs nothing. */
 int store_examine(const struct store *store, const char *id, struct store_item *item,
-                  struct buffer *why);
+                  struct report *report, struct buffer *why);
 
 /* Whether the report is there, and reading it shows no damage. */
 bool store_has_whole(const struct store *store, const char *id);

@@ -154,7 +154,9 @@ static int prune_towards(struct store *store, struct plan plan, const struct ret
 {
     struct catalog_query stored = {.range = CATALOG_NEWEST_FIRST,
                                    .fields = CATALOG_FIELD(SIGNATURE) | CATALOG_FIELD(RUN) |
-                                             CATALOG_FIELD(KIND) | CATALOG_FIELD(PROGRAM)};
+                                             CATALOG_FIELD(KIND) | CATALOG_FIELD(PROGRAM) |
+                                             CATALOG_FIELD(STARTED_AS) | CATALOG_FIELD(RELEASE) |
+                                             CATALOG_FIELD(HOST)};
     plan.now = clock_real();
     int error = catalog_scan(&store->catalog, &stored, gather, &plan);
     if (error == 0)

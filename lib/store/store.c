@@ -175,6 +175,14 @@ int store_write(struct store *store, int (*work)(struct store *store, void *cont
     return store->catalog.database.error == -EBADMSG ? take_turn(store, work, context) : error;
 }
 
+int store_announce_changes(struct store *store)
+{
+    store->has_changed_folder = true;
+    store->catalog.totals.folder &= CHANGES_MASK;
+    int error = catalog_commit(&store->catalog);
+    return error < 0 ? error : catalog_begin(&store->catalog);
+}
+
 static bool has_reports(const struct store *store)
 {
     AUTO_DIRECTORY DIR *folders = NULL;
@@ -202,6 +210,7 @@ int store_stand_in(struct store *store)
     *catalog = copy;
     catalog_begin(catalog);
     survey_reports(store);
+    store->lacks_counts |= !catalog_files_read_older(store);
     error = catalog_commit(catalog);
     return error == -EBADMSG && !is_damaged ? store_stand_in(store) : error;
 }

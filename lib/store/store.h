@@ -32,6 +32,10 @@ bool store_heal(struct store *store);
 int store_write(struct store *store, int (*work)(struct store *store, void *context),
                 void *context);
 
+/* For a turn that is about to change folders in a way that their number does not show. If it is
+ * cut short, the next turn takes stock of them. */
+int store_announce_changes(struct store *store);
+
 /* Gives a turn that bypasses the lock a catalog in memory, so that it can choose what to remove. */
 int store_stand_in(struct store *store);
 

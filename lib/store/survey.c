@@ -46,9 +46,10 @@ static bool may_be_unpacking(struct store *store, const char *id)
 
 static int add_found(struct store *store, const char *id)
 {
-    struct store_item item = {0};
+    AUTO_ITEM struct store_item item = {0};
+    AUTO_REPORT struct report report = report_empty();
     AUTO_BUFFER struct buffer why = {0};
-    int error = store_examine(store, id, &item, &why);
+    int error = store_examine(store, id, &item, &report, &why);
     item.entry.bytes = item.text.size + item.json.size;
     if (error == 0)
         catalog_add(&store->catalog, &item.entry);
@@ -56,7 +57,6 @@ static int add_found(struct store *store, const char *id)
         store_set_aside(store, id);
     else if (error != STORE_REMOVED)
         log_message("%s", buffer_text(&why));
-    store_item_deinit(&item);
     return error_is_shortage(error) ? error : store->catalog.database.error;
 }
 
@@ -108,8 +108,7 @@ int survey_reports(struct store *store)
 
 struct check {
     struct store *store;
-    bool is_patient;
-    struct survey survey;
+    struct survey survey; /* with the entries whose reports have changed */
 };
 
 /* Only a report whose size has changed is read. */
@@ -117,16 +116,38 @@ static int check_entry(void *context, const struct catalog_entry *entry)
 {
     struct check *check = context;
     const char *id = entry->fields[CATALOG_ID];
-    if (store_measure(check->store, id) == entry->bytes ||
-        (check->is_patient && may_be_unpacking(check->store, id)))
-        return 0;
-    return store_set_aside(check->store, id) == 0 ? 0 : note_entry(&check->survey, entry);
+    return store_measure(check->store, id) == entry->bytes ? 0 : note_entry(&check->survey, entry);
+}
+
+/* Returns whether the report is still there. A whole one has been replaced, and is described anew.
+ */
+static bool check_changed(struct store *store, const struct listed *changed, bool is_patient)
+{
+    AUTO_ITEM struct store_item item = {0};
+    AUTO_REPORT struct report report = report_empty();
+    AUTO_BUFFER struct buffer why = {0};
+    bool is_young = is_patient && may_be_unpacking(store, changed->id);
+    uint64_t size = store_measure(store, changed->id);
+    if (store_examine(store, changed->id, &item, &report, &why) != 0)
+        return is_young || store_set_aside(store, changed->id) == 0;
+    item.entry.bytes = size;
+    catalog_update_stored(&store->catalog, changed->sequence, &item.entry);
+    return true;
 }
 
 int survey_check_reports(struct store *store, bool is_patient)
 {
-    struct check check = {.store = store, .is_patient = is_patient};
+    struct check check = {.store = store};
     int error = catalog_scan(&store->catalog, &stored_ids, check_entry, &check);
+    struct survey lost = {0};
+    size_t position = 0;
+    for (struct listed *changed;
+         error == 0 && (changed = table_next(&check.survey.unseen, &position));)
+        if (!check_changed(store, changed, is_patient))
+            error = table_put(&lost.unseen, changed->id, sizeof changed->id, changed);
     store->has_checked |= error == 0 && !is_patient;
-    return mark_unseen(&store->catalog, &check.survey, error);
+    error = mark_unseen(&store->catalog, &lost, error);
+    table_deinit(&check.survey.unseen);
+    arena_deinit(&check.survey.arena);
+    return error;
 }

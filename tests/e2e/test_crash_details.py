@@ -1,4 +1,5 @@
 """What the crash handler tells beside the stack of the fault: other threads, and why it died."""
+import json
 import errno
 import shutil
 import socket
@@ -227,5 +228,5 @@ def test_submit_keeps_named_frames_and_signs_by_them(daemon):
     assert places(report["stacks"][0]) == [("parse", "a.lua", 3), ("main", "", 0)]
     assert report["signature"] != submit("render")["signature"]
     for form in ("raw", "json"):
-        again = daemon.ctl("submit", "-", input=daemon.ctl("show", "-f", form, report["id"]).stdout)
-        assert daemon.show(again.stdout.strip())["stacks"] == report["stacks"]
+        shown = json.loads(daemon.ctl("show", "-f", form, report["id"]).stdout)
+        assert daemon.show(daemon.submit({**shown, "id": None}))["stacks"] == report["stacks"]

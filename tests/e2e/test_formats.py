@@ -100,7 +100,7 @@ def test_stored_reports_open(symd, sample, catalog):
         assert symd.ctl("show", report["id"]).stdout == text
         assert contains(symd.show(report["id"]), report)
         raw = symd.ctl("show", "--format", "raw", report["id"]).stdout
-        again = symd.show(symd.submit(json.loads(raw)))
+        again = symd.show(symd.submit({**json.loads(raw), "id": None}))
         assert contains(again, {
             **{key: report[key] for key in ("title", "kind", "tool", "process", "notes")},
             "stacks": [{"frames": [{"pc": frame["pc"]} for frame in stack["frames"]]}

@@ -152,6 +152,7 @@ def test_the_raw_form_can_be_submitted_again(daemon, orchard):
     assert "source" not in again["stacks"][0]["frames"][0]
     assert [place["kind"] for place in again["locations"]] == [
         place["kind"] for place in raw["locations"]]
+    assert again.pop("id") == first
     assert stored_bytes(daemon, daemon.submit(again)) == stored_bytes(daemon, first)
     report = daemon.show(first)
     assert (report["threads"], report["notes"]) == (raw["threads"], raw["notes"])

@@ -306,7 +306,7 @@ def test_a_raw_report_can_be_submitted_again(symd, awkward):
     assert len(reports) == 2
     for first in reports:
         raw = symd.ctl("show", "--format", "raw", first["id"]).stdout
-        second = symd.show(symd.ctl("submit", "-", input=raw).stdout.strip())
+        second = symd.show(symd.submit({**json.loads(raw), "id": None}))
         assert symd.ctl("show", second["id"]).stdout == symd.ctl("show", first["id"]).stdout
         for key in first.keys() - {"id", "received", "run"}:
             assert second[key] == first[key], key

@@ -65,8 +65,7 @@ static bool was_seen(const struct grouping *grouping, const char *signature)
 static void find_fixed(struct outcome *outcome, const struct selection *selection,
                        const struct grouping *grouping, const struct baseline *baseline)
 {
-    if (outcome->doubt_count || outcome->is_empty || selection->kind || selection->program ||
-        *selection->group)
+    if (outcome->doubt_count || outcome->is_empty || selection_is_of_reports(selection))
         return;
     for (size_t i = 0; i < baseline->count; i++) {
         const char *signature = baseline->listed[i];

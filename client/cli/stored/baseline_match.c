@@ -2,6 +2,7 @@
  * done only where a line of the baseline could match. */
 #include "client/cli/stored/baseline.h"
 
+#include "client/cli/stored/successors.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/log.h"
 #include "lib/finish/signature.h"
@@ -112,6 +113,19 @@ static void match_report(struct matching *matching, const struct store *store, c
         add_known(baseline, report.signature_v1);
 }
 
+/* A bug that was accepted without names stays known once it has them. */
+static int match_resolved(struct baseline *baseline, struct catalog *catalog)
+{
+    AUTO_SUCCESSORS struct successors successors = {0};
+    int error = successors_read(&successors, catalog);
+    for (size_t i = 0; error == 0 && i < baseline->count; i++) {
+        const struct succession *next = successors_find(&successors, baseline->listed[i]);
+        for (size_t j = 0; next && j < next->count; j++)
+            add_successor(baseline, find_bug(baseline, baseline->listed[i]), next->signatures[j]);
+    }
+    return error;
+}
+
 static void list_successors(struct baseline *baseline)
 {
     const char **before = baseline->listed;
@@ -158,6 +172,8 @@ int baseline_match(struct baseline *baseline, struct store *store)
         return 0;
     struct matching matching = {.baseline = baseline};
     int error = choose_reports(&matching, &store->catalog);
+    if (error == 0)
+        error = match_resolved(baseline, &store->catalog);
     for (size_t i = 0; error == 0 && !matching.arena.failed && i < matching.id_count; i++)
         match_report(&matching, store, matching.ids[i]);
     list_successors(baseline);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "client/cli/stored/successors.h"
 #include "lib/base/cleanup.h"
 
 void chosen_runs_deinit(struct chosen_runs *runs)
@@ -35,11 +36,95 @@ static void add_pruned(struct chosen_runs *runs, const struct run_record *record
     }
 }
 
+struct recount {
+    const struct successors *successors;
+    struct grouping bugs;
+};
+
+static int count_entry(void *context, const struct catalog_entry *found)
+{
+    struct recount *recount = context;
+    struct catalog_entry entry = successors_apply(recount->successors, found);
+    grouping_add(&recount->bugs, &entry);
+    return 0;
+}
+
+/* Whether the run's entries tell what has become of its reports with this signature. */
+static bool is_accounted_for(const struct recount *recount, const char *signature)
+{
+    const struct succession *next = successors_find(recount->successors, signature);
+    bool is_found = is_stored(&recount->bugs, signature);
+    for (size_t i = 0; next && i < next->count; i++)
+        is_found |= is_stored(&recount->bugs, next->signatures[i]);
+    return is_found;
+}
+
+/* The record also knows of reports that the catalog has forgotten, or has never been given. */
+static void count_recorded(struct recount *recount, const struct run_bug *bug)
+{
+    const char *recorded = bug->latest.fields[CATALOG_SIGNATURE];
+    const char *present = successors_follow(recount->successors, recorded);
+    if (!is_accounted_for(recount, recorded))
+        count_entry(recount, &bug->latest);
+    bool is_split =
+        successors_find(recount->successors, recorded) && is_stored(&recount->bugs, recorded);
+    struct group *group = table_get(&recount->bugs.by_signature, present, strlen(present));
+    if (group && !is_split && group->seen < bug->count)
+        group->seen = bug->count;
+}
+
+/* A record's file keeps the signatures that its run saw. This gives it those that its reports have
+ * now, so that no interrupted `resolve` and no order of imports can leave it behind. */
+static int update_bugs(struct run_record *record, const struct successors *successors,
+                       struct view *view)
+{
+    bool is_outdated = false;
+    for (size_t i = 0; i < record->bug_count; i++)
+        is_outdated |=
+            successors_find(successors, record->bugs[i].latest.fields[CATALOG_SIGNATURE]) != NULL;
+    if (!is_outdated)
+        return 0;
+    struct recount recount = {.successors = successors};
+    struct catalog_query query = {.range = CATALOG_OF_RUN, .text = record->id};
+    int error = catalog_scan(&view->store.catalog, &query, count_entry, &recount);
+    for (size_t i = 0; i < record->bug_count; i++)
+        count_recorded(&recount, &record->bugs[i]);
+    struct arena *arena = &view->runs.arena;
+    record->bugs = arena_allocate(arena, recount.bugs.count, sizeof *record->bugs);
+    record->bug_count = record->bugs ? recount.bugs.count : 0;
+    for (size_t i = 0; i < record->bug_count; i++) {
+        struct run_bug *bug = &record->bugs[i];
+        *bug = (struct run_bug){recount.bugs.groups[i]->latest, recount.bugs.groups[i]->seen};
+        bug->latest.state = CATALOG_PRUNED;
+        for (size_t j = 0; j < CATALOG_FIELD_COUNT; j++)
+            bug->latest.fields[j] = arena_printf(arena, "%s", bug->latest.fields[j]);
+    }
+    if (error == 0 && (arena->failed || recount.bugs.arena.failed))
+        error = -ENOMEM;
+    grouping_deinit(&recount.bugs);
+    return error;
+}
+
+static int update_records(struct view *view)
+{
+    AUTO_SUCCESSORS struct successors successors = {0};
+    int error = successors_read(&successors, &view->store.catalog);
+    for (size_t i = 0; error == 0 && i < view->runs.count; i++)
+        if (selection_matches_run(&view->selection, &view->runs.records[i]))
+            error = update_bugs(&view->runs.records[i], &successors, view);
+    return error;
+}
+
 int chosen_runs_read(struct chosen_runs *runs, struct view *view, const struct grouping *stored)
 {
     int error = view_read_runs(view);
     if (error < 0)
         return error;
+    error = update_records(view);
+    if (store_heal(&view->store))
+        error = update_records(view);
+    if (error < 0)
+        return view_check(view, error);
     struct arena *arena = &runs->pruned.arena;
     struct table by_id = {0};
     for (size_t i = 0; i < view->runs.count && !arena->failed; i++) {

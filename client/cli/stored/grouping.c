@@ -1,6 +1,7 @@
 #include "client/cli/stored/grouping.h"
 
 #include "client/cli/stored/listing.h"
+#include "client/cli/stored/successors.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/escape.h"
 #include "lib/base/file.h"
@@ -11,7 +12,8 @@
 
 enum {
     /* A row names further tests until it has this many bytes of them. */
-    ROW_TESTS_SIZE = 200
+    ROW_TESTS_SIZE = 200,
+    ROW_HOSTS_MAX = 3,
 };
 
 void grouping_deinit(struct grouping *grouping)
@@ -85,6 +87,9 @@ static bool note(struct grouping *grouping, struct group *group, const struct ca
                  bool is_chosen, bool is_seen)
 {
     group->total++;
+    sightings_add(&group->releases, entry->fields[CATALOG_RELEASE], entry->received,
+                  &grouping->arena);
+    sightings_add(&group->hosts, entry->fields[CATALOG_HOST], entry->received, &grouping->arena);
     if (is_chosen) {
         note_first(group, entry->received);
         note_input(grouping, group, entry->fields[CATALOG_INPUT], entry->input_size,
@@ -143,29 +148,36 @@ int grouping_finish(struct grouping *grouping)
 struct reading {
     struct grouping *grouping;
     const struct selection *selection;
+    const struct successors *successors;
 };
 
-static int read_entry(void *context, const struct catalog_entry *entry)
+static int read_entry(void *context, const struct catalog_entry *found)
 {
     const struct reading *reading = context;
-    struct group *group = grouping_get(reading->grouping, entry->fields[CATALOG_SIGNATURE]);
-    bool is_chosen = selection_matches(reading->selection, entry);
+    struct catalog_entry entry = successors_apply(reading->successors, found);
+    struct group *group = grouping_get(reading->grouping, entry.fields[CATALOG_SIGNATURE]);
+    bool is_chosen = selection_matches(reading->selection, &entry);
     if (group)
-        note(reading->grouping, group, entry, is_chosen,
-             is_chosen && entry->state != CATALOG_PRUNED);
+        note(reading->grouping, group, &entry, is_chosen,
+             is_chosen && entry.state != CATALOG_PRUNED);
     return 0;
 }
 
-/* Nothing is known any more of the runs and the programs of these. */
+/* Nothing is known any more of the runs, the programs and the hosts of these. */
 static void read_history(void *context, const struct catalog_history *history)
 {
     const struct reading *reading = context;
     const struct selection *selection = reading->selection;
-    struct group *group = grouping_get(reading->grouping, history->signature);
+    struct group *group =
+        grouping_get(reading->grouping, successors_follow(reading->successors, history->signature));
     if (!group)
         return;
     group->total += history->count;
-    if (history->first_seen >= selection->since && !*selection->run && !selection->program)
+    sightings_add(&group->releases, history->release, history->first_seen,
+                  &reading->grouping->arena);
+    if (history->first_seen >= selection->since && !*selection->run && !selection->program &&
+        !selection->host &&
+        (!selection->release || selection_fits(selection->release, history->release)))
         note_first(group, history->first_seen);
 }
 
@@ -183,13 +195,18 @@ static int complete(struct catalog *catalog, struct group *group)
 static int read_catalog(struct grouping *grouping, struct view *view)
 {
     struct catalog *catalog = &view->store.catalog;
-    struct reading reading = {grouping, &view->selection};
+    AUTO_SUCCESSORS struct successors successors = {0};
+    int result = successors_read(&successors, catalog);
+    if (result < 0)
+        return result;
+    struct reading reading = {grouping, &view->selection, &successors};
     struct catalog_query all = {.range = CATALOG_AFTER,
                                 .fields = selection_fields(&view->selection) |
                                           CATALOG_FIELD(PROGRAM) | CATALOG_FIELD(TEST) |
-                                          CATALOG_FIELD(INPUT)};
-    int result = catalog_scan(catalog, &all, read_entry, &reading)
-                     ?: catalog_scan_history(catalog, read_history, &reading);
+                                          CATALOG_FIELD(INPUT) | CATALOG_FIELD(RELEASE) |
+                                          CATALOG_FIELD(HOST)};
+    result = catalog_scan(catalog, &all, read_entry, &reading)
+                 ?: catalog_scan_history(catalog, read_history, &reading);
     size_t position = 0;
     for (struct group *group;
          result >= 0 && (group = table_next(&grouping->by_signature, &position));)
@@ -258,6 +275,8 @@ static void merge(struct grouping *grouping, struct group *into, const struct gr
     into->last_seen = group->last_seen > into->last_seen ? group->last_seen : into->last_seen;
     note_first(into, group->first_seen);
     note_input(grouping, into, group->input, group->input_size, group->input_program);
+    sightings_merge(&into->releases, &group->releases, &grouping->arena);
+    sightings_merge(&into->hosts, &group->hosts, &grouping->arena);
     merge_names(grouping, &into->programs, &group->programs, GROUP_PROGRAMS_MAX);
     merge_names(grouping, &into->tests, &group->tests, GROUP_TESTS_MAX);
 }
@@ -319,6 +338,20 @@ void group_add_causes(struct buffer *out, const struct group *group)
         escape_format(out, "  on %s", group->input);
 }
 
+void group_add_spread(struct buffer *out, const struct group *group)
+{
+    const struct sightings *hosts = &group->hosts;
+    if (group->releases.count)
+        escape_format(out, "  since %s", sightings_first_release(&group->releases));
+    else if (hosts->count < 2)
+        return;
+    for (size_t i = 0; i < hosts->count && i < ROW_HOSTS_MAX; i++)
+        escape_format(out, i ? ", %s" : "  at %s", hosts->items[i].name);
+    if (hosts->count > ROW_HOSTS_MAX)
+        buffer_printf(out, " and %s%zu more", hosts->has_more ? "over " : "",
+                      hosts->count - ROW_HOSTS_MAX);
+}
+
 static json_t *time_or_null(uint64_t microseconds)
 {
     return microseconds && microseconds != UINT64_MAX ? listing_json_time(microseconds)
@@ -328,7 +361,7 @@ static json_t *time_or_null(uint64_t microseconds)
 json_t *group_json(const struct group *group)
 {
     /* clang-format off */
-    return json_pack("{so sI sI so so so sI so so so so so ss so so}",
+    return json_pack("{so sI sI so so so sI so so so so so ss so so so so}",
         "signature", json_text(group->signature),
         "count", (json_int_t)group->count,
         "total", (json_int_t)group->total,
@@ -343,6 +376,8 @@ json_t *group_json(const struct group *group)
         "position", json_text(group_position(group)),
         "latest", group->latest.state == CATALOG_STORED ? group_field(group, CATALOG_ID) : "",
         "tests", name_set_json(&group->tests),
-        "input", json_text(group->input));
+        "input", json_text(group->input),
+        "releases", sightings_json(&group->releases),
+        "hosts", sightings_json(&group->hosts));
     /* clang-format on */
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/cli/stored/name_set.h"
+#include "client/cli/stored/sightings.h"
 #include "client/cli/stored/view.h"
 #include "lib/base/table.h"
 
@@ -19,7 +20,8 @@ enum gravity {
 
 struct group {
     const char *signature;
-    uint64_t total; /* of all its reports, chosen or not */
+    uint64_t total; /* of all its reports, chosen or not, as are the next two */
+    struct sightings releases, hosts;
     /* Of the chosen reports that have not been pruned. */
     uint64_t seen, count /* the stored ones among those */, last_seen;
     struct name_set programs; /* by base name */
@@ -95,6 +97,9 @@ void group_add_headline(struct buffer *out, const struct group *group);
 
 /* Appends the smallest input and the first few tests, if there are any, to such a line. */
 void group_add_causes(struct buffer *out, const struct group *group);
+
+/* Appends "  since 1.3  at web1, web2" to such a line, if it has a release or several hosts. */
+void group_add_spread(struct buffer *out, const struct group *group);
 
 /* The object of `groups --format json`, or NULL without memory. */
 json_t *group_json(const struct group *group);

@@ -46,10 +46,12 @@ void selection_parse(struct selection *selection, const char *help,
          .given = &selection->has_since},
         {"until", 0, "TIME", "received before TIME", .time = &selection->until,
          .given = &selection->has_until},
-        {"program", 0, "PATTERN", "of a program with this name or path",
+        {"program", 0, "PATTERN", "of a program with this name or path, or started under it",
          .single = &selection->program},
         {"kind", 0, "PATTERN", "of this kind, such as heap-use-after-free",
          .single = &selection->kind},
+        {"release", 0, "PATTERN", "of this release", .single = &selection->release},
+        {"host", 0, "PATTERN", "from this host", .single = &selection->host},
         {"group", 0, "SIGNATURE", "of this bug; the start of a signature is enough",
          .read = read_group, .context = selection},
         {"run", 0, "ID", "of " RUN_HELP, .read = read_run, .context = selection->run},
@@ -82,8 +84,14 @@ void selection_parse_runs(struct selection *selection, const char *help,
 
 bool selection_is_all(const struct selection *selection)
 {
-    return !selection->has_since && !selection->has_until && !selection->program &&
-           !selection->kind && !*selection->group && !*selection->run;
+    return !selection->has_since && !selection->has_until && !*selection->run &&
+           !selection_is_of_reports(selection);
+}
+
+bool selection_is_of_reports(const struct selection *selection)
+{
+    return selection->program || selection->kind || selection->release || selection->host ||
+           *selection->group;
 }
 
 static bool starts(const char *text, const char *start)
@@ -208,13 +216,39 @@ unsigned selection_fields(const struct selection *selection)
 {
     return CATALOG_FIELD(SIGNATURE) | (*selection->run ? CATALOG_FIELD(RUN) : 0) |
            (selection->kind ? CATALOG_FIELD(KIND) : 0) |
-           (selection->program ? CATALOG_FIELD(PROGRAM) : 0);
+           (selection->release ? CATALOG_FIELD(RELEASE) : 0) |
+           (selection->host ? CATALOG_FIELD(HOST) : 0) |
+           (selection->program ? CATALOG_FIELD(PROGRAM) | CATALOG_FIELD(STARTED_AS) : 0);
 }
 
 /* A name such as "a[1]" is also its own pattern. */
-static bool fits(const char *pattern, const char *text)
+bool selection_fits(const char *pattern, const char *text)
 {
     return strcmp(pattern, text) == 0 || fnmatch(pattern, text, 0) == 0;
+}
+
+static bool fits_path(const char *pattern, const char *path)
+{
+    return selection_fits(pattern, strchr(pattern, '/') ? path : file_base_name(path));
+}
+
+/* A title, as in "nginx: worker process", starts with the name. A login shell has a dash first. */
+static bool fits_program(const char *pattern, const struct catalog_entry *entry)
+{
+    if (fits_path(pattern, entry->fields[CATALOG_PROGRAM]))
+        return true;
+    const char *word = entry->fields[CATALOG_STARTED_AS];
+    char name[CATALOG_FIELD_MAX];
+    struct span start = span_before(span_of(word), ": ");
+    span_skip(&start, "-");
+    snprintf(name, sizeof name, "%.*s", (int)span_size(start), start.at);
+    return *word && (fits_path(pattern, word) || fits_path(pattern, name));
+}
+
+/* A NULL pattern takes all. No other takes a report that lacks the field, not even "*". */
+static bool fits_field(const char *pattern, const char *text)
+{
+    return !pattern || (*text && selection_fits(pattern, text));
 }
 
 /* The reports of a run inside another are the outer one's too. */
@@ -236,13 +270,12 @@ bool selection_matches_run(const struct selection *selection, const struct run_r
 bool selection_matches(const void *criteria, const struct catalog_entry *entry)
 {
     const struct selection *selection = criteria;
-    const char *program = entry->fields[CATALOG_PROGRAM];
     return entry->received >= selection->since &&
            (!selection->has_until || entry->received < selection->until) &&
            starts(entry->fields[CATALOG_SIGNATURE], selection->group) &&
            has_run(selection, entry->fields[CATALOG_RUN]) &&
-           (!selection->kind || fits(selection->kind, entry->fields[CATALOG_KIND])) &&
-           (!selection->program ||
-            fits(selection->program,
-                 strchr(selection->program, '/') ? program : file_base_name(program)));
+           (!selection->kind || selection_fits(selection->kind, entry->fields[CATALOG_KIND])) &&
+           fits_field(selection->release, entry->fields[CATALOG_RELEASE]) &&
+           fits_field(selection->host, entry->fields[CATALOG_HOST]) &&
+           (!selection->program || fits_program(selection->program, entry));
 }

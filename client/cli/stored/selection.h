@@ -13,7 +13,7 @@ enum {
 struct selection {
     uint64_t since, until;
     bool has_since, has_until;
-    const char *program, *kind; /* patterns */
+    const char *program, *kind, *release, *host; /* patterns */
     /* The start of each, until selection_complete has made it whole. */
     char group[SELECTION_KEY_SIZE], run[SELECTION_KEY_SIZE];
     bool lacks_version; /* the group was given as digits alone */
@@ -40,6 +40,12 @@ void selection_parse_runs_in(struct selection *selection, struct command_line li
 #define SELECTION_HELP SELECTION_TIME_HELP " A PATTERN can have *, ? and [...].\n\n"
 
 bool selection_is_all(const struct selection *selection);
+
+/* Whether it asks for something that only a report has, and not a run. */
+bool selection_is_of_reports(const struct selection *selection);
+
+/* Whether the text fits a PATTERN of the options. */
+bool selection_fits(const char *pattern, const char *text);
 
 /* Takes a signature or its start, with or without the version. False if it is neither. */
 bool selection_set_group(struct selection *selection, const char *text);

@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
+#include "client/cli/common/progress_bar.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
@@ -14,7 +15,6 @@
 
 enum {
     TICK_MICROSECONDS = 100 * 1000,
-    BAR_WIDTH = 30,
 };
 
 struct job {
@@ -29,7 +29,6 @@ struct driver {
     sigset_t original_mask;
     struct job jobs[POOL_JOBS_MAX];
     size_t started, ended;
-    uint64_t last_drawn;
 };
 
 /* Returns whether any word had the mark. */
@@ -110,17 +109,6 @@ static int tend(struct driver *driver, struct job *job)
     return !job->pid && driver->started < pool->inputs.count ? start_job(driver, job) : 0;
 }
 
-static void draw_progress(struct driver *driver)
-{
-    static const char full[BAR_WIDTH + 1] = "##############################";
-    size_t count = driver->pool->inputs.count;
-    if (clock_monotonic() - driver->last_drawn < TICK_MICROSECONDS)
-        return;
-    driver->last_drawn = clock_monotonic();
-    fprintf(stderr, "\r[%-*.*s] %zu/%zu", BAR_WIDTH, (int)(driver->ended * BAR_WIDTH / count), full,
-            driver->ended, count);
-}
-
 int pool_execute(const struct environment *environment, void *context)
 {
     static const int awaited_signals[] = {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
@@ -135,23 +123,21 @@ int pool_execute(const struct environment *environment, void *context)
     }
     sigprocmask(SIG_BLOCK, &awaited, &driver.original_mask);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0});
-    bool has_bar = isatty(STDERR_FILENO);
+    struct progress_bar bar = {0};
     int error = 0, ending = 0;
     while (!ending) {
         for (size_t i = 0; i < driver.pool->jobs && error == 0; i++)
             error = tend(&driver, &driver.jobs[i]);
         if (error < 0 || driver.ended == driver.pool->inputs.count)
             break;
-        if (has_bar)
-            draw_progress(&driver);
+        progress_bar_draw(&bar, driver.ended, driver.pool->inputs.count);
         int number = sigtimedwait(&awaited, NULL, &(struct timespec){0, TICK_MICROSECONDS * 1000});
         ending = number > 0 && number != SIGCHLD ? number : 0;
     }
     for (size_t i = 0; i < driver.pool->jobs; i++)
         if (driver.jobs[i].pid)
             end_job(&driver, &driver.jobs[i]);
-    if (has_bar)
-        fputs("\r\033[K", stderr);
+    progress_bar_erase(&bar);
     if (ending && raise(ending) == 0)
         sigprocmask(SIG_UNBLOCK, &awaited, NULL);
     _exit(error < 0 || ending ? EXIT_CANNOT_CHECK : EXIT_SUCCESS);

@@ -1,0 +1,34 @@
+/* Putting better copies in the place of stored reports, a batch at a time.
+ *
+ * The copies are written into a folder "replacing-NAME" of the store, and synced. Only then does
+ * one rename exchange each with the stored folder, so a reader or a power cut finds the old report
+ * or the new one, and never neither. The old ones are removed once the exchange is on the disk. */
+#pragma once
+
+#include "lib/store/store.h"
+#include "lib/store/sync.h"
+
+struct replacements {
+    struct store *store;
+    int folder, reports; /* the batch's, or -1 while it is empty. The first is locked */
+    char name[48];
+    struct replacement *items;
+    size_t count;
+    uint64_t started;
+    struct sync_group unsynced;
+    struct arena arena;
+    uint64_t replaced;
+    uint64_t overtaken; /* another process had replaced or removed them first */
+};
+
+/* Also removes the batches of processes that were killed. */
+void replacements_init(struct replacements *batch, struct store *store);
+
+/* Adds a copy of the item, for the stored report whose store_measure was `old_size` before it was
+ * read. It may finish the batch. */
+int replacements_add(struct replacements *batch, struct store_item *item, uint64_t old_size);
+
+/* Carries out the batch, waits for the disk, and leaves it empty even after an error. -EBUSY if a
+ * suspended process has the store's lock, and -EINVAL if the file system cannot exchange folders.
+ */
+int replacements_finish(struct replacements *batch);
