@@ -34,6 +34,7 @@ static const struct command commands[] = {
     {"export", command_export, "write bugs as annotations, Markdown, HTML, SARIF or JUnit XML"},
     {"import", command_import, "take in the reports of other stores, or of exports"},
     {"resolve", command_resolve, "give names to stored reports that lack them"},
+    {"forward", command_forward, "send the reports to Sentry"},
     {"triage", command_triage, "run a command on a folder of inputs, and sum up by bug"},
     {"prune", command_prune, "remove reports and cached indexes"},
     {"submit", command_submit, "push a raw report in JSON"},

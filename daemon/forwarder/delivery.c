@@ -48,6 +48,8 @@ static int load_counted(struct store *store, const struct ledger_item *item, str
     report->tool = copy_field(report, &entry, CATALOG_TOOL);
     report->run = copy_field(report, &entry, CATALOG_RUN);
     report->test = copy_field(report, &entry, CATALOG_TEST);
+    report->release = copy_field(report, &entry, CATALOG_RELEASE);
+    report->host = copy_field(report, &entry, CATALOG_HOST);
     report->process.program = copy_field(report, &entry, CATALOG_PROGRAM);
     copy_top(report, &entry);
     return report_check(report);

@@ -216,7 +216,7 @@ static uint64_t pause_of(long status, const struct reply *reply)
         seconds = reply->retry_after;
     if (seconds < 0 && status == 429)
         seconds = DEFAULT_PAUSE_SECONDS;
-    if (seconds > SENTRY_PAUSE_SECONDS_MAX)
+    if (seconds > (double)SENTRY_PAUSE_SECONDS_MAX)
         seconds = SENTRY_PAUSE_SECONDS_MAX;
     return seconds > 0 ? (uint64_t)(seconds * MICROSECONDS_PER_SECOND) : 0;
 }

@@ -340,6 +340,20 @@ interruption, run it again. See also *CHOOSING REPORTS*.
 *-w*, *--wait*
 	First wait for the reports that are pending or spooled.
 
+## forward
+
+*symctl forward* [*--follow*] [*--all-users*]
+
+Send each report that has not been sent yet to the Sentry in *SYMD_SENTRY_DSN*.
+The exit status is 1 if one was refused or is still to send. *symd-forwarder*(8)
+has the variables and the unit.
+
+*--follow*
+	Go on as reports come, and retry without end.
+
+*--all-users*
+	For root: forward every store of the system service, each as its user.
+
 ## triage
 
 *symctl triage* [_option_...] _folder_ *--* _command_ [_argument_...]
@@ -631,6 +645,9 @@ see the reports that it was asked to check.
 
 *SYMD_DEFER*
 	The default of *--defer*.
+
+*SYMD_SENTRY_DSN*
+	Where *forward* sends reports. It is a secret.
 
 *NO_COLOR*
 	Turns colour off.

@@ -9,6 +9,7 @@ import pytest
 
 from glibc_versions import too_new_symbols
 from harness import BUILD, PROGRAMS, ROOT, SYMCTL, marked_line, run
+from sentry_mock import Sentry
 
 pytestmark = pytest.mark.opt_in
 BARE_DEBIAN = ROOT / "mk/bare-debian.sh"
@@ -70,6 +71,9 @@ def check_main_job(bare, compiled, symctl):
     assert re.search(rf"#0 .* refund_due .*free.c:{marked_line(SOURCE, 'fault')}", finding.stderr)
     groups = bare.shell(f"{start} groups").stdout
     assert "read_gauge" in groups and "refund_due" in groups
+    with Sentry() as sentry:
+        bare.shell(f"export SYMD_SENTRY_DSN={sentry.dsn}; {start} forward")
+    assert "read_gauge" in str(sentry.events) and "refund_due" in str(sentry.events)
 
 
 def test_tarball_needs_no_root_and_no_package(bare, compiled):
@@ -99,7 +103,7 @@ def test_package_brings_all_that_it_needs(bare, compiled):
     shutil.copy(built("symd_{version}_*.deb"), bare.root / "tmp/symd.deb")
     bare.shell("apt-get update; apt-get install -y --no-install-recommends /tmp/symd.deb")
     check_main_job(bare, compiled, "symctl")
-    for unit in bare.root.glob("usr/lib/systemd/*/symd.service"):
+    for unit in bare.root.glob("usr/lib/systemd/*/symd*.service"):
         for program in re.findall(r"^Exec\w+=(\S+)", unit.read_text(), re.M):
             bare.shell(f"test -x {program}")
 

@@ -24,6 +24,7 @@ int command_watch(int argc, char **argv);
 int command_export(int argc, char **argv);
 int command_import(int argc, char **argv);
 int command_resolve(int argc, char **argv);
+int command_forward(int argc, char **argv);
 int command_triage(int argc, char **argv);
 int command_prune(int argc, char **argv);
 int command_submit(int argc, char **argv);
