@@ -36,7 +36,7 @@ LIBRARIES_daemon/fetch = $(call found,debuginfod)
 LIBRARIES_daemon/forwarder = $(call found,curl)
 LIBRARIES_daemon/indexer/elf = $(call found,dw elf isal zstd lzma)
 LIBRARIES_daemon/indexer/types = $(call found,dw elf)
-LIBRARIES_daemon/walker = $(call found,dw elf)
+LIBRARIES_daemon/walker = $(call found,dw elf z iberty)
 
 # link_program(more flags). The archives among the prerequisites bring their libraries.
 define link_program

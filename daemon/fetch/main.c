@@ -15,6 +15,7 @@
 
 struct fetch {
     const char *build_id, *destination, *scratch, *size_limit;
+    bool wants_program;
 };
 
 static const char help[] =
@@ -50,8 +51,9 @@ static int download(const struct fetch *fetch)
     if (fetch->size_limit)
         limit_size(client, fetch->size_limit);
     AUTO_FREE char *path = NULL;
-    AUTO_CLOSE int fd =
-        debuginfod_find_debuginfo(client, (const unsigned char *)fetch->build_id, 0, &path);
+    const unsigned char *id = (const unsigned char *)fetch->build_id;
+    AUTO_CLOSE int fd = fetch->wants_program ? debuginfod_find_executable(client, id, 0, &path)
+                                             : debuginfod_find_debuginfo(client, id, 0, &path);
     debuginfod_end(client);
     return fd < 0 ? fd : rename(path, fetch->destination) < 0 ? negative_errno() : 0;
 }
@@ -64,6 +66,8 @@ int main(int argc, char **argv)
         {"scratch", 's', "FOLDER", "Work in this folder, on the destination's file system",
          .text = &fetch.scratch},
         {"size-limit", 'l', "BYTES", "Refuse a larger file", .text = &fetch.size_limit},
+        {"program", 'p', NULL, "Download the program or library itself",
+         .given = &fetch.wants_program},
         {0}};
     struct command_line line = {"BUILD-ID DESTINATION", help, rows,
                                 .operands = {&fetch.build_id, &fetch.destination}};

@@ -5,10 +5,12 @@
 
 #include "daemon/walker/arguments.h"
 #include "lib/base/cleanup.h"
-#include "proto/crash_notes.h"
+#include "lib/base/hash.h"
+#include "lib/raw/reported_mark.h"
 
 enum {
     SEGMENTS_MAX = 1 << 22,
+    NOTE_LISTS_MAX = 16,
     NOTE_SIZE_MAX = 256 << 20,
     /* Where the fields are in the notes of a 64-bit process. */
     STATUS_SIGNAL = 12,
@@ -19,14 +21,15 @@ enum {
     PROCESS_NAME_SIZE = 16,
     SIGNAL_CODE = 8,
     SIGNAL_DETAIL = 16,
+    X86_64_THREAD_POINTER_WORD = 21,
 };
 
 struct reader {
     struct target *target;
     struct report *report;
     struct fatal_signal *signal;
-    bool has_signal_details, has_all_notes;
-    uint64_t entry; /* the address at which the program started */
+    bool has_all_notes;
+    uint64_t random; /* the address of the bytes that the kernel gave the program */
     struct file_name_entry file_name;
     char name[PROCESS_NAME_SIZE];
 };
@@ -52,6 +55,8 @@ static void read_thread(struct reader *reader, struct bytes note)
         return;
     if (!target->thread_count)
         reader->signal->number = cursor_u16(field_at(&field, note, STATUS_SIGNAL));
+    if (!target->thread_count && target->architecture->machine == EM_X86_64)
+        target->thread_pointer = words[X86_64_THREAD_POINTER_WORD];
     struct snapshot_thread *thread =
         arena_append(&target->arena, &target->threads, &target->thread_count, sizeof *thread);
     if (!thread)
@@ -59,6 +64,13 @@ static void read_thread(struct reader *reader, struct bytes note)
     thread->frozen.id = (int)(cursor_u32(field_at(&field, note, STATUS_ID)) & INT_MAX);
     thread->frozen.has_state = true;
     thread_state_from_kernel(target->architecture, words, &thread->frozen.state);
+}
+
+static void read_thread_pointer(struct reader *reader, struct bytes note)
+{
+    struct cursor field = cursor_over(note);
+    if (reader->target->thread_count == 1)
+        reader->target->thread_pointer = cursor_u64(&field);
 }
 
 static void read_process(struct reader *reader, struct bytes note)
@@ -73,9 +85,9 @@ static void read_process(struct reader *reader, struct bytes note)
 static void read_signal(struct reader *reader, struct bytes note)
 {
     struct cursor field;
-    if (reader->has_signal_details)
+    if (reader->target->has_signal_details)
         return;
-    reader->has_signal_details = true;
+    reader->target->has_signal_details = true;
     reader->signal->code = (int)cursor_u32(field_at(&field, note, SIGNAL_CODE));
     reader->signal->address = cursor_u64(field_at(&field, note, SIGNAL_DETAIL));
     reader->signal->sender = (int)cursor_u32(field_at(&field, note, SIGNAL_DETAIL));
@@ -88,7 +100,9 @@ static void read_auxiliary_vector(struct reader *reader, struct bytes note)
         if (type == AT_SYSINFO_EHDR)
             reader->target->vdso = value;
         else if (type == AT_ENTRY)
-            reader->entry = value;
+            reader->target->entry = value;
+        else if (type == AT_RANDOM)
+            reader->random = value;
         else if (type == AT_EXECFN)
             reader->file_name =
                 (struct file_name_entry){value, (uint64_t)(rest.at - note.data) - 2 * sizeof value};
@@ -113,12 +127,20 @@ static void read_files(struct reader *reader, struct bytes note)
 }
 
 static const struct {
-    uint32_t type;
+    uint32_t type, name_size;
     void (*read)(struct reader *reader, struct bytes note);
 } note_types[] = {
-    {NT_PRSTATUS, read_thread},       {NT_PRPSINFO, read_process}, {NT_SIGINFO, read_signal},
-    {NT_AUXV, read_auxiliary_vector}, {NT_FILE, read_files},
+    {NT_PRSTATUS, sizeof "CORE", read_thread}, {NT_PRPSINFO, sizeof "CORE", read_process},
+    {NT_SIGINFO, sizeof "CORE", read_signal},  {NT_AUXV, sizeof "CORE", read_auxiliary_vector},
+    {NT_FILE, sizeof "CORE", read_files},      {NT_ARM_TLS, sizeof "LINUX", read_thread_pointer},
 };
+
+static void add_to_identity(struct reader *reader, uint64_t hash)
+{
+    uint8_t *id = reader->report->id, input[WIRE_ID_SIZE + sizeof hash];
+    memcpy(mempcpy(input, id, WIRE_ID_SIZE), &hash, sizeof hash);
+    hash_bytes_wide(input, sizeof input, id);
+}
 
 static uint64_t padded(uint32_t size)
 {
@@ -131,18 +153,19 @@ static bool read_notes(struct reader *reader, const Elf64_Phdr *segment)
     AUTO_BUFFER struct buffer note = {0};
     for (uint64_t at = 0; at < segment->p_filesz;) {
         Elf64_Nhdr header;
-        if (!target_read_file(reader->target, segment->p_offset + at, &header, sizeof header) ||
+        if (!target_read_core(reader->target, segment->p_offset + at, &header, sizeof header) ||
             !header.n_namesz || header.n_descsz > NOTE_SIZE_MAX)
             return false;
         uint64_t start = at + sizeof header + padded(header.n_namesz);
         at = start + padded(header.n_descsz);
         for (size_t i = 0; i < COUNT_OF(note_types); i++) {
-            if (note_types[i].type != header.n_type || header.n_namesz != sizeof "CORE")
+            if (note_types[i].type != header.n_type || note_types[i].name_size != header.n_namesz)
                 continue;
             if (!buffer_reserve(&note, header.n_descsz) ||
-                !target_read_file(reader->target, segment->p_offset + start, note.data,
+                !target_read_core(reader->target, segment->p_offset + start, note.data,
                                   header.n_descsz))
                 return false;
+            add_to_identity(reader, hash_bytes(note.data, header.n_descsz));
             note_types[i].read(reader, (struct bytes){(const uint8_t *)note.data, header.n_descsz});
         }
     }
@@ -151,14 +174,7 @@ static bool read_notes(struct reader *reader, const Elf64_Phdr *segment)
 
 static int read_header(struct target *target, Elf64_Ehdr *header, struct report *report)
 {
-    /* zstd, lz4, xz and gzip */
-    static const char *const compressed[] = {"\x28\xb5\x2f\xfd", "\x04\x22\x4d\x18", "\3757zXZ",
-                                             "\x1f\x8b"};
-    bool is_whole = target_read_file(target, 0, header, sizeof *header);
-    for (size_t i = 0; i < COUNT_OF(compressed); i++)
-        if (memcmp(header, compressed[i], strlen(compressed[i])) == 0)
-            return report_fail(report, -EINVAL,
-                               "it is compressed: unpack it first, as `coredumpctl dump` does");
+    bool is_whole = target_read_core(target, 0, header, sizeof *header);
     if (memcmp(header, ELFMAG, SELFMAG) != 0)
         return report_fail(report, -EINVAL, "it is not a core file: it does not start as ELF does");
     if (!is_whole)
@@ -182,18 +198,16 @@ static uint64_t count_segments(struct target *target, const Elf64_Ehdr *header)
     Elf64_Phdr first;
     if (header->e_phnum != PN_XNUM)
         return header->e_phnum;
-    if (target_read_file(target, header->e_shoff, &section, sizeof section))
+    if (target_read_core(target, header->e_shoff, &section, sizeof section))
         return section.sh_info;
-    return target_read_file(target, header->e_phoff, &first, sizeof first)
+    return target_read_core(target, header->e_phoff, &first, sizeof first)
                ? (first.p_offset - header->e_phoff) / sizeof first
                : 0;
 }
 
 static void add_segment(struct target *target, const Elf64_Phdr *header)
 {
-    const struct target_segment *last =
-        target->segment_count ? &target->segments[target->segment_count - 1] : NULL;
-    if (last && header->p_vaddr <= last->start)
+    if (!header->p_memsz)
         return;
     struct target_segment *segment =
         arena_append(&target->arena, &target->segments, &target->segment_count, sizeof *segment);
@@ -208,20 +222,62 @@ static uint64_t read_segments(struct reader *reader, const Elf64_Ehdr *header)
     uint64_t count = count_segments(reader->target, header);
     count = count < SEGMENTS_MAX ? count : SEGMENTS_MAX;
     uint64_t size = header->e_phoff + count * sizeof(Elf64_Phdr);
-    Elf64_Phdr segment, notes = {0};
+    Elf64_Phdr segment;
+    size_t note_lists = 0;
     for (uint64_t i = 0;
-         i < count && target_read_file(reader->target, header->e_phoff + i * sizeof segment,
+         i < count && target_read_core(reader->target, header->e_phoff + i * sizeof segment,
                                        &segment, sizeof segment);
          i++) {
         if (segment.p_type == PT_LOAD)
             add_segment(reader->target, &segment);
-        else if (segment.p_type == PT_NOTE && !notes.p_filesz)
-            notes = segment;
+        else if (segment.p_type == PT_NOTE && note_lists++ < NOTE_LISTS_MAX)
+            reader->has_all_notes &= read_notes(reader, &segment);
         if (segment.p_filesz && segment.p_offset + segment.p_filesz > size)
             size = segment.p_offset + segment.p_filesz;
     }
-    reader->has_all_notes &= read_notes(reader, &notes);
     return size;
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+    const struct target_segment *a = left, *b = right;
+    return (a->start > b->start) - (a->start < b->start);
+}
+
+/* The kernel can write the segments, and the list of files, in order of size. That list lacks the
+ * anonymous memory, and what the mappings permit. */
+static void complete_mappings(struct target *target)
+{
+    struct mappings *mappings = &target->mappings;
+    if (target->segment_count)
+        qsort(target->segments, target->segment_count, sizeof *target->segments, compare_starts);
+    mappings_sort(mappings);
+    for (size_t i = 0, file = 0, file_count = mappings->count; i < target->segment_count; i++) {
+        const struct target_segment *segment = &target->segments[i];
+        while (file < file_count && mappings->items[file].end <= segment->start)
+            file++;
+        struct mapping anonymous = {segment->start, segment->start + segment->size,
+                                    .is_code = segment->is_code};
+        if (file < file_count && mappings->items[file].start < anonymous.end)
+            mappings->items[file].is_code |= segment->is_code;
+        else
+            mappings_add(mappings, anonymous, span_of(""));
+    }
+    mappings_sort(mappings);
+}
+
+/* Two runs in containers without address randomization can have the same notes. The program's
+ * stack protector is made of these bytes, so the id gets too few bits to give them away. If the
+ * crash handler has put the start of its report's id there, this one starts the same. */
+static void add_random_bytes(struct reader *reader)
+{
+    struct reported_mark mark;
+    if (!target_read(reader->target, reader->random, &mark, sizeof mark))
+        return;
+    add_to_identity(reader, (uint32_t)hash_bytes(&mark, sizeof mark));
+    bool is_reported = mark.outcome == REPORTED_MARK_SENT || mark.outcome == REPORTED_MARK_SPOOLED;
+    if (is_reported && memcmp(mark.id, (uint8_t[sizeof mark.id]){0}, sizeof mark.id) != 0)
+        memcpy(reader->report->id, mark.id, sizeof mark.id);
 }
 
 static int compare_ids(const void *left, const void *right)
@@ -249,43 +305,19 @@ static void complete_threads(struct reader *reader)
     }
 }
 
-static void describe_signal(const struct reader *reader)
+int core_read(struct target *target, struct report *report)
 {
-    struct report *report = reader->report;
-    struct fatal_signal *signal = reader->signal;
-    if (!signal_name(signal->number)) {
-        signal->number = 0;
-        return;
-    }
-    signal->receiver = (int)report->process.pid;
-    char memory[THREAD_REGISTERS_TEXT_SIZE];
-    struct phrase text = phrase_over(memory, sizeof memory);
-    if (reader->has_signal_details)
-        signal_add_title(signal, &text);
-    report->kind = signal_kind(signal->number);
-    report->title = text.size ? report_copy_text(report, text.text, text.size) : report->kind;
-    const struct thread_state *state = &reader->target->threads->frozen.state;
-    const char *cause = signal_cause(signal, reader->target->architecture, state);
-    note_add(report, SIGNAL_NOTE, signal_name(signal->number));
-    if (cause)
-        note_add(report, CAUSE_NOTE, cause);
-    text = phrase_over(memory, sizeof memory);
-    thread_state_describe(reader->target->architecture, state, &text);
-    note_add(report, REGISTERS_NOTE, text.text);
-}
-
-int core_read(struct target *target, struct fatal_signal *signal, struct report *report)
-{
-    struct reader reader = {target, report, signal, .has_all_notes = true};
+    struct reader reader = {target, report, &target->signal, .has_all_notes = true};
     Elf64_Ehdr header = {0};
     struct stat status = {0};
-    fstat(target->fd, &status);
+    fstat(target->core, &status);
     target->written_ns = file_stamp_of(&status).modified_ns;
     if (read_header(target, &header, report) < 0)
         return report_check(report);
     uint64_t size = (uint64_t)status.st_size, whole_size = read_segments(&reader, &header);
     const char *damage = "it is damaged";
-    if (size < whole_size)
+    bool is_truncated = size < whole_size && target->memory < 0;
+    if (is_truncated)
         damage = arena_printf(&report->arena, "it is truncated to %" PRIu64 " of %" PRIu64 " bytes",
                               size, whole_size);
     if (!target->thread_count)
@@ -293,15 +325,17 @@ int core_read(struct target *target, struct fatal_signal *signal, struct report 
             report, -EINVAL,
             "%s, and its list of threads is missing: check `ulimit -c` and the room on the disk",
             damage);
-    describe_signal(&reader);
+    if (!signal_name(target->signal.number))
+        target->signal.number = 0;
+    target->signal.receiver = (int)report->process.pid;
+    complete_mappings(target);
+    add_random_bytes(&reader);
     if (!reader.has_all_notes)
         note_missing(report, "%s, and may have had more than these %zu threads", damage,
                      target->thread_count);
-    else if (size < whole_size)
+    else if (is_truncated)
         note_missing(report, "%s, so some of its memory is missing", damage);
-    const struct mapping *program = mappings_find(&target->mappings, reader.entry);
-    report->process.program =
-        arena_printf(&report->arena, "%s", program ? program->path : reader.name);
+    report->process.program = arena_printf(&report->arena, "%s", reader.name);
     arguments_read(target, reader.file_name, report);
     complete_threads(&reader);
     report->arena.failed |= target->arena.failed || target->mappings.arena.failed;

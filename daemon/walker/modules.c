@@ -1,18 +1,14 @@
 #include "daemon/walker/modules.h"
 
-#include <elfutils/libdwelf.h>
-#include <stdio.h>
-
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
-#include "lib/raw/image_copy.h"
 #include "lib/raw/module.h"
+#include "proto/walker.h"
 
 enum {
     SEGMENTS_MAX = 64,
     NOTES_SIZE_MAX = 4096,
     NEIGHBOURS_SEARCHED = 8,
-    DESCRIPTORS_SEARCHED = 1024,
 };
 
 static bool read_segments(struct walked_module *module, memory_reader *read, void *context,
@@ -39,7 +35,7 @@ static bool read_from_file(void *fd, uint64_t offset, void *out, size_t size)
 /* False if the file is not mapped as its headers say: it is then data, or another build. */
 static bool lay_out(struct walked_module *module)
 {
-    const struct mapping *first = module->first;
+    const struct mapping *first = module->file;
     for (size_t i = 0; i < module->segment_count; i++) {
         const ElfW(Phdr) *segment = &module->segments[i];
         if (segment->p_type != PT_LOAD)
@@ -70,6 +66,32 @@ static void read_build_id(struct walked_module *module)
     }
 }
 
+/* A loader of huge pages moves segments to anonymous memory, or to a file of its own. The path is
+ * then only in the mappings that it has left, of which those of the data come last. */
+static void find_own_file(struct walked_module *module)
+{
+    const struct mapping *found = NULL;
+    for (size_t i = 0; i < module->segment_count; i++) {
+        const ElfW(Phdr) *segment = &module->segments[i];
+        uint64_t address = module->bias + segment->p_vaddr;
+        const struct mapping *there = mappings_find(&module->target->mappings, address);
+        if (segment->p_type == PT_LOAD && segment->p_filesz && there && *there->path == '/' &&
+            address - there->start + there->offset == segment->p_offset)
+            found = there;
+    }
+    module->file = found ?: module->file;
+}
+
+/* A core can lack the page with a module's headers. */
+static int open_for_headers(struct target *target, const char *path)
+{
+    if (*path != '/')
+        return -1;
+    return file_open_regular(
+        AT_FDCWD, target->has_root ? arena_printf(&target->arena, WALKER_ROOT "%s", path) : path,
+        0);
+}
+
 static void add_module(struct target *target, const struct mapping *first, struct modules *modules)
 {
     struct walked_module module = {target, first, .start = first->start,
@@ -79,11 +101,12 @@ static void add_module(struct target *target, const struct mapping *first, struc
         if (!lay_out(&module))
             return;
         read_build_id(&module);
+        find_own_file(&module);
     } else {
         char byte;
         AUTO_CLOSE int fd = target->live_id || target_read(target, first->start, &byte, 1)
                                 ? -1
-                                : file_open_regular(AT_FDCWD, first->path, 0);
+                                : open_for_headers(target, first->path);
         if (fd < 0 || !read_segments(&module, read_from_file, &fd, 0) || !lay_out(&module))
             return;
     }
@@ -97,6 +120,9 @@ static void add_module(struct target *target, const struct mapping *first, struc
 static bool may_start_module(const struct mappings *mappings, size_t number)
 {
     const struct mapping *first = &mappings->items[number];
+    const struct mapping *next = number + 1 < mappings->count ? first + 1 : NULL;
+    if (!*first->path)
+        return first->is_code || (next && next->start == first->end && next->is_code);
     if (first->offset || *first->path != '/' ||
         (span_starts(span_of(first->path), "/dev/") &&
          !span_starts(span_of(first->path), "/dev/shm/")))
@@ -109,11 +135,11 @@ static bool may_start_module(const struct mappings *mappings, size_t number)
 
 struct modules modules_find_all(struct target *target)
 {
-    struct modules modules = {0};
+    struct modules modules = {.target = target};
     const struct mappings *mappings = &target->mappings;
     struct mapping *vdso = target->vdso ? arena_allocate(&target->arena, 1, sizeof *vdso) : NULL;
     if (vdso)
-        *vdso = (struct mapping){.start = target->vdso, .path = "[vdso]"};
+        *vdso = (struct mapping){.start = target->vdso, .path = VDSO_NAME};
     for (size_t i = 0; i <= mappings->count && modules.count < WIRE_MODULES_MAX - 1; i++) {
         const struct mapping *next = i < mappings->count ? &mappings->items[i] : NULL;
         if (vdso && (!next || vdso->start <= next->start)) {
@@ -139,93 +165,4 @@ struct walked_module *modules_at(struct modules modules, uint64_t address)
     return modules.count ? bsearch(&address, modules.items, modules.count, sizeof *modules.items,
                                    compare_with_address)
                          : NULL;
-}
-
-static bool has_build_id(Elf *elf, const struct build_id *id)
-{
-    const void *bytes;
-    return dwelf_elf_gnu_build_id(elf, &bytes) == id->size &&
-           memcmp(bytes, id->bytes, id->size) == 0;
-}
-
-/* Without a build-id, nothing in a core proves that a file is the one that was loaded. If it is
- * older than the core, its tables are used, but not its names. */
-static void try_file(struct walked_module *module, const char *path)
-{
-    const struct target *target = module->target;
-    struct file_stamp stamp;
-    AUTO_CLOSE int fd = module->elf ? -1 : file_open_stamped(path, &stamp);
-    if (fd < 0)
-        return;
-    Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
-    elf_cntl(elf, ELF_C_FDDONE);
-    bool is_proven = module->build_id.size ? has_build_id(elf, &module->build_id)
-                     : target->live_id     ? stamp.inode == module->first->inode
-                                           : target->trusts_files;
-    module->has_doubtful_file = !is_proven && !module->build_id.size && !target->live_id;
-    if (is_proven) {
-        module->source = path;
-        module->stamp = stamp;
-    }
-    if (is_proven || (module->has_doubtful_file && stamp.modified_ns <= target->written_ns))
-        module->elf = elf;
-    else
-        elf_end(elf);
-}
-
-/* The process may be in a container, and its file deleted or in a memfd. */
-static void try_files_of_process(struct walked_module *module)
-{
-    struct arena *arena = &module->target->arena;
-    const struct mapping *first = module->first;
-    int id = module->target->live_id;
-    try_file(module, arena_printf(arena, "/proc/%d/root%s", id, first->path));
-    try_file(module, first->path);
-    try_file(module, arena_printf(arena, "/proc/%d/exe", id));
-    try_file(module, arena_printf(arena, "/proc/%d/map_files/%jx-%jx", id, (uintmax_t)first->start,
-                                  (uintmax_t)first->end));
-    for (int fd = 0; !module->elf && fd < DESCRIPTORS_SEARCHED; fd++) {
-        char path[64];
-        snprintf(path, sizeof path, "/proc/%d/fd/%d", id, fd);
-        if (file_stamp_at(path).inode == first->inode)
-            try_file(module, arena_printf(arena, "%s", path));
-    }
-}
-
-static void try_files_of_core(struct walked_module *module)
-{
-    try_file(module, module->first->path);
-    char core[PATH_MAX];
-    ssize_t size = module->build_id.size ? readlink("/proc/self/fd/0", core, sizeof core - 1) : -1;
-    if (size <= 0)
-        return;
-    core[size] = '\0';
-    try_file(module,
-             arena_printf(&module->target->arena, "%.*s%s", (int)(file_base_name(core) - core),
-                          core, file_base_name(module->first->path)));
-}
-
-static void copy_from_memory(struct walked_module *module)
-{
-    struct image_source source = {module->segments, module->segment_count, module->bias,
-                                  target_read, module->target};
-    size_t size = image_copy_size(&source);
-    uint8_t *copy = size ? calloc(size, 1) : NULL;
-    if (copy && image_copy_fill(&source, copy, size)) {
-        module->copy = (struct bytes){copy, size};
-        module->elf = elf_memory((char *)copy, size);
-    } else {
-        free(copy);
-    }
-}
-
-void modules_open(struct walked_module *module)
-{
-    if (module->is_open)
-        return;
-    module->is_open = true;
-    if (*module->first->path == '/')
-        (module->target->live_id ? try_files_of_process : try_files_of_core)(module);
-    if (!module->elf && module->is_in_memory)
-        copy_from_memory(module);
 }

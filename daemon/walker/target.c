@@ -9,22 +9,22 @@ void target_deinit(struct target *target)
     arena_deinit(&target->arena);
 }
 
-static const struct target_page *load_page(struct target *target, uint64_t number)
+static const struct target_page *load_page(struct target *target, int fd, uint64_t number)
 {
     struct target_page *page = &target->pages[number % TARGET_PAGES_KEPT];
-    if (page->number != number + 1) {
-        ssize_t size =
-            pread(target->fd, page->bytes, TARGET_PAGE_SIZE, (off_t)(number * TARGET_PAGE_SIZE));
+    if (page->number != number + 1 || page->fd != fd) {
+        ssize_t size = pread(fd, page->bytes, TARGET_PAGE_SIZE, (off_t)(number * TARGET_PAGE_SIZE));
         page->number = number + 1;
+        page->fd = fd;
         page->size = size < 0 ? 0 : (size_t)size;
     }
     return page;
 }
 
-bool target_read_file(struct target *target, uint64_t offset, void *out, size_t size)
+static bool read_pages(struct target *target, int fd, uint64_t offset, void *out, size_t size)
 {
     for (size_t done = 0; done < size;) {
-        const struct target_page *page = load_page(target, (offset + done) / TARGET_PAGE_SIZE);
+        const struct target_page *page = load_page(target, fd, (offset + done) / TARGET_PAGE_SIZE);
         size_t start = (offset + done) % TARGET_PAGE_SIZE;
         if (start >= page->size)
             return false;
@@ -33,6 +33,11 @@ bool target_read_file(struct target *target, uint64_t offset, void *out, size_t 
         done += step;
     }
     return true;
+}
+
+bool target_read_core(struct target *target, uint64_t offset, void *out, size_t size)
+{
+    return read_pages(target, target->core, offset, out, size);
 }
 
 static int compare_with_address(const void *address, const void *item)
@@ -52,8 +57,8 @@ static const struct target_segment *find_segment(const struct target *target, ui
 bool target_read(void *context, uint64_t address, void *out, size_t size)
 {
     struct target *target = context;
-    if (target->live_id)
-        return target_read_file(target, address, out, size);
+    if (target->memory >= 0)
+        return read_pages(target, target->memory, address, out, size);
     for (size_t done = 0; done < size;) {
         const struct target_segment *segment = find_segment(target, address + done);
         uint64_t start = segment ? address + done - segment->start : 0;
@@ -61,7 +66,7 @@ bool target_read(void *context, uint64_t address, void *out, size_t size)
             return false;
         uint64_t left = segment->stored_size - start;
         size_t step = left < size - done ? (size_t)left : size - done;
-        if (!target_read_file(target, segment->offset + start, (char *)out + done, step))
+        if (!target_read_core(target, segment->offset + start, (char *)out + done, step))
             return false;
         done += step;
     }

@@ -16,6 +16,8 @@
 
 #define SYSTEM_DEBUG_ROOT "/usr/lib/debug"
 #define SUFFIX_DEBUG ".debug"
+/* Of a downloaded program or library. With this ending it is evicted as a debug file is. */
+#define SUFFIX_FETCHED_PROGRAM ".program" SUFFIX_DEBUG
 #define FETCHED_ROOT "debuginfod" /* a debug root for downloaded files */
 
 enum {

@@ -150,6 +150,13 @@ static const char *const later_source_marks[] = {
     "/scudo/",
 };
 
+/* The first part of the path of a package in Go's standard library. */
+static const char go_packages[] =
+    " archive bufio bytes cmp compress container context crypto database debug embed encoding"
+    " errors expvar flag fmt go hash html image index internal io iter log maps math mime net os"
+    " path plugin reflect regexp runtime slices sort strconv strings structs sync syscall testing"
+    " text time unicode unique vendor weak ";
+
 static const char *const system_folders[] = {"/usr/lib/", "/usr/lib64/", "/lib/", "/lib64/"};
 
 static bool is_listed(const char *list, const char *word, size_t length)
@@ -234,6 +241,16 @@ static bool has_version_1(const struct report *report)
     return span_starts(span_of(report->signature), SIGNATURE_V1);
 }
 
+/* Go's names are like "sync.fatal" and "net/http.serve". Some of its assembly has bare ones. */
+static bool is_go_runtime(const char *name, const char *file)
+{
+    bool is_assembly = file_has_suffix(file, ".s");
+    if (is_assembly && (strstr(file, "/src/runtime/") || strstr(file, "/src/internal/")))
+        return true;
+    return (is_assembly || !*file || file_has_suffix(file, ".go")) && strchr(name, '.') &&
+           is_listed(go_packages, name, strcspn(name, strchr(name, '/') ? "/" : "."));
+}
+
 static bool is_later_runtime(const struct stack_walk *walk, const char *module, const char *file)
 {
     const struct source_frame *source = walk->place.source;
@@ -241,6 +258,7 @@ static bool is_later_runtime(const struct stack_walk *walk, const char *module, 
     size_t scope = strcspn(name, ":");
     return is_listed(later_modules, module, strcspn(module, ".-")) ||
            is_listed(name[scope] ? later_scopes : allocator_names, name, scope) ||
+           is_go_runtime(name, file) ||
            starts_with_any(function, later_prefixes, COUNT_OF(later_prefixes)) ||
            has_any(file, later_source_marks, COUNT_OF(later_source_marks)) ||
            (!has_debug_info(source) && !strchr(function, '(') &&

@@ -116,9 +116,14 @@ static void raise_descriptor_limit(void)
 
 int sandbox_enter(int channel, uint64_t memory_limit)
 {
+    return sandbox_enter_keeping(channel, channel, memory_limit);
+}
+
+int sandbox_enter_keeping(int channel, int last_fd, uint64_t memory_limit)
+{
     for (int fd = STDERR_FILENO + 1; fd < channel; fd++)
         close(fd);
-    closefrom(channel + 1);
+    closefrom(last_fd + 1);
     raise_descriptor_limit();
     uint64_t data_limit;
     if (__builtin_add_overflow(data_in_use(), memory_limit, &data_limit))

@@ -10,3 +10,6 @@
  * it, to descriptors that come through it, and to standard error. Any other system call fails. If
  * this returns a negative errno, the caller must exit. */
 int sandbox_enter(int channel, uint64_t memory_limit);
+
+/* The same, but the descriptors from `channel` to `last_fd` all stay open. */
+int sandbox_enter_keeping(int channel, int last_fd, uint64_t memory_limit);

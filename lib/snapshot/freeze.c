@@ -76,13 +76,13 @@ static void hide_interruption(int id, const uint64_t *words)
 }
 
 /* The registers can be read once the thread has stopped. Waiting for that would take from it a
- * signal that it was about to get. */
-static int take_state(struct frozen_thread *thread, uint64_t deadline)
+ * signal that it was about to get. Returns -EAGAIN if it has not stopped yet. */
+static int take_state(struct frozen_thread *thread, bool is_late)
 {
     const struct architecture *architecture = architecture_of(native_machine());
     uint64_t words[THREAD_KERNEL_WORDS_MAX];
     struct iovec room = {words, sizeof words};
-    while (SYSTEM_CALL(ptrace, PTRACE_GETREGSET, thread->id, NT_PRSTATUS, &room) < 0) {
+    if (SYSTEM_CALL(ptrace, PTRACE_GETREGSET, thread->id, NT_PRSTATUS, &room) < 0) {
         siginfo_t end = {0};
         long error = SYSTEM_CALL(waitid, P_PID, thread->id, &end,
                                  WEXITED | WNOHANG | WNOWAIT | __WALL, NULL);
@@ -90,9 +90,7 @@ static int take_state(struct frozen_thread *thread, uint64_t deadline)
             thread->status.state = 'Z';
             return 0;
         }
-        if (transport_deadline(0) > deadline && !end.si_pid)
-            return 0;
-        SYSTEM_CALL(nanosleep, (&(struct kernel_time){0, NAP_NS}), NULL);
+        return is_late && !end.si_pid ? 0 : -EAGAIN;
     }
     if (!architecture || room.iov_len != architecture->kernel_word_count * sizeof *words)
         return -ENOEXEC;
@@ -102,17 +100,27 @@ static int take_state(struct frozen_thread *thread, uint64_t deadline)
     return 0;
 }
 
+/* No thread waits for a slower one to be seen to, since its call would fail if symctl were killed
+ * meanwhile. */
 static int stop_threads(struct frozen_thread *threads, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         if (threads[i].is_traced)
             SYSTEM_CALL(ptrace, PTRACE_INTERRUPT, threads[i].id);
-    uint64_t deadline = transport_deadline(PATIENCE_MS);
-    int error = 0;
-    for (size_t i = 0; i < count && !error; i++)
-        if (threads[i].is_traced)
-            error = take_state(&threads[i], deadline);
-    return error;
+    for (uint64_t deadline = transport_deadline(PATIENCE_MS);;) {
+        bool is_late = transport_deadline(0) > deadline, are_all_taken = true;
+        for (struct frozen_thread *thread = threads; thread < threads + count; thread++) {
+            if (!thread->is_traced || thread->has_state || thread->status.state == 'Z')
+                continue;
+            int error = take_state(thread, is_late);
+            if (error < 0 && error != -EAGAIN)
+                return error;
+            are_all_taken &= error == 0;
+        }
+        if (are_all_taken)
+            return 0;
+        SYSTEM_CALL(nanosleep, (&(struct kernel_time){0, NAP_NS}), NULL);
+    }
 }
 
 /* A folder of threads has a link for each, beside its own two. */

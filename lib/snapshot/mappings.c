@@ -4,8 +4,7 @@
 
 void mappings_add(struct mappings *mappings, struct mapping mapping, struct span path)
 {
-    if (mapping.start >= mapping.end ||
-        (mappings->count && mapping.start < mappings->items[mappings->count - 1].end))
+    if (mapping.start >= mapping.end)
         return;
     path.end -= span_ends(path, " (deleted)") ? strlen(" (deleted)") : 0;
     mapping.path = arena_copy_text(&mappings->arena, path.at, span_size(path));
@@ -13,6 +12,24 @@ void mappings_add(struct mappings *mappings, struct mapping mapping, struct span
         arena_append(&mappings->arena, &mappings->items, &mappings->count, sizeof mapping);
     if (item)
         *item = mapping;
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+    const struct mapping *a = left, *b = right;
+    return (a->start > b->start) - (a->start < b->start);
+}
+
+void mappings_sort(struct mappings *mappings)
+{
+    if (!mappings->count)
+        return;
+    qsort(mappings->items, mappings->count, sizeof *mappings->items, compare_starts);
+    size_t kept = 1;
+    for (size_t i = 1; i < mappings->count; i++)
+        if (mappings->items[i].start >= mappings->items[kept - 1].end)
+            mappings->items[kept++] = mappings->items[i];
+    mappings->count = kept;
 }
 
 void mappings_parse(struct mappings *mappings, struct span text)
@@ -28,6 +45,7 @@ void mappings_parse(struct mappings *mappings, struct span text)
             span_take_decimal(&line, &mapping.inode))
             mappings_add(mappings, mapping, span_trim(line));
     }
+    mappings_sort(mappings);
 }
 
 static int compare_with_address(const void *address, const void *item)

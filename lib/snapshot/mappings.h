@@ -18,8 +18,11 @@ struct mappings {
     struct arena arena;
 };
 
-/* Copies the path. One that does not come after the last is left out. */
+/* Copies the path. Once all are added, they must be sorted. */
 void mappings_add(struct mappings *mappings, struct mapping mapping, struct span path);
+
+/* Of those that overlap, it keeps the first. */
+void mappings_sort(struct mappings *mappings);
 
 /* Adds the lines of /proc/PID/maps. */
 void mappings_parse(struct mappings *mappings, struct span text);

@@ -1,5 +1,6 @@
 #include "lib/snapshot/snapshot.h"
 
+#include <elf.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -99,15 +100,13 @@ static void *trace(void *argument)
     return NULL;
 }
 
-/* Ctrl-Z must not stop symctl meanwhile. */
+/* No signal may stop or end symctl meanwhile: the process would stay stopped, or see its calls
+ * fail. */
 static int run_tracer(struct capture *capture)
 {
-    sigset_t stops, before;
-    sigemptyset(&stops);
-    sigaddset(&stops, SIGTSTP);
-    sigaddset(&stops, SIGTTIN);
-    sigaddset(&stops, SIGTTOU);
-    pthread_sigmask(SIG_BLOCK, &stops, &before);
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
     pthread_t thread;
     capture->error = -ETIMEDOUT;
     int error = -pthread_create(&thread, NULL, trace, capture);
@@ -185,12 +184,26 @@ static int save(const struct capture *capture)
     return error ?: take_fd(&fd);
 }
 
+static uint64_t find_entry(int id)
+{
+    AUTO_BUFFER struct buffer vector = {0};
+    process_read_file(id, "auxv", &vector);
+    for (struct cursor rest = cursor_over(buffer_bytes(&vector));
+         cursor_left(&rest) && !rest.failed;) {
+        uint64_t type = cursor_u64(&rest), value = cursor_u64(&rest);
+        if (type == AT_ENTRY)
+            return value;
+    }
+    return 0;
+}
+
 static int capture_process(struct capture *capture, struct snapshot *snapshot)
 {
     struct snapshot_header *header = &capture->header;
     if ((snapshot->memory = task_open(header->live_id, "mem", O_RDONLY)) < 0)
         return snapshot->memory == -ESRCH ? -EPERM : snapshot->memory;
     snapshot->root = task_open(header->live_id, "root", O_PATH);
+    header->entry = find_entry(header->live_id);
     int error = process_read_file(header->live_id, "maps", &capture->maps);
     mappings_parse(&capture->mappings, buffer_span(&capture->maps));
     capture->freeze = calloc(1, sizeof *capture->freeze);

@@ -12,6 +12,7 @@ struct snapshot_header {
     int pid;
     int live_id; /* a thread through which /proc shows the process, even if its first has ended */
     size_t thread_count, maps_size;
+    uint64_t entry; /* where the program started, or 0 */
     bool is_cut;
 };
 
@@ -27,6 +28,7 @@ struct snapshot {
     int inner_pid;          /* in its own pid namespace */
     uid_t uid;
     uint64_t start_ms;
+    bool may_download; /* its taker sets this if the walk can wait for debuginfod */
 };
 
 #define AUTO_SNAPSHOT __attribute__((cleanup(snapshot_deinit)))

@@ -17,8 +17,8 @@ from shim_support import functions, notes
 pytestmark = [needs_kernel_cores, pytest.mark.sanitized]
 
 
-def core_of(symd, path, *options):
-    return json.loads(symd.ctl("core", "--format", "json", *options, path).stdout)
+def core_of(symd, path, *options, **more):
+    return json.loads(symd.ctl("core", "--format", "json", *options, path, **more).stdout)
 
 
 def dump(symd, folder, *command, env=None):
@@ -55,15 +55,13 @@ def test_deadlock(symd, deadlock_cores):
     (["handled", "raise", "fault"], at("fault", "fault"))], ids=lambda value: value[0])
 def test_crash_is_the_same_bug_as_the_crash_handler_saw(symd, compiled, tmp_path, words, place):
     core = dump(symd, tmp_path, threads_program(compiled), *words, env={"LD_PRELOAD": str(PRELOAD)})
-    seen, report = symd.show(), core_of(symd, core)
+    seen = symd.show()
+    assert core_of(symd, core) == seen and len(symd.list()) == 1
+    report = core_of(symd, core, env={"SYMD_DIR": str(tmp_path / "other")})
     assert place in places(report["stacks"][0])
-    assert report["signature"] == seen["signature"]
+    assert (report["signature"], report["title"]) == (seen["signature"], seen["title"])
     assert report["process"]["argv"] == seen["process"]["argv"]
-    # A core has only its last signal. The crash handler knows the fault that came before it.
-    is_handled = "handler" in notes(seen)
-    assert report["title"] == ("SEGV raised by the program" if is_handled else seen["title"])
-    differing = {"registers": None, "cause": None} if is_handled else {}
-    assert notes(report) | differing == notes(seen) | differing
+    assert notes(report) == notes(seen)
 
 
 @pytest.mark.parametrize("flags", [(), ("-Wl,--build-id=none",)], ids=["build-id", "none"])
@@ -116,9 +114,8 @@ def test_damage_never_brings_the_walker_down(daemon, deadlock_cores, tmp_path):
 def test_what_is_no_core(symd, compiled, tmp_path):
     (tmp_path / "empty").touch()
     (tmp_path / "packed").write_bytes(gzip.compress(b"\x7fELF"))
-    os.mkfifo(tmp_path / "pipe")
     for path, words in [("absent", "No such file"), ("empty", "not a core"), (".", "directory"),
-                        ("packed", "unpack it"), ("pipe", "not a regular file"),
+                        ("packed", "truncated in its first header"),
                         (threads_program(compiled), "a program or a library")]:
         result = symd.ctl("core", path, cwd=tmp_path, check=False)
         assert (result.returncode, result.stdout) == (1, "") and words in result.stderr

@@ -28,10 +28,9 @@ static void read_as_core(const uint8_t *data, size_t size)
     AUTO_CLOSE int fd = memfd_create("core", MFD_CLOEXEC);
     if (file_write_all(fd, data, size) < 0)
         abort();
-    struct target target = {.fd = fd};
-    struct fatal_signal signal = {0};
+    struct target target = {.core = fd, .memory = -1};
     AUTO_REPORT struct report report = report_empty();
-    if (core_read(&target, &signal, &report) == 0) {
+    if (core_read(&target, &report) == 0) {
         struct modules modules = modules_find_all(&target);
         for (size_t i = 0; i < modules.count; i++)
             copy_module(&modules.items[i]);

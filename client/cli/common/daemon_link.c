@@ -123,6 +123,23 @@ int daemon_link_init(struct daemon_link *link)
     return error;
 }
 
+int daemon_link_init_nameless(struct daemon_link *link)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    int error = daemon_link_init(link);
+    int fd = link->private_directory ? open(link->paths.socket, O_PATH | O_CLOEXEC) : -1;
+    if (fd > 0) {
+        file_remove_directory(AT_FDCWD, link->private_directory);
+        link->private_directory = NULL;
+        link->nameless_socket = fd;
+        link->paths.socket = arena_printf(&link->paths.arena, "/proc/self/fd/%d", fd);
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return error;
+}
+
 static void end_private_daemon(struct daemon_link *link, bool by_force)
 {
     cleanup_close(&link->lifeline);
@@ -148,6 +165,8 @@ void daemon_link_deinit(struct daemon_link *link)
     end_private_daemon(link, link->unresponsive);
     if (link->private_directory)
         file_remove_directory(AT_FDCWD, link->private_directory);
+    if (link->nameless_socket)
+        close(link->nameless_socket);
     paths_deinit(&link->paths);
     *link = (struct daemon_link){.lifeline = -1};
 }

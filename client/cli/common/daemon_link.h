@@ -11,6 +11,7 @@ struct daemon_link {
     pid_t private_pid;  /* 0 if the daemon is not ours */
     int lifeline;       /* the private daemon finishes its work and exits when this closes */
     const char *private_directory;
+    int nameless_socket;  /* 0, or the only way to a private daemon */
     bool unresponsive;    /* it missed a deadline, so later reports go straight to the spool */
     bool replaces_daemon; /* one that has died gets a private one in its place */
     bool submits_many;    /* one after another, so that none should wait for the disk */
@@ -21,6 +22,10 @@ struct daemon_link {
 /* All of these log their errors. */
 
 int daemon_link_init(struct daemon_link *link);
+
+/* The same, for a link that no other process uses. A private daemon's socket then has no name, so
+ * nothing is left of it however this process ends. */
+int daemon_link_init_nameless(struct daemon_link *link);
 
 /* Waits for a private daemon to store what it has, and to exit. */
 void daemon_link_deinit(struct daemon_link *link);

@@ -4,17 +4,17 @@
 #include <signal.h>
 
 #include "client/cli/common/daemon_link.h"
-#include "client/cli/present/present.h"
+#include "client/cli/stack/delivery.h"
 #include "client/cli/stack/walk.h"
 #include "client/cli/stored/listing.h"
 #include "lib/base/cleanup.h"
-#include "lib/base/hex.h"
 #include "lib/base/log.h"
 
 struct options {
     int pid; /* 0 for a core */
     const char *subject;
-    bool as_json, trusts_files;
+    bool as_json;
+    struct core_options core;
 };
 
 static const char stack_help[] =
@@ -25,10 +25,12 @@ static const char stack_help[] =
 
 static const char core_help[] =
     "Store and print the stack of every thread in a core file."
-    "\vThe program and its libraries are found at their paths, beside the core, or by "
+    "\vIt may be compressed, and - is standard input. The program and its libraries are found "
+    "under --sysroot, at their paths, beside the core, or by "
     "build-id.\n\nExamples:\n"
     "  symctl core core.4242\n"
-    "  coredumpctl dump server -o server.core && symctl core server.core";
+    "  symctl core --sysroot /srv/image core.4242.zst\n"
+    "  coredumpctl dump server | symctl core -";
 
 static int walk_process(int pid, struct report *report)
 {
@@ -37,26 +39,8 @@ static int walk_process(int pid, struct report *report)
     if (error == -ESRCH)
         log_message("there is no process %d, or it has ended: if it left a core, use `symctl core`",
                     pid);
+    snapshot.may_download = true;
     return error ?: walk_snapshot(&snapshot, 0, report);
-}
-
-static int print(struct daemon_link *link, const char *id, bool as_json)
-{
-    struct store store;
-    AUTO_BUFFER struct buffer out = {0};
-    int error = daemon_link_wait(link, WIRE_SELECT_ID, id);
-    if (error < 0)
-        return error;
-    /* Nothing here is a test to run again, and finding that out would read all the JSON. */
-    struct presentation how = present_default(STDOUT_FILENO);
-    how.with_cause = false;
-    if ((error = store_init(&store, link->paths.state, false)) == 0)
-        error =
-            as_json ? present_stored_json(&out, &store, id) : present_stored(&out, &store, id, how);
-    store_deinit(&store);
-    fputs(buffer_text(&out), stdout);
-    fflush(stdout);
-    return error;
 }
 
 static int run(struct options options)
@@ -65,14 +49,13 @@ static int run(struct options options)
     struct daemon_link link;
     /* Were SIGCHLD ignored, the walker would leave no status. */
     signal(SIGCHLD, SIG_DFL);
-    if (daemon_link_init(&link) < 0)
+    if (daemon_link_init_nameless(&link) < 0)
         return EXIT_FAILURE;
     int result = options.pid ? walk_process(options.pid, &report)
-                             : walk_core(options.subject, options.trusts_files, &report);
+                             : walk_core(options.subject, options.core, &report);
     report.run = getenv(ENV_RUN) ?: "";
-    char id[REPORT_ID_TEXT_SIZE];
-    if (result == 0 && (result = daemon_link_submit(&link, &report)) == 0)
-        result = print(&link, hex_encode(report.id, WIRE_ID_SIZE, id), options.as_json);
+    if (result == 0)
+        result = delivery_store_and_print(&link, &report, options.as_json);
     daemon_link_deinit(&link);
     return result == 0 ? EXIT_SUCCESS : result > 0 ? EXIT_NO_DAEMON : EXIT_FAILURE;
 }
@@ -106,10 +89,12 @@ int command_core(int argc, char **argv)
         format_option(&options.as_json),
         {"trust-files", 0, NULL,
          "where the core has no build-id for a module, take the names of the file at its path",
-         .given = &options.trusts_files},
+         .given = &options.core.trusts_files},
+        {"sysroot", 0, "DIR", "look for the program, its libraries and their debug files under DIR",
+         .single = &options.core.sysroot},
         {0}};
     struct command_line line = {"FILE", core_help, rows, .operands = {&options.subject},
-                                .missing = "name a core file"};
+                                .missing = "name a core file, or - for standard input"};
     command_line_parse(&line, argc, argv);
     return run(options);
 }

@@ -1,0 +1,118 @@
+#include "client/cli/stack/core_file.h"
+
+#include <elf.h>
+#include <signal.h>
+
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/input/unpacker.h"
+
+#define COPY_SIZE_MAX (INT64_C(1) << 40)
+
+enum {
+    BLOCK_SIZE = 64 << 10
+};
+
+/* /tmp is often in memory. */
+static const char *find_temporary_folder(void)
+{
+    const char *folder = getenv("TMPDIR");
+    if (folder && *folder)
+        return folder;
+    return access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
+}
+
+static int create_nameless_file(const char *folder)
+{
+    AUTO_BUFFER struct buffer path = {0};
+    buffer_printf(&path, "%s/symd-core.XXXXXX", folder);
+    int fd = mkostemp((char *)buffer_text(&path), O_CLOEXEC);
+    if (fd < 0)
+        return negative_errno();
+    unlink(path.data);
+    return fd;
+}
+
+/* Returns how much it read. That is less than a block only at the end, or with an `error`. */
+static size_t read_block(struct input *input, char *block, int *error)
+{
+    size_t size = 0;
+    ssize_t count = 0;
+    while (size < BLOCK_SIZE &&
+           (count = input->read(input, block + size, BLOCK_SIZE - size, INPUT_NO_TIMEOUT)) > 0)
+        size += (size_t)count;
+    *error = count < 0 ? (int)count : 0;
+    return size;
+}
+
+/* Most of a large core is zeros, which become holes. */
+static int write_block(int fd, const char *block, size_t size)
+{
+    if (size < BLOCK_SIZE || *block || memcmp(block, block + 1, size - 1) != 0)
+        return file_write_all(fd, block, size);
+    return lseek(fd, BLOCK_SIZE, SEEK_CUR) < 0 ? negative_errno() : 0;
+}
+
+/* Of what is no ELF file it copies one block, for the walker to refuse. */
+static int copy(struct input *input, int fd, int *read_error)
+{
+    char block[BLOCK_SIZE];
+    off_t total = 0;
+    for (bool goes_on = true; goes_on;) {
+        size_t size = read_block(input, block, read_error);
+        goes_on = size == BLOCK_SIZE && (total || memcmp(block, ELFMAG, SELFMAG) == 0);
+        total += (off_t)size;
+        int error = total > COPY_SIZE_MAX ? -EFBIG : write_block(fd, block, size);
+        if (error < 0)
+            return error;
+    }
+    return ftruncate(fd, total) < 0 ? negative_errno() : 0;
+}
+
+static int unpack(int source, const char *name, struct core_file *core)
+{
+    struct file_input packed = input_from_file(name, source);
+    AUTO_UNPACKER struct input *input = unpacker_create(&packed.input);
+    if (!input)
+        return log_error(-ENOMEM, "cannot read %s", name);
+    const char *folder = find_temporary_folder();
+    AUTO_CLOSE int fd = create_nameless_file(folder);
+    signal(SIGXFSZ, SIG_IGN);
+    int read_error = 0, error = fd < 0 ? fd : copy(input, fd, &read_error);
+    if (error < 0) {
+        log_message("cannot copy %s to %s: %s; set TMPDIR to a folder with room for the whole core",
+                    name, folder, strerror(-error));
+        return error;
+    }
+    if (read_error < 0 && lseek(fd, 0, SEEK_END) <= 0)
+        return read_error;
+    core->is_damaged = read_error < 0;
+    core->fd = take_fd(&fd);
+    return 0;
+}
+
+int core_file_open(const char *path, const char *name, struct core_file *core)
+{
+    AUTO_CLOSE int fd = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                               : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return log_error(negative_errno(), "cannot read %s", name);
+    if (isatty(fd)) {
+        log_message("%s is a terminal: name a core file, or pipe one in", name);
+        return -EINVAL;
+    }
+    *core = (struct core_file){.fd = -1, .owner = status.st_uid};
+    char start[SELFMAG];
+    if (lseek(fd, 0, SEEK_CUR) == 0 && pread(fd, start, SELFMAG, 0) == SELFMAG &&
+        memcmp(start, ELFMAG, SELFMAG) == 0) {
+        core->fd = take_fd(&fd);
+        return 0;
+    }
+    int error = unpack(fd, name, core);
+    /* The walker trusts no file without a build-id that is newer than the core. */
+    if (error == 0 && S_ISREG(status.st_mode))
+        futimens(core->fd, (struct timespec[]){status.st_atim, status.st_mtim});
+    return error;
+}

@@ -1,0 +1,131 @@
+#include "client/cli/stack/delivery.h"
+
+#include <stdio.h>
+
+#include "client/cli/present/present.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/escape.h"
+#include "lib/base/file.h"
+#include "lib/base/hex.h"
+#include "lib/base/log.h"
+#include "lib/base/span.h"
+#include "lib/finish/finish.h"
+#include "lib/local/local_cache.h"
+#include "lib/raw/reported_mark.h"
+#include "lib/report/mask.h"
+
+struct delivery {
+    struct report *report;
+    bool as_json;
+    struct presentation how;
+    struct store store;
+    char id[REPORT_ID_TEXT_SIZE];
+    struct buffer out;
+};
+
+/* A core has only the start of the id that the crash handler gave its report. */
+static bool find_earlier(struct daemon_link *link, struct delivery *delivery)
+{
+    static const uint8_t none[WIRE_ID_SIZE];
+    const uint8_t *id = delivery->report->id;
+    if (memcmp(id, none, sizeof none) == 0)
+        return false;
+    char start[REPORT_ID_TEXT_SIZE];
+    hex_encode(id, sizeof((struct reported_mark){0}).id, start);
+    daemon_link_try_to_wait(link, WIRE_SELECT_ID, start);
+    AUTO_DIRECTORY DIR *folder = NULL;
+    file_list_directory(delivery->store.reports, ".", &folder);
+    for (struct dirent *entry; folder && (entry = readdir(folder));) {
+        if (span_starts(span_of(entry->d_name), start) &&
+            strlen(entry->d_name) == REPORT_ID_TEXT_SIZE - 1) {
+            memcpy(delivery->id, entry->d_name, REPORT_ID_TEXT_SIZE);
+            return true;
+        }
+    }
+    return false;
+}
+
+static int show_stored(struct delivery *delivery)
+{
+    if (delivery->as_json)
+        return present_stored_json(&delivery->out, &delivery->store, delivery->id);
+    return present_stored(&delivery->out, &delivery->store, delivery->id, delivery->how);
+}
+
+static size_t count_names_and_lines(const struct report *report)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < report->stack_count; i++) {
+        for (size_t j = 0; j < report->stacks[i].frame_count; j++) {
+            const struct report_frame *frame = &report->stacks[i].frames[j];
+            if (frame->source_count)
+                count += (size_t)!!frame->source->function + !!frame->source->line;
+        }
+    }
+    return count;
+}
+
+/* Finishes the report here, and shows it unless `earlier`, which can be NULL, says as much. */
+static int show_best(struct delivery *delivery, const struct report *earlier)
+{
+    struct report *report = delivery->report;
+    AUTO_CACHE struct cache *cache = NULL;
+    AUTO_BUFFER struct buffer text = {0}, json = {0};
+    int error = local_cache_open((struct cache_options){0}, &cache);
+    if (error < 0)
+        return error;
+    report->received = earlier ? earlier->received : clock_real();
+    if (earlier) {
+        memcpy(report->id, earlier->id, sizeof report->id);
+        report->ignored_frames = arena_printf(&report->arena, "%s", earlier->ignored_frames);
+    }
+    if ((error = report_prepare(report)) < 0 ||
+        (error = report_finish_now(report, cache, &text, &json)) < 0)
+        return log_error(error, "cannot resolve report %s", delivery->id);
+    if (earlier && count_names_and_lines(report) <= count_names_and_lines(earlier))
+        return show_stored(delivery);
+    report_mask_json(&json);
+    if (delivery->as_json)
+        escape_bytes(&delivery->out, ESCAPE_LINES, json.data, json.size);
+    else
+        present_report(&delivery->out, report, buffer_bytes(&text), delivery->how);
+    return 0;
+}
+
+static int deliver(struct daemon_link *link, struct delivery *delivery)
+{
+    AUTO_REPORT struct report earlier = report_empty();
+    if (find_earlier(link, delivery) &&
+        store_load(&delivery->store, delivery->id, REPORT_FINISHED, &earlier) == 0) {
+        log_message("this crash has a report already, %s, and is not counted again", delivery->id);
+        return show_best(delivery, &earlier);
+    }
+    int result = daemon_link_submit(link, delivery->report);
+    if (result != 0)
+        return result;
+    hex_encode(delivery->report->id, WIRE_ID_SIZE, delivery->id);
+    if ((result = daemon_link_wait(link, WIRE_SELECT_ID, delivery->id)) < 0)
+        return result;
+    store_deinit(&delivery->store);
+    if ((result = store_init(&delivery->store, link->paths.state, false)) < 0)
+        return result;
+    /* The store only counts a report whose bug has enough of them. */
+    return store_has(&delivery->store, delivery->id) ? show_stored(delivery)
+                                                     : show_best(delivery, NULL);
+}
+
+int delivery_store_and_print(struct daemon_link *link, struct report *report, bool as_json)
+{
+    struct delivery delivery = {report, as_json, .how = present_default(STDOUT_FILENO)};
+    /* Nothing here is a test to run again, and finding that out would read all the JSON. */
+    delivery.how.with_cause = false;
+    int result = store_init(&delivery.store, link->paths.state, false);
+    if (result == 0)
+        result = deliver(link, &delivery);
+    fputs(buffer_text(&delivery.out), stdout);
+    fflush(stdout);
+    store_deinit(&delivery.store);
+    buffer_deinit(&delivery.out);
+    return result;
+}
