@@ -148,7 +148,7 @@ static void deliver_from_child(void *argument)
     delivery->result = send_or_spool(delivery);
 }
 
-static int deliver(const struct wire_writer *message, struct bytes rest, uint32_t pid,
+int deliver_report(const struct wire_writer *message, struct bytes rest, uint32_t pid,
                    unsigned deadline_ms)
 {
     if (process_is_private()) {
@@ -167,16 +167,6 @@ static int deliver(const struct wire_writer *message, struct bytes rest, uint32_
     if (delivery.result < 0)
         run_link_tell_blind(RUN_BLIND_NOT_STORED, NULL, -1);
     return delivery.result;
-}
-
-int deliver_report(const struct wire_writer *message, uint32_t pid, unsigned deadline_ms)
-{
-    return deliver(message, (struct bytes){0}, pid, deadline_ms);
-}
-
-int deliver_message(const struct wire_writer *message, struct bytes rest, unsigned deadline_ms)
-{
-    return deliver(message, rest, 0, deadline_ms);
 }
 
 int deliver_for_text(const struct wire_writer *message, uint32_t pid, unsigned deadline_ms,

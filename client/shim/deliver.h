@@ -12,14 +12,12 @@ enum {
 
 /* `message` holds a SUBMIT header and whole records, all the MODULEs among them. This sets the size
  * in the header, opens and passes the modules' files and, if there is no PROCESS record, writes one
- * in the room left in `message`.
+ * in the room left in `message`. `rest` may hold the end of its last record.
  *
  * Returns DELIVER_SENT or DELIVER_SPOOLED; -EPERM if the process is private; -EBADMSG or -E2BIG if
  * the daemon refused the report for good; or the spool's error. */
-int deliver_report(const struct wire_writer *message, uint32_t pid, unsigned deadline_ms);
-
-/* The same for a message that has its PROCESS record, and whose last record ends with `rest`. */
-int deliver_message(const struct wire_writer *message, struct bytes rest, unsigned deadline_ms);
+int deliver_report(const struct wire_writer *message, struct bytes rest, uint32_t pid,
+                   unsigned deadline_ms);
 
 /* Sends such a message as a RENDER request, to the daemon alone. Returns as symd_get_text does. */
 int deliver_for_text(const struct wire_writer *message, uint32_t pid, unsigned deadline_ms,

@@ -132,7 +132,8 @@ int symd_submit(struct symd_report *report, int deadline_ms)
 {
     if (!report)
         return -EINVAL;
-    return deliver_report(&report->message, report->pid, deadline_or_default(deadline_ms));
+    return deliver_report(&report->message, (struct bytes){0}, report->pid,
+                          deadline_or_default(deadline_ms));
 }
 
 int symd_get_text(struct symd_report *report, char *text, size_t size, int deadline_ms)

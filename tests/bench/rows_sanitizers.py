@@ -113,6 +113,7 @@ def passing_suite(bench: Bench) -> Iterator[Measurement]:
         "ASan": ("address", "", gtest),
         "TSan": ("thread", "", gtest),
         "ASan with no leak check": ("address", "detect_leaks=0", gtest),
+        "UBSan, an empty `main`": ("undefined", "", (nothing,)),
         "UBSan alone": ("undefined", "", gtest)}
     empty, program = bench.scratch / "empty.so", bench.scratch / "passes"
     output_of("gcc", "-shared", "-xc", "/dev/null", "-o", empty)
@@ -126,11 +127,14 @@ def passing_suite(bench: Bench) -> Iterator[Measurement]:
             [*run, sys.executable, Path(__file__).with_name("passing_suite.py"), program,
              str(PASSES), empty], env={"LSAN_OPTIONS": options}))
         hooked, preloaded, native = map(float, cost.output.read_text().split())
+        # So short a test shows even the loader's work for a library that does nothing.
+        is_shortest = (sanitizer, sources) == ("undefined", (nothing,))
         yield Measurement(f"{PASSES:,} tests that pass at once", f"{compiler}, {name}",
                           Quantity.TIME,
                           {SYMD: hooked + idle.seconds, NATIVE: native,
                            "an empty preload": preloaded},
-                          [Target(NATIVE, 1.03)])
+                          [Target("an empty preload", 1.1) if is_shortest
+                           else Target(NATIVE, 1.03)])
 
 
 def own_processes(pid: int) -> list[int]:

@@ -98,7 +98,7 @@ static int deliver_one(void)
     static uint8_t memory[4096];
     struct wire_writer message = {memory, sizeof memory, 0};
     wire_put_header(&message, WIRE_SUBMIT, (uint8_t[WIRE_ID_SIZE]){7});
-    return deliver_report(&message, 1, 10);
+    return deliver_report(&message, (struct bytes){0}, 1, 10);
 }
 
 START_TEST(the_routes_are_the_mailbox_and_the_socket_and_the_spool)

@@ -159,7 +159,8 @@ static void submit(void *argument)
     const struct crash *crash = argument;
     struct symd_report *report = crash->report;
     process_put_record(&report->message, report->pid);
-    int outcome = deliver_report(&report->message, report->pid, settings_deadline_ms());
+    int outcome =
+        deliver_report(&report->message, (struct bytes){0}, report->pid, settings_deadline_ms());
     if (outcome >= 0)
         reported_mark_set(outcome == DELIVER_SPOOLED ? REPORTED_MARK_SPOOLED : REPORTED_MARK_SENT,
                           report->message.data + WIRE_HEADER_SIZE - WIRE_ID_SIZE);

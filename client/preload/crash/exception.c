@@ -46,22 +46,6 @@ static const struct layout {
     {0x434c4e47432b2b00 /* CLNGC++ */, 96, 8},
 };
 
-/* A runtime that was linked into the program is only in its symbol table. */
-static uintptr_t find_in_program(const struct loaded_module *program)
-{
-    struct stat status;
-    int fd = system_open(AT_FDCWD, "/proc/self/exe", O_RDONLY);
-    size_t size = system_stat(fd, "", &status) == 0 ? (size_t)status.st_size : 0;
-    const uint8_t *file = size ? system_map_file(fd, size, PROT_READ, MAP_PRIVATE) : NULL;
-    system_close(fd);
-    if (!file)
-        return 0;
-    const ElfW(Sym) *symbol = symbol_table_find((struct bytes){file, size}, STT_FUNC, GET_GLOBALS);
-    uintptr_t address = symbol ? (uintptr_t)(program->wire.bias + symbol->st_value) : 0;
-    SYSTEM_CALL(munmap, file, size);
-    return address;
-}
-
 /* The runtime that matters is the one whose std::terminate is on the stack. */
 static uintptr_t find_runtime(const ucontext_t *context)
 {
@@ -80,7 +64,11 @@ static uintptr_t find_runtime(const ucontext_t *context)
         if (module.is_executable)
             program = module;
     }
-    return program.is_executable ? find_in_program(&program) : 0;
+    if (!program.is_executable)
+        return 0;
+    /* A runtime that was linked into the program is only in its symbol table. */
+    uintptr_t offset = symbol_table_look_up(program, STT_FUNC, GET_GLOBALS).st_value;
+    return offset ? (uintptr_t)program.wire.bias + offset : 0;
 }
 
 static const char *object_of(const char *header)

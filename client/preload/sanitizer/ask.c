@@ -47,26 +47,6 @@ static size_t number_module(struct request *request, struct known_module *module
     return number;
 }
 
-static void put_modules(struct request *request, struct wire_writer *writer)
-{
-    uint8_t owners[BATCH_MODULES_MAX];
-    size_t count = 0;
-    for (size_t i = 0; i < request->module_count; i++) {
-        struct known_module *module = request->modules[i];
-        int file = modules_open(module);
-        if (file >= 0) {
-            request->files[count] = file;
-            owners[count++] = (uint8_t)i;
-        }
-        wire_put_module(writer, &module->loaded.wire);
-    }
-    request->file_count = count;
-    size_t mark = wire_begin_record(writer, WIRE_DESCRIPTORS);
-    for (size_t i = 0; i < count; i++)
-        wire_put_integer(writer, owners[i], 2);
-    wire_end_record(writer, mark);
-}
-
 /* Takes as many of the questions as have room for their modules. */
 static struct bytes write_request(struct request *request, unsigned flags)
 {
@@ -77,7 +57,11 @@ static struct bytes write_request(struct request *request, unsigned flags)
     request->count = count;
     struct wire_writer writer = {workspace->message, sizeof workspace->message, 0};
     wire_put_header(&writer, WIRE_LOOKUP, (uint8_t[WIRE_ID_SIZE]){0});
-    put_modules(request, &writer);
+    for (size_t i = 0; i < request->module_count; i++) {
+        int file = modules_put(&writer, request->modules[i], i, true);
+        if (file >= 0)
+            request->files[request->file_count++] = file;
+    }
     for (size_t i = 0; i < count; i++) {
         const struct question *question = &request->questions[i];
         size_t mark = wire_begin_record(&writer, WIRE_QUERY);

@@ -63,8 +63,8 @@ static int submit(void)
     if (text.cut)
         wire_end_record(&message, wire_begin_record(&message, WIRE_TRUNCATED));
     description_end_with_log(&message, text.size);
-    return deliver_message(&message, (struct bytes){(uint8_t *)text.text, text.size},
-                           ask_daemon_has_failed() ? 0 : settings_deadline_ms());
+    return deliver_report(&message, (struct bytes){(uint8_t *)text.text, text.size}, 0,
+                          ask_daemon_has_failed() ? 0 : settings_deadline_ms());
 }
 
 void batch_end(bool is_dying)

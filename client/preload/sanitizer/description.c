@@ -60,15 +60,10 @@ size_t description_add_modules(struct wire_writer *message, int fds[WIRE_DESCRIP
         if (module->sent_in == serial)
             continue;
         module->sent_in = serial;
-        int fd = fds && fd_count < WIRE_DESCRIPTORS_MAX ? modules_open(module) : -1;
-        wire_put_module(message, &module->loaded.wire);
-        if (fd >= 0) {
+        int fd =
+            modules_put(message, module, module_count++, fds && fd_count < WIRE_DESCRIPTORS_MAX);
+        if (fds && fd >= 0)
             fds[fd_count++] = fd;
-            size_t mark = wire_begin_record(message, WIRE_DESCRIPTORS);
-            wire_put_integer(message, module_count, 2);
-            wire_end_record(message, mark);
-        }
-        module_count++;
     }
     return fd_count;
 }

@@ -56,10 +56,7 @@ static void take_piece(void *argument)
     const struct piece *piece = argument;
     look_at_confinement();
     state.has_printed = true;
-    if (piece->is_written)
-        transcript_copy(piece->runtime, piece->text);
-    else
-        transcript_write(piece->runtime, (char *)piece->text);
+    transcript_add(piece->runtime, piece->text, piece->is_written);
 }
 
 static bool hand_over(struct piece piece)

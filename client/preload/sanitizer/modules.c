@@ -111,14 +111,22 @@ void modules_find_all(void)
         modules_at((uintptr_t)map->l_ld);
 }
 
-int modules_open(struct known_module *module)
+/* A link, a rename or a removal changes a file's stamp, and the daemon files an index under that of
+ * the descriptor that it was built from. So the stamp is renewed. */
+int modules_put(struct wire_writer *message, struct known_module *module, size_t number,
+                bool with_file)
 {
-    struct file_stamp *stamp = &module->loaded.wire.stamp;
+    struct wire_module *wire = &module->loaded.wire;
     struct stat status;
-    int fd = module_open_file(&module->loaded.wire);
-    if (fd < 0 || !stamp->inode || system_stat(fd, "", &status) < 0)
-        return fd;
-    *stamp = file_stamp_of(&status);
+    int fd = with_file ? module_open_file(wire) : -1;
+    if (fd >= 0 && wire->stamp.inode && system_stat(fd, "", &status) == 0)
+        wire->stamp = file_stamp_of(&status);
+    wire_put_module(message, wire);
+    if (fd >= 0) {
+        size_t mark = wire_begin_record(message, WIRE_DESCRIPTORS);
+        wire_put_integer(message, number, 2);
+        wire_end_record(message, mark);
+    }
     return fd;
 }
 

@@ -19,9 +19,10 @@ struct known_module *modules_at(uintptr_t address);
 /* Makes the loaded libraries known, as many as there is room for. */
 void modules_find_all(void);
 
-/* Opens the module's file, and renews its stamp, which a link, a rename or a removal changes. The
- * daemon files an index under the stamp of the descriptor that it was built from. */
-int modules_open(struct known_module *module);
+/* Writes the module as the one with this `number` in a message. `with_file`, it opens its file, and
+ * records that a descriptor goes with it. Returns that descriptor, or a negative number. */
+int modules_put(struct wire_writer *message, struct known_module *module, size_t number,
+                bool with_file);
 
 /* Goes through them, from NULL to NULL. */
 struct known_module *modules_next(struct known_module *module);

@@ -50,34 +50,10 @@ static bool is_variable(const struct loaded_module *module, uintptr_t address)
            module_segment_at(module, address, PF_W).size >= sizeof(void *);
 }
 
-/* Empty if the file is out of reach. */
-static struct bytes map_file(struct loaded_module module)
-{
-    char path[PATH_MAX];
-    struct stat status;
-    module_identify_file(&module, path);
-    int fd = module.wire.stamp.inode ? module_open_file(&module.wire) : -1;
-    void *file = fd >= 0 && system_stat(fd, "", &status) == 0
-                     ? system_map_file(fd, (size_t)status.st_size, PROT_READ, MAP_PRIVATE)
-                     : NULL;
-    system_close(fd);
-    return (struct bytes){file, file ? (size_t)status.st_size : 0};
-}
-
-/* Its value is 0 if the file has no such symbol. */
-static ElfW(Sym) find_in_file(struct loaded_module module, unsigned type, const char *prefix)
-{
-    struct bytes file = map_file(module);
-    const ElfW(Sym) *found = file.size ? symbol_table_find(file, type, prefix) : NULL;
-    ElfW(Sym) symbol = found ? *found : (ElfW(Sym)){0};
-    SYSTEM_CALL(munmap, file.data, file.size);
-    return symbol;
-}
-
 /* A stripped file is known by one of libbacktrace's messages. */
 static bool file_has_libbacktrace(struct loaded_module module)
 {
-    struct bytes file = map_file(module);
+    struct bytes file = symbol_table_map_file(module);
     bool has_symbols = file.size && symbol_table_find(file, STT_FUNC, PRINTING_SYMBOL);
     bool found = has_symbols && symbol_table_find(file, STT_FUNC, GCC_SYMBOL);
     for (size_t i = 0; !has_symbols && !found && i + sizeof GCC_MESSAGE < file.size; i++)
@@ -114,7 +90,7 @@ static bool find_print_site(const struct runtime *runtime, const struct loaded_m
         ((adjacent - exported < NEARBY_SIZE && search(module, adjacent, ADJACENT_SIZE, site)) ||
          search(module, exported, NEARBY_SIZE, site)))
         return true;
-    ElfW(Sym) function = find_in_file(*module, STT_FUNC, PRINTING_SYMBOL);
+    ElfW(Sym) function = symbol_table_look_up(*module, STT_FUNC, PRINTING_SYMBOL);
     if (function.st_value &&
         search(module, module->wire.bias + function.st_value, function.st_size, site))
         return true;
@@ -145,7 +121,7 @@ static enum capture listen_to(struct runtime *runtime, const struct loaded_modul
         }
     } else {
         site.callback =
-            module->wire.bias + find_in_file(*module, STT_OBJECT, CALLBACK_SYMBOL).st_value;
+            module->wire.bias + symbol_table_look_up(*module, STT_OBJECT, CALLBACK_SYMBOL).st_value;
     }
     if (!is_variable(module, site.callback))
         return CAPTURE_ON_PRINT;

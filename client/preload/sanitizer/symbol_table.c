@@ -1,6 +1,7 @@
 #include "client/preload/sanitizer/symbol_table.h"
 
 #include "lib/raw/phrase.h"
+#include "lib/raw/system_call.h"
 
 /* Empty if it does not lie in the file, or is not aligned. */
 static struct bytes part_of(struct bytes file, uint64_t offset, uint64_t size, size_t alignment)
@@ -41,4 +42,26 @@ const ElfW(Sym) * symbol_table_find(struct bytes file, unsigned type, const char
                        part_of(file, names->sh_offset, names->sh_size, 1), type, prefix);
     }
     return NULL;
+}
+
+struct bytes symbol_table_map_file(struct loaded_module module)
+{
+    char path[PATH_MAX];
+    struct stat status;
+    module_identify_file(&module, path);
+    int fd = module.wire.stamp.inode ? module_open_file(&module.wire) : -1;
+    void *file = fd >= 0 && system_stat(fd, "", &status) == 0
+                     ? system_map_file(fd, (size_t)status.st_size, PROT_READ, MAP_PRIVATE)
+                     : NULL;
+    system_close(fd);
+    return (struct bytes){file, file ? (size_t)status.st_size : 0};
+}
+
+ElfW(Sym) symbol_table_look_up(struct loaded_module module, unsigned type, const char *prefix)
+{
+    struct bytes file = symbol_table_map_file(module);
+    const ElfW(Sym) *found = file.size ? symbol_table_find(file, type, prefix) : NULL;
+    ElfW(Sym) symbol = found ? *found : (ElfW(Sym)){0};
+    SYSTEM_CALL(munmap, file.data, file.size);
+    return symbol;
 }

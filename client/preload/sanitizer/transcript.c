@@ -196,21 +196,16 @@ static bool pass_on(struct runtime *runtime, const char *piece, enum cue cue)
     return last.is_posted;
 }
 
-void transcript_write(struct runtime *runtime, char *text)
+void transcript_add(struct runtime *runtime, const char *text, bool is_written)
 {
     enum cue cue = cue_find(runtime, text);
     bool is_posted = pass_on(runtime, text, cue);
-    if (!is_posted || !run_can_write(runtime, last.destination))
-        runtime->write(text);
-    runtime->remove_colours(text);
+    if (!is_written) {
+        if (!is_posted || !run_can_write(runtime, last.destination))
+            runtime->write(text);
+        runtime->remove_colours((char *)text);
+    }
     if (!is_posted)
-        batch_add(runtime, text, cue, last.destination == TO_RUN);
-}
-
-void transcript_copy(struct runtime *runtime, const char *text)
-{
-    enum cue cue = cue_find(runtime, text);
-    if (!pass_on(runtime, text, cue))
         batch_add(runtime, text, cue, last.destination == TO_RUN);
 }
 

@@ -7,11 +7,9 @@
 
 #include "client/preload/sanitizer/runtime.h"
 
-/* Takes text that the runtime was about to write, and has it written. Removes its colours. */
-void transcript_write(struct runtime *runtime, char *text);
-
-/* Takes a copy of text that the runtime writes itself. */
-void transcript_copy(struct runtime *runtime, const char *text);
+/* Takes a copy of the runtime's text. Unless it `is_written`, the runtime was about to write it:
+ * this then has it written, and removes its colours in place, as the runtime would have. */
+void transcript_add(struct runtime *runtime, const char *text, bool is_written);
 
 /* Says that nothing more belongs to the text so far. `is_dying` if a runtime ends the process. */
 void transcript_end(bool is_dying);
