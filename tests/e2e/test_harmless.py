@@ -192,7 +192,8 @@ def test_an_environment_that_is_too_large_to_add_to_fails_the_gate(symd, undefin
 
 @pytest.mark.parametrize("steps", [
     "large-handlers", "thread large-handlers", "own-stack thread large-handlers",
-    "tell-stack own-stack tell-stack thread tell-stack", "abort-returns raise-abort say"])
+    "tell-stack own-stack tell-stack thread tell-stack", "abort-returns raise-abort say",
+    "two-at-once say", "thread two-at-once say"])
 def test_the_programs_handlers_run_as_they_would(symd, plain, steps):
     result = gate(symd, plain, *steps.split())
     assert (result.stdout, result.returncode) == (native_output(plain, *steps.split()), 0)

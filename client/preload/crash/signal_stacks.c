@@ -8,7 +8,7 @@
 #include "client/preload/common/intercepted.h"
 #include "client/preload/common/next.h"
 #include "client/preload/common/stack_switch.h"
-#include "client/shim/registers.h"
+#include "client/shim/unwind.h"
 #include "lib/raw/run_link.h"
 #include "lib/raw/startup.h"
 
@@ -26,6 +26,7 @@ struct owner {
 enum {
     USABLE_SIZE = SIGNAL_STACK_SIZE - sizeof(struct owner),
     RED_ZONE = 128,
+    NESTED_FRAMES_MAX = 256,
     ORDINARY_STACK_MAX = 1 << 30,
     /* The kernel keeps twice this much free for the first thread's stack. */
     FIRST_STACK_SURE = 64 * 1024 * 1024,
@@ -47,20 +48,39 @@ static void use_stack(char *memory, struct owner *owner)
     SYSTEM_CALL(sigaltstack, (&(stack_t){memory, 0, USABLE_SIZE}), NULL);
 }
 
+static bool lies_on(const stack_t *stack, uintptr_t address)
+{
+    return address - (uintptr_t)stack->ss_sp < USABLE_SIZE;
+}
+
+/* Of two signals that come at once, the second interrupts the first on the signal stack. Then the
+ * place that counts is the one which the first has interrupted. 0 if that cannot be found. */
+static __attribute__((noinline)) uintptr_t find_interrupted_stack(const ucontext_t *context)
+{
+    struct unwinder unwinder = {0};
+    enum frame_kind kind;
+    unwind_start_at(&unwinder, context);
+    for (int depth = 0; lies_on(&context->uc_stack, unwinder.registers[REGISTER_SP]); depth++)
+        if (depth == NESTED_FRAMES_MAX || unwind_step(&unwinder, &kind) != UNWIND_MOVED)
+            return 0;
+    return unwinder.registers[REGISTER_SP];
+}
+
 /* Go takes over a signal stack that it finds, and its goroutines' stacks have no room for a
  * handler. So a handler moves only to the thread's ordinary stack, or to one near that. */
 void *signal_stacks_find_native(const ucontext_t *context)
 {
     const stack_t *stack = &context->uc_stack;
-    if (stack->ss_size != USABLE_SIZE ||
-        (uintptr_t)context - (uintptr_t)stack->ss_sp >= USABLE_SIZE || system_calls_are_barred)
+    if (stack->ss_size != USABLE_SIZE || !lies_on(stack, (uintptr_t)context) ||
+        system_calls_are_barred)
         return NULL;
     const struct owner *owner = (const void *)((const char *)stack->ss_sp + USABLE_SIZE);
     if (stack->ss_sp == first_stack)
         owner = &first_owner;
-    uintptr_t registers[REGISTER_COUNT] = {0};
-    (void)registers_of_context(context, registers);
-    uintptr_t top = (registers[REGISTER_SP] - RED_ZONE) & ~(uintptr_t)15;
+    uintptr_t interrupted = find_interrupted_stack(context);
+    if (!interrupted)
+        return NULL;
+    uintptr_t top = (interrupted - RED_ZONE) & ~(uintptr_t)15;
     return owner->frame - top + ORDINARY_STACK_MAX < 2UL * ORDINARY_STACK_MAX ? (void *)top : NULL;
 }
 
