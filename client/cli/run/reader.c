@@ -121,8 +121,10 @@ static void *read_mailbox(void *argument)
         }
         if (!stop_ms && reader->is_stopping)
             stop_ms = now;
-        /* While messages wait, a stream's silence may be the reader's own delay. */
-        int limit_ms = has_message ? 0 : streams_tend(&reader->streams, now);
+        /* While messages wait, even behind one that is still being written, a stream's silence may
+         * be the reader's own delay. */
+        bool is_idle = !has_message && inbox_is_empty(inbox);
+        int limit_ms = is_idle ? streams_tend(&reader->streams, now) : -1;
         if (stop_ms && (now - stop_ms > LAST_PART_MS ||
                         (!has_message && !streams_expect_more(&reader->streams)))) {
             inbox_close(inbox);
