@@ -9,9 +9,9 @@ from contextlib import closing
 
 import pytest
 
-from harness import FIXTURES, TIMEOUT, run, wait_until
+from harness import FIXTURES, PRELOAD, TIMEOUT, Symd, run, wait_until
 from sentry_mock import HANG_UP, KEY, Sentry
-from stores import empty_files, export_of, fill, id_of
+from stores import empty_files, export_of, fill, id_of, listed
 
 pytestmark = pytest.mark.sanitized
 
@@ -49,6 +49,22 @@ def test_once_beside_imports_prunes_and_a_new_catalog(symd, sentry):
     sentry.forward(symd)
     sentry.forward(symd, dsn=sentry.dsn.replace(KEY, "newkey"))
     assert [request.id for request in sentry.requests] == ids([5, 6, 1, 2])
+
+
+def test_a_crash_that_no_daemon_took_is_sent(symd, sentry):
+    crash = symd.run("sh", "-c", "ulimit -c 0; kill -SEGV $$", env={"LD_PRELOAD": str(PRELOAD)},
+                     check=False)
+    assert "spooled" in crash.stderr
+    sentry.forward(symd)
+    assert sentry.ids() == [crash.stderr.split()[-1]]
+
+
+def test_a_store_that_has_forwarded_can_be_imported(symd, sentry, tmp_path):
+    fill(symd, [1])
+    sentry.forward(symd)
+    other = Symd(tmp_path / "other")
+    other.ctl("import", symd.directory)
+    assert listed(other) == ids([1])
 
 
 def test_through_failures_of_the_server(symd, sentry):
