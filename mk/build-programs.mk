@@ -68,6 +68,7 @@ DROPIN := lib/filter lib/input lib/local $(REPORTS)
 
 $(eval $(call program,bin/symd,daemon/server/main.c,lib/service lib/store $(REPORTS)))
 $(eval $(call program,libexec/symd/symd-broker,daemon/broker/main.c,lib/service lib/config))
+$(eval $(call program,libexec/symd/symd-catcher,daemon/catcher/main.c,lib/snapshot lib/config))
 $(eval $(call program,libexec/symd/symd-fetch,daemon/fetch/main.c))
 $(eval $(call program,libexec/symd/symd-forwarder,daemon/forwarder/main.c,lib/store $(REPORTS)))
 $(eval $(call program,libexec/symd/symd-indexer,daemon/indexer/main.c, \

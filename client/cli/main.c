@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 
+#include "client/cli/catch/caught.h"
 #include "client/cli/common/command.h"
 #include "client/cli/stack/crashed.h"
 #include "client/cli/users.h"
@@ -11,6 +12,7 @@
 #include "lib/base/secrets.h"
 #include "lib/config/settings.h"
 #include "lib/raw/crashed.h"
+#include "proto/catcher.h"
 #include "proto/places.h"
 
 struct command {
@@ -23,6 +25,7 @@ static const struct command commands[] = {
     {"run", command_run, "run a command under symd, and print its reports"},
     {"stack", command_stack, "show every thread of a live process"},
     {"core", command_core, "show every thread in a core file"},
+    {"catch", command_catch, "have the kernel hand every crash to symd"},
     {"status", command_status, "show the daemon's health, queue, cache and counters"},
     {"list", command_list, "list the reports, oldest first"},
     {"show", command_show, "show one report"},
@@ -100,6 +103,8 @@ int main(int argc, char **argv)
     reserve_standard_streams();
     if (argc == 2 && strcmp(argv[1], CRASHED_OPTION) == 0)
         return crashed_add_threads();
+    if (argc == 2 && strcmp(argv[1], CAUGHT_OPTION) == 0)
+        return caught_report();
     argp_program_version = "symctl (symd) " SYMD_VERSION;
     argp_err_exit_status = EXIT_USAGE;
     struct choice choice = {0};

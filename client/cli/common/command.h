@@ -13,6 +13,7 @@ enum exit_status {
 int command_run(int argc, char **argv);
 int command_stack(int argc, char **argv);
 int command_core(int argc, char **argv);
+int command_catch(int argc, char **argv);
 int command_status(int argc, char **argv);
 int command_list(int argc, char **argv);
 int command_show(int argc, char **argv);
