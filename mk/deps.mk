@@ -5,7 +5,7 @@ BUILDING_GOALS := deps all demo install
 PACKAGE_LISTS = build \
 	$(if $(filter-out $(BUILDING_GOALS) tarball,$(MAKECMDGOALS))$(filter 1,$(words $(MAKECMDGOALS))),test) \
 	$(call needed_by,check-more check-sanitized,ci) $(call needed_by,lint tidy format check-planted,lint) \
-	$(call needed_by,check-aarch64 check-bare check-power-cuts,machines) \
+	$(call needed_by,check-aarch64 check-bare check-catch check-power-cuts bench,machines) \
 	$(call needed_by,check-aarch64,cross) $(call needed_by,tarball,$(if $(IS_CROSS),cross))
 
 .PHONY: deps

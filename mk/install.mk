@@ -66,6 +66,8 @@ install: all ## install under PREFIX (/usr/local), staged in DESTDIR if it is se
 	$(refresh_loader)
 
 uninstall: ## remove what install put there; reports, caches and configuration stay
+	if [ /run/symd-catch/symd-catcher -ef "$(INSTALL_ROOT)/libexec/symd/symd-catcher" ]; then \
+		"$(INSTALL_ROOT)/bin/symctl" catch off; fi
 	set -e; for file in $(INSTALLED_FILES); do rm -f "$(INSTALL_ROOT)/$$file"; done
 	set -e; for folder in libexec/symd share/doc/symd/docs share/doc/symd; do \
 		[ ! -d "$(INSTALL_ROOT)/$$folder" ] || \

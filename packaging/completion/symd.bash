@@ -57,6 +57,8 @@ _symd() {
     if [[ $current == -* ]]; then
         _symd_offer -W "$("$program" ${command:+"$command"} --help 2>/dev/null |
             sed -n 's/^  \(-.,\|   \) \(--[a-z-]*\).*/\2/p')"
+    elif [[ $command == catch ]]; then
+        _symd_offer -W 'on off status'
     elif [[ $command == stack ]]; then
         _symd_offer -W "$(cd /proc && echo [0-9]*)"
     elif [[ $command == show ]]; then

@@ -51,6 +51,8 @@ case "$command $flag" in
     if [[ $PREFIX == -* ]] && (( ! takes_value )); then
         choices=(${(f)"$($program $command --help 2>/dev/null |
             sed -n 's/^  \(-.,\|   \) \(--[a-z-]*\).*/\2/p')"})
+    elif [[ $command == catch ]]; then
+        choices=(on off status)
     elif [[ $command == stack ]]; then
         _pids
         return
