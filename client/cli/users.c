@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "client/cli/common/command.h"
+#include "client/cli/status/prometheus.h"
 #include "lib/base/account.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/escape.h"
@@ -45,6 +46,7 @@ struct call {
     char **argv;
     const char *user;
     bool all_users;
+    json_t *gathered; /* if it is set, it gets an object for each user, in place of any output */
 };
 
 /* One of a child's outputs. */
@@ -53,6 +55,7 @@ struct relay {
     FILE *to;          /* NULL to drop it */
     const char *label; /* the user's name, if lines must say whose they are */
     uid_t uid;
+    json_t *kept; /* if it is set, it takes the keys of the JSON, and no line is passed on */
 };
 
 /* A line of JSON gets two keys, and any other a first column, so no line passes for another's. */
@@ -60,6 +63,10 @@ static void relay_line(const struct relay *relay, const char *line, size_t size)
 {
     bool may_be_json = relay->label && relay->to == stdout && size && *line == '{';
     json_t *object = may_be_json ? json_loadb(line, size, 0, NULL) : NULL;
+    if (relay->kept) {
+        json_object_update_new(relay->kept, object);
+        return;
+    }
     AUTO_FREE char *marked = NULL;
     if (object && json_object_set_new(object, "uid", json_integer(relay->uid)) == 0 &&
         json_object_set_new(object, "user", json_text(relay->label)) == 0)
@@ -175,9 +182,14 @@ static int run_for(const struct call *call, uid_t uid)
         snprintf(name, sizeof name, "%u", uid);
     const char *label = call->all_users ? name : NULL;
     bool misses_are_normal = call->all_users && call->view->traits & SEARCHES;
-    struct relay relays[] = {{.to = stdout, .label = label, .uid = uid},
+    json_t *kept = call->gathered ? json_pack("{sb}", "running", false) : NULL;
+    struct relay relays[] = {{.to = stdout, .label = label, .uid = uid, .kept = kept},
                              {.to = misses_are_normal ? NULL : stderr, .label = label}};
     int status = fork_and_relay(call, relays, uid);
+    if (kept) {
+        json_object_set_new(kept, "user", json_text(name));
+        json_array_append_new(call->gathered, kept);
+    }
     buffer_deinit(&relays[0].pending);
     buffer_deinit(&relays[1].pending);
     if (status < 0)
@@ -216,6 +228,21 @@ static int run_for_all(const struct call *call)
         log_message("%s", failure == EXIT_USAGE ? "bad arguments: see `symctl show --help`"
                                                 : "no user has such a report");
     return any_succeeded ? EXIT_SUCCESS : failure ?: EXIT_FAILURE;
+}
+
+/* Prometheus wants the series of one name together, so nothing is printed until all users have
+ * answered. */
+static int print_metrics_of_all(struct call call)
+{
+    AUTO_JSON json_t *statuses = json_array();
+    char option[] = "--format=json";
+    char *arguments[] = {*call.argv, option, NULL};
+    call.argc = 2;
+    call.argv = arguments;
+    call.gathered = statuses;
+    int status = statuses ? run_for_all(&call) : EXIT_FAILURE;
+    prometheus_print(statuses);
+    return status;
 }
 
 static int run_for_named(const struct call *call)
@@ -267,5 +294,7 @@ int users_run(const char *name, int (*run)(int argc, char **argv), int argc, cha
         log_message("only root can give %s", call.user ? "--user" : "--all-users");
         return EXIT_FAILURE;
     }
+    if (call.all_users && run == command_status && status_wants_prometheus(call.argc, call.argv))
+        return print_metrics_of_all(call);
     return call.user ? run_for_named(&call) : run_for_all(&call);
 }

@@ -68,6 +68,7 @@ void latency_add(struct latency *latency, uint64_t microseconds)
         shift++;
     latency->buckets[((uint64_t)shift << STEP_BITS) + (microseconds >> shift)]++;
     latency->count++;
+    latency->sum += microseconds;
     if (microseconds > latency->longest)
         latency->longest = microseconds;
 }

@@ -14,7 +14,7 @@ enum {
 /* Durations in microseconds. */
 struct latency {
     uint64_t buckets[LATENCY_BUCKETS];
-    uint64_t count, longest;
+    uint64_t count, sum, longest;
 };
 
 struct recent_error {

@@ -130,7 +130,7 @@ void status_save_counts(struct server *server)
 
 static json_t *describe_latency(const struct latency *latency)
 {
-    return json_pack("{sI sI sI sI sI}", "count", latency->count, "p50",
+    return json_pack("{sI sI sI sI sI sI}", "count", latency->count, "sum", latency->sum, "p50",
                      latency_percentile(latency, 50), "p90", latency_percentile(latency, 90), "p99",
                      latency_percentile(latency, 99), "max", latency->longest);
 }

@@ -113,7 +113,8 @@ the threads that it has, and says what is missing.
 
 *symctl status* [_option_...]
 
-Show the daemon's health, queue, cache and counters. Counters start at zero with
+Show the daemon's health, queue, cache and counters, and whether a debuginfod server
+fails. With no daemon, show the store and the cache. Counters start at zero with
 each server, except that under the system service those of reports go on. See also
 *JSON AND METRICS*.
 
@@ -554,23 +555,32 @@ store      directory, reports, bytes
 reports    received, written, counted, refused, duplicates, spooled,
            recovered, set_aside, evicted
 journald   written, suppressed
-latency_microseconds   acknowledge, store: count, p50, p90, p99, max
+latency_microseconds   acknowledge, store: count, sum, p50, p90, p99, max
 errors     the last eight: time, message
+programs   a list of program, kind, count
+debuginfod failing; if so, time, build_id, message
 ```
 
 *status --format prometheus* suits node_exporter's textfile collector. With no
-daemon it prints symd_up 0. Each name starts with symd\_:
+daemon, symd_up is 0. With *--all-users*, each series has the label user. Each name starts with symd\_:
 
 ```
 gauges     up, uptime_seconds, connections, indexing_modules,
            queue_pending_reports, queue_stalled_reports, queue_bytes,
-           cache_indexes, cache_bytes, store_reports, store_bytes
+           cache_indexes, cache_bytes, store_reports, store_bytes,
+           debuginfod_failing
 counters   cache_hits_total, cache_misses_total, indexes_built_total,
            indexes_failed_total, lookups_total, and reports_X_total for
            received, written, counted, refused, duplicate, spooled,
-           recovered, set_aside, evicted
-summary    latency_seconds, with step acknowledge or store, and no sum
+           recovered, set_aside, evicted;
+           program_reports_total, with program and kind
+summary    latency_seconds, with step acknowledge or store
 ```
+
+program_reports_total counts all that the store has taken in. It has at most 201
+series for a user: after 200 pairs, new ones count as program and kind (other). A
+label has the first 128 bytes. A debuginfod server counts as failing for an hour
+after a download failed, or until that build gets an answer.
 
 # EXPORTS
 

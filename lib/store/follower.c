@@ -148,7 +148,9 @@ static int poll_catalog(struct follower *follower, catalog_visitor *visit, void 
 
 int follower_poll(struct follower *follower, catalog_visitor *visit, void *context)
 {
-    if (store_is_gone(&follower->store) && access(follower->directory, R_OK | X_OK) == 0) {
+    bool has_moved = !follower->run && !store_is_in_place(&follower->store);
+    if ((has_moved || store_is_gone(&follower->store)) &&
+        access(follower->directory, R_OK | X_OK) == 0) {
         store_deinit(&follower->store);
         store_init(&follower->store, follower->directory, false);
     }

@@ -8,7 +8,7 @@ import struct
 import pytest
 
 import wire
-from harness import PRELOAD, PROGRAMS, marked_line, places, wait_until
+from harness import PRELOAD, PROGRAMS, marked_line, places, run, wait_until
 from machine import ALICE, BOB, ROOT_UID, SOCKET, STRANGER, TEAM, Machine, built_programs
 
 BROKER = "/usr/local/libexec/symd/symd-broker"
@@ -314,6 +314,18 @@ def test_root_sees_all(service):
     assert service.ctl(ROOT_UID, "show", "--all-users", "0" * 32, check=False).returncode == 1
     assert service.titles(ROOT_UID) == []
     assert "only root" in service.ctl(BOB, "list", "--user", "alice", check=False).stderr
+
+
+@pytest.mark.ci
+def test_root_gets_the_metrics_of_all_users_as_one_text(service):
+    service.start()
+    for uid in ALICE, BOB, BOB:
+        service.store(uid, "t")
+    text = service.ctl(ROOT_UID, "status", "--all-users", "--format", "prometheus").stdout
+    run("promtool", "check", "metrics", input=text)
+    assert {'symd_up{user="alice"} 1', 'symd_store_reports{user="bob"} 2',
+            'symd_program_reports_total{user="bob",program="",kind="t"} 2',
+            'symd_latency_seconds_count{user="alice",step="store"} 1'} <= set(text.splitlines())
 
 
 def test_root_can_use_each_command_for_a_user(service):

@@ -12,6 +12,7 @@ import pytest
 
 from bug_programs import ASAN, BUGS, build, groups, json_lines, push, script
 from harness import FIXTURES, PROGRAMS, ROOT, SYMCTL, marked_line, run
+from stores import export_of, id_of
 
 HOSTILE = b"\x1b[2J\x1b]0;x\x07\r\nv1-0\t\"'<b>&amp;]]>{0}[a](1)%s\\\xff\xc2\x9b\xe2\x80\xaeend"
 AS_TEXT = (r"""\x1b[2J\x1b]0;x\x07\x0d\x0av1-0\x09"'<b>&amp;]]>{0}[a](1)%s"""
@@ -202,13 +203,14 @@ def test_reports_held_by_a_stuck_daemon_fail_an_export(daemon):
 def metrics(symd):
     result = symd.ctl("status", "--format", "prometheus", check=False)
     run("promtool", "check", "metrics", input=result.stdout)
-    return result.returncode, dict(line.split() for line in result.stdout.splitlines()
+    return result.returncode, dict(line.rsplit(" ", 1) for line in result.stdout.splitlines()
                                    if not line.startswith("#"))
 
 
 @pytest.mark.ci
 def test_prometheus(symd, orchard):
-    assert metrics(symd) == (3, {"symd_up": "0"})
+    status, values = metrics(symd)
+    assert (status, values["symd_up"], values["symd_store_reports"]) == (3, "0", "0")
     symd.start()
     for _ in range(3):
         symd.show(symd.submit(orchard.apples.report()))
@@ -218,6 +220,23 @@ def test_prometheus(symd, orchard):
                 'symd_latency_seconds_count{step="acknowledge"}': "3"}
     assert status == 0 and {name: values[name] for name in expected} == expected
     assert 0 < float(values['symd_latency_seconds{step="store",quantile="0.5"}']) < 120
+    longest = float(values['symd_latency_seconds{step="store",quantile="1"}'])
+    assert longest <= float(values['symd_latency_seconds_sum{step="store"}']) <= 3 * longest
+
+
+@pytest.mark.ci
+def test_prometheus_counts_programs_within_a_limit_and_never_down(symd):
+    sample = json.loads(export_of([0]))
+    names = ['a"b\\c\n'] * 2 + [f"program-{number}" for number in range(210)]
+    symd.ctl("import", "-", input="".join(
+        json.dumps({**sample, "id": id_of(number), "process": {"program": f"/bin/{name}"}}) + "\n"
+        for number, name in enumerate(names)))
+    symd.ctl("prune", "--all")
+    counts = {name.partition("{")[2]: int(value) for name, value in metrics(symd)[1].items()
+              if name.startswith("symd_program_reports_total")}
+    assert len(counts) == 201 and sum(counts.values()) == len(names)
+    assert counts['program="(other)",kind="(other)"}'] == 11
+    assert counts[r'program="a\"b\\c\\x0a",kind="data race"}'] == 2
 
 
 def assert_harmless(output):

@@ -1,8 +1,6 @@
 """Downloads of debug files: from Debian's debuginfod, and from servers that misbehave."""
 import os
 import re
-import socket
-import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -11,7 +9,8 @@ import pytest
 
 from coins import SOURCE, configure, indexes, mint
 from distribution import DEBUG_PYTHON
-from harness import CLEAN_ENV, FIXTURES, SYMBOLIZER, TIMEOUT, run, symbol_address, wait_until
+from fleet import debuginfod_on
+from harness import SYMBOLIZER, TIMEOUT, run, symbol_address, wait_until
 
 
 @pytest.fixture(scope="module")
@@ -38,20 +37,8 @@ def archive(coins, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def debuginfod(compiled, archive):
-    library = compiled("given_socket.so", "gcc", "-shared", "-fPIC",
-                       FIXTURES / "cache" / "given_socket.c")
-    log = archive.with_suffix(".log")
-    with socket.create_server(("127.0.0.1", 0)) as listener, log.open("w") as output:
-        listener.setblocking(False)
-        server = subprocess.Popen(["debuginfod", "-vvv", "-d", ":memory:", "-F", "-c1", archive],
-                                  env={**CLEAN_ENV, "LD_PRELOAD": str(library)}, stdin=listener,
-                                  stdout=output, stderr=output)
-        try:
-            wait_until(lambda: log.read_text().count("recorded buildid=") >= 4, "the scan")
-            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
-        finally:
-            server.kill()
-            server.wait()
+    with debuginfod_on(compiled, archive, files=4) as url:
+        yield url
 
 
 class Mock(BaseHTTPRequestHandler):

@@ -1,15 +1,18 @@
 """What each released format version stored must open, whole, in this build.
 
 tests/fixtures/formats has a folder for each version. Its files are never changed."""
+import fcntl
 import json
 import os
 import shutil
+import signal
 
 import pytest
 
 import wire
 from harness import FIXTURES, wait_until
 from raw_reports import wait_until_idle
+from stores import start_and_stop
 
 pytestmark = pytest.mark.sanitized
 VERSIONS = sorted((FIXTURES / "formats").iterdir())
@@ -122,12 +125,29 @@ def test_the_first_catalog_is_migrated_even_by_a_daemon_that_was_killed_at_it(sy
     assert not (symd.directory / "catalog").exists()
 
 
-def test_the_second_catalog_keeps_what_only_it_knows(symd):
+@pytest.mark.parametrize("way", ["opened", "imported", "killed early", "killed late"])
+def test_the_second_catalog_keeps_what_only_it_knows(symd, compiled, way):
     """Its one bug came five times. One report is stored, two are counted, and two are history."""
-    shutil.copytree(FIXTURES / "catalog-2", symd.directory)
+    if way == "imported":
+        for _ in range(2):
+            symd.ctl("import", FIXTURES / "catalog-2")
+    else:
+        shutil.copytree(FIXTURES / "catalog-2", symd.directory)
+    if way.startswith("killed"):
+        calls = "rename" if way == "killed early" else "unlink"
+        start_and_stop(symd, compiled, ["list"], calls, 1, signal.SIGKILL)[0].communicate()
     [group] = map(json.loads, symd.ctl("groups", "-fjson").stdout.splitlines())
+    assert not list(symd.directory.glob("catalog2-*.db"))
     assert (group["count"], group["total"], group["tests"], group["input"]) == (
         1, 5, ["test 1", "test 4", "test 5"], "/inputs/5")
+
+
+def test_the_second_catalog_is_read_while_a_suspended_writer_has_the_lock(symd):
+    shutil.copytree(FIXTURES / "catalog-2", symd.directory)
+    with open(symd.directory / "store.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        assert json.loads(symd.ctl("groups", "-fjson").stdout)["total"] == 5
+    assert list(symd.directory.glob("catalog2-*.db"))
 
 
 def test_a_report_of_a_later_version_is_not_misread(symd):

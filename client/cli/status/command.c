@@ -4,6 +4,7 @@
 #include "client/cli/common/command.h"
 #include "client/cli/common/daemon_link.h"
 #include "client/cli/common/request.h"
+#include "client/cli/status/files.h"
 #include "client/cli/status/prometheus.h"
 #include "lib/base/command_line.h"
 #include "lib/base/escape.h"
@@ -15,7 +16,8 @@ enum format {
     FORMAT_PROMETHEUS,
 };
 static const char help[] = "Show the daemon's health, queue, cache and counters."
-                           "\vThe exit status is 0 if the daemon answers, and 3 if not.\n\n"
+                           "\vThe exit status is 0 if the daemon answers, and 3 if not. The store "
+                           "and the cache are shown in either case.\n\n"
                            "Examples:\n"
                            "  symctl status\n"
                            "  symctl status --format json | jq .cache.hit_rate\n"
@@ -64,17 +66,31 @@ static void add_work(struct buffer *out, const json_t *status)
     }
 }
 
-static void add_folders(struct buffer *out, const json_t *status)
+static void add_cache(struct buffer *out, const json_t *status)
 {
     const json_t *cache = json_object_get(status, "cache"),
-                 *store = json_object_get(status, "store");
-    buffer_printf(out, "Cache:     %.0f indexes, %.1f MiB", number(cache, "indexes"),
-                  mebibytes(cache));
-    escape_format(out, ", in %s", text(cache, "directory"));
-    buffer_printf(
-        out, "\n           hit rate %.1f%% (%.0f hits, %.0f misses); %.0f built, %.0f failed\n",
-        100 * number(cache, "hit_rate"), number(cache, "hits"), number(cache, "misses"),
-        number(cache, "built"), number(cache, "failed"));
+                 *servers = json_object_get(status, "debuginfod");
+    if (cache) {
+        buffer_printf(out, "Cache:     %.0f indexes, %.1f MiB", number(cache, "indexes"),
+                      mebibytes(cache));
+        escape_format(out, ", in %s\n", text(cache, "directory"));
+    }
+    if (json_object_get(cache, "hits"))
+        buffer_printf(
+            out, "           hit rate %.1f%% (%.0f hits, %.0f misses); %.0f built, %.0f failed\n",
+            100 * number(cache, "hit_rate"), number(cache, "hits"), number(cache, "misses"),
+            number(cache, "built"), number(cache, "failed"));
+    if (json_is_true(json_object_get(servers, "failing")))
+        escape_format(
+            out, "Downloads: a debuginfod server failed at %s, on build-id %s\n           %s\n",
+            text(servers, "time"), text(servers, "build_id"), text(servers, "message"));
+}
+
+static void add_store(struct buffer *out, const json_t *status)
+{
+    const json_t *store = json_object_get(status, "store");
+    if (!store)
+        return;
     buffer_printf(out, "Store:     %.0f reports, %.1f MiB", number(store, "reports"),
                   mebibytes(store));
     escape_format(out, ", in %s\n", text(store, "directory"));
@@ -113,48 +129,63 @@ static void add_counters(struct buffer *out, const json_t *status)
 static void print_text(const json_t *status, const char *socket)
 {
     AUTO_BUFFER struct buffer out = {0};
-    add_header(&out, status, socket);
-    add_work(&out, status);
-    add_folders(&out, status);
-    add_counters(&out, status);
+    bool is_running = json_is_true(json_object_get(status, "running"));
+    if (is_running) {
+        add_header(&out, status, socket);
+        add_work(&out, status);
+    }
+    add_cache(&out, status);
+    add_store(&out, status);
+    if (is_running)
+        add_counters(&out, status);
     fputs(buffer_text(&out), stdout);
 }
 
-static void explain_silence(const struct paths *paths, int error, enum format format)
+static json_t *explain_silence(const struct paths *paths, int error)
 {
     size_t spooled = daemon_link_count_waiting(paths);
     log_message("no daemon answers on %s: %s. `symctl run` needs none; `symd &` starts one.",
                 paths->socket, strerror(-error));
     if (spooled)
         log_message("%zu reports wait for it in the spool or the journal", spooled);
-    if (format == FORMAT_JSON)
-        json_print_line(json_pack("{sb so ss sI}", "running", false, "socket",
-                                  json_text(paths->socket), "error", strerror(-error), "spooled",
-                                  (json_int_t)spooled));
+    return json_pack("{ss sI}", "error", strerror(-error), "spooled", (json_int_t)spooled);
 }
 
-int command_status(int argc, char **argv)
+static enum format read_format(int argc, char **argv)
 {
     enum format format = FORMAT_TEXT;
-    struct paths paths;
     const struct option_row rows[] = {
         {"format", 'f', "FORMAT", "text (the default), json or prometheus", .choice = &format,
          .choices = (const char *[]){"text", "json", "prometheus", NULL}},
         {0}};
     command_line_parse(&(struct command_line){.help = help, .options = rows}, argc, argv);
+    return format;
+}
+
+bool status_wants_prometheus(int argc, char **argv)
+{
+    return read_format(argc, argv) == FORMAT_PROMETHEUS;
+}
+
+int command_status(int argc, char **argv)
+{
+    enum format format = read_format(argc, argv);
+    struct paths paths;
     if (paths_init(&paths, PATHS_CLIENT) < 0)
         return EXIT_FAILURE;
     AUTO_JSON json_t *status = NULL;
     int error = request_status(paths.socket, &status);
-    if (format == FORMAT_PROMETHEUS)
-        prometheus_print(status);
-    if (error < 0) {
-        explain_silence(&paths, error, format);
+    if (error < 0)
+        status = explain_silence(&paths, error);
+    json_object_set_new(status, "running", json_boolean(error == 0));
+    json_object_set_new(status, "socket", json_text(paths.socket));
+    status_add_files(status, &paths);
+    if (format == FORMAT_PROMETHEUS) {
+        AUTO_JSON json_t *statuses = json_pack("[O]", status);
+        prometheus_print(statuses);
     } else if (format == FORMAT_JSON) {
-        json_object_set_new(status, "running", json_true());
-        json_object_set_new(status, "socket", json_text(paths.socket));
         json_print_line(json_incref(status));
-    } else if (format == FORMAT_TEXT) {
+    } else {
         print_text(status, paths.socket);
     }
     paths_deinit(&paths);

@@ -3,12 +3,17 @@
 #include "lib/base/buffer.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
+#include "lib/store/catalog.h"
 
-/* One whose name ends in _total is a counter. */
+/* One whose name ends in _total is a counter. A flag gives 1 or 0, and a list its length. */
 static const struct metric {
     const char *name, *object, *key, *help;
 } metrics[] = {
+    {"up", NULL, "running", "Whether the daemon answers."},
     {"uptime_seconds", NULL, "uptime_seconds", "Time since the daemon started."},
+    {"indexing_modules", NULL, "indexing", "Modules being indexed or queued for it, up to 32."},
+    {"debuginfod_failing", "debuginfod", "failing",
+     "Whether a server has failed a download within the hour."},
     {"connections", NULL, "connections", "Open client connections."},
     {"lookups_total", NULL, "lookups", "Look-ups answered over the socket."},
     {"queue_pending_reports", "queue", "pending", "Reports acknowledged and not stored yet."},
@@ -33,45 +38,126 @@ static const struct metric {
     {"reports_evicted_total", "reports", "evicted", "Reports removed at the store's limits."},
 };
 
-static void print_heading(const char *name, const char *type, const char *help)
+/* The series of one name. Their heading is printed before the first. */
+struct family {
+    const char *name, *type, *help;
+    bool has_heading;
+};
+
+static void add_label(struct buffer *labels, const char *name, const char *value)
 {
-    printf("# HELP symd_%s %s\n# TYPE symd_%s %s\n", name, help, name, type);
+    buffer_printf(labels, "%s%s=\"", labels->size ? "," : "", name);
+    for (const char *at = value; *at; at++) {
+        if (strchr("\\\"\n", *at))
+            buffer_add_char(labels, '\\');
+        buffer_add_char(labels, *at == '\n' ? 'n' : *at);
+    }
+    buffer_add_char(labels, '"');
 }
 
-static void print_metric(const char *name, const char *help, double value)
+static const char *text_at(const json_t *object, const char *key)
 {
-    print_heading(name, strstr(name, "_total") ? "counter" : "gauge", help);
-    printf("symd_%s %.15g\n", name, value);
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
 }
 
-static void print_latency(const json_t *latencies, const char *step)
+static double number_at(const json_t *object, const char *key)
+{
+    return json_number_value(json_object_get(object, key));
+}
+
+static struct buffer labels_of(const json_t *status)
+{
+    struct buffer labels = {0};
+    if (*text_at(status, "user"))
+        add_label(&labels, "user", text_at(status, "user"));
+    return labels;
+}
+
+static void print_series(struct family *family, const char *suffix, struct buffer *labels,
+                         double value)
+{
+    const char *name = family->name;
+    if (!family->has_heading)
+        printf("# HELP symd_%s %s\n# TYPE symd_%s %s\n", name, family->help, name, family->type);
+    family->has_heading = true;
+    if (labels->size)
+        printf("symd_%s%s{%s} %.15g\n", name, suffix, buffer_text(labels), value);
+    else
+        printf("symd_%s%s %.15g\n", name, suffix, value);
+}
+
+static void print_metric(const struct metric *metric, const json_t *statuses)
+{
+    struct family family = {.name = metric->name,
+                            .type = strstr(metric->name, "_total") ? "counter" : "gauge",
+                            .help = metric->help};
+    for (size_t i = 0; i < json_array_size(statuses); i++) {
+        const json_t *status = json_array_get(statuses, i);
+        const json_t *object = metric->object ? json_object_get(status, metric->object) : status;
+        const json_t *value = json_object_get(object, metric->key);
+        AUTO_BUFFER struct buffer labels = labels_of(status);
+        if (json_is_boolean(value))
+            print_series(&family, "", &labels, json_is_true(value));
+        else if (json_is_array(value))
+            print_series(&family, "", &labels, (double)json_array_size(value));
+        else if (json_is_number(value))
+            print_series(&family, "", &labels, json_number_value(value));
+    }
+}
+
+static void print_latency(struct family *family, const json_t *status, const char *step)
 {
     static const char *const quantiles[][2] = {
         {"0.5", "p50"}, {"0.9", "p90"}, {"0.99", "p99"}, {"1", "max"}};
-    const json_t *latency = json_object_get(latencies, step);
-    for (size_t i = 0; i < COUNT_OF(quantiles); i++)
-        printf("symd_latency_seconds{step=\"%s\",quantile=\"%s\"} %.6f\n", step, quantiles[i][0],
-               json_number_value(json_object_get(latency, quantiles[i][1])) /
-                   MICROSECONDS_PER_SECOND);
-    printf("symd_latency_seconds_count{step=\"%s\"} %.0f\n", step,
-           json_number_value(json_object_get(latency, "count")));
+    const json_t *latency = json_object_get(json_object_get(status, "latency_microseconds"), step);
+    if (!latency)
+        return;
+    AUTO_BUFFER struct buffer labels = labels_of(status);
+    add_label(&labels, "step", step);
+    size_t shared = labels.size;
+    for (size_t i = 0; i < COUNT_OF(quantiles); i++) {
+        add_label(&labels, "quantile", quantiles[i][0]);
+        print_series(family, "", &labels,
+                     number_at(latency, quantiles[i][1]) / MICROSECONDS_PER_SECOND);
+        labels.size = shared;
+    }
+    print_series(family, "_sum", &labels, number_at(latency, "sum") / MICROSECONDS_PER_SECOND);
+    print_series(family, "_count", &labels, number_at(latency, "count"));
 }
 
-void prometheus_print(const json_t *status)
+/* A user can change the catalog, and one series that came twice would spoil the whole text. */
+static void print_programs(struct family *family, const json_t *status)
 {
-    print_metric("up", "Whether the daemon answers.", status != NULL);
-    if (!status)
-        return;
-    for (const struct metric *metric = metrics; metric < metrics + COUNT_OF(metrics); metric++) {
-        const json_t *object = metric->object ? json_object_get(status, metric->object) : status;
-        print_metric(metric->name, metric->help,
-                     json_number_value(json_object_get(object, metric->key)));
+    const json_t *programs = json_object_get(status, "programs");
+    AUTO_JSON json_t *printed = json_object();
+    for (size_t i = 0; i < json_array_size(programs) && i <= CATALOG_TALLIES_MAX; i++) {
+        const json_t *tally = json_array_get(programs, i);
+        AUTO_BUFFER struct buffer labels = labels_of(status);
+        add_label(&labels, "program", text_at(tally, "program"));
+        add_label(&labels, "kind", text_at(tally, "kind"));
+        const char *key = buffer_text(&labels);
+        if (!json_object_get(printed, key) && json_object_set_new(printed, key, json_true()) == 0)
+            print_series(family, "", &labels, number_at(tally, "count"));
     }
-    print_metric("indexing_modules", "Modules being indexed or queued for it, up to 32.",
-                 (double)json_array_size(json_object_get(status, "indexing")));
-    print_heading("latency_seconds", "summary",
-                  "Time from a report's arrival to a step, since the daemon started.");
-    const json_t *latencies = json_object_get(status, "latency_microseconds");
-    print_latency(latencies, "acknowledge");
-    print_latency(latencies, "store");
+}
+
+void prometheus_print(const json_t *statuses)
+{
+    for (size_t i = 0; i < COUNT_OF(metrics); i++)
+        print_metric(&metrics[i], statuses);
+    struct family programs = {.name = "program_reports_total",
+                              .type = "counter",
+                              .help =
+                                  "Reports that the store has taken in, stored or only counted."};
+    for (size_t i = 0; i < json_array_size(statuses); i++)
+        print_programs(&programs, json_array_get(statuses, i));
+    struct family latency = {
+        .name = "latency_seconds",
+        .type = "summary",
+        .help = "Time from a report's arrival to a step, since the daemon started."};
+    for (size_t i = 0; i < json_array_size(statuses); i++) {
+        print_latency(&latency, json_array_get(statuses, i), "acknowledge");
+        print_latency(&latency, json_array_get(statuses, i), "store");
+    }
 }
