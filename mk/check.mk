@@ -88,8 +88,6 @@ $(BUILD)/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(C_FILES)) | $(AFTER_DEPS)
 	@clang-tidy-19 --quiet $< -- $(SOURCE_FLAGS) -Iclient/shim -fno-caret-diagnostics $(TIDY_FLAGS)
 	@touch $@
 
-$(BUILD)/tidy/tests/bench/libbacktrace.ok: TIDY_FLAGS = -idirafter $(shell gcc -print-file-name=include)
-
 tidy: $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 
 lint: tidy ## run the formatters' checks and the linters

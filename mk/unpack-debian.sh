@@ -2,7 +2,7 @@
 # Unpacks packages of Debian 12, for any architecture, into a new folder. It needs no root, runs
 # none of the packages' scripts, and leaves this machine's own packages alone.
 #
-# Usage: unpack-debian.sh ARCHITECTURE FOLDER PACKAGE...
+# Usage: [DEBIAN_RELEASE=trixie] unpack-debian.sh ARCHITECTURE FOLDER PACKAGE...
 #
 # A package brings those that it depends on, unless it is written as NAME:PATTERN,... Then it comes
 # alone, and only its paths that match. In FOLDER/var/lib/dpkg/info, NAME.list names a package's
@@ -18,7 +18,7 @@ rm -rf "$root" "$work"
 mkdir -p "$work/lists/partial" "$work/cache/archives/partial" "$work/parts" "$tree/var/lib/dpkg/info"
 : >"$work/status"
 mirror=$("$(dirname "$0")/debian-mirror.sh")
-echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror bookworm main" >"$work/sources"
+echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror ${DEBIAN_RELEASE:-bookworm} main" >"$work/sources"
 
 private_apt() {
     apt-get -qq -o "APT::Architecture=$architecture" -o "APT::Architectures=$architecture" \

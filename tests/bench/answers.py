@@ -7,12 +7,11 @@ from pathlib import Path
 
 from model import SYMD, Cost
 
-LLVM, ADDR2LINE = "llvm-symbolizer", "addr2line"
-LIBBACKTRACE, GSYMUTIL = "libbacktrace", "llvm-gsymutil"
+LLVM, GIMLI, GSYMUTIL = "llvm-symbolizer", "gimli", "llvm-gsymutil"
 
-# llvm-symbolizer must give the same frames, paths, lines and columns. The others have no columns
-# and faults of their own in paths and inlining, so only their innermost line is compared.
-AGREEMENT_MIN = {LLVM: 0.999, ADDR2LINE: 0.9, LIBBACKTRACE: 0.9, GSYMUTIL: 0.9}
+# llvm-symbolizer must give the same frames, paths, lines and columns. The others have faults of
+# their own in paths and inlining, so only their innermost line is compared.
+AGREEMENT_MIN = {LLVM: 0.999, GIMLI: 0.9, GSYMUTIL: 0.9}
 
 
 def read_places(tool: str, output: Path) -> list[list[str]]:
@@ -20,8 +19,6 @@ def read_places(tool: str, output: Path) -> list[list[str]]:
     text = output.read_text(errors="replace")
     if tool == GSYMUTIL:
         return [re.findall(r" @ (\S+)", answer) for answer in re.split(r"(?m)^0x", text)[1:]]
-    if tool == ADDR2LINE:
-        return [answer.splitlines()[1::2] for answer in re.split(r"(?m)^0x\w+\n", text)[1:]]
     return [answer.split("\n")[1::2] for answer in text.split("\n\n")[:-1]]
 
 

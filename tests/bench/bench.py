@@ -1,6 +1,6 @@
 """Measures symd beside its peers, and prints the tables.
 
-    make bench BENCH='cold warm --input glibc'
+    make bench BENCH='warm index --input glibc'
 
 Each rows_*.py beside this file has a BENCHMARKS, from a name to a function that takes a Bench and
 yields Measurements.
@@ -20,7 +20,8 @@ import report
 from model import Bench, Measurement
 
 # The headline comes first. The daemon comes last, as the disk is busy long after it.
-PLACES = {"rows_just_linked": -2, "rows_lookup": -1, "rows_triage": 1, "rows_daemon": 2}
+PLACES = {"rows_empty_cache": -3, "rows_just_linked": -2, "rows_lookup": -1, "rows_triage": 1,
+          "rows_daemon": 2}
 ROWS = sorted((path.stem for path in Path(__file__).parent.glob("rows_*.py")),
               key=lambda name: (PLACES.get(name, 0), name))
 BENCHMARKS: dict[str, Callable[[Bench], Iterable[Measurement]]] = {

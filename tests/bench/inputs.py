@@ -57,6 +57,14 @@ def describe(name: str, module: Path, debug_root: Path) -> Input:
     return Input(name, module, debug_root, debug_file if debug_file.exists() else module)
 
 
+def unstripped(module: Path) -> Input:
+    return Input(module.name, module, module.parent, module)
+
+
+def megabytes(path: Path) -> str:
+    return f"{path.stat().st_size / 1e6:,.0f} MB"
+
+
 def get(name: str, folder: Path) -> Input:
     """Downloads the input into `folder`, unless it is there."""
     packages, pattern = SOURCES[name]

@@ -24,7 +24,7 @@ def verdict(measurement: Measurement, target: Target) -> str:
     figure, limit = measurement.figure(target), target.limit
     if not target.peer:
         text = f"limit {with_unit(limit, measurement.quantity)}"
-    elif measurement.quantity is Quantity.TIME and limit < 0.5:
+    elif measurement.quantity is Quantity.TIME and limit < 0.15:
         text = f"{rounded(1 / figure)}× faster than {target.peer} (target {rounded(1 / limit)}×)"
     else:
         text = f"{rounded(figure)}× {target.peer} (limit {rounded(limit)}×)"

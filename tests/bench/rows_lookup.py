@@ -1,12 +1,12 @@
-"""Look-ups and indexing, beside other symbolizers."""
+"""Indexing, and look-ups in a whole index, beside other symbolizers."""
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from answers import ADDR2LINE, GSYMUTIL, LIBBACKTRACE, LLVM, check_agreement
+from answers import GIMLI, GSYMUTIL, LLVM, check_agreement
 from inputs import Input, sample_addresses
 from model import SYMD, Bench, Command, Measurement, Quantity, Target, memories, times
+from peers import as_requests, symbolizers
 
 FEW, MANY = 30, 100_000
 
@@ -16,34 +16,8 @@ def addresses_of(subject: Input) -> list[int]:
     return sample_addresses(subject.debug_file, MANY)
 
 
-def write_addresses(bench: Bench, subject: Input, count: int) -> Path:
-    path = bench.scratch / "addresses"
-    path.write_text("".join(f"{address:#x}\n" for address in addresses_of(subject)[:count]))
-    return path
-
-
-def look_ups(bench: Bench, subject: Input, count: int, *peers: str) -> dict[str, Command]:
-    """The tools that cannot be told of a debug root are handed the debug file."""
-    options = [f"--obj={subject.module}", f"--debug-file-directory={subject.debug_root}"]
-    words: dict[str, list[str | Path]] = {
-        SYMD: [bench.build / "bin/llvm-symbolizer-symd", *options],
-        LLVM: ["llvm-symbolizer-19", *options],
-        ADDR2LINE: ["addr2line", "-aCfi", "-e", subject.debug_file],
-        LIBBACKTRACE: [bench.build / "bench/libbacktrace", subject.debug_file],
-    }
-    addresses = write_addresses(bench, subject, count)
-    return {tool: Command(words[tool], stdin=addresses) for tool in (SYMD, *peers)}
-
-
-def cold(bench: Bench) -> Iterator[Measurement]:
-    work = "30 addresses, empty cache"
-    for subject in bench.inputs:
-        commands = look_ups(bench, subject, FEW, LLVM, ADDR2LINE, LIBBACKTRACE)
-        commands[SYMD] = replace(commands[SYMD], prepare=bench.empty_cache)
-        costs = bench.compare(commands)
-        yield Measurement(work, subject.name, Quantity.TIME, times(costs), [Target(LLVM, 0.67)],
-                          check_agreement(costs))
-        yield Measurement(work, subject.name, Quantity.MEMORY, memories(costs), [Target(LLVM, 0.5)])
+def look_ups(bench: Bench, subject: Input, count: int) -> dict[str, Command]:
+    return symbolizers(bench, subject, as_requests(addresses_of(subject)[:count]))
 
 
 def index_all(bench: Bench, subject: Input) -> None:
@@ -53,7 +27,7 @@ def index_all(bench: Bench, subject: Input) -> None:
 
 def warm(bench: Bench) -> Iterator[Measurement]:
     for subject in bench.inputs:
-        commands = look_ups(bench, subject, FEW, LLVM)
+        commands = look_ups(bench, subject, FEW)
         index_all(bench, subject)
         costs = bench.compare(commands)
         target = Target(LLVM, 1 / (300 if subject.name == "ceph-osd" else 15))
@@ -63,16 +37,16 @@ def warm(bench: Bench) -> Iterator[Measurement]:
 
 def bulk(bench: Bench) -> Iterator[Measurement]:
     for subject in bench.inputs:
-        commands = look_ups(bench, subject, MANY, LLVM, LIBBACKTRACE)
+        commands = look_ups(bench, subject, MANY)
         index_all(bench, subject)
         costs = bench.compare(commands)
         yield Measurement("100,000 addresses, index ready", subject.name, Quantity.TIME,
-                          times(costs), [Target(LLVM, 1 / 10), Target(LIBBACKTRACE, 1 / 3)],
+                          times(costs), [Target(LLVM, 1 / 10), Target(GIMLI, 1 / 3)],
                           check_agreement(costs))
 
 
 def check_gsym(bench: Bench, subject: Input, gsym: Path) -> str:
-    commands = look_ups(bench, subject, FEW)
+    commands = {SYMD: look_ups(bench, subject, FEW)[SYMD]}
     commands[GSYMUTIL] = Command(["llvm-gsymutil-19", gsym,
                                   *(f"--address={at:#x}" for at in addresses_of(subject)[:FEW])])
     return check_agreement({tool: bench.run_once(tool, commands[tool]) for tool in commands})
@@ -96,4 +70,4 @@ def whole_index(bench: Bench) -> Iterator[Measurement]:
         yield Measurement(work, subject.name, Quantity.SIZE, sizes, [Target(GSYMUTIL, 1.25)])
 
 
-BENCHMARKS = {"cold": cold, "warm": warm, "bulk": bulk, "index": whole_index}
+BENCHMARKS = {"warm": warm, "bulk": bulk, "index": whole_index}
