@@ -4,10 +4,13 @@
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/input/input.h"
+#include "proto/indexer.h"
 
 enum {
     WRITE_SIZE = 60 * 1024, /* with one more reply, about what a pipe holds */
-    PEEKED_MAX = 2048,
+    PEEKED_MAX = 2 * INDEXER_ADDRESSES_MAX,
+    INPUT_SIZE = 1 << 20,
+    REFILL_MILLISECONDS = 1,
 };
 
 struct service {
@@ -42,6 +45,7 @@ char *serve_peek(struct upcoming *upcoming, struct buffer *request)
 
 static int answer(struct service *service, char *line, char *end, struct upcoming upcoming)
 {
+    service->too_long |= end - line >= REQUEST_SIZE_MAX;
     while (end > line && end[-1] == '\r')
         end--;
     *end = '\0';
@@ -54,15 +58,28 @@ static int answer(struct service *service, char *line, char *end, struct upcomin
     return service->out.size < WRITE_SIZE ? 0 : flush(&service->out);
 }
 
+/* Requests that are read together are indexed together. A pipe that was full has a writer with more
+ * to say, so that gets a moment to fill it again. */
+static ssize_t read_requests(struct input *input, char *data, size_t room)
+{
+    ssize_t size = input->read(input, data, room, INPUT_NO_TIMEOUT);
+    while (size >= WRITE_SIZE && (size_t)size < room) {
+        ssize_t more = input->read(input, data + size, room - (size_t)size, REFILL_MILLISECONDS);
+        if (more <= 0)
+            break;
+        size += more;
+    }
+    return size;
+}
+
 static int serve_input(struct service *service)
 {
-    static char input[REQUEST_SIZE_MAX + 1];
+    static char input[INPUT_SIZE + 1];
     struct file_input file = input_from_file("standard input", STDIN_FILENO);
     for (size_t kept = 0;;) {
         int error = flush(&service->out);
-        ssize_t got = error < 0 ? error
-                                : file.input.read(&file.input, input + kept,
-                                                  REQUEST_SIZE_MAX - kept, INPUT_NO_TIMEOUT);
+        ssize_t got =
+            error < 0 ? error : read_requests(&file.input, input + kept, INPUT_SIZE - kept);
         if (got < 0)
             return (int)got;
         if (got == 0)
@@ -76,7 +93,7 @@ static int serve_input(struct service *service)
                                 (struct upcoming){.lines = newline + 1, .end = end})) < 0)
                 return error;
         kept = (size_t)(end - line) % REQUEST_SIZE_MAX;
-        service->too_long |= end - line == REQUEST_SIZE_MAX;
+        service->too_long |= end - line >= REQUEST_SIZE_MAX;
         memmove(input, line, kept);
     }
 }

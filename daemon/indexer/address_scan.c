@@ -77,7 +77,6 @@ bool address_scan_unit(const struct module *module, struct interval extent,
 
     struct cursor section = debug_file_cursor(&module->dwarf, DEBUG_INFO, extent.start);
     struct cursor rest = cursor_split(&section, extent.end - extent.start);
-    const uint8_t *start = rest.at;
     for (; cursor_left(&rest) >= BLOCK_SIZE + distance; rest.at += BLOCK_SIZE)
         if (block_may_match(rest.at, distance, (uint8_t)low,
                             span < UINT8_MAX ? (uint8_t)span : UINT8_MAX) &&
@@ -85,6 +84,6 @@ bool address_scan_unit(const struct module *module, struct interval extent,
             return true;
     if (scan_slowly(module, rest, cursor_left(&rest), starts))
         return true;
-    memory_release(start, rest.end);
+    section_unmap(&module->dwarf.sections[DEBUG_INFO], extent.start, extent.end);
     return false;
 }

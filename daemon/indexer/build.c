@@ -13,6 +13,7 @@ enum {
     FOUND_DWO_FILES_LOGGED = 8,
     PREPARE_HEAP_FROM_SIZE = 3 << 20,     /* of the module and its debug file */
     LEAST_SHARE = INDEX_WHOLE_SHARE / 64, /* for what a part costs beside its units */
+    INFLATING_SHARE = INDEX_WHOLE_SHARE / 2,
 };
 
 struct build {
@@ -187,18 +188,25 @@ static bool store_coverage(struct build *build, const uint64_t *addresses, size_
 
 int build_part(struct module *module, const uint64_t *addresses, size_t count, int output_fd)
 {
-    if (module->unusable || module->info.is_relocatable || module_is_compressed(module))
+    /* MiniDebugInfo is only symbols, and unpacking them is most of the work for the whole. */
+    if (module->unusable || module->info.is_relocatable ||
+        image_section_size(&module->image, ".gnu_debugdata"))
+        return -ERANGE;
+    bool must_inflate = !module->has_claims && debug_file_is_compressed(&module->dwarf);
+    const struct claims *claims = module_claims(module);
+    if (!debug_file_inflate_all(&module->dwarf))
         return -ERANGE;
     AUTO_BUILD struct build build;
     build_init(&build, module);
     struct selection selection;
     selection_read(&selection, module, &build.workers, addresses, count, &build.segments);
-    debug_file_release(&module->dwarf);
     read_wanted_symbols(&build, &selection);
-    build.info.has_lines = module_claims(module)->has_lines;
+    build.info.has_lines = claims->has_lines;
     uint64_t all_bytes = module->dwarf.sections[DEBUG_INFO].bytes.size ?: 1;
     build.info.share =
         (uint16_t)(LEAST_SHARE + selection.bytes_read * INDEX_WHOLE_SHARE / all_bytes);
+    if (must_inflate)
+        build.info.share += INFLATING_SHARE;
     merge(&build, &selection.variables);
     selection_deinit(&selection);
     return store_coverage(&build, addresses, count) ? finish(&build, output_fd) : -ERANGE;

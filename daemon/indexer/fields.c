@@ -93,9 +93,8 @@ static void search_with_split(struct inquiry *inquiry, struct unit *unit)
 static void search_units(struct inquiry *inquiry)
 {
     struct module *module = inquiry->module;
-    bool can_scan = !module_is_compressed(module);
-    if (!debug_file_prepare(&module->dwarf) ||
-        (module->dwarf.alternate && !debug_file_prepare(&module->alternate)))
+    bool can_scan = !debug_file_is_compressed(&module->dwarf);
+    if (!debug_file_prepare(&module->dwarf))
         return;
     AUTO_INTERVALS interval_vector users = {0};
     if (can_scan)

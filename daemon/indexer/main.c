@@ -159,6 +159,9 @@ static int serve_cache(const struct indexer_settings *settings)
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || poll(&channel, 1, 0) != 0)
         return -EPIPE;
     sigaction(SIGTERM, &(struct sigaction){.sa_handler = end_at_once}, NULL);
+    /* It confines itself while the first request is looked at. If it cannot start, that one tries
+     * again, and says why. */
+    worker_start(settings);
     channel.events = POLLIN;
     for (struct indexer_request request;;) {
         if (poll(&channel, 1, WORKER_IDLE_MILLISECONDS) == 0)

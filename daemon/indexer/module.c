@@ -133,16 +133,13 @@ bool module_is_current(const struct module *module)
     return log_is_current(&module->log) && log_is_current(&module->split_files.log);
 }
 
-bool module_is_compressed(struct module *module)
-{
-    return debug_file_is_compressed(&module->dwarf) ||
-           image_section_size(&module->image, ".gnu_debugdata");
-}
-
 const struct claims *module_claims(struct module *module)
 {
     if (!module->has_claims)
-        claims_init(&module->claims, &module->dwarf, &module->input.code);
+        claims_init(&module->claims, &module->dwarf, &module->input.code,
+                    module->dwarf.sections[DEBUG_INFO].bytes.size < module->request.small_size
+                        ? 1
+                        : module->request.threads);
     module->has_claims = true;
     return &module->claims;
 }
@@ -154,7 +151,7 @@ bool module_is_small(struct module *module)
                     image_section_size(&module->image, ".dynsym") +
                     image_section_size(&module->image, ".symtab") +
                     image_section_size(&module->debug_image, ".symtab");
-    if (size < module->request.small_size && !module_is_compressed(module))
+    if (size < module->request.small_size)
         size += module_claims(module)->skeleton_count * DWO_FILE_WEIGHT;
     return module->unusable || size < module->request.small_size;
 }

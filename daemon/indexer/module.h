@@ -30,10 +30,7 @@ void module_close(struct module *module);
 /* Whether each place that was searched for debug info is still as it was. */
 bool module_is_current(const struct module *module);
 
-/* Whether any of its debug info or symbols must be inflated, which cannot start in the middle. */
-bool module_is_compressed(struct module *module);
-
-/* The claims of its units, which are read once. It must not be compressed. */
+/* The claims of its units, which are read once. */
 const struct claims *module_claims(struct module *module);
 
 /* Whether its whole index costs about as little as a part. */

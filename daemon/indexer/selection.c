@@ -7,10 +7,10 @@ enum {
     /* How far a part reaches around its addresses. CODE_RADIUS is divided among them, since each
      * name that the part keeps costs a page fault. */
     CODE_RADIUS = 32 << 10,
-    CODE_RADIUS_MIN = 1 << 10,
     DATA_RADIUS = 16 << 10,
     /* So many rounds read only the first unit that could answer. Then all such units are read. */
     OPTIMISTIC_ROUNDS = 2,
+    FEW_UNITS_A_THREAD = 4,
 };
 
 static struct interval around(uint64_t address, uint64_t radius)
@@ -30,22 +30,32 @@ static bool wants_unit(void *context, size_t number, struct interval extent)
 {
     struct selection *selection = context;
     uint8_t *state = &selection->states[number];
-    if (*state == UNIT_READ)
-        return false;
     if (selection->is_scanning) {
-        if (number < selection->first_scanned ||
-            (selection->stops_at_first && number > selection->first_found))
+        if (selection->stops_at_first && number > selection->first_found)
             return false;
         if (*state == UNIT_UNREAD &&
             !address_scan_unit(selection->module, extent, &selection->variables))
             return false;
         note_found(selection, number);
-    } else if (*state == UNIT_UNREAD) {
-        return false;
     }
     *state = UNIT_READ;
     selection->bytes_read += extent.end - extent.start;
     return true;
+}
+
+static void list_unit(struct selection *selection, size_t number)
+{
+    struct interval extent;
+    if (debug_file_get_unit(&selection->module->dwarf, number, &extent))
+        intervals_add(&selection->listed, extent.start, extent.end, number);
+}
+
+static void read_listed(struct selection *selection)
+{
+    size_t count = selection->listed.count, threads = selection->module->request.threads;
+    selection->module->input.has_few_units = threads > 1 && count <= FEW_UNITS_A_THREAD * threads;
+    workers_run(selection->workers, count < threads ? count : threads);
+    selection->listed.count = 0;
 }
 
 /* Whether the symbol's definition, which is the first that bears its name, is in a unit up to
@@ -72,14 +82,17 @@ static void read_variable_units(struct selection *selection, const struct symbol
     for (size_t i = 0; i < users.count; i++)
         selection->states[users.items[i].owner] = UNIT_WANTED;
     selection->is_scanning = true;
-    for (int round = 0;; round++) {
+    for (size_t round = 0, first = 0;; round++) {
+        for (size_t i = first; i < module_claims(selection->module)->unit_count; i++)
+            if (selection->states[i] != UNIT_READ)
+                list_unit(selection, i);
         selection->stops_at_first = single && round < OPTIMISTIC_ROUNDS;
         selection->first_found = SIZE_MAX;
-        workers_run(selection->workers, selection->module->request.threads);
+        read_listed(selection);
         if (!single || !selection->stops_at_first || selection->first_found == SIZE_MAX ||
             has_definition(&selection->workers->units, selection->first_found, single))
             break;
-        selection->first_scanned = selection->first_found + 1;
+        first = selection->first_found + 1;
     }
     selection->is_scanning = false;
     for (size_t i = 0; i < users.count; i++)
@@ -170,13 +183,20 @@ static void list_unread(const struct selection *selection, interval_vector *unre
     }
 }
 
-static bool want(struct selection *selection, size_t number)
+static void want(struct selection *selection, size_t number)
 {
     if (number >= module_claims(selection->module)->unit_count ||
-        selection->states[number] == UNIT_READ)
-        return false;
+        selection->states[number] != UNIT_UNREAD)
+        return;
     selection->states[number] = UNIT_WANTED;
-    return true;
+    list_unit(selection, number);
+}
+
+/* With the largest units first, the threads end at about the same time. */
+static int compare_sizes(const void *left, const void *right)
+{
+    const struct interval *a = left, *b = right;
+    return (a->end - a->start < b->end - b->start) - (a->end - a->start > b->end - b->start);
 }
 
 /* An inline function can be claimed by every unit, and the first nearly always has it. */
@@ -187,22 +207,23 @@ static void read_code(struct selection *selection, const uint64_t *addresses, si
     for (int round = 0;; round++) {
         list_unread(selection, &unread);
         segments_resolve(segments, &selection->workers->units, &unread);
-        bool wants_more = false;
         open.count = 0;
         for (size_t i = 0; i < count; i++) {
             const struct segment *segment = segments_find(segments, addresses[i]);
             if (segment && segment->is_unread) {
-                wants_more |= want(selection, segment->unit);
+                want(selection, segment->unit);
                 intervals_add(&open, addresses[i], addresses[i] + 1, 0);
             }
         }
-        if (!wants_more)
+        if (!selection->listed.count)
             return;
         intervals_unite(&open, NULL);
         for (size_t i = 0; round >= OPTIMISTIC_ROUNDS && i < unread.count; i++)
             if (intervals_touch(&open, unread.items[i].start, unread.items[i].end))
                 want(selection, unread.items[i].owner);
-        workers_run(selection->workers, selection->module->request.threads);
+        qsort(selection->listed.items, selection->listed.count, sizeof(struct interval),
+              compare_sizes);
+        read_listed(selection);
     }
 }
 
@@ -213,18 +234,18 @@ void selection_read(struct selection *selection, struct module *module, struct w
         .module = module,
         .workers = workers,
         .states = memory_check(calloc(module_claims(module)->unit_count + 1, 1))};
+    workers->listed = &selection->listed;
     workers->wants = wants_unit;
     workers->context = selection;
     for (size_t i = 0; i < count; i++)
         if (!intervals_find(&module->input.data, addresses[i]))
-            *VECTOR_ADD(selection->windows) =
-                around(addresses[i], CODE_RADIUS_MIN + CODE_RADIUS / count);
+            *VECTOR_ADD(selection->windows) = around(addresses[i], 1 + CODE_RADIUS / count);
     intervals_unite(&selection->windows, &module->input.data);
     module->input.wanted = &selection->windows;
     read_variables(selection, addresses, count);
     module->input.without_variables = true;
     read_code(selection, addresses, count, segments);
-    module->input.without_variables = false;
+    module->input.without_variables = module->input.has_few_units = false;
     module->input.wanted = NULL;
 }
 
@@ -232,6 +253,7 @@ void selection_deinit(struct selection *selection)
 {
     intervals_deinit(&selection->variables);
     intervals_deinit(&selection->windows);
+    intervals_deinit(&selection->listed);
     free(selection->states);
 }
 

@@ -19,9 +19,9 @@ struct selection {
     struct workers *workers;
     uint8_t *states;         /* an enum unit_state for each unit */
     interval_vector windows; /* the addresses that the part is to cover, if it can */
-    /* While variables are looked for: the units from `first_scanned` on are scanned for them. */
+    interval_vector listed;  /* the units for the workers' next run */
+    /* While variables are looked for, a listed unit is first scanned for them. */
     bool is_scanning, stops_at_first;
-    size_t first_scanned;
     atomic_size_t first_found;
 };
 

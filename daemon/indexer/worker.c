@@ -15,6 +15,7 @@
 
 static volatile sig_atomic_t worker_pid;
 static int worker_channel = -1;
+static bool worker_was_asked;
 
 int indexer_fail(struct indexer_problem *problem, int error, const char *format, ...)
 {
@@ -25,8 +26,10 @@ int indexer_fail(struct indexer_problem *problem, int error, const char *format,
     return error;
 }
 
-static int start(const struct indexer_settings *settings)
+int worker_start(const struct indexer_settings *settings)
 {
+    if (worker_pid)
+        return 0;
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
         return negative_errno();
@@ -53,6 +56,7 @@ int worker_stop(void)
         waitpid(worker_pid, &status, 0);
     }
     worker_pid = 0;
+    worker_was_asked = false;
     cleanup_close(&worker_channel);
     return status;
 }
@@ -90,9 +94,10 @@ static bool is_readable(int fd, unsigned seconds)
 static int ask(const struct indexer_settings *settings, const struct indexer_request *request,
                const int fds[WORKER_FD_COUNT], struct indexer_problem *problem)
 {
-    int error = worker_pid ? 0 : start(settings);
+    int error = worker_start(settings);
     if (error < 0)
         return indexer_fail(problem, -EAGAIN, "the indexer cannot be run: %s", strerror(-error));
+    worker_was_asked = true;
     struct worker_reply reply;
     error = socket_send(worker_channel, request, sizeof *request, fds, WORKER_FD_COUNT, 0);
     if (error == 0 && !is_readable(worker_channel, settings->seconds_limit)) {
@@ -113,7 +118,7 @@ int worker_build(const struct indexer_settings *settings, const struct indexer_r
 {
     const int fds[WORKER_FD_COUNT] = {
         [WORKER_MODULE_FD] = module_fd, [WORKER_OUTPUT_FD] = output_fd};
-    bool is_fresh = !worker_pid;
+    bool is_fresh = !worker_was_asked;
     int error = ask(settings, request, fds, problem);
     if (error == 0 || error == -ERANGE)
         return error;

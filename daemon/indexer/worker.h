@@ -4,6 +4,9 @@
 
 #include "daemon/indexer/settings.h"
 
+/* Starts the worker, unless it runs. `worker_build` does that too. */
+int worker_start(const struct indexer_settings *settings);
+
 /* Writes an index to `output_fd`. Returns -ERANGE if a part was asked for, and only the whole can
  * answer. On failure, returns another negative errno and sets `problem`. */
 int worker_build(const struct indexer_settings *settings, const struct indexer_request *request,

@@ -89,5 +89,8 @@ void worker_loop(const struct build_request *settings, int channel)
         for (size_t i = 0; i < WORKER_FD_COUNT; i++)
             cleanup_close(&fds[i]);
         file_write_all(channel, &reply, sizeof reply);
+        /* This can take a millisecond, so it comes after the reply. */
+        if (open_modules[0].module && request.address_count)
+            debug_file_release(&open_modules[0].module->dwarf);
     }
 }

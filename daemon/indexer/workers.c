@@ -6,14 +6,7 @@ enum {
     HEAD_START = 16 << 20,
     /* A smaller compressed .debug_info is not worth the check that allows releasing it. */
     RELEASE_FROM_SIZE = 16 << 20,
-};
-
-struct worker {
-    struct workers *all;
-    pthread_t thread;
-    bool started;
-    uint64_t needed_from; /* the start of the unit in hand, or UINT64_MAX */
-    struct arena results;
+    UNMAP_FROM_SIZE = 128 << 10,
 };
 
 /* Runs once, before the first unit. */
@@ -33,15 +26,27 @@ static void plan(struct workers *workers)
 static void release_finished_units(struct workers *workers)
 {
     uint64_t needed_from = UINT64_MAX;
-    for (size_t i = 0; i < workers->thread_count; i++)
+    for (size_t i = 0; i < THREADS_USED_MAX; i++)
         if (workers->threads[i].needed_from < needed_from)
             needed_from = workers->threads[i].needed_from;
     section_release(&workers->input->file->sections[DEBUG_INFO], (size_t)needed_from);
 }
 
-static bool take_unit(struct worker *worker, size_t *number, struct interval *extent)
+static bool take_listed(struct workers *workers, size_t *number, struct interval *extent)
 {
-    struct workers *workers = worker->all;
+    size_t position = workers->taken++;
+    if (position >= workers->listed->count)
+        return false;
+    *extent = workers->listed->items[position];
+    *number = extent->owner;
+    return true;
+}
+
+static bool take_unit(struct workers *workers, struct worker *worker, size_t *number,
+                      struct interval *extent)
+{
+    if (workers->listed)
+        return take_listed(workers, number, extent);
     pthread_mutex_lock(&workers->lock);
     if (!workers->taken)
         plan(workers);
@@ -64,21 +69,16 @@ static void hand_in(struct workers *workers, size_t number, struct unit_tables *
     pthread_mutex_unlock(&workers->results_lock);
 }
 
-static bool prepare(struct debug_file *file)
-{
-    return debug_file_prepare(file) && (!file->alternate || debug_file_prepare(file->alternate));
-}
-
 /* No thread has a fixed part. Whoever finds the inflater idle runs it for a while. */
-static void *work(void *argument)
+static void work(void *context, size_t thread)
 {
-    struct worker *worker = argument;
-    struct workers *workers = worker->all;
+    struct workers *workers = context;
+    struct worker *worker = &workers->threads[thread];
     struct debug_file *file = workers->input->file;
     struct section *info = &file->sections[DEBUG_INFO];
-    if (worker == workers->threads && workers->thread_count > 1)
+    if (thread == 0 && workers->thread_count > 1)
         section_read_ahead(info, HEAD_START);
-    bool prepared = prepare(file);
+    bool prepared = debug_file_prepare(file);
     for (size_t job; (job = workers->side_jobs_taken++) < SIDE_JOBS_MAX;)
         if (workers->side_jobs[job])
             workers->side_jobs[job](workers->context);
@@ -86,55 +86,34 @@ static void *work(void *argument)
     decoder_init(&decoder, workers->input, &worker->results);
     size_t number;
     struct interval extent;
-    while (prepared && take_unit(worker, &number, &extent)) {
+    while (prepared && take_unit(workers, worker, &number, &extent)) {
         section_read_ahead(info, (size_t)extent.end + READ_AHEAD);
-        if (!workers->wants || workers->wants(workers->context, number, extent))
-            hand_in(workers, number, decoder_run(&decoder, extent));
+        if (workers->wants && !workers->wants(workers->context, number, extent))
+            continue;
+        hand_in(workers, number, decoder_run(&decoder, extent));
+        if (workers->listed && extent.end - extent.start >= UNMAP_FROM_SIZE)
+            section_unmap(info, extent.start, extent.end);
     }
     decoder_deinit(&decoder);
-    return NULL;
 }
 
-static bool is_whole(struct debug_file *file)
+void workers_run(struct workers *workers, size_t threads)
 {
-    return !file ||
-           (debug_file_prepare(file) && section_wait(&file->sections[DEBUG_INFO], SIZE_MAX));
-}
-
-void workers_run(struct workers *workers, unsigned threads)
-{
-    size_t count = threads < 1 ? 1 : threads > WORKERS_MAX ? WORKERS_MAX : threads;
-    workers->thread_count = count;
+    workers->thread_count = threads;
     workers->taken = 0;
-    if (!workers->threads)
-        workers->threads = memory_check(calloc(count, sizeof *workers->threads));
     pthread_mutex_init(&workers->lock, NULL);
     pthread_mutex_init(&workers->results_lock, NULL);
-    for (size_t i = 0; i < count; i++) {
-        workers->threads[i].all = workers;
+    for (size_t i = 0; i < THREADS_USED_MAX; i++)
         workers->threads[i].needed_from = UINT64_MAX;
-    }
-    /* A thread that cannot be started leaves more for the others. */
-    for (size_t i = 1; i < count; i++) {
-        struct worker *worker = &workers->threads[i];
-        worker->started = pthread_create(&worker->thread, NULL, work, worker) == 0;
-    }
-    work(workers->threads);
-    for (size_t i = 1; i < count; i++)
-        if (workers->threads[i].started)
-            pthread_join(workers->threads[i].thread, NULL);
-
-    /* A checksum comes at the end of its section, and if it is wrong then so may be any unit. */
-    struct debug_file *file = workers->input->file;
-    workers->inflation_failed = !is_whole(file) || !is_whole(file->alternate);
+    threads_run(threads, work, workers);
+    workers->inflation_failed = !debug_file_inflate_all(workers->input->file);
     if (workers->inflation_failed)
         workers->units.count = 0;
 }
 
 void workers_deinit(struct workers *workers)
 {
-    for (size_t i = 0; i < workers->thread_count; i++)
+    for (size_t i = 0; i < THREADS_USED_MAX; i++)
         arena_deinit(&workers->threads[i].results);
-    free(workers->threads);
     free(workers->units.items);
 }

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "daemon/indexer/dwarf/decoder.h"
+#include "daemon/indexer/elf/threads.h"
 
 enum {
-    WORKERS_MAX = 16,
     SIDE_JOBS_MAX = 2,
 };
 
@@ -13,6 +13,9 @@ struct workers {
     const struct decoder_input *input;
     bool reverse;
     void (*side_jobs[SIDE_JOBS_MAX])(void *context); /* other work for the threads, or NULL */
+    /* The units to visit, in this order: the extent of each, owned by its number. NULL stands for
+     * all, and then inflated bytes are given back once they have been read. */
+    const interval_vector *listed;
     /* Says whether to decode a unit, in the thread that would. NULL stands for all. */
     bool (*wants)(void *context, size_t number, struct interval extent);
     void *context;
@@ -20,15 +23,19 @@ struct workers {
     unit_vector units; /* the result */
     bool inflation_failed;
 
-    struct worker *threads;
+    struct worker {
+        uint64_t needed_from; /* the start of the unit in hand, or UINT64_MAX */
+        struct arena results;
+    } threads[THREADS_USED_MAX];
     size_t thread_count;
     atomic_size_t side_jobs_taken;
     pthread_mutex_t results_lock;
+    atomic_size_t taken;
     pthread_mutex_t lock; /* for the rest */
-    size_t taken, unit_count;
+    size_t unit_count;
     bool may_release;
 };
 
-/* With `wants`, and the same number of threads, it can be called again to add units. */
-void workers_run(struct workers *workers, unsigned threads);
+/* With `listed`, it can be called again to add units. */
+void workers_run(struct workers *workers, size_t threads);
 void workers_deinit(struct workers *workers);

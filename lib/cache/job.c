@@ -73,13 +73,9 @@ static int create_extension(struct cache *cache, enum indexer_task task, struct 
 
 static void add_addresses(struct indexer_request *request, const uint64_t *addresses, size_t count)
 {
-    for (size_t i = 0; i < count && request->address_count < INDEXER_ADDRESSES_MAX; i++) {
-        size_t place = 0;
-        while (place < request->address_count && request->addresses[place] != addresses[i])
-            place++;
-        request->addresses[place] = addresses[i];
-        request->address_count += place == request->address_count;
-    }
+    for (size_t i = 0; i < count && request->address_count < INDEXER_ADDRESSES_MAX; i++)
+        request->address_count =
+            addresses_insert(request->addresses, request->address_count, addresses[i]);
 }
 
 static int extend(struct cache *cache, struct symbols *symbols, bool prefers_whole,

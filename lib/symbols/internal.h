@@ -26,7 +26,7 @@ struct symbols {
 
     /* While the index is partial. Holding the file keeps further parts to the same build. */
     struct module_source source;
-    struct buffer misses;                     /* distinct addresses */
+    struct buffer misses;                     /* distinct addresses, sorted */
     uint64_t failed_until[INDEXER_WHOLE + 1]; /* by clock_monotonic */
 
     struct symbols *fields; /* NULL, or a reference to the module's INDEX_OF_FIELDS */
@@ -41,6 +41,9 @@ struct symbols *symbols_without_index(const char *format, ...)
 
 bool symbols_can_grow(const struct symbols *symbols, enum indexer_task task);
 void symbols_note_miss(struct symbols *symbols, uint64_t address);
+
+/* Adds `address` unless it is there, and returns the new count. There must be room for it. */
+size_t addresses_insert(uint64_t *sorted, size_t count, uint64_t address);
 
 /* Starts to fetch what is remembered of `text`, so that a stack's cache misses overlap. */
 void symbols_expect(const struct symbols *symbols, const char *text);

@@ -74,17 +74,30 @@ bool symbols_can_grow(const struct symbols *symbols, enum indexer_task task)
     return symbols->source.fd >= 0 && clock_monotonic() >= symbols->failed_until[task];
 }
 
+size_t addresses_insert(uint64_t *sorted, size_t count, uint64_t address)
+{
+    size_t place = 0;
+    for (size_t end = count; place < end;) {
+        size_t middle = place + (end - place) / 2;
+        if (sorted[middle] < address)
+            place = middle + 1;
+        else
+            end = middle;
+    }
+    if (place < count && sorted[place] == address)
+        return count;
+    memmove(sorted + place + 1, sorted + place, (count - place) * sizeof *sorted);
+    sorted[place] = address;
+    return count + 1;
+}
+
 /* One more than a request can hold says that there are too many. */
 void symbols_note_miss(struct symbols *symbols, uint64_t address)
 {
-    const uint64_t *noted = (const void *)symbols->misses.data;
-    size_t count = symbols->misses.size / sizeof address;
-    if (count > INDEXER_ADDRESSES_MAX)
-        return;
-    for (size_t i = 0; i < count; i++)
-        if (noted[i] == address)
-            return;
-    buffer_add(&symbols->misses, &address, sizeof address);
+    struct buffer *misses = &symbols->misses;
+    size_t count = misses->size / sizeof address;
+    if (count <= INDEXER_ADDRESSES_MAX && buffer_reserve(misses, sizeof address))
+        misses->size = addresses_insert((void *)misses->data, count, address) * sizeof address;
 }
 
 struct index *symbols_index_at(struct symbols *symbols, uint64_t address)

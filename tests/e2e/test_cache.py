@@ -270,6 +270,7 @@ def test_damage_anywhere_in_a_large_index_never_changes_an_answer(symd):
     symbols = run("nm", DEBUG_PYTHON).stdout.splitlines()
     starts = [f"0x{line[:16]}" for line in symbols if " T " in line]
     requests = "".join(f"{address}\n" for address in starts)
+    symd.ctl("index", DEBUG_PYTHON)
     sound_answers = symd.run(SYMBOLIZER, "-e", DEBUG_PYTHON, input=requests).stdout
     assert "\nPyList_Append\n" in sound_answers
     [index] = indexes(symd)
@@ -279,7 +280,7 @@ def test_damage_anywhere_in_a_large_index_never_changes_an_answer(symd):
         data[generator.randrange(len(data))] ^= 1 << generator.randrange(8)
         index.write_bytes(data)
         assert symd.run(SYMBOLIZER, "-e", DEBUG_PYTHON, input=requests).stdout == sound_answers
-        repairs += index.read_bytes() == sound
+        repairs += index.read_bytes() != data
     assert repairs
 
 

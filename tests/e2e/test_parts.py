@@ -178,7 +178,7 @@ def test_the_daemon_answers_look_ups_and_frames_from_parts(daemon, ladder):
 
 
 def test_many_requests_build_the_whole(symd, ladder):
-    symd.run(SYMBOLIZER, "-e", ladder.path, *range(ladder.code[0], ladder.code[0] + 1100))
+    symd.run(SYMBOLIZER, "-e", ladder.path, *range(ladder.code[0], ladder.code[0] + 4200))
     assert is_whole(symd, ladder.path)
 
 
@@ -188,11 +188,35 @@ def test_parts_that_have_cost_as_much_as_the_whole_lead_to_it(symd, ladder):
     assert is_whole(symd, ladder.path)
 
 
-def test_a_compressed_module_is_indexed_as_a_whole(symd, compiled, tmp_path):
-    ladder = Ladder(compiled, tmp_path / "build", flags="")
-    run("objcopy", "--compress-debug-sections", ladder.path)
-    assert "rung2.cc:4" in symd.ctl("lookup", ladder.path, hex(ladder.code[2])).stdout
+def test_more_requests_than_a_pipe_holds_cost_only_their_unit(symd, ladder):
+    request = f'CODE "{ladder.path}" {ladder.code[2]:#x}\n'
+    answers, opened, _ = traced(symd, SYMBOLIZER, input=request * 4000)
+    assert answers.count("rung2.cc:4") == 4000 and opened == ["rung2"]
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize("format", ["zlib", "zstd"])
+def test_a_compressed_module_is_read_in_parts_until_the_whole_pays(symd, ladder, format):
+    run("objcopy", f"--compress-debug-sections={format}", ladder.path)
+    assert_parts_agree(ladder.path)
+    for rung, units in (2, ["rung2"]), (4, ["rung4"]), (0, ladder.names):
+        answer, opened, _ = traced(symd, SYMBOLIZER, "-e", ladder.path, ladder.code[rung])
+        assert f"rung{rung}.cc:4" in answer and opened == units
     assert is_whole(symd, ladder.path)
+
+
+@pytest.mark.sanitized
+def test_no_part_is_made_of_a_section_whose_checksum_is_wrong(symd, ladder):
+    """The checksum is at the section's end, far behind the unit that is asked for."""
+    run("objcopy", "--compress-debug-sections=zlib", ladder.path)
+    [place] = re.findall(r"\.debug_info +\w+ +\w+ (\w+) (\w+)",
+                         run("readelf", "-SW", ladder.path).stdout)
+    contents = bytearray(ladder.path.read_bytes())
+    contents[sum(int(number, 16) for number in place) - 1] ^= 1
+    ladder.path.write_bytes(contents)
+    result = symd.ctl("lookup", ladder.path, hex(ladder.code[0]), check=False)
+    assert "rung0" in result.stdout and "rung0.cc" not in result.stdout
+    assert "its compressed debug info is damaged" in result.stdout + result.stderr
 
 
 def test_an_idle_daemon_builds_the_whole_and_then_has_no_children(daemon, ladder):
@@ -208,7 +232,7 @@ def test_no_part_waits_for_a_whole_index(symd, compiled, ladder, tmp_path):
     """The test holds the locks of two whole indexes, and the daemon may build one at a time."""
     configure(symd, small_module_size=1, indexers=1)
     packed = Ladder(compiled, tmp_path / "packed", flags="")
-    run("objcopy", "--compress-debug-sections", packed.path)
+    run("objcopy", f"--add-section=.gnu_debugdata={__file__}", packed.path)  # so it has no parts
     symd.ctl("index", ladder.path, packed.path)
     locks = [index.with_suffix(".lock") for index in indexes(symd)]
     symd.ctl("prune", "--cache-size=0")

@@ -194,33 +194,53 @@ static void start_table(struct abbreviations *table, struct abbreviations_key ke
     table->has_code = false;
 }
 
-/* Most attributes are two bytes, which are tested together. */
-static void skip_entry(struct cursor *cursor)
+static bool is_root_entry(struct cursor entry, uint64_t code)
 {
-    cursor_uleb(cursor);
-    cursor_u8(cursor);
-    struct attribute attribute;
-    do {
-        const uint8_t *at = cursor->at;
-        while (cursor->end - at >= 2 && at[1] && (at[0] | at[1]) < 0x80 &&
-               at[1] != DW_FORM_implicit_const)
-            at += 2;
-        cursor->at = at;
-    } while (next_attribute(cursor, &attribute));
+    if (cursor_uleb(&entry) != code)
+        return false;
+    uint64_t tag = cursor_uleb(&entry);
+    return tag == DW_TAG_compile_unit || tag == DW_TAG_partial_unit || tag == DW_TAG_type_unit ||
+           tag == DW_TAG_skeleton_unit;
 }
 
-void abbreviations_parse_one(struct abbreviations *table, struct cursor cursor,
-                             struct format format, uint64_t code)
+/* gcc puts a root's entry late in the table, as it orders them by use. Those before it need not be
+ * read: each ends in two zeros, and nothing else in a table has two zeros before another byte. */
+static struct cursor find_root_entry(struct cursor table, uint64_t code)
+{
+    const uint8_t *start = table.at;
+    uint8_t stored[VARINT_SIZE_MAX];
+    varint_put(stored, code);
+    while (cursor_left(&table)) {
+        const uint8_t *at = table.at;
+        bool starts_entry = at == start || (at - start >= 2 && !at[-1] && !at[-2]);
+        if (starts_entry && is_root_entry(table, code))
+            break;
+        table.at = memchr(at + 1, stored[0], cursor_left(&table) - 1) ?: table.end;
+    }
+    return table;
+}
+
+void abbreviations_parse_root(struct abbreviations *table, struct cursor cursor,
+                              struct format format, uint64_t code)
 {
     start_table(table, abbreviations_key_of((struct cursor){0}, format), format);
-    uint64_t found;
-    while ((found = cursor_uleb(&cursor)) && found != code)
-        skip_entry(&cursor);
-    struct abbreviation entry = {.code = (uint32_t)code};
-    if (found)
-        parse_entry(table, &cursor, format, &entry);
-    if (found && !cursor.failed)
+    cursor = find_root_entry(cursor, code);
+    struct abbreviation entry = {.code = (uint32_t)cursor_uleb(&cursor)};
+    parse_entry(table, &cursor, format, &entry);
+    if (entry.code && !cursor.failed)
         *VECTOR_ADD(table->sorted) = entry;
+}
+
+static void list_strides(struct abbreviations *table)
+{
+    memset(table->strides, 0, sizeof table->strides);
+    table->strides[0] = (struct stride){.size = 1, .depth_change = -1};
+    for (size_t i = 0; i < table->sorted.count && table->sorted.items[i].code < 0x80; i++) {
+        const struct abbreviation *entry = &table->sorted.items[i];
+        if (!entry->skip.step_count && entry->jump == JUMP_NEVER)
+            table->strides[entry->code] =
+                (struct stride){(uint16_t)(1 + entry->skip.tail), entry->has_children, entry->role};
+    }
 }
 
 void abbreviations_parse(struct abbreviations *table, struct cursor cursor, struct format format)
@@ -242,6 +262,7 @@ void abbreviations_parse(struct abbreviations *table, struct cursor cursor, stru
     }
     if (!sorted)
         qsort(table->sorted.items, table->sorted.count, sizeof *table->sorted.items, compare_codes);
+    list_strides(table);
 }
 
 void abbreviations_deinit(struct abbreviations *table)

@@ -80,6 +80,13 @@ struct abbreviation {
     struct plan read; /* ... and those that have a slot */
 };
 
+/* What the outline needs to pass a DIE. */
+struct stride {
+    uint16_t size; /* of the whole DIE; 0 if it takes the abbreviation's plan to tell */
+    int8_t depth_change;
+    uint8_t role;
+};
+
 /* All zero is an empty table. */
 struct abbreviations {
     struct abbreviations_key {
@@ -89,16 +96,17 @@ struct abbreviations {
     struct form forms[STANDARD_FORM_COUNT]; /* in that format */
     VECTOR(struct abbreviation) sorted;
     VECTOR(struct step) skip_steps, read_steps;
-    bool has_code; /* some function can have addresses */
+    struct stride strides[UINT8_MAX + 1]; /* by a DIE's first byte */
+    bool has_code;                        /* some function can have addresses */
 };
 
 struct abbreviations_key abbreviations_key_of(struct cursor table, struct format format);
 
 /* Replaces the contents, unless they are this table's already. Stops at any damage. */
 void abbreviations_parse(struct abbreviations *table, struct cursor cursor, struct format format);
-/* The same with only the entry for `code`, which is all that a unit's first DIE needs. */
-void abbreviations_parse_one(struct abbreviations *table, struct cursor cursor,
-                             struct format format, uint64_t code);
+/* The same with only the entry for `code`, which must be that of a unit's first DIE. */
+void abbreviations_parse_root(struct abbreviations *table, struct cursor cursor,
+                              struct format format, uint64_t code);
 void abbreviations_deinit(struct abbreviations *table);
 
 const struct abbreviation *abbreviations_search(const struct abbreviations *table, uint64_t code);

@@ -1,10 +1,25 @@
 #include "daemon/indexer/dwarf/claims.h"
 
 #include "daemon/indexer/dwarf/lists.h"
+#include "daemon/indexer/elf/threads.h"
 
 enum {
     PADDING_MAX = 16,
-    RELEASE_UNITS = 64, /* each leaves a few hundred KiB mapped */
+    BATCH_UNITS = 8,
+    /* Touching a first DIE can map megabytes around it, so .debug_info is unmapped in steps of this
+     * size. The other sections are much smaller. */
+    UNMAPPED_SIZE = 16 << 20,
+    RELEASE_BATCHES = 128,
+};
+
+/* Threads take the units in batches, and each batch gets claims of its own. */
+struct pass {
+    struct debug_file *file;
+    const interval_vector *code;
+    atomic_size_t taken;
+    atomic_bool has_lines;
+    pthread_mutex_t lock; /* for the batches */
+    VECTOR(struct claims) batches;
 };
 
 bool claims_read(const struct die *root, const interval_vector *code, size_t owner,
@@ -36,36 +51,86 @@ static void join_from(interval_vector *ranges, size_t first)
     ranges->count = first < ranges->count ? last + 1 : first;
 }
 
-static void add_unit(struct claims *claims, struct unit *unit, struct debug_file *file,
-                     struct interval extent, const interval_vector *code)
+static void add_unit(struct claims *claims, struct unit *unit, struct pass *pass,
+                     struct interval extent, size_t number)
 {
-    size_t number = claims->unit_count++, before = claims->code.count;
+    size_t before = claims->code.count;
+    claims->unit_count++;
     struct die root;
-    bool is_open = unit_open_root(unit, file, extent, &root);
+    bool is_open = unit_open_root(unit, pass->file, extent, &root);
     if (is_open)
         intervals_add(&claims->address_bases, unit->address_base, 0, number);
     claims->skeleton_count += is_open && unit->dwo_name;
     if (is_open ? !unit_can_have_code(&root) : unit_is_padding(extent))
         return;
-    if (!is_open || !claims_read(&root, code, number, &claims->code))
+    if (!is_open || !claims_read(&root, pass->code, number, &claims->code))
         intervals_add(&claims->code, EVERY_ADDRESS.start, EVERY_ADDRESS.end, number);
     join_from(&claims->code, before);
-    if (is_open && !claims->has_lines && claims->code.count > before)
-        claims->has_lines = line_program_exists(unit);
+    if (is_open && !pass->has_lines && claims->code.count > before && line_program_exists(unit))
+        pass->has_lines = true;
 }
 
-void claims_init(struct claims *claims, struct debug_file *file, const interval_vector *code)
+static void hand_in(struct pass *pass, size_t number, const struct claims *batch)
 {
-    *claims = (struct claims){0};
-    struct unit unit = {0};
-    for (struct interval extent; debug_file_get_unit(file, claims->unit_count, &extent);) {
-        add_unit(claims, &unit, file, extent, code);
-        if (claims->unit_count % RELEASE_UNITS == 0)
-            debug_file_release(file);
+    pthread_mutex_lock(&pass->lock);
+    while (pass->batches.count <= number)
+        *VECTOR_ADD(pass->batches) = (struct claims){0};
+    pass->batches.items[number] = *batch;
+    pthread_mutex_unlock(&pass->lock);
+}
+
+/* Returns false after the last unit. */
+static bool read_batch(struct pass *pass, struct unit *unit)
+{
+    size_t number = pass->taken++, first = number * BATCH_UNITS;
+    struct claims batch = {0};
+    struct interval extent;
+    /* The last is asked for first, so that they are all listed under one hold of the file's lock.
+     */
+    debug_file_get_unit(pass->file, first + BATCH_UNITS - 1, &extent);
+    for (size_t i = first; i < first + BATCH_UNITS && debug_file_get_unit(pass->file, i, &extent);
+         i++) {
+        add_unit(&batch, unit, pass, extent, i);
+        section_unmap(&pass->file->sections[DEBUG_INFO],
+                      extent.start - extent.start % UNMAPPED_SIZE,
+                      extent.end - extent.end % UNMAPPED_SIZE);
     }
-    debug_file_release(file);
-    intervals_sort(&claims->address_bases);
+    if ((number + 1) % RELEASE_BATCHES == 0)
+        debug_file_release(pass->file);
+    hand_in(pass, number, &batch);
+    return batch.unit_count == BATCH_UNITS;
+}
+
+/* If .debug_info is compressed, the first thread inflates it and the others follow behind. */
+static void read_batches(void *context, size_t thread)
+{
+    struct pass *pass = context;
+    if (thread == 0)
+        section_read_ahead(&pass->file->sections[DEBUG_INFO], SIZE_MAX);
+    if (!debug_file_prepare(pass->file))
+        return;
+    struct unit unit = {0};
+    while (read_batch(pass, &unit))
+        continue;
     unit_deinit(&unit);
+}
+
+void claims_init(struct claims *claims, struct debug_file *file, const interval_vector *code,
+                 unsigned threads)
+{
+    struct pass pass = {.file = file, .code = code, .lock = PTHREAD_MUTEX_INITIALIZER};
+    threads_run(threads, read_batches, &pass);
+    *claims = (struct claims){.has_lines = pass.has_lines};
+    for (size_t i = 0; i < pass.batches.count; i++) {
+        struct claims *batch = &pass.batches.items[i];
+        claims->unit_count += batch->unit_count;
+        claims->skeleton_count += batch->skeleton_count;
+        intervals_append(&claims->code, &batch->code);
+        intervals_append(&claims->address_bases, &batch->address_bases);
+        claims_deinit(batch);
+    }
+    free(pass.batches.items);
+    intervals_sort(&claims->address_bases);
 }
 
 void claims_deinit(struct claims *claims)

@@ -29,6 +29,7 @@ struct claims {
     bool has_lines;
 };
 
-/* The file must not be compressed. */
-void claims_init(struct claims *claims, struct debug_file *file, const interval_vector *code);
+/* It inflates the file. The claims are worthless unless `debug_file_inflate_all` then succeeds. */
+void claims_init(struct claims *claims, struct debug_file *file, const interval_vector *code,
+                 unsigned threads);
 void claims_deinit(struct claims *claims);

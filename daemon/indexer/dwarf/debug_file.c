@@ -90,16 +90,19 @@ bool debug_file_prepare(struct debug_file *file)
     for (size_t i = DEBUG_INFO + 1; i < DEBUG_SECTION_COUNT; i++)
         if (!section_wait(&file->sections[i], SIZE_MAX))
             return false;
-    return true;
+    return !file->alternate || debug_file_prepare(file->alternate);
+}
+
+bool debug_file_inflate_all(struct debug_file *file)
+{
+    return debug_file_prepare(file) && section_wait(&file->sections[DEBUG_INFO], SIZE_MAX) &&
+           (!file->alternate || debug_file_inflate_all(file->alternate));
 }
 
 void debug_file_release(const struct debug_file *file)
 {
-    for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++) {
-        struct bytes bytes = file->sections[i].bytes;
-        if (bytes.size)
-            memory_release(bytes.data, bytes.data + bytes.size);
-    }
+    for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++)
+        section_unmap(&file->sections[i], 0, file->sections[i].bytes.size);
 }
 
 bool debug_file_is_compressed(const struct debug_file *file)

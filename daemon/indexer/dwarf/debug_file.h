@@ -43,11 +43,16 @@ void debug_file_init(struct debug_file *file, struct image *image,
                      struct debug_file_options options);
 void debug_file_deinit(struct debug_file *file);
 
-/* Inflates all but .debug_info, which is waited for unit by unit. Several threads that call this
- * share the work. Nothing may be read before it has returned true. */
+/* Inflates all but .debug_info, which is waited for unit by unit, and does the same for the dwz
+ * file. Several threads that call this share the work. Nothing may be read before it has returned
+ * true. */
 bool debug_file_prepare(struct debug_file *file);
 
-/* Unmaps the pages of a file that is not compressed. They read as before. */
+/* Inflates the rest. A checksum comes at the end of its section, so if this returns false, all that
+ * was read before may be wrong. */
+bool debug_file_inflate_all(struct debug_file *file);
+
+/* Unmaps the pages of the sections that are not compressed. They read as before. */
 void debug_file_release(const struct debug_file *file);
 
 bool debug_file_is_compressed(const struct debug_file *file);

@@ -1,6 +1,11 @@
 #include "daemon/indexer/dwarf/decoder.h"
 
 #include "daemon/indexer/dwarf/claims.h"
+#include "daemon/indexer/elf/threads.h"
+
+enum {
+    OWN_THREAD_LINE_BYTES = 100 << 10, /* a smaller line program ends before a thread has started */
+};
 
 void decoder_init(struct decoder *decoder, const struct decoder_input *input, struct arena *arena)
 {
@@ -46,9 +51,36 @@ static struct unit_tables *keep_tables(struct decoder *decoder)
     return kept;
 }
 
+/* The two passes over a unit, which take most of the time, and do not depend on each other. */
+struct passes {
+    struct decoder *decoder;
+    struct unit *unit;
+    atomic_int taken;
+    bool lines_are_sound;
+};
+
+static void run_passes(void *context, size_t thread)
+{
+    (void)thread;
+    struct passes *passes = context;
+    struct decoder *decoder = passes->decoder;
+    for (int pass; (pass = passes->taken++) < 2;) {
+        if (pass == 0)
+            unit_make_outline(passes->unit);
+        else
+            passes->lines_are_sound =
+                line_table_decode(&decoder->lines, line_header_of(passes->unit),
+                                  &decoder->input->code, decoder->wanted);
+    }
+}
+
 static void decode_dies(struct decoder *decoder, struct unit *unit)
 {
-    unit_make_outline(unit);
+    struct passes passes = {.decoder = decoder, .unit = unit};
+    size_t line_bytes = cursor_left(&line_header_of(unit)->program);
+    threads_run(decoder->input->has_few_units && line_bytes >= OWN_THREAD_LINE_BYTES ? 2 : 1,
+                run_passes, &passes);
+    decoder->tables.damaged |= !passes.lines_are_sound;
     decoder_add_functions(decoder, unit);
     decoder_add_variables(decoder, unit);
     decoder_add_pieces(decoder, unit);
@@ -111,7 +143,6 @@ struct unit_tables *decoder_run(struct decoder *decoder, struct interval extent)
         (decoder->claims_everything || decoder->extent.count) && line_program_exists(unit);
     decoder->tables.is_from_lto = strcmp(die_string(&root, SLOT_NAME) ?: "", "<artificial>") == 0;
     decoder->wanted = decoder->claims_everything ? NULL : decoder->input->wanted;
-    line_table_decode(&decoder->lines, unit, &decoder->input->code, decoder->wanted);
     /* A unit that only refers to a Clang module has a .dwo name too, but no lines. */
     if (unit->dwo_name && unit->has_line_table && decoder->input->split_files)
         decode_split(decoder, unit);

@@ -274,7 +274,14 @@ static void empty_dropped_ranges(struct decoder *decoder)
 static void narrow_extent(struct decoder *decoder)
 {
     AUTO_INTERVALS interval_vector kept = {0};
-    intervals_append(&kept, decoder->wanted);
+    const interval_vector *wanted = decoder->wanted;
+    for (size_t i = 0, next = 0; i < decoder->extent.count; i++) {
+        struct interval claim = decoder->extent.items[i];
+        size_t before = intervals_count_before(wanted, claim.start);
+        next = before > next + 1 ? before - 1 : next;
+        for (; next < wanted->count && wanted->items[next].start < claim.end; next++)
+            *VECTOR_ADD(kept) = wanted->items[next];
+    }
     for (size_t i = 0; i < decoder->flat.count; i++) {
         struct interval range = decoder->flat.items[i];
         uint32_t number = decoder->scope_function.items[range.owner];

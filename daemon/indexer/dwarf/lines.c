@@ -248,10 +248,11 @@ static void describe_specials(struct line_table *table, const struct line_header
             (uint32_t)(header->line_base + number % header->line_range)};
 }
 
-void line_table_decode(struct line_table *table, struct unit *unit, const interval_vector *code,
-                       const interval_vector *wanted)
+bool line_table_decode(struct line_table *table, const struct line_header *header,
+                       const interval_vector *code, const interval_vector *wanted)
 {
-    const struct line_header *header = table->header = line_header_of(unit);
+    bool damaged = false;
+    table->header = header;
     struct cursor program = header->program;
     table->rows.count = table->sequences.count = table->ranges.count = 0;
     table->discarded_end = 0;
@@ -261,15 +262,15 @@ void line_table_decode(struct line_table *table, struct unit *unit, const interv
         struct line_sequence sequence = {(uint32_t)table->rows.count, 0, program.at};
         uint64_t end;
         if (run_sequence(table, header, &program, &end))
-            unit->damaged |= !end_sequence(table, sequence, end, code, wanted);
+            damaged |= !end_sequence(table, sequence, end, code, wanted);
         else
-            unit->damaged |= table->rows.count > sequence.first_row;
+            damaged |= table->rows.count > sequence.first_row;
     }
-    unit->damaged |= program.failed;
     /* The owners were inverted, so that the lowest number wins. */
     intervals_flatten(&table->ranges, &table->flat);
     for (size_t i = 0; i < table->flat.count; i++)
         table->flat.items[i].owner = ~table->flat.items[i].owner;
+    return !damaged && !program.failed;
 }
 
 const struct row *line_table_row_at(struct line_table *table, const struct interval *range,

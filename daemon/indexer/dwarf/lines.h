@@ -59,9 +59,9 @@ size_t line_file_path(struct unit *unit, const struct line_file *file, struct bu
 
 /* Replaces the contents with the sequences that start in `code`. The others were discarded by the
  * linker. Of two that overlap, the first counts. Unless `wanted` is NULL, the rows of a sequence
- * outside it are kept only when they are asked for. */
-void line_table_decode(struct line_table *table, struct unit *unit, const interval_vector *code,
-                       const interval_vector *wanted);
+ * outside it are kept only when they are asked for. Returns false if the program is damaged. */
+bool line_table_decode(struct line_table *table, const struct line_header *header,
+                       const interval_vector *code, const interval_vector *wanted);
 
 /* The row for `address`, which lies in `range`, one of `table->flat`. Other sequences' rows may
  * move. */

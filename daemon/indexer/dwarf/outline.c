@@ -2,7 +2,8 @@
 #include "daemon/indexer/dwarf/unit.h"
 
 enum {
-    NESTING_MAX = 4096
+    NESTING_MAX = 4096,
+    FETCHED_AHEAD = 1024,
 };
 
 static inline void skip_values(struct cursor *cursor, const struct abbreviations *table,
@@ -27,57 +28,72 @@ static inline void jump_to_sibling(struct cursor *cursor, const struct unit *uni
     cursor_bytes(cursor, cursor_u32(&attribute) - here);
 }
 
+/* Passes a DIE that has no stride in the table, and returns the one that it had. */
+static inline struct stride pass_by_plan(struct cursor *cursor, const struct unit *unit,
+                                         unsigned first_jump)
+{
+    uint64_t code = cursor_uleb(cursor);
+    const struct abbreviation *abbreviation = abbreviations_find(unit->abbreviations, code);
+    if (!abbreviation) {
+        if (code)
+            cursor_fail(cursor);
+        return unit->abbreviations->strides[0];
+    }
+    skip_values(cursor, unit->abbreviations, &abbreviation->skip, unit->format);
+    if (abbreviation->jump < first_jump)
+        return (struct stride){0, abbreviation->has_children, abbreviation->role};
+    jump_to_sibling(cursor, unit);
+    return (struct stride){0};
+}
+
+/* What kind of DIE comes next is hard to predict. So all kinds take the same steps, the end of a
+ * list of children too: an entry is written for each, and kept only by being counted. */
 void unit_make_outline(struct unit *unit)
 {
     if (unit->has_outline)
         return;
     unit->has_outline = true;
-    const struct abbreviations table = *unit->abbreviations;
-    const struct format format = unit->format;
+    const struct stride *strides = unit->abbreviations->strides;
     const unsigned last_role = unit->cache->with_locals ? ROLE_VARIABLE : ROLE_STORED_VARIABLE;
     const unsigned first_jump = language_is_c(unit->language) ? JUMP_IN_C : JUMP_ALWAYS;
-    __typeof__(unit->outline) outline = unit->outline;
-    outline.count = 0;
+    unit->outline.count = 0;
+    *VECTOR_ADD(unit->outline) = (struct outline_entry){0};
 
     /* For each level, the entry that its DIEs lie in. */
-    uint32_t parents[NESTING_MAX], parent = OUTLINE_NONE;
-    size_t depth = 0;
+    uint32_t parents[NESTING_MAX + 2], count = 1;
+    parents[0] = 0;
+    int depth = 0;
+    const uint8_t *start = unit->bytes.at;
     struct cursor cursor = unit_cursor(unit, unit->first_die);
     while (cursor_left(&cursor)) {
-        uint32_t offset = (uint32_t)(cursor.at - unit->bytes.at);
-        uint64_t code = cursor_uleb(&cursor);
-        if (!code) {
-            parent = depth ? parents[--depth] : parent;
-            continue;
+        __builtin_prefetch(cursor.at + FETCHED_AHEAD);
+        uint32_t offset = (uint32_t)(cursor.at - start);
+        struct stride stride = strides[*cursor.at];
+        if (__builtin_expect(stride.size, 1))
+            cursor_bytes(&cursor, stride.size);
+        else
+            stride = pass_by_plan(&cursor, unit, first_jump);
+        if (count == unit->outline.capacity) {
+            unit->outline.count = count;
+            VECTOR_RESERVE(unit->outline, 1);
         }
-        const struct abbreviation *abbreviation = abbreviations_find(&table, code);
-        if (!abbreviation || depth == NESTING_MAX) {
-            cursor_fail(&cursor);
-            break;
+        uint32_t is_listed = stride.role - 1U < last_role, parent = parents[depth];
+        unit->outline.items[count] = (struct outline_entry){offset, parent, count + 1, stride.role};
+        parents[depth + 1] = parent + ((count - parent) & -is_listed);
+        count += is_listed;
+        unit->outline.items[parent].end = count;
+        depth += stride.depth_change;
+        if (__builtin_expect((unsigned)depth > NESTING_MAX, 0)) {
+            if (depth > 0)
+                cursor_fail(&cursor);
+            else
+                depth = 0;
         }
-        skip_values(&cursor, &table, &abbreviation->skip, format);
-        if (abbreviation->jump >= first_jump) {
-            jump_to_sibling(&cursor, unit);
-            continue;
-        }
-
-        /* Written either way and kept by counting: these branches would be hard to predict. */
-        bool is_listed = abbreviation->role - 1U < last_role;
-        uint32_t number = (uint32_t)outline.count;
-        VECTOR_RESERVE(outline, 1);
-        outline.items[number] =
-            (struct outline_entry){offset, parent, number + 1, abbreviation->role};
-        outline.count += is_listed;
-        parents[depth] = parent;
-        depth += abbreviation->has_children;
-        parent = (is_listed & (unsigned)abbreviation->has_children) ? number : parent;
     }
-    for (size_t i = outline.count; i--;) {
-        const struct outline_entry *entry = &outline.items[i];
-        if (entry->parent != OUTLINE_NONE && outline.items[entry->parent].end < entry->end)
-            outline.items[entry->parent].end = entry->end;
-    }
-    unit->outline = outline;
+    /* A damaged unit leaves lists open. */
+    for (; depth >= 0; depth--)
+        unit->outline.items[parents[depth]].end = count;
+    unit->outline.count = count;
     unit->damaged |= cursor.failed;
 }
 
@@ -91,10 +107,8 @@ bool die_read_parent(const struct die *die, struct die *parent)
 {
     struct unit *unit = die->unit;
     unit_make_outline(unit);
-    if (!unit->outline.count)
-        return false;
     const struct outline_entry *entry = bsearch(
         &die->offset, unit->outline.items, unit->outline.count, sizeof *entry, compare_offsets);
-    return entry && entry->parent != OUTLINE_NONE &&
+    return entry && entry->parent &&
            die_read(unit, unit->outline.items[entry->parent].offset, parent);
 }

@@ -96,8 +96,8 @@ bool unit_open_root(struct unit *unit, struct debug_file *file, struct interval 
     if (!start_unit(unit, file, extent))
         return false;
     struct cursor die = unit_cursor(unit, unit->first_die);
-    abbreviations_parse_one(&unit->own_abbreviations, unit->abbreviation_bytes, unit->format,
-                            cursor_uleb(&die));
+    abbreviations_parse_root(&unit->own_abbreviations, unit->abbreviation_bytes, unit->format,
+                             cursor_uleb(&die));
     return read_root(unit, root);
 }
 

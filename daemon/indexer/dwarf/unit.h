@@ -6,12 +6,11 @@
 #include "daemon/indexer/dwarf/lines.h"
 #include "lib/base/table.h"
 
-#define OUTLINE_NONE UINT32_MAX
-
-/* A DIE that has a role. An outline lists them in the order of the unit. */
+/* A DIE that has a role. An outline lists them in the order of the unit, after an entry 0 that
+ * has no role and lies around all others. */
 struct outline_entry {
     uint32_t offset; /* in the unit */
-    uint32_t parent; /* the nearest entry around it, or OUTLINE_NONE */
+    uint32_t parent; /* the nearest entry around it */
     uint32_t end;    /* the first entry that is not inside it */
     uint32_t role;
 };

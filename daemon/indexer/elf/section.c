@@ -166,6 +166,12 @@ void section_read_ahead(struct section *section, size_t size)
     inflate_to(section, size, false);
 }
 
+void section_unmap(const struct section *section, uint64_t start, uint64_t end)
+{
+    if (!section->inflater && start < end)
+        memory_release(section->bytes.data + start, section->bytes.data + end);
+}
+
 void section_release(struct section *section, size_t offset)
 {
     offset -= offset % RELEASE_SIZE;

@@ -36,6 +36,9 @@ uint8_t *section_make_writable(struct section *section);
 /* Inflates up to `size`, unless another thread is at work on the section. */
 void section_read_ahead(struct section *section, size_t size);
 
+/* Unmaps the pages of a range if they are the file's own. They read as before. */
+void section_unmap(const struct section *section, uint64_t start, uint64_t end);
+
 /* Gives back memory before `offset`. Those bytes must not be read again if they were inflated.
  * One thread at a time may call this. */
 void section_release(struct section *section, size_t offset);

@@ -10,6 +10,7 @@ enum {
     LIBC_CODE_SIZE_MAX = 4 << 20,
     XZ_STEP = 64 << 10,
     NAMES_MAPPED_MAX = 8,
+    NAMES_KEPT_SIZE = 8 << 20, /* a table of names up to this size can stay mapped */
     VERSION_HIDDEN = 0x8000,
     DESCRIBED_SECTIONS_MAX = 256, /* code lies in the first few */
 };
@@ -236,7 +237,7 @@ static void add_candidate(struct loader *loader, struct source *source, struct c
         return;
     source->file = candidate.file;
     add_symbol(loader, source, candidate.number);
-    if (++loader->candidate_count % NAMES_MAPPED_MAX == 0 && source->names.size)
+    if (++loader->candidate_count % NAMES_MAPPED_MAX == 0 && source->names.size > NAMES_KEPT_SIZE)
         memory_release(source->names.data, source->names.data + source->names.size);
 }
 
@@ -254,6 +255,8 @@ static void add_wanted(struct loader *loader, struct source *source, size_t coun
         GElf_Sym entry = read_entry(source, i);
         unsigned type = GELF_ST_TYPE(entry.st_info);
         file = type == STT_FILE ? entry.st_name : file;
+        if (entry.st_shndx == SHN_UNDEF || type == STT_FILE)
+            continue;
         /* A function's value can have the Thumb bit. */
         uint64_t start = entry.st_value - (entry.st_value & (type == STT_FUNC));
         size_t next = intervals_count_before(wanted, start + 1);
