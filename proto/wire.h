@@ -76,6 +76,8 @@ enum wire_record_type {
     WIRE_ROOM = 22, /* u32 the most bytes of text that the reply to a RENDER may have */
     /* Empty. The reply to this SUBMIT need not wait until the report is on the disk. */
     WIRE_PROMPT = 23,
+    /* u32 a frame of the last STACK that has come, u32 how many were left out before it. */
+    WIRE_LEFT_OUT = 24,
 };
 
 /* A memfd with this mode is not a module's file, but a copy of what was loaded of it. */

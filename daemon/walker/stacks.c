@@ -67,7 +67,8 @@ static void add_frame(struct walk *walk, struct report_stack *stack, struct kept
     int module = number_of(walk, modules_at(walk->modules, kept.pc - (kept.kind == FRAME_RETURN)));
     struct report_frame *frame = report_add_frame(walk->report, stack);
     if (frame)
-        *frame = (struct report_frame){.pc = kept.pc, .kind = kept.kind, .module = module};
+        *frame = (struct report_frame){
+            .pc = kept.pc, .kind = kept.kind, .module = module, .left_out = kept.left_out};
 }
 
 static void add_stack(struct walk *walk)
@@ -81,8 +82,11 @@ static void add_stack(struct walk *walk)
     stack->truncated = frozen->status.state != 'Z';
     if (!frozen->has_state)
         return;
+    /* A thread that has crashed keeps as many inner frames as the crash handler would have. */
+    bool has_crashed = target->signal.number && walk->thread == target->threads;
     size_t share = WIRE_FRAMES_MAX / target->thread_count;
-    struct kept_frames kept = {walk->frames, KEPT_FRAMES_MAX,
+    struct kept_frames kept = {walk->frames,
+                               has_crashed ? RECURSION_INNER_FRAMES : WHOLE_FRAMES_MAX,
                                .capacity = share < KEPT_FRAMES_MAX ? share : KEPT_FRAMES_MAX};
     stack->truncated = !find_frames(walk, &kept);
     for (size_t i = 0; i < kept.count; i++)

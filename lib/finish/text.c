@@ -4,11 +4,15 @@
 
 #include "lib/base/escape.h"
 #include "lib/base/hex.h"
+#include "lib/base/table.h"
+#include "lib/finish/signature_v1.h"
 #include "lib/log/names.h"
 #include "lib/log/report_log.h"
 #include "proto/crash_notes.h"
 
 enum {
+    REPEATS_SHOWN = 2, /* at each end of a recursion */
+    FOLDED_MIN = 8,
     THREADS_PER_LINE = 3,
     THREADS_LISTED_MAX = 99, /* of one stack; the JSON has all */
 };
@@ -136,17 +140,64 @@ static void add_deadlock(struct buffer *out, const struct report_thread *first)
     buffer_add_char(out, '\n');
 }
 
+static bool has_recursion(const struct report *report, const struct report_stack *stack)
+{
+    for (size_t i = 0; i < stack->frame_count; i++)
+        if (stack->frames[i].left_out)
+            return true;
+    return stack == report->stacks && strcmp(signature_stable_kind(report), STACK_OVERFLOW) == 0;
+}
+
+/* How many frames from `first` on have addresses that are among the `seen`. */
+static size_t count_repeats(const struct table *seen, const struct report_stack *stack,
+                            size_t first)
+{
+    size_t end = first;
+    while (end < stack->frame_count && stack->frames[end].pc &&
+           table_get(seen, &stack->frames[end].pc, sizeof stack->frames->pc))
+        end++;
+    return end - first;
+}
+
+/* Prints the frames from `first` to before `end`, but for `folded` of them after the first few. */
+static void add_run(struct buffer *out, const struct report *report,
+                    const struct report_frame *first, const struct report_frame *end, size_t folded,
+                    size_t *number)
+{
+    size_t hidden = 0;
+    for (const struct report_frame *frame = first; frame < end; frame++) {
+        size_t place = (size_t)(frame - first);
+        hidden += frame->left_out;
+        if (place >= REPEATS_SHOWN && place < REPEATS_SHOWN + folded) {
+            hidden++;
+            continue;
+        }
+        if (hidden)
+            buffer_printf(out, "    <%zu frames that repeat those above>\n", hidden);
+        *number += hidden;
+        hidden = 0;
+        if (!frame->source_count)
+            add_frame_line(out, report, (*number)++, frame, NULL);
+        for (size_t i = 0; i < frame->source_count; i++)
+            add_frame_line(out, report, (*number)++, frame, &frame->source[i]);
+    }
+}
+
 static void add_frames(struct buffer *out, const struct report *report,
                        const struct report_stack *stack)
 {
-    size_t number = 0;
-    for (size_t i = 0; i < stack->frame_count; i++) {
-        const struct report_frame *frame = &stack->frames[i];
-        if (!frame->source_count)
-            add_frame_line(out, report, number++, frame, NULL);
-        for (size_t j = 0; j < frame->source_count; j++)
-            add_frame_line(out, report, number++, frame, &frame->source[j]);
+    struct table seen = {0};
+    bool folds = has_recursion(report, stack);
+    for (size_t i = 0, number = 0, count; i < stack->frame_count; i += count) {
+        struct report_frame *frame = &stack->frames[i];
+        count = count_repeats(&seen, stack, i) ?: 1;
+        size_t ends = 2 * (size_t)REPEATS_SHOWN;
+        add_run(out, report, frame, frame + count, count < ends + FOLDED_MIN ? 0 : count - ends,
+                &number);
+        if (folds)
+            out->failed |= table_put(&seen, &frame->pc, sizeof frame->pc, frame) < 0;
     }
+    table_deinit(&seen);
 }
 
 static void add_stack(struct buffer *out, const struct report *report,

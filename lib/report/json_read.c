@@ -272,6 +272,7 @@ static void read_frame(const struct node *item)
     frame->pc = has_address ? get_address(item, "pc") : 0;
     frame->kind = has_address ? get_kind(item, frame_kind_names, FRAME_KIND_COUNT) : FRAME_EXACT;
     frame->module = get_module_number(item);
+    frame->left_out = (uint32_t)get_number(item, "left_out", UINT32_MAX, 0);
     if (item->form == REPORT_FINISHED) {
         frame->lookup_pc = get_address(item, "lookup_pc");
         frame->reason = get_text_or_null(item, "reason");

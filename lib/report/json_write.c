@@ -165,6 +165,8 @@ static void put_frame(struct buffer *out, const struct report *report,
         if (frame->module != REPORT_NO_MODULE)
             put_address(out, "offset", frame->lookup_pc - report->modules[frame->module].bias);
     }
+    if (frame->left_out)
+        put_number(out, "left_out", frame->left_out);
     put_flag(out, "named", frame->is_named);
     if (form == REPORT_FINISHED || frame->is_named)
         put_sources(out, frame);

@@ -109,6 +109,18 @@ static void read_frames(struct decoder *decoder)
     }
 }
 
+static void read_left_out(struct decoder *decoder)
+{
+    struct report *report = decoder->report;
+    struct report_stack *stack =
+        report->stack_count ? &report->stacks[report->stack_count - 1] : NULL;
+    uint32_t number = cursor_u32(&decoder->fields);
+    if (stack && number < stack->frame_count)
+        stack->frames[number].left_out = cursor_u32(&decoder->fields);
+    else
+        report_fail(report, -EINVAL, "frames are left out before one that has not come");
+}
+
 static void read_location(struct decoder *decoder)
 {
     uint8_t kind = cursor_u8(&decoder->fields);
@@ -217,6 +229,7 @@ static const struct {
     [WIRE_INPUT] = {"input", read_input},
     [WIRE_SOURCE] = {"source", read_source},
     [WIRE_HOST] = {"host", read_host},
+    [WIRE_LEFT_OUT] = {"left out", read_left_out},
 };
 
 int report_from_records(struct report *report, struct bytes records, int *fds, size_t fd_count)

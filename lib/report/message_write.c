@@ -87,6 +87,15 @@ static void put_stack(struct wire_writer *writer, const struct report_stack *sta
         put_module_number(writer, stack->frames[i].module);
     }
     wire_end_record(writer, mark);
+
+    for (size_t i = 0; i < stack->frame_count; i++) {
+        if (!stack->frames[i].left_out)
+            continue;
+        mark = wire_begin_record(writer, WIRE_LEFT_OUT);
+        wire_put_integer(writer, i, 4);
+        wire_put_integer(writer, stack->frames[i].left_out, 4);
+        wire_end_record(writer, mark);
+    }
 }
 
 static void put_names(struct wire_writer *writer, const struct report_stack *stack, size_t number)

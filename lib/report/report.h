@@ -30,8 +30,9 @@ struct report_module {
 struct report_frame {
     uint64_t pc; /* as the producer gave it */
     enum frame_kind kind;
-    int module;    /* its number; report_bind_modules finds it for REPORT_NO_MODULE if it can */
-    bool is_named; /* its producer gave its `source`, so it is not looked up */
+    int module;        /* its number; report_bind_modules finds it for REPORT_NO_MODULE if it can */
+    bool is_named;     /* its producer gave its `source`, so it is not looked up */
+    uint32_t left_out; /* so many frames of a recursion came between the one before and this */
     /* The rest is set by report_resolve. */
     uint64_t lookup_pc;
     struct source_frame *source; /* innermost first, demangled */

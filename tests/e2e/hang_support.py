@@ -1,4 +1,5 @@
 """What the tests of live processes, cores and crashes with several threads share."""
+import json
 import os
 import re
 import resource
@@ -8,9 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import FIXTURES, marked_line, places, run, wait_until
+from harness import FIXTURES, SYMCTL, marked_line, places, run, wait_until
 
 SOURCES = FIXTURES / "hangs"
+UNWINDING = FIXTURES / "unwinding"
 GDB = ("gdb", "-nx", "-batch", "-iex", "set auto-load off", "-iex", "set debuginfod enabled off")
 # Root can open a deleted file through /proc, and an ordinary user cannot.
 UNPRIVILEGED = ("setpriv", "--bounding-set=-sys_admin,-checkpoint_restore") * (os.geteuid() == 0)
@@ -70,6 +72,53 @@ def hanging(*command, settles=True, **options):
 
 def gcore(pid, path):
     run(*GDB, "-readnever", "-p", pid, "-ex", f"gcore {path}")
+    return path
+
+
+def core_of(symd, path, *options, **more):
+    return json.loads(symd.ctl("core", "--format", "json", *options, path, **more).stdout)
+
+
+def dump(symd, folder, *command, env=None):
+    folder.mkdir(exist_ok=True)
+    symd.run(*command, check=False, cwd=folder, preexec_fn=allow_cores, env=env)
+    [core] = folder.glob("core*")
+    return core
+
+
+def stack(symd, pid, prefix=()):
+    return json.loads(symd.run(*prefix, SYMCTL, "stack", "--format", "json", pid).stdout)
+
+
+def frames_of_gdb(*arguments):
+    script = ("for thread in gdb.selected_inferior().threads():\n"
+              "    thread.switch()\n    frame = gdb.newest_frame()\n    while frame:\n"
+              "        if frame.type() != gdb.TAILCALL_FRAME:\n"
+              "            line = frame.find_sal()\n"
+              "            print('FRAME', thread.ptid[1], hex(frame.pc()), frame.name(),"
+              " line.symtab.filename if line.symtab else '-', line.line)\n"
+              "        frame = frame.older()\n")
+    output = run(*GDB, *arguments, "-ex", "set backtrace past-main",
+                 "-ex", f"python exec({script!r})").stdout
+    found = {}
+    for thread, pc, name, file, line in re.findall(r"^FRAME (\d+) (\S+) (\S+) (\S+) (\d+)", output,
+                                                   re.M):
+        found.setdefault(int(thread), []).append(
+            (pc, name, os.path.basename(file).strip("-"), int(line)))
+    return found
+
+
+def ways_program(compiled, *flags, compiler="gcc"):
+    return compiled("ways", compiler, "-O2", "-Wl,--build-id", *flags, UNWINDING / "ways.c")
+
+
+def split_debug_file(program, root, *options):
+    """Moves the debug info to where its build-id puts it under `root`, and returns that path."""
+    [digits] = re.findall(r"Build ID: (\w+)", run("readelf", "-n", program).stdout)
+    path = root / ".build-id" / digits[:2] / f"{digits[2:]}.debug"
+    path.parent.mkdir(parents=True)
+    run("objcopy", "--only-keep-debug", *options, program, path)
+    run("strip", program)
     return path
 
 

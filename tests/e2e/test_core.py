@@ -1,6 +1,5 @@
 """symctl core."""
 import gzip
-import json
 import os
 import random
 import shutil
@@ -9,23 +8,12 @@ import struct
 
 import pytest
 
-from hang_support import (allow_cores, at, check_deadlock, gcore, hanging, needs_kernel_cores,
-                          threads_program)
+from hang_support import (allow_cores, at, check_deadlock, core_of, dump, gcore, hanging,
+                          needs_kernel_cores, threads_program)
 from harness import PRELOAD, TIMEOUT, places
 from shim_support import functions, notes
 
 pytestmark = [needs_kernel_cores, pytest.mark.sanitized]
-
-
-def core_of(symd, path, *options, **more):
-    return json.loads(symd.ctl("core", "--format", "json", *options, path, **more).stdout)
-
-
-def dump(symd, folder, *command, env=None):
-    folder.mkdir(exist_ok=True)
-    symd.run(*command, check=False, cwd=folder, preexec_fn=allow_cores, env=env)
-    [core] = folder.glob("core*")
-    return core
 
 
 @pytest.fixture(scope="module")

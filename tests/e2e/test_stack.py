@@ -12,9 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from hang_support import (GDB, SOURCES, UNPRIVILEGED, allow_cores, at, by_name, check_deadlock,
-                          gcore, hanging, library, needs_kernel_cores, settle, statuses,
-                          threads_program)
+from hang_support import (SOURCES, UNPRIVILEGED, allow_cores, at, by_name, check_deadlock,
+                          frames_of_gdb, gcore, hanging, library, needs_kernel_cores, settle, stack,
+                          statuses, threads_program)
 from distribution import DEBUG_PYTHON
 from harness import BUILD, SYMCTL, TIMEOUT, places, run, wait_until, watched_by_clean_gate
 from shim_support import NOBODY, functions, needs_root
@@ -23,28 +23,6 @@ from shim_support import NOBODY, functions, needs_root
 @pytest.fixture
 def threads(compiled):
     return threads_program(compiled)
-
-
-def stack(symd, pid, prefix=()):
-    return json.loads(symd.run(*prefix, SYMCTL, "stack", "--format", "json", pid).stdout)
-
-
-def frames_of_gdb(*arguments):
-    script = ("for thread in gdb.selected_inferior().threads():\n"
-              "    thread.switch()\n    frame = gdb.newest_frame()\n    while frame:\n"
-              "        if frame.type() != gdb.TAILCALL_FRAME:\n"
-              "            line = frame.find_sal()\n"
-              "            print('FRAME', thread.ptid[1], hex(frame.pc()), frame.name(),"
-              " line.symtab.filename if line.symtab else '-', line.line)\n"
-              "        frame = frame.older()\n")
-    output = run(*GDB, *arguments, "-ex", "set backtrace past-main",
-                 "-ex", f"python exec({script!r})").stdout
-    found = {}
-    for thread, pc, name, file, line in re.findall(r"^FRAME (\d+) (\S+) (\S+) (\S+) (\d+)", output,
-                                                   re.M):
-        found.setdefault(int(thread), []).append(
-            (pc, name, os.path.basename(file).strip("-"), int(line)))
-    return found
 
 
 def assert_same_frames(report, expected):
@@ -172,6 +150,22 @@ def test_thread_that_cannot_be_stopped_and_symctl_killed_while_it_waits(daemon, 
         wait_until(kill_in_the_act, "symctl to be caught")
         assert statuses(process.pid, "TracerPid") == ["0", "0"]
         wait_until(lambda: sorted(statuses(process.pid, "State")) == ["D", "S"], "it to go on")
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGINT, signal.SIGKILL])
+def test_interrupted_stack_leaves_nothing_behind(symd, threads, tmp_path, ending):
+    (tmp_path / "tmp").mkdir()
+    with hanging(threads, "unstoppable") as process:
+        def end_in_the_act():
+            with subprocess.Popen([SYMCTL, "stack", str(process.pid)], stdout=subprocess.DEVNULL,
+                                  env={**symd.env, "TMPDIR": str(tmp_path / "tmp")}) as symctl:
+                while symctl.poll() is None and "t" not in statuses(process.pid, "State"):
+                    pass
+                symctl.send_signal(ending)
+            return symctl.returncode == -ending
+        wait_until(end_in_the_act, "symctl to be caught")
+        assert statuses(process.pid, "TracerPid") == ["0", "0"]
+    assert not list((tmp_path / "tmp").iterdir())
 
 
 def test_process_whose_first_thread_has_ended(symd, threads):

@@ -15,6 +15,7 @@ enum {
     EXCERPTS_MAX = 3,
     /* The text can lack frames that the model has, as those below main. */
     LOOK_AHEAD_MAX = 64,
+    FOLDED_MAX = 16384, /* and those of a recursion */
 };
 
 /* The lines of the text and the places of the model come in the same order. */
@@ -64,7 +65,8 @@ static bool move_to(struct presenter *presenter, const struct log_line *line)
     /* Frame 0 starts a stack, whatever is left of the last one. */
     if (line->frame.is_numbered && !line->frame.number && walk.place.frame)
         walk.next_frame = walk.stack->frame_count;
-    for (size_t i = 0; i < LOOK_AHEAD_MAX && step(&walk); i++) {
+    size_t most = presenter->report->log.size ? LOOK_AHEAD_MAX : FOLDED_MAX;
+    for (size_t i = 0; i < most && step(&walk); i++) {
         if (is_at(&walk, &line->place)) {
             presenter->walk = walk;
             return true;

@@ -10,10 +10,14 @@
 #include "lib/base/hex.h"
 #include "lib/base/log.h"
 #include "lib/base/span.h"
+#include "lib/finish/again.h"
 #include "lib/finish/finish.h"
 #include "lib/local/local_cache.h"
+#include "lib/raw/crashed.h"
 #include "lib/raw/reported_mark.h"
 #include "lib/report/mask.h"
+#include "lib/store/replacements.h"
+#include "proto/walker.h"
 
 struct delivery {
     struct report *report;
@@ -66,30 +70,66 @@ static size_t count_names_and_lines(const struct report *report)
     return count;
 }
 
-/* Finishes the report here, and shows it unless `earlier`, which can be NULL, says as much. */
+/* A core does not say all that the crash handler or the catcher knew. */
+static void inherit(struct report *report, const struct report *earlier)
+{
+    memcpy(report->id, earlier->id, sizeof report->id);
+    report->received = earlier->received;
+    report->ignored_frames = earlier->ignored_frames;
+    report->run = earlier->run;
+    report->host = earlier->host;
+    report->process.directory = earlier->process.directory;
+    for (size_t i = 0; i < earlier->note_count; i++) {
+        const struct report_note *note = &earlier->notes[i];
+        if (strcmp(note->key, MISSING_NOTE) != 0 && strcmp(note->key, THREADS_NOTE) != 0 &&
+            !report_find_note(report, note->key))
+            report_add_note(report, note->key, note->value);
+    }
+    for (size_t i = 0; i < earlier->thread_count && i < report->thread_count; i++)
+        if (report->threads[i].id == earlier->threads[i].id)
+            report->threads[i].name = earlier->threads[i].name;
+}
+
+static int replace(struct delivery *delivery, const struct report *earlier, struct store_item *item)
+{
+    report_succeed(delivery->report, earlier);
+    buffer_clear(&item->json);
+    report_to_json(delivery->report, REPORT_FINISHED, &item->json);
+    if (item->json.failed || store_item_describe(item, delivery->report) < 0)
+        return -ENOMEM;
+    struct replacements batch;
+    replacements_init(&batch, &delivery->store);
+    int error = replacements_add(&batch, item, store_measure(&delivery->store, delivery->id));
+    int last_error = replacements_finish(&batch);
+    return error < 0 ? error : last_error;
+}
+
+/* Finishes the report here, and shows it. `earlier` can be NULL. It is shown instead if it says as
+ * much, and is otherwise replaced. */
 static int show_best(struct delivery *delivery, const struct report *earlier)
 {
     struct report *report = delivery->report;
     AUTO_CACHE struct cache *cache = NULL;
-    AUTO_BUFFER struct buffer text = {0}, json = {0};
+    AUTO_ITEM struct store_item item = {0};
     int error = local_cache_open((struct cache_options){0}, &cache);
     if (error < 0)
         return error;
-    report->received = earlier ? earlier->received : clock_real();
-    if (earlier) {
-        memcpy(report->id, earlier->id, sizeof report->id);
-        report->ignored_frames = arena_printf(&report->arena, "%s", earlier->ignored_frames);
-    }
+    report->received = clock_real();
+    if (earlier)
+        inherit(report, earlier);
     if ((error = report_prepare(report)) < 0 ||
-        (error = report_finish_now(report, cache, &text, &json)) < 0)
+        (error = report_finish_now(report, cache, &item.text, &item.json)) < 0)
         return log_error(error, "cannot resolve report %s", delivery->id);
     if (earlier && count_names_and_lines(report) <= count_names_and_lines(earlier))
         return show_stored(delivery);
-    report_mask_json(&json);
-    if (delivery->as_json)
-        escape_bytes(&delivery->out, ESCAPE_LINES, json.data, json.size);
-    else
-        present_report(&delivery->out, report, buffer_bytes(&text), delivery->how);
+    if (earlier && (error = replace(delivery, earlier, &item)) < 0)
+        log_error(error, "cannot replace report %s with this better one", delivery->id);
+    if (delivery->as_json) {
+        report_mask_json(&item.json);
+        escape_bytes(&delivery->out, ESCAPE_LINES, item.json.data, item.json.size);
+    } else {
+        present_report(&delivery->out, report, buffer_bytes(&item.text), delivery->how);
+    }
     return 0;
 }
 

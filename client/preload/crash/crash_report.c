@@ -4,6 +4,7 @@
 
 #include "client/preload/common/stack_switch.h"
 #include "client/preload/common/tell.h"
+#include "client/preload/crash/deep_stack.h"
 #include "client/preload/crash/exception.h"
 #include "client/preload/crash/last_words.h"
 #include "client/preload/crash/other_threads.h"
@@ -95,7 +96,7 @@ static void describe_from(struct crash *crash, const ucontext_t *handled)
     /* On x86 the pc lies after a breakpoint instruction, as a return address does after a call. */
     if (crash->signal.number == SIGTRAP && crash->signal.code == SI_KERNEL)
         unwinder.interrupted = unwinder.never_executed = false;
-    stacks_add_unwound(report, NULL, (uint64_t)crash->thread, &unwinder, 0);
+    deep_stack_add(report, (uint64_t)crash->thread, &unwinder);
     struct wire_writer writer = report->message;
     wire_put_thread(&writer, &(struct wire_thread){(uint64_t)crash->thread, WIRE_NO_THREAD,
                                                    crash->thread_name, SIGNALLED_STATE, 0, 0});
