@@ -109,6 +109,16 @@ the threads that it has, and says what is missing.
 	Where the core has no build-id for a module, take the names of the file at
 	its path. They are wrong if that has been rebuilt.
 
+## catch
+
+*symctl catch* *on*|*off*|*status*
+
+*on* has the kernel hand every crash on the machine to *symd-catcher*(8), with nothing
+preloaded. Whatever took cores before still gets them. *off* puts the kernel's
+settings back. Only root can do either, and _symd-catch.service_ turns catching
+on at boot. *status* says whether it is on, and where cores go. See
+_docs/catching.md_.
+
 ## status
 
 *symctl status* [_option_...]
