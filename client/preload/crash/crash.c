@@ -6,6 +6,7 @@
 #include "client/preload/sanitizer/reported.h"
 #include "client/shim/isolate.h"
 #include "client/shim/libc_direct.h"
+#include "client/shim/registers.h"
 #include "lib/raw/confinement.h"
 #include "lib/raw/process.h"
 #include "lib/raw/run_link.h"
@@ -136,14 +137,25 @@ static void fault_again(const siginfo_t *info)
 
 /* The forbidden call is made again once the handler has returned, now with its signal blocked, for
  * which the kernel ends the process. A filter that forbids the return ends it in SIGSYS too. */
-static void call_again_on_return(ucontext_t *context)
+static void call_again_on_return(const siginfo_t *info, ucontext_t *context)
 {
     context->uc_sigmask.__val[0] |= 1UL << (SIGSYS - 1);
 #if NATIVE_X86_64
+    context->uc_mcontext.gregs[REG_RAX] = info->si_syscall;
     context->uc_mcontext.gregs[REG_RIP] -= 2;
 #elif NATIVE_AARCH64
+    context->uc_mcontext.regs[8] = (unsigned)info->si_syscall;
     context->uc_mcontext.pc -= 4;
 #endif
+}
+
+/* A handler of the program's may have sent the signal again, with its details, from elsewhere. */
+static bool is_at_forbidden_call(const siginfo_t *info, const ucontext_t *context)
+{
+    uintptr_t registers[REGISTER_COUNT] = {0};
+    (void)registers_of_context(context, registers);
+    return info->si_signo == SIGSYS && info->si_code > 0 &&
+           (uintptr_t)info->si_call_addr == registers[REGISTER_PC];
 }
 
 /* Even returning from a handler is a system call, which the filter may forbid. So the signal is
@@ -152,15 +164,15 @@ static void die_confined(int signal, siginfo_t *info, ucontext_t *context)
 {
     if (!sanitizer_has_reported() && !crash_report_confined(info, context))
         go_without_report(signal, RUN_BLIND_CRASHED_CONFINED);
-    if (signal == SIGSYS && info->si_code > 0) {
-        call_again_on_return(context);
+    if (is_at_forbidden_call(info, context)) {
+        call_again_on_return(info, context);
         return;
     }
     if (info->si_code > 0)
         fault_again(info);
     if (!crash_handler_is_one_shot)
         __sigaction(signal, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
-    if (info->si_code <= 0) {
+    if (info->si_code <= 0 || signal == SIGSYS) {
         long process = SYSTEM_CALL_ANYWAY(getpid), thread = SYSTEM_CALL_ANYWAY(gettid);
         SYSTEM_CALL_ANYWAY(tgkill, process, thread, signal);
     }
