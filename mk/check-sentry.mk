@@ -14,4 +14,4 @@ $(SPOTLIGHT)/node_modules/.package-lock.json: $(wildcard tests/fixtures/spotligh
 .PHONY: check-sentry
 check-sentry: all $(SPOTLIGHT)/node_modules/.package-lock.json ## forward to Sentry's own receiver
 	SYMD_SPOTLIGHT=$(abspath $(SPOTLIGHT))/node_modules/.bin/spotlight SYMD_NODE=$(NODE_PROGRAMS)/node \
-		$(PYTEST) -m opt_in tests/e2e/test_spotlight.py $(TESTS)
+		$(PYTEST) -m opt_in tests/e2e/test_spotlight.py tests/e2e/test_fleet_recipe.py $(TESTS)
