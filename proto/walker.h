@@ -6,11 +6,14 @@
  *     --core    a core file as WALKER_THREADS_FD
  *     --dying   /proc/PID/mem as standard input, and the start of the core as WALKER_THREADS_FD
  *
- * Each operand is an address in hex. The files that are mapped at those are the descriptors from
- * WALKER_FIRST_FILE_FD on. The walker writes a SUBMIT message, and then records of its own. */
+ * WALKER_ADDRESSES, in its environment, is a list in hex. The files that are mapped at those are
+ * the descriptors from WALKER_FIRST_FILE_FD on. Any user could read them in a command line.
+ *
+ * The walker writes a SUBMIT message, and then records of its own. */
 #pragma once
 
 #define WALKER_PROGRAM "libexec/symd/symd-walker"
+#define WALKER_ADDRESSES "ADDRESSES"
 
 enum {
     WALKER_OUTPUT_FD = 3,

@@ -14,6 +14,8 @@
 enum {
     DESCRIPTORS_SEARCHED = 1024,
     LINKS_FOLLOWED = 8,
+    GO_NOTE_SIZE_MIN = 96,
+    GO_NOTE_SIZE_MAX = 256,
 };
 
 Elf_Scn *files_find_section(Elf *elf, const char *name)
@@ -67,6 +69,19 @@ static const char *path_by_build_id(struct walked_module *module, const char *ro
                         suffix);
 }
 
+/* Go's linker writes an id of its own, in the page with the headers, which a core has. */
+static bool has_go_build_id(const struct walked_module *module, Elf *elf)
+{
+    Elf_Scn *section = files_find_section(elf, ".note.go.buildid");
+    const Elf_Data *note = section ? elf_rawdata(section, NULL) : NULL;
+    char loaded[GO_NOTE_SIZE_MAX];
+    /* A shorter one was chosen by hand, and need not change with the program. */
+    return note && note->d_size >= GO_NOTE_SIZE_MIN && note->d_size <= sizeof loaded &&
+           target_read(module->target, module->bias + elf64_getshdr(section)->sh_addr, loaded,
+                       note->d_size) &&
+           memcmp(loaded, note->d_buf, note->d_size) == 0;
+}
+
 /* Without a build-id, nothing in a core proves that a file is the one that was loaded. If it is
  * older than the core, its tables are used, but not its names. */
 static void try_file(struct walked_module *module, const char *path)
@@ -77,11 +92,11 @@ static void try_file(struct walked_module *module, const char *path)
     if (fd < 0)
         return;
     Elf *elf = map_file(fd);
-    bool is_proven = target->trusts_files;
+    bool is_proven = target->trusts_files || has_go_build_id(module, elf);
     if (module->build_id.size)
         is_proven = has_build_id(elf, &module->build_id);
     else if (target->live_id)
-        is_proven = stamp.inode == module->file->inode;
+        is_proven |= stamp.inode == module->file->inode;
     module->has_doubtful_file = !is_proven && !module->build_id.size && !target->live_id;
     if (is_proven) {
         module->source = path;

@@ -142,17 +142,18 @@ static void add_debug_root(const struct option_row *option, const char *value)
     arena_append_text(&target.arena, &target.debug_roots, &target.debug_root_count, value);
 }
 
-static void take_descriptors(char **addresses)
+static void take_descriptors(void)
 {
     struct stat root;
     target.core = is_live ? -1 : WALKER_THREADS_FD;
     target.memory = is_core ? -1 : STDIN_FILENO;
     target.has_root = fstat(WALKER_ROOT_FD, &root) == 0 && S_ISDIR(root.st_mode);
-    for (; addresses && *addresses; addresses++) {
+    struct span list = span_of(getenv(WALKER_ADDRESSES) ?: "");
+    for (uint64_t address; span_take_hex_digits(&list, &address); span_skip(&list, " ")) {
         uint64_t *given =
             arena_append(&target.arena, &target.given, &target.given_count, sizeof *given);
         if (given)
-            *given = strtoull(*addresses, NULL, 16);
+            *given = address;
     }
 }
 
@@ -181,12 +182,10 @@ int main(int argc, char **argv)
                                       {"debug-root", 0, "FOLDER", .read = add_debug_root},
                                       {"trust-files", .given = &target.trusts_files},
                                       {0}};
-    char **addresses = NULL;
-    command_line_parse(&(struct command_line){.help = help, .options = rows, .rest = &addresses},
-                       argc, argv);
+    command_line_parse(&(struct command_line){.help = help, .options = rows}, argc, argv);
     if (is_live + is_core + is_dying != 1 || fcntl(WALKER_OUTPUT_FD, F_GETFD) < 0)
         command_line_fail("symctl runs this program by itself");
-    take_descriptors(addresses);
+    take_descriptors();
     elf_version(EV_CURRENT);
     struct report report = report_empty();
     report.tool = OWN_TOOL;

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "daemon/walker/files.h"
+#include "daemon/walker/go_table.h"
 #include "daemon/walker/unwind.h"
 #include "lib/base/table.h"
 #include "lib/raw/recursion.h"
@@ -62,13 +63,33 @@ static bool find_frames(struct walk *walk, struct kept_frames *kept)
     return result == UNWIND_OUTERMOST;
 }
 
+/* The daemon would find no names in a Go program that has been stripped. */
+static void name_go_frame(struct walk *walk, struct walked_module *module,
+                          struct report_frame *frame)
+{
+    struct go_place place;
+    uint64_t address = call_site(module->target->architecture->machine, frame->kind, frame->pc);
+    if (module->has_doubtful_file || !go_table_find(module, address, &place) ||
+        files_find_section(module->elf, ".debug_info") ||
+        files_find_section(module->elf, ".zdebug_info") || files_open_debug(module))
+        return;
+    struct source_frame *source = report_name_frame(walk->report, frame);
+    if (source)
+        *source = (struct source_frame){
+            .function = place.function, .file = place.file, .line = place.line};
+}
+
 static void add_frame(struct walk *walk, struct report_stack *stack, struct kept_frame kept)
 {
-    int module = number_of(walk, modules_at(walk->modules, kept.pc - (kept.kind == FRAME_RETURN)));
+    struct walked_module *module = modules_at(walk->modules, kept.pc - (kept.kind == FRAME_RETURN));
+    int number = number_of(walk, module);
     struct report_frame *frame = report_add_frame(walk->report, stack);
-    if (frame)
-        *frame = (struct report_frame){
-            .pc = kept.pc, .kind = kept.kind, .module = module, .left_out = kept.left_out};
+    if (!frame)
+        return;
+    *frame = (struct report_frame){
+        .pc = kept.pc, .kind = kept.kind, .module = number, .left_out = kept.left_out};
+    if (module)
+        name_go_frame(walk, module, frame);
 }
 
 static void add_stack(struct walk *walk)

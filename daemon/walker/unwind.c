@@ -6,6 +6,7 @@
 #include <signal.h>
 
 #include "daemon/walker/files.h"
+#include "daemon/walker/go_table.h"
 #include "daemon/walker/signal_frame.h"
 #include "daemon/walker/symbols.h"
 #include "daemon/walker/tables.h"
@@ -317,13 +318,16 @@ static bool leave_by_frame_pointer(struct unwinder *unwinder, enum go_role go_ro
 
 /* On x86-64 some of the functions that switch stacks have no frame record, so the frame pointer is
  * their caller's. Their return address is then below it, as far as the caller's frame is long. */
-static bool leave_recordless_switch(struct unwinder *unwinder, uint64_t function)
+static bool leave_recordless_switch(struct unwinder *unwinder, struct walked_module *module,
+                                    uint64_t function)
 {
     uint64_t slot = *fp_of(unwinder) - WORD, pc;
     for (int i = 0; i < WORDS_SEARCHED && read_word(unwinder, slot, &pc); i++, slot -= WORD) {
+        struct go_place caller;
         if (target_has_code_at(unwinder->modules.target, pc) &&
             x86_called_before(unwinder->modules, pc) == function &&
-            stack_pointer_by_table(unwinder, pc) == slot + WORD) {
+            go_table_find(module, pc - 1, &caller) &&
+            slot + caller.frame_size == *fp_of(unwinder)) {
             *pc_of(unwinder) = pc;
             *sp_of(unwinder) = slot + WORD;
             return true;
@@ -335,9 +339,11 @@ static bool leave_recordless_switch(struct unwinder *unwinder, uint64_t function
 /* Go's tables do not describe a switch of stacks, but its frame pointers lead across. */
 static bool leave_go_switch(struct unwinder *unwinder, const struct code_place *place)
 {
-    uint64_t function = symbols_function_at(place->module, place->pc - 1).address;
+    struct go_place own;
+    bool lacks_record =
+        is_x86(unwinder) && go_table_find(place->module, place->pc - 1, &own) && !own.frame_size;
     prepare_switch(unwinder);
-    return (is_x86(unwinder) && leave_recordless_switch(unwinder, function)) ||
+    return (lacks_record && leave_recordless_switch(unwinder, place->module, own.start)) ||
            leave_by_frame_pointer(unwinder, GO_SWITCHES_STACKS);
 }
 

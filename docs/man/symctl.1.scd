@@ -96,14 +96,20 @@ trace the process.
 
 ## core
 
-*symctl core* [_option_...] _file_
+*symctl core* [_option_...] _file_|*-*
 
-The same from a core file, the kernel's or gcore's. The program and its libraries
-are found at their paths, beside the core, or by build-id. A truncated core gives
-the threads that it has, and says what is missing.
+The same from a core file, the kernel's or gcore's, or from standard input. It may
+be compressed with zstd, xz, gzip, lz4 or bzip2, and is then unpacked in *TMPDIR*
+or _/var/tmp_. The program and its libraries are found at their paths, beside the
+core, or by build-id. A truncated core gives the threads that it has, and says
+what is missing. A crash counts once, however often its core is read.
 
 *-f*, *--format* _format_
 	*text*, the default, or *json*.
+
+*--sysroot* _dir_
+	Look for the program, its libraries and their debug files under _dir_ first,
+	such as the unpacked image of a container.
 
 *--trust-files*
 	Where the core has no build-id for a module, take the names of the file at

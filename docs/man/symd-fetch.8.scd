@@ -19,6 +19,9 @@ or an errno value.
 *-l*, *--size-limit* _bytes_
 	Refuse a larger file.
 
+*-p*, *--program*
+	Download the program or library itself, for its unwind tables.
+
 *-s*, *--scratch* _folder_
 	Work in this folder, which must be on the destination's file system.
 

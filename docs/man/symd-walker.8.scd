@@ -11,7 +11,7 @@ _prefix_*/libexec/symd/symd-walker* [_option_...]
 # DESCRIPTION
 
 *symctl*(1) starts *symd-walker* for *stack*, *core*, *run --hang-after* and a crash's other threads, with
-the user's own rights. It finds the return addresses of each thread with libdwfl,
+the user's own rights. It finds the return addresses of each thread with libdw,
 and leaves the names to *symd*(8).
 
 It runs under a seccomp filter that lets it read files, and neither write one nor

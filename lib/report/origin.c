@@ -273,8 +273,12 @@ static enum origin find_origin(const struct stack_walk *walk)
     if (frame < walk->stack->frames + walk->stack->handler_frames)
         return ORIGIN_RUNTIME;
     /* A log names its frames in libraries too. */
-    if (frame->is_named && !walk->report->log.size)
-        return ORIGIN_OWN;
+    if (frame->is_named && !walk->report->log.size) {
+        bool is_go = frame->module != REPORT_NO_MODULE && walk->place.source &&
+                     !has_version_1(walk->report) &&
+                     is_go_runtime(walk->name, walk->place.source->file ?: "");
+        return is_go ? ORIGIN_RUNTIME : ORIGIN_OWN;
+    }
     const char *path =
         frame->module == REPORT_NO_MODULE ? "" : walk->report->modules[frame->module].file.path;
     const char *module = file_base_name(path);

@@ -1,6 +1,7 @@
 """Cores as people keep them: compressed, piped, reordered, and away from their programs."""
 import json
 import os
+import re
 import shutil
 import struct
 import subprocess
@@ -14,7 +15,7 @@ from hang_support import (UNWINDING, core_of, dump, hanging, needs_kernel_cores,
                           stack, ways_program)
 from harness import PRELOAD, SYMCTL, run
 from namespaces import require_namespaces
-from shim_support import functions, notes
+from shim_support import SOURCES, functions, notes
 
 pytestmark = [needs_kernel_cores, pytest.mark.sanitized]
 
@@ -64,6 +65,13 @@ def test_cut_archive_says_so(symd, core, tool):
         result = piped(symd, data[:size], check=False)
         assert b"cannot unpack the rest of standard input" in result.stderr
         assert result.returncode == 1 or "missing" in notes(json.loads(result.stdout))
+
+
+@pytest.mark.parametrize("tool, checksum", [("gzip", -8), ("zstd", -4), ("lz4", -4)])
+def test_damaged_archive_says_so(symd, core, tool, checksum):
+    data = bytearray(packed(core, tool))
+    data[checksum] ^= 1
+    assert b"damaged" in (said := piped(symd, data, check=False).stderr) or b"unpack" in said
 
 
 def test_size_costs_no_memory_and_leaves_no_file(daemon, core, tmp_path):
@@ -160,14 +168,26 @@ def test_debug_file_of_a_container(symd, compiled, tmp_path):
     ("abort_in_handler", {"handler": "after a fault", "cause": "not mapped"}),
     ("late", {"exception": "shop::Late", "what": "order 17 is late"}),
     ("refused", {"exception": "shop::Refused", "what": "the card was refused"}),
+    ("bounds", {"assertion": "size()' failed"}),
     ("number", {"exception": "int"}), ("none", {})])
 def test_core_has_what_the_crash_handler_saw(daemon, compiled, tmp_path, way, expected):
     program = ways_program(compiled, "-g")
     if way not in ("assert", "abort_in_handler"):
-        program = compiled("throws", "g++", "-g", "-O1", UNWINDING / "throws.cc", "-pthread")
+        program = compiled("throws", "g++", "-g", "-O1", "-D_GLIBCXX_ASSERTIONS", "-pthread",
+                           UNWINDING / "throws.cc")
     daemon.run(program, way, check=False, env={"LD_PRELOAD": str(PRELOAD)})
     seen = daemon.show()
     report = core_of(daemon, dump(daemon, tmp_path / "cores", program, way))
     assert (report["title"], report["signature"]) == (seen["title"], seen["signature"])
     assert notes(report).keys() == notes(seen).keys()
     assert all(words in notes(report)[key] for key, words in expected.items())
+
+
+def test_panic_of_rust(symd, compiled, tmp_path):
+    program = compiled("panic", "rustc", "-g", "-Cpanic=abort", SOURCES / "panic.rs")
+    said = symd.run(program, check=False).stderr
+    report = core_of(symd, dump(symd, tmp_path / "cores", program))
+    # The releases that start the message with an empty line are those that leave it in memory.
+    expected = said.partition("\nnote: ")[0].strip() if said.startswith("\n") else ""
+    thread = re.compile(r"\(\d+\) ")
+    assert thread.sub("", notes(report).get("panic", "")) == thread.sub("", expected)

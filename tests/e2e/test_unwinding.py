@@ -128,11 +128,11 @@ def test_overflow_keeps_both_ends_and_folds_the_rest(symd, compiled, tmp_path):
                          text)
 
 
-@pytest.fixture(scope="module")
-def orders(compiled, tmp_path_factory):
-    cache = tmp_path_factory.mktemp("go")
-    return compiled("orders", "sh", "-c", f'GOCACHE={cache} go build "$1" "$2" "$0"',
-                    UNWINDING / "orders.go")
+@pytest.fixture(scope="module", params=["", "-s -w"], ids=["whole", "stripped"])
+def orders(compiled, tmp_path_factory, request):
+    cache = tmp_path_factory.getbasetemp() / "go"
+    script = f'GOCACHE={cache} go build -ldflags "{request.param}" "$1" "$2" "$0"'
+    return compiled("orders", "sh", "-c", script, UNWINDING / "orders.go")
 
 
 def in_orders(function, mark):
@@ -157,7 +157,7 @@ def test_each_panic_of_go_is_a_bug_of_its_own(symd, orders, tmp_path):
     signatures = []
     for way in ["index", "map", "library", "nil", "overflow", "index"]:
         core = dump(symd, tmp_path / "cores", orders, way, env={"GOTRACEBACK": "crash"})
-        report = core_of(symd, core, "--trust-files")
+        report = core_of(symd, core)
         core.unlink()
         found = report["stacks"][0]
         function = "main.(*order).charge" if way == "nil" else "main.serve"

@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <signal.h>
+#include <zlib.h>
 
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
@@ -70,9 +71,49 @@ static int copy(struct input *input, int fd, int *read_error)
     return ftruncate(fd, total) < 0 ? negative_errno() : 0;
 }
 
+/* Remembers how the packed bytes start and end. */
+struct watched_input {
+    struct input input;
+    struct file_input file;
+    uint64_t size;
+    uint8_t start[2], end[8];
+};
+
+static ssize_t read_and_watch(struct input *input, char *data, size_t size, int timeout)
+{
+    (void)timeout;
+    struct watched_input *watched = (struct watched_input *)input;
+    ssize_t count = watched->file.input.read(&watched->file.input, data, size, INPUT_NO_TIMEOUT);
+    size_t taken = count < 0 ? 0 : (size_t)count;
+    for (size_t i = 0; i < taken && watched->size + i < sizeof watched->start; i++)
+        watched->start[watched->size + i] = (uint8_t)data[i];
+    size_t fresh = taken < sizeof watched->end ? taken : sizeof watched->end;
+    memmove(watched->end, watched->end + fresh, sizeof watched->end - fresh);
+    memcpy(watched->end + sizeof watched->end - fresh, data + taken - fresh, fresh);
+    watched->size += taken;
+    return count;
+}
+
+/* libarchive verifies the checksum of every format but gzip. That ends with the checksum and the
+ * size, modulo 4 GiB, of its last member, which is usually the only one. */
+static bool has_wrong_checksum(const struct watched_input *packed, int fd)
+{
+    char block[BLOCK_SIZE];
+    if (memcmp(packed->start, "\x1f\x8b", sizeof packed->start) != 0 ||
+        pread(fd, block, SELFMAG, 0) != SELFMAG || memcmp(block, ELFMAG, SELFMAG) != 0)
+        return false;
+    struct cursor end = cursor_over((struct bytes){packed->end, sizeof packed->end});
+    uint32_t expected = cursor_u32(&end), size = cursor_u32(&end);
+    off_t total = lseek(fd, 0, SEEK_END), at = (uint32_t)total == size ? 0 : total - size;
+    uLong checksum = 0;
+    for (ssize_t count; (count = pread(fd, block, sizeof block, at)) > 0; at += count)
+        checksum = crc32_z(checksum, (const uint8_t *)block, (size_t)count);
+    return checksum != expected;
+}
+
 static int unpack(int source, const char *name, struct core_file *core)
 {
-    struct file_input packed = input_from_file(name, source);
+    struct watched_input packed = {{name, read_and_watch}, .file = input_from_file(name, source)};
     AUTO_UNPACKER struct input *input = unpacker_create(&packed.input);
     if (!input)
         return log_error(-ENOMEM, "cannot read %s", name);
@@ -87,6 +128,10 @@ static int unpack(int source, const char *name, struct core_file *core)
     }
     if (read_error < 0 && lseek(fd, 0, SEEK_END) <= 0)
         return read_error;
+    if (read_error == 0 && has_wrong_checksum(&packed, fd)) {
+        log_message("%s is damaged: its gzip checksum does not match", name);
+        read_error = -EBADMSG;
+    }
     core->is_damaged = read_error < 0;
     core->fd = take_fd(&fd);
     return 0;

@@ -43,14 +43,12 @@ static void list_arguments(const struct walker_job *job, const struct cache *cac
         ADD(arguments, "--folder=%s", job->folder);
     for (size_t i = 0; cache_debug_root(cache, i); i++)
         ADD(arguments, "--debug-root=%s", cache_debug_root(cache, i));
-    for (size_t i = 0; i < job->file_count; i++)
-        ADD(arguments, "%" PRIx64, job->files[i].address);
     arena_append_text(&arguments->arena, &arguments->items, &arguments->count, NULL);
 }
 
 /* Gives the child each of `fds` under the number of its place, and /dev/null for -1. They go by way
  * of higher numbers, so that putting one in its place closes no other. */
-static pid_t spawn(const char *const *arguments, int *fds, int count)
+static pid_t spawn(const char *const *arguments, const char *variable, int *fds, int count)
 {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
@@ -66,8 +64,8 @@ static pid_t spawn(const char *const *arguments, int *fds, int count)
     }
     pid_t pid = -1;
     if (error == 0)
-        error =
-            -posix_spawn(&pid, *arguments, &actions, NULL, (char **)arguments, (char *[]){NULL});
+        error = -posix_spawn(&pid, *arguments, &actions, NULL, (char **)arguments,
+                             (char *[]){(char *)variable, NULL});
     posix_spawn_file_actions_destroy(&actions);
     for (int i = 0; i < count; i++)
         cleanup_close(&fds[i]);
@@ -88,14 +86,18 @@ static pid_t start_walker(const struct walker_job *job, const struct cache *cach
                            [WALKER_OUTPUT_FD] = output,
                            [WALKER_THREADS_FD] = job->threads,
                            [WALKER_ROOT_FD] = job->root};
-    for (size_t i = 0; i < job->file_count; i++)
+    AUTO_BUFFER struct buffer variable = {0};
+    buffer_add_text(&variable, WALKER_ADDRESSES "=");
+    for (size_t i = 0; i < job->file_count; i++) {
         fds[WALKER_FIRST_FILE_FD + i] = job->files[i].fd;
+        buffer_printf(&variable, "%" PRIx64 " ", job->files[i].address);
+    }
     struct arguments arguments = {0};
     ADD(&arguments, "%s", buffer_text(&program));
     list_arguments(job, cache, &arguments);
-    pid_t pid = arguments.arena.failed
-                    ? -ENOMEM
-                    : spawn(arguments.items, fds, WALKER_FIRST_FILE_FD + (int)job->file_count);
+    pid_t pid = arguments.arena.failed ? -ENOMEM
+                                       : spawn(arguments.items, buffer_text(&variable), fds,
+                                               WALKER_FIRST_FILE_FD + (int)job->file_count);
     arena_deinit(&arguments.arena);
     return pid;
 }
