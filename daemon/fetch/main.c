@@ -4,14 +4,24 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 
 #include "lib/base/cleanup.h"
 #include "lib/base/command_line.h"
+#include "lib/base/file.h"
+#include "lib/base/span.h"
 #include "proto/places.h"
 
 /* How long a server may take to send its first 100 KB, unless DEBUGINFOD_TIMEOUT says otherwise. */
 #define FIRST_BYTES_SECONDS "30"
+
+enum {
+    HTTP_UNAUTHORIZED = 401,
+    HTTP_FORBIDDEN = 403,
+    HTTP_NOT_FOUND = 404,
+    LOG_SIZE_MAX = 1024 * 1024,
+};
 
 struct fetch {
     const char *build_id, *destination, *scratch, *size_limit;
@@ -43,6 +53,25 @@ static void limit_size(debuginfod_client *client, const char *bytes)
     debuginfod_set_progressfn(client, refuse_size);
 }
 
+/* The library gives ENOENT for any status of HTTP, and for a server that is down beside one that
+ * lacks the file. Only its log, which has curl's words, tells those from an answer. */
+static int find_failure(int log)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    lseek(log, 0, SEEK_SET);
+    file_read_all(log, LOG_SIZE_MAX, &text);
+    struct span rest = buffer_span(&text);
+    if (span_find(rest, "Failed to connect") || span_find(rest, "Could not resolve host"))
+        return -ECONNREFUSED;
+    for (uint64_t status; span_skip_past(&rest, "returned error: ") && span_take_decimal(&rest, &status);) {
+        if (status == HTTP_UNAUTHORIZED || status == HTTP_FORBIDDEN)
+            return -EACCES;
+        if (status != HTTP_NOT_FOUND)
+            return -EREMOTEIO;
+    }
+    return -ENOENT;
+}
+
 static int download(const struct fetch *fetch)
 {
     debuginfod_client *client = debuginfod_begin();
@@ -50,11 +79,16 @@ static int download(const struct fetch *fetch)
         return -ENOMEM;
     if (fetch->size_limit)
         limit_size(client, fetch->size_limit);
+    AUTO_CLOSE int log = memfd_create("debuginfod", MFD_CLOEXEC);
+    if (!getenv(DEBUGINFOD_VERBOSE_ENV_VAR))
+        debuginfod_set_verbose_fd(client, log);
     AUTO_FREE char *path = NULL;
     const unsigned char *id = (const unsigned char *)fetch->build_id;
     AUTO_CLOSE int fd = fetch->wants_program ? debuginfod_find_executable(client, id, 0, &path)
                                              : debuginfod_find_debuginfo(client, id, 0, &path);
     debuginfod_end(client);
+    if (fd == -ENOENT)
+        return find_failure(log);
     return fd < 0 ? fd : rename(path, fetch->destination) < 0 ? negative_errno() : 0;
 }
 

@@ -1,5 +1,6 @@
 #include "lib/cache/builds.h"
 
+#include "lib/base/file.h"
 #include "lib/cache/build_ids.h"
 #include "lib/cache/failure.h"
 #include "lib/cache/internal.h"
@@ -104,4 +105,16 @@ int builds_get(struct builds *builds, struct module_file *module, struct symbols
     *symbols = build->symbols;
     build->symbols->references++;
     return 0;
+}
+
+int builds_open_debug_file(const struct builds *builds, const struct build_id *id)
+{
+    const struct cache *cache = builds->cache;
+    for (size_t i = 0; id->size && i < cache->root_count; i++) {
+        struct folder_path path = folder_debug_path(cache->roots[i], id);
+        int fd = file_open_regular(AT_FDCWD, path.text, 0);
+        if (fd >= 0)
+            return fd;
+    }
+    return -1;
 }

@@ -312,6 +312,19 @@ static void settle_signature(struct report *report, const struct signing *old)
     report_find_top(report);
 }
 
+/* The fields of a global are read from a file, and the program's own may be on another machine. */
+static void open_for_fields(struct report *report, const struct builds *builds)
+{
+    for (size_t i = 0; i < report->location_count && i < WIRE_DESCRIPTORS_MAX; i++) {
+        const struct report_location *location = &report->locations[i];
+        if (location->kind != LOCATION_GLOBAL || location->module == REPORT_NO_MODULE)
+            continue;
+        struct module_file *file = &report->modules[location->module].file;
+        if (file->fd < 0)
+            file->fd = builds_open_debug_file(builds, &file->build_id);
+    }
+}
+
 static int look_up(struct report *report, struct builds *builds)
 {
     int error = 0;
@@ -344,6 +357,7 @@ static int try_to_finish(struct report *stored, struct builds *builds, struct re
         result = keep_names(report, stored);
     if (result <= 0)
         return result;
+    open_for_fields(report, builds);
     int error = old->here ? 0 : sign_here(stored, report, old);
     if (error == 0)
         error = report_identify(report, builds->cache);

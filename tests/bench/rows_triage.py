@@ -18,6 +18,9 @@ from rows_daemon import CLIENTS, FRAMES, SAMPLES, TENTH, running, write_reports
 NATIVE = "native"
 INPUTS, FLOOD, VARIED, COPIES, IMPORTED = 1000, 250_000, 50_000, 4, 5000
 TARGET = Path(__file__).parents[1] / "fixtures/triage/crashes.c"
+PLAIN = "a plain import"
+BARE, BUILDS = int(os.environ.get("BENCH_BARE_REPORTS", "100000")), 20
+SERVER = Path(__file__).parents[1] / "fixtures/recipes/fleet/tickets.c"
 
 
 def symctl(bench: Bench, *words: str | Path) -> str:
@@ -133,4 +136,51 @@ def imports(bench: Bench) -> Iterator[Measurement]:
                           Quantity.TIME, values, [Target(TENTH, 12.5)])
 
 
-BENCHMARKS = {"triage": triage, "flood": flood, "import": imports}
+def crash_stripped(bench: Bench, number: int, root: Path) -> dict[str, object]:
+    """The report of one more build, of which only the debug file is left, under `root`."""
+    program, build_id = bench.scratch / "tickets", f"{number + 1:040x}"
+    debug_file = root / ".build-id" / build_id[:2] / f"{build_id[2:]}.debug"
+    debug_file.parent.mkdir(parents=True, exist_ok=True)
+    subprocess.run(["gcc", "-g", "-O2", f"-Wl,--build-id=0x{build_id}", SERVER, "-o", program],
+                   check=True)
+    subprocess.run(["objcopy", "--only-keep-debug", program, debug_file], check=True)
+    subprocess.run(["strip", program], check=True)
+    symctl(bench, "run", "-q", "--no-summary", "--", "sh", "-c",
+           'ulimit -c 0; exec 2>&-; echo book 9 | "$0"; true', program)
+    program.unlink()
+    return dict(json.loads(symctl(bench, "show", "-fjson")))
+
+
+def resolve(bench: Bench) -> Iterator[Measurement]:
+    """Each side gets one run, and those that look up start on an empty cache."""
+    root, source = bench.scratch / "debug", bench.scratch / "bare.jsonl"
+    samples = [crash_stripped(bench, number, root) for number in range(BUILDS)]
+    source.write_text("".join(
+        json.dumps({**samples[number % BUILDS], "id": f"{number:032x}",
+                    "received": f"2026-01-01T00:00:00.{number:06}Z"}) + "\n"
+        for number in range(BARE)))
+
+    def rate(*words: str | Path) -> float:
+        os.sync()
+        command = Command([bench.build / "bin/symctl", *words], env={"SYMD_DEBUG_DIRS": str(root)})
+        return BARE / bench.run_once(SYMD, command).seconds
+
+    def check_names() -> None:
+        bugs = [json.loads(line) for line in symctl(bench, "groups", "-fjson").splitlines()]
+        if [(bug["function"], bug["count"]) for bug in bugs] != [("book", BARE)]:
+            sys.exit(f"after resolving, the bugs are {bugs}")
+
+    new_store(bench)
+    plain = rate("import", "--no-resolve", source)
+    rates = {"`resolve`": rate("resolve")}
+    check_names()
+    new_store(bench)
+    rates["`import`"] = rate("import", source)
+    check_names()
+    for command, value in rates.items():
+        yield Measurement("Names that come later", f"{command} of {BARE:,} bare reports of "
+                          f"{BUILDS} builds", Quantity.RATE, {SYMD: value, PLAIN: plain},
+                          [Target(PLAIN, 0.5)])
+
+
+BENCHMARKS = {"triage": triage, "flood": flood, "import": imports, "resolve": resolve}

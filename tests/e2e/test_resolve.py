@@ -177,6 +177,8 @@ def test_a_sanitizers_report_reads_as_that_of_the_unstripped_build(symd, compile
     other = Symd(tmp_path / "other")
     other.ctl("import", "-", input=symd.ctl("export").stdout)
     assert re.findall(variables, other.text()) == re.findall(variables, native)
+    symd.ctl("run", "--", whole, check=False)
+    assert list(totals(symd).values()) == [2]
 
 
 def assert_whole(symd, count):

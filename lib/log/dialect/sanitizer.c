@@ -122,11 +122,12 @@ static bool read_raced_global(struct log_line *line, struct span rest)
     } else if (span_is(name, "<null>")) {
         line->naming = NAMING_RAW;
         place->address = global->start;
+    } else if (span_is(name, "??")) {
+        /* The symbolizer had no name, and then the address is not the variable's. */
+        line->naming = NAMING_RAW;
     }
     place->has_address = place->address != 0;
-    global->kind = line->naming != NAMING_DONE ? LOCATION_PENDING
-                   : span_is(name, "??")       ? LOCATION_UNRESOLVED
-                                               : LOCATION_GLOBAL;
+    global->kind = line->naming == NAMING_DONE ? LOCATION_GLOBAL : LOCATION_PENDING;
     return true;
 }
 
