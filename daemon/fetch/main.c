@@ -63,7 +63,8 @@ static int find_failure(int log)
     struct span rest = buffer_span(&text);
     if (span_find(rest, "Failed to connect") || span_find(rest, "Could not resolve host"))
         return -ECONNREFUSED;
-    for (uint64_t status; span_skip_past(&rest, "returned error: ") && span_take_decimal(&rest, &status);) {
+    for (uint64_t status;
+         span_skip_past(&rest, "returned error: ") && span_take_decimal(&rest, &status);) {
         if (status == HTTP_UNAUTHORIZED || status == HTTP_FORBIDDEN)
             return -EACCES;
         if (status != HTTP_NOT_FOUND)

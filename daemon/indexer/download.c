@@ -42,6 +42,8 @@ static int run_fetcher(const struct indexer_settings *settings, const struct bui
     error = error ?: WIFEXITED(status) ? -WEXITSTATUS(status) : -EINTR;
     if (error == -ENOENT)
         return indexer_fail(problem, error, "no server has the file");
+    if (error == -EREMOTEIO)
+        return indexer_fail(problem, error, "the download failed: a server answered with an error");
     return indexer_fail(problem, error, "the download failed: %s", strerror(-error));
 }
 
@@ -63,6 +65,8 @@ static bool download_locked(const struct indexer_settings *settings, const char 
     folder_remove(scratch.text);
     int error = run_fetcher(settings, id, scratch.text, destination.text, &problem);
     folder_remove(scratch.text);
+    bool has_answered = error == 0 || error == -ENOENT || error == -EFBIG;
+    failure_note_server(settings->cache, id, has_answered ? NULL : problem.text);
     if (error < 0 && error != -ENOENT)
         log_message("debuginfod gave nothing for %s: %s", label, problem.text);
     if (error < 0) {

@@ -43,7 +43,7 @@ static int explain(const struct store *store, const char *id, const char *name, 
     return error == 0 || is_no_file ? -EBADMSG : error;
 }
 
-/* A folder leaves the store before its files are removed. */
+/* A folder leaves the store before its files are removed, or used for another report. */
 static bool has_left(const struct store *store, const char *id, int folder)
 {
     struct stat status;
@@ -61,7 +61,7 @@ static int read_copy(const struct store *store, const char *id, const struct wan
     for (const struct wanted_file *file = files; file < files + count; file++) {
         size_t before = file->out->size;
         int error = file_load(folder, file->name, REPORT_JSON_INPUT_MAX, file->out);
-        if (error == -ENOENT && has_left(store, id, folder))
+        if (has_left(store, id, folder))
             return -EAGAIN;
         if (error < 0 ||
             !looks_whole(file->name, file->out->data + before, file->out->size - before))

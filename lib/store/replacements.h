@@ -2,7 +2,9 @@
  *
  * The copies are written into a folder "replacing-NAME" of the store, and synced. Only then does
  * one rename exchange each with the stored folder, so a reader or a power cut finds the old report
- * or the new one, and never neither. The old ones are removed once the exchange is on the disk. */
+ * or the new one, and never neither. Once the exchange is on the disk, the next batch is written
+ * over the old copies. Removing them would take ten times as long on a disk that discards freed
+ * blocks. */
 #pragma once
 
 #include "lib/store/store.h"
@@ -10,11 +12,11 @@
 
 struct replacements {
     struct store *store;
-    int folder, reports; /* the batch's, or -1 while it is empty. The first is locked */
+    int folder, reports; /* the batch's, or -1 before its first copy. The first is locked */
     char name[48];
     struct replacement *items;
     size_t count;
-    uint64_t started;
+    uint64_t started; /* when the first of those was added */
     struct sync_group unsynced;
     struct arena arena;
     uint64_t replaced;
@@ -25,7 +27,7 @@ struct replacements {
 void replacements_init(struct replacements *batch, struct store *store);
 
 /* Adds a copy of the item, for the stored report whose store_measure was `old_size` before it was
- * read. It may finish the batch. */
+ * read. It may carry out the batch. */
 int replacements_add(struct replacements *batch, struct store_item *item, uint64_t old_size);
 
 /* Carries out the batch, waits for the disk, and leaves it empty even after an error. -EBUSY if a

@@ -18,6 +18,7 @@ enum {
 
 struct work {
     int directory;
+    int (*step)(int directory, const char *path);
     pthread_mutex_t mutex; /* over the rest */
     const char *next, *end;
     int error;
@@ -54,16 +55,17 @@ static void *sync_in_turn(void *context)
     struct work *work = context;
     int error = 0;
     for (const char *path; (path = take_path(work, error));)
-        error = sync_path(work->directory, path);
+        error = work->step(work->directory, path);
     return NULL;
 }
 
-static int sync_paths(int directory, const struct buffer *paths)
+int sync_in_threads(int directory, const struct buffer *paths,
+                    int (*step)(int directory, const char *path))
 {
     if (paths->failed)
         return -ENOMEM;
     const char *end = paths->data + paths->size;
-    struct work work = {directory, PTHREAD_MUTEX_INITIALIZER, paths->data, end, 0};
+    struct work work = {directory, step, PTHREAD_MUTEX_INITIALIZER, paths->data, end, 0};
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, THREAD_STACK_SIZE);
@@ -104,7 +106,7 @@ int sync_folder_and_parents(int folder)
 {
     AUTO_BUFFER struct buffer paths = {0};
     add_folder_and_parents(&paths, folder);
-    return sync_paths(folder, &paths);
+    return sync_in_threads(folder, &paths, sync_path);
 }
 
 void sync_group_add(struct sync_group *group, const char *id)
@@ -137,7 +139,7 @@ static int sync_one_by_one(struct buffer *paths, int directory)
         return error;
     buffer_add(paths, STORE_REPORTS_NAME, sizeof STORE_REPORTS_NAME);
     add_folder_and_parents(paths, directory);
-    return sync_paths(directory, paths);
+    return sync_in_threads(directory, paths, sync_path);
 }
 
 int sync_group_finish(struct sync_group *group, int directory)

@@ -14,6 +14,11 @@ int sync_path(int directory, const char *path);
 /* Waits for a folder and for those above it, any of which may have just been made. */
 int sync_folder_and_parents(int folder);
 
+/* Calls `step` for each of the paths, which end with NULs, in so many threads that their waits for
+ * the disk overlap. Returns one of the errors, or 0. */
+int sync_in_threads(int directory, const struct buffer *paths,
+                    int (*step)(int directory, const char *path));
+
 /* Reports that have been published, and may not be on the disk yet. All zero is an empty group. */
 struct sync_group {
     struct buffer paths; /* each with its NUL; they are left out of a very large group */

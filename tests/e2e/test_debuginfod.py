@@ -9,7 +9,7 @@ import pytest
 
 from coins import SOURCE, configure, indexes, mint
 from distribution import DEBUG_PYTHON
-from fleet import debuginfod_on
+from fleet import Release, debuginfod_on
 from harness import SYMBOLIZER, TIMEOUT, run, symbol_address, wait_until
 
 
@@ -42,13 +42,13 @@ def debuginfod(compiled, archive):
 
 
 class Mock(BaseHTTPRequestHandler):
-    """Sends the server's `body`, or 404 if it has none, once its `gate` is open."""
+    """Sends the server's `body`, or its `refusal` if it has none, once its `gate` is open."""
 
     def do_GET(self):
         self.server.requests.append(self.path)
         self.server.gate.wait(TIMEOUT)
         try:
-            self.send_response(200 if self.server.body else 404)
+            self.send_response(200 if self.server.body else self.server.refusal)
             self.end_headers()
             self.wfile.write(self.server.body)
         except ConnectionError:
@@ -62,6 +62,7 @@ class Mock(BaseHTTPRequestHandler):
 def mock(symd):
     with ThreadingHTTPServer(("127.0.0.1", 0), Mock) as server:
         server.requests, server.body, server.gate = [], b"", threading.Event()
+        server.refusal = 404
         server.gate.set()
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         symd.env["DEBUGINFOD_URLS"] = f"http://127.0.0.1:{server.server_port}"
@@ -183,3 +184,19 @@ def test_a_slow_download_holds_up_no_other_report(symd, coins, stripped, mock):
     wait_until(lambda: symd.status()["queue"]["pending"] == 1, "the slow report to be alone")
     mock.gate.set()
     assert dime.show(symd, slow) == dime.with_lines
+
+
+@pytest.mark.parametrize("refusal, words", [(500, "answered with an error"), (403, "denied"),
+                                            (404, None)])
+def test_status_tells_of_a_failing_server_until_resolve_gets_an_answer(symd, mock, tmp_path,
+                                                                       refusal, words):
+    release = Release(tmp_path / "1.4", "1.4")
+    mock.refusal = refusal
+    symd.start()
+    release.crash(symd)
+    assert symd.status()["debuginfod"]["failing"] == bool(words)
+    text = symd.ctl("status").stdout
+    assert "a debuginfod server failed" in text and words in text if words else "Downl" not in text
+    mock.refusal, mock.body = 404, next(release.root.rglob("*.debug")).read_bytes()
+    assert symd.ctl("resolve").stdout.startswith("Reports: 1 resolved")
+    assert symd.list()[0]["function"] == "book" and not symd.status()["debuginfod"]["failing"]

@@ -187,7 +187,8 @@ def assert_whole(symd, count):
     assert len(entries) == count == sum(totals(symd).values())
     for entry in entries:
         folder = symd.directory / "reports" / entry["id"]
-        assert json.loads((folder / "report.json").read_text())["signature"] == entry["signature"]
+        report = json.loads((folder / "report.json").read_text())
+        assert (report["id"], report["signature"]) == (entry["id"], entry["signature"])
         assert (" in book " in (folder / "report.txt").read_text()) == (entry["function"] == "book")
 
 
@@ -213,6 +214,21 @@ def test_a_reader_and_a_prune_in_the_middle(symd, compiled, release, bare):
     assert resume(process).startswith("Reports: 3 resolved")
     assert [entry["function"] for entry in symd.list()] == ["book"] * 3
     assert totals(symd) == {"book": 4} and not leftovers(symd)
+
+
+@pytest.mark.ci
+def test_old_copies_that_someone_holds_are_not_written_over(symd, release, bare, tmp_path):
+    """There is more than one batch, and each is written over the old copies of the one before."""
+    store_copies(symd, bare, 300)
+    first, second, third = (symd.directory / "reports" / id_of(number) for number in range(3))
+    before = [(folder / "report.json").read_text() for folder in (first, second)]
+    os.link(first / "report.json", tmp_path / "backup")
+    (third / "remark").touch()
+    with (second / "report.json").open() as held:
+        symd.ctl("resolve", env=roots(release))
+        assert [(tmp_path / "backup").read_text(), held.read()] == before
+    assert_whole(symd, 300)
+    assert totals(symd) == {"book": 300} and not list(symd.directory.glob("reports/*/remark"))
 
 
 def test_the_new_copy_is_synced_before_the_old_one_goes(symd, compiled, release, bare, tmp_path):
