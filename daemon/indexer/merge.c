@@ -40,6 +40,7 @@ static void store_scope(struct index_writer *writer, struct unit_tables *unit,
                          [SCOPE_LINE] = scope->line,
                          [SCOPE_COLUMN] = scope->column,
                          [SCOPE_DISCRIMINATOR] = scope->discriminator,
+                         [SCOPE_FUNCTION_LINE] = name->line,
                      }});
     if (!unit->starts.count)
         return;
@@ -47,7 +48,6 @@ static void store_scope(struct index_writer *writer, struct unit_tables *unit,
     index_writer_add(writer, TABLE_STARTS,
                      &(struct record){{
                          [START_FILE] = merge_file(writer, unit, start->file),
-                         [START_LINE] = start->line,
                          [START_ADDRESS] = start->address,
                      }});
 }
@@ -90,7 +90,7 @@ static uint64_t store_function(struct index_writer *writer, struct naming *namin
     const char *chosen = naming_choose(naming, unit, function);
     bool is_alias =
         chosen && function->name && chosen != function->name && !strchr(function->name, '.');
-    struct unit_name name = {.plain = function->plain_name ?: function->label ?: is_alias ? function->name : NULL};
+    struct unit_name name = {.plain = function->plain_name ?: function->label ?: is_alias ? function->name : NULL, .line = function->line};
     store_name(writer, &name, chosen);
     store_scope(writer, unit, scopes, &name);
     for (size_t i = 1; i < function->scope_count; i++)

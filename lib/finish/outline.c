@@ -16,14 +16,16 @@ enum {
 struct outline_entry {
     struct statement statement; /* without its counts until it is first found */
     uint32_t line, column, last_line;
-    uint32_t returned; /* the variable that a `return` gives, or 0 */
-    bool releases;     /* it calls a function that is named like a destructor */
+    uint32_t name_line; /* of the function's name, if this is its head; otherwise 0 */
+    uint32_t returned;  /* the variable that a `return` gives, or 0 */
+    bool releases;      /* it calls a function that is named like a destructor */
     bool jumps;
     size_t left_from; /* the first entry of the block that it jumps out of; 0 for the function */
 };
 
 struct function {
     uint64_t name;
+    uint32_t name_line;
     size_t first; /* its head, among the entries */
     size_t depth; /* of the braces inside it; 0 outside any function */
     uint32_t parameters[PARAMETERS_MAX];
@@ -200,6 +202,8 @@ static void end_statement(struct reader *reader)
                                       .line = reader->tokens->line,
                                       .column = reader->tokens->column,
                                       .last_line = reader->last_line};
+        if (reader->outline->count == reader->function.first)
+            entry.name_line = reader->function.name_line;
         hash_statement(reader, &entry.statement);
         read_variables(reader, &entry);
         entry.jumps = is(reader, 0, " return goto break continue throw ");
@@ -235,6 +239,7 @@ static void start_function(struct reader *reader, size_t opening)
     bool has_name = !is_macro(reader->tokens[opening - 1].text), has_star = false, is_plain = false;
     struct function *function = &reader->function;
     *function = (struct function){.name = has_name ? hash_token(reader, opening - 1) : head.text,
+                                  .name_line = reader->tokens[opening - 1].line,
                                   .first = reader->outline->count,
                                   .depth = reader->depth + 1};
     for (size_t i = 0; i + 1 < opening; i++) {
@@ -418,6 +423,20 @@ static void count_copies(const struct outline *outline, struct statement *statem
         else if (other->shape == statement->shape)
             statement->is_unique = false;
     }
+}
+
+uint32_t outline_find_function(const struct outline *outline, uint64_t name)
+{
+    uint32_t line = 0;
+    for (size_t i = 0; i < outline->count; i++) {
+        const struct outline_entry *entry = &outline->entries[i];
+        if (!entry->name_line || entry->statement.function != name)
+            continue;
+        if (line)
+            return 0;
+        line = entry->name_line;
+    }
+    return line;
 }
 
 bool outline_find(struct outline *outline, uint32_t line, uint32_t column, uint32_t variable,

@@ -49,6 +49,10 @@ void outline_deinit(struct outline *outline);
 /* The bytes that it holds. */
 size_t outline_size(const struct outline *outline);
 
+/* The line in which a function's definition has its name, or 0 unless there is just one. `name` is
+ * the hash of the name without its scopes. */
+uint32_t outline_find_function(const struct outline *outline, uint64_t name);
+
 /* The statement at that position, or the first in that line if `column` is 0. Unless `variable` is
  * 0, it is the first from there that names it. False if the line has none. */
 bool outline_find(struct outline *outline, uint32_t line, uint32_t column, uint32_t variable,

@@ -101,6 +101,19 @@ static void add_function(const struct site *site, struct buffer *out)
                       signature_is_initializer(name) ? "(initializer)" : name);
 }
 
+/* Counted from the start of its function, a line stays when code is added above that. The
+ * parameters then tell overloads and lambdas apart, but not the instances of one template. */
+static void add_line(const struct site *site, struct buffer *out)
+{
+    const char *parameters =
+        site->position.function ? strpbrk(site->position.function, "<(") : NULL;
+    const char *end = parameters && *parameters == '(' ? strrchr(parameters, ')') : NULL;
+    if (end)
+        buffer_printf(out, "of %.*s)\n", (int)(end - parameters), parameters);
+    buffer_printf(out, "line %" PRId64 "\n",
+                  (int64_t)site->position.line - site->position.function_line);
+}
+
 /* With the count of equal statements, a new one cannot take the place of a known one. */
 static void add_exactly(const struct site *site, struct buffer *out)
 {
@@ -110,21 +123,20 @@ static void add_exactly(const struct site *site, struct buffer *out)
         buffer_printf(out, "statement %016" PRIx64 ", %" PRIu32 " of %" PRIu32 "\n",
                       statement->text, statement->rank, statement->copies);
     else
-        buffer_printf(out, "line %" PRIu32 "\n", site->position.line);
+        add_line(site, out);
 }
 
-/* A site that `may_be_caller` of the faulty function has only its shape in the stem. */
+/* A site that `may_be_caller` of the faulty function has only its shape in the stem, if the
+ * source gives one. */
 static void add_site(const struct site *site, bool may_be_caller, struct facts *facts)
 {
     buffer_printf(&facts->stem, "file %s\n", file_base_name(site->position.file));
-    if (!may_be_caller) {
-        add_exactly(site, &facts->stem);
-    } else if (site->source == SOURCE_FOUND) {
+    if (may_be_caller && site->source == SOURCE_FOUND) {
         buffer_printf(&facts->stem, "shape %016" PRIx64 "\n", site->statement.shape);
         add_exactly(site, &facts->names);
         facts->needs_names |= !site->statement.is_unique;
     } else {
-        buffer_printf(&facts->stem, "line %" PRIu32 "\n", site->position.line);
+        add_exactly(site, &facts->stem);
     }
 }
 
@@ -254,10 +266,12 @@ void site_add_declaration(const struct report *report, const struct report_stack
     struct site site;
     if (!site_find_top(report, stack, &site))
         return;
-    /* The variable may be of a function that was inlined into the frame's. */
-    *site.walk.name = '\0';
-    site.position = (struct source_frame){.file = site.position.file, .line = line};
+    site.position.line = line;
+    site.position.column = 0;
     read_statement(&site, site.walk.place.frame->module, outline_variable(name));
+    /* The variable may be of a function that was inlined into the frame's. */
+    if (site.source == SOURCE_FOUND)
+        *site.walk.name = '\0';
     add_site(&site, true, facts);
 }
 

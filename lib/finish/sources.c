@@ -6,6 +6,8 @@
 
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
+#include "lib/base/hash.h"
+#include "lib/report/plain_name.h"
 
 enum {
     SOURCE_SIZE_MAX = 16 * 1024 * 1024,
@@ -105,6 +107,34 @@ static struct outline *get_outline(const char *path, const struct file_stamp *st
     return &kept[kept_count++].outline;
 }
 
+/* Finds the statement in a file that was edited after the build, by its distance from the start of
+ * its function. */
+static bool find_moved(struct outline *outline, const struct source_frame *position,
+                       uint32_t variable, struct statement *statement)
+{
+    char plain[PLAIN_NAME_SIZE];
+    const char *scope_end = strrchr(plain_name(position->function, plain), ':');
+    const char *bare = scope_end ? scope_end + 1 : plain;
+    uint64_t function = hash_bytes(bare, strlen(bare));
+    uint32_t start = outline_find_function(outline, function);
+    uint32_t line = position->line - position->function_line + start;
+    struct statement found;
+    if (!start || !outline_find(outline, line, position->column, variable, &found) ||
+        found.function != function)
+        return false;
+    *statement = found;
+    return true;
+}
+
+/* A stored report that gets its names later has no stamp of its module. It is usually of an older
+ * release than the checkout, and must still join the bug of the newest one. */
+static bool may_have_moved(const struct report *report, int module,
+                           const struct source_frame *position)
+{
+    return module != REPORT_NO_MODULE && !report->modules[module].file.stamp.inode &&
+           position->function && position->function_line;
+}
+
 enum source_state sources_find(const struct report *report, int module,
                                const struct source_frame *position, uint32_t variable,
                                struct statement *statement)
@@ -120,12 +150,16 @@ enum source_state sources_find(const struct report *report, int module,
     if (!find_file(report, built, name, path, &stamp) || !stamp.size ||
         stamp.size > SOURCE_SIZE_MAX)
         return SOURCE_MISSING;
-    if (stamp.modified_ns > find_build_time(report, module, built))
+    bool is_newer = stamp.modified_ns > find_build_time(report, module, built);
+    if (is_newer && !may_have_moved(report, module, position))
         return SOURCE_NEWER;
     pthread_mutex_lock(&kept_lock);
     struct outline *outline = get_outline(path, &stamp);
-    bool is_found =
-        outline && outline_find(outline, position->line, position->column, variable, statement);
+    bool is_found = false;
+    if (outline && is_newer)
+        is_found = find_moved(outline, position, variable, statement);
+    else if (outline)
+        is_found = outline_find(outline, position->line, position->column, variable, statement);
     pthread_mutex_unlock(&kept_lock);
     return is_found ? SOURCE_FOUND : SOURCE_MISSING;
 }

@@ -20,7 +20,7 @@
 enum {
     INDEX_MAGIC_SIZE = 8,
     /* Raise it when the layout changes, and when the indexer would give other answers. */
-    INDEX_VERSION = 12,
+    INDEX_VERSION = 13,
     INDEX_PAGE_SIZE = 4096,
     INDEX_CHECKSUM_SIZE = 8,
     INDEX_COLUMNS_MAX = 10,
@@ -140,12 +140,12 @@ enum {
     SCOPE_LINE,
     SCOPE_COLUMN,
     SCOPE_DISCRIMINATOR,
+    SCOPE_FUNCTION_LINE,
 };
 
 /* struct source_start. It has a record for each scope, or none at all. */
 enum {
     START_FILE,
-    START_LINE,
     START_ADDRESS, /* of an inlined call that is in one piece; otherwise 0 */
 };
 

@@ -293,6 +293,7 @@ static int walk_scopes(struct index *index, uint64_t scope, struct source_frame 
         uint32_t name = (uint32_t)column(record, SCOPE_NAME);
         uint32_t to_bare = row_unzigzag(column(record, SCOPE_BARE_NAME));
         frame.function = string_at(index, name);
+        frame.function_line = (uint32_t)column(record, SCOPE_FUNCTION_LINE);
         frame.bare_name = to_bare ? string_at(index, name + to_bare) : NULL;
         if (depth < capacity)
             frames[depth] = frame;
@@ -386,10 +387,11 @@ int index_find_starts(struct index *index, uint64_t address, struct source_start
         for (struct source_start *start = starts; start < starts + count; start++) {
             struct view record = view_record(index, TABLE_STARTS, scope);
             start->file = path_at(index, column(record, START_FILE), &start->directory_length);
-            start->line = (uint32_t)column(record, START_LINE);
+            struct view named = view_record(index, TABLE_SCOPES, scope);
+            start->line = (uint32_t)column(named, SCOPE_FUNCTION_LINE);
             start->has_address = column(record, START_ADDRESS);
             start->address = column(record, START_ADDRESS) - (at - address);
-            scope -= column(view_record(index, TABLE_SCOPES, scope), SCOPE_PARENT_DISTANCE);
+            scope -= column(named, SCOPE_PARENT_DISTANCE);
         }
     }
     if (count)

@@ -24,6 +24,7 @@ struct source_frame {
     const char *function;                 /* NULL if unknown */
     const char *file;                     /* the full path; NULL if unknown */
     uint32_t line, column, discriminator; /* 0 if unknown */
+    uint32_t function_line;               /* where the function is declared; 0 if unknown */
     /* How much of `file` is the compilation directory and its slash. Bound it with strnlen. */
     uint32_t directory_length;
     /* Its name in DWARF, which gcc's sanitizers print and match, if `function` is another: the

@@ -257,6 +257,7 @@ static void read_source(const struct node *item)
     source->file = get_text_or_null(item, "file");
     source->line = (uint32_t)get_number(item, "line", UINT32_MAX, 0);
     source->column = (uint32_t)get_number(item, "column", UINT32_MAX, 0);
+    source->function_line = (uint32_t)get_number(item, "function_line", UINT32_MAX, 0);
 }
 
 static void read_frame(const struct node *item)

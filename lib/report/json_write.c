@@ -146,6 +146,8 @@ static void put_sources(struct buffer *out, const struct report_frame *frame)
         put_text(out, "file", frame->source[i].file);
         put_number(out, "line", frame->source[i].line);
         put_number(out, "column", frame->source[i].column);
+        if (frame->source[i].function_line)
+            put_number(out, "function_line", frame->source[i].function_line);
         buffer_add_char(out, '}');
     }
     buffer_add_char(out, ']');

@@ -7,6 +7,7 @@ from collections import defaultdict
 import pytest
 
 from bug_programs import ASAN, configure, groups, json_lines, script
+from fleet import split
 from harness import PRELOAD, run
 
 pytestmark = pytest.mark.sanitized
@@ -152,6 +153,41 @@ def test_without_its_source_a_site_is_a_line(checkout, fate):
     elif fate == "a pipe":
         os.mkfifo(checkout.source)
     assert checkout.sign() == without and bugs_of(with_source + without) == [0, 1, 2, 3]
+
+
+OVERLOADS = """
+void fill(char *cells) { cells[4] = 1; }
+void fill(signed char *cells) { cells[4] = 1; }
+template <class T> inline __attribute__((always_inline)) void clear(T *cells) { cells[4] = 0; }
+void *make(void) { static void *block = malloc(4); return block; }
+int peek(char *cells) { return cells[8]; }
+void north(void) { char cells[8]; peek(cells); }
+void south(void) { char cells[8]; peek(cells); }
+"""
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++-19"])
+def test_without_its_source_a_bug_outlives_lines_that_are_added_above(checkout, compiler):
+    cases = ["fill((char *)make())", "fill((signed char *)make())", "clear((char *)make())",
+             "clear((signed char *)make())", "north()", "south()"]
+    releases = []
+    for text in OVERLOADS, OVERLOADS.replace("\n", "\n\n"):
+        checkout.build(text, cases, ASAN, compiler=compiler, name="a.cc").source.unlink()
+        releases.append(checkout.sign())
+    assert releases[0] == releases[1] and bugs_of(releases[0]) == [0, 1, 2, 2, 3, 4]
+
+
+def test_reports_that_are_resolved_later_find_their_statements_in_an_edited_source(checkout):
+    text = "void fill(char *cells, int how) {\n  if (how) cells[4] = 1;\n  cells[5] = 2;\n}"
+    cases = ["fill(kept = malloc(4), 0)", "fill(kept = malloc(4), 1)"]
+    checkout.build(text, cases, ASAN)
+    program, debug = checkout.folder / "a", checkout.folder / "debug"
+    split(program, program, debug)
+    bare = checkout.sign()
+    newest = checkout.build("int added;\n\n" + text, cases, ASAN).sign()
+    checkout.symd.ctl("resolve", env={"SYMD_DEBUG_DIRS": str(debug)})
+    signatures = [report["signature"] for report in json_lines(checkout.symd.ctl("export"))]
+    assert bare != newest and sorted(signatures) == sorted(2 * [min(each) for each in newest])
 
 
 LEAKS = """

@@ -10,9 +10,6 @@ enum {
 static void add_start(struct decoder *decoder, const struct die *die)
 {
     struct unit_start start = {.file = intern_declared_file(&decoder->interner, die)};
-    struct die holder;
-    if (names_find_holder(die, SLOT_DECL_LINE, &holder))
-        start.line = (uint32_t)die_number(&holder, SLOT_DECL_LINE);
     if (die->abbreviation->role != ROLE_INLINED_CALL ||
         !unit_address(die->unit, die_value(die, SLOT_LOW_PC), &start.address))
         start.address = 0;
@@ -143,6 +140,7 @@ static void add_function(struct decoder *decoder, struct unit *unit, uint32_t nu
         .name = intern_text(&decoder->interner, name.text),
         .plain_name = intern_text(&decoder->interner, name.plain),
         .label = intern_text(&decoder->interner, name.label),
+        .line = is_wanted ? names_declared_line(&die) : 0,
         .first_scope = (uint32_t)scope,
         .first_local = (uint32_t)tables->locals.count,
         .is_skipped = !is_wanted,

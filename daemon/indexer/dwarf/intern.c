@@ -107,7 +107,8 @@ uint32_t intern_callee(struct interner *interner, const struct die *call)
         struct die_name name = names_describe(&callee, call->unit->language, &interner->text);
         *VECTOR_ADD(interner->tables->names) =
             (struct unit_name){.text = intern_text(interner, name.text),
-                               .plain = intern_text(interner, name.plain ?: name.label)};
+                               .plain = intern_text(interner, name.plain ?: name.label),
+                               .line = names_declared_line(&callee)};
         *known = (uint32_t)interner->tables->names.count;
     }
     return *known;

@@ -40,6 +40,14 @@ bool names_find_holder(const struct die *die, enum slot slot, struct die *holder
     return false;
 }
 
+uint32_t names_declared_line(const struct die *die)
+{
+    struct die holder;
+    if (!names_find_holder(die, SLOT_DECL_LINE, &holder))
+        return 0;
+    return (uint32_t)die_number(&holder, SLOT_DECL_LINE);
+}
+
 const char *names_plain(const struct die *die)
 {
     struct die holder;

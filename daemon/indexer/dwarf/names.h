@@ -24,6 +24,9 @@ struct die_name names_describe(const struct die *die, unsigned language, struct 
 /* Sets `*holder` to the DIE itself or the first of its origins that has a value in `slot`. */
 bool names_find_holder(const struct die *die, enum slot slot, struct die *holder);
 
+/* DW_AT_decl_line, of the DIE or its origins, or 0. */
+uint32_t names_declared_line(const struct die *die);
+
 /* DW_AT_name, of the DIE or its origins, or NULL. */
 const char *names_plain(const struct die *die);
 

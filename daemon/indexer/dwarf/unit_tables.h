@@ -14,6 +14,7 @@ struct unit_file {
 struct unit_name {
     const char *text, *plain;           /* as in struct die_name */
     uint32_t stored_text, stored_plain; /* their offsets in the index, once they are there */
+    uint32_t line;                      /* of the function's declaration */
 };
 
 struct unit_scope {
@@ -23,12 +24,13 @@ struct unit_scope {
 
 struct unit_start {
     uint64_t address; /* of an inlined call that is in one piece; otherwise 0 */
-    uint32_t file, line;
+    uint32_t file;
 };
 
 struct unit_function {
     uint64_t entry;
     const char *name, *plain_name, *label; /* as in struct die_name */
+    uint32_t line;                         /* of its declaration */
     uint32_t first_scope, scope_count;
     uint32_t first_local, local_count;
     uint32_t stored;        /* 1 + its first scope in the index, once it is there */
