@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 PATTERN = Path("/proc/sys/kernel/core_pattern")
-ROUNDS = 5
+ROUNDS = 3
 
 
 def output_of(*words: str) -> str:
@@ -42,6 +42,7 @@ def main() -> None:
                 PATTERN.write_text(pattern)
                 output_of("symctl", "catch", "on" if tool == "symd" else "off")
                 times.setdefault(tool, []).append(crash(megabytes, limit))
+                print(f"{tool}, {megabytes} MB: {times[tool][-1]:.3f} s", flush=True)
                 output_of("symctl", "catch", "off")
     named = [line for line in output_of("symctl", "list").splitlines() if "victim.c" in line]
     cores = json.loads(output_of("coredumpctl", "list", "--json=short", "victim"))

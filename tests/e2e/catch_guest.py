@@ -103,7 +103,7 @@ def crash_static():
     assert places(report["stacks"][0])[:2] == AT_FAULT
     assert {thread["name"] for thread in report["threads"]} == {"static", "bystander"}
     assert "bystand" in functions(report) and "missing" not in notes(report)
-    assert report["process"]["arguments"] == [str(STATIC), "fault"]
+    assert report["process"]["argv"] == [str(STATIC), "fault"]
     assert report["id"] in {entry["id"] for entry in ctl(ROOT, "list", "--user=alice")}
     assert not reports_of(pid, ROOT) and not reports_of(pid, BOB)
     return pid
@@ -145,7 +145,8 @@ def crash_container():
     result = run("unshare", "--map-root-user", "--mount", "--uts", "--pid", "--fork", "sh", "-ec",
                  script, check=False, **owner)
     assert result.returncode == -signal.SIGSEGV, result.stderr
-    report = stored(owner["user"])[-1]
+    # unshare dies of its child's signal, and so has a report too.
+    [report] = [each for each in stored(owner["user"]) if "container" in notes(each)]
     assert places(report["stacks"][0])[:2] == AT_FAULT
     assert notes(report)["container"] == "shop" and report["process"]["program"] == "/app"
     assert {thread["name"] for thread in report["threads"]} == {"app", "bystander"}
@@ -228,7 +229,7 @@ class TestAlone:
         [report] = reports_of(crash(program, way, uid=BOB, status=-number, cwd=folder), BOB)
         assert notes(report)["signal"] == number.name and len(report["stacks"]) == threads
         assert {"bystand", "outlive" if way == "orphan" else "main"} <= functions(report)
-        assert report["process"]["directory"] == str(folder)
+        assert report["process"]["cwd"] == str(folder)
 
     def test_a_setuid_program_is_roots_and_leaves_no_core(self, folder):
         self.follow(folder / "core")

@@ -20,11 +20,15 @@ done
 """
 
 # symd is installed, and systemd takes over as the first process, with none of the host's services.
+# The units that are masked would work through the host's files for minutes.
 UNDER_SYSTEMD = """
 cp -r /job/stage/usr/local /usr
 rm -rf /etc/systemd/system/* /.dockerenv /etc/fstab /var/log/journal
 systemd-machine-id-setup
-systemctl --root=/ enable symd.socket symd.service symd-catch.service
+systemd-sysusers systemd-coredump.conf
+systemctl --root=/ -q mask ldconfig.service systemd-tmpfiles-{setup.service,clean.timer} \\
+    systemd-{firstboot,sysusers,journal-catalog-update,binfmt}.service
+systemctl --root=/ -q enable symd.socket symd.service symd-catch.service
 cat >/etc/systemd/system/job.service <<'END'
 [Unit]
 Wants=symd.service
