@@ -78,7 +78,8 @@ enum indexer_outcome {
  * it may be evicted already, or could not be stored at all. */
 struct indexer_reply {
     enum indexer_outcome outcome;
-    bool stored;   /* it is the file in the cache folder */
-    uint64_t size; /* how much of it is sound; others may be adding to it */
+    bool stored;     /* it is the file in the cache folder */
+    bool is_partial; /* so the indexer is likely to have the module still open */
+    uint64_t size;   /* how much of it is sound; others may be adding to it */
     struct indexer_problem problem;
 };

@@ -21,6 +21,7 @@ struct build {
     struct index_info info;
     struct index_writer writer;
     struct workers workers;
+    bool inflation_failed;
     segment_vector segments;
     struct symbol_table symbols;
     struct buffer problem, unit_problems;
@@ -85,7 +86,7 @@ static void merge(struct build *build, const interval_vector *variables)
 
     struct index_info *info = &build->info;
     info->has_symbols = build->symbols.has_symbols;
-    if (build->workers.inflation_failed)
+    if (build->inflation_failed)
         buffer_add_text(&build->problem, "its compressed debug info is damaged");
     problems_describe_module(module, &build->symbols, info->has_lines, &build->problem);
     problems_describe_units(units->items, units->count, &build->unit_problems);
@@ -108,7 +109,7 @@ static void read_all_symbols(void *context)
     struct build *build = context;
     struct module *module = build->module;
     symbol_table_init(&build->symbols, &module->image, &module->debug_image, NULL,
-                      module->request.reverse);
+                      &module->request);
 }
 
 static void checksum_code(void *context)
@@ -145,6 +146,9 @@ int build_whole(struct module *module, int output_fd)
                                      .side_jobs = {read_all_symbols, checksum_code},
                                      .context = &build};
     workers_run(&build.workers, module_is_small(module) ? 1 : module->request.threads);
+    build.inflation_failed = !debug_file_inflate_all(&module->dwarf);
+    if (build.inflation_failed)
+        build.workers.units.count = 0;
     split_files_finish(&module->split_files);
     const unit_vector *units = &build.workers.units;
     for (size_t i = 0; i < units->count; i++)
@@ -168,7 +172,8 @@ static void read_wanted_symbols(struct build *build, const struct selection *sel
     }
     intervals_unite(&wanted, NULL);
     struct module *module = build->module;
-    symbol_table_init(&build->symbols, &module->image, &module->debug_image, &wanted, false);
+    symbol_table_init(&build->symbols, &module->image, &module->debug_image, &wanted,
+                      &module->request);
 }
 
 static bool store_coverage(struct build *build, const uint64_t *addresses, size_t count)
@@ -192,23 +197,21 @@ int build_part(struct module *module, const uint64_t *addresses, size_t count, i
     if (module->unusable || module->info.is_relocatable ||
         image_section_size(&module->image, ".gnu_debugdata"))
         return -ERANGE;
-    bool must_inflate = !module->has_claims && debug_file_is_compressed(&module->dwarf);
-    const struct claims *claims = module_claims(module);
-    if (!debug_file_inflate_all(&module->dwarf))
-        return -ERANGE;
     AUTO_BUILD struct build build;
     build_init(&build, module);
-    struct selection selection;
-    selection_read(&selection, module, &build.workers, addresses, count, &build.segments);
+    __attribute__((cleanup(selection_deinit))) struct selection selection;
+    if (!selection_read(&selection, module, &build.workers, addresses, count, &build.segments))
+        return -ERANGE;
     read_wanted_symbols(&build, &selection);
-    build.info.has_lines = claims->has_lines;
+    build.info.has_lines = module->claims.has_lines;
     uint64_t all_bytes = module->dwarf.sections[DEBUG_INFO].bytes.size ?: 1;
     build.info.share =
         (uint16_t)(LEAST_SHARE + selection.bytes_read * INDEX_WHOLE_SHARE / all_bytes);
-    if (must_inflate)
+    if (count && !module->is_inflated && debug_file_is_compressed(&module->dwarf)) {
+        module->is_inflated = true;
         build.info.share += INFLATING_SHARE;
+    }
     merge(&build, &selection.variables);
-    selection_deinit(&selection);
     return store_coverage(&build, addresses, count) ? finish(&build, output_fd) : -ERANGE;
 }
 

@@ -130,7 +130,7 @@ static void find_symbols(struct inquiry *inquiry, struct symbol_table *symbols)
         intervals_add(&places, inquiry->questions[i].address, inquiry->questions[i].address + 1, 0);
     intervals_unite(&places, NULL);
     symbol_table_init(symbols, &inquiry->module->image, &inquiry->module->debug_image, &places,
-                      false);
+                      &inquiry->module->request);
     for (struct question *each = inquiry->questions; each < inquiry->questions + inquiry->count;
          each++) {
         const struct interval *range = intervals_find(&symbols->variables.flat, each->address);

@@ -135,12 +135,10 @@ bool module_is_current(const struct module *module)
 
 const struct claims *module_claims(struct module *module)
 {
-    if (!module->has_claims)
-        claims_init(&module->claims, &module->dwarf, &module->input.code,
-                    module->dwarf.sections[DEBUG_INFO].bytes.size < module->request.small_size
-                        ? 1
-                        : module->request.threads);
-    module->has_claims = true;
+    bool is_short = module->dwarf.sections[DEBUG_INFO].bytes.size < module->request.small_size;
+    if (!module->claims.is_complete)
+        claims_add_rest(&module->claims, &module->dwarf, &module->input.code,
+                        is_short ? 1 : module->request.threads);
     return &module->claims;
 }
 

@@ -16,8 +16,8 @@ struct module {
     struct debug_file dwarf, alternate;
     struct split_files split_files;
     struct decoder_input input;
-    bool has_claims;
-    struct claims claims;
+    struct claims claims; /* of the units so far */
+    bool is_inflated;     /* a part has paid for that */
 };
 
 /* Copies the request's paths. `fd` can be closed afterwards. It opens files only to read them, so
@@ -30,7 +30,7 @@ void module_close(struct module *module);
 /* Whether each place that was searched for debug info is still as it was. */
 bool module_is_current(const struct module *module);
 
-/* The claims of its units, which are read once. */
+/* The claims of all its units, which are read once. */
 const struct claims *module_claims(struct module *module);
 
 /* Whether its whole index costs about as little as a part. */

@@ -278,6 +278,7 @@ int publish_index(const struct indexer_settings *settings, const struct indexer_
     if (reply->outcome == INDEXER_BUILT || reply->outcome == INDEXER_REUSED) {
         struct index_file *file = reply->stored ? &work.published : &work.built;
         reply->size = parts_file(&file->parts).size;
+        reply->is_partial = file->parts.share;
         fd = take_fd(&file->fd);
     }
     close_file(&work.published);

@@ -6,11 +6,12 @@
 enum {
     /* How far a part reaches around its addresses. CODE_RADIUS is divided among them, since each
      * name that the part keeps costs a page fault. */
-    CODE_RADIUS = 32 << 10,
+    CODE_RADIUS = 8 << 10,
     DATA_RADIUS = 16 << 10,
     /* So many rounds read only the first unit that could answer. Then all such units are read. */
     OPTIMISTIC_ROUNDS = 2,
     FEW_UNITS_A_THREAD = 4,
+    COMPRESSED_STEPS = 16,
 };
 
 static struct interval around(uint64_t address, uint64_t radius)
@@ -29,7 +30,7 @@ static void note_found(struct selection *selection, size_t number)
 static bool wants_unit(void *context, size_t number, struct interval extent)
 {
     struct selection *selection = context;
-    uint8_t *state = &selection->states[number];
+    uint8_t *state = &selection->states.items[number];
     if (selection->is_scanning) {
         if (selection->stops_at_first && number > selection->first_found)
             return false;
@@ -43,6 +44,18 @@ static bool wants_unit(void *context, size_t number, struct interval extent)
     return true;
 }
 
+static void add_states(struct selection *selection)
+{
+    while (selection->states.count < selection->module->claims.unit_count)
+        *VECTOR_ADD(selection->states) = UNIT_UNREAD;
+}
+
+static void complete_claims(struct selection *selection)
+{
+    module_claims(selection->module);
+    add_states(selection);
+}
+
 static void list_unit(struct selection *selection, size_t number)
 {
     struct interval extent;
@@ -53,6 +66,8 @@ static void list_unit(struct selection *selection, size_t number)
 static void read_listed(struct selection *selection)
 {
     size_t count = selection->listed.count, threads = selection->module->request.threads;
+    if (selection->is_inflating)
+        threads--;
     selection->module->input.has_few_units = threads > 1 && count <= FEW_UNITS_A_THREAD * threads;
     workers_run(selection->workers, count < threads ? count : threads);
     selection->listed.count = 0;
@@ -77,14 +92,15 @@ static bool has_definition(const unit_vector *units, size_t last, const struct s
  * If only the symbol `single` is wanted, the scan ends at its definition. */
 static void read_variable_units(struct selection *selection, const struct symbol *single)
 {
+    complete_claims(selection);
     AUTO_INTERVALS interval_vector users = {0};
     address_scan_table(selection->module, &selection->variables, &users);
     for (size_t i = 0; i < users.count; i++)
-        selection->states[users.items[i].owner] = UNIT_WANTED;
+        selection->states.items[users.items[i].owner] = UNIT_WANTED;
     selection->is_scanning = true;
     for (size_t round = 0, first = 0;; round++) {
-        for (size_t i = first; i < module_claims(selection->module)->unit_count; i++)
-            if (selection->states[i] != UNIT_READ)
+        for (size_t i = first; i < selection->module->claims.unit_count; i++)
+            if (selection->states.items[i] != UNIT_READ)
                 list_unit(selection, i);
         selection->stops_at_first = single && round < OPTIMISTIC_ROUNDS;
         selection->first_found = SIZE_MAX;
@@ -96,8 +112,8 @@ static void read_variable_units(struct selection *selection, const struct symbol
     }
     selection->is_scanning = false;
     for (size_t i = 0; i < users.count; i++)
-        if (selection->states[users.items[i].owner] == UNIT_WANTED)
-            selection->states[users.items[i].owner] = UNIT_UNREAD;
+        if (selection->states.items[users.items[i].owner] == UNIT_WANTED)
+            selection->states.items[users.items[i].owner] = UNIT_UNREAD;
 }
 
 /* Adds the window of an address in data, and where its variable can start: at its symbol, or
@@ -120,8 +136,10 @@ static const struct symbol *add_variable(struct selection *selection,
     return symbol;
 }
 
-static void read_variables(struct selection *selection, const uint64_t *addresses, size_t count)
+static void read_variables(struct selection *selection)
 {
+    const uint64_t *addresses = selection->addresses;
+    size_t count = selection->address_count;
     struct module *module = selection->module;
     AUTO_INTERVALS interval_vector nearby = {0};
     for (size_t i = 0; i < count; i++)
@@ -131,7 +149,7 @@ static void read_variables(struct selection *selection, const uint64_t *addresse
         return;
     intervals_unite(&nearby, NULL);
     struct symbol_table symbols;
-    symbol_table_init(&symbols, &module->image, &module->debug_image, &nearby, false);
+    symbol_table_init(&symbols, &module->image, &module->debug_image, &nearby, &module->request);
     const struct symbol *single = NULL;
     for (size_t i = 0, asked = 0; i < count; i++) {
         if (!intervals_find(&module->input.data, addresses[i]))
@@ -170,10 +188,10 @@ static void list_unread(const struct selection *selection, interval_vector *unre
     unread->count = 0;
     *VECTOR_ADD(*unread) = EVERY_ADDRESS;
     intervals_unite(unread, &windows);
-    const interval_vector *claims = &module_claims(selection->module)->code;
+    const interval_vector *claims = &selection->module->claims.code;
     for (size_t i = 0; i < claims->count && windows.count; i++) {
         struct interval claim = claims->items[i];
-        if (selection->states[claim.owner] != UNIT_READ) {
+        if (selection->states.items[claim.owner] != UNIT_READ) {
             add_if_it_touches(unread, claim, claim.owner, &windows);
         } else if (i == 0 || claims->items[i - 1].owner != claim.owner) {
             const struct unit_tables *unit = units->items[claim.owner];
@@ -185,10 +203,10 @@ static void list_unread(const struct selection *selection, interval_vector *unre
 
 static void want(struct selection *selection, size_t number)
 {
-    if (number >= module_claims(selection->module)->unit_count ||
-        selection->states[number] != UNIT_UNREAD)
+    if (number >= selection->module->claims.unit_count ||
+        selection->states.items[number] != UNIT_UNREAD)
         return;
-    selection->states[number] = UNIT_WANTED;
+    selection->states.items[number] = UNIT_WANTED;
     list_unit(selection, number);
 }
 
@@ -200,15 +218,17 @@ static int compare_sizes(const void *left, const void *right)
 }
 
 /* An inline function can be claimed by every unit, and the first nearly always has it. */
-static void read_code(struct selection *selection, const uint64_t *addresses, size_t count,
-                      segment_vector *segments)
+static void read_code(struct selection *selection)
 {
+    const uint64_t *addresses = selection->addresses;
+    segment_vector *segments = selection->segments;
+    add_states(selection);
     AUTO_INTERVALS interval_vector unread = {0}, open = {0};
     for (int round = 0;; round++) {
         list_unread(selection, &unread);
         segments_resolve(segments, &selection->workers->units, &unread);
         open.count = 0;
-        for (size_t i = 0; i < count; i++) {
+        for (size_t i = 0; i < selection->address_count; i++) {
             const struct segment *segment = segments_find(segments, addresses[i]);
             if (segment && segment->is_unread) {
                 want(selection, segment->unit);
@@ -227,13 +247,65 @@ static void read_code(struct selection *selection, const uint64_t *addresses, si
     }
 }
 
-void selection_read(struct selection *selection, struct module *module, struct workers *workers,
+/* The first unit with a function at an address wins, whatever the later ones claim. So units can be
+ * read while those after them are still being inflated. */
+static void read_code_in_steps(struct selection *selection)
+{
+    struct module *module = selection->module;
+    uint64_t step = 1 + module->dwarf.sections[DEBUG_INFO].bytes.size / COMPRESSED_STEPS;
+    do
+        read_code(selection);
+    while (claims_add_next(&module->claims, &module->dwarf, &module->input.code, step));
+}
+
+static void read_units(struct selection *selection)
+{
+    struct module *module = selection->module;
+    /* Even with no addresses, a part says whether the module has lines. */
+    while (!module->claims.has_lines &&
+           claims_add_next(&module->claims, &module->dwarf, &module->input.code, 1))
+        continue;
+    module->input.wanted = &selection->windows;
+    read_variables(selection);
+    module->input.without_variables = true;
+    if (selection->address_count) {
+        if (module->dwarf.sections[DEBUG_INFO].inflater)
+            read_code_in_steps(selection);
+        complete_claims(selection);
+    }
+    read_code(selection);
+    module->input.without_variables = module->input.has_few_units = false;
+    module->input.wanted = NULL;
+}
+
+/* Inflating .debug_info takes longer than all else, so a second thread does nothing but that. */
+static void read_or_inflate(void *context, size_t thread)
+{
+    struct selection *selection = context;
+    struct debug_file *file = &selection->module->dwarf;
+    if (thread == 0) {
+        selection->is_sound = debug_file_prepare(file);
+        if (selection->is_sound)
+            read_units(selection);
+        if (selection->is_sound && selection->address_count)
+            selection->is_sound = debug_file_inflate_all(file);
+        selection->is_done = true;
+        return;
+    }
+    selection->is_inflating = true;
+    while (!selection->is_done && section_advance(&file->sections[DEBUG_INFO]))
+        continue;
+    selection->is_inflating = false;
+}
+
+bool selection_read(struct selection *selection, struct module *module, struct workers *workers,
                     const uint64_t *addresses, size_t count, segment_vector *segments)
 {
-    *selection = (struct selection){
-        .module = module,
-        .workers = workers,
-        .states = memory_check(calloc(module_claims(module)->unit_count + 1, 1))};
+    *selection = (struct selection){.module = module,
+                                    .workers = workers,
+                                    .addresses = addresses,
+                                    .address_count = count,
+                                    .segments = segments};
     workers->listed = &selection->listed;
     workers->wants = wants_unit;
     workers->context = selection;
@@ -241,12 +313,9 @@ void selection_read(struct selection *selection, struct module *module, struct w
         if (!intervals_find(&module->input.data, addresses[i]))
             *VECTOR_ADD(selection->windows) = around(addresses[i], 1 + CODE_RADIUS / count);
     intervals_unite(&selection->windows, &module->input.data);
-    module->input.wanted = &selection->windows;
-    read_variables(selection, addresses, count);
-    module->input.without_variables = true;
-    read_code(selection, addresses, count, segments);
-    module->input.without_variables = module->input.has_few_units = false;
-    module->input.wanted = NULL;
+    bool has_inflater = module->dwarf.sections[DEBUG_INFO].inflater && module->request.threads > 1;
+    threads_run(has_inflater ? 2 : 1, read_or_inflate, selection);
+    return selection->is_sound;
 }
 
 void selection_deinit(struct selection *selection)
@@ -254,7 +323,7 @@ void selection_deinit(struct selection *selection)
     intervals_deinit(&selection->variables);
     intervals_deinit(&selection->windows);
     intervals_deinit(&selection->listed);
-    free(selection->states);
+    free(selection->states.items);
 }
 
 void selection_get_coverage(const segment_vector *segments, const unit_vector *units,

@@ -17,7 +17,12 @@ struct selection {
 
     struct module *module;
     struct workers *workers;
-    uint8_t *states;         /* an enum unit_state for each unit */
+    const uint64_t *addresses;
+    size_t address_count;
+    segment_vector *segments;
+    bool is_sound;
+    atomic_bool is_inflating, is_done;
+    VECTOR(uint8_t) states;  /* an enum unit_state for each unit */
     interval_vector windows; /* the addresses that the part is to cover, if it can */
     interval_vector listed;  /* the units for the workers' next run */
     /* While variables are looked for, a listed unit is first scanned for them. */
@@ -26,8 +31,9 @@ struct selection {
 };
 
 /* Adds the units to `workers`, and sets `segments`. Those are unread wherever a further unit
- * could change the answer, and far from `addresses`. */
-void selection_read(struct selection *selection, struct module *module, struct workers *workers,
+ * could change the answer, and far from `addresses`. Returns false if a compressed section is
+ * damaged, which with no addresses can go unnoticed. */
+bool selection_read(struct selection *selection, struct module *module, struct workers *workers,
                     const uint64_t *addresses, size_t count, segment_vector *segments);
 void selection_deinit(struct selection *selection);
 

@@ -78,6 +78,19 @@ static struct worker_reply serve(const struct build_request *settings,
     return reply;
 }
 
+/* Does what can wait until the reply is on its way. A part with no addresses only says what the
+ * module is, and its caller asks for addresses next. */
+static void use_pause(const struct indexer_request *request)
+{
+    struct module *module = open_modules[0].module;
+    if (!module || strcmp(open_modules[0].key.text, request->key.text) != 0)
+        return;
+    if (request->address_count)
+        debug_file_release(&module->dwarf);
+    else if (!debug_file_is_compressed(&module->dwarf))
+        module_claims(module);
+}
+
 void worker_loop(const struct build_request *settings, int channel)
 {
     static struct indexer_request request;
@@ -89,8 +102,7 @@ void worker_loop(const struct build_request *settings, int channel)
         for (size_t i = 0; i < WORKER_FD_COUNT; i++)
             cleanup_close(&fds[i]);
         file_write_all(channel, &reply, sizeof reply);
-        /* This can take a millisecond, so it comes after the reply. */
-        if (open_modules[0].module && request.address_count)
-            debug_file_release(&open_modules[0].module->dwarf);
+        if (reply.error == 0)
+            use_pause(&request);
     }
 }

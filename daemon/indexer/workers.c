@@ -6,7 +6,7 @@ enum {
     HEAD_START = 16 << 20,
     /* A smaller compressed .debug_info is not worth the check that allows releasing it. */
     RELEASE_FROM_SIZE = 16 << 20,
-    UNMAP_FROM_SIZE = 128 << 10,
+    UNMAP_FROM_SIZE = 512 << 10,
 };
 
 /* Runs once, before the first unit. */
@@ -57,6 +57,9 @@ static bool take_unit(struct workers *workers, struct worker *worker, size_t *nu
     if (found && workers->may_release)
         release_finished_units(workers);
     pthread_mutex_unlock(&workers->lock);
+    if (found)
+        section_read_ahead(&workers->input->file->sections[DEBUG_INFO],
+                           (size_t)extent->end + READ_AHEAD);
     return found;
 }
 
@@ -76,7 +79,7 @@ static void work(void *context, size_t thread)
     struct worker *worker = &workers->threads[thread];
     struct debug_file *file = workers->input->file;
     struct section *info = &file->sections[DEBUG_INFO];
-    if (thread == 0 && workers->thread_count > 1)
+    if (thread == 0 && workers->thread_count > 1 && !workers->listed)
         section_read_ahead(info, HEAD_START);
     bool prepared = debug_file_prepare(file);
     for (size_t job; (job = workers->side_jobs_taken++) < SIDE_JOBS_MAX;)
@@ -87,7 +90,6 @@ static void work(void *context, size_t thread)
     size_t number;
     struct interval extent;
     while (prepared && take_unit(workers, worker, &number, &extent)) {
-        section_read_ahead(info, (size_t)extent.end + READ_AHEAD);
         if (workers->wants && !workers->wants(workers->context, number, extent))
             continue;
         hand_in(workers, number, decoder_run(&decoder, extent));
@@ -106,9 +108,6 @@ void workers_run(struct workers *workers, size_t threads)
     for (size_t i = 0; i < THREADS_USED_MAX; i++)
         workers->threads[i].needed_from = UINT64_MAX;
     threads_run(threads, work, workers);
-    workers->inflation_failed = !debug_file_inflate_all(workers->input->file);
-    if (workers->inflation_failed)
-        workers->units.count = 0;
 }
 
 void workers_deinit(struct workers *workers)

@@ -20,8 +20,7 @@ struct workers {
     bool (*wants)(void *context, size_t number, struct interval extent);
     void *context;
 
-    unit_vector units; /* the result */
-    bool inflation_failed;
+    unit_vector units; /* the result, which counts only if `debug_file_inflate_all` then succeeds */
 
     struct worker {
         uint64_t needed_from; /* the start of the unit in hand, or UINT64_MAX */

@@ -1,5 +1,6 @@
 #include "daemon/server/indexing.h"
 
+#include "daemon/server/publisher.h"
 #include "daemon/server/state.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
@@ -138,6 +139,11 @@ static void start_job(struct server *server, struct indexing_job *job)
     job->started = clock_monotonic();
     TAILQ_INSERT_TAIL(&job->lane->running, job, link);
     job->lane->running_count++;
+    /* A private daemon opens its catalog only on need. A report is likely to follow the first job,
+     * so the wait for the indexer is the time for that. */
+    if (server->is_private && !server->indexing->has_started_job)
+        publisher_apply_retention(server->publisher, &server->settings);
+    server->indexing->has_started_job = true;
 }
 
 static bool should_wait(struct server *server, struct indexing_lane *lane)

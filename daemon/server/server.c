@@ -275,6 +275,7 @@ void server_deinit(struct server *server)
 {
     if (server->loop) {
         server->stopping = true;
+        cache_dismiss_indexers(server->cache);
         listener_stop(server->loop, &server->listener);
         recovery_deinit(server);
         flusher_deinit(server);

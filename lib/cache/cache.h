@@ -96,6 +96,10 @@ void cache_discard(struct cache *cache, struct symbols *symbols);
 /* False for an index that is only in memory, because the folder could not be written. */
 bool cache_could_store(const struct symbols *symbols);
 
+/* Has the idle indexers begin to end, so that `cache_destroy` need not wait for them. No job may be
+ * started afterwards. Accepts NULL. */
+void cache_dismiss_indexers(struct cache *cache);
+
 /* Ends the idle indexers, unmaps the indexes that nobody holds, and frees what was remembered for
  * them. With `keep_partial`, what cache_find_partial would give stays. */
 void cache_release_memory(struct cache *cache, bool keep_partial);

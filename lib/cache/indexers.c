@@ -108,16 +108,21 @@ static bool has_hung_up(const struct indexer *indexer)
     return poll(&(struct pollfd){.fd = indexer->channel}, 1, 0) > 0;
 }
 
-int indexer_end(struct indexer *indexer)
+static void ask_to_end(const struct indexer *indexer)
 {
-    int status = 0;
-    if (!indexer->pid)
-        return status;
     /* If SIGCHLD is ignored, the pid of one that has ended may be another's by now. */
     if (!has_hung_up(indexer)) {
         kill(indexer->pid, SIGTERM);
         kill(indexer->pid, SIGCONT);
     }
+}
+
+int indexer_end(struct indexer *indexer)
+{
+    int status = 0;
+    if (!indexer->pid)
+        return status;
+    ask_to_end(indexer);
     close(indexer->channel);
     TEMP_FAILURE_RETRY(waitpid(indexer->pid, &status, 0));
     indexer->pid = 0;
@@ -149,8 +154,15 @@ void indexers_give_back(struct cache *cache, struct indexer *indexer)
     indexer->pid = 0;
 }
 
+void cache_dismiss_indexers(struct cache *cache)
+{
+    for (size_t i = 0; cache && i < cache->idle_count; i++)
+        ask_to_end(&cache->idle[i]);
+}
+
 void indexers_end_idle(struct cache *cache)
 {
+    cache_dismiss_indexers(cache);
     while (cache->idle_count)
         indexer_end(&cache->idle[--cache->idle_count]);
 }

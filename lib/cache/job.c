@@ -246,7 +246,7 @@ int cache_job_finish(struct cache_job *job)
     AUTO_CLOSE int fd = -1;
     if (socket_receive(job->indexer.channel, &reply, sizeof reply, &fd, 1, 0) < 0)
         return fail_without_reply(job);
-    if (job->target || reply.outcome == INDEXER_NEEDS_WHOLE)
+    if (reply.is_partial || reply.outcome == INDEXER_NEEDS_WHOLE)
         job->indexer.latest_part = job->request.key;
     indexers_give_back(job->cache, &job->indexer);
     if (job->request.task == INDEXER_DOWNLOAD)

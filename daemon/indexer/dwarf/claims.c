@@ -16,8 +16,9 @@ enum {
 struct pass {
     struct debug_file *file;
     const interval_vector *code;
+    size_t first_unit;
+    bool has_lines; /* is known already */
     atomic_size_t taken;
-    atomic_bool has_lines;
     pthread_mutex_t lock; /* for the batches */
     VECTOR(struct claims) batches;
 };
@@ -51,23 +52,37 @@ static void join_from(interval_vector *ranges, size_t first)
     ranges->count = first < ranges->count ? last + 1 : first;
 }
 
-static void add_unit(struct claims *claims, struct unit *unit, struct pass *pass,
-                     struct interval extent, size_t number)
+static void add_unit(struct claims *claims, struct unit *unit, struct debug_file *file,
+                     const interval_vector *code, struct interval extent, size_t number)
 {
     size_t before = claims->code.count;
     claims->unit_count++;
     struct die root;
-    bool is_open = unit_open_root(unit, pass->file, extent, &root);
+    bool is_open = unit_open_root(unit, file, extent, &root);
     if (is_open)
         intervals_add(&claims->address_bases, unit->address_base, 0, number);
     claims->skeleton_count += is_open && unit->dwo_name;
     if (is_open ? !unit_can_have_code(&root) : unit_is_padding(extent))
         return;
-    if (!is_open || !claims_read(&root, pass->code, number, &claims->code))
+    if (!is_open || !claims_read(&root, code, number, &claims->code))
         intervals_add(&claims->code, EVERY_ADDRESS.start, EVERY_ADDRESS.end, number);
     join_from(&claims->code, before);
-    if (is_open && !pass->has_lines && claims->code.count > before && line_program_exists(unit))
-        pass->has_lines = true;
+    if (is_open && !claims->has_lines && claims->code.count > before)
+        claims->has_lines = line_program_exists(unit);
+}
+
+bool claims_add_next(struct claims *claims, struct debug_file *file, const interval_vector *code,
+                     uint64_t size)
+{
+    struct unit unit = {0};
+    struct interval extent;
+    uint64_t added = 0;
+    while (added < size && debug_file_get_unit(file, claims->unit_count, &extent)) {
+        add_unit(claims, &unit, file, code, extent, claims->unit_count);
+        added += extent.end - extent.start;
+    }
+    unit_deinit(&unit);
+    return added;
 }
 
 static void hand_in(struct pass *pass, size_t number, const struct claims *batch)
@@ -82,15 +97,14 @@ static void hand_in(struct pass *pass, size_t number, const struct claims *batch
 /* Returns false after the last unit. */
 static bool read_batch(struct pass *pass, struct unit *unit)
 {
-    size_t number = pass->taken++, first = number * BATCH_UNITS;
-    struct claims batch = {0};
+    size_t number = pass->taken++, first = pass->first_unit + number * BATCH_UNITS;
+    struct claims batch = {.has_lines = pass->has_lines};
     struct interval extent;
-    /* The last is asked for first, so that they are all listed under one hold of the file's lock.
-     */
+    /* Asking for the last one first lists them all under one hold of the file's lock. */
     debug_file_get_unit(pass->file, first + BATCH_UNITS - 1, &extent);
     for (size_t i = first; i < first + BATCH_UNITS && debug_file_get_unit(pass->file, i, &extent);
          i++) {
-        add_unit(&batch, unit, pass, extent, i);
+        add_unit(&batch, unit, pass->file, pass->code, extent, i);
         section_unmap(&pass->file->sections[DEBUG_INFO],
                       extent.start - extent.start % UNMAPPED_SIZE,
                       extent.end - extent.end % UNMAPPED_SIZE);
@@ -101,29 +115,30 @@ static bool read_batch(struct pass *pass, struct unit *unit)
     return batch.unit_count == BATCH_UNITS;
 }
 
-/* If .debug_info is compressed, the first thread inflates it and the others follow behind. */
 static void read_batches(void *context, size_t thread)
 {
+    (void)thread;
     struct pass *pass = context;
-    if (thread == 0)
-        section_read_ahead(&pass->file->sections[DEBUG_INFO], SIZE_MAX);
-    if (!debug_file_prepare(pass->file))
-        return;
     struct unit unit = {0};
     while (read_batch(pass, &unit))
         continue;
     unit_deinit(&unit);
 }
 
-void claims_init(struct claims *claims, struct debug_file *file, const interval_vector *code,
-                 unsigned threads)
+void claims_add_rest(struct claims *claims, struct debug_file *file, const interval_vector *code,
+                     unsigned threads)
 {
-    struct pass pass = {.file = file, .code = code, .lock = PTHREAD_MUTEX_INITIALIZER};
-    threads_run(threads, read_batches, &pass);
-    *claims = (struct claims){.has_lines = pass.has_lines};
+    struct pass pass = {.file = file,
+                        .code = code,
+                        .first_unit = claims->unit_count,
+                        .has_lines = claims->has_lines,
+                        .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (debug_file_prepare(file))
+        threads_run(threads, read_batches, &pass);
     for (size_t i = 0; i < pass.batches.count; i++) {
         struct claims *batch = &pass.batches.items[i];
         claims->unit_count += batch->unit_count;
+        claims->has_lines |= batch->has_lines;
         claims->skeleton_count += batch->skeleton_count;
         intervals_append(&claims->code, &batch->code);
         intervals_append(&claims->address_bases, &batch->address_bases);
@@ -131,6 +146,7 @@ void claims_init(struct claims *claims, struct debug_file *file, const interval_
     }
     free(pass.batches.items);
     intervals_sort(&claims->address_bases);
+    claims->is_complete = true;
 }
 
 void claims_deinit(struct claims *claims)

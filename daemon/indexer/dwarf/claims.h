@@ -27,9 +27,13 @@ struct claims {
     interval_vector code;          /* in the order of the units */
     interval_vector address_bases; /* where each unit's share of .debug_addr starts; sorted */
     bool has_lines;
+    bool is_complete; /* until then, `address_bases` is not sorted */
 };
 
-/* It inflates the file. The claims are worthless unless `debug_file_inflate_all` then succeeds. */
-void claims_init(struct claims *claims, struct debug_file *file, const interval_vector *code,
-                 unsigned threads);
+/* These two go on where the claims end. The first needs the file prepared, adds units until they
+ * make up `size` bytes, and returns whether there was any. */
+bool claims_add_next(struct claims *claims, struct debug_file *file, const interval_vector *code,
+                     uint64_t size);
+void claims_add_rest(struct claims *claims, struct debug_file *file, const interval_vector *code,
+                     unsigned threads);
 void claims_deinit(struct claims *claims);

@@ -65,7 +65,8 @@ static struct cursor open_list(const struct unit *unit, enum debug_section secti
     return debug_file_cursor(unit->file, section, offset);
 }
 
-static uint64_t read_address(const struct unit *unit, struct cursor *list, bool is_index)
+__attribute__((always_inline)) static inline uint64_t
+read_address(const struct unit *unit, struct cursor *list, bool is_index)
 {
     if (!is_index)
         return cursor_number(list, unit->format.address_size);

@@ -297,19 +297,3 @@ const char *unit_string(const struct unit *unit, struct value value)
         return NULL;
     }
 }
-
-bool unit_address(const struct unit *unit, struct value value, uint64_t *address)
-{
-    const struct unit *skeleton = unit->skeleton;
-    uint64_t offset = 0;
-    if (value.kind == VALUE_ADDRESS_INDEX_AND_OFFSET) {
-        offset = (uint32_t)value.number;
-        value = (struct value){VALUE_ADDRESS_INDEX, value.number >> 32, NULL};
-    }
-    bool found = value.kind == VALUE_ADDRESS;
-    if (value.kind == VALUE_ADDRESS_INDEX)
-        found = unit_table_item(skeleton->file, DEBUG_ADDR, skeleton->address_base, value.number,
-                                skeleton->format.address_size, &value.number);
-    *address = value.number + offset;
-    return found;
-}

@@ -77,7 +77,6 @@ void unit_make_outline(struct unit *unit);
 
 /* NULL if the value is not a string or is out of reach. */
 const char *unit_string(const struct unit *unit, struct value value);
-bool unit_address(const struct unit *unit, struct value value, uint64_t *address);
 
 /* False at the end of a list of children, and for a damaged DIE. */
 bool die_read(struct unit *unit, uint64_t offset, struct die *die);
@@ -136,4 +135,20 @@ static inline bool unit_table_item(const struct debug_file *file, enum debug_sec
     cursor_bytes(&cursor, index > UINT32_MAX ? UINT64_MAX : index * size);
     *item = cursor_number(&cursor, size);
     return !cursor.failed;
+}
+
+static inline bool unit_address(const struct unit *unit, struct value value, uint64_t *address)
+{
+    const struct unit *skeleton = unit->skeleton;
+    uint64_t offset = 0;
+    if (value.kind == VALUE_ADDRESS_INDEX_AND_OFFSET) {
+        offset = (uint32_t)value.number;
+        value = (struct value){VALUE_ADDRESS_INDEX, value.number >> 32, NULL};
+    }
+    bool found = value.kind == VALUE_ADDRESS;
+    if (value.kind == VALUE_ADDRESS_INDEX)
+        found = unit_table_item(skeleton->file, DEBUG_ADDR, skeleton->address_base, value.number,
+                                skeleton->format.address_size, &value.number);
+    *address = value.number + offset;
+    return found;
 }

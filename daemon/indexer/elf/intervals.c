@@ -151,6 +151,21 @@ size_t intervals_count_from(const interval_vector *sorted, uint64_t address, siz
     return *hint = intervals_count_before(sorted, address);
 }
 
+void interval_guide_init(struct interval_guide *guide, const interval_vector *sorted)
+{
+    guide->sorted = sorted;
+    guide->shift = 0;
+    /* The last bucket is left empty, for all higher addresses. */
+    while (sorted->count &&
+           sorted->items[sorted->count - 1].start >> guide->shift >= GUIDE_BUCKETS - 1)
+        guide->shift++;
+    for (uint32_t bucket = 0, count = 0; bucket <= GUIDE_BUCKETS; bucket++) {
+        while (count < sorted->count && sorted->items[count].start >> guide->shift < bucket)
+            count++;
+        guide->before[bucket] = count;
+    }
+}
+
 static const struct interval *holder(const interval_vector *flat, size_t count, uint64_t address)
 {
     return count && address < flat->items[count - 1].end ? &flat->items[count - 1] : NULL;

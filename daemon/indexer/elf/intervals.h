@@ -55,6 +55,34 @@ static inline size_t intervals_count_before(const interval_vector *sorted, uint6
 /* The same, but quick if the answer is at or just after `*hint`, which is set to it. */
 size_t intervals_count_from(const interval_vector *sorted, uint64_t address, size_t *hint);
 
+enum {
+    GUIDE_BUCKETS = 2048
+};
+
+/* Spares the binary search when a great many addresses are placed among the same sorted intervals.
+ */
+struct interval_guide {
+    const interval_vector *sorted;
+    unsigned shift;                     /* from an address to its bucket */
+    uint32_t before[GUIDE_BUCKETS + 1]; /* how many intervals start before each bucket */
+};
+
+void interval_guide_init(struct interval_guide *guide, const interval_vector *sorted);
+
+/* How many of the intervals start at or before `address`. */
+static inline size_t interval_guide_count_up_to(const struct interval_guide *guide,
+                                                uint64_t address)
+{
+    uint64_t bucket = address >> guide->shift;
+    bucket = bucket < GUIDE_BUCKETS ? bucket : GUIDE_BUCKETS - 1;
+    size_t first = guide->before[bucket];
+    interval_vector in_bucket = {.count = guide->before[bucket + 1] - first};
+    if (!in_bucket.count)
+        return first;
+    in_bucket.items = guide->sorted->items + first;
+    return first + intervals_count_before(&in_bucket, address + 1);
+}
+
 /* The one of the sorted, disjoint intervals that holds `address`, or NULL. */
 const struct interval *intervals_find(const interval_vector *flat, uint64_t address);
 const struct interval *intervals_find_from(const interval_vector *flat, uint64_t address,

@@ -161,6 +161,12 @@ uint8_t *section_make_writable(struct section *section)
     return section_wait(section, SIZE_MAX) ? (uint8_t *)section->bytes.data : NULL;
 }
 
+bool section_advance(struct section *section)
+{
+    size_t ready = section->inflater ? section->inflater->ready : section->bytes.size;
+    return ready < section->bytes.size && section_wait(section, ready + 1);
+}
+
 void section_read_ahead(struct section *section, size_t size)
 {
     inflate_to(section, size, false);

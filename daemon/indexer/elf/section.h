@@ -33,6 +33,9 @@ bool section_wait(struct section *section, size_t size);
  * the section counts as inflated. It must not be empty. */
 uint8_t *section_make_writable(struct section *section);
 
+/* Inflates a little more. False if nothing was left, or if it is damaged. */
+bool section_advance(struct section *section);
+
 /* Inflates up to `size`, unless another thread is at work on the section. */
 void section_read_ahead(struct section *section, size_t size);
 

@@ -2,38 +2,15 @@
 
 #include <lzma.h>
 
+#include "daemon/indexer/elf/symbol_loader.h"
 #include "lib/base/cleanup.h"
-#include "lib/index/index.h"
 
 enum {
     MINI_DEBUG_INFO_MAX = 1 << 30,
     LIBC_CODE_SIZE_MAX = 4 << 20,
     XZ_STEP = 64 << 10,
-    NAMES_MAPPED_MAX = 8,
-    NAMES_KEPT_SIZE = 8 << 20, /* a table of names up to this size can stay mapped */
     VERSION_HIDDEN = 0x8000,
     DESCRIBED_SECTIONS_MAX = 256, /* code lies in the first few */
-};
-
-/* One table of symbols in a file. */
-struct source {
-    struct image *image;
-    struct bytes entries, names;
-    struct bytes versions;         /* two bytes for each entry, or none */
-    struct bytes extended_indexes; /* four bytes for each entry, or none */
-    bool is_dynamic;
-    bool is_native; /* its entries are laid out as GElf_Sym is */
-    uint32_t file;  /* the name of the latest STT_FILE */
-};
-
-struct loader {
-    struct symbol_table *table;
-    struct image *module;
-    const interval_vector *wanted;
-    bool has_dynamic_table;
-    bool copy_names;
-    size_t candidate_count;
-    VECTOR(GElf_Shdr) sections; /* of the image that is being read */
 };
 
 static struct cursor cursor_at_item(const struct source *source, struct bytes items, size_t number,
@@ -51,14 +28,9 @@ static size_t entry_size(const struct source *source)
 }
 
 /* Not gelf_getsym, which needs section headers: a truncated file has lost those first. */
-static inline GElf_Sym read_stored_entry(const struct source *source, size_t number)
+GElf_Sym source_read_foreign_entry(const struct source *source, size_t number)
 {
     size_t size = entry_size(source);
-    if (source->is_native) {
-        GElf_Sym entry;
-        return *(GElf_Sym *)memcpy(&entry, source->entries.data + number * sizeof entry,
-                                   sizeof entry);
-    }
     struct cursor cursor = cursor_at_item(source, source->entries, number, size);
     GElf_Sym entry = {.st_name = cursor_u32(&cursor)};
     if (size == sizeof(Elf32_Sym)) {
@@ -72,13 +44,6 @@ static inline GElf_Sym read_stored_entry(const struct source *source, size_t num
         entry.st_value = cursor_u64(&cursor);
         entry.st_size = cursor_u64(&cursor);
     }
-    return entry;
-}
-
-static inline GElf_Sym read_entry(const struct source *source, size_t number)
-{
-    GElf_Sym entry = read_stored_entry(source, number);
-    entry.st_value = index_untag(source->image->header.e_machine, entry.st_value);
     return entry;
 }
 
@@ -107,8 +72,7 @@ static size_t follow_descriptor(struct loader *loader, size_t section, uint64_t 
     return section;
 }
 
-/* Sets the symbol's place and returns its list, or NULL if it names neither code nor data. */
-static struct symbol_list *classify(struct loader *loader, const struct source *source,
+struct symbol_list *loader_classify(struct loader *loader, const struct source *source,
                                     size_t number, const GElf_Sym *entry, struct symbol *symbol)
 {
     unsigned type = GELF_ST_TYPE(entry->st_info);
@@ -170,16 +134,17 @@ static uint16_t rank(const struct symbol *symbol, unsigned binding, bool is_old_
     return (uint16_t)bits;
 }
 
-static void add_symbol(struct loader *loader, struct source *source, size_t number)
+void loader_add_symbol(struct loader *loader, struct source *source, size_t number)
 {
-    GElf_Sym entry = read_entry(source, number);
+    GElf_Sym entry;
+    source_read_entry(source, number, &entry);
     if (GELF_ST_TYPE(entry.st_info) == STT_FILE)
         source->file = entry.st_name;
     if (entry.st_name >= source->names.size)
         return;
     const char *name = (const char *)source->names.data + entry.st_name;
     struct symbol symbol;
-    struct symbol_list *list = classify(loader, source, number, &entry, &symbol);
+    struct symbol_list *list = loader_classify(loader, source, number, &entry, &symbol);
     if (!list || is_marker(name, GELF_ST_TYPE(entry.st_info)))
         return;
 
@@ -210,80 +175,17 @@ static void add_symbol(struct loader *loader, struct source *source, size_t numb
 static void add_all(struct loader *loader, struct source *source, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        size_t later_name =
-            read_entry(source, i + SYMBOLS_AHEAD < count ? i + SYMBOLS_AHEAD : i).st_name;
-        if (later_name < source->names.size)
-            __builtin_prefetch(source->names.data + later_name);
-        add_symbol(loader, source, i);
+        GElf_Sym later;
+        source_read_entry(source, i + SYMBOLS_AHEAD < count ? i + SYMBOLS_AHEAD : i, &later);
+        if (later.st_name < source->names.size)
+            __builtin_prefetch(source->names.data + later.st_name);
+        loader_add_symbol(loader, source, i);
     }
     /* Few names are read again before the index is written, when much else has been freed. */
     if (count && source->names.size) {
         memory_release(source->entries.data, source->entries.data + source->entries.size);
         memory_release(source->names.data, source->names.data + source->names.size);
     }
-}
-
-/* A symbol that may be needed, whose name has not been read. */
-struct candidate {
-    uint64_t address;
-    size_t number; /* 0 for none */
-    uint32_t file;
-};
-
-/* Touching one name can map megabytes around it, so names are copied, and those pages let go. */
-static void add_candidate(struct loader *loader, struct source *source, struct candidate candidate)
-{
-    if (!candidate.number)
-        return;
-    source->file = candidate.file;
-    add_symbol(loader, source, candidate.number);
-    if (++loader->candidate_count % NAMES_MAPPED_MAX == 0 && source->names.size > NAMES_KEPT_SIZE)
-        memory_release(source->names.data, source->names.data + source->names.size);
-}
-
-/* One pass that reads no name but those of the symbols that it takes. Of those that lie before a
- * range, the last function with a size stops all earlier ones that have none, and the last variable
- * bounds the gap after it. */
-static void add_wanted(struct loader *loader, struct source *source, size_t count)
-{
-    const interval_vector *wanted = loader->wanted;
-    AUTO_FREE struct candidate(*last)[2] = memory_check(calloc(wanted->count + 1, sizeof *last));
-    VECTOR(struct candidate) sizeless = {0};
-    loader->copy_names = true;
-    uint32_t file = 0;
-    for (size_t i = 1; i < count && (wanted->count || !loader->table->has_symbols); i++) {
-        GElf_Sym entry = read_entry(source, i);
-        unsigned type = GELF_ST_TYPE(entry.st_info);
-        file = type == STT_FILE ? entry.st_name : file;
-        if (entry.st_shndx == SHN_UNDEF || type == STT_FILE)
-            continue;
-        /* A function's value can have the Thumb bit. */
-        uint64_t start = entry.st_value - (entry.st_value & (type == STT_FUNC));
-        size_t next = intervals_count_before(wanted, start + 1);
-        bool is_before = next < wanted->count;
-        struct candidate candidate = {entry.st_value, i, file};
-        if (!loader->table->has_symbols || (next && start < wanted->items[next - 1].end) ||
-            (is_before && entry.st_value + (entry.st_size ?: 1) > wanted->items[next].start)) {
-            add_candidate(loader, source, candidate);
-            continue;
-        }
-        if (!is_before || candidate.address < last[next][type == STT_OBJECT].address)
-            continue;
-        struct symbol symbol;
-        struct symbol_list *list = classify(loader, source, i, &entry, &symbol);
-        bool is_variable = list == &loader->table->variables;
-        if (list && !is_variable && !entry.st_size)
-            *VECTOR_ADD(sizeless) = candidate;
-        else if (list && candidate.address >= last[next][is_variable].address)
-            last[next][is_variable] = candidate;
-    }
-    for (size_t i = 0; i < 2 * wanted->count; i++)
-        add_candidate(loader, source, last[i / 2][i % 2]);
-    for (size_t i = 0; i < sizeless.count; i++)
-        if (sizeless.items[i].address >=
-            last[intervals_count_before(wanted, sizeless.items[i].address)][0].address)
-            add_candidate(loader, source, sizeless.items[i]);
-    free(sizeless.items);
 }
 
 static void add_source(struct loader *loader, struct source *source)
@@ -296,7 +198,7 @@ static void add_source(struct loader *loader, struct source *source)
     size_t count = source->entries.size / entry_size(source);
     /* A descriptor's value says nothing of where its code is. */
     bool has_descriptors = header->e_machine == EM_PPC64 && (header->e_flags & EF_PPC64_ABI) < 2;
-    (loader->wanted && !has_descriptors ? add_wanted : add_all)(loader, source, count);
+    (loader->wanted && !has_descriptors ? loader_add_wanted : add_all)(loader, source, count);
     loader->has_dynamic_table |= count && source->is_dynamic;
     loader->table->has_full_table |= count && !source->is_dynamic;
 }
@@ -448,10 +350,11 @@ static void name_signal_return(struct symbol_list *functions, struct image *modu
 }
 
 void symbol_table_init(struct symbol_table *table, struct image *module, struct image *debug_file,
-                       const interval_vector *wanted, bool reverse)
+                       const interval_vector *wanted, const struct build_request *request)
 {
     *table = (struct symbol_table){0};
-    struct loader loader = {.table = table, .module = module, .wanted = wanted};
+    struct loader loader = {
+        .table = table, .module = module, .wanted = wanted, .threads = request->threads};
     add_section(&loader, module, SHT_DYNSYM);
     if (!loader.sections.count)
         add_dynamic_segment(&loader, module);
@@ -470,8 +373,8 @@ void symbol_table_init(struct symbol_table *table, struct image *module, struct 
     free(loader.sections.items);
     if (table->arena.failed)
         memory_exhausted();
-    symbol_list_sort(&table->functions, reverse);
-    symbol_list_sort(&table->variables, reverse);
+    symbol_list_sort(&table->functions, request->reverse);
+    symbol_list_sort(&table->variables, request->reverse);
     symbol_list_flatten(&table->functions, true);
     symbol_list_flatten(&table->variables, false);
 }

@@ -1,6 +1,7 @@
 /* The ELF symbols of a module, gathered from all of its files. */
 #pragma once
 
+#include "daemon/indexer/elf/build_request.h"
 #include "daemon/indexer/elf/image.h"
 #include "daemon/indexer/elf/symbol_list.h"
 
@@ -16,5 +17,5 @@ struct symbol_table {
  * symbols that matter to those sorted, disjoint ranges: those that touch one, and the function and
  * the variable before each. The lists are then right only within the ranges. */
 void symbol_table_init(struct symbol_table *table, struct image *module, struct image *debug_file,
-                       const interval_vector *wanted, bool reverse);
+                       const interval_vector *wanted, const struct build_request *request);
 void symbol_table_deinit(struct symbol_table *table);
