@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "client/shim/frame_rules.h"
+#include "lib/raw/dwarf_arithmetic.h"
 #include "lib/raw/system_call.h"
 
 enum {
@@ -64,25 +65,6 @@ static bool read_operand(const struct unwinder *unwinder, uint8_t operation, str
     return true;
 }
 
-static bool combine(uint8_t operation, uintptr_t *left, uintptr_t right)
-{
-    if (operation == DW_OP_plus)
-        *left += right;
-    else if (operation == DW_OP_minus)
-        *left -= right;
-    else if (operation == DW_OP_mul)
-        *left *= right;
-    else if (operation == DW_OP_and)
-        *left &= right;
-    else if (operation == DW_OP_shl && right < 8 * sizeof right)
-        *left <<= right;
-    else if (operation == DW_OP_ge)
-        *left = (intptr_t)*left >= (intptr_t)right;
-    else
-        return false;
-    return true;
-}
-
 /* Knows what compilers, linkers (for the PLT) and glibc's and OpenSSL's assembly put in tables. */
 static bool operate(struct unwinder *unwinder, struct cursor *code, struct operands *stack)
 {
@@ -98,9 +80,10 @@ static bool operate(struct unwinder *unwinder, struct cursor *code, struct opera
     if (operation == DW_OP_deref)
         return load(unwinder, top);
     if (operation == DW_OP_plus_uconst)
-        return combine(DW_OP_plus, top, frame_rules_read(code, DW_EH_PE_uleb128));
+        return dwarf_arithmetic_apply(DW_OP_plus, top, frame_rules_read(code, DW_EH_PE_uleb128));
     stack->count--;
-    return operation == DW_OP_drop || (stack->count && combine(operation, top - 1, *top));
+    return operation == DW_OP_drop ||
+           (stack->count && dwarf_arithmetic_apply(operation, top - 1, *top));
 }
 
 /* Leaves `value` alone if the rule does not change it. */

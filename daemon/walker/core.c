@@ -45,7 +45,7 @@ static void read_thread(struct reader *reader, struct bytes note)
 {
     struct target *target = reader->target;
     struct cursor field;
-    uint64_t words[THREAD_KERNEL_WORDS_MAX];
+    uint64_t words[THREAD_KERNEL_WORDS_MAX] = {0};
     field_at(&field, note, STATUS_REGISTERS);
     for (size_t i = 0; i < target->architecture->kernel_word_count; i++)
         words[i] = cursor_u64(&field);

@@ -59,26 +59,44 @@ static int64_t value_at(struct bytes table, const struct header *header, uint32_
     return (int64_t)value;
 }
 
-static struct bytes find_table(struct walked_module *module)
+/* The file of a position-independent program can lack this address, and since Go 1.26 only the
+ * runtime's description of the module has it. 0 if it is not known. */
+static uint64_t find_code_start(const struct walked_module *module, uint64_t header_address)
+{
+    const Elf64_Shdr *section = elf64_getshdr(files_find_section(module->elf, ".go.module"));
+    uint64_t place = section ? section->sh_addr + MODULE_CODE_START
+                             : header_address + offsetof(struct header, code_start);
+    uint64_t start;
+    return target_read(module->target, module->bias + place, &start, sizeof start) ? start : 0;
+}
+
+static bool is_header(const struct header *header)
+{
+    return (header->magic == MAGIC_OF_1_18 || header->magic == MAGIC_OF_1_20) &&
+           !header->padding[0] && !header->padding[1] && header->pointer_size == sizeof(uint64_t);
+}
+
+/* The system's linker can have merged the table into a larger section. */
+static struct go_table find_table(struct walked_module *module)
 {
     files_open(module);
     Elf_Scn *section = files_find_section(module->elf, ".gopclntab")
                            ?: files_find_section(module->elf, ".data.rel.ro.gopclntab");
+    if (!section && files_find_section(module->elf, ".go.buildinfo"))
+        section = files_find_section(module->elf, ".data.rel.ro");
     const Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
-    return data ? (struct bytes){data->d_buf, data->d_size} : (struct bytes){0};
-}
-
-/* Since Go 1.26 only the runtime's description of the module has it. 0 if it is not known. */
-static uint64_t find_code_start(const struct walked_module *module, const struct header *header)
-{
-    if (header->code_start)
-        return module->bias + header->code_start;
-    const Elf64_Shdr *section = elf64_getshdr(files_find_section(module->elf, ".go.module"));
-    uint64_t start = 0;
-    if (section)
-        target_read(module->target, module->bias + section->sh_addr + MODULE_CODE_START, &start,
-                    sizeof start);
-    return start;
+    struct header header;
+    for (size_t at = 0; data && data->d_buf && at + sizeof header <= data->d_size;
+         at += sizeof(uint64_t)) {
+        struct bytes bytes = {(const uint8_t *)data->d_buf + at, data->d_size - at};
+        memcpy(&header, bytes.data, sizeof header);
+        if (is_header(&header))
+            return (struct go_table){
+                true, bytes,
+                header.code_start ? module->bias + header.code_start
+                                  : find_code_start(module, elf64_getshdr(section)->sh_addr + at)};
+    }
+    return (struct go_table){.is_sought = true};
 }
 
 /* Returns the offset of the record, or 0. The list ends with the end of the last function. */
@@ -99,16 +117,15 @@ static uint64_t find_record(struct bytes table, const struct header *header, uin
 
 bool go_table_find(struct walked_module *module, uint64_t address, struct go_place *place)
 {
-    struct bytes table = find_table(module);
+    if (!module->go.is_sought)
+        module->go = find_table(module);
+    if (!module->go.code_start)
+        return false;
+    struct bytes table = module->go.bytes;
     struct header header;
     struct record record;
-    if (table.size < sizeof header)
-        return false;
     memcpy(&header, table.data, sizeof header);
-    if (header.magic != MAGIC_OF_1_18 && header.magic != MAGIC_OF_1_20)
-        return false;
-    uint64_t start = find_code_start(module, &header), offset = address - start;
-    uint64_t found = start ? find_record(table, &header, offset) : 0;
+    uint64_t offset = address - module->go.code_start, found = find_record(table, &header, offset);
     if (!found || found > table.size - sizeof record)
         return false;
     memcpy(&record, table.data + found, sizeof record);

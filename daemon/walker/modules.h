@@ -42,6 +42,11 @@ struct walked_module {
     } debug;
     Dwarf_CFI *tables[TABLE_PLACE_COUNT]; /* each can be NULL */
     unsigned tables_opened;
+    struct go_table {
+        bool is_sought;
+        struct bytes bytes;  /* empty for none */
+        uint64_t code_start; /* in the process */
+    } go;
 };
 
 /* Sorted and disjoint. They live as long as the target. */

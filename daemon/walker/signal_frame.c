@@ -7,7 +7,8 @@
 
 /* Places are counted in words. */
 enum {
-    WORDS_READ = 72,
+    X86_64_WORDS = 41,
+    AARCH64_WORDS = 142,
     X86_64_REGISTERS = 5,
     X86_64_ERROR = 24,
     X86_64_TRAP = 25,
@@ -16,6 +17,8 @@ enum {
     AARCH64_INFO = 0,
     AARCH64_FAULT_ADDRESS = 38,
     AARCH64_REGISTERS = 39,
+    AARCH64_SYNDROME = 140, /* the record that follows that of the vector registers */
+    SYNDROME_MAGIC = 0x45535201,
     TRAP_INVALID_OPCODE = 6,
     TRAP_PROTECTION = 13,
     TRAP_PAGE_FAULT = 14,
@@ -51,14 +54,26 @@ static struct fatal_signal fault_of_trap(const uint64_t *words, uint64_t pc)
     return (struct fatal_signal){0};
 }
 
+static struct fatal_signal fault_of_syndrome(const uint64_t *words)
+{
+    uint64_t syndrome = words[AARCH64_SYNDROME + 1];
+    bool is_abort = (syndrome >> 26 & 0x3b) == 0x20; /* in fetching code or data */
+    bool is_forbidden = (syndrome & 0x3c) == 0x0c;
+    if ((uint32_t)words[AARCH64_SYNDROME] != SYNDROME_MAGIC || !is_abort)
+        return (struct fatal_signal){0};
+    return (struct fatal_signal){SIGSEGV, is_forbidden ? SEGV_ACCERR : SEGV_MAPERR,
+                                 .address = words[AARCH64_FAULT_ADDRESS]};
+}
+
 bool signal_frame_read(const struct architecture *architecture, memory_reader *read, void *context,
                        uint64_t address, struct signal_frame *frame)
 {
     static const uint8_t x86_64_places[] = {13, 12, 14, 11, 9, 8, 10, 15, 0,
                                             1,  2,  3,  4,  5, 6, 7,  16};
-    uint64_t words[WORDS_READ], *registers = frame->state.registers;
+    uint64_t words[AARCH64_WORDS], *registers = frame->state.registers;
     *frame = (struct signal_frame){0};
-    if (!read(context, address, words, sizeof words))
+    size_t count = architecture->machine == EM_AARCH64 ? AARCH64_WORDS : X86_64_WORDS;
+    if (!read(context, address, words, count * sizeof *words))
         return false;
     size_t pc = architecture->register_count - 1U;
     if (architecture->machine == EM_AARCH64) {
@@ -66,6 +81,8 @@ bool signal_frame_read(const struct architecture *architecture, memory_reader *r
             registers[i] = words[AARCH64_REGISTERS + i];
         frame->fault =
             fault_in_info(words + AARCH64_INFO, words[AARCH64_FAULT_ADDRESS], registers[pc]);
+        if (!frame->fault.number)
+            frame->fault = fault_of_syndrome(words);
         return true;
     }
     for (size_t i = 0; i < COUNT_OF(x86_64_places); i++)

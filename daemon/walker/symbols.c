@@ -1,7 +1,6 @@
 #include "daemon/walker/symbols.h"
 
 #include "daemon/walker/files.h"
-#include "daemon/walker/go_table.h"
 
 /* With no `name`, the function at the link-time `address` is wanted. */
 static struct symbol search_file(Elf *elf, const char *table, const char *name, uint64_t address)
@@ -37,9 +36,6 @@ static struct symbol search(struct walked_module *module, const char *name, uint
 
 struct symbol symbols_function_at(struct walked_module *module, uint64_t address)
 {
-    struct go_place place;
-    if (go_table_find(module, address, &place))
-        return (struct symbol){place.function, place.start};
     return search(module, NULL, address - module->bias);
 }
 

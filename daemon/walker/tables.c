@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "daemon/walker/files.h"
+#include "lib/raw/dwarf_arithmetic.h"
 
 enum {
     OPERANDS_MAX = 16
@@ -71,21 +72,10 @@ static bool push_register(struct evaluation *evaluation, uint64_t number, uint64
 
 static bool combine(uint8_t operation, uint64_t *left, uint64_t right)
 {
-    if (operation == DW_OP_plus || operation == DW_OP_plus_uconst)
-        *left += right;
-    else if (operation == DW_OP_minus)
-        *left -= right;
-    else if (operation == DW_OP_mul)
-        *left *= right;
-    else if (operation == DW_OP_and)
-        *left &= right;
-    else if (operation == DW_OP_shl && right < 8 * sizeof right)
-        *left <<= right;
-    else if (operation == DW_OP_ge)
-        *left = (int64_t)*left >= (int64_t)right;
-    else
-        return false;
-    return true;
+    uintptr_t result = (uintptr_t)*left;
+    bool is_known = dwarf_arithmetic_apply(operation, &result, (uintptr_t)right);
+    *left = result;
+    return is_known;
 }
 
 /* Knows what compilers, linkers and hand-written assembly put in tables. */
@@ -113,7 +103,7 @@ static bool operate(struct evaluation *evaluation, const Dwarf_Op *operation)
     if (atom == DW_OP_deref)
         return evaluation->step->read(evaluation->step->context, *top, top, sizeof *top);
     if (atom == DW_OP_plus_uconst)
-        return combine(atom, top, operation->number);
+        return combine(DW_OP_plus, top, operation->number);
     evaluation->count--;
     return atom == DW_OP_drop || (evaluation->count && combine(atom, top - 1, *top));
 }

@@ -6,7 +6,6 @@
 #include <signal.h>
 
 #include "daemon/walker/files.h"
-#include "daemon/walker/go_table.h"
 #include "daemon/walker/signal_frame.h"
 #include "daemon/walker/symbols.h"
 #include "daemon/walker/tables.h"
@@ -16,6 +15,10 @@ enum {
     WORD = 8,
     X86_64_FRAME_POINTER = 6,
     AARCH64_FRAME_POINTER = 29,
+    AARCH64_STACK_ALIGNMENT = 16,
+    X86_64_GOROUTINE = 14,
+    AARCH64_GOROUTINE = 28,
+    GO_THREAD_WORDS = 64,
     STACK_SWITCHES_MAX = 256,
     WORDS_SEARCHED = 1024, /* for a return address */
     SWITCH_SIZE = 576,     /* covers the registers in a signal frame */
@@ -82,16 +85,16 @@ static void prepare_switch(struct unwinder *unwinder)
     unwinder->may_read_process = true;
 }
 
-static enum go_role find_go_role(struct walked_module *module, uint64_t address)
+static enum go_role find_go_role(const char *function)
 {
     static const struct {
         const char *name;
         enum go_role role;
     } roles[] = {
-        {"asmcgocall", GO_SWITCHES_STACKS},
+        {"asmcgocall", GO_CALLS_C},
         {"cgocallback", GO_SWITCHES_STACKS},
         {"systemstack", GO_SWITCHES_STACKS},
-        {"morestack", GO_SWITCHES_STACKS},
+        {"morestack", GO_GROWS_STACK},
         {"nanotime1", GO_SWITCHES_STACKS},
         {"walltime", GO_SWITCHES_STACKS},
         {"sigpanic", GO_INTERRUPTS},
@@ -102,10 +105,7 @@ static enum go_role find_go_role(struct walked_module *module, uint64_t address)
         {"mcall", GO_OUTERMOST},
         {"rt0_go", GO_OUTERMOST},
     };
-    if (!files_find_section(module->elf, ".note.go.buildid") &&
-        !files_find_section(module->elf, ".gopclntab"))
-        return NOT_GO;
-    struct span name = span_before(span_of(symbols_function_at(module, address).name), ".abi0");
+    struct span name = span_of(function);
     bool is_runtime = span_skip(&name, "runtime.");
     for (size_t i = 0; is_runtime && i < COUNT_OF(roles); i++)
         if (span_is(name, roles[i].name))
@@ -129,10 +129,10 @@ static struct code_place *find_place(struct unwinder *unwinder, uint64_t pc, boo
     uint64_t address = pc - !is_interrupted;
     *place = (struct code_place){pc, true, is_interrupted, is_signal_return(unwinder, pc),
                                  .module = modules_at(unwinder->modules, address)};
-    if (place->module) {
+    if (place->module && go_table_find(place->module, address, &place->go))
+        place->go_role = find_go_role(place->go.function);
+    else if (place->module)
         place->rules = tables_find(place->module, address);
-        place->go_role = find_go_role(place->module, address);
-    }
     return place;
 }
 
@@ -173,9 +173,6 @@ static enum unwind_result leave_by_table(struct unwinder *unwinder, const struct
         return result == TABLE_OUTERMOST ? UNWIND_OUTERMOST : UNWIND_LOST;
     memcpy(unwinder->registers, step.caller, sizeof step.caller);
     *pc_of(unwinder) = without_signature(unwinder, *pc_of(unwinder));
-    /* Go's tables do not say where the frame pointer is saved. */
-    if (place->go_role && *fp_of(unwinder) + WORD == step.return_slot)
-        read_word(unwinder, *fp_of(unwinder), fp_of(unwinder));
     if (!*pc_of(unwinder))
         return UNWIND_OUTERMOST;
     return target_has_code_at(unwinder->modules.target, *pc_of(unwinder) - 1) ? UNWIND_MOVED
@@ -274,8 +271,7 @@ static bool leave_by_code(struct unwinder *unwinder, struct code_place *place)
 {
     if (place->is_interrupted && !target_has_code_at(unwinder->modules.target, place->pc))
         return undo_call(unwinder);
-    /* Go's frame pointers are reliable, but in the function that is running. */
-    if (!place->module || (place->go_role && !place->is_interrupted))
+    if (!place->module)
         return false;
     if (is_x86(unwinder))
         return leave_by_x86_code(unwinder, place);
@@ -287,6 +283,8 @@ static bool leave_by_code(struct unwinder *unwinder, struct code_place *place)
 static uint64_t stack_pointer_by_table(struct unwinder *unwinder, uint64_t pc)
 {
     const struct code_place *place = find_place(unwinder, pc, false);
+    if (place->go_role)
+        return *fp_of(unwinder) + WORD;
     struct table_step step = {architecture_in(unwinder), read_stack, unwinder,
                               .registers = unwinder->registers};
     uint64_t before = *sp_of(unwinder);
@@ -297,15 +295,13 @@ static uint64_t stack_pointer_by_table(struct unwinder *unwinder, uint64_t pc)
     return step.return_slot ? 2 * *fp_of(unwinder) + WORD - step.return_slot : 0;
 }
 
-static bool leave_by_frame_pointer(struct unwinder *unwinder, enum go_role go_role)
+static bool leave_by_frame_pointer(struct unwinder *unwinder)
 {
     uint64_t record[2], address = *fp_of(unwinder);
     if (address % WORD || !read_stack(unwinder, address, record, sizeof record))
         return false;
     uint64_t pc = without_signature(unwinder, record[1]);
-    /* Go's runtime makes up return addresses that follow no call. */
-    if (go_role ? !target_has_code_at(unwinder->modules.target, pc - 1)
-                : !can_be_return_address(unwinder, pc))
+    if (!can_be_return_address(unwinder, pc))
         return false;
     *pc_of(unwinder) = pc;
     *fp_of(unwinder) = record[0];
@@ -336,15 +332,85 @@ static bool leave_recordless_switch(struct unwinder *unwinder, struct walked_mod
     return false;
 }
 
-/* Go's tables do not describe a switch of stacks, but its frame pointers lead across. */
+/* The return address lies above a frame on x86-64, and at its bottom on AArch64. It need not follow
+ * a call, since Go's runtime makes some up. */
+static bool leave_go_frame(struct unwinder *unwinder, const struct code_place *place)
+{
+    uint64_t size = place->go.frame_size, slot = *sp_of(unwinder) + (is_x86(unwinder) ? size : 0);
+    uint64_t pc = unwinder->registers[architecture_in(unwinder)->link_register];
+    if ((is_x86(unwinder) || size) && !read_word(unwinder, slot, &pc))
+        return false;
+    if (*fp_of(unwinder) + WORD == slot && size)
+        read_word(unwinder, *fp_of(unwinder), fp_of(unwinder));
+    *pc_of(unwinder) = without_signature(unwinder, pc);
+    *sp_of(unwinder) += size + (is_x86(unwinder) ? WORD : 0);
+    /* To make up a call on AArch64, the runtime pushes the link register. */
+    if (!is_x86(unwinder) && place->go_role == GO_INTERRUPTS) {
+        read_word(unwinder, *sp_of(unwinder),
+                  &unwinder->registers[architecture_in(unwinder)->link_register]);
+        *sp_of(unwinder) += AARCH64_STACK_ALIGNMENT;
+    }
+    return target_has_code_at(unwinder->modules.target, *pc_of(unwinder) - 1);
+}
+
+/* On AArch64 a call to C saves its goroutine, which starts with the bounds of its stack, and how
+ * much of that is in use. */
+static bool return_to_goroutine(struct unwinder *unwinder)
+{
+    uint64_t saved[2], top;
+    if (!read_stack(unwinder, *sp_of(unwinder), saved, sizeof saved) ||
+        !read_word(unwinder, saved[0] + WORD, &top))
+        return false;
+    *sp_of(unwinder) = top - saved[1];
+    *fp_of(unwinder) = *sp_of(unwinder) - WORD;
+    return true;
+}
+
+/* The start of the runtime's record of a goroutine. */
+struct goroutine {
+    uint64_t stack_start, stack_end, other[4], thread;
+    uint64_t sp, pc, self, context;
+    uint64_t links[2]; /* the link register is the second, or since Go 1.25 the first */
+};
+
+/* A goroutine that needs more stack has saved where it was. Its thread's record points to it, from
+ * a place that changes with each release. */
+static bool resume_goroutine(struct unwinder *unwinder)
+{
+    struct goroutine own, other;
+    uint64_t address = unwinder->registers[is_x86(unwinder) ? X86_64_GOROUTINE : AARCH64_GOROUTINE];
+    if (!read_stack(unwinder, address, &own, sizeof own))
+        return false;
+    /* The first word is for the stack that the thread has switched to. */
+    for (uint64_t i = 1; i < GO_THREAD_WORDS; i++) {
+        if (!read_word(unwinder, own.thread + i * WORD, &address) ||
+            !read_stack(unwinder, address, &other, sizeof other) || other.thread != own.thread ||
+            other.sp < other.stack_start || other.sp >= other.stack_end ||
+            !can_be_return_address(unwinder, other.pc))
+            continue;
+        *pc_of(unwinder) = other.pc;
+        *sp_of(unwinder) = other.sp;
+        if (!is_x86(unwinder))
+            unwinder->registers[architecture_in(unwinder)->link_register] =
+                other.links[!other.links[0]];
+        return true;
+    }
+    return false;
+}
+
+/* Go's table does not describe a switch of stacks, but its frame pointers lead across. */
 static bool leave_go_switch(struct unwinder *unwinder, const struct code_place *place)
 {
-    struct go_place own;
-    bool lacks_record =
-        is_x86(unwinder) && go_table_find(place->module, place->pc - 1, &own) && !own.frame_size;
     prepare_switch(unwinder);
-    return (lacks_record && leave_recordless_switch(unwinder, place->module, own.start)) ||
-           leave_by_frame_pointer(unwinder, GO_SWITCHES_STACKS);
+    if (place->go_role == GO_GROWS_STACK)
+        return !place->is_interrupted && resume_goroutine(unwinder);
+    if (is_x86(unwinder) && !place->go.frame_size &&
+        leave_recordless_switch(unwinder, place->module, place->go.start))
+        return true;
+    if (!is_x86(unwinder) && place->go_role == GO_CALLS_C && !place->is_interrupted &&
+        return_to_goroutine(unwinder))
+        return leave_go_frame(unwinder, place);
+    return leave_by_frame_pointer(unwinder);
 }
 
 static enum unwind_result leave(struct unwinder *unwinder, struct code_place *place)
@@ -353,15 +419,17 @@ static enum unwind_result leave(struct unwinder *unwinder, struct code_place *pl
         return leave_signal_frame(unwinder) ? UNWIND_MOVED : UNWIND_LOST;
     if (place->go_role == GO_OUTERMOST)
         return UNWIND_OUTERMOST;
-    if (place->go_role == GO_SWITCHES_STACKS)
+    if (place->go_role == GO_SWITCHES_STACKS || place->go_role == GO_CALLS_C ||
+        place->go_role == GO_GROWS_STACK)
         return leave_go_switch(unwinder, place) ? UNWIND_MOVED : UNWIND_LOST;
+    if (place->go_role)
+        return leave_go_frame(unwinder, place) ? UNWIND_MOVED : UNWIND_LOST;
     if (place->rules)
         return leave_by_table(unwinder, place);
     if (place->pc - unwinder->modules.target->entry < START_SIZE_MAX && !*fp_of(unwinder))
         return UNWIND_OUTERMOST;
-    if (leave_by_code(unwinder, place) || leave_by_frame_pointer(unwinder, place->go_role))
-        return UNWIND_MOVED;
-    return place->go_role && !*fp_of(unwinder) ? UNWIND_OUTERMOST : UNWIND_LOST;
+    return leave_by_code(unwinder, place) || leave_by_frame_pointer(unwinder) ? UNWIND_MOVED
+                                                                              : UNWIND_LOST;
 }
 
 void unwind_start(struct unwinder *unwinder, const struct snapshot_thread *thread)

@@ -1,6 +1,7 @@
 /* Moving from a frame to its caller, by whatever tells how. */
 #pragma once
 
+#include "daemon/walker/go_table.h"
 #include "daemon/walker/x86_frames.h"
 
 enum {
@@ -17,9 +18,12 @@ struct code_place {
         NOT_GO,
         GO_PLAIN,
         GO_SWITCHES_STACKS,
+        GO_CALLS_C, /* these two switch stacks too */
+        GO_GROWS_STACK,
         GO_INTERRUPTS, /* a signal handler has made it look as if this was called */
         GO_OUTERMOST,
     } go_role;
+    struct go_place go; /* unless it is NOT_GO */
     struct frame_layout layout;
 };
 
