@@ -74,6 +74,7 @@ def test_damaged_archive_says_so(symd, core, tool, checksum):
     assert b"damaged" in (said := piped(symd, data, check=False).stderr) or b"unpack" in said
 
 
+@pytest.mark.ci
 def test_size_costs_no_memory_and_leaves_no_file(daemon, core, tmp_path):
     def peak(extra):
         (tmp_path / "tmp").mkdir(exist_ok=True)
@@ -183,6 +184,7 @@ def test_core_has_what_the_crash_handler_saw(daemon, compiled, tmp_path, way, ex
     assert all(words in notes(report)[key] for key, words in expected.items())
 
 
+@pytest.mark.ci
 def test_panic_of_rust(symd, compiled, tmp_path):
     program = compiled("panic", "rustc", "-g", "-Cpanic=abort", SOURCES / "panic.rs")
     said = symd.run(program, check=False).stderr

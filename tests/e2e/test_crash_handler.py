@@ -124,8 +124,8 @@ def test_rust_panic_that_aborts(daemon, compiled):
 def test_stack_overflow(daemon, crashes, way):
     report = crash(daemon, SIGSEGV, crashes, way)
     stack = report["stacks"][0]
-    assert len(stack["frames"]) == 256 and stack["truncated"]
-    assert set(functions(stack)) == {"recurse"}
+    assert set(functions(stack)[:256]) == {"recurse"} and "truncated" not in stack
+    assert functions(stack)[-1] != "recurse" and stack["frames"][256]["left_out"] > 0
     assert "stack overflow" in notes(report)["cause"]
 
 
