@@ -67,7 +67,11 @@ class Guest:
         (folder / "symd").mkdir()
         run("tar", "-xf", BUILD / f"symd-{version}-linux-aarch64.tar.gz", "--strip-components=1",
             cwd=folder / "symd")
+        # Which leaks are one bug is told from the source, so the machine has that too.
+        shutil.copytree(PROGRAMS, folder / "sources")
+        sources = shlex.quote(str(PROGRAMS))
         self.script = ["cp -r /job/symd / || exit; PATH=/symd/bin:$PATH:/usr/lib/llvm-19/bin",
+                       f"mkdir -p {sources} && cp -p /job/sources/* {sources} || exit",
                        "export SYMD_DIR=/tmp/symd SYMD_DEADLINE_MS=60000 LD_LIBRARY_PATH=/symd/lib"]
 
     def compile(self, name, compiler, protection, source, *flags):
@@ -176,9 +180,9 @@ def test_report_is_the_native_one_and_that_of_x86_64(guest, symd, compiled, name
                                    "-pthread", FRAME_POINTERS, f"-fsanitize={sanitizer}",
                                    PROGRAMS / source),
              env=env, check=False)
-    here = symd.show()
+    here = [json.loads(line) for line in symd.ctl("export").stdout.splitlines()]
     if kind != "stack-overflow":  # where that strikes depends on the size of each frame
-        assert own_frames(result.reports[-1]) == own_frames(here)
+        assert sorted(map(own_frames, result.reports)) == sorted(map(own_frames, here))
     # Placeholders in the runtime's text show that its print call was redirected.
     assert (PLACEHOLDER in result.raw) == (
         PLACEHOLDER in symd.ctl("show", "--format", "raw").stdout)
