@@ -128,7 +128,8 @@ def test_overflow_keeps_both_ends_and_folds_the_rest(symd, compiled, tmp_path):
                          text)
 
 
-@pytest.fixture(scope="module", params=["", "-buildmode=pie -ldflags=-s"], ids=["whole", "stripped"])
+@pytest.fixture(scope="module", params=["", "-buildmode=pie -ldflags=-s"],
+                ids=["whole", "stripped"])
 def orders(compiled, tmp_path_factory, request):
     cache = tmp_path_factory.getbasetemp() / "go"
     script = f'GOCACHE={cache} go build {request.param} "$1" "$2" "$0"'
