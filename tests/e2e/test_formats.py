@@ -150,6 +150,14 @@ def test_the_second_catalog_is_read_while_a_suspended_writer_has_the_lock(symd):
     assert list(symd.directory.glob("catalog2-*.db"))
 
 
+def test_the_third_catalog_keeps_releases_and_hosts(symd):
+    """It is the second, migrated, with one more counted report."""
+    shutil.copytree(FIXTURES / "catalog-3", symd.directory)
+    group = json.loads(symd.ctl("groups", "-fjson").stdout)
+    assert (group["count"], group["total"], group["releases"]) == (1, 6, ["1.4"])
+    assert group["hosts"][-1] == "web1"
+
+
 def test_a_report_of_a_later_version_is_not_misread(symd):
     shutil.copytree(VERSIONS[-1] / "store", symd.directory)
     report_id = min(os.listdir(symd.directory / "reports"))

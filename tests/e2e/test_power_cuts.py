@@ -2,11 +2,14 @@
 import json
 import os
 import random
+import shutil
 from collections import Counter
 
 import pytest
 
+from fleet import Release, elsewhere, lines_of
 from harness import BUILD, ROOT, places
+from stores import id_of, preload
 from virtual_machine import boot, make_disk
 
 CUTS = int(os.environ.get("POWER_CUTS", "8"))
@@ -52,3 +55,45 @@ def test_nothing_that_was_promised_is_lost(orchard, tmp_path):
     sources = Counter(source for _, source, _ in promises)
     print(f"{CUTS} cuts lost none of {dict(sources)}")
     assert len(sources) == 7
+
+
+RESOLVE = """
+export PATH={build}/bin:$PATH SYMD_DEBUG_DIRS={root}
+for store in done halfway; do SYMD_DIR=/disk/$store symctl import --no-resolve bare.jsonl; done
+SYMD_DIR=/disk/halfway LD_PRELOAD={stopper} STOP_CALLS=exchange STOP_NTH=280 STOP_SIGNAL=9 \\
+    symctl resolve
+SYMD_DIR=/disk/done symctl resolve --until 2020-01-01T00:00:00.000020Z && cut-power
+"""
+LOOK = """
+for store in done halfway; do
+    SYMD_DIR=/disk/$store {build}/bin/symctl list --format json >$store.list
+    cat /disk/$store/reports/*/report.json >$store.json
+    cat /disk/$store/reports/*/report.txt >$store.text
+done
+"""
+
+
+@pytest.mark.opt_in
+def test_a_report_that_is_being_resolved_is_the_old_one_or_the_new(symd, compiled, tmp_path):
+    """One `resolve` has ended. Another was killed in its second batch, and the first one's syncs
+    have put its renames on the disk."""
+    release, job = Release(tmp_path / "1.4", "1.4"), tmp_path / "job"
+    disk = make_disk(tmp_path / "disk")
+    release.crash(symd)
+    [bare] = elsewhere(symd.ctl("export").stdout)
+    job.mkdir()
+    (job / "bare.jsonl").write_text(lines_of(
+        {**bare, "id": id_of(number), "received": f"2020-01-01T00:00:00.{number:06}Z"}
+        for number in range(300)))
+    shutil.copytree(release.root, job / "debug")
+    shutil.copy(preload(compiled, "stop_nth"), job / "stopper.so")
+    outcome = boot(RESOLVE.format(build=BUILD, root="/job/debug", stopper="/job/stopper.so"), job,
+                   disk=disk)
+    assert outcome.status is None, outcome.output
+    assert boot(LOOK.format(build=BUILD), job, disk=disk).status == 0
+    for store, least in ("done", 20), ("halfway", 1):
+        entries, reports = (parse((job / f"{store}.{end}").read_text()) for end in ("list", "json"))
+        assert len(entries) == 300 and [(each["id"], each["signature"]) for each in entries] == [
+            (each["id"], each["signature"]) for each in reports]
+        named = sum(entry["function"] == "book" for entry in entries)
+        assert least <= named == (job / f"{store}.text").read_text().count(" in book /") < 300
