@@ -34,7 +34,7 @@ void report_clean_title(struct report *report)
     /* Behind the padding there may be the end of the arguments that the title did not cover. */
     if (has_title && kept > 1 && !*process->arguments[1])
         kept = 1;
-    if (has_title ? kept == 1 : process->argument_count - kept >= PADDING_LEAST)
+    if ((has_title && kept == 1) || process->argument_count - kept >= PADDING_LEAST)
         process->argument_count = kept;
     const char *first = *process->arguments;
     size_t size = strlen(first);

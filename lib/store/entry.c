@@ -3,9 +3,15 @@
 #include <errno.h>
 #include <limits.h>
 
+#include "lib/base/file.h"
 #include "lib/base/hex.h"
 #include "lib/base/secrets.h"
 #include "lib/report/plain_name.h"
+
+enum {
+    THREAD_NAME_MAX = 15, /* the kernel cuts a longer one */
+    SCRIPT_PLACE_MAX = 2,
+};
 
 const char *const catalog_field_names[CATALOG_FIELD_COUNT] = {
     "id",       "signature", "run",   "kind",    "tool", "program",    "title",   "function",
@@ -54,8 +60,27 @@ static void describe_position(struct buffer *out, const struct report *report)
     }
 }
 
-static const char *started_as(const struct report_process *process)
+/* For a script, the kernel puts the interpreter and perhaps an option first, and names the main
+ * thread after the script. NULL for another process. */
+static const char *find_script(const struct report *report)
 {
+    const struct report_process *process = &report->process;
+    const char *name = "";
+    for (size_t i = 0; i < report->thread_count; i++)
+        if (report->threads[i].id == process->pid)
+            name = report->threads[i].name;
+    for (size_t i = 0; *name && i < process->argument_count && i <= SCRIPT_PLACE_MAX; i++)
+        if (strncmp(file_base_name(process->arguments[i]), name, THREAD_NAME_MAX) == 0)
+            return i ? process->arguments[i] : NULL;
+    return NULL;
+}
+
+static const char *started_as(const struct report *report)
+{
+    const struct report_process *process = &report->process;
+    const char *script = find_script(report);
+    if (script)
+        return script;
     if (!process->argument_count || strcmp(*process->arguments, process->program) == 0)
         return "";
     return *process->arguments;
@@ -85,7 +110,7 @@ int catalog_entry_describe(struct catalog_entry *entry, const struct report *rep
         .fields[CATALOG_INPUT] = report->input,
         .fields[CATALOG_RELEASE] = report->release,
         .fields[CATALOG_HOST] = report->host,
-        .fields[CATALOG_STARTED_AS] = started_as(&report->process),
+        .fields[CATALOG_STARTED_AS] = started_as(report),
         .fields[CATALOG_FORMERLY] = report->formerly,
     };
     return catalog_entry_keep(entry, memory) ?: position.failed ? -ENOMEM : 0;

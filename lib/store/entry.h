@@ -18,7 +18,7 @@ enum catalog_field {
     /* A catalog of version 2 has only the fields above. */
     CATALOG_RELEASE,
     CATALOG_HOST,
-    CATALOG_STARTED_AS, /* the first word of the command line, unless that is the program's path */
+    CATALOG_STARTED_AS, /* a script, or the command's first word unless that is the program */
     CATALOG_FORMERLY,
     CATALOG_FIELD_COUNT,
 };

@@ -73,6 +73,11 @@ def test_a_program_is_found_by_the_name_that_it_was_started_under(symd, tmp_path
     assert [len(symd.list("--program", name)) for name in names] == [1, 1, 1, 1, 0]
     symd.ctl("prune", "--program", "box-office")
     assert not symd.list()
+    script = tmp_path / "close-the-books-at-night.sh"
+    script.write_text("#!/bin/sh -u\nulimit -c 0; kill -SEGV $$\n")
+    script.chmod(0o755)
+    symd.ctl("run", "--", script, check=False)
+    assert len(symd.list("--program", script.name)) == 1
 
 
 def test_a_title_loses_its_padding_and_empty_arguments_stay(daemon):
@@ -83,6 +88,7 @@ def test_a_title_loses_its_padding_and_empty_arguments_stay(daemon):
         assert stored(*words) == ["shop: worker"]
     assert len(daemon.list("--program", "shop")) == 3
     assert stored("worker", *[""] * 30) == ["worker"]
+    assert stored("shop: worker", "3", *[""] * 30) == ["shop: worker", "3"]
     for words in (["./shop-1", ""], ["shop", "", "-x", "", ""], ["/my files/shop", " "]):
         assert stored(*words) == words
 

@@ -48,9 +48,12 @@ static void add_label(struct buffer *labels, const char *name, const char *value
 {
     buffer_printf(labels, "%s%s=\"", labels->size ? "," : "", name);
     for (const char *at = value; *at; at++) {
-        if (strchr("\\\"\n", *at))
-            buffer_add_char(labels, '\\');
-        buffer_add_char(labels, *at == '\n' ? 'n' : *at);
+        if (*at == '\n')
+            buffer_add_text(labels, "\\n");
+        else if (*at == '\\' || *at == '"')
+            buffer_printf(labels, "\\%c", *at);
+        else
+            buffer_add_char(labels, *at);
     }
     buffer_add_char(labels, '"');
 }
