@@ -1,5 +1,6 @@
 #include "daemon/indexer/module.h"
 
+#include "daemon/indexer/elf/package_note.h"
 #include "daemon/indexer/elf/relocation.h"
 #include "lib/base/file.h"
 
@@ -90,6 +91,7 @@ struct module *module_open(const struct build_request *request, int fd)
         return module;
     open_debug_info(module);
     read_comments(module);
+    module->info.package = package_note_find(&module->image);
     image_get_load_span(&module->image, &module->info.load_start, &module->info.load_end);
     GElf_Phdr code = image_only_code_segment(&module->image);
     module->info.code_start = code.p_vaddr;

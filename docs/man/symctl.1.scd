@@ -519,7 +519,7 @@ Each option can be given once. A report must fit all of them.
 
 *--release* _pattern_
 	Of this release: the process's *SYMD_RELEASE*, or else the version in the
-	package note of its program.
+	package note of its program, or of your own library at the top of the stack.
 
 *--host* _pattern_
 	From this host.
@@ -540,8 +540,8 @@ and of a run. The others are these.
 *list*, *watch*
 	id, received, signature, run, kind, tool, program, title, function, position,
 	test, input, release, host, started_as and formerly. function and position are
-	those of the top frame of your own code. started_as is the first word of the
-	command line, unless that is the program's path.
+	those of the top frame of your own code. started_as is a script's path, or the
+	first word of the command line unless that is the program's path.
 
 *groups*
 	signature, count, total, first_seen, last_seen, program_count, tests, input

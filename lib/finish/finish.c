@@ -7,6 +7,7 @@
 #include "lib/log/report_log.h"
 #include "lib/report/json.h"
 #include "lib/report/mask.h"
+#include "lib/report/package.h"
 #include "lib/report/reproduce.h"
 #include "lib/report/resolve.h"
 #include "lib/report/retitled.h"
@@ -31,6 +32,7 @@ int report_identify(struct report *report, struct cache *cache)
         return error;
     report->has_derived_test |= !*report->test;
     report_name_test(report);
+    report_take_package_release(report);
     return report_check(report);
 }
 

@@ -20,7 +20,7 @@
 enum {
     INDEX_MAGIC_SIZE = 8,
     /* Raise it when the layout changes, and when the indexer would give other answers. */
-    INDEX_VERSION = 13,
+    INDEX_VERSION = 14,
     INDEX_PAGE_SIZE = 4096,
     INDEX_CHECKSUM_SIZE = 8,
     INDEX_COLUMNS_MAX = 10,
@@ -71,6 +71,7 @@ enum {
     INFO_PROBLEM,
     INFO_UNIT_PROBLEMS,
     INFO_SHARE,
+    INFO_PACKAGE,
     INFO_COUNT,
 };
 

@@ -124,6 +124,7 @@ static bool read_info(struct index *index)
         .code_offset = fields[INFO_CODE_OFFSET],
         .problem = string_at(index, fields[INFO_PROBLEM]),
         .unit_problems = string_at(index, fields[INFO_UNIT_PROBLEMS]),
+        .package = string_at(index, fields[INFO_PACKAGE]),
         .share = (uint16_t)fields[INFO_SHARE],
     };
     return !index->damaged;

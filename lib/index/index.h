@@ -91,6 +91,7 @@ struct index_info {
     /* Why names or lines are missing, in one line with no path of the module itself, or NULL. The
      * first is about all of the module, and the second sums up the flaws of the units read. */
     const char *problem, *unit_problems;
+    const char *package; /* the JSON of its package note, or NULL */
     /* 0 for a whole index. For a partial one, what it cost, where the whole costs
      * INDEX_WHOLE_SHARE. */
     uint16_t share;

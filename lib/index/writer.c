@@ -182,6 +182,7 @@ static void add_info(struct index_writer *writer, const struct index_info *info)
         [INFO_SHARE] = info->share,
     };
     fields[INFO_BUILD_ID] = add_build_id(writer, &info->build_id);
+    fields[INFO_PACKAGE] = index_writer_add_string(writer, info->package);
     fields[INFO_PROBLEM] = index_writer_add_string(writer, info->problem);
     fields[INFO_UNIT_PROBLEMS] = index_writer_add_string(writer, info->unit_problems);
     for (size_t i = 0; i < INFO_COUNT; i++)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 
 from bug_programs import configure, groups
-from fleet import Release, lines_of
+from fleet import Release, elsewhere, lines_of
 from harness import SYMCTL, Symd, wait_until
 from stores import export_of, fill, id_of
 
@@ -63,6 +63,20 @@ def test_a_release_is_remembered_when_its_reports_are_forgotten(symd):
     assert symd.query("SELECT count FROM history WHERE release = '1.3'") == [(2,)]
     store(symd, (1, "1.4", "a"), first=20)
     assert groups(symd, "--group", "v1-0000000000000001")[0]["releases"] == ["1.3", "1.4"]
+
+
+def test_the_package_note_gives_the_release_that_the_process_does_not(symd, tmp_path):
+    note = json.dumps({"type": "deb", "name": "tickets", "version": "1.4-2"})
+    release = Release(tmp_path / "1.4", "1.4", "-Xlinker", f"--package-metadata={note}")
+    release.crash(symd)
+    release.crash(symd, env={"SYMD_RELEASE": ""})
+    assert [entry["release"] for entry in symd.list()] == ["1.4", "1.4-2"]
+
+    other = Symd(tmp_path / "other")
+    [report] = elsewhere(symd.ctl("export", "--release", "1.4").stdout)
+    other.ctl("import", "-", input=lines_of([{**report, "release": ""}]),
+              env={"SYMD_DEBUG_DIRS": str(release.root)})
+    assert other.show()["release"] == "1.4-2"
 
 
 def test_a_program_is_found_by_the_name_that_it_was_started_under(symd, tmp_path):
