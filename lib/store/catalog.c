@@ -330,8 +330,8 @@ static void add_to_tally(struct database *database, const struct catalog_entry *
     static const char *const steps[] = {
         "UPDATE tallies SET count = count + 1 WHERE program = ?1 AND kind = ?2",
         "INSERT INTO tallies SELECT ?1, ?2, 1 WHERE (SELECT count(*) FROM tallies) < ?3",
-        "INSERT INTO tallies VALUES('(other)', '(other)', 1) ON CONFLICT DO UPDATE SET count = "
-        "count + 1"};
+        ("INSERT INTO tallies VALUES('(other)', '(other)', 1)"
+         " ON CONFLICT DO UPDATE SET count = count + 1")};
     for (size_t i = 0; i < COUNT_OF(steps); i++)
         if (database_run(database, steps[i], values, COUNT_OF(values)) != 0)
             return;

@@ -76,7 +76,7 @@ def test_a_row_for_each_bug(daemon, stored):
         "signature": first["signature"], "count": 3, "first_seen": first["received"],
         "last_seen": latest["received"], "program": "/opt/north/app", "program_count": 1,
         "kind": "overrun", "tool": "", "title": "a overrun", "function": "", "position": "",
-        "latest": latest["id"], "total": 3, "tests": [], "input": ""}]
+        "latest": latest["id"], "total": 3, "tests": [], "input": "", "releases": [], "hosts": []}]
     rows = daemon.ctl("groups").stdout.splitlines()
     assert len(rows) == 3 and rows[0].split() == [
         first["signature"], "3", first["received"][:19] + "Z", latest["received"][:19] + "Z",
@@ -273,5 +273,5 @@ def test_names_come_later_or_elsewhere(symd, compiled, tmp_path, flags):
     symd.ctl("submit", "-", input=symd.ctl("show", "--format", "raw").stdout, env=there)
     carried = json.loads(symd.ctl("show", "-fjson", env=there).stdout)
     assert (top(carried), carried["signature_v1"]) == (expected, after["signature_v1"])
-    # Without the module, nothing says that the source is the one that it was built from.
-    assert carried["signature"] not in (before["signature"], after["signature"])
+    # Without the module, the statement is found by its place in its function.
+    assert carried["signature"] == after["signature"] != before["signature"]
