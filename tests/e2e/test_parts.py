@@ -151,6 +151,22 @@ def test_functions_that_overlap_in_part(symd, tmp_path):
 
 
 @pytest.mark.sanitized
+def test_a_table_of_symbols_that_is_read_in_slices(symd, tmp_path):
+    """All are local to one file, whose name comes before the first. Every third has no size."""
+    count = 50_000
+    (tmp_path / "many.s").write_text('.file "many.c"\n' + "".join(
+        f".type f{n}, @function; f{n}: .zero 8; .size f{n}, {8 if n % 3 else 0}\n"
+        for n in range(count)))
+    module = tmp_path / "many.so"
+    run("gcc", "-shared", "-nostdlib", tmp_path / "many.s", "-o", module)
+    start, numbers = symbol_address(module, "f0"), [1, count // 2 - 2, count // 2 + 2, count - 1]
+    answers = symd.run(SYMBOLIZER, "-e", module, *(start + 8 * n + 7 for n in numbers)).stdout
+    assert answers == "".join(f"f{n}\nmany.c:0:0\n\n" for n in numbers)
+    assert not is_whole(symd, module)
+    assert_parts_agree(module)
+
+
+@pytest.mark.sanitized
 def test_a_report_has_the_same_bytes_from_parts_and_from_the_whole(daemon, ladder):
     """That goes for the problem too: the missing file matters only to a report that is in it."""
     (ladder.path.parent / "rung2.dwo").unlink()
