@@ -3,16 +3,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import programs
-from answers import GIMLI, LLVM, check_agreement
+from answers import GIMLI, check_agreement
 from inputs import Input, megabytes, sample_addresses, sample_stack, unstripped
 from model import SYMD, Bench, Measurement, Quantity, Target, memories, times
 from peers import as_requests, on_empty_cache, symbolizers
 
 STACKS, MANY = 5, 2000
+SPLIT = "C++ with split DWARF"
 
 
 def better_peer(values: Mapping[str, float]) -> str:
-    return min(GIMLI, LLVM, key=lambda peer: values[peer])
+    return min(values.keys() - {SYMD}, key=lambda peer: values[peer])
 
 
 def ratio(values: Mapping[str, float]) -> float:
@@ -25,6 +26,8 @@ def measure(bench: Bench, work: str, name: str, subject: Input, samples: Sequenc
     runs = []
     for addresses in samples:
         commands = symbolizers(bench, subject, as_requests(addresses))
+        if name == SPLIT:
+            del commands[GIMLI]  # which stops with an error there
         runs.append(bench.compare(on_empty_cache(bench, commands)))
         check_agreement(runs[-1])
     for quantity, values, limit in ((Quantity.TIME, times, time_limit),
@@ -45,7 +48,7 @@ def first_stack(bench: Bench) -> Iterator[Measurement]:
     subjects = [(f"{name}, {'with' if aranges else 'without'} aranges",
                  just_linked(bench, name, aranges), 0.15)
                 for name in ("ceph-osd", "librados") for aranges in (True, False)]
-    subjects += [("C++ with split DWARF", unstripped(programs.split_program(folder)), 0.15),
+    subjects += [(SPLIT, unstripped(programs.split_program(folder)), 0.15),
                  ("Rust", unstripped(programs.rust_program(folder)), 0.15),
                  ("python3.11d", bench.input("python3.11d"), 0.4),
                  ("glibc, compressed", bench.input("glibc"), 0.35),

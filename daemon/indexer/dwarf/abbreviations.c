@@ -238,8 +238,8 @@ static void list_strides(struct abbreviations *table)
     for (size_t i = 0; i < table->sorted.count && table->sorted.items[i].code < 0x80; i++) {
         const struct abbreviation *entry = &table->sorted.items[i];
         if (!entry->skip.step_count && entry->jump == JUMP_NEVER)
-            table->strides[entry->code] =
-                (struct stride){(uint16_t)(1 + entry->skip.tail), entry->has_children, entry->role};
+            table->strides[entry->code] = (struct stride){(uint16_t)(1 + entry->skip.tail),
+                                                          (int8_t)entry->has_children, entry->role};
     }
 }
 

@@ -41,7 +41,7 @@ static inline struct stride pass_by_plan(struct cursor *cursor, const struct uni
     }
     skip_values(cursor, unit->abbreviations, &abbreviation->skip, unit->format);
     if (abbreviation->jump < first_jump)
-        return (struct stride){0, abbreviation->has_children, abbreviation->role};
+        return (struct stride){0, (int8_t)abbreviation->has_children, abbreviation->role};
     jump_to_sibling(cursor, unit);
     return (struct stride){0};
 }
