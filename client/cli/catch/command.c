@@ -259,9 +259,10 @@ static int run(const struct action *action)
     AUTO_CLOSE int lock = -1;
     if (action->changes_settings && (lock = lock_settings()) < 0)
         return lock;
-    struct kernel kernel = {.settings = {[PIPE_LIMIT] = {"kernel", "core_pipe_limit"},
-                                         [PATTERN] = {"kernel", "core_pattern"},
-                                         [SUID_DUMPABLE] = {"fs", "suid_dumpable"}}};
+    struct kernel kernel = {
+        .settings = {[PIPE_LIMIT] = {.folder = "kernel", .name = "core_pipe_limit"},
+                     [PATTERN] = {.folder = "kernel", .name = "core_pattern"},
+                     [SUID_DUMPABLE] = {.folder = "fs", .name = "suid_dumpable"}}};
     int error = read_settings(&kernel);
     if (error == 0)
         error = action->run(&kernel);
