@@ -103,7 +103,9 @@ static int become_reporter(const struct crash *crash, int head, int hold)
     /* With that capability, the walker of root's reporter gives up uid 0. */
     if ((error = account_become_keeping(owner, owner ? 0 : 1U << CAP_SETUID)) < 0)
         return error;
-    execle(buffer_text(&program), buffer_text(&program), CAUGHT_OPTION, NULL, (char *[]){NULL});
+    /* A spooled report loses its open files, so a slow daemon gets longer than usual. */
+    char *variables[] = {"SYMD_DEADLINE_MS=8000", NULL};
+    execle(buffer_text(&program), buffer_text(&program), CAUGHT_OPTION, NULL, variables);
     return log_error(negative_errno(), "cannot run %s as uid %u", buffer_text(&program), owner);
 }
 

@@ -55,7 +55,8 @@ def crash(*command, status=-signal.SIGSEGV, **options):
 
 
 def ctl(uid, *arguments):
-    output = run(SYMCTL, *arguments, "--format=json", **as_user(uid)).stdout
+    env = {**CLEAN_ENV, "SYMD_DEADLINE_MS": "30000"}
+    output = run(SYMCTL, *arguments, "--format=json", env=env, **as_user(uid)).stdout
     return [json.loads(line) for line in output.splitlines()]
 
 

@@ -26,6 +26,7 @@ cp -r /job/stage/usr/local /usr
 rm -rf /etc/systemd/system/* /.dockerenv /etc/fstab /var/log/journal
 systemd-machine-id-setup
 systemd-sysusers systemd-coredump.conf
+systemd-tmpfiles --create symd.conf
 systemctl --root=/ -q mask ldconfig.service systemd-tmpfiles-{setup.service,clean.timer} \\
     systemd-{firstboot,sysusers,journal-catalog-update,binfmt}.service
 systemctl --root=/ -q enable symd.socket symd.service symd-catch.service
