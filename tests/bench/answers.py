@@ -27,7 +27,9 @@ def whole(places: list[str]) -> list[str]:
 
 
 def innermost_line(places: list[str]) -> list[str]:
-    return re.findall(r":([1-9]\d*)", places[0])[:1] if places else []
+    """Line 0 is no line, whatever its column."""
+    lines = re.findall(r":(\d+)", places[0])[:1] if places else []
+    return [line for line in lines if line != "0"]
 
 
 def check_agreement(costs: Mapping[str, Cost]) -> str:
