@@ -172,8 +172,9 @@ class TestWithSystemd:
         self.wait_for_coredumpctl(sort())
 
     def test_the_core_of_a_unit_is_whole(self, folder):
-        run("systemd-run", "--unit=shop", "--wait", "--uid=bob", VICTIM, "fault", "8", check=False)
-        [report] = [each for each in stored(BOB) if notes(each).get("unit") == "shop.service"]
+        run("systemd-run", "--unit=shop", "--uid=bob", VICTIM, "fault", "8")
+        [report] = wait_until(lambda: [each for each in stored(BOB)
+                                       if notes(each).get("unit") == "shop.service"], "the report")
         self.wait_for_coredumpctl(report["process"]["pid"])
         run("coredumpctl", "dump", report["process"]["pid"], "-o", folder / "core")
         assert is_whole(folder / "core")
@@ -226,7 +227,9 @@ class TestAlone:
         ("trap", signal.SIGTRAP, 2), ("sys", signal.SIGSYS, 2), ("crowd", signal.SIGSEGV, 301),
         ("orphan", signal.SIGSEGV, 2), ("deleted", signal.SIGSEGV, 2)])
     def test_other_ways_to_die(self, way, number, threads, folder):
-        program = shutil.copy(STATIC, folder)
+        # On the machine's root, which is an overlay, a deleted program gets no names.
+        program = shutil.copy(STATIC, "/dev/shm")
+        os.chown(program, BOB, BOB)
         [report] = reports_of(crash(program, way, uid=BOB, status=-number, cwd=folder), BOB)
         assert notes(report)["signal"] == number.name and len(report["stacks"]) == threads
         assert {"bystand", "outlive" if way == "orphan" else "main"} <= functions(report)
