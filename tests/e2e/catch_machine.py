@@ -32,8 +32,8 @@ systemctl --root=/ -q mask ldconfig.service systemd-tmpfiles-{setup.service,clea
 systemctl --root=/ -q enable symd.socket symd.service symd-catch.service
 cat >/etc/systemd/system/job.service <<'END'
 [Unit]
-Wants=symd.service
-After=symd.service
+Wants=symd.service systemd-coredump.socket
+After=symd.service systemd-coredump.socket
 [Service]
 ExecStart=/bin/bash /run/first
 END
