@@ -40,7 +40,7 @@ def remove(spent: Path) -> None:
     print(f"Done. Removing {spent}, which is safe to interrupt.", file=sys.stderr)
     with ThreadPoolExecutor(16) as pool:
         list(pool.map(lambda path: shutil.rmtree(path, ignore_errors=True),
-                      spent.glob("**/reports/*")))
+                      list(spent.glob("**/reports/*"))))
     shutil.rmtree(spent)
 
 
