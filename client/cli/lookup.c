@@ -150,10 +150,11 @@ static int print_json(const struct lookup *lookup, const struct finding *found)
     int failed = 0;
     for (size_t i = 0; i < found->frame_count; i++) {
         const struct source_frame *frame = &found->frames[i];
+        json_t *function_line = frame->function_line ? json_integer(frame->function_line) : NULL;
         failed |= json_array_append_new(
-            source, json_pack("{so so sI sI}", "function", json_name(lookup, frame->function),
+            source, json_pack("{so so sI sI so*}", "function", json_name(lookup, frame->function),
                               "file", json_text(frame->file ?: ""), "line", (json_int_t)frame->line,
-                              "column", (json_int_t)frame->column));
+                              "column", (json_int_t)frame->column, "function_line", function_line));
     }
     const struct source_variable *variable = &found->variable;
     if (variable->name)

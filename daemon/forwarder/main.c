@@ -23,7 +23,9 @@ static const char help[] =
 
 int main(int argc, char **argv)
 {
-    argp_program_version = "symd-forwarder (symd) " SYMD_VERSION;
+    bool is_symctl = strcmp(program_invocation_short_name, "symctl forward") == 0;
+    argp_program_version =
+        is_symctl ? "symctl (symd) " SYMD_VERSION : "symd-forwarder (symd) " SYMD_VERSION;
     argp_err_exit_status = EXIT_USAGE;
     if (!file_reserve_standard_streams())
         return EXIT_FAILURE;
