@@ -54,9 +54,10 @@ static bool has_unread_report(const struct store *store, const struct chosen_run
     time_t since = runs->count ? (time_t)(runs->records[0]->started / MICROSECONDS_PER_SECOND) : 0;
     AUTO_DIRECTORY DIR *entries = NULL;
     file_list_directory(store->directory, STORE_SET_ASIDE_NAME, &entries);
-    for (const struct dirent *entry; entries && (entry = readdir(entries));) {
+    int folder = entries ? dirfd(entries) : -1;
+    for (const struct dirent *entry; folder >= 0 && (entry = readdir(entries));) {
         struct stat status;
-        if (fstatat(dirfd(entries), entry->d_name, &status, 0) == 0 && S_ISREG(status.st_mode) &&
+        if (fstatat(folder, entry->d_name, &status, 0) == 0 && S_ISREG(status.st_mode) &&
             status.st_mtime >= since) {
             log_message("a report could not be read. Remove " STORE_SET_ASIDE_NAME
                         "/%s from the store to go on without it",
