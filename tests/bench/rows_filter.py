@@ -2,10 +2,12 @@
 import random
 import re
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from inputs import output_of, sample_addresses
+import programs
+from inputs import output_of
 from model import SYMD, Bench, Command, Measurement, Quantity, Target, times
 
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
@@ -53,6 +55,28 @@ def beside_addr2line(bench: Bench, work: str, subject: str, log: Path) -> Measur
     return Measurement(work, subject, Quantity.TIME, times(costs), [Target("addr2line", 0.1)])
 
 
+def sample_traces(module: Path) -> Iterator[list[int]]:
+    """Chains of the module's direct calls. The filter gives no names to addresses that could not
+    be a stack."""
+    callers = defaultdict(list)
+    function, called = 0, None
+    code = output_of("objdump", "--disassemble", "--no-show-raw-insn", "--section=.text", module)
+    for start, address, target in re.findall(
+            r"(?m)^(\w+) <.*>:$|^ *(\w+):\t(?:call +(\w+) <)?", code):
+        if start:
+            function, called = int(start, 16), None
+            continue
+        if called is not None:
+            callers[called].append((function, int(address, 16)))
+        called = int(target, 16) if target else None
+    generator, calls = random.Random(1), [call for each in callers.values() for call in each]
+    for _ in range(TRACES):
+        chain = [generator.choice(calls)]
+        while len(chain) < DEPTH and callers[chain[-1][0]]:
+            chain.append(generator.choice(callers[chain[-1][0]]))
+        yield [address for _, address in chain]
+
+
 def many_traces(bench: Bench) -> Iterator[Measurement]:
     symctl, work = bench.build / "bin/symctl", f"A log of {TRACES:,} traces, empty cache"
     program, log = bench.scratch / "freed", bench.scratch / "log"
@@ -72,14 +96,13 @@ def many_traces(bench: Bench) -> Iterator[Measurement]:
     output_of("gcc", "-g", "-O1", "-w", "-o", program, FIXTURES / "filter/traces.c")
     log.write_text(output_of(program, "fd") * TRACES)
     yield beside_addr2line(bench, work, "glibc, the same trace of a small program", log)
-    for subject in bench.inputs:
-        if subject.name in ("python3.11d", "librados"):
-            log.write_text("".join(
-                f"{subject.debug_file}(+{address + 1:#x}) [{BIAS + address + 1:#x}]\n"
-                + "\n" * (number % DEPTH == DEPTH - 1) for number, address
-                in enumerate(sample_addresses(subject.debug_file, TRACES * DEPTH))))
-            yield beside_addr2line(bench, work, f"glibc, {DEPTH} frames each in {subject.name}",
-                                   log)
+    modules = {"python3.11d": bench.input("python3.11d").debug_file,
+               "librados": programs.uncompressed(bench.inputs_folder, "librados", True)}
+    for name, module in modules.items():
+        log.write_text("".join(
+            "".join(f"{module}(+{address:#x}) [{BIAS + address:#x}]\n" for address in trace) + "\n"
+            for trace in sample_traces(module)))
+        yield beside_addr2line(bench, work, f"glibc, up to {DEPTH} frames each in {name}", log)
 
 
 BENCHMARKS = {"plain-log": plain_log, "traces": many_traces}
