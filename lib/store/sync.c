@@ -64,6 +64,8 @@ int sync_in_threads(int directory, const struct buffer *paths,
 {
     if (paths->failed)
         return -ENOMEM;
+    if (!paths->size)
+        return 0;
     const char *end = paths->data + paths->size;
     struct work work = {directory, step, PTHREAD_MUTEX_INITIALIZER, paths->data, end, 0};
     pthread_attr_t attributes;
