@@ -1,6 +1,5 @@
 #include "daemon/server/indexing.h"
 
-#include "daemon/server/publisher.h"
 #include "daemon/server/state.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
@@ -139,11 +138,9 @@ static void start_job(struct server *server, struct indexing_job *job)
     job->started = clock_monotonic();
     TAILQ_INSERT_TAIL(&job->lane->running, job, link);
     job->lane->running_count++;
-    /* A private daemon opens its catalog only on need. A report is likely to follow the first job,
-     * so the wait for the indexer is the time for that. */
-    if (server->is_private && !server->indexing->has_started_job)
-        publisher_apply_retention(server->publisher, &server->settings);
-    server->indexing->has_started_job = true;
+    if (server->on_first_job)
+        server->on_first_job(server);
+    server->on_first_job = NULL;
 }
 
 static bool should_wait(struct server *server, struct indexing_lane *lane)

@@ -48,7 +48,6 @@ struct indexing {
     struct indexing_lane lanes[LANE_COUNT];
     uint64_t descriptors;
     ev_timer starter;
-    bool has_started_job;
 };
 
 void indexing_init(struct server *server);

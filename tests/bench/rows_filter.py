@@ -58,7 +58,7 @@ def beside_addr2line(bench: Bench, work: str, subject: str, log: Path) -> Measur
 def sample_traces(module: Path) -> Iterator[list[int]]:
     """Chains of the module's direct calls. The filter gives no names to addresses that could not
     be a stack."""
-    callers = defaultdict(list)
+    callers: dict[int, list[tuple[int, int]]] = defaultdict(list)
     function, called = 0, None
     code = output_of("objdump", "--disassemble", "--no-show-raw-insn", "--section=.text", module)
     for start, address, target in re.findall(
