@@ -73,7 +73,9 @@ static bool add_failed_check(const struct report *report, struct buffer *out)
     return kept > start;
 }
 
-/* Once an exception is thrown again, its words are all that is left of where it came from. */
+/* Once the stack has left the first throw, an exception's words are all that is left of where it
+ * came from. The function that throws again cannot tell this: a stripped libstdc++ may not name it.
+ */
 static void add_exception(const struct report *report, struct buffer *out)
 {
     const char *type = report_find_note(report, "exception");
@@ -81,7 +83,7 @@ static void add_exception(const struct report *report, struct buffer *out)
     if (!type)
         return;
     buffer_printf(out, "exception %s\n", type);
-    if (words && report->top.stack && comes_through(report, report->top.stack, "rethrow")) {
+    if (words && report->top.stack && !comes_through(report, report->top.stack, "__cxa_throw")) {
         signature_add_masked(words, true, out);
         buffer_add_char(out, '\n');
     }

@@ -286,7 +286,10 @@ def test_a_program_in_its_own_namespaces_lends_its_files(symd, compiled, tmp_pat
 def test_a_start_makes_at_most_18_system_calls(symd, plain, compiled, tmp_path):
     def count(*options):
         symd.ctl("run", "--", "strace", "-o", tmp_path / "trace", *options, plain)
-        return len((tmp_path / "trace").read_text().splitlines())
+        # From 2.41 on, glibc's own sigaction blocks all signals while it sets that of SIGABRT.
+        trace = re.sub(r"rt_sigprocmask.*\n(rt_sigaction\(SIGABRT.*\n)rt_sigprocmask.*\n", r"\1",
+                       (tmp_path / "trace").read_text())
+        return len(trace.splitlines())
     empty = compiled("empty.so", "gcc", "-shared", "-xc", "/dev/null")
     assert 0 < count() - count("-E", f"LD_PRELOAD={empty}", "-E", "SYMD_RUN_FOLDER=") <= 18
 

@@ -157,7 +157,9 @@ def test_interrupted_stack_leaves_nothing_behind(symd, threads, tmp_path, ending
     (tmp_path / "tmp").mkdir()
     with hanging(threads, "unstoppable") as process:
         def end_in_the_act():
-            with subprocess.Popen([SYMCTL, "stack", str(process.pid)], stdout=subprocess.DEVNULL,
+            # A shell starts a background job, as these tests may be, with SIGINT ignored.
+            with subprocess.Popen(["env", "--default-signal", SYMCTL, "stack", str(process.pid)],
+                                  stdout=subprocess.DEVNULL,
                                   env={**symd.env, "TMPDIR": str(tmp_path / "tmp")}) as symctl:
                 while symctl.poll() is None and "t" not in statuses(process.pid, "State"):
                     pass
