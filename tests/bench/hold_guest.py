@@ -44,7 +44,7 @@ def main() -> None:
                 times.setdefault(tool, []).append(crash(megabytes, limit))
                 print(f"{tool}, {megabytes} MB: {times[tool][-1]:.3f} s", flush=True)
                 output_of("symctl", "catch", "off")
-    named = [line for line in output_of("symctl", "list").splitlines() if "victim.c" in line]
+    named = [line for line in output_of("symctl", "list").splitlines() if "in fault" in line]
     cores = json.loads(output_of("coredumpctl", "list", "--json=short", "victim"))
     assert len(named) == len(cores) == ROUNDS * len(sizes)
     Path("/job/times").write_text(json.dumps(list(sizes.values())))
