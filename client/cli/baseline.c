@@ -3,6 +3,7 @@
 
 #include "client/cli/common/command.h"
 #include "client/cli/stored/chosen_runs.h"
+#include "client/cli/stored/review.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/json.h"
@@ -18,8 +19,7 @@ static const char help[] =
 
 struct rewrite {
     bool adds, drops_fixed;
-    struct baseline *baseline;
-    const struct grouping *seen[2]; /* the stored bugs, and the pruned ones */
+    struct review *review;
     struct buffer out;
     struct table written; /* signatures that lines have been given */
     const char *line_ending;
@@ -29,13 +29,7 @@ struct rewrite {
 
 static const struct group *find_seen(const struct rewrite *rewrite, const char *signature)
 {
-    for (size_t i = 0; i < COUNT_OF(rewrite->seen); i++) {
-        const struct group *group =
-            table_get(&rewrite->seen[i]->by_signature, signature, strlen(signature));
-        if (group && group->seen)
-            return group;
-    }
-    return NULL;
+    return chosen_runs_find_bug(&rewrite->review->runs, &rewrite->review->bugs, signature);
 }
 
 static bool is_fixed(const struct rewrite *rewrite, const char *signature)
@@ -46,12 +40,11 @@ static bool is_fixed(const struct rewrite *rewrite, const char *signature)
 /* Whether the signature still needs a line. From then on it does not. */
 static bool claim_line(struct rewrite *rewrite, const char *signature)
 {
-    size_t size = strlen(signature);
-    if (table_get(&rewrite->baseline->bugs, signature, size) ||
-        table_get(&rewrite->written, signature, size))
-        return false;
-    rewrite->out.failed |= table_put(&rewrite->written, signature, size, rewrite) < 0;
-    return true;
+    struct baseline *baseline = &rewrite->review->baseline;
+    bool is_new = !table_get_text(&baseline->bugs, signature) &&
+                  table_add_text(&rewrite->written, &baseline->arena, signature);
+    rewrite->out.failed |= baseline->arena.failed;
+    return is_new;
 }
 
 /* A row has nothing that changes from run to run, such as a count or a time. */
@@ -67,9 +60,7 @@ static void add_row(struct rewrite *rewrite, const char *signature)
     if (rewrite->is_json) {
         AUTO_JSON json_t *row =
             json_pack("{ss ss}", "signature", signature, "bug", buffer_text(&headline));
-        AUTO_FREE char *text = json_dumps(row, JSON_COMPACT);
-        buffer_add_text(out, text ? text : "");
-        out->failed |= !text;
+        json_add_dumped(out, row, JSON_COMPACT);
     } else {
         buffer_printf(out, "%s%s%s", signature, group ? "  " : "", buffer_text(&headline));
     }
@@ -118,7 +109,8 @@ static void upgrade_line(struct rewrite *rewrite, struct span line, const struct
 
 static void rewrite_lines(struct rewrite *rewrite)
 {
-    const struct baseline *baseline = rewrite->baseline;
+    const struct baseline *baseline = &rewrite->review->baseline;
+    const struct grouping *bugs = &rewrite->review->bugs;
     rewrite->line_ending = span_find(buffer_span(&baseline->text), "\r\n") ? "\r\n" : "\n";
     for (const struct baseline_line *line = baseline->lines; line; line = line->next) {
         struct span text = line->text;
@@ -137,13 +129,10 @@ static void rewrite_lines(struct rewrite *rewrite)
             rewrite->left_old += span_starts(span_of(line->bug->signature), SIGNATURE_V1);
         }
     }
-    for (size_t i = 0; rewrite->adds && i < COUNT_OF(rewrite->seen); i++) {
-        for (size_t j = 0; j < rewrite->seen[i]->count; j++) {
-            const char *signature = rewrite->seen[i]->groups[j]->signature;
-            if (!baseline_has(baseline, signature)) {
-                add_row(rewrite, signature);
-                rewrite->added++;
-            }
+    for (size_t i = 0; rewrite->adds && i < bugs->count; i++) {
+        if (!baseline_has(baseline, bugs->groups[i]->signature)) {
+            add_row(rewrite, bugs->groups[i]->signature);
+            rewrite->added++;
         }
     }
 }
@@ -199,24 +188,22 @@ static int load(struct baseline *baseline, const char *path, bool adds, bool *ex
 }
 
 /* Why a bug that was not seen may still be there, or NULL. */
-static const char *find_doubt(const struct chosen_runs *runs, const struct grouping *stored,
-                              bool has_all)
+static const char *find_doubt(const struct review *review)
 {
-    if (!has_all)
+    const struct chosen_runs *runs = &review->runs;
+    if (review_lacks_reports(review))
         return "some reports cannot be read";
     if (!chosen_runs_are_whole(runs))
         return "a run was blind or did not finish; see `symctl runs`, and choose another with "
                "--run";
-    return runs->count || stored->count ? NULL : "there is no run to go by; run the tests first";
+    return runs->count || review->bugs.count ? NULL
+                                             : "there is no run to go by; run the tests first";
 }
 
 int command_baseline(int argc, char **argv)
 {
-    AUTO_VIEW struct view view = {0};
-    AUTO_BASELINE struct baseline baseline = {0};
-    AUTO_GROUPING struct grouping grouping = {0};
-    AUTO_CHOSEN_RUNS struct chosen_runs runs = {0};
-    struct rewrite rewrite = {.baseline = &baseline, .seen = {&grouping, &runs.pruned}};
+    AUTO_REVIEW struct review review = {0};
+    struct rewrite rewrite = {.review = &review};
     struct selection selection = {0};
     const char *path = NULL;
     bool exists;
@@ -226,25 +213,21 @@ int command_baseline(int argc, char **argv)
         {0}};
     struct command_line line = {"FILE", help, rows, .operands = {&path},
                                 .missing = "name the baseline's file"};
-    selection_parse_runs_in(&selection, line, argc, argv);
-    if (load(&baseline, path, rewrite.adds, &exists) < 0 || view_init(&view) < 0)
+    selection_parse_runs(&selection, line, argc, argv);
+    if (load(&review.baseline, path, rewrite.adds, &exists) < 0 ||
+        review_read(&review, &selection, true) < 0)
         return EXIT_FAILURE;
-    view.selection = selection;
-    /* A run that ends in between then still counts as unfinished. */
-    if (view_read_runs(&view) < 0)
-        return EXIT_FAILURE;
-    bool has_all = view_wait(&view, WIRE_SELECT_ID, "") == 0;
-    if (view_read(&view) < 0 || grouping_read(&grouping, &view) < 0 ||
-        chosen_runs_read(&runs, &view, &grouping) < 0 || baseline_match(&baseline, &view.store) < 0)
-        return EXIT_FAILURE;
-    const char *doubt = find_doubt(&runs, &grouping, has_all && !view.met_damage);
+    const char *doubt = find_doubt(&review);
     if (rewrite.drops_fixed && doubt) {
         log_message("%s stays as it is, since nothing can be called fixed: %s", path, doubt);
         return EXIT_FAILURE;
     }
 
+    chosen_runs_list_pruned(&review.runs, &review.bugs);
+    rewrite.out.failed = review.bugs.arena.failed;
     rewrite_lines(&rewrite);
-    bool is_same = exists && span_equal(buffer_span(&rewrite.out), buffer_span(&baseline.text));
+    bool is_same =
+        exists && span_equal(buffer_span(&rewrite.out), buffer_span(&review.baseline.text));
     int error = is_same && !rewrite.out.failed ? 0 : replace_file(path, &rewrite.out);
     buffer_deinit(&rewrite.out);
     table_deinit(&rewrite.written);

@@ -4,11 +4,8 @@
 #include "client/cli/common/command.h"
 #include "client/cli/stored/bug.h"
 #include "client/cli/stored/chosen_runs.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/clock.h"
+#include "client/cli/stored/review.h"
 #include "lib/base/escape.h"
-#include "lib/base/file.h"
-#include "lib/base/log.h"
 
 static const char help[] =
     "Give one verdict on the runs and the reports in the store, as a merge job needs it. Pending "
@@ -41,31 +38,32 @@ static void add_doubts(struct buffer *out, const struct chosen_runs *runs)
         if (run_record_is_whole(record))
             continue;
         AUTO_BUFFER struct buffer doubts = {0};
-        run_add_doubts(&doubts, record);
+        if (record->status == RUN_UNFINISHED)
+            buffer_add_text(&doubts, "it did not finish");
+        for (size_t j = 0; j < record->blind_count; j++)
+            buffer_printf(&doubts, "%s%s", doubts.size ? "; " : "", record->blind[j]);
         escape_format(out, "# run %s (%s): %s\n", record->id, record->command,
                       buffer_text(&doubts));
     }
 }
 
-/* Whether bytes have come, since the first of these runs, that could not be made into a report.
- * They may have been a finding. The folders beside them are reports that a run has counted. */
-static bool has_unread_report(const struct store *store, const struct chosen_runs *runs)
+static void add_summary(struct buffer *out, struct gate_verdict verdict,
+                        const struct chosen_runs *runs)
 {
-    time_t since = runs->count ? (time_t)(runs->records[0]->started / MICROSECONDS_PER_SECOND) : 0;
-    AUTO_DIRECTORY DIR *entries = NULL;
-    file_list_directory(store->directory, STORE_SET_ASIDE_NAME, &entries);
-    int folder = entries ? dirfd(entries) : -1;
-    for (const struct dirent *entry; folder >= 0 && (entry = readdir(entries));) {
-        struct stat status;
-        if (fstatat(folder, entry->d_name, &status, 0) == 0 && S_ISREG(status.st_mode) &&
-            status.st_mtime >= since) {
-            log_message("a report could not be read. Remove " STORE_SET_ASIDE_NAME
-                        "/%s from the store to go on without it",
-                        entry->d_name);
-            return true;
-        }
-    }
-    return false;
+    if (verdict.status == GATE_PASSED)
+        buffer_add_text(out, "# gate passed");
+    else
+        buffer_add_text(out, verdict.status == GATE_NEW_BUG ? "# gate failed" : "# gate in doubt");
+    buffer_printf(out, ": %zu new bug%s, %zu known; %zu run%s", verdict.new_count,
+                  plural(verdict.new_count), verdict.known_count, runs->outermost,
+                  plural(runs->outermost));
+    if (verdict.missing)
+        buffer_printf(out, ", %" PRIu64 " missing", verdict.missing);
+    if (runs->unfinished)
+        buffer_printf(out, ", %zu unfinished", runs->unfinished);
+    if (runs->blind)
+        buffer_printf(out, ", %zu blind", runs->blind);
+    buffer_printf(out, "; %" PRIu64 " watched", runs->watched);
 }
 
 int command_gate(int argc, char **argv)
@@ -79,38 +77,25 @@ int command_gate(int argc, char **argv)
         {"runs", 0, "N", "expect at least N runs, such as one of each shard", .number = &wanted,
          .most = UINT32_MAX, .given = &has_wanted},
         {0}};
-    selection_parse_runs(&selection, help, rows, argc, argv);
-    AUTO_VIEW struct view view = {0};
-    AUTO_BASELINE struct baseline baseline = {0};
-    AUTO_GROUPING struct grouping grouping = {0};
-    AUTO_CHOSEN_RUNS struct chosen_runs runs = {0};
-    if (baseline_load(&baseline, baseline_path) < 0 || view_init(&view) < 0)
+    selection_parse_runs(&selection, (struct command_line){.help = help, .options = rows}, argc,
+                         argv);
+    AUTO_REVIEW struct review review = {0};
+    if (baseline_load(&review.baseline, baseline_path) < 0 ||
+        review_read(&review, &selection, true) < 0)
         return GATE_IN_DOUBT;
-    view.selection = selection;
-    /* A run that ends in between then still counts as unfinished. */
-    if (view_read_runs(&view) < 0)
-        return GATE_IN_DOUBT;
-    bool has_all = view_wait(&view, WIRE_SELECT_ID, "") == 0;
-    if (view_read(&view) < 0 || grouping_read(&grouping, &view) < 0 ||
-        chosen_runs_read(&runs, &view, &grouping) < 0 ||
-        bugs_examine(&grouping, &view.store, NULL) < 0 ||
-        bugs_examine(&runs.pruned, &view.store, NULL) < 0 ||
-        baseline_match_and_advise(&baseline, &view.store) < 0)
-        return GATE_IN_DOUBT;
+    baseline_advise(&review.baseline);
 
     /* With neither a run nor a report, the gate has most likely been shown the wrong store. */
-    if (!has_wanted && !grouping.count)
+    if (!has_wanted && !review.bugs.count)
         wanted = 1;
-    struct gate_verdict verdict = gate_judge(&runs, &grouping, &baseline, wanted);
-    if (verdict.status == GATE_PASSED &&
-        (!has_all || view.met_damage || has_unread_report(&view.store, &runs)))
-        verdict.status = GATE_IN_DOUBT;
+    struct gate_verdict verdict = review_judge(&review, wanted, review_lacks_reports(&review));
+    chosen_runs_list_pruned(&review.runs, &review.bugs);
+    if (bugs_examine(&review.bugs, &review.view.store, NULL) < 0)
+        return GATE_IN_DOUBT;
     AUTO_BUFFER struct buffer out = {0};
-    add_new_bugs(&out, &grouping, &baseline);
-    add_new_bugs(&out, &runs.pruned, &baseline);
-    add_doubts(&out, &runs);
-    buffer_add_text(&out, "# gate ");
-    gate_add_summary(&out, &verdict, &runs);
+    add_new_bugs(&out, &review.bugs, &review.baseline);
+    add_doubts(&out, &review.runs);
+    add_summary(&out, verdict, &review.runs);
     puts(buffer_text(&out));
     return verdict.status;
 }

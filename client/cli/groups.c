@@ -109,39 +109,21 @@ static int print(const struct grouping *grouping, const struct baseline *baselin
     return error < 0 ? log_error(error, "cannot list the bugs") : 0;
 }
 
-/* A run that did not hear all may have met a bug that no report shows. */
-static bool can_tell_fixed(const struct chosen_runs *runs, const struct baseline *baseline)
+/* A run that did not hear all, or a report that cannot be read, may hide a bug. */
+static void add_fixed(struct grouping *grouping, const struct baseline *baseline,
+                      const struct chosen_runs *runs, const struct view *view)
 {
-    if (baseline->count && !chosen_runs_are_whole(runs))
+    if (!chosen_runs_are_whole(runs)) {
         log_message("no bug is called fixed, since a run was blind or did not finish: see `symctl "
                     "runs`, and choose another with --run");
-    return chosen_runs_are_whole(runs);
-}
-
-/* A bug whose reports have been pruned is still one that its run saw. */
-static void add_pruned(struct grouping *grouping, const struct grouping *pruned)
-{
-    for (size_t i = 0; i < pruned->count; i++) {
-        struct group **slot = arena_append(&grouping->arena, &grouping->groups, &grouping->count,
-                                           sizeof(struct group *));
-        if (slot)
-            *slot = pruned->groups[i];
+        return;
     }
-}
-
-static void add_fixed(struct grouping *grouping, const struct baseline *baseline,
-                      const struct grouping *pruned, const char *chosen)
-{
-    for (size_t i = 0; i < baseline->count; i++) {
-        struct group *group = grouping_get(grouping, baseline->listed[i]);
-        if (!group || group->seen ||
-            table_get(&pruned->by_signature, group->signature, strlen(group->signature)) ||
-            strncmp(group->signature, chosen, strlen(chosen)) != 0)
-            continue;
-        struct group **slot = arena_append(&grouping->arena, &grouping->groups, &grouping->count,
-                                           sizeof(struct group *));
-        if (slot)
-            *slot = group;
+    for (size_t i = 0; i < baseline->count && !runs->has_unread_report; i++) {
+        const char *signature = baseline->listed[i];
+        struct group *group = grouping_get(grouping, signature);
+        if (group && !chosen_runs_find_bug(runs, grouping, signature) &&
+            text_starts(signature, view->selection.group))
+            grouping_list(grouping, group);
     }
 }
 
@@ -187,9 +169,9 @@ int command_groups(int argc, char **argv)
     AUTO_CHOSEN_RUNS struct chosen_runs runs = {0};
     if (baseline_path && chosen_runs_read(&runs, &view, &grouping) < 0)
         return EXIT_FAILURE;
-    add_pruned(&grouping, &runs.pruned);
-    if (can_tell_fixed(&runs, &baseline))
-        add_fixed(&grouping, &baseline, &runs.pruned, view.selection.group);
+    chosen_runs_list_pruned(&runs, &grouping);
+    if (baseline.count)
+        add_fixed(&grouping, &baseline, &runs, &view);
     if (new_in)
         keep_new_in(&grouping, new_in);
     if (print(&grouping, &baseline, &options) < 0)

@@ -139,11 +139,6 @@ static json_t *json_name(const struct lookup *lookup, const char *name)
                          ?: "");
 }
 
-static json_t *json_address(uint64_t address)
-{
-    return json_sprintf("0x%" PRIx64, address);
-}
-
 static int print_json(const struct lookup *lookup, const struct finding *found)
 {
     json_t *source = json_array(), *global = NULL;

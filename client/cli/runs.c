@@ -41,7 +41,8 @@ int command_runs(int argc, char **argv)
         listing_format_option(&options.json),
         listing_limit_option(&options.limit, "only the newest COUNT runs"),
         {0}};
-    selection_parse_runs(&options.selection, help, rows, argc, argv);
+    selection_parse_runs(&options.selection, (struct command_line){.help = help, .options = rows},
+                         argc, argv);
     AUTO_VIEW struct view view = {0};
     AUTO_CHOSEN_RUNS struct chosen_runs runs = {0};
     if (listing_open(&view, &options) < 0 || chosen_runs_read(&runs, &view, NULL) < 0)

@@ -230,16 +230,6 @@ static const char *advice_for(long status)
     return "";
 }
 
-/* A server may quote the request in its answer. */
-static void add_without_key(struct buffer *out, struct span text, const char *key)
-{
-    buffer_add_span(out, span_before(text, key));
-    while (span_skip_past(&text, key)) {
-        buffer_add_text(out, SECRET_MASK);
-        buffer_add_span(out, span_before(text, key));
-    }
-}
-
 struct sentry_answer sentry_post(struct sentry *sentry, struct bytes envelope)
 {
     CURL *curl = sentry->curl;
@@ -261,10 +251,11 @@ struct sentry_answer sentry_post(struct sentry *sentry, struct bytes envelope)
         struct span body = span_trim(buffer_span(&reply.body));
         buffer_printf(&cause, "HTTP %ld%s%s", status, advice_for(status),
                       span_is_empty(body) ? "" : ": ");
-        add_without_key(&cause, body, sentry->key);
+        /* A server may quote the request in its answer. */
+        buffer_add_replaced(&cause, body, sentry->key, SECRET_MASK);
     } else {
-        add_without_key(&cause, span_of(*detail ? detail : curl_easy_strerror(result)),
-                        sentry->key);
+        buffer_add_replaced(&cause, span_of(*detail ? detail : curl_easy_strerror(result)),
+                            sentry->key, SECRET_MASK);
     }
     struct sentry_answer answer = {.verdict = verdict_of(status),
                                    .pause = pause_of(status, &reply)};

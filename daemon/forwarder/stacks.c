@@ -1,7 +1,5 @@
 #include "daemon/forwarder/stacks.h"
 
-#include <inttypes.h>
-
 #include "daemon/forwarder/disclosure.h"
 #include "lib/base/file.h"
 #include "lib/base/table.h"
@@ -15,11 +13,6 @@ struct writer {
     json_t *values;
     bool is_cut;
 };
-
-static json_t *address_of(uint64_t address)
-{
-    return json_sprintf("0x%" PRIx64, address);
-}
 
 static void add_source(json_t *frame, const struct source_frame *source, size_t size)
 {
@@ -43,11 +36,11 @@ static json_t *frame_of(const struct stack_walk *walk, size_t size)
     if (walk->place.source)
         add_source(frame, walk->place.source, size);
     if (from->pc || !walk->place.source)
-        json_object_set_new(frame, "instruction_addr", address_of(from->pc));
+        json_object_set_new(frame, "instruction_addr", json_address(from->pc));
     if (from->module != REPORT_NO_MODULE) {
         const struct report_module *module = &walk->report->modules[from->module];
         json_object_set_new(frame, "package", disclose_name(module->file.path, size));
-        json_object_set_new(frame, "image_addr", address_of(module->bias));
+        json_object_set_new(frame, "image_addr", json_address(module->bias));
     }
     return frame;
 }

@@ -70,8 +70,7 @@ const char *arena_printf(struct arena *arena, const char *format, ...)
 {
     AUTO_BUFFER struct buffer text = {0};
     BUFFER_ADD_FORMATTED(&text, format);
-    arena->failed |= text.failed;
-    return arena_copy_text(arena, text.data, text.size);
+    return arena_copy_buffer(arena, &text);
 }
 
 void *arena_append(struct arena *arena, void *items, size_t *count, size_t item_size)
@@ -90,9 +89,14 @@ void *arena_append(struct arena *arena, void *items, size_t *count, size_t item_
     return memset(array + (*count)++ * item_size, 0, item_size);
 }
 
+void *arena_append_copy(struct arena *arena, void *items, size_t *count, const void *item,
+                        size_t item_size)
+{
+    void *added = arena_append(arena, items, count, item_size);
+    return added ? memcpy(added, item, item_size) : NULL;
+}
+
 void arena_append_text(struct arena *arena, const char ***texts, size_t *count, const char *text)
 {
-    const char **slot = arena_append(arena, texts, count, sizeof text);
-    if (slot)
-        *slot = text;
+    arena_append_copy(arena, texts, count, &text, sizeof text);
 }

@@ -56,6 +56,12 @@ static inline void buffer_clear(struct buffer *buffer)
     buffer->failed = false;
 }
 
+/* What follows a noun that stands for so many things. */
+static inline const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
 void buffer_add_decimal(struct buffer *buffer, uint64_t value);
 /* "0x" and lower-case digits. */
 void buffer_add_hex(struct buffer *buffer, uint64_t value);

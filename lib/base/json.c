@@ -1,6 +1,7 @@
 #include "lib/base/json.h"
 
 #include <errno.h>
+#include <inttypes.h>
 
 #include "lib/base/cleanup.h"
 #include "lib/base/escape.h"
@@ -11,6 +12,18 @@ json_t *json_text(const char *text)
     escape_text(&valid, ESCAPE_UTF8, text);
     const char *terminated = buffer_text(&valid);
     return valid.failed ? NULL : json_string_nocheck(terminated);
+}
+
+json_t *json_address(uint64_t address)
+{
+    return json_sprintf("0x%" PRIx64, address);
+}
+
+void json_add_dumped(struct buffer *out, const json_t *value, size_t flags)
+{
+    AUTO_FREE char *text = json_dumps(value, flags);
+    buffer_add_text(out, text ?: "");
+    out->failed |= !text;
 }
 
 int json_print_line(json_t *value)

@@ -3,10 +3,24 @@
 
 #include <jansson.h>
 
+#include "lib/base/buffer.h"
+
 #define AUTO_JSON __attribute__((cleanup(json_decrefp)))
 
 /* A JSON string from any bytes: jansson itself refuses what is not UTF-8. NULL without memory. */
 json_t *json_text(const char *text);
+
+/* The string under a key, or NULL if there is none. */
+static inline const char *json_text_at(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+/* "0x" and hex digits. */
+json_t *json_address(uint64_t address);
+
+/* Appends `value` in the form that jansson's `flags` ask for. NULL fails the buffer. */
+void json_add_dumped(struct buffer *out, const json_t *value, size_t flags);
 
 /* Prints `value` on one line of standard output, in ASCII, and releases it. -ENOMEM for NULL. */
 int json_print_line(json_t *value);

@@ -16,11 +16,10 @@ void log_observe(void (*observer)(void *context, const char *message), void *con
     log_context = context;
 }
 
-__attribute__((format(printf, 2, 0))) static void print(int error, const char *format,
-                                                        va_list arguments)
+/* Takes over the message. */
+static void print(int error, struct buffer taken)
 {
-    AUTO_BUFFER struct buffer message = {0};
-    buffer_vprintf(&message, format, arguments);
+    AUTO_BUFFER struct buffer message = taken;
     if (message.size)
         secrets_overwrite(message.data, message.size, SECRETS_IN_PROSE, NULL);
     if (error)
@@ -38,17 +37,23 @@ __attribute__((format(printf, 2, 0))) static void print(int error, const char *f
 
 void log_message(const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    print(0, format, arguments);
-    va_end(arguments);
+    struct buffer message = {0};
+    BUFFER_ADD_FORMATTED(&message, format);
+    print(0, message);
 }
 
 int log_error(int error, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    print(error, format, arguments);
-    va_end(arguments);
+    struct buffer message = {0};
+    BUFFER_ADD_FORMATTED(&message, format);
+    print(error, message);
     return error;
+}
+
+int log_failure(int result, const char *format, ...)
+{
+    struct buffer message = {0};
+    BUFFER_ADD_FORMATTED(&message, format);
+    print(0, message);
+    return result;
 }

@@ -14,6 +14,38 @@ const char *span_find_last(struct span span, const char *text)
     return NULL;
 }
 
+bool span_take_part(struct span *span, const char *separator, struct span *part)
+{
+    if (span_is_empty(*span))
+        return false;
+    *part = span_before(*span, separator);
+    span->at = part->end;
+    span_skip(span, separator);
+    return true;
+}
+
+bool span_is_any(struct span span, const char *const *texts)
+{
+    while (*texts && !span_is(span, *texts))
+        texts++;
+    return *texts;
+}
+
+bool span_starts_any(struct span span, const char *const *texts)
+{
+    for (; *texts && !span_is_empty(span); texts++)
+        if (*span.at == **texts && span_starts(span, *texts))
+            return true;
+    return false;
+}
+
+bool span_has_any(struct span span, const char *const *texts)
+{
+    while (*texts && !span_find(span, *texts))
+        texts++;
+    return *texts;
+}
+
 static inline unsigned digit_value(char character)
 {
     unsigned letter = (unsigned)(character | 0x20) - 'a';
@@ -135,4 +167,15 @@ uint32_t span_split_location(struct span location, struct span *file)
         file->end = colon;
     }
     return (uint32_t)line;
+}
+
+bool buffer_add_replaced(struct buffer *buffer, struct span text, const char *old, const char *new)
+{
+    const char *start = text.at;
+    buffer_add_span(buffer, span_before(text, old));
+    while (span_skip_past(&text, old)) {
+        buffer_add_text(buffer, new);
+        buffer_add_span(buffer, span_before(text, old));
+    }
+    return text.at != start;
 }

@@ -93,6 +93,19 @@ static inline bool span_skip_past(struct span *span, const char *text)
     return found;
 }
 
+/* Takes the text up to the next `separator`, and that too. False if no text is left. */
+bool span_take_part(struct span *span, const char *separator, struct span *part);
+
+/* These take a list of texts that ends with NULL. */
+bool span_is_any(struct span span, const char *const *texts);
+bool span_starts_any(struct span span, const char *const *texts);
+bool span_has_any(struct span span, const char *const *texts);
+
+static inline bool text_starts(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
 static inline bool is_digit(char character)
 {
     return character >= '0' && character <= '9';
@@ -134,3 +147,6 @@ static inline struct span buffer_span(const struct buffer *buffer)
 {
     return span_over(buffer_bytes(buffer));
 }
+
+/* Appends the text with `new` in place of each `old`. Returns whether there was any. */
+bool buffer_add_replaced(struct buffer *buffer, struct span text, const char *old, const char *new);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "lib/base/arena.h"
 #include "lib/base/hash.h"
 
 enum {
@@ -70,6 +71,30 @@ int table_put(struct table *table, const void *key, size_t key_size, void *value
     table->count += !slot->value;
     *slot = entry;
     return 0;
+}
+
+void *table_ensure(struct table *table, struct arena *arena, struct span key, size_t value_size,
+                   const char **added)
+{
+    char *value = table_get(table, key.at, span_size(key));
+    if (value)
+        return value;
+    value = arena_allocate(arena, 1, value_size + span_size(key) + 1);
+    const char *copy = value ? memcpy(value + value_size, key.at, span_size(key)) : NULL;
+    if (!copy || table_put(table, copy, span_size(key), value) < 0) {
+        arena->failed = true;
+        return NULL;
+    }
+    if (added)
+        *added = copy;
+    return value;
+}
+
+const char *table_add_text(struct table *table, struct arena *arena, const char *text)
+{
+    const char *added = NULL;
+    table_ensure(table, arena, span_of(text), 0, &added);
+    return added;
 }
 
 void table_remove(struct table *table, const void *key, size_t key_size)

@@ -8,7 +8,7 @@ enum {
     PADDING_LEAST = 4
 };
 
-static bool is_blank(const char *word)
+static bool is_padding(const char *word)
 {
     return !word[strspn(word, " ")];
 }
@@ -28,7 +28,7 @@ void report_clean_title(struct report *report)
     if (!process->argument_count)
         return;
     size_t kept = process->argument_count;
-    while (kept > 1 && is_blank(process->arguments[kept - 1]))
+    while (kept > 1 && is_padding(process->arguments[kept - 1]))
         kept--;
     bool has_title = is_title(process);
     /* Behind the padding there may be the end of the arguments that the title did not cover. */

@@ -3,8 +3,6 @@
 #include "lib/base/table.h"
 #include "proto/crash_notes.h"
 
-#define AUTO_TABLE __attribute__((cleanup(table_deinit)))
-
 static void put(struct report *report, struct table *table, const void *key, size_t size,
                 void *value)
 {

@@ -276,6 +276,13 @@ def test_a_report_that_cannot_be_read_leaves_the_gate_in_doubt(symd):
     [spooled] = symd.directory.glob("spool/*")
     spooled.write_bytes(spooled.read_bytes()[:-20])
     assert [gate(symd), gate(symd)] == [125, 125]
+    known = symd.directory / "known.txt"
+    known.write_text("v2-0123456789abcdef\n")
+    summary = symd.ctl("export", "--format", "markdown", "--baseline", known).stdout
+    assert "In doubt" in summary and " 0 fixed" in summary
+    assert "fixed" not in symd.ctl("groups", "--baseline", known).stdout
+    assert symd.ctl("baseline", known, "--drop-fixed", check=False).returncode == 1
+    assert known.read_text() == "v2-0123456789abcdef\n"
     [kept] = symd.directory.glob("set-aside/*")
     kept.unlink()
     assert gate(symd) == 0

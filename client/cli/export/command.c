@@ -2,27 +2,26 @@
 #include "client/cli/common/command.h"
 #include "client/cli/export/export.h"
 #include "client/cli/present/present.h"
+#include "client/cli/stored/review.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/command_line.h"
 #include "lib/base/json.h"
 #include "lib/base/log.h"
 
-enum format {
-    FORMAT_JSONL,
-    FORMAT_SARIF,
-    FORMAT_JUNIT,
-    FORMAT_GITHUB,
-    FORMAT_MARKDOWN,
-    FORMAT_HTML,
-    FORMAT_SUPPRESSIONS,
-};
+static const char *const format_names[] = {"jsonl",    "sarif", "junit",        "github",
+                                           "markdown", "html",  "suppressions", NULL};
+
+/* In the same order. jsonl has reports, and not bugs. */
+static int (*const bug_printers[])(const struct export_job *job) = {
+    NULL,        export_sarif,       export_junit, export_github, export_markdown,
+    export_html, export_suppressions};
 
 struct options {
-    enum format format;
+    unsigned format;
     const char *baseline, *source_root;
     uint64_t runs;
     unsigned sanitizer;
-    bool has_sanitizer, with_runs;
+    bool with_runs;
     struct selection selection;
 };
 
@@ -65,69 +64,43 @@ static int print_runs(const struct view *view)
     return 0;
 }
 
-static int print_bugs(const struct export_job *job, const struct options *options)
+static int print_reports(struct view *view, const struct export_job *job, bool with_runs)
 {
-    switch (options->format) {
-    case FORMAT_SARIF:
-        return export_sarif(job, options->source_root);
-    case FORMAT_JUNIT:
-        return export_junit(job);
-    case FORMAT_GITHUB:
-        return export_github(job);
-    case FORMAT_MARKDOWN:
-        return export_markdown(job);
-    case FORMAT_HTML:
-        return export_html(job);
-    default:
-        return export_suppressions(job, options->has_sanitizer ? (int)options->sanitizer : -1);
-    }
+    struct lines lines = {job, 0};
+    int error = view_visit(view, UINT64_MAX, print_line, &lines);
+    if (error == 0 && with_runs)
+        error = print_runs(view);
+    return error < 0 ? error : lines.error;
 }
 
-/* A damaged report gives way to an earlier one of its bug, unless the bug has none left. */
-static bool may_have_lost_a_bug(const struct view *view, const struct grouping *grouping)
+static int print(struct review *review, const struct outcome *outcome,
+                 const struct options *options)
 {
-    return view->met_damage && grouping->count < grouping->by_signature.count;
-}
-
-static int print(struct view *view, struct outcome_question question, const struct options *options)
-{
-    AUTO_GROUPING struct grouping grouping = {0};
+    struct view *view = &review->view;
     AUTO_CHECKOUT struct checkout checkout = {0};
-    AUTO_OUTCOME struct outcome outcome = {0};
-    struct export_job job = {&view->store,      &view->selection, &grouping,
-                             question.baseline, &checkout,        &outcome};
+    struct export_job job = {&view->store,         &view->selection,  &review->bugs,
+                             &review->baseline,    &checkout,         outcome,
+                             options->source_root, options->sanitizer};
     int error = checkout_init(&checkout, options->source_root);
-    if (error == 0 && options->format != FORMAT_JSONL)
-        error = grouping_read(&grouping, view);
-    question.lacks_reports |= may_have_lost_a_bug(view, &grouping);
-    if (error == 0)
-        error = outcome_read(&outcome, view, &grouping, question);
     if (error < 0)
         return error;
-    if (options->format == FORMAT_JSONL) {
-        struct lines lines = {&job, 0};
-        error = view_visit(view, UINT64_MAX, print_line, &lines);
-        if (error == 0 && options->with_runs)
-            error = print_runs(view);
-        return error < 0 ? error : lines.error;
-    }
+    if (!bug_printers[options->format])
+        return print_reports(view, &job, options->with_runs);
     /* A suppression is made from a report's stack, which a pruned bug no longer has. */
-    if (options->format != FORMAT_SUPPRESSIONS)
-        outcome_add_pruned(&outcome, &grouping);
-    error = bugs_examine(&grouping, &view->store, &checkout);
-    return error < 0 ? error : print_bugs(&job, options);
+    if (bug_printers[options->format] != export_suppressions)
+        chosen_runs_list_pruned(&review->runs, &review->bugs);
+    error = bugs_examine(&review->bugs, &view->store, &checkout);
+    return error < 0 ? error : bug_printers[options->format](&job);
 }
 
 int command_export(int argc, char **argv)
 {
-    struct options options = {0};
+    struct options options = {.sanitizer = EXPORT_ANY_RUNTIME};
     const struct option_row rows[] = {
         {"format", 'f', "FORMAT",
          "jsonl (the default) for each report, or sarif, junit, github, markdown, html or "
          "suppressions for each bug",
-         .choice = &options.format,
-         .choices = (const char *[]){"jsonl", "sarif", "junit", "github", "markdown", "html",
-                                     "suppressions", NULL}},
+         .choice = &options.format, .choices = format_names},
         {"baseline", 0, "FILE",
          "mark the bugs in FILE as known; jsonl leaves their reports out, and suppressions has "
          "only them",
@@ -143,24 +116,20 @@ int command_export(int argc, char **argv)
         {"sanitizer", 0, "NAME",
          "whose suppressions to write, if there are bugs of several: address, leak, thread or "
          "undefined",
-         .choice = &options.sanitizer, .choices = suppression_runtimes,
-         .given = &options.has_sanitizer},
+         .choice = &options.sanitizer, .choices = suppression_runtimes},
         {0}};
     selection_parse(&options.selection, help, rows, argc, argv);
-    if (options.with_runs && options.format != FORMAT_JSONL)
+    bool is_of_bugs = bug_printers[options.format];
+    if (options.with_runs && is_of_bugs)
         command_line_fail("--with-runs goes only with --format jsonl");
-    AUTO_VIEW struct view view = {0};
-    AUTO_BASELINE struct baseline baseline = {0};
-    if (baseline_load(&baseline, options.baseline) < 0 || view_init(&view) < 0)
+    AUTO_REVIEW struct review review = {0};
+    if (baseline_load(&review.baseline, options.baseline) < 0 ||
+        review_read(&review, &options.selection, is_of_bugs) < 0)
         return EXIT_FAILURE;
-    view.selection = options.selection;
-    /* A run that ends in between then still counts as unfinished. */
-    if (view_read_runs(&view) < 0)
-        return EXIT_FAILURE;
-    bool is_whole = view_wait(&view, WIRE_SELECT_ID, "") == 0;
-    struct outcome_question question = {&baseline, options.runs, !is_whole};
-    if (view_read(&view) < 0 || baseline_match(&baseline, &view.store) < 0 ||
-        print(&view, question, &options) < 0)
-        return EXIT_FAILURE;
-    return is_whole && !view.met_damage ? EXIT_SUCCESS : EXIT_FAILURE;
+    struct outcome outcome = {0};
+    int error = outcome_read(&outcome, &review, options.runs);
+    if (error == 0)
+        error = print(&review, &outcome, &options);
+    arena_deinit(&outcome.arena);
+    return error < 0 || review.has_pending || review.view.met_damage ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -4,6 +4,10 @@
 #include "client/cli/export/outcome.h"
 #include "client/cli/stored/bug.h"
 
+enum {
+    EXPORT_ANY_RUNTIME = 4 /* the bugs must then all be one sanitizer's */
+};
+
 struct export_job {
     struct store *store;
     const struct selection *selection;
@@ -11,6 +15,8 @@ struct export_job {
     const struct baseline *baseline;
     struct checkout *checkout;
     const struct outcome *outcome;
+    const char *source_root; /* as it was given, or NULL */
+    unsigned runtime;        /* a position in `suppression_runtimes`, or EXPORT_ANY_RUNTIME */
 };
 
 static inline bool export_is_known(const struct export_job *job, const struct group *group)
@@ -18,14 +24,12 @@ static inline bool export_is_known(const struct export_job *job, const struct gr
     return baseline_has(job->baseline, group->signature);
 }
 
-int export_sarif(const struct export_job *job, const char *source_root);
+int export_sarif(const struct export_job *job);
 int export_junit(const struct export_job *job);
 int export_github(const struct export_job *job);
 int export_markdown(const struct export_job *job);
 int export_html(const struct export_job *job);
+int export_suppressions(const struct export_job *job);
 
 /* The words for `--sanitizer`, up to a NULL. */
 extern const char *const suppression_runtimes[];
-
-/* A suppression file for one of those, by its position. With -1 the bugs must all be one's. */
-int export_suppressions(const struct export_job *job, int runtime);

@@ -6,6 +6,7 @@
 #include "client/cli/export/fitting.h"
 #include "client/cli/export/html_bug.h"
 #include "client/cli/export/html_chart.h"
+#include "client/cli/stored/review.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
 #include "lib/base/escape.h"
@@ -39,18 +40,11 @@ struct document {
 /* Takes over the value. With no "<" in it, no text can end the script element that holds it. */
 static void add_json(struct buffer *out, json_t *value)
 {
-    AUTO_FREE char *text = json_dumps(value, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY);
+    AUTO_BUFFER struct buffer text = {0};
+    json_add_dumped(&text, value, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_ENCODE_ANY);
     json_decref(value);
-    out->failed |= !text;
-    for (const char *at = text ? text : ""; *at;) {
-        size_t plain = strcspn(at, "<");
-        buffer_add(out, at, plain);
-        at += plain;
-        if (*at) {
-            buffer_add_text(out, "\\u003c");
-            at++;
-        }
-    }
+    out->failed |= text.failed;
+    buffer_add_replaced(out, buffer_span(&text), "<", "\\u003c");
 }
 
 static int write_bug(void *context, const struct group *group, struct buffer *item)
@@ -123,10 +117,10 @@ static int add_data(struct buffer *out, const struct export_job *job)
     if (left_out)
         log_message("%zu bugs do not fit in the page: `symctl groups` lists them", left_out);
     buffer_printf(out, "],\n\"bugsLeftOut\":%zu,\"runCount\":%zu,\"fixed\":", left_out,
-                  outcome->runs.count);
+                  outcome->runs->count);
     add_json(out, fixed);
     buffer_add_text(out, ",\n\"runs\":");
-    add_json(out, describe_runs(&outcome->runs));
+    add_json(out, describe_runs(outcome->runs));
     buffer_add_text(out, ",\n\"chart\":");
     json_t *chart = html_chart(job);
     add_json(out, chart ? chart : json_null());

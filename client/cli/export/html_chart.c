@@ -44,9 +44,7 @@ static const struct group *group_of(const struct chart *chart, const struct cata
     const char *signature = entry->fields[CATALOG_SIGNATURE];
     if (entry->state == CATALOG_PRUNED || !selection_matches(chart->job->selection, entry))
         return NULL;
-    const struct group *group =
-        table_get(&chart->job->grouping->by_signature, signature, strlen(signature));
-    return group && group->seen ? group : NULL;
+    return grouping_find_seen(chart->job->grouping, signature);
 }
 
 static int widen(void *context, const struct catalog_entry *entry)

@@ -63,8 +63,7 @@ static void add_code(struct buffer *out, const char *text, size_t limit, bool is
     const char *padding = strchr(code, '`') || *code == ' ' ? " " : "";
     add_fence(out, code, 1);
     buffer_add_text(out, padding);
-    for (const char *at = code; *at; at++)
-        buffer_printf(out, *at == '|' && is_in_table ? "\\%c" : "%c", *at);
+    buffer_add_replaced(out, span_of(code), "|", is_in_table ? "\\|" : "|");
     buffer_add_text(out, padding);
     add_fence(out, code, 1);
 }
@@ -241,7 +240,7 @@ int export_markdown(const struct export_job *job)
     add_all_details(&document);
     add_table(&document, true, outcome->verdict.known_count);
     add_fixed(out, outcome);
-    add_runs(out, &outcome->runs);
+    add_runs(out, outcome->runs);
     fputs(buffer_text(out), stdout);
     int error = out->failed ? log_error(-ENOMEM, "cannot write Markdown") : document.error;
     buffer_deinit(out);

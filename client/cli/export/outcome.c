@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "client/cli/export/fitting.h"
-#include "lib/base/escape.h"
+#include "client/cli/stored/review.h"
 #include "lib/base/log.h"
 
 enum {
@@ -11,18 +11,10 @@ enum {
     REASONS_MAX = 1000,
 };
 
-void outcome_deinit(struct outcome *outcome)
-{
-    chosen_runs_deinit(&outcome->runs);
-    arena_deinit(&outcome->arena);
-}
-
 static void add_doubt(struct outcome *outcome, const char *doubt)
 {
     arena_append_text(&outcome->arena, &outcome->doubts, &outcome->doubt_count, doubt);
-    AUTO_BUFFER struct buffer line = {0};
-    escape_text(&line, ESCAPE_LINE, doubt);
-    log_message("bugs may be missing: %s", buffer_text(&line));
+    log_message("bugs may be missing: %s", doubt);
 }
 
 static void add_run_doubt(struct outcome *outcome, const struct run_record *record)
@@ -37,14 +29,21 @@ static void add_run_doubt(struct outcome *outcome, const struct run_record *reco
     add_doubt(outcome, arena_copy_text(&outcome->arena, text.data, text.size));
 }
 
-static void find_doubts(struct outcome *outcome, struct outcome_question question)
+/* A damaged report gives way to an earlier one of its bug, unless the bug has none left. */
+static bool may_lack_a_bug(const struct review *review)
 {
-    const struct chosen_runs *runs = &outcome->runs;
+    return review->has_pending || review->runs.has_unread_report ||
+           (review->view.met_damage && review->bugs.count < review->bugs.by_signature.count);
+}
+
+static void find_doubts(struct outcome *outcome, const struct review *review, uint64_t wanted_runs)
+{
+    const struct chosen_runs *runs = outcome->runs;
     if (outcome->verdict.missing)
         add_doubt(outcome,
                   arena_printf(&outcome->arena, "%" PRIu64 " of %" PRIu64 " runs left no record",
-                               outcome->verdict.missing, question.wanted_runs));
-    if (question.lacks_reports)
+                               outcome->verdict.missing, wanted_runs));
+    if (may_lack_a_bug(review))
         add_doubt(outcome, "some reports are damaged, or are not stored yet");
     size_t count = 0;
     for (size_t i = 0; i < runs->count; i++)
@@ -55,28 +54,18 @@ static void find_doubts(struct outcome *outcome, struct outcome_question questio
                                         count - OUTCOME_DOUBTS_MAX));
 }
 
-static bool was_seen(const struct grouping *grouping, const char *signature)
-{
-    const struct group *group = table_get(&grouping->by_signature, signature, strlen(signature));
-    return group && group->seen;
-}
-
 /* A bug that was not looked for is not fixed. */
-static void find_fixed(struct outcome *outcome, const struct selection *selection,
-                       const struct grouping *grouping, const struct baseline *baseline)
+static void find_fixed(struct outcome *outcome, const struct review *review)
 {
-    if (outcome->doubt_count || outcome->is_empty || selection_is_of_reports(selection))
+    const struct baseline *baseline = &review->baseline;
+    if (outcome->doubt_count || outcome->is_empty ||
+        selection_is_of_reports(&review->view.selection))
         return;
     for (size_t i = 0; i < baseline->count; i++) {
         const char *signature = baseline->listed[i];
-        if (!was_seen(grouping, signature) && !was_seen(&outcome->runs.pruned, signature))
+        if (!chosen_runs_find_bug(&review->runs, &review->bugs, signature))
             arena_append_text(&outcome->arena, &outcome->fixed, &outcome->fixed_count, signature);
     }
-}
-
-static const char *plural(uint64_t count)
-{
-    return count == 1 ? "" : "s";
 }
 
 static const char *find_headline(struct outcome *outcome)
@@ -91,7 +80,7 @@ static const char *find_headline(struct outcome *outcome)
 
 static const char *find_counts(struct outcome *outcome)
 {
-    const struct chosen_runs *runs = &outcome->runs;
+    const struct chosen_runs *runs = outcome->runs;
     return arena_printf(
         &outcome->arena,
         "%zu new, %zu known and %zu fixed. %zu run%s watched %" PRIu64 " sanitized process%s.",
@@ -99,35 +88,17 @@ static const char *find_counts(struct outcome *outcome)
         runs->outermost, plural(runs->outermost), runs->watched, runs->watched == 1 ? "" : "es");
 }
 
-int outcome_read(struct outcome *outcome, struct view *view, const struct grouping *grouping,
-                 struct outcome_question question)
+int outcome_read(struct outcome *outcome, const struct review *review, uint64_t wanted_runs)
 {
-    int error = chosen_runs_read(&outcome->runs, view, grouping);
-    if (error < 0)
-        return error;
+    outcome->runs = &review->runs;
+    outcome->is_empty = !wanted_runs && !review->runs.count && !review->bugs.count;
     outcome->verdict =
-        gate_judge(&outcome->runs, grouping, question.baseline, question.wanted_runs);
-    outcome->is_empty = !question.wanted_runs && !outcome->runs.count && !grouping->count;
-    find_doubts(outcome, question);
-    if (outcome->verdict.status == GATE_PASSED && (outcome->doubt_count || outcome->is_empty))
-        outcome->verdict.status = GATE_IN_DOUBT;
-    find_fixed(outcome, &view->selection, grouping, question.baseline);
+        review_judge(review, wanted_runs, outcome->is_empty || may_lack_a_bug(review));
+    find_doubts(outcome, review, wanted_runs);
+    find_fixed(outcome, review);
     outcome->headline = find_headline(outcome);
     outcome->counts = find_counts(outcome);
     return outcome->arena.failed ? log_error(-ENOMEM, "cannot judge the runs") : 0;
-}
-
-void outcome_add_pruned(const struct outcome *outcome, struct grouping *grouping)
-{
-    for (size_t i = 0; i < outcome->runs.pruned.count; i++) {
-        struct group **slot = arena_append(&grouping->arena, &grouping->groups, &grouping->count,
-                                           sizeof(struct group *));
-        if (!slot)
-            return;
-        *slot = outcome->runs.pruned.groups[i];
-        /* The id may come from an imported record, and must not be used as a path. */
-        (*slot)->latest.fields[CATALOG_ID] = "";
-    }
 }
 
 const char *outcome_run_state(const struct run_record *record, struct buffer *memory)

@@ -3,14 +3,15 @@
 #pragma once
 
 #include "client/cli/stored/chosen_runs.h"
+#include "client/cli/stored/review.h"
 
 enum {
     OUTCOME_DOUBTS_MAX = 20, /* runs that are named; one more sentence counts the rest */
 };
 
-/* All zero is an empty one. It points into its view and its baseline. */
+/* All zero is an empty one. It points into its review. */
 struct outcome {
-    struct chosen_runs runs;
+    const struct chosen_runs *runs;
     struct gate_verdict verdict;
     bool is_empty; /* there is neither a run nor a report, and no runs were asked for */
     /* Sentences for people. Only the doubts hold text from programs, and are not escaped. */
@@ -22,22 +23,8 @@ struct outcome {
     struct arena arena;
 };
 
-#define AUTO_OUTCOME __attribute__((cleanup(outcome_deinit)))
-
-struct outcome_question {
-    const struct baseline *baseline;
-    uint64_t wanted_runs;
-    bool lacks_reports; /* some are pending, or were damaged */
-};
-
-/* `grouping` is the result of grouping_read. Logs its errors, and each doubt. */
-int outcome_read(struct outcome *outcome, struct view *view, const struct grouping *grouping,
-                 struct outcome_question question);
-void outcome_deinit(struct outcome *outcome);
-
-/* Lists in `grouping` also the bugs that the runs saw and whose reports have been pruned, since
- * they count for the verdict. */
-void outcome_add_pruned(const struct outcome *outcome, struct grouping *grouping);
+/* Logs its errors, and each doubt. The caller frees the arena in either case. */
+int outcome_read(struct outcome *outcome, const struct review *review, uint64_t wanted_runs);
 
 /* "unfinished", "blind", or "status N". The text may be in `memory`. */
 const char *outcome_run_state(const struct run_record *record, struct buffer *memory);

@@ -36,13 +36,6 @@ struct document {
     z_stream packer;
 };
 
-static void add_json(struct buffer *out, const json_t *value, size_t flags)
-{
-    AUTO_FREE char *text = json_dumps(value, JSON_ENSURE_ASCII | flags);
-    buffer_add_text(out, text ? text : "");
-    out->failed |= !text;
-}
-
 static void measure(z_stream *packer, const struct buffer *text)
 {
     uint8_t packed[16 * 1024];
@@ -73,7 +66,7 @@ static json_t *add_rule(struct document *document, json_t *rule)
         sarif_set(&document->sarif, document->rule_numbers, id, number);
         sarif_append(&document->sarif, document->rules, json_incref(rule));
         AUTO_BUFFER struct buffer text = {0};
-        add_json(&text, rule, 0);
+        json_add_dumped(&text, rule, JSON_ENSURE_ASCII);
         measure(&document->packer, &text);
     }
     return json_incref(json_object_get(document->rule_numbers, id));
@@ -92,7 +85,7 @@ static void try_result(struct document *document, const struct group *group,
     if (baseline->path)
         sarif_set(sarif, result, "baselineState",
                   json_string(export_is_known(document->job, group) ? "unchanged" : "new"));
-    add_json(item, result, 0);
+    json_add_dumped(item, result, JSON_ENSURE_ASCII);
     if (!has_room(document, item->size, with_details))
         buffer_deinit(item);
 }
@@ -164,7 +157,7 @@ static int print_document(struct document *document)
     /* clang-format on */
     add_invocation(&document->sarif, run, &body);
     AUTO_BUFFER struct buffer head = {0};
-    add_json(&head, run, JSON_EMBED);
+    json_add_dumped(&head, run, JSON_ENSURE_ASCII | JSON_EMBED);
     printf("{\"version\": \"2.1.0\", \"$schema\": \"" SCHEMA
            "\", \"runs\": [{%s, \"results\": [\n%s]}]}\n",
            buffer_text(&head), buffer_text(&body.text));
@@ -172,9 +165,9 @@ static int print_document(struct document *document)
     return document->sarif.failed || head.failed ? log_error(-ENOMEM, "cannot write SARIF") : error;
 }
 
-int export_sarif(const struct export_job *job, const char *source_root)
+int export_sarif(const struct export_job *job)
 {
-    source_root = source_root ? source_root : ".";
+    const char *source_root = job->source_root ?: ".";
     /* The sources may have been built on another machine, in a folder that this one lacks. */
     AUTO_FREE char *real = realpath(source_root, NULL);
     if (!real && *source_root != '/')

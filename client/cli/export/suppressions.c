@@ -20,7 +20,7 @@ enum runtime {
     RUNTIME_LEAK,
     RUNTIME_THREAD,
     RUNTIME_UNDEFINED,
-    RUNTIME_NONE,
+    RUNTIME_NONE = EXPORT_ANY_RUNTIME,
 };
 
 const char *const suppression_runtimes[] = {"address", "leak", "thread", "undefined", NULL};
@@ -125,24 +125,21 @@ static void add_pattern(struct buffer *out, struct span name)
         buffer_add_char(out, '$');
 }
 
+/* The rules of one bug. */
 struct writer {
-    const char **lines; /* of the present bug */
-    size_t count;
+    struct name_set lines;
     struct arena arena;
 };
 
 static void add_rules(struct writer *writer, const char *types, struct span name)
 {
-    for (struct span rest = span_of(types); !span_is_empty(rest); span_skip(&rest, " ")) {
-        struct span type = span_before(rest, " ");
+    for (struct span rest = span_of(types), type; span_take_part(&rest, " ", &type);) {
         AUTO_BUFFER struct buffer line = {0};
         buffer_add_span(&line, type);
         buffer_add_char(&line, ':');
         add_pattern(&line, name);
-        arena_append_text(&writer->arena, &writer->lines, &writer->count,
-                          arena_copy_text(&writer->arena, line.data, line.size));
+        name_set_add(&writer->lines, buffer_text(&line), SIZE_MAX, &writer->arena);
         writer->arena.failed |= line.failed;
-        rest.at = type.end;
     }
 }
 
@@ -213,19 +210,6 @@ static int add_bug(struct writer *writer, const struct store *store, const struc
     return 0;
 }
 
-static int compare_lines(const void *left, const void *right)
-{
-    return strcmp(*(const char *const *)left, *(const char *const *)right);
-}
-
-static void add_distinct_lines(struct buffer *out, struct writer *writer)
-{
-    qsort(writer->lines, writer->count, sizeof *writer->lines, compare_lines);
-    for (size_t i = 0; i < writer->count; i++)
-        if (!i || strcmp(writer->lines[i - 1], writer->lines[i]) != 0)
-            buffer_printf(out, "%s\n", writer->lines[i]);
-}
-
 struct file {
     size_t size, bugs_left_out;
 };
@@ -237,9 +221,10 @@ static int print_bug(struct file *file, const struct store *store, const struct 
     escape_format(&headline, "%s  ", group->signature);
     group_add_headline(&headline, group);
     int error = add_bug(&writer, store, group);
-    if (writer.count) {
+    if (writer.lines.count) {
         buffer_printf(&out, "# %s\n", buffer_text(&headline));
-        add_distinct_lines(&out, &writer);
+        for (size_t i = 0; i < writer.lines.count; i++)
+            buffer_printf(&out, "%s\n", writer.lines.names[i]);
     } else if (error == 0) {
         log_message("no suppression can hide %s", buffer_text(&headline));
     }
@@ -260,11 +245,12 @@ static bool is_chosen(const struct export_job *job, const struct group *group)
     return !job->baseline->path || baseline_has(job->baseline, group->signature);
 }
 
-int export_suppressions(const struct export_job *job, int runtime)
+int export_suppressions(const struct export_job *job)
 {
+    bool takes_any = job->runtime == EXPORT_ANY_RUNTIME;
     const struct grouping *grouping = job->grouping;
     enum runtime only = RUNTIME_NONE;
-    for (size_t i = 0; i < grouping->count && runtime < 0; i++) {
+    for (size_t i = 0; i < grouping->count && takes_any; i++) {
         const struct rule *rule =
             is_chosen(job, grouping->groups[i]) ? find_rule(grouping->groups[i]) : NULL;
         if (rule && only != RUNTIME_NONE && rule->runtime != only) {
@@ -279,7 +265,7 @@ int export_suppressions(const struct export_job *job, int runtime)
     int error = 0;
     for (size_t i = 0; i < grouping->count; i++) {
         const struct group *group = grouping->groups[i];
-        if (is_chosen(job, group) && (runtime < 0 || runtime_of(group) == (enum runtime)runtime))
+        if (is_chosen(job, group) && (takes_any || runtime_of(group) == job->runtime))
             error = print_bug(&file, job->store, group) ?: error;
     }
     if (file.bugs_left_out) {

@@ -36,11 +36,6 @@ bool verdict_add(struct verdict *verdict, const struct store *store,
     return true;
 }
 
-static const char *plural(uint64_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
 /* A row starts with its signature, so that it can be copied into a baseline. */
 static void add_rows(struct buffer *out, const struct verdict *verdict, bool known)
 {
@@ -80,7 +75,8 @@ int verdict_finish(struct verdict *verdict, struct store *store, const char *run
     struct grouping *grouping = &verdict->grouping;
     int error = bugs_examine(grouping, store, NULL);
     if (error == 0 && grouping->count)
-        error = baseline_match_and_advise(&verdict->baseline, store);
+        error = baseline_match(&verdict->baseline, store);
+    baseline_advise(&verdict->baseline);
     size_t new_count = 0;
     for (size_t i = 0; error == 0 && i < grouping->count; i++)
         new_count += !baseline_has(&verdict->baseline, grouping->groups[i]->signature);

@@ -38,7 +38,7 @@ static bool read_line(struct span line, char signature[REPORT_SIGNATURE_SIZE])
         return read_signature(line, signature);
     struct json_fault fault;
     AUTO_JSON json_t *object = json_load_outline(line, &fault);
-    const char *value = json_string_value(json_object_get(object, "signature"));
+    const char *value = json_text_at(object, "signature");
     return value && read_signature(span_of(value), signature);
 }
 
@@ -52,15 +52,14 @@ static bool is_comment(struct span line)
 /* NULL without memory. */
 static struct baseline_bug *add_bug(struct baseline *baseline, const char *signature)
 {
-    size_t size = strlen(signature);
-    struct baseline_bug *bug = table_get(&baseline->bugs, signature, size);
-    if (bug || !(bug = arena_allocate(&baseline->arena, 1, sizeof *bug)))
-        return bug;
-    bug->signature = arena_copy_text(&baseline->arena, signature, size);
-    arena_append_text(&baseline->arena, &baseline->listed, &baseline->count, bug->signature);
-    if (baseline->arena.failed || table_put(&baseline->bugs, bug->signature, size, bug) < 0)
-        return NULL;
-    return bug;
+    const char *added = NULL;
+    struct baseline_bug *bug =
+        table_ensure(&baseline->bugs, &baseline->arena, span_of(signature), sizeof *bug, &added);
+    if (added) {
+        bug->signature = added;
+        arena_append_text(&baseline->arena, &baseline->listed, &baseline->count, added);
+    }
+    return baseline->arena.failed ? NULL : bug;
 }
 
 static int refuse_line(const struct baseline *baseline, size_t number, struct span line)
@@ -138,7 +137,6 @@ void baseline_deinit(struct baseline *baseline)
 
 bool baseline_has(const struct baseline *baseline, const char *signature)
 {
-    size_t size = strlen(signature);
-    return table_get(&baseline->bugs, signature, size) ||
-           table_get(&baseline->known, signature, size);
+    return table_get_text(&baseline->bugs, signature) ||
+           table_get_text(&baseline->known, signature);
 }

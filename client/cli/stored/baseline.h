@@ -46,7 +46,7 @@ void baseline_deinit(struct baseline *baseline);
  * before a caller was renamed. Call it before baseline_has. Logs its errors. */
 int baseline_match(struct baseline *baseline, struct store *store);
 
-/* The same, and it names the command that brings the file up to date if there are any. */
-int baseline_match_and_advise(struct baseline *baseline, struct store *store);
+/* After that, names the command that brings the file up to date if there are any. */
+void baseline_advise(const struct baseline *baseline);
 
 bool baseline_has(const struct baseline *baseline, const char *signature);

@@ -21,16 +21,6 @@ struct matching {
     struct arena arena;
 };
 
-static bool starts(const char *signature, const char *version)
-{
-    return span_starts(span_of(signature), version);
-}
-
-static struct baseline_bug *find_bug(const struct baseline *baseline, const char *signature)
-{
-    return table_get(&baseline->bugs, signature, strlen(signature));
-}
-
 static struct baseline_bug *find_stem(const struct matching *matching, const char *signature)
 {
     return table_get(&matching->by_stem, signature, strnlen(signature, SIGNATURE_STEM_SIZE));
@@ -39,7 +29,7 @@ static struct baseline_bug *find_stem(const struct matching *matching, const cha
 static int note_version(void *context, const struct catalog_entry *entry)
 {
     struct matching *matching = context;
-    matching->has_version_1 |= starts(entry->fields[CATALOG_SIGNATURE], SIGNATURE_V1);
+    matching->has_version_1 |= text_starts(entry->fields[CATALOG_SIGNATURE], SIGNATURE_V1);
     return matching->has_version_1;
 }
 
@@ -47,11 +37,8 @@ static bool is_repeat(struct matching *matching, const struct catalog_entry *ent
 {
     AUTO_BUFFER struct buffer key = {0};
     buffer_printf(&key, "%s%s", entry->fields[CATALOG_SIGNATURE], entry->fields[CATALOG_TEST]);
-    size_t *count = table_get(&matching->repeats, key.data, key.size);
-    if (!count && (count = arena_allocate(&matching->arena, 1, sizeof *count))) {
-        const char *copy = arena_copy_text(&matching->arena, key.data, key.size);
-        matching->arena.failed |= table_put(&matching->repeats, copy, strlen(copy), count) < 0;
-    }
+    size_t *count =
+        table_ensure(&matching->repeats, &matching->arena, buffer_span(&key), sizeof *count, NULL);
     return !count || ++*count > REPEATS_MAX;
 }
 
@@ -59,9 +46,9 @@ static int choose_report(void *context, const struct catalog_entry *entry)
 {
     struct matching *matching = context;
     const char *signature = entry->fields[CATALOG_SIGNATURE], *id = entry->fields[CATALOG_ID];
-    if (!starts(signature, SIGNATURE_VERSION))
+    if (!text_starts(signature, SIGNATURE_VERSION))
         return 0;
-    struct baseline_bug *own = find_bug(matching->baseline, signature);
+    struct baseline_bug *own = table_get_text(&matching->baseline->bugs, signature);
     struct baseline_bug *kin = own ? NULL : find_stem(matching, signature);
     if (own && !own->is_outrun)
         own->is_current = true;
@@ -73,20 +60,11 @@ static int choose_report(void *context, const struct catalog_entry *entry)
     return 0;
 }
 
-static const char *add_known(struct baseline *baseline, const char *signature)
-{
-    size_t size = strlen(signature);
-    char *kept = table_get(&baseline->known, signature, size);
-    if (!kept && (kept = arena_allocate(&baseline->arena, 1, size + 1)))
-        baseline->arena.failed |=
-            table_put(&baseline->known, memcpy(kept, signature, size), size, kept) < 0;
-    return kept;
-}
-
 static void add_successor(struct baseline *baseline, struct baseline_bug *bug,
                           const char *signature)
 {
-    const char *kept = add_known(baseline, signature);
+    const char *kept =
+        table_ensure(&baseline->known, &baseline->arena, span_of(signature), 0, NULL);
     bool is_listed = !kept || bug->is_current;
     for (size_t i = 0; i < bug->successor_count && !is_listed; i++)
         is_listed = bug->successors[i] == kept;
@@ -101,16 +79,16 @@ static void match_report(struct matching *matching, const struct store *store, c
     AUTO_REPORT struct report report = report_empty();
     if (store_load(store, id, REPORT_FINISHED, &report) < 0)
         return;
-    struct baseline_bug *old = find_bug(baseline, report.signature_v1);
+    struct baseline_bug *old = table_get_text(&baseline->bugs, report.signature_v1);
     struct baseline_bug *kin =
         report.is_known_by_stem ? find_stem(matching, report.signature) : NULL;
     if (old)
         add_successor(baseline, old, report.signature);
-    if (kin && !find_bug(baseline, report.signature))
+    if (kin && !table_get_text(&baseline->bugs, report.signature))
         add_successor(baseline, kin, report.signature);
     /* What an earlier release stored of this bug stays known once the file is upgraded. */
     if (*report.signature_v1 && baseline_has(baseline, report.signature))
-        add_known(baseline, report.signature_v1);
+        table_add_text(&baseline->known, &baseline->arena, report.signature_v1);
 }
 
 /* A bug that was accepted without names stays known once it has them. */
@@ -121,7 +99,8 @@ static int match_resolved(struct baseline *baseline, struct catalog *catalog)
     for (size_t i = 0; error == 0 && i < baseline->count; i++) {
         const struct succession *next = successors_find(&successors, baseline->listed[i]);
         for (size_t j = 0; next && j < next->count; j++)
-            add_successor(baseline, find_bug(baseline, baseline->listed[i]), next->signatures[j]);
+            add_successor(baseline, table_get_text(&baseline->bugs, baseline->listed[i]),
+                          next->signatures[j]);
     }
     return error;
 }
@@ -130,21 +109,17 @@ static void list_successors(struct baseline *baseline)
 {
     const char **before = baseline->listed;
     size_t count = baseline->count;
-    struct table listed = {0};
+    AUTO_TABLE struct table listed = {0};
     baseline->listed = NULL;
     baseline->count = 0;
     for (size_t i = 0; i < count; i++) {
-        const struct baseline_bug *bug = find_bug(baseline, before[i]);
+        const struct baseline_bug *bug = table_get_text(&baseline->bugs, before[i]);
         for (size_t j = 0; j == 0 || j < bug->successor_count; j++) {
             const char *signature = bug->successor_count ? bug->successors[j] : bug->signature;
-            if (table_get(&listed, signature, strlen(signature)))
-                continue;
-            baseline->arena.failed |=
-                table_put(&listed, signature, strlen(signature), baseline) < 0;
-            arena_append_text(&baseline->arena, &baseline->listed, &baseline->count, signature);
+            if (table_add_text(&listed, &baseline->arena, signature))
+                arena_append_text(&baseline->arena, &baseline->listed, &baseline->count, signature);
         }
     }
-    table_deinit(&listed);
 }
 
 static int choose_reports(struct matching *matching, struct catalog *catalog)
@@ -152,10 +127,10 @@ static int choose_reports(struct matching *matching, struct catalog *catalog)
     const struct baseline *baseline = matching->baseline;
     for (size_t i = 0; i < baseline->count; i++) {
         const char *signature = baseline->listed[i];
-        matching->has_version_1 |= starts(signature, SIGNATURE_V1);
-        if (starts(signature, SIGNATURE_VERSION))
+        matching->has_version_1 |= text_starts(signature, SIGNATURE_V1);
+        if (text_starts(signature, SIGNATURE_VERSION))
             matching->arena.failed |= table_put(&matching->by_stem, signature, SIGNATURE_STEM_SIZE,
-                                                find_bug(baseline, signature)) < 0;
+                                                table_get_text(&baseline->bugs, signature)) < 0;
     }
     struct catalog_query query = {.range = CATALOG_NEWEST_FIRST,
                                   .fields = CATALOG_FIELD(SIGNATURE)};
@@ -185,9 +160,8 @@ int baseline_match(struct baseline *baseline, struct store *store)
     return error < 0 ? log_error(error, "cannot compare the store with %s", baseline->path) : 0;
 }
 
-int baseline_match_and_advise(struct baseline *baseline, struct store *store)
+void baseline_advise(const struct baseline *baseline)
 {
-    int error = baseline_match(baseline, store);
     size_t outdated = 0;
     for (const struct baseline_line *line = baseline->lines; line; line = line->next)
         outdated += line->bug && line->bug->successor_count;
@@ -196,5 +170,4 @@ int baseline_match_and_advise(struct baseline *baseline, struct store *store)
             "%zu line%s of the baseline matched by an older signature; to upgrade the file, "
             "run: symctl baseline %s",
             outdated, outdated == 1 ? "" : "s", baseline->path);
-    return error;
 }

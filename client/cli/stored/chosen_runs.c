@@ -1,19 +1,14 @@
 #include "client/cli/stored/chosen_runs.h"
 
-#include <inttypes.h>
-
 #include "client/cli/stored/successors.h"
 #include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
 
 void chosen_runs_deinit(struct chosen_runs *runs)
 {
     grouping_deinit(&runs->pruned);
-}
-
-static bool is_stored(const struct grouping *stored, const char *signature)
-{
-    const struct group *group = table_get(&stored->by_signature, signature, strlen(signature));
-    return group && group->seen;
 }
 
 /* The bug's time is that of its last report. An earlier one may fit --until, so only the run's own
@@ -25,7 +20,7 @@ static void add_pruned(struct chosen_runs *runs, const struct run_record *record
     for (size_t i = 0; i < record->bug_count; i++) {
         const struct run_bug *bug = &record->bugs[i];
         const char *signature = bug->latest.fields[CATALOG_SIGNATURE];
-        if (is_stored(stored, signature) || !selection_matches(&selection, &bug->latest))
+        if (grouping_find_seen(stored, signature) || !selection_matches(&selection, &bug->latest))
             continue;
         grouping_add(&runs->pruned, &bug->latest);
         struct group *group = grouping_get(&runs->pruned, signature);
@@ -53,9 +48,9 @@ static int count_entry(void *context, const struct catalog_entry *found)
 static bool is_accounted_for(const struct recount *recount, const char *signature)
 {
     const struct succession *next = successors_find(recount->successors, signature);
-    bool is_found = is_stored(&recount->bugs, signature);
+    bool is_found = grouping_find_seen(&recount->bugs, signature);
     for (size_t i = 0; next && i < next->count; i++)
-        is_found |= is_stored(&recount->bugs, next->signatures[i]);
+        is_found |= grouping_find_seen(&recount->bugs, next->signatures[i]) != NULL;
     return is_found;
 }
 
@@ -66,8 +61,8 @@ static void count_recorded(struct recount *recount, const struct run_bug *bug)
     const char *present = successors_follow(recount->successors, recorded);
     if (!is_accounted_for(recount, recorded))
         count_entry(recount, &bug->latest);
-    bool is_split =
-        successors_find(recount->successors, recorded) && is_stored(&recount->bugs, recorded);
+    bool is_split = successors_find(recount->successors, recorded) &&
+                    grouping_find_seen(&recount->bugs, recorded);
     struct group *group = table_get(&recount->bugs.by_signature, present, strlen(present));
     if (group && !is_split && group->seen < bug->count)
         group->seen = bug->count;
@@ -115,6 +110,27 @@ static int update_records(struct view *view)
     return error;
 }
 
+/* Such bytes may have been a finding. The folders beside them are reports that a run has counted.
+ */
+static bool has_unread_report(const struct view *view, const struct chosen_runs *runs)
+{
+    uint64_t since = runs->count ? runs->records[0]->started : view->selection.since;
+    AUTO_DIRECTORY DIR *entries = NULL;
+    file_list_directory(view->store.directory, STORE_SET_ASIDE_NAME, &entries);
+    int folder = entries ? dirfd(entries) : -1;
+    for (const struct dirent *entry; folder >= 0 && (entry = readdir(entries));) {
+        struct stat status;
+        if (fstatat(folder, entry->d_name, &status, 0) == 0 && S_ISREG(status.st_mode) &&
+            status.st_mtime >= (time_t)(since / MICROSECONDS_PER_SECOND)) {
+            log_message("a report could not be read. Remove " STORE_SET_ASIDE_NAME
+                        "/%s from the store to go on without it",
+                        entry->d_name);
+            return true;
+        }
+    }
+    return false;
+}
+
 int chosen_runs_read(struct chosen_runs *runs, struct view *view, const struct grouping *stored)
 {
     int error = view_read_runs(view);
@@ -126,15 +142,13 @@ int chosen_runs_read(struct chosen_runs *runs, struct view *view, const struct g
     if (error < 0)
         return view_check(view, error);
     struct arena *arena = &runs->pruned.arena;
-    struct table by_id = {0};
+    AUTO_TABLE struct table by_id = {0};
     for (size_t i = 0; i < view->runs.count && !arena->failed; i++) {
         struct run_record *record = &view->runs.records[i];
         if (!selection_matches_run(&view->selection, record))
             continue;
-        const struct run_record **slot =
-            arena_append(arena, &runs->records, &runs->count, sizeof(struct run_record *));
-        if (slot)
-            *slot = record;
+        arena_append_copy(arena, &runs->records, &runs->count, &record,
+                          sizeof(struct run_record *));
         arena->failed |= table_put(&by_id, record->id, strlen(record->id), record) < 0;
     }
     for (size_t i = 0; i < runs->count; i++) {
@@ -150,59 +164,21 @@ int chosen_runs_read(struct chosen_runs *runs, struct view *view, const struct g
         if (stored)
             add_pruned(runs, record, view->selection, stored);
     }
-    table_deinit(&by_id);
+    runs->has_unread_report = stored && has_unread_report(view, runs);
     return grouping_finish(&runs->pruned);
 }
 
-void run_add_doubts(struct buffer *out, const struct run_record *record)
+const struct group *chosen_runs_find_bug(const struct chosen_runs *runs,
+                                         const struct grouping *stored, const char *signature)
 {
-    size_t start = out->size;
-    if (record->status == RUN_UNFINISHED)
-        buffer_add_text(out, "it did not finish");
-    for (size_t i = 0; i < record->blind_count; i++)
-        buffer_printf(out, "%s%s", out->size > start ? "; " : "", record->blind[i]);
+    return grouping_find_seen(stored, signature) ?: grouping_find_seen(&runs->pruned, signature);
 }
 
-static void count_bugs(struct gate_verdict *verdict, const struct grouping *grouping,
-                       const struct baseline *baseline)
+void chosen_runs_list_pruned(const struct chosen_runs *runs, struct grouping *stored)
 {
-    for (size_t i = 0; i < grouping->count; i++) {
-        if (baseline_has(baseline, grouping->groups[i]->signature))
-            verdict->known_count++;
-        else
-            verdict->new_count++;
+    for (size_t i = 0; i < runs->pruned.count; i++) {
+        /* The id may come from an imported record, and must not be used as a path. */
+        runs->pruned.groups[i]->latest.fields[CATALOG_ID] = "";
+        grouping_list(stored, runs->pruned.groups[i]);
     }
-}
-
-struct gate_verdict gate_judge(const struct chosen_runs *runs, const struct grouping *stored,
-                               const struct baseline *baseline, uint64_t wanted)
-{
-    struct gate_verdict verdict = {.missing =
-                                       wanted > runs->outermost ? wanted - runs->outermost : 0};
-    count_bugs(&verdict, stored, baseline);
-    count_bugs(&verdict, &runs->pruned, baseline);
-    if (verdict.new_count)
-        verdict.status = GATE_NEW_BUG;
-    else if (verdict.missing || !chosen_runs_are_whole(runs))
-        verdict.status = GATE_IN_DOUBT;
-    return verdict;
-}
-
-void gate_add_summary(struct buffer *out, const struct gate_verdict *verdict,
-                      const struct chosen_runs *runs)
-{
-    if (verdict->status == GATE_PASSED)
-        buffer_add_text(out, "passed");
-    else
-        buffer_add_text(out, verdict->status == GATE_NEW_BUG ? "failed" : "in doubt");
-    buffer_printf(out, ": %zu new bug%s, %zu known; %zu run%s", verdict->new_count,
-                  verdict->new_count == 1 ? "" : "s", verdict->known_count, runs->outermost,
-                  runs->outermost == 1 ? "" : "s");
-    if (verdict->missing)
-        buffer_printf(out, ", %" PRIu64 " missing", verdict->missing);
-    if (runs->unfinished)
-        buffer_printf(out, ", %zu unfinished", runs->unfinished);
-    if (runs->blind)
-        buffer_printf(out, ", %zu blind", runs->blind);
-    buffer_printf(out, "; %" PRIu64 " watched", runs->watched);
 }

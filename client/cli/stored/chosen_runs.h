@@ -1,14 +1,8 @@
-/* The runs that a command is asked about, and the verdict on them and on their bugs. */
+/* The runs that a command is asked about. */
 #pragma once
 
 #include "client/cli/stored/baseline.h"
 #include "client/cli/stored/grouping.h"
-
-enum {
-    GATE_PASSED = 0,
-    GATE_NEW_BUG = 1,
-    GATE_IN_DOUBT = 125,
-};
 
 /* All zero is no run. It points into its view. */
 struct chosen_runs {
@@ -18,6 +12,7 @@ struct chosen_runs {
     /* These leave out the runs inside chosen ones, whose figures are part of the outer run's. */
     size_t outermost;
     uint64_t watched;
+    bool has_unread_report; /* bytes have come since they began that could not be made into one */
     /* The bugs that the runs saw, but of which no chosen report is stored any more. Each has its
      * headline and `seen`, and no report to load. */
     struct grouping pruned;
@@ -37,19 +32,9 @@ static inline bool chosen_runs_are_whole(const struct chosen_runs *runs)
     return !runs->unfinished && !runs->blind;
 }
 
-/* Appends why a run is not whole, on one line, and not escaped: "it did not finish; ...". */
-void run_add_doubts(struct buffer *out, const struct run_record *record);
+/* The bug with this signature among the stored or the pruned ones, or NULL if it was not seen. */
+const struct group *chosen_runs_find_bug(const struct chosen_runs *runs,
+                                         const struct grouping *stored, const char *signature);
 
-struct gate_verdict {
-    int status;                    /* one of the GATE_ values */
-    size_t new_count, known_count; /* of bugs, stored or pruned */
-    uint64_t missing;              /* of the runs that were wanted */
-};
-
-/* The verdict of `symctl gate`. `wanted` is the least number of outermost runs, and can be 0. */
-struct gate_verdict gate_judge(const struct chosen_runs *runs, const struct grouping *stored,
-                               const struct baseline *baseline, uint64_t wanted);
-
-/* Appends "failed: 1 new bug, 2 known; 3 runs, 1 blind; 12 watched". It has no text of a client. */
-void gate_add_summary(struct buffer *out, const struct gate_verdict *verdict,
-                      const struct chosen_runs *runs);
+/* Lists the pruned bugs after the stored ones. */
+void chosen_runs_list_pruned(const struct chosen_runs *runs, struct grouping *stored);

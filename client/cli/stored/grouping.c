@@ -27,18 +27,28 @@ void grouping_deinit(struct grouping *grouping)
 
 struct group *grouping_get(struct grouping *grouping, const char *signature)
 {
-    size_t size = strlen(signature);
-    struct group *group = table_get(&grouping->by_signature, signature, size);
-    if (group || !(group = arena_allocate(&grouping->arena, 1, sizeof *group)))
-        return group;
-    *group = (struct group){.signature = arena_copy_text(&grouping->arena, signature, size),
-                            .first_seen = UINT64_MAX,
-                            .input = "",
-                            .input_program = "",
-                            .latest_rank = -1};
-    grouping->arena.failed = grouping->arena.failed ||
-                             table_put(&grouping->by_signature, group->signature, size, group) < 0;
-    return grouping->arena.failed ? NULL : group;
+    const char *added = NULL;
+    struct group *group = table_ensure(&grouping->by_signature, &grouping->arena,
+                                       span_of(signature), sizeof *group, &added);
+    if (added)
+        *group = (struct group){.signature = added,
+                                .first_seen = UINT64_MAX,
+                                .input = "",
+                                .input_program = "",
+                                .latest_rank = -1};
+    return group;
+}
+
+struct group *grouping_find_seen(const struct grouping *grouping, const char *signature)
+{
+    struct group *group = table_get_text(&grouping->by_signature, signature);
+    return group && group->seen ? group : NULL;
+}
+
+void grouping_list(struct grouping *grouping, struct group *group)
+{
+    arena_append_copy(&grouping->arena, &grouping->groups, &grouping->count, &group,
+                      sizeof(struct group *));
 }
 
 static void note_input(struct grouping *grouping, struct group *group, const char *input,
@@ -98,12 +108,8 @@ static bool note(struct grouping *grouping, struct group *group, const struct ca
         note_test(grouping, group, entry->fields[CATALOG_TEST]);
     }
     if (is_seen) {
-        struct group **slot = group->seen++
-                                  ? NULL
-                                  : arena_append(&grouping->arena, &grouping->groups,
-                                                 &grouping->count, sizeof(struct group *));
-        if (slot)
-            *slot = group;
+        if (!group->seen++)
+            grouping_list(grouping, group);
         grouping->report_count++;
         group->count += entry->state == CATALOG_STORED;
         group->last_seen = entry->received > group->last_seen ? entry->received : group->last_seen;
@@ -295,7 +301,7 @@ static const char *frame_key(struct grouping *grouping, const struct group *grou
 
 int grouping_merge_by_frame(struct grouping *grouping)
 {
-    struct table by_frame = {0};
+    AUTO_TABLE struct table by_frame = {0};
     size_t kept = 0;
     for (size_t i = 0; i < grouping->count; i++) {
         struct group *group = grouping->groups[i];
@@ -310,7 +316,6 @@ int grouping_merge_by_frame(struct grouping *grouping)
         name_set_add(&into->merged, group->signature, SIZE_MAX, &grouping->arena);
     }
     grouping->count = kept;
-    table_deinit(&by_frame);
     return grouping_finish(grouping);
 }
 

@@ -76,6 +76,12 @@ int grouping_merge_by_frame(struct grouping *grouping);
 /* The group with this signature, which is made if there is none. NULL without memory. */
 struct group *grouping_get(struct grouping *grouping, const char *signature);
 
+/* The group with this signature if it was seen, or else NULL. */
+struct group *grouping_find_seen(const struct grouping *grouping, const char *signature);
+
+/* Puts a group at the end of `groups`. It may belong to another grouping. */
+void grouping_list(struct grouping *grouping, struct group *group);
+
 static inline const char *group_field(const struct group *group, enum catalog_field field)
 {
     return group->latest_fields.size ? group->latest.fields[field] : "";

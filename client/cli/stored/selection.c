@@ -60,8 +60,8 @@ void selection_parse(struct selection *selection, const char *help,
     command_line_parse(&line, argc, argv);
 }
 
-void selection_parse_runs_in(struct selection *selection, struct command_line line, int argc,
-                             char **argv)
+void selection_parse_runs(struct selection *selection, struct command_line line, int argc,
+                          char **argv)
 {
     const struct option_row rows[] = {
         {.help = "Choosing runs:"},
@@ -75,13 +75,6 @@ void selection_parse_runs_in(struct selection *selection, struct command_line li
     command_line_parse(&line, argc, argv);
 }
 
-void selection_parse_runs(struct selection *selection, const char *help,
-                          const struct option_row *options, int argc, char **argv)
-{
-    selection_parse_runs_in(selection, (struct command_line){.help = help, .options = options},
-                            argc, argv);
-}
-
 bool selection_is_all(const struct selection *selection)
 {
     return !selection->has_since && !selection->has_until && !*selection->run &&
@@ -92,11 +85,6 @@ bool selection_is_of_reports(const struct selection *selection)
 {
     return selection->program || selection->kind || selection->release || selection->host ||
            *selection->group;
-}
-
-static bool starts(const char *text, const char *start)
-{
-    return !*start || strncmp(text, start, strlen(start)) == 0;
 }
 
 /* The value up to its first dot after `start`. */
@@ -116,7 +104,7 @@ struct completion {
 /* Returns whether the search is over. */
 static bool try_value(struct completion *completion, const char *value)
 {
-    if (!*value || !starts(value, completion->start))
+    if (!*value || !text_starts(value, completion->start))
         return false;
     completion->is_exact = !*completion->start || run_is_within(value, completion->start);
     if (*completion->found && !completion->is_exact)
@@ -272,7 +260,7 @@ bool selection_matches(const void *criteria, const struct catalog_entry *entry)
     const struct selection *selection = criteria;
     return entry->received >= selection->since &&
            (!selection->has_until || entry->received < selection->until) &&
-           starts(entry->fields[CATALOG_SIGNATURE], selection->group) &&
+           text_starts(entry->fields[CATALOG_SIGNATURE], selection->group) &&
            has_run(selection, entry->fields[CATALOG_RUN]) &&
            (!selection->kind || selection_fits(selection->kind, entry->fields[CATALOG_KIND])) &&
            fits_field(selection->release, entry->fields[CATALOG_RELEASE]) &&

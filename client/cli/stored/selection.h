@@ -26,13 +26,9 @@ struct selection {
 void selection_parse(struct selection *selection, const char *help,
                      const struct option_row *options, int argc, char **argv);
 
-/* The same, with only the options that choose runs. */
-void selection_parse_runs(struct selection *selection, const char *help,
-                          const struct option_row *options, int argc, char **argv);
-
-/* The same for a command that has operands too. */
-void selection_parse_runs_in(struct selection *selection, struct command_line line, int argc,
-                             char **argv);
+/* Reads such a line with only the options that choose runs. */
+void selection_parse_runs(struct selection *selection, struct command_line line, int argc,
+                          char **argv);
 
 #define SELECTION_TIME_HELP                                                                        \
     "TIME is a duration before now (90s, 15m, 2h, 30d, 1w), a local date (2026-01-31, "            \

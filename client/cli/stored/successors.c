@@ -2,34 +2,29 @@
 
 #include <errno.h>
 
-static int add(struct successors *successors, const char *former, size_t size,
-               const char *signature)
+#include "lib/base/span.h"
+
+static void add(struct successors *successors, struct span former, const char *signature)
 {
     struct arena *arena = &successors->arena;
-    struct succession *next = table_get(&successors->by_former, former, size);
-    if (!next) {
-        next = arena_allocate(arena, 1, sizeof *next);
-        const char *key = arena_copy_text(arena, former, size);
-        if (arena->failed || table_put(&successors->by_former, key, size, next) < 0)
-            return -ENOMEM;
-    }
+    struct succession *next =
+        table_ensure(&successors->by_former, arena, former, sizeof *next, NULL);
+    if (!next)
+        return;
     for (size_t i = 0; i < next->count; i++)
         if (strcmp(next->signatures[i], signature) == 0)
-            return 0;
-    arena_append_text(arena, &next->signatures, &next->count, arena_printf(arena, "%s", signature));
-    return arena->failed ? -ENOMEM : 0;
+            return;
+    arena_append_text(arena, &next->signatures, &next->count, arena_copy_string(arena, signature));
 }
 
-static int read_entry(void *successors, const struct catalog_entry *entry)
+static int read_entry(void *context, const struct catalog_entry *entry)
 {
-    const char *rest = entry->fields[CATALOG_FORMERLY];
-    int error = 0;
-    while (error == 0 && *(rest += strspn(rest, " "))) {
-        size_t size = strcspn(rest, " ");
-        error = add(successors, rest, size, entry->fields[CATALOG_SIGNATURE]);
-        rest += size;
-    }
-    return error;
+    struct successors *successors = context;
+    struct span rest = span_of(entry->fields[CATALOG_FORMERLY]);
+    for (struct span former; span_take_part(&rest, " ", &former);)
+        if (!span_is_empty(former))
+            add(successors, former, entry->fields[CATALOG_SIGNATURE]);
+    return successors->arena.failed ? -ENOMEM : 0;
 }
 
 int successors_read(struct successors *successors, struct catalog *catalog)

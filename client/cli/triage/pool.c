@@ -37,12 +37,7 @@ static bool put_in_path(char **command, const char *path)
     bool has_mark = false;
     for (char **word = command; *word; word++) {
         struct buffer text = {0};
-        const char *rest = *word;
-        for (const char *mark; (mark = strstr(rest, "@@")); rest = mark + 2) {
-            buffer_printf(&text, "%.*s%s", (int)(mark - rest), rest, path);
-            has_mark = true;
-        }
-        buffer_add_text(&text, rest);
+        has_mark |= buffer_add_replaced(&text, span_of(*word), "@@", path);
         *word = (char *)buffer_text(&text);
     }
     return has_mark;
