@@ -45,7 +45,8 @@ $(BUILD)/lib/libsymd-preload.so: $(PRELOAD_OBJECTS) $(BUILD)/library-obj/shim.a 
 		client/preload/launch/versions.map
 	@mkdir -p $(@D)
 	$(CC) $(SHARED_FLAGS) -Wl,-soname,$(@F),-z,nodelete,-z,noseparate-code,--exclude-libs,ALL \
-		-Wl,--version-script,$(filter %.map,$^) $(filter-out %.map,$^) $(call found,iberty) -o $@
+		-Wl,--sort-section=name,--version-script,$(filter %.map,$^) \
+		$(filter-out %.map,$^) $(call found,iberty) -o $@
 
 $(BUILD)/library-obj/shim.a: $(SHIM_OBJECTS)
 $(RAW_ARCHIVE): $(call library_objects,$(call sources,proto lib/raw))

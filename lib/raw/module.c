@@ -133,20 +133,22 @@ const char *module_link(const struct loaded_module *module, char memory[MODULE_L
     return module->is_executable ? "/proc/self/exe" : memory;
 }
 
-static char program_path[PATH_MAX];
+static STARTUP_LARGE char program_path[PATH_MAX];
+static bool has_program_path;
 
 void module_note_program(void)
 {
-    if (*program_path)
+    if (has_program_path)
         return;
     long size = SYSTEM_CALL_ANYWAY(readlinkat, AT_FDCWD, "/proc/self/exe", program_path,
                                    sizeof program_path - 1);
     program_path[size < 0 ? 0 : phrase_without_deleted(program_path, (size_t)size)] = '\0';
+    has_program_path = size > 0;
 }
 
 const char *module_program_path(void)
 {
-    return *program_path ? program_path : (const char *)startup_value(STARTUP_FILE_NAME);
+    return has_program_path ? program_path : (const char *)startup_value(STARTUP_FILE_NAME);
 }
 
 /* The kernel's name for the mapped file is absolute, follows renames, and tells of deletion. */

@@ -6,6 +6,10 @@
 
 #include <stdint.h>
 
+/* For a large static variable. The preload is linked with these after the small ones, so that a
+ * start touches few pages: a page fault is dearer than a system call. */
+#define STARTUP_LARGE __attribute__((section(".bss.zz_large")))
+
 enum startup_item {
     STARTUP_SECURE, /* setuid, setgid, or file capabilities */
     STARTUP_PAGE_SIZE,

@@ -6,11 +6,12 @@
 #include "lib/raw/confinement.h"
 #include "lib/raw/run_link.h"
 #include "lib/raw/settings.h"
+#include "lib/raw/startup.h"
 
 void joining_start(void)
 {
     static bool has_started;
-    static char settings[2 * PATH_MAX];
+    static STARTUP_LARGE char settings[2 * PATH_MAX];
     if (has_started)
         return;
     has_started = true;

@@ -1,6 +1,7 @@
 #include "client/preload/crash/deep_stack.h"
 
 #include "lib/raw/recursion.h"
+#include "lib/raw/startup.h"
 
 enum {
     STEPS_MAX = 4 * 1000 * 1000
@@ -21,7 +22,7 @@ static void add_frame(struct open_stack *stack, const struct kept_frames *kept, 
 /* The inner frames are added as they are found, in case a later step faults. */
 void deep_stack_add(struct symd_report *report, uint64_t thread, struct unwinder *unwinder)
 {
-    static struct kept_frame frames[2 * RECURSION_INNER_FRAMES];
+    static STARTUP_LARGE struct kept_frame frames[2 * RECURSION_INNER_FRAMES];
     struct kept_frames kept = {frames, RECURSION_INNER_FRAMES,
                                .capacity = sizeof frames / sizeof *frames};
     struct open_stack stack;

@@ -9,6 +9,7 @@
 #include "client/preload/crash/own_handler.h"
 #include "client/preload/crash/signal_stacks.h"
 #include "client/shim/libc_direct.h"
+#include "lib/raw/startup.h"
 #include "lib/raw/system_call.h"
 
 typedef sighandler_t handler_setter(int, sighandler_t);
@@ -27,7 +28,7 @@ static bool is_started;
 static struct sigaction defaults[FATAL_COUNT];
 
 /* The program's handlers, by signal. */
-static struct {
+static STARTUP_LARGE struct {
     signal_handler *function;
     int flags;
 } handlers[NSIG];

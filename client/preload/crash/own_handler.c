@@ -6,6 +6,7 @@
 #include "client/shim/frame_rules.h"
 #include "client/shim/symd.h"
 #include "client/shim/unwind.h"
+#include "lib/raw/startup.h"
 
 #define BIT(signal) (1UL << ((signal) - 1))
 
@@ -14,7 +15,7 @@ enum {
     CALLS_INSIDE_ABORT = 5,
 };
 
-static struct noted_fault {
+static STARTUP_LARGE struct noted_fault {
     uintptr_t pc, stack_pointer;
     struct fatal_signal signal;
 } noted_faults[FAULTS_KEPT];

@@ -280,7 +280,7 @@ void hooks_on_load(uintptr_t address)
     state.has_seen_program = true;
     if (module_find(address, &module) && *module.link_map->l_name)
         attach(address, false);
-    if (runtimes->capture && !state.has_runtime) {
+    if (runtime_count && !state.has_runtime) {
         state.has_runtime = true;
         if (run_mailbox)
             __atomic_fetch_add(&run_mailbox->watched, 1, __ATOMIC_RELAXED);

@@ -33,12 +33,13 @@ struct report_file {
     int fd;
 };
 
-struct runtime runtimes[RUNTIMES_MAX];
+static STARTUP_LARGE struct runtime runtimes[RUNTIMES_MAX];
+size_t runtime_count;
 bool runtime_is_fuzzer;
 
 struct runtime *runtime_at(uintptr_t address)
 {
-    for (struct runtime *runtime = runtimes; runtime < runtimes + RUNTIMES_MAX; runtime++)
+    for (struct runtime *runtime = runtimes; runtime < runtimes + runtime_count; runtime++)
         if (runtime->capture && address >= runtime->start && address < runtime->end)
             return runtime;
     return NULL;
@@ -179,10 +180,11 @@ static struct runtime *take_entry(const struct loaded_module *module)
 {
     struct runtime *entry = runtimes;
     struct loaded_module present;
-    while (entry < runtimes + RUNTIMES_MAX && entry->capture && module_find(entry->start, &present))
+    while (entry < runtimes + runtime_count && entry->capture && module_find(entry->start, &present))
         entry++;
     if (entry == runtimes + RUNTIMES_MAX)
         return NULL;
+    runtime_count += entry == runtimes + runtime_count;
     *entry = (struct runtime){.start = module->wire.start, .end = module->wire.end};
     return entry;
 }
@@ -223,7 +225,7 @@ void runtime_attach(uintptr_t address, const struct listeners *listeners, bool c
     struct loaded_module module;
     if (!module_find(address, &module) || is_attached(&module, listeners))
         return;
-    for (struct runtime *old = runtimes; old < runtimes + RUNTIMES_MAX; old++)
+    for (struct runtime *old = runtimes; old < runtimes + runtime_count; old++)
         if (old->capture && old->start < module.wire.end && module.wire.start < old->end)
             old->capture = CAPTURE_NONE;
     struct dynamic dynamic;
@@ -253,7 +255,7 @@ bool runtime_is_gcc(struct runtime *runtime)
         return runtime->origin == ORIGIN_GCC;
     /* A static runtime beside a shared one calls the other's copy. */
     bool is_gcc = dynamic_find(&runtime->dynamic, GCC_SYMBOL) ||
-                  (runtimes[1].capture && dynamic_find_slot(&runtime->dynamic, GCC_SYMBOL));
+                  (runtime_count > 1 && dynamic_find_slot(&runtime->dynamic, GCC_SYMBOL));
     if (!is_gcc && runtime->capture != CAPTURE_MINIMAL &&
         !dynamic_find(&runtime->dynamic, EXPORTED_SYMBOL) && module_find(runtime->start, &module))
         is_gcc = file_has_libbacktrace(module);

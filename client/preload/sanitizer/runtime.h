@@ -56,7 +56,7 @@ struct listeners {
     ssize_t (*minimal_write)(int fd, const void *data, size_t size);
 };
 
-extern struct runtime runtimes[RUNTIMES_MAX];
+extern size_t runtime_count;
 
 /* Whether the program has libFuzzer, and no SYMD_INPUT names its input. */
 extern bool runtime_is_fuzzer;

@@ -11,6 +11,7 @@
 #include "lib/raw/process.h"
 #include "lib/raw/run_link.h"
 #include "lib/raw/settings.h"
+#include "lib/raw/startup.h"
 #include "lib/raw/system_call.h"
 
 /* ASan and LSan print this ahead of a header. TSan's rule, which also ends a report, is shorter. */
@@ -43,7 +44,7 @@ static int fatal_pid;
 
 /* The files that the run has yet to open, and the end of the last message that it must take first.
  */
-static struct {
+static STARTUP_LARGE struct {
     int fds[2 * WIRE_DESCRIPTORS_MAX];
     size_t count;
     uint64_t position;
