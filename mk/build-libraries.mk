@@ -14,7 +14,10 @@ SHARED_FLAGS = $(LIBRARY_FLAGS) $(LDFLAGS) -shared -static-libgcc \
 library_objects = $(patsubst %.c,$(BUILD)/library-obj/%.o,$(1))
 SHIM_OBJECTS := $(call library_objects,$(call sources,client/shim))
 RAW_ARCHIVE := $(BUILD)/library-obj/raw.a
-PRELOAD_OBJECTS := $(call library_objects,$(call sources,client/preload client/preload/*))
+# The preload takes from this archive what it needs of the shim, and its own machine's decoder.
+PARTS_ARCHIVE := $(BUILD)/library-obj/parts.a
+DECODER_SOURCES := $(wildcard client/preload/sanitizer/print_site_*.c)
+PRELOAD_SOURCES := $(filter-out $(DECODER_SOURCES),$(call sources,client/preload client/preload/*))
 SONAME := libsymd.so.0
 
 $(BUILD)/library-obj/%.o: %.c mk/build-libraries.mk | $(LIBRARIES_FOUND)
@@ -41,16 +44,17 @@ $(BUILD)/lib/libsymd.a: $(BUILD)/library-obj/libsymd.o
 
 # It exports what its sources mark as visible, and nothing of the shim. It has few segments, since
 # each one costs every test a mapping, and a line in the /proc/self/maps that a runtime reads.
-$(BUILD)/lib/libsymd-preload.so: $(PRELOAD_OBJECTS) $(BUILD)/library-obj/shim.a $(RAW_ARCHIVE) \
-		client/preload/launch/versions.map
+# Sorting its sections puts the variables that are STARTUP_LARGE last.
+$(BUILD)/lib/libsymd-preload.so: $(call library_objects,$(PRELOAD_SOURCES)) $(PARTS_ARCHIVE) \
+		$(RAW_ARCHIVE) client/preload/launch/versions.map
 	@mkdir -p $(@D)
 	$(CC) $(SHARED_FLAGS) -Wl,-soname,$(@F),-z,nodelete,-z,noseparate-code,--exclude-libs,ALL \
 		-Wl,--sort-section=name,--version-script,$(filter %.map,$^) \
 		$(filter-out %.map,$^) $(call found,iberty) -o $@
 
-$(BUILD)/library-obj/shim.a: $(SHIM_OBJECTS)
+$(PARTS_ARCHIVE): $(SHIM_OBJECTS) $(call library_objects,$(DECODER_SOURCES))
 $(RAW_ARCHIVE): $(call library_objects,$(call sources,proto lib/raw))
-$(BUILD)/library-obj/shim.a $(RAW_ARCHIVE):
+$(PARTS_ARCHIVE) $(RAW_ARCHIVE):
 	@rm -f $@
 	$(AR) qcsD $@ $^
 

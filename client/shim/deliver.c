@@ -8,8 +8,6 @@
 
 enum {
     REPLY_SIZE = 1024,
-    REPLY_BEFORE_TEXT = WIRE_HEADER_SIZE + WIRE_RECORD_HEADER_SIZE + 2 + 4,
-    HEADER_TYPE_OFFSET = 6,
     SPOOL_SECONDS = 5,
     SPARE_DESCRIPTORS = 2, /* the most that are open beside the modules' */
 };
@@ -169,31 +167,13 @@ int deliver_report(const struct wire_writer *message, struct bytes rest, uint32_
     return delivery.result;
 }
 
-int deliver_for_text(const struct wire_writer *message, uint32_t pid, unsigned deadline_ms,
-                     char *text, size_t size)
+int deliver_request(const struct wire_writer *message, struct bytes rest, uint32_t pid,
+                    unsigned deadline_ms, void *memory, size_t capacity, struct reply *reply)
 {
     if (process_is_private())
         return -EPERM;
-    uint8_t memory[WIRE_RECORD_HEADER_SIZE + 4];
-    struct wire_writer room = {memory, sizeof memory, 0};
-    size_t mark = wire_begin_record(&room, WIRE_ROOM);
-    wire_put_integer(&room, size - REPLY_BEFORE_TEXT, 4);
-    wire_end_record(&room, mark);
-    struct delivery delivery = {
-        *message, {memory, room.size}, pid, transport_deadline(deadline_ms), false, 0};
+    struct delivery delivery = {*message, rest, pid, transport_deadline(deadline_ms), false, 0};
     struct bytes pieces[4];
     list_pieces(&delivery, pieces);
-    struct reply reply = {0};
-    message->data[HEADER_TYPE_OFFSET] = WIRE_RENDER;
-    int result = offer(&delivery, pieces, text, size, &reply);
-    message->data[HEADER_TYPE_OFFSET] = WIRE_SUBMIT;
-    size_t length = result == WIRE_OK || result == WIRE_NO_SPACE ? reply.text.size : 0;
-    for (size_t i = 0; i < length; i++)
-        text[i] = (char)reply.text.data[i];
-    text[length] = '\0';
-    return result < 0                 ? result
-           : result == WIRE_OK        ? (int)length
-           : result == WIRE_NO_SPACE  ? -ENOSPC
-           : result == WIRE_TOO_LARGE ? -E2BIG
-                                      : -EBUSY;
+    return offer(&delivery, pieces, memory, capacity, reply);
 }

@@ -3,7 +3,7 @@
  * with raw system calls; errno and the descriptors are left as they were. */
 #pragma once
 
-#include "proto/wire.h"
+#include "lib/raw/transport.h"
 
 enum {
     DELIVER_SENT = 0,
@@ -19,6 +19,7 @@ enum {
 int deliver_report(const struct wire_writer *message, struct bytes rest, uint32_t pid,
                    unsigned deadline_ms);
 
-/* Sends such a message as a RENDER request, to the daemon alone. Returns as symd_get_text does. */
-int deliver_for_text(const struct wire_writer *message, uint32_t pid, unsigned deadline_ms,
-                     char *text, size_t size);
+/* Sends such a message to the daemon alone, and reads the reply into `memory`. Returns the daemon's
+ * result, or a negative errno. */
+int deliver_request(const struct wire_writer *message, struct bytes rest, uint32_t pid,
+                    unsigned deadline_ms, void *memory, size_t capacity, struct reply *reply);

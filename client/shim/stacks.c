@@ -1,7 +1,5 @@
 #include "client/shim/stacks.h"
 
-#include "client/shim/symd.h"
-
 int stacks_begin(struct symd_report *report, const char *title, uint64_t thread,
                  struct open_stack *stack)
 {
@@ -43,24 +41,5 @@ int stacks_add_frame(struct open_stack *stack, uint64_t pc, enum frame_kind kind
         wire_end_record(&writer, stack->frames_mark);
         stack->frames_end = writer.size;
     }
-    return error;
-}
-
-int stacks_add_unwound(struct symd_report *report, const char *title, uint64_t thread,
-                       struct unwinder *unwinder, uint64_t skip)
-{
-    struct open_stack stack;
-    int error = stacks_begin(report, title, thread, &stack);
-    enum unwind_result result = unwinder->registers[REGISTER_SP] ? UNWIND_MOVED : UNWIND_LOST;
-    for (uint64_t depth = 0; !error && result == UNWIND_MOVED && depth < skip + SYMD_CAPTURE_MAX;
-         depth++) {
-        uintptr_t pc = unwinder->registers[REGISTER_PC];
-        enum frame_kind kind;
-        result = unwind_step(unwinder, &kind);
-        if (depth >= skip)
-            error = stacks_add_frame(&stack, pc, kind);
-    }
-    if (error == 0)
-        *stack.truncated = result != UNWIND_OUTERMOST;
     return error;
 }

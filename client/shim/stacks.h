@@ -22,9 +22,4 @@ int stacks_add_frame(struct open_stack *stack, uint64_t pc, enum frame_kind kind
 /* Writes one frame of a FRAMES record. */
 void stacks_put_frame(struct wire_writer *writer, uint64_t pc, enum frame_kind kind, int module);
 
-/* As symd_add_current_stack, from the frame of `unwinder`. With no stack pointer, the stack is
- * empty and marked as truncated. */
-int stacks_add_unwound(struct symd_report *report, const char *title, uint64_t thread,
-                       struct unwinder *unwinder, uint64_t skip);
-
 #pragma GCC visibility pop

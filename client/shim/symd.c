@@ -1,9 +1,10 @@
 /* The C API, but for its stacks. */
 #include "client/shim/symd.h"
 
+#include <limits.h>
+
 #include "client/shim/deliver.h"
 #include "client/shim/draft.h"
-#include "lib/raw/module.h"
 #include "lib/raw/phrase.h"
 #include "lib/raw/settings.h"
 #include "lib/raw/system_call.h"
@@ -15,6 +16,10 @@ _Static_assert((int)SYMD_LOCATION_HEAP == LOCATION_HEAP &&
                    (int)SYMD_LOCATION_GLOBAL == LOCATION_GLOBAL && (int)SYMD_SENT == DELIVER_SENT &&
                    (int)SYMD_SPOOLED == DELIVER_SPOOLED,
                "the API's values are passed on as they are");
+
+enum {
+    HEADER_TYPE_OFFSET = 6
+};
 
 struct location {
     enum location_kind kind;
@@ -136,12 +141,38 @@ int symd_submit(struct symd_report *report, int deadline_ms)
                           deadline_or_default(deadline_ms));
 }
 
+/* The report goes as a RENDER request, and the reply is read into `text`. */
+static int ask_for_text(struct symd_report *report, char *text, size_t size, unsigned deadline_ms,
+                        struct reply *reply)
+{
+    uint8_t memory[WIRE_RECORD_HEADER_SIZE + 4];
+    struct wire_writer room = {memory, sizeof memory, 0};
+    size_t mark = wire_begin_record(&room, WIRE_ROOM);
+    wire_put_integer(&room, size - WIRE_REPLY_SIZE, 4);
+    wire_end_record(&room, mark);
+    report->message.data[HEADER_TYPE_OFFSET] = WIRE_RENDER;
+    int result = deliver_request(&report->message, (struct bytes){memory, room.size}, report->pid,
+                                 deadline_ms, text, size, reply);
+    report->message.data[HEADER_TYPE_OFFSET] = WIRE_SUBMIT;
+    return result;
+}
+
 int symd_get_text(struct symd_report *report, char *text, size_t size, int deadline_ms)
 {
     if (text && size)
         *text = '\0';
     if (!report || !text || size < SYMD_TEXT_MIN)
         return -EINVAL;
-    return deliver_for_text(&report->message, report->pid, deadline_or_default(deadline_ms), text,
-                            size < WIRE_MESSAGE_MAX ? size : WIRE_MESSAGE_MAX);
+    struct reply reply = {0};
+    int result = ask_for_text(report, text, size < WIRE_MESSAGE_MAX ? size : WIRE_MESSAGE_MAX,
+                              deadline_or_default(deadline_ms), &reply);
+    size_t length = result == WIRE_OK || result == WIRE_NO_SPACE ? reply.text.size : 0;
+    for (size_t i = 0; i < length; i++)
+        text[i] = (char)reply.text.data[i];
+    text[length] = '\0';
+    if (result == WIRE_OK)
+        return (int)length;
+    if (result == WIRE_NO_SPACE || result == WIRE_TOO_LARGE)
+        return result == WIRE_NO_SPACE ? -ENOSPC : -E2BIG;
+    return result < 0 ? result : -EBUSY;
 }

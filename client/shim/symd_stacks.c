@@ -6,12 +6,32 @@ _Static_assert((int)SYMD_FRAME_RETURN == FRAME_RETURN && (int)SYMD_FRAME_EXACT =
                    (int)SYMD_FRAME_ADJUSTED == FRAME_ADJUSTED,
                "the API's kinds go on the wire as they are");
 
+/* With no stack pointer, the stack is empty and marked as truncated. */
+static int add_unwound(struct symd_report *report, const char *title, uint64_t thread,
+                       struct unwinder *unwinder, uint64_t skip)
+{
+    struct open_stack stack;
+    int error = stacks_begin(report, title, thread, &stack);
+    enum unwind_result result = unwinder->registers[REGISTER_SP] ? UNWIND_MOVED : UNWIND_LOST;
+    for (uint64_t depth = 0; !error && result == UNWIND_MOVED && depth < skip + SYMD_CAPTURE_MAX;
+         depth++) {
+        uintptr_t pc = unwinder->registers[REGISTER_PC];
+        enum frame_kind kind;
+        result = unwind_step(unwinder, &kind);
+        if (depth >= skip)
+            error = stacks_add_frame(&stack, pc, kind);
+    }
+    if (error == 0)
+        *stack.truncated = result != UNWIND_OUTERMOST;
+    return error;
+}
+
 int symd_add_current_stack(struct symd_report *report, const char *title, uint64_t thread,
                            unsigned skip)
 {
     struct unwinder unwinder = {0};
     unwind_start_here(&unwinder);
-    return stacks_add_unwound(report, title, thread, &unwinder, (uint64_t)skip + 1);
+    return add_unwound(report, title, thread, &unwinder, (uint64_t)skip + 1);
 }
 
 int symd_add_context_stack(struct symd_report *report, const char *title, uint64_t thread,
@@ -21,7 +41,7 @@ int symd_add_context_stack(struct symd_report *report, const char *title, uint64
         return -EINVAL;
     struct unwinder unwinder = {0};
     unwind_start_at(&unwinder, context);
-    return stacks_add_unwound(report, title, thread, &unwinder, 0);
+    return add_unwound(report, title, thread, &unwinder, 0);
 }
 
 size_t symd_capture(uint64_t *pcs, uint8_t *kinds, size_t capacity, unsigned skip)

@@ -9,7 +9,6 @@
 
 OPTIONAL void __sanitizer_set_report_fd(void *fd);
 OPTIONAL void __sanitizer_report_error_summary(const char *summary);
-OPTIONAL void __sanitizer_print_stack_trace(void);
 OPTIONAL void __sanitizer_symbolize_pc(void *pc, const char *format, char *out, size_t size);
 OPTIONAL void __sanitizer_symbolize_global(void *at, const char *format, char *out, size_t size);
 
@@ -17,8 +16,6 @@ OPTIONAL int __asan_report_present(void);
 OPTIONAL void *__asan_get_report_address(void);
 OPTIONAL size_t __asan_get_alloc_stack(void *block, void **stack, size_t size, int *thread);
 OPTIONAL size_t __asan_get_free_stack(void *block, void **stack, size_t size, int *thread);
-
-OPTIONAL void __lsan_do_leak_check(void);
 
 OPTIONAL extern const int __msan_keep_going;
 
