@@ -46,9 +46,7 @@ static int add_threads(struct freeze *freeze, int folder, int spared, bool is_fi
         for (long at = 0; !error && at < size;) {
             const struct dirent64 *entry = (const void *)((const char *)entries + at);
             at += entry->d_reclen;
-            int id = 0;
-            for (const char *digit = entry->d_name; *digit >= '0' && *digit <= '9'; digit++)
-                id = id * 10 + (*digit - '0');
+            int id = (int)phrase_to_number(entry->d_name);
             if (!id || id == spared)
                 continue;
             if (freeze->count == FREEZE_THREADS_MAX)

@@ -1,9 +1,11 @@
 #include "lib/snapshot/perf_map.h"
 
-#include <time.h>
+#include <stdio.h>
 
-#include "lib/raw/phrase.h"
-#include "lib/raw/system_call.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "lib/base/span.h"
 
 enum {
     CHUNK_SIZE = 32 * 1024, /* a longer line is passed over */
@@ -44,76 +46,51 @@ const char *perf_names_get(const struct perf_names *names, uint64_t address)
 }
 
 /* A number in hex, with or without "0x", and the blanks after it. */
-static uint64_t take_number(struct cursor *line)
+static bool take_number(struct span *line, uint64_t *number)
 {
-    uint64_t number = 0;
-    if (cursor_left(line) > 2 && line->at[0] == '0' && line->at[1] == 'x')
-        line->at += 2;
-    for (uint8_t digit; (digit = cursor_u8(line)) != ' ' && digit != '\t' && !line->failed;) {
-        bool is_letter = (digit | ' ') >= 'a' && (digit | ' ') <= 'f';
-        if (!is_letter && (digit < '0' || digit > '9'))
-            cursor_fail(line);
-        number = number << 4 | ((digit & 15U) + (is_letter ? 9 : 0));
-    }
-    while (cursor_left(line) && *line->at == ' ')
-        line->at++;
-    return number;
-}
-
-static void take_line(struct perf_names *names, struct cursor line)
-{
-    line.end -= cursor_left(&line) && line.end[-1] == '\r';
-    uint64_t start = take_number(&line), size = take_number(&line);
-    size_t length = cursor_left(&line) < PERF_NAME_SIZE ? cursor_left(&line) : PERF_NAME_SIZE - 1;
-    for (size_t i = count_below(names, start);
-         length && i < names->count && names->addresses[i] - start < size; i++) {
-        __builtin_memcpy(names->names[i], line.at, length);
-        names->names[i][length] = '\0';
-    }
+    span_skip(line, "0x");
+    if (!span_take_hex_digits(line, number) || !(span_skip(line, " ") || span_skip(line, "\t")))
+        return false;
+    *line = span_trim(*line);
+    return !span_is_empty(*line);
 }
 
 size_t perf_names_take(struct perf_names *names, struct bytes text)
 {
-    size_t start = 0;
-    for (size_t end = 0; end < text.size; end++) {
-        if (text.data[end] == '\n') {
-            take_line(names, cursor_over((struct bytes){text.data + start, end - start}));
-            start = end + 1;
-        }
+    size_t taken = 0;
+    for (struct span rest = span_over(text), line;
+         span_take_line(&rest, &line) && span_ends(line, "\n");) {
+        taken += span_size(line);
+        uint64_t start, size;
+        if (!take_number(&line, &start) || !take_number(&line, &size))
+            continue;
+        for (size_t i = count_below(names, start);
+             i < names->count && names->addresses[i] - start < size; i++)
+            snprintf(names->names[i], PERF_NAME_SIZE, "%.*s", (int)span_size(line), line.at);
     }
-    return start;
-}
-
-static int64_t clock_ms(clockid_t clock)
-{
-    struct kernel_time now = {0};
-    SYSTEM_CALL(clock_gettime, clock, &now);
-    return (int64_t)now.seconds * 1000 + now.fraction / 1000000;
+    return taken;
 }
 
 static bool is_owned(int fd, const struct perf_owner *owner)
 {
     struct stat status;
-    if (system_stat(fd, "", &status) < 0 || !S_ISREG(status.st_mode) ||
-        (status.st_uid != owner->uid && status.st_uid != 0))
+    if (fstat(fd, &status) < 0 || (status.st_uid != owner->uid && status.st_uid != 0))
         return false;
-    int64_t boot = clock_ms(CLOCK_REALTIME) - clock_ms(CLOCK_BOOTTIME);
+    int64_t boot = (int64_t)(clock_real() - clock_microseconds(CLOCK_BOOTTIME)) / 1000;
     int64_t written = (int64_t)status.st_mtim.tv_sec * 1000 + status.st_mtim.tv_nsec / 1000000;
     return !owner->start_ms || written + CLOCK_SLACK_MS >= boot + (int64_t)owner->start_ms;
 }
 
 void perf_names_load(struct perf_names *names, const struct perf_owner *owner)
 {
-    char memory[32];
-    struct phrase path = phrase_over(memory, sizeof memory);
-    phrase_add(&path, owner->root == AT_FDCWD ? "/tmp/perf-" : "tmp/perf-");
-    phrase_add_number(&path, (uint32_t)owner->pid, 10, 0);
-    phrase_add(&path, ".map");
-    int fd = names->count ? system_open(owner->root, path.text, O_RDONLY | O_NOFOLLOW) : -1;
+    char path[32];
+    snprintf(path, sizeof path, "%stmp/perf-%d.map", owner->root == AT_FDCWD ? "/" : "",
+             owner->pid);
+    AUTO_CLOSE int fd = file_open_regular(owner->root, path, O_NOFOLLOW);
     uint8_t chunk[CHUNK_SIZE + 1];
     bool reads_on = fd >= 0 && is_owned(fd, owner);
     for (long offset = 0; reads_on && offset < MAP_SIZE_MAX;) {
-        long size = SYSTEM_CALL(pread64, fd, chunk, CHUNK_SIZE, offset);
+        long size = pread(fd, chunk, CHUNK_SIZE, offset);
         if (size <= 0)
             break;
         reads_on = size == CHUNK_SIZE;
@@ -121,5 +98,4 @@ void perf_names_load(struct perf_names *names, const struct perf_owner *owner)
         offset +=
             (long)perf_names_take(names, (struct bytes){chunk, (size_t)size + !reads_on}) ?: size;
     }
-    system_close(fd);
 }

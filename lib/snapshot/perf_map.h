@@ -1,5 +1,4 @@
-/* The names that a JIT compiler lists in /tmp/perf-PID.map, in lines of "START SIZE NAME".
- * Async-signal-safe, with raw system calls. */
+/* The names that a JIT compiler lists in /tmp/perf-PID.map, in lines of "START SIZE NAME". */
 #pragma once
 
 #include <sys/types.h>

@@ -123,21 +123,6 @@ static int run_tracer(struct capture *capture)
     return error ?: capture->error;
 }
 
-/* Once the first thread has ended, its folder in /proc shows no memory. Returns 0 if all have. */
-static int find_live_thread(int pid)
-{
-    AUTO_CLOSE int fd = task_open(pid, "task", O_RDONLY | O_DIRECTORY);
-    AUTO_DIRECTORY DIR *folder = NULL;
-    file_list_directory(fd, ".", &folder);
-    for (struct dirent *entry; folder && (entry = readdir(folder));) {
-        struct task_status status;
-        int id = (int)strtol(entry->d_name, NULL, 10);
-        if (id && task_status_read(id, &status) && status.state != 'Z')
-            return id;
-    }
-    return 0;
-}
-
 struct thread_ids {
     uint32_t inner, outer;
 };
@@ -239,7 +224,7 @@ int snapshot_take_others(struct snapshot *snapshot, int pid, int spared, struct 
     snapshot->uid = facts.uid;
     snapshot->start_ms = status.start_ms;
     __attribute__((cleanup(capture_deinit))) struct capture capture = {
-        .header = {facts.pid, .live_id = find_live_thread(facts.pid)}, .spared = spared};
+        .header = {facts.pid, .live_id = task_find_live_thread(facts.pid)}, .spared = spared};
     if (!capture.header.live_id)
         return -ESRCH;
     process_describe(capture.header.live_id, report);
@@ -248,7 +233,7 @@ int snapshot_take_others(struct snapshot *snapshot, int pid, int spared, struct 
         translate_holders(&capture);
     if (error == 0 && (snapshot->file = save(&capture)) >= 0)
         return 0;
-    if ((spared && error == -ESRCH) || !find_live_thread(facts.pid))
+    if ((spared && error == -ESRCH) || !task_find_live_thread(facts.pid))
         return -ESRCH;
     process_explain_refusal(facts.pid, error ?: snapshot->file);
     return -EPERM;

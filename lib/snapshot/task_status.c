@@ -1,5 +1,7 @@
 #include "lib/snapshot/task_status.h"
 
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
 #include "lib/raw/phrase.h"
 #include "lib/raw/system_call.h"
 
@@ -65,16 +67,24 @@ bool task_status_read(int id, struct task_status *status)
     return true;
 }
 
-bool task_is_alive(int pid, const struct task_status *status)
+int task_next_id(DIR *folder)
 {
-    if (status->state != 'Z')
-        return true;
-    /* The folder has two links of its own, and one for each thread. */
-    int threads = task_open(pid, "task", O_PATH);
-    struct stat folder;
-    bool has_others = threads >= 0 && system_stat(threads, "", &folder) == 0 && folder.st_nlink > 3;
-    system_close(threads);
-    return has_others;
+    int id = 0;
+    for (struct dirent *entry; folder && !id && (entry = readdir(folder));)
+        id = (int)phrase_to_number(entry->d_name);
+    return id;
+}
+
+int task_find_live_thread(int pid)
+{
+    AUTO_CLOSE int process = task_open(pid, "", O_PATH);
+    AUTO_DIRECTORY DIR *threads = NULL;
+    file_list_directory(process, "task", &threads);
+    struct task_status status;
+    for (int id; (id = task_next_id(threads));)
+        if (task_status_read(id, &status) && status.state != 'Z')
+            return id;
+    return 0;
 }
 
 const char *task_state_name(char state)

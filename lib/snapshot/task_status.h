@@ -1,6 +1,7 @@
-/* What /proc says of a process or a thread. Async-signal-safe, with raw system calls. */
+/* What /proc says of a process or a thread. */
 #pragma once
 
+#include <dirent.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -16,7 +17,7 @@ struct task_status {
 /* Opens /proc/ID/NAME. */
 int task_open(int id, const char *name, int flags);
 
-/* False if there is no such task. */
+/* False if there is no such task. It makes only raw calls, so a thread may be cancelled in it. */
 bool task_status_read(int id, struct task_status *status);
 
 /* Whether it has reserved terabytes of addresses, as ASan, LSan, MSan and TSan do. Anyone may read
@@ -26,8 +27,19 @@ static inline bool task_has_shadow_memory(const struct task_status *status)
     return status->mapped_bytes >= UINT64_C(4) << 40;
 }
 
+/* The id of the next process in /proc, or of the next thread in a folder of those. 0 at the end,
+ * and if `folder` is NULL. */
+int task_next_id(DIR *folder);
+
+/* Once the first thread has ended, its folder in /proc shows no memory. This gives a thread that
+ * has not, or 0. */
+int task_find_live_thread(int pid);
+
 /* A process whose first thread has ended looks like a zombie. */
-bool task_is_alive(int pid, const struct task_status *status);
+static inline bool task_is_alive(int pid, const struct task_status *status)
+{
+    return status->state != 'Z' || task_find_live_thread(pid);
+}
 
 /* "running", "sleeping" and so on. */
 const char *task_state_name(char state);

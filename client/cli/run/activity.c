@@ -6,6 +6,7 @@
 
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
+#include "lib/snapshot/task_status.h"
 
 enum {
     TEXT_SIZE = 8192,
@@ -126,8 +127,7 @@ static unsigned add_thread(struct activity *activity, int thread)
 struct activity activity_read(int pid)
 {
     char path[PATH_SIZE], text[TEXT_SIZE];
-    snprintf(path, sizeof path, "/proc/%d", pid);
-    AUTO_CLOSE int process = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int process = task_open(pid, "", O_PATH);
     if (process < 0)
         return (struct activity){0};
     read_text(process, "io", text);
@@ -136,10 +136,9 @@ struct activity activity_read(int pid)
         .output_pipes = {pipe_at(process, STDOUT_FILENO), pipe_at(process, STDERR_FILENO)}};
     AUTO_DIRECTORY DIR *threads = NULL;
     file_list_directory(process, "task", &threads);
-    for (struct dirent *entry; threads && (entry = readdir(threads));) {
-        long id = strtol(entry->d_name, NULL, 10);
-        snprintf(path, sizeof path, "task/%ld", id);
-        AUTO_CLOSE int thread = id ? openat(process, path, O_PATH | O_CLOEXEC) : -1;
+    for (int id; (id = task_next_id(threads));) {
+        snprintf(path, sizeof path, "task/%d", id);
+        AUTO_CLOSE int thread = openat(process, path, O_PATH | O_CLOEXEC);
         unsigned waits = thread < 0 ? 0 : add_thread(&activity, thread);
         activity.waits |= waits;
         if (id == pid)

@@ -65,9 +65,8 @@ static void list_processes(const struct hang_watch *watch, struct look *all)
     task_status_read(watch->processes.command, &command);
     AUTO_DIRECTORY DIR *folder = NULL;
     file_list_directory(AT_FDCWD, "/proc", &folder);
-    for (struct dirent *entry; folder && (entry = readdir(folder));) {
-        int pid = (int)strtol(entry->d_name, NULL, 10);
-        if (!pid || is_helper(watch, pid) || !task_status_read(pid, &status) ||
+    for (int pid; (pid = task_next_id(folder));) {
+        if (is_helper(watch, pid) || !task_status_read(pid, &status) ||
             status.start_ms < command.start_ms || !task_is_alive(pid, &status) ||
             (pid != watch->processes.command &&
              (phrase_after(status.name, "symd-") || phrase_equals(status.name, "symd"))))

@@ -25,22 +25,6 @@ static bool has_text(const struct buffer *whole, const char *text, size_t size)
     return whole->size && memmem(whole->data, whole->size, text, size);
 }
 
-/* A thread that has ended shows no memory, and the first one may have. */
-static int open_live_thread(int pid, const struct task_status *status)
-{
-    AUTO_CLOSE int process = task_open(pid, "", O_PATH);
-    if (status->state != 'Z')
-        return take_fd(&process);
-    AUTO_DIRECTORY DIR *threads = NULL;
-    file_list_directory(process, "task", &threads);
-    for (struct dirent *entry; threads && (entry = readdir(threads));) {
-        int id = (int)strtol(entry->d_name, NULL, 10);
-        if (id && id != pid)
-            return task_open(id, "", O_PATH);
-    }
-    return -ESRCH;
-}
-
 /* An empty folder takes a process out of the run. */
 static bool has_run_in_environment(int thread, const char *run_id)
 {
@@ -112,12 +96,11 @@ int survivor_find(const struct survivor_search *search, int after, struct buffer
         after = highest_older_pid(search, own.start_ms);
     AUTO_DIRECTORY DIR *folder = NULL;
     file_list_directory(AT_FDCWD, "/proc", &folder);
-    for (struct dirent *entry; folder && (entry = readdir(folder));) {
-        int pid = (int)strtol(entry->d_name, NULL, 10);
+    for (int pid; (pid = task_next_id(folder));) {
         if (pid <= after || !task_status_read(pid, &status) || status.start_ms < own.start_ms ||
-            is_own_program(&status) || !task_is_alive(pid, &status))
+            is_own_program(&status))
             continue;
-        AUTO_CLOSE int thread = open_live_thread(pid, &status);
+        AUTO_CLOSE int thread = task_open(task_find_live_thread(pid), "", O_PATH);
         if (thread < 0 || !is_survivor(search, thread, &status))
             continue;
         char path[PATH_MAX] = "";

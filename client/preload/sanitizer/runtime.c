@@ -180,7 +180,8 @@ static struct runtime *take_entry(const struct loaded_module *module)
 {
     struct runtime *entry = runtimes;
     struct loaded_module present;
-    while (entry < runtimes + runtime_count && entry->capture && module_find(entry->start, &present))
+    while (entry < runtimes + runtime_count && entry->capture &&
+           module_find(entry->start, &present))
         entry++;
     if (entry == runtimes + RUNTIMES_MAX)
         return NULL;
