@@ -4,14 +4,14 @@ import platform
 import re
 import shutil
 import tempfile
-from signal import SIGABRT, SIGILL, SIGSEGV, SIGSYS, SIGTRAP
+from signal import SIGABRT, SIGILL, SIGKILL, SIGSEGV, SIGSYS, SIGTRAP
 
 import pytest
 
-from harness import BUILD, PRELOAD, ROOT, SYMCTL, run, watched_by_clean_gate
+from harness import BUILD, PRELOAD, ROOT, SYMCTL, run, wait_until, watched_by_clean_gate
 from namespaces import require_namespaces
 from sanitized_programs import BOTH_KINDS, SOURCES, build, report_count, run_natively
-from shim_support import functions, needs_root, notes
+from shim_support import functions, needs_root, notes, spooled
 
 FOUND, BLIND = 9, 125
 SOURCE = SOURCES / "harmless.c"
@@ -253,6 +253,27 @@ def test_a_service_in_a_jail_writes_nothing_there_and_says_so(daemon, undefined,
                        step)
     assert len(re.findall(r"^symd: .* changed its root", result.stderr, re.M)) == 1
     assert os.listdir(tmp_path / "jail") == []
+
+
+@pytest.mark.parametrize("has_daemon", [True, False], ids=["socket", "spool"])
+def test_the_library_alone_makes_whole_reports_without_secrets(symd, undefined, tmp_path,
+                                                               has_daemon):
+    """As in a container that has none of symd's programs."""
+    if has_daemon:
+        symd.start()
+    env = {"LD_PRELOAD": shutil.copy(PRELOAD, tmp_path), "PATH": "/absent",
+           "UBSAN_OPTIONS": "print_stacktrace=1"}
+    for steps, fatal in [(["fault"], SIGSEGV), (["overflow", "be-killed"], SIGKILL)]:
+        result = symd.run(undefined, *steps, "--token=MadeUp", env=env, check=False)
+        assert result.returncode == -fatal
+    files = [(symd.directory / "spool" / name).read_bytes() for name in spooled(symd)]
+    assert [b"MadeUp" in content for content in files] == ([] if has_daemon else [False, False])
+    if not has_daemon:
+        symd.start()
+    wait_until(lambda: len(symd.list()) == 2, "both reports")
+    assert sorted((functions(report["stacks"][0])[:2], report["process"]["argv"][-1])
+                  for report in symd.reports()) == [(["fault", "run_steps"], "--token=***"),
+                                                    (["overflow", "run_steps"], "--token=***")]
 
 
 @needs_root
