@@ -3,8 +3,7 @@
 PKG_CONFIG ?= pkg-config
 # Each library that is loaded adds to a program's start, so these are linked statically where the
 # system has their archives, with the libraries that they need. Set it empty to link none that way.
-# libdw and libelf are not among them, since Debian 13's archives of those do not link.
-STATIC_LIBRARIES ?= archive z sqlite3 xxhash stdc++ jansson zstd lzma seccomp
+STATIC_LIBRARIES ?= archive z sqlite3 xxhash stdc++ jansson dw elf zstd lzma seccomp
 # LLVM is found by the newest llvm-config in PATH. Set LLVM_CONFIG to choose another, or, for one
 # that cannot run here, LLVM_CFLAGS and LLVM_LIBS.
 FINDER_VARIABLES := CC CXX CPPFLAGS LDFLAGS PKG_CONFIG STATIC_LIBRARIES LLVM_CONFIG LLVM_CFLAGS LLVM_LIBS

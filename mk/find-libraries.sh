@@ -46,18 +46,25 @@ links() {
     $1 $CPPFLAGS $LDFLAGS -x "$2" - -x none $3 -o "$folder/probe" 2>>"$folder/log"
 }
 
-# find_library NAME MODULE HEADER
+# has_function HEADER FUNCTION FLAGS
+has_function() {
+    printf '#include <%s>\nint main(void) { return 0; }\n' "$1" | links "$CC" c "-Wl,-u,$2 $3"
+}
+
+# find_library NAME MODULE HEADER FUNCTION
 find_library() {
-    cflags='' libs="-l$1"
+    cflags='' libs="-l$1" static_libs="-l$1"
     if [ "$2" != - ]; then
         cflags=$($PKG_CONFIG --cflags "$2" 2>>"$folder/log") || return
         libs=$($PKG_CONFIG --libs "$2")
-        if prefer_archive "$1"; then
-            libs=$($PKG_CONFIG --static --libs "$2")
-            libs=$(as_archives $libs)
-        fi
+        static_libs=$($PKG_CONFIG --static --libs "$2")
     fi
-    printf '#include <%s>\nint main(void) { return 0; }\n' "$3" | links "$CC" c "$cflags $libs" || return
+    has_function "$3" "$4" "$cflags $libs" || return
+    # An archive can lack functions that it calls, as Debian 13's of libdw and libelf do.
+    if prefer_archive "$1"; then
+        static_libs=$(as_archives $static_libs)
+        ! has_function "$3" "$4" "$cflags $static_libs" || libs=$static_libs
+    fi
     all_cflags="$all_cflags $cflags"
     echo "$libs" >"$folder/$1"
 }
@@ -96,9 +103,10 @@ for tool in "${CC%% *}:gcc" "${CXX%% *}:g++" "${PKG_CONFIG%% *}:pkg-config" scdo
     command -v "${tool%:*}" >/dev/null || lack "the program ${tool%:*} (Debian: ${tool##*:})"
 done
 if [ -z "$missing" ]; then
-    while read -r name module header package; do
+    while read -r name module header function package; do
         case $name in '#'* | '') continue ;; esac
-        find_library "$name" "$module" "$header" || lack "lib$name, with $header (Debian: $package)"
+        find_library "$name" "$module" "$header" "$function" ||
+            lack "lib$name, with $header (Debian: $package)"
     done <"$(dirname "$0")/libraries.txt"
     find_demangler ||
         lack "libLLVMDemangle.a of LLVM $oldest_llvm or later, with llvm-config (Debian: llvm-19-dev)"

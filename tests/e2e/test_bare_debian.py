@@ -93,9 +93,9 @@ def test_tarball_needs_no_root_and_no_package(bare, compiled):
                 for path in prefix.glob(pattern)]
     assert not too_new_symbols(binaries)
     licences = prefix / "share/doc/symd/licences"
-    assert {"libdw1", "libisal2", "libiberty-dev", "libsqlite3-dev"} <= set(os.listdir(licences))
+    assert {"libdw-dev", "libisal2", "libiberty-dev", "libsqlite3-dev"} <= set(os.listdir(licences))
     assert "GNU LESSER GENERAL PUBLIC LICENSE" in (licences / "common-licenses/LGPL-3").read_text()
-    assert re.search(r"^libdw1: elfutils \(= 0\.", (licences / "README").read_text(), re.M)
+    assert re.search(r"^libdw-dev: elfutils \(= 0\.", (licences / "README").read_text(), re.M)
 
 
 @pytest.mark.parametrize("pristine", [THIS_RELEASE], indirect=True)

@@ -175,7 +175,7 @@ def test_package_depends_on_what_it_loads(package, tmp_path):
     owners = run("dpkg", "--search", *(f"*/lib/*-gnu/{name}" for name in needed)).stdout
     assert {name for name in re.findall(r"^[^:]+", owners, re.M)
             if not name.endswith("-cross")} == field("Depends")
-    assert {name.removesuffix("t64") for name in field("Depends")} >= {"libdw1", "libev4"}
+    assert {name.removesuffix("t64") for name in field("Depends")} >= {"libisal2", "libev4"}
     assert field("Built-Using") >= {"libiberty", "xxhash", "llvm-toolchain-19", "sqlite3",
                                     "libarchive"}
     licences = tmp_path / "usr/share/doc/symd/licences"
