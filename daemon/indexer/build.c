@@ -131,6 +131,12 @@ static int build_names(struct build *build, int output_fd)
     return finish(build, output_fd);
 }
 
+static void prepare_heap(const struct module *module)
+{
+    if (module->image.bytes.size + module->debug_image.bytes.size >= PREPARE_HEAP_FROM_SIZE)
+        memory_prepare_heap();
+}
+
 int build_whole(struct module *module, int output_fd)
 {
     AUTO_BUILD struct build build;
@@ -139,8 +145,7 @@ int build_whole(struct module *module, int output_fd)
         return finish(&build, output_fd);
     if (module->request.kind == INDEX_OF_NAMES)
         return build_names(&build, output_fd);
-    if (module->image.bytes.size + module->debug_image.bytes.size >= PREPARE_HEAP_FROM_SIZE)
-        memory_prepare_heap();
+    prepare_heap(module);
     build.workers = (struct workers){.input = &module->input,
                                      .reverse = module->request.reverse,
                                      .side_jobs = {read_all_symbols, checksum_code},
@@ -197,6 +202,7 @@ int build_part(struct module *module, const uint64_t *addresses, size_t count, i
     if (module->unusable || module->info.is_relocatable ||
         image_section_size(&module->image, ".gnu_debugdata"))
         return -ERANGE;
+    prepare_heap(module);
     AUTO_BUILD struct build build;
     build_init(&build, module);
     __attribute__((cleanup(selection_deinit))) struct selection selection;

@@ -10,7 +10,6 @@ enum {
     DATA_RADIUS = 16 << 10,
     /* So many rounds read only the first unit that could answer. Then all such units are read. */
     OPTIMISTIC_ROUNDS = 2,
-    FEW_UNITS_A_THREAD = 4,
     COMPRESSED_STEPS = 16,
 };
 
@@ -68,7 +67,10 @@ static void read_listed(struct selection *selection)
     size_t count = selection->listed.count, threads = selection->module->request.threads;
     if (selection->is_inflating)
         threads--;
-    selection->module->input.has_few_units = threads > 1 && count <= FEW_UNITS_A_THREAD * threads;
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        bytes += selection->listed.items[i].end - selection->listed.items[i].start;
+    selection->module->input.share_of_thread = threads > 1 ? bytes / threads : 0;
     workers_run(selection->workers, count < threads ? count : threads);
     selection->listed.count = 0;
 }
@@ -274,7 +276,8 @@ static void read_units(struct selection *selection)
         complete_claims(selection);
     }
     read_code(selection);
-    module->input.without_variables = module->input.has_few_units = false;
+    module->input.without_variables = false;
+    module->input.share_of_thread = 0;
     module->input.wanted = NULL;
 }
 

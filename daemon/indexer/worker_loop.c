@@ -1,5 +1,7 @@
 #include "daemon/indexer/worker_loop.h"
 
+#include <sys/socket.h>
+
 #include "daemon/indexer/build.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
@@ -78,9 +80,14 @@ static struct worker_reply serve(const struct build_request *settings,
     return reply;
 }
 
+static bool is_silent(int channel)
+{
+    return recvmsg(channel, &(struct msghdr){0}, MSG_PEEK | MSG_DONTWAIT) < 0 && errno == EAGAIN;
+}
+
 /* Does what can wait until the reply is on its way. A part with no addresses only says what the
  * module is, and its caller asks for addresses next. */
-static void use_pause(const struct indexer_request *request)
+static void use_pause(const struct indexer_request *request, int channel)
 {
     struct module *module = open_modules[0].module;
     if (!module || strcmp(open_modules[0].key.text, request->key.text) != 0)
@@ -89,6 +96,9 @@ static void use_pause(const struct indexer_request *request)
         debug_file_release(&module->dwarf);
     else if (!debug_file_is_compressed(&module->dwarf))
         module_claims(module);
+    else
+        while (is_silent(channel) && section_advance(&module->dwarf.sections[DEBUG_INFO]))
+            continue;
 }
 
 void worker_loop(const struct build_request *settings, int channel)
@@ -103,6 +113,6 @@ void worker_loop(const struct build_request *settings, int channel)
             cleanup_close(&fds[i]);
         file_write_all(channel, &reply, sizeof reply);
         if (reply.error == 0)
-            use_pause(&request);
+            use_pause(&request, channel);
     }
 }

@@ -32,6 +32,16 @@ static inline uint64_t cursor_uleb(struct cursor *cursor)
     return cursor_leb_bits(cursor, &shift);
 }
 
+/* The same, for numbers that are as likely to take two bytes as one. It does not branch on that. */
+static inline uint64_t cursor_mixed_uleb(struct cursor *cursor)
+{
+    if (__builtin_expect(cursor_left(cursor) < 2 || cursor->at[0] & cursor->at[1] & 0x80, 0))
+        return cursor_uleb(cursor);
+    uint64_t low = cursor->at[0], high = cursor->at[1], is_long = low >> 7;
+    cursor->at += 1 + is_long;
+    return (low & 0x7f) | (high << 7 & -is_long);
+}
+
 /* In two's complement, so that adding it to an unsigned number wraps as it should. */
 static inline uint64_t cursor_sleb(struct cursor *cursor)
 {

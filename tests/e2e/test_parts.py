@@ -151,6 +151,32 @@ def test_functions_that_overlap_in_part(symd, tmp_path):
 
 
 @pytest.mark.sanitized
+def test_large_units_whose_first_dies_are_short_and_long(symd, tmp_path):
+    """Only the start of a large unit is copied to read its claims, and a DIE may not fit in that."""
+    lengths = [1, 234, 235, 236, 5000]
+    (tmp_path / "large.s").write_text("""
+        code: .zero 64
+        .section .debug_abbrev
+        .byte 1, 0x11, 1, 0x25, 8, 0x11, 1, 0x12, 0x0b, 0, 0  # a unit: producer, start, size
+        .byte 2, 0x2e, 0, 0x03, 8, 0x11, 1, 0x12, 0x0b, 0, 0  # a function: name, start, size
+        .byte 3, 0x3b, 0, 0, 0, 0                             # a type that says nothing
+        .section .debug_info
+        """ + "".join(f"""
+        .long 1f - 0f; 0: .short 4; .long 0; .byte 8
+        .byte 1; .asciz "{'x' * length}"; .quad code + {8 * n}; .byte 8
+        .fill 100000, 1, 3
+        .byte 2; .asciz "f{length}"; .quad code + {8 * n}; .byte 8, 0; 1:
+        """ for n, length in enumerate(lengths)))
+    module = tmp_path / "large.so"
+    run("gcc", "-shared", "-nostdlib", tmp_path / "large.s", "-o", module)
+    for n, length in enumerate(lengths):
+        shutil.rmtree(symd.directory / "cache", ignore_errors=True)
+        answer = symd.run(SYMBOLIZER, "-e", module, symbol_address(module, "code") + 8 * n + 7)
+        assert answer.stdout.startswith(f"f{length}\n") and not answer.stderr
+        assert not is_whole(symd, module)
+
+
+@pytest.mark.sanitized
 def test_a_table_of_symbols_that_is_read_in_slices(symd, tmp_path):
     """All are local to one file, whose name comes before the first. Every third has no size."""
     count = 50_000

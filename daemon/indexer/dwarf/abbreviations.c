@@ -231,16 +231,31 @@ void abbreviations_parse_root(struct abbreviations *table, struct cursor cursor,
         *VECTOR_ADD(table->sorted) = entry;
 }
 
+static struct stride stride_of(const struct abbreviations *table, const struct abbreviation *entry)
+{
+    struct stride stride = {.depth_change = (int8_t)entry->has_children, .role = entry->role};
+    if (entry->jump != JUMP_NEVER || entry->skip.step_count > 1)
+        return stride;
+    if (!entry->skip.step_count) {
+        stride.size = (uint16_t)(1 + entry->skip.tail);
+        return stride;
+    }
+    const struct step *step = &table->skip_steps.items[entry->skip.first_step];
+    bool is_block = step->form.storage == STORAGE_BLOCK && step->form.size <= 1;
+    if ((is_block || step->form.storage == STORAGE_ULEB) && step->gap < UINT8_MAX) {
+        stride.number_offset = (uint8_t)(1 + step->gap);
+        stride.least_size = (uint16_t)(stride.number_offset + 1U + entry->skip.tail);
+        stride.length_mask = is_block ? UINT8_MAX : 0;
+    }
+    return stride;
+}
+
 static void list_strides(struct abbreviations *table)
 {
     memset(table->strides, 0, sizeof table->strides);
     table->strides[0] = (struct stride){.size = 1, .depth_change = -1};
-    for (size_t i = 0; i < table->sorted.count && table->sorted.items[i].code < 0x80; i++) {
-        const struct abbreviation *entry = &table->sorted.items[i];
-        if (!entry->skip.step_count && entry->jump == JUMP_NEVER)
-            table->strides[entry->code] = (struct stride){(uint16_t)(1 + entry->skip.tail),
-                                                          (int8_t)entry->has_children, entry->role};
-    }
+    for (size_t i = 0; i < table->sorted.count && table->sorted.items[i].code < 0x80; i++)
+        table->strides[table->sorted.items[i].code] = stride_of(table, &table->sorted.items[i]);
 }
 
 void abbreviations_parse(struct abbreviations *table, struct cursor cursor, struct format format)

@@ -82,9 +82,14 @@ struct abbreviation {
 
 /* What the outline needs to pass a DIE. */
 struct stride {
-    uint16_t size; /* of the whole DIE; 0 if it takes the abbreviation's plan to tell */
+    uint16_t size; /* of the whole DIE; 0 if that varies */
     int8_t depth_change;
     uint8_t role;
+    /* If only one LEB128 number makes it vary: where that starts, and the DIE's size when the
+     * number is 0. Otherwise it takes the abbreviation's plan to tell, and these are 0. */
+    uint16_t least_size;
+    uint8_t number_offset;
+    uint8_t length_mask; /* all ones if the number is the length of a block */
 };
 
 /* All zero is an empty table. */

@@ -61,7 +61,7 @@ static void add_unit(struct claims *claims, struct unit *unit, struct debug_file
     bool is_open = unit_open_root(unit, file, extent, &root);
     if (is_open)
         intervals_add(&claims->address_bases, unit->address_base, 0, number);
-    claims->skeleton_count += is_open && unit->dwo_name;
+    claims->skeleton_count += is_open && die_has(&root, SLOT_DWO_NAME);
     if (is_open ? !unit_can_have_code(&root) : unit_is_padding(extent))
         return;
     if (!is_open || !claims_read(&root, code, number, &claims->code))

@@ -124,12 +124,17 @@ static bool list_next_unit(struct debug_file *file)
     uint64_t start = listed_size(file);
     if (start == info->bytes.size || !section_wait(info, (size_t)start + INITIAL_LENGTH_MAX))
         return false;
-    struct cursor cursor = debug_file_cursor(file, DEBUG_INFO, start);
+    struct cursor rest = debug_file_cursor(file, DEBUG_INFO, start), head = rest;
+    uint8_t copy[INITIAL_LENGTH_MAX];
+    if (start && start - file->units.items[file->units.count - 1].start >= PEEKED_UNIT_SIZE)
+        head = debug_file_cursor_over(file, section_peek(info, start, copy, sizeof copy));
     struct format format;
-    cursor_bytes(&cursor, cursor_initial_length(&cursor, &format));
+    uint64_t length = cursor_initial_length(&head, &format);
     /* A unit that is too long gets the rest of the section, and proves damaged when it is opened.
      */
-    intervals_add(&file->units, start, (uint64_t)(cursor.at - info->bytes.data), 0);
+    cursor_bytes(&rest, format.offset_size == 8 ? INITIAL_LENGTH_MAX : sizeof(uint32_t));
+    cursor_bytes(&rest, length);
+    intervals_add(&file->units, start, (uint64_t)(rest.at - info->bytes.data), 0);
     return true;
 }
 

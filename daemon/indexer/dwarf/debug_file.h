@@ -22,6 +22,11 @@ enum debug_section {
     DEBUG_SECTION_COUNT,
 };
 
+enum {
+    /* The start of a smaller unit is most often mapped along with that of its neighbour. */
+    PEEKED_UNIT_SIZE = 32 << 10
+};
+
 struct debug_file {
     struct section sections[DEBUG_SECTION_COUNT];
     bool big_endian;
@@ -61,12 +66,19 @@ bool debug_file_is_compressed(const struct debug_file *file);
 bool debug_file_get_unit(struct debug_file *file, size_t number, struct interval *extent);
 bool debug_file_find_unit(struct debug_file *file, uint64_t offset, struct interval *extent);
 
+static inline struct cursor debug_file_cursor_over(const struct debug_file *file,
+                                                   struct bytes bytes)
+{
+    struct cursor cursor = cursor_over(bytes);
+    cursor.big_endian = file->big_endian;
+    return cursor;
+}
+
 /* From `offset` to the end of a section; failed if that is outside it. */
 static inline struct cursor debug_file_cursor(const struct debug_file *file,
                                               enum debug_section section, uint64_t offset)
 {
-    struct cursor cursor = cursor_over(file->sections[section].bytes);
-    cursor.big_endian = file->big_endian;
+    struct cursor cursor = debug_file_cursor_over(file, file->sections[section].bytes);
     cursor_bytes(&cursor, offset);
     return cursor;
 }

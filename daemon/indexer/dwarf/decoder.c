@@ -78,8 +78,9 @@ static void decode_dies(struct decoder *decoder, struct unit *unit)
 {
     struct passes passes = {.decoder = decoder, .unit = unit};
     size_t line_bytes = cursor_left(&line_header_of(unit)->program);
-    threads_run(decoder->input->has_few_units && line_bytes >= OWN_THREAD_LINE_BYTES ? 2 : 1,
-                run_passes, &passes);
+    uint64_t share = decoder->input->share_of_thread;
+    bool is_last_to_end = share && cursor_left(&unit->skeleton->bytes) >= share;
+    threads_run(is_last_to_end && line_bytes >= OWN_THREAD_LINE_BYTES ? 2 : 1, run_passes, &passes);
     decoder->tables.damaged |= !passes.lines_are_sound;
     decoder_add_functions(decoder, unit);
     decoder_add_variables(decoder, unit);

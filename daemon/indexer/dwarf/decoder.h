@@ -17,7 +17,7 @@ struct decoder_input {
     bool without_variables, with_locals, with_starts;
     bool has_global_entries; /* 64-bit PowerPC, where a function can start before its first row */
     bool is_from_gold;
-    bool has_few_units;           /* so a large one is worth a second thread */
+    uint64_t share_of_thread;     /* in bytes of units, or 0. A larger unit gets a second thread */
     uint64_t variable_offset_max; /* how far past the address in its location a variable can lie */
 };
 

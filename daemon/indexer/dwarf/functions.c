@@ -60,31 +60,36 @@ static void confine_call(struct decoder *decoder, size_t first)
 }
 
 /* Adds the calls inside `caller`, whose outline entry is `around` and whose scope is `parent`. Each
- * gets a higher number than its caller, and so wins where their ranges overlap. */
-static void add_calls(struct decoder *decoder, const struct die *caller, uint32_t around,
-                      size_t parent, unsigned depth)
+ * gets a higher number than its caller, and so wins where their ranges overlap. Returns the first
+ * entry outside it. */
+static uint32_t add_calls(struct decoder *decoder, const struct die *caller, uint32_t around,
+                          size_t parent, unsigned depth)
 {
     struct unit *unit = caller->unit;
     const struct outline_entry *outline = unit->outline.items;
     struct unit_tables *tables = &decoder->tables;
-    for (uint32_t i = around + 1; i < outline[around].end; i = outline[i].end) {
+    uint32_t i = around + 1;
+    while (outline_is_still_in(unit, i, around)) {
         struct die call;
-        if (outline[i].role != ROLE_INLINED_CALL)
+        if (outline[i].role != ROLE_INLINED_CALL) {
+            i = outline_pass(unit, i);
             continue;
+        }
         if (depth == INDEX_INLINE_DEPTH_MAX || !die_read(unit, outline[i].offset, &call)) {
             unit->damaged = true;
-            return;
+            return outline_pass(unit, around);
         }
         size_t scope = tables->scopes.count, range_count = decoder->ranges.count;
         add_scope(decoder, &call, parent);
         lists_add_ranges(&call, &decoder->input->code, scope, &decoder->ranges);
         confine_call(decoder, range_count);
-        add_calls(decoder, &call, i, scope, depth + 1);
+        i = add_calls(decoder, &call, i, scope, depth + 1);
         if (decoder->ranges.count > range_count)
             describe_call(decoder, &call, caller, &tables->scopes.items[scope]);
         else
             tables->scopes.count = decoder->scope_function.count = scope;
     }
+    return i;
 }
 
 static bool starts_row(struct line_table *lines, uint64_t address)

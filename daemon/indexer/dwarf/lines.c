@@ -1,5 +1,6 @@
 #include "daemon/indexer/dwarf/lines.h"
 
+#include "daemon/indexer/dwarf/line_skim.h"
 #include "daemon/indexer/dwarf/unit.h"
 
 struct entry_field {
@@ -191,10 +192,26 @@ static inline bool run_extended(struct cursor *program, struct row *state)
     return opcode == DW_LNE_end_sequence;
 }
 
-/* Runs the program to the end of a sequence, and gives its last address. */
-static bool run_sequence(struct line_table *table, const struct line_header *header,
+/* A sequence that lies outside `wanted` needs only its first row, and its end. */
+struct shortcut {
+    const interval_vector *wanted;
+    struct line_skim skim;
+};
+
+static bool take_shortcut(const struct shortcut *shortcut, struct cursor rest, uint64_t start,
+                          const uint8_t **next, uint64_t *end)
+{
+    *end = start;
+    bool is_plain = line_skim_sequence(&shortcut->skim, &rest, end);
+    *next = rest.at;
+    return is_plain && !intervals_touch(shortcut->wanted, start, *end);
+}
+
+/* Runs the program to the end of a sequence, and gives its last address. `shortcut` may be NULL. */
+static bool run_sequence(struct line_table *table, const struct shortcut *shortcut,
                          struct cursor *rest, uint64_t *end)
 {
+    const struct line_header *header = table->header;
     struct cursor program = *rest;
     struct row state = {.file = 1, .line = 1};
     const size_t first_row = table->rows.count;
@@ -208,6 +225,9 @@ static bool run_sequence(struct line_table *table, const struct line_header *hea
             state.line += specials[opcode].line;
             add_row(table, first_row, &state);
             state.discriminator = 0;
+            if (shortcut && take_shortcut(shortcut, program, state.address, &rest->at, end))
+                return true;
+            shortcut = NULL;
         } else if (opcode == DW_LNS_set_column) {
             state.column = (uint32_t)cursor_uleb(&program);
         } else if (opcode == DW_LNS_negate_stmt) {
@@ -256,12 +276,16 @@ bool line_table_decode(struct line_table *table, const struct line_header *heade
     struct cursor program = header->program;
     table->rows.count = table->sequences.count = table->ranges.count = 0;
     table->discarded_end = 0;
+    struct shortcut shortcut;
+    shortcut.wanted = wanted;
     if (cursor_left(&program))
         describe_specials(table, header);
+    if (cursor_left(&program) && wanted)
+        line_skim_init(&shortcut.skim, header);
     while (cursor_left(&program)) {
         struct line_sequence sequence = {(uint32_t)table->rows.count, 0, program.at};
         uint64_t end;
-        if (run_sequence(table, header, &program, &end))
+        if (run_sequence(table, wanted ? &shortcut : NULL, &program, &end))
             damaged |= !end_sequence(table, sequence, end, code, wanted);
         else
             damaged |= table->rows.count > sequence.first_row;
@@ -282,7 +306,7 @@ const struct row *line_table_row_at(struct line_table *table, const struct inter
         uint64_t end;
         program.at = sequence->program;
         sequence->first_row = (uint32_t)table->rows.count;
-        run_sequence(table, table->header, &program, &end);
+        run_sequence(table, NULL, &program, &end);
         sequence->end_row = (uint32_t)table->rows.count;
     }
     const struct row *row = &table->rows.items[sequence->first_row];

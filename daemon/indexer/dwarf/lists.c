@@ -65,13 +65,21 @@ static struct cursor open_list(const struct unit *unit, enum debug_section secti
     return debug_file_cursor(unit->file, section, offset);
 }
 
+/* A unit's share of .debug_addr, and what follows it. */
+struct address_table {
+    struct cursor items;
+    unsigned size;
+};
+
 __attribute__((always_inline)) static inline uint64_t
-read_address(const struct unit *unit, struct cursor *list, bool is_index)
+read_address(struct address_table table, struct cursor *list, bool is_index)
 {
     if (!is_index)
-        return cursor_number(list, unit->format.address_size);
-    uint64_t address;
-    if (!unit_address(unit, (struct value){VALUE_ADDRESS_INDEX, cursor_uleb(list), NULL}, &address))
+        return cursor_number(list, table.size);
+    uint64_t index = cursor_mixed_uleb(list);
+    cursor_bytes(&table.items, index > UINT32_MAX ? UINT64_MAX : index * table.size);
+    uint64_t address = cursor_number(&table.items, table.size);
+    if (table.items.failed)
         cursor_fail(list);
     return address;
 }
@@ -80,29 +88,32 @@ static bool add_list(const struct unit *unit, struct value value, struct range_s
 {
     struct cursor list = open_list(unit, DEBUG_RNGLISTS, unit->ranges_base, value);
     uint64_t base = unit->base_address;
+    const struct address_table addresses = {
+        debug_file_cursor(unit->skeleton->file, DEBUG_ADDR, unit->skeleton->address_base),
+        unit->format.address_size};
     bool is_live = true;
     for (unsigned kind; (kind = cursor_u8(&list)) != DW_RLE_end_of_list;) {
         uint64_t start = 0, end = 0;
         switch (kind) {
         case DW_RLE_base_address:
         case DW_RLE_base_addressx:
-            base = read_address(unit, &list, kind == DW_RLE_base_addressx);
+            base = read_address(addresses, &list, kind == DW_RLE_base_addressx);
             is_live = is_live_base(sink, base);
             break;
         case DW_RLE_offset_pair:
-            start = base + cursor_uleb(&list);
-            end = base + cursor_uleb(&list);
+            start = base + cursor_mixed_uleb(&list);
+            end = base + cursor_mixed_uleb(&list);
             end = is_live ? end : start;
             break;
         case DW_RLE_start_end:
         case DW_RLE_startx_endx:
-            start = read_address(unit, &list, kind == DW_RLE_startx_endx);
-            end = read_address(unit, &list, kind == DW_RLE_startx_endx);
+            start = read_address(addresses, &list, kind == DW_RLE_startx_endx);
+            end = read_address(addresses, &list, kind == DW_RLE_startx_endx);
             break;
         case DW_RLE_start_length:
         case DW_RLE_startx_length:
-            start = read_address(unit, &list, kind == DW_RLE_startx_length);
-            end = start + cursor_uleb(&list);
+            start = read_address(addresses, &list, kind == DW_RLE_startx_length);
+            end = start + cursor_mixed_uleb(&list);
             break;
         default:
             return false;

@@ -16,12 +16,13 @@ static const struct abbreviations *shared_abbreviations(struct unit_cache *cache
     return table;
 }
 
-static bool read_header(struct unit *unit, bool in_types_section)
+/* `head` has the unit's bytes, or a copy of the first. */
+static bool read_header(struct unit *unit, struct cursor head, bool in_types_section)
 {
-    struct cursor cursor = unit->bytes;
+    struct cursor cursor = head;
     struct format *format = &unit->format;
     uint64_t length = cursor_initial_length(&cursor, format);
-    bool is_whole = length == cursor_left(&cursor);
+    bool is_whole = length == cursor_left(&unit->bytes) - (size_t)(cursor.at - head.at);
     unsigned version = cursor_u16(&cursor);
     format->version = (uint8_t)version;
     unit->type = in_types_section ? DW_UT_type : DW_UT_compile;
@@ -36,7 +37,7 @@ static bool read_header(struct unit *unit, bool in_types_section)
         unit->id = cursor_u64(&cursor);
     if (unit->type == DW_UT_type || unit->type == DW_UT_split_type)
         unit->type_die = cursor_number(&cursor, format->offset_size);
-    unit->first_die = (uint64_t)(cursor.at - unit->bytes.at);
+    unit->first_die = (uint64_t)(cursor.at - head.at);
     bool valid = is_whole && !cursor.failed && version >= 2 && version <= 5 &&
                  format->address_size >= 1 && format->address_size <= 8 &&
                  cursor_left(&unit->bytes) <= UINT32_MAX;
@@ -44,7 +45,7 @@ static bool read_header(struct unit *unit, bool in_types_section)
     return valid && !unit->abbreviation_bytes.failed;
 }
 
-static bool read_root(struct unit *unit, struct die *root)
+static bool read_bases(struct unit *unit, struct die *root)
 {
     if (!die_read(unit, unit->first_die, root))
         return false;
@@ -62,11 +63,18 @@ static bool read_root(struct unit *unit, struct die *root)
     unit->language = (unsigned)die_number(root, SLOT_LANGUAGE);
     unit->has_line_table = die_has(root, SLOT_LINE_TABLE);
     unit->line_table_offset = die_number(root, SLOT_LINE_TABLE);
-    unit->directory = die_string(root, SLOT_DIRECTORY);
-    unit->dwo_name = die_string(root, SLOT_DWO_NAME);
     uint64_t low_pc;
     bool has_low_pc = unit_address(unit, die_value(root, SLOT_LOW_PC), &low_pc);
     unit->base_address = has_low_pc ? low_pc : unit->skeleton->base_address;
+    return true;
+}
+
+static bool read_root(struct unit *unit, struct die *root)
+{
+    if (!read_bases(unit, root))
+        return false;
+    unit->directory = die_string(root, SLOT_DIRECTORY);
+    unit->dwo_name = die_string(root, SLOT_DWO_NAME);
     return true;
 }
 
@@ -78,27 +86,42 @@ static struct cursor unit_bytes(struct debug_file *file, struct interval extent)
     return cursor_split(&cursor, ready ? extent.end - extent.start : 0);
 }
 
-static bool start_unit(struct unit *unit, struct debug_file *file, struct interval extent)
+static void start_unit(struct unit *unit, struct debug_file *file, struct interval extent)
 {
     *unit = (struct unit){.file = file,
                           .skeleton = unit,
                           .abbreviations = &unit->own_abbreviations,
                           .bytes = unit_bytes(file, extent),
                           .outline = unit->outline,
+                          .parents = unit->parents,
                           .line_header = unit->line_header,
                           .own_abbreviations = unit->own_abbreviations};
-    return read_header(unit, false);
+}
+
+static bool open_root_in(struct unit *unit, struct cursor head, struct die *root)
+{
+    if (!read_header(unit, head, false))
+        return false;
+    unit->bytes = head;
+    struct cursor die = unit_cursor(unit, unit->first_die);
+    abbreviations_parse_root(&unit->own_abbreviations, unit->abbreviation_bytes, unit->format,
+                             cursor_uleb(&die));
+    return read_bases(unit, root);
 }
 
 bool unit_open_root(struct unit *unit, struct debug_file *file, struct interval extent,
                     struct die *root)
 {
-    if (!start_unit(unit, file, extent))
-        return false;
-    struct cursor die = unit_cursor(unit, unit->first_die);
-    abbreviations_parse_root(&unit->own_abbreviations, unit->abbreviation_bytes, unit->format,
-                             cursor_uleb(&die));
-    return read_root(unit, root);
+    start_unit(unit, file, extent);
+    struct cursor whole = unit->bytes;
+    if (cursor_left(&whole) >= PEEKED_UNIT_SIZE) {
+        struct bytes head =
+            section_peek(&file->sections[DEBUG_INFO], extent.start, unit->head, sizeof unit->head);
+        if (open_root_in(unit, debug_file_cursor_over(file, head), root))
+            return true;
+        unit->bytes = whole;
+    }
+    return open_root_in(unit, whole, root);
 }
 
 void unit_open_rest(struct unit *unit)
@@ -109,7 +132,8 @@ void unit_open_rest(struct unit *unit)
 bool unit_open(struct unit *unit, struct unit_cache *cache, struct debug_file *file,
                struct interval extent, struct unit *skeleton, struct die *root)
 {
-    if (!start_unit(unit, file, extent))
+    start_unit(unit, file, extent);
+    if (!read_header(unit, unit->bytes, false))
         return false;
     unit->cache = cache;
     unit->skeleton = skeleton ? skeleton : unit;
@@ -120,6 +144,7 @@ bool unit_open(struct unit *unit, struct unit_cache *cache, struct debug_file *f
 void unit_deinit(struct unit *unit)
 {
     free(unit->outline.items);
+    free(unit->parents.items);
     free(unit->line_header.directories.items);
     free(unit->line_header.files.items);
     abbreviations_deinit(&unit->own_abbreviations);
@@ -149,7 +174,7 @@ static struct unit *cached_unit(const struct unit *from, struct debug_file *file
         *unit = (struct unit){.file = file, .cache = cache, .bytes = bytes};
         unit->skeleton = from->skeleton == from ? unit : from->skeleton;
         struct die root;
-        if (read_header(unit, in_types_section))
+        if (read_header(unit, bytes, in_types_section))
             unit->abbreviations =
                 shared_abbreviations(cache, unit->abbreviation_bytes, unit->format);
         if (unit->abbreviations && !read_root(unit, &root))
@@ -196,7 +221,8 @@ static void list_type_units(const struct unit *from, enum debug_section section)
         struct unit header = {.file = from->file, .bytes = rest};
         cursor_bytes(&rest, cursor_initial_length(&rest, &header.format));
         header.bytes.end = rest.at;
-        if (rest.failed || !read_header(&header, section == DEBUG_TYPES) || !header.type_die)
+        if (rest.failed || !read_header(&header, header.bytes, section == DEBUG_TYPES) ||
+            !header.type_die)
             continue;
         struct unit *unit = cached_unit(from, from->file, header.bytes, section == DEBUG_TYPES);
         if (unit && table_put(&from->cache->type_units, &unit->id, sizeof unit->id, unit) < 0)

@@ -6,13 +6,12 @@
 #include "daemon/indexer/dwarf/lines.h"
 #include "lib/base/table.h"
 
-/* A DIE that has a role. An outline lists them in the order of the unit, after an entry 0 that
- * has no role and lies around all others. */
+/* A DIE that has a role. An outline lists them in the order of the unit. */
 struct outline_entry {
     uint32_t offset; /* in the unit */
-    uint32_t parent; /* the nearest entry around it */
-    uint32_t end;    /* the first entry that is not inside it */
-    uint32_t role;
+    uint16_t depth;
+    uint16_t least_depth; /* of the DIEs after the entry before, up to this one */
+    uint8_t role;
 };
 
 /* The units that references have led to. All zero is an empty cache. */
@@ -22,6 +21,11 @@ struct unit_cache {
     struct table type_units; /* by signature */
     bool types_listed;
     bool with_locals; /* outlines list every variable and parameter */
+};
+
+enum {
+    UNIT_HEAD_SIZE =
+        256 /* holds the header and the first DIE, unless that has long strings in it */
 };
 
 struct unit {
@@ -47,9 +51,11 @@ struct unit {
     /* Read on demand. */
     bool has_outline, has_line_header;
     VECTOR(struct outline_entry) outline;
+    VECTOR(uint32_t) parents; /* for each entry, the nearest around it; empty until one is needed */
     struct line_header line_header;
 
     struct abbreviations own_abbreviations;
+    uint8_t head[UNIT_HEAD_SIZE]; /* a copy of its first bytes, for `unit_open_root` */
 };
 
 struct die {
@@ -65,7 +71,8 @@ struct die {
  * its memory is used again. `skeleton` is NULL unless the unit is split. */
 bool unit_open(struct unit *unit, struct unit_cache *cache, struct debug_file *file,
                struct interval extent, struct unit *skeleton, struct die *root);
-/* The same, but quicker, and no other DIE can be read until `unit_open_rest` has been called. */
+/* The same, but quicker. No other DIE can be read, and the unit lacks its directory and the name of
+ * its .dwo file. `unit_open_rest` adds all of its abbreviations. */
 bool unit_open_root(struct unit *unit, struct debug_file *file, struct interval extent,
                     struct die *root);
 void unit_open_rest(struct unit *unit);
@@ -74,6 +81,16 @@ void unit_cache_deinit(struct unit_cache *cache);
 
 /* Fills `unit->outline` in one pass over the DIEs, if that has not been done. */
 void unit_make_outline(struct unit *unit);
+
+/* Whether there is an entry `next` inside `around`, given that all between the two are. */
+static inline bool outline_is_still_in(const struct unit *unit, uint32_t next, uint32_t around)
+{
+    return next < unit->outline.count &&
+           unit->outline.items[next].least_depth > unit->outline.items[around].depth;
+}
+
+/* The first entry after `number` that is not inside it. */
+uint32_t outline_pass(const struct unit *unit, uint32_t number);
 
 /* NULL if the value is not a string or is out of reach. */
 const char *unit_string(const struct unit *unit, struct value value);

@@ -194,7 +194,8 @@ static void add_locals_in(struct decoder *decoder, const struct die *around, uin
 {
     const struct outline_entry *outline = around->unit->outline.items;
     const char *function = intern_text(&decoder->interner, names_plain(around));
-    for (uint32_t i = number + 1; i < outline[number].end; i = outline[i].end) {
+    for (uint32_t i = number + 1; outline_is_still_in(around->unit, i, number);
+         i = outline_pass(around->unit, i)) {
         struct die die;
         if (outline[i].role < ROLE_INLINED_CALL || !die_read(around->unit, outline[i].offset, &die))
             continue;

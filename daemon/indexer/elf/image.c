@@ -3,6 +3,7 @@
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
 #include <errno.h>
+#include <unistd.h>
 
 #include "lib/base/hash.h"
 #include "lib/index/index.h"
@@ -76,6 +77,7 @@ const char *image_open(struct image *image, int fd)
     elf_cntl(elf, ELF_C_FDDONE);
     if (!read_headers(image, elf))
         return "it is not an ELF file";
+    image->fd = dup(fd);
     if (image->bytes.data)
         return NULL;
     image_close(image);
@@ -92,6 +94,8 @@ bool image_open_memory(struct image *image, char *data, size_t size)
 void image_close(struct image *image)
 {
     elf_end(image->elf);
+    if (image->fd > 0)
+        close(image->fd);
     free(image->placed.items);
     *image = (struct image){0};
 }
@@ -170,6 +174,8 @@ void image_load_section(struct image *image, Elf_Scn *handle, const char *name,
     if (stored.failed ||
         !section_init(section, cursor_bytes(&stored, cursor_left(&stored)), compression, size))
         image->damaged = true;
+    section->fd = image->fd;
+    section->file_offset = header.sh_offset;
 }
 
 const char *image_debug_suffix(const char *name)

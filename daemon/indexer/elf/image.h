@@ -10,6 +10,7 @@
 /* All zero is a closed image. */
 struct image {
     Elf *elf;
+    int fd; /* its own, for reading a few bytes; 0 or less if it has none */
     GElf_Ehdr header;
     struct bytes bytes;
     struct build_id build_id;

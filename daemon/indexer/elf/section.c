@@ -1,6 +1,9 @@
 #include "daemon/indexer/elf/section.h"
 
 #include <isa-l/igzip_lib.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <unistd.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
@@ -10,6 +13,7 @@ enum {
     /* Other threads get the output in steps of this size. */
     STEP_SIZE = 256 << 10,
     RELEASE_SIZE = 2 << 20,
+    ROOM_SIZE = 2 << 20, /* a huge page */
     /* Neither format can reach this: zlib stops near 1,000 and zstd near 32,000. */
     RATIO_MAX = 1 << 16,
 };
@@ -17,7 +21,7 @@ enum {
 struct inflater {
     enum section_compression compression;
     struct bytes input;
-    size_t consumed, input_released;
+    size_t consumed, input_released, latest_room;
     struct inflate_state *zlib;
     ZSTD_DStream *zstd;
     _Atomic size_t ready;
@@ -127,6 +131,22 @@ static void inflate_step(struct section *section)
     pthread_cond_broadcast(&inflater->progress);
 }
 
+/* A thread that would only wait takes the page faults that lie ahead of the one that inflates.
+ * Called as `inflate_step` is. Returns false if there were none. */
+static bool prepare_room(struct section *section)
+{
+    struct inflater *inflater = section->inflater;
+    size_t start = inflater->ready - inflater->ready % ROOM_SIZE + ROOM_SIZE;
+    if (start <= inflater->latest_room || start >= section->bytes.size)
+        return false;
+    inflater->latest_room = start;
+    pthread_mutex_unlock(&inflater->lock);
+    madvise((uint8_t *)section->bytes.data + start, MIN(ROOM_SIZE, section->bytes.size - start),
+            MADV_POPULATE_WRITE);
+    pthread_mutex_lock(&inflater->lock);
+    return true;
+}
+
 static bool inflate_to(struct section *section, size_t size, bool wait)
 {
     struct inflater *inflater = section->inflater;
@@ -136,10 +156,10 @@ static bool inflate_to(struct section *section, size_t size, bool wait)
         return true;
     pthread_mutex_lock(&inflater->lock);
     while (inflater->ready < size && !inflater->failed && (wait || !inflater->busy)) {
-        if (inflater->busy)
-            pthread_cond_wait(&inflater->progress, &inflater->lock);
-        else
+        if (!inflater->busy)
             inflate_step(section);
+        else if (!prepare_room(section))
+            pthread_cond_wait(&inflater->progress, &inflater->lock);
     }
     pthread_mutex_unlock(&inflater->lock);
     return inflater->ready >= size;
@@ -148,6 +168,16 @@ static bool inflate_to(struct section *section, size_t size, bool wait)
 bool section_wait(struct section *section, size_t size)
 {
     return inflate_to(section, size, true);
+}
+
+struct bytes section_peek(const struct section *section, uint64_t offset, uint8_t *copy,
+                          size_t size)
+{
+    size = MIN(size, section->bytes.size - (size_t)offset);
+    bool is_copied =
+        !section->inflater && section->fd > 0 &&
+        pread(section->fd, copy, size, (off_t)(section->file_offset + offset)) == (ssize_t)size;
+    return (struct bytes){is_copied ? copy : section->bytes.data + offset, size};
 }
 
 uint8_t *section_make_writable(struct section *section)

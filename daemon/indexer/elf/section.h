@@ -17,6 +17,8 @@ struct section {
     struct bytes bytes;        /* valid as far as section_wait has said */
     struct inflater *inflater; /* NULL if the bytes are the file's own */
     size_t released;
+    int fd; /* of the file, which the section does not own; 0 or less if it is not open */
+    uint64_t file_offset;
 };
 
 /* `stored` is part of a mapped file. A `size` that it cannot inflate to gives an empty section
@@ -28,6 +30,11 @@ void section_deinit(struct section *section);
 /* Waits until the first `size` bytes are there, or all if there are fewer. False if the compressed
  * data is damaged. */
 bool section_wait(struct section *section, size_t size);
+
+/* Up to `size` bytes from `offset`, which section_wait has granted. Those of a file are read into
+ * `copy`: touching a mapping maps many pages around, and takes several times as long. */
+struct bytes section_peek(const struct section *section, uint64_t offset, uint8_t *copy,
+                          size_t size);
 
 /* All of the bytes, as a copy if they are the file's own; NULL if they are damaged. From then on
  * the section counts as inflated. It must not be empty. */
