@@ -18,6 +18,7 @@ struct checkpoint {
     struct errand errand;
     struct checkpoint_group gathering, syncing;
     ev_timer tick;
+    bool has_begun; /* ever */
     unsigned ticks_waited;
     size_t reports_at_last_tick;
 };

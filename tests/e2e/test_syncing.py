@@ -81,6 +81,22 @@ def test_neither_a_run_nor_a_filter_waits_for_a_daemons_disk(symd, disk):
     wait_until(lambda: all(disk.syncs(f"{each}/report.json") for each in listed(symd)), "the syncs")
 
 
+def test_a_report_of_a_run_reaches_the_disk_through_the_journal_while_the_store_stalls(symd, disk):
+    symd.start(env=disk.env)
+    symd.show(symd.submit({"title": "makes the catalog"}))
+    wait_until(lambda: not segments(symd), "an empty journal")
+    disk.log.write_text("")
+    disk.slow.write_text("/reports")
+    symd.ctl("run", *CRASH, check=False)
+    wait_until(lambda: disk.syncs("/journal/"), "the sync")
+
+
+def test_a_private_daemon_syncs_the_journal_if_it_cannot_sync_the_store(symd, disk):
+    disk.broken.write_text("/reports")
+    symd.ctl("run", *CRASH, check=False, env=disk.env)
+    assert disk.syncs("/journal/") and segments(symd)
+
+
 def test_a_passing_run_and_the_readers_sync_nothing(symd, disk):
     symd.ctl("run", "--", "true", env=disk.env)
     fill(symd, range(3))
