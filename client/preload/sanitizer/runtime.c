@@ -273,7 +273,8 @@ static bool has_default(const struct runtime *runtime, const char *name)
 
 bool runtime_may_have_reader(const struct runtime *runtime)
 {
-    bool is_in_program = runtime_at(startup_value(STARTUP_ENTRY)) == runtime;
+    uintptr_t entry = startup_value(STARTUP_ENTRY);
+    bool is_in_program = entry >= runtime->start && entry < runtime->end;
     if (!runtime->calls_our_on_print &&
         !(is_in_program && has_default(runtime, "__sanitizer_on_print")))
         return true;
