@@ -1,5 +1,6 @@
 #include "daemon/server/checkpoint.h"
 
+#include "daemon/server/flusher.h"
 #include "daemon/server/publisher.h"
 #include "daemon/server/state.h"
 #include "lib/base/log.h"
@@ -7,10 +8,9 @@
 static const double tick_seconds = 0.25;
 
 enum {
-    FLOOD_REPORTS_PER_TICK = 128,
-    /* A flood waits no longer than this, nor once its entries take this much of the journal. */
-    FLOOD_TICKS_MAX = 120,
-    FLOOD_BYTES_MAX = 256 << 20,
+    /* Reports wait no longer than this, nor once their entries take this much of the journal. */
+    WAITED_TICKS_MAX = 120,
+    WAITING_BYTES_MAX = 256 << 20,
 };
 
 static int sync_reports(void *context)
@@ -43,7 +43,6 @@ static void begin(struct server *server)
     checkpoint->gathering = (struct checkpoint_group){0};
     checkpoint->has_begun = true;
     checkpoint->ticks_waited = 0;
-    checkpoint->reports_at_last_tick = 0;
     errand_start(&checkpoint->errand);
 }
 
@@ -52,14 +51,12 @@ static void on_tick(struct ev_loop *loop, ev_timer *timer, int events)
     (void)timer, (void)events;
     struct server *server = ev_userdata(loop);
     struct checkpoint *checkpoint = server->checkpoint;
-    const struct checkpoint_group *group = &checkpoint->gathering;
-    bool is_flood =
-        group->reports.count > checkpoint->reports_at_last_tick + FLOOD_REPORTS_PER_TICK;
-    /* A flood that a slow disk holds back is still one. */
-    is_flood |= server->publisher->backlog > FLOOD_REPORTS_PER_TICK;
-    bool can_wait = ++checkpoint->ticks_waited < FLOOD_TICKS_MAX && group->bytes < FLOOD_BYTES_MAX;
-    checkpoint->reports_at_last_tick = group->reports.count;
-    if (!checkpoint->errand.is_running && !(is_flood && can_wait))
+    bool is_pause =
+        !checkpoint->has_grown && !server->publisher->backlog && !flusher_is_busy(server);
+    bool is_due = ++checkpoint->ticks_waited >= WAITED_TICKS_MAX ||
+                  checkpoint->gathering.bytes >= WAITING_BYTES_MAX;
+    checkpoint->has_grown = false;
+    if (!checkpoint->errand.is_running && (is_pause || is_due))
         begin(server);
 }
 
@@ -71,6 +68,7 @@ void checkpoint_add(struct server *server, const struct task *task)
     journal_mark_stored(&task->ticket);
     buffer_add(&group->tickets, &task->ticket, sizeof task->ticket);
     group->bytes += task->ticket.size;
+    checkpoint->has_grown = ev_is_active(&checkpoint->tick);
     if (task->outcome != STORE_COUNTED)
         sync_group_add(&group->reports, task->item.entry.fields[CATALOG_ID]);
     /* A private daemon's first report is often its last, and its command will wait for the disk. */

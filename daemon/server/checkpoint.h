@@ -1,7 +1,8 @@
 /* Gets stored reports onto the disk, and only then ends their entries in the journal.
  *
- * That is done a moment after they are stored. A flood is left to gather for as long as the kernel
- * would leave it, since the journal already has it on the disk in a small part of the room. */
+ * That is done at the next pause. Until then they are left to gather for as long as the kernel
+ * would leave them: the journal has them on the disk already, and this sync would slow those that
+ * follow. */
 #pragma once
 
 #include "daemon/server/errand.h"
@@ -20,7 +21,7 @@ struct checkpoint {
     ev_timer tick;
     bool has_begun; /* ever */
     unsigned ticks_waited;
-    size_t reports_at_last_tick;
+    bool has_grown; /* since the last tick */
 };
 
 void checkpoint_init(struct server *server);

@@ -91,6 +91,17 @@ def test_a_report_of_a_run_reaches_the_disk_through_the_journal_while_the_store_
     wait_until(lambda: disk.syncs("/journal/"), "the sync")
 
 
+def test_the_store_is_not_synced_while_reports_wait_for_the_journal(symd, disk):
+    symd.start(env=disk.env)
+    disk.slow.write_text("/journal/")
+    with wire.connect(symd.socket) as client:
+        wire.send(client, wire.message(wire.title("waits")))
+        [stored] = wait_until(lambda: listed(symd), "the report")
+        assert select.select([client], [], [], 1)[0] == [] and not disk.syncs(stored)
+        disk.slow.unlink()
+        wait_until(lambda: disk.syncs(stored), "the sync")
+
+
 def test_a_private_daemon_syncs_the_journal_if_it_cannot_sync_the_store(symd, disk):
     disk.broken.write_text("/reports")
     symd.ctl("run", *CRASH, check=False, env=disk.env)
