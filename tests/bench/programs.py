@@ -128,6 +128,13 @@ def rust_program(inputs: Path) -> Path:
     return made_once(inputs / "rust-program", make) / "program"
 
 
+def one_function(inputs: Path) -> Path:
+    def make(folder: Path) -> None:
+        (folder / "one.c").write_text("int main(void) { return 0; }\n")
+        run_all([["gcc", "-g", "one.c", "-o", "one"]], folder)
+    return made_once(inputs / "one-function", make) / "one"
+
+
 def uncompressed(inputs: Path, name: str, with_aranges: bool) -> Path:
     """A module of Debian's, joined with its debug info as it was when it had just been linked."""
     def make(folder: Path) -> None:

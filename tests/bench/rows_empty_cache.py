@@ -10,10 +10,11 @@ from peers import as_requests, on_empty_cache, symbolizers
 
 STACKS, MANY = 5, 2000
 SPLIT = "C++ with split DWARF"
+FLOOR = "symd, one function"  # what any answer costs on an empty cache, whatever the module
 
 
 def better_peer(values: Mapping[str, float]) -> str:
-    return min(values.keys() - {SYMD}, key=lambda peer: values[peer])
+    return min(values.keys() - {SYMD, FLOOR}, key=lambda peer: values[peer])
 
 
 def ratio(values: Mapping[str, float]) -> float:
@@ -24,12 +25,15 @@ def measure(bench: Bench, work: str, name: str, subject: Input, samples: Sequenc
             time_limit: float) -> Iterator[Measurement]:
     """The cost follows the units that the addresses lie in, so the rows show the worst sample."""
     runs = []
+    smallest = unstripped(programs.one_function(bench.inputs_folder))
+    floor = on_empty_cache(bench, symbolizers(
+        bench, smallest, as_requests(sample_addresses(smallest.module, 1))))[SYMD]
     for addresses in samples:
         commands = symbolizers(bench, subject, as_requests(addresses))
         if name == SPLIT:
             del commands[GIMLI]  # which stops with an error there
-        runs.append(bench.compare(on_empty_cache(bench, commands)))
-        check_agreement(runs[-1])
+        runs.append(bench.compare({**on_empty_cache(bench, commands), FLOOR: floor}))
+        check_agreement({tool: runs[-1][tool] for tool in commands})
     for quantity, values, limit in ((Quantity.TIME, times, time_limit),
                                     (Quantity.MEMORY, memories, 1)):
         ordered = sorted(map(values, runs), key=ratio)

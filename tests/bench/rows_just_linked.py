@@ -13,6 +13,7 @@ from model import SYMD, Bench, Command, Measurement, Quantity, Target, memories,
 from peers import as_requests, on_empty_cache, symbolizers
 
 NATIVE, NO_NAMES, TENTH = "native", "symbolize=0", "symd, a tenth of the size"
+READY = "symd, index ready"
 
 
 def first_answers(bench: Bench, module: Path, requests: str) -> dict[str, Command]:
@@ -52,6 +53,19 @@ def piped_runs(bench: Bench, program: Path) -> dict[str, Command]:
             NATIVE: Command(piped)}
 
 
+def with_index_ready(bench: Bench, command: Command) -> Command:
+    """The same run on an empty store, but with no DWARF left to read."""
+    cache = bench.scratch / "ready"
+    bench.run_once(SYMD, command)
+    shutil.rmtree(cache, ignore_errors=True)
+    (bench.symd_dir / "cache").rename(cache)
+
+    def keep_only_the_cache() -> None:
+        bench.empty_cache()
+        shutil.copytree(cache, bench.symd_dir / "cache")
+    return Command(command.words, prepare=keep_only_the_cache)
+
+
 def check_frames(logs: list[Path], wanted: int) -> None:
     """The program's own frames must have the same names and lines in each log."""
     ours, theirs = (re.findall(r" in (\S*(?:part|step)\d.* \S+:\d+)", log.read_text())
@@ -65,6 +79,7 @@ def just_linked_test(bench: Bench) -> Iterator[Measurement]:
         program = programs.failing_test(bench.inputs_folder, compiler)
         commands = piped_runs(bench, program)
         commands[NO_NAMES] = Command(commands[NATIVE].words, env={"ASAN_OPTIONS": "symbolize=0"})
+        commands[READY] = with_index_ready(bench, commands[SYMD])
         costs = bench.compare(commands)
         check_frames([costs[SYMD].output, costs[NATIVE].output], 4)
         yield Measurement("A failing ASan test that was just linked, its log piped",
