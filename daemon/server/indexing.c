@@ -138,9 +138,6 @@ static void start_job(struct server *server, struct indexing_job *job)
     job->started = clock_monotonic();
     TAILQ_INSERT_TAIL(&job->lane->running, job, link);
     job->lane->running_count++;
-    if (server->on_first_job)
-        server->on_first_job(server);
-    server->on_first_job = NULL;
 }
 
 static bool should_wait(struct server *server, struct indexing_lane *lane)

@@ -69,17 +69,19 @@ void server_stop_when_idle(struct server *server)
     ev_timer_again(server->loop, &server->idle);
 }
 
-/* A private daemon opens its catalog only on need. A report is likely to follow its first job, so
- * the wait for the indexer is the time for that. */
-static void open_catalog_early(struct server *server)
+/* A private daemon opens its catalog only on need. A report is likely to follow the first request
+ * for names, and its process is still printing, so that is the time for it. */
+static void look_up(struct server *server, const struct request *request)
 {
-    if (server->is_private)
+    lookup_start(server, request);
+    if (server->is_private && !server->has_had_lookup)
         publisher_apply_retention(server->publisher, &server->settings);
+    server->has_had_lookup = true;
 }
 
 static void (*const handlers[])(struct server *server, const struct request *request) = {
-    [WIRE_SUBMIT] = admission_submit, [WIRE_LOOKUP] = lookup_start, [WIRE_STATUS] = status_reply,
-    [WIRE_WAIT] = waiter_start,       [WIRE_RENDER] = lookup_start,
+    [WIRE_SUBMIT] = admission_submit, [WIRE_LOOKUP] = look_up, [WIRE_STATUS] = status_reply,
+    [WIRE_WAIT] = waiter_start,       [WIRE_RENDER] = look_up,
 };
 
 static void handle_request(struct server *server, const struct request *request)
@@ -249,7 +251,6 @@ int server_init(struct server *server, const struct paths *paths,
         .waiters = &waiters,
         .journald = &journald,
         .on_progress = waiters_update,
-        .on_first_job = open_catalog_early,
     };
     int error = store_init(&server->store, paths->state, true);
     if (!server->loop)

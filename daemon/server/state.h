@@ -46,10 +46,8 @@ struct server {
     struct journald *journald;
     /* Called when `task` has ended or stalled, or with NULL after a scan of the spools. */
     void (*on_progress)(struct server *server, const struct task *task);
-    /* Called once, when an indexer has first been started. */
-    void (*on_first_job)(struct server *server);
 
-    bool stopping, has_had_client;
+    bool stopping, has_had_client, has_had_lookup;
     bool is_private; /* it ends with one command, so it builds no index ahead of need */
     ev_timer settle, background, grace, idle, cache_renewal;
     ev_periodic daily;
