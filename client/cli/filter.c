@@ -7,9 +7,6 @@
 #include "lib/base/file.h"
 #include "lib/base/hex.h"
 #include "lib/base/log.h"
-#include "lib/input/decoder.h"
-#include "lib/input/json_lines.h"
-#include "lib/input/unpacker.h"
 #include "lib/local/local_cache.h"
 #include "lib/log/dialect/line.h"
 
@@ -115,27 +112,21 @@ static int store_report(void *context, struct report *report)
                                      hex_encode(report->id, sizeof report->id, id));
 }
 
-/* It can be in any of the forms in which logs are kept. `name` is for messages. */
-static int filter_stream(const struct filter_options *options, const char *name, int input_fd)
+/* It can be in any of the forms in which logs are kept. */
+static int filter_file(const struct filter_options *options, const char *path)
 {
+    const char *name;
+    AUTO_CLOSE int fd = file_open_argument(path, &name);
+    if (fd < 0)
+        return fd;
     struct stat status;
-    bool is_file = fstat(input_fd, &status) == 0 && S_ISREG(status.st_mode);
+    bool is_file = fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
     options->finder->log_modified_ns = is_file ? file_stamp_of(&status).modified_ns : 0;
-    struct file_input file = input_from_file(name, input_fd);
-    AUTO_UNPACKER struct input *unpacked = unpacker_create(&file.input);
-    AUTO_DECODER struct input *decoded = unpacked ? decoder_create(unpacked) : NULL;
-    AUTO_JSON_LINES struct input *text = decoded ? json_lines_create(decoded) : NULL;
-    return text ? filter_input(options, text, STDOUT_FILENO)
-                : log_error(-ENOMEM, "cannot read %s", name);
-}
-
-static int filter_file(const struct filter_options *filter, const char *path)
-{
-    if (strcmp(path, "-") == 0)
-        return filter_stream(filter, "standard input", STDIN_FILENO);
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-    return fd < 0 ? log_error(negative_errno(), "cannot open %s", path)
-                  : filter_stream(filter, path, fd);
+    struct file_input file = input_from_file(name, fd);
+    AUTO_INPUT struct input *input = &file.input;
+    if (input_unpack(&input) < 0 || input_decode(&input) < 0 || input_read_entries(&input) < 0)
+        return -ENOMEM;
+    return filter_input(options, input, STDOUT_FILENO);
 }
 
 static bool filter_files(const struct arguments *arguments)

@@ -11,7 +11,7 @@
 #include "lib/base/log.h"
 #include "lib/config/settings.h"
 #include "lib/finish/text.h"
-#include "lib/input/unpacker.h"
+#include "lib/input/input.h"
 #include "lib/store/catalog_files.h"
 #include "lib/store/run_files.h"
 #include "lib/store/store.h"
@@ -148,12 +148,11 @@ struct lines {
 /* -ENOMSG if the line is no run's record. */
 static int take_run_line(struct import *import, const struct lines *lines, struct span line)
 {
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     struct run_record record;
     int error = run_record_parse(line, &arena, &record);
     if (error == 0)
         take_run(import, &record);
-    arena_deinit(&arena);
     if (error == 0 || error == -ENOMSG)
         return error;
     log_message("%s:%zu: the record of a run is %s", lines->name, lines->number,
@@ -204,15 +203,13 @@ static int import_lines(struct import *import, struct input *input)
 
 static int import_file(struct import *import, const char *path)
 {
-    bool is_stdin = strcmp(path, "-") == 0;
-    AUTO_CLOSE int fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return log_error(negative_errno(), "cannot read %s", path);
-    struct file_input file = input_from_file(is_stdin ? "standard input" : path, fd);
-    AUTO_UNPACKER struct input *input = unpacker_create(&file.input);
-    if (!input)
-        return log_error(-ENOMEM, "cannot read %s", path);
-    int error = import_lines(import, input);
+    const char *name;
+    AUTO_CLOSE int fd = file_open_argument(path, &name);
+    struct file_input file = input_from_file(name, fd);
+    AUTO_INPUT struct input *input = &file.input;
+    int error = fd < 0 ? fd : input_unpack(&input);
+    if (error == 0)
+        error = import_lines(import, input);
     end_source(import);
     return error;
 }

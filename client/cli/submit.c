@@ -22,11 +22,12 @@ static const char help[] =
 
 static int read_report(const char *path, struct report *report)
 {
-    bool is_stdin = strcmp(path, "-") == 0;
-    const char *name = is_stdin ? "standard input" : path;
-    AUTO_CLOSE int fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    const char *name;
+    AUTO_CLOSE int fd = file_open_argument(path, &name);
+    if (fd < 0)
+        return fd;
     AUTO_BUFFER struct buffer json = {0};
-    int error = fd < 0 ? negative_errno() : file_read_all(fd, REPORT_JSON_INPUT_MAX, &json);
+    int error = file_read_all(fd, REPORT_JSON_INPUT_MAX, &json);
     if (error < 0)
         return log_error(error, "cannot read %s", name);
     if ((error = report_from_json(report, buffer_bytes(&json), REPORT_RAW)) < 0)
@@ -60,7 +61,7 @@ static bool is_same_event(const struct report *report, const struct report *stor
  * that was made by editing a stored report loses that one's id. */
 static int resolve_if_stored(struct report *report)
 {
-    if (memcmp(report->id, (uint8_t[WIRE_ID_SIZE]){0}, WIRE_ID_SIZE) == 0)
+    if (!report_has_id(report))
         return 0;
     AUTO_VIEW struct view view = {0};
     AUTO_REPORT struct report stored = report_empty();
@@ -98,8 +99,7 @@ int command_submit(int argc, char **argv)
         return is_stored < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
     if (daemon_link_init(&link) < 0)
         return EXIT_FAILURE;
-    const char *run = getenv(ENV_RUN);
-    report.run = run ? run : "";
+    report.run = getenv(ENV_RUN) ?: "";
     open_modules(&report);
     int result = daemon_link_submit(&link, &report);
     char id[REPORT_ID_TEXT_SIZE];

@@ -4,15 +4,13 @@
 #include "lib/base/buffer.h"
 #include "lib/base/table.h"
 #include "lib/index/index.h"
+#include "lib/input/source_files.h"
 
 /* The caller sets `line_count`, and leaves the rest zero. */
 struct source_context {
     uint32_t line_count; /* 0 if no source is wanted */
-    struct table files;  /* that were read, by path */
-    size_t size;         /* of those together */
+    struct source_files files;
 };
-
-void source_context_deinit(struct source_context *context);
 
 /* Appends the numbered lines, not escaped; nothing if the frame's file cannot be read. */
 void source_context_add(struct source_context *context, const struct source_frame *frame,

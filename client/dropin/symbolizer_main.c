@@ -109,12 +109,6 @@ static struct open_module *find_module(struct symbolizer *tool, const struct que
     return set->latest = open_cache(tool) < 0 ? NULL : open_module(tool, set, query);
 }
 
-static int add_dumped(const char *text, size_t size, void *out)
-{
-    buffer_add(out, text, size);
-    return 0;
-}
-
 static void add_json(struct symbolizer *tool, json_t *reply, struct buffer *out)
 {
     AUTO_JSON json_t *whole = reply;
@@ -124,7 +118,7 @@ static void add_json(struct symbolizer *tool, json_t *reply, struct buffer *out)
             return;
     }
     size_t flags = JSON_SORT_KEYS | (tool->options.style.pretty ? JSON_INDENT(2) : JSON_COMPACT);
-    out->failed |= json_dump_callback(tool->collected ?: whole, add_dumped, out, flags) < 0;
+    json_add_dumped(out, tool->collected ?: whole, flags);
     buffer_add_char(out, '\n');
 }
 
@@ -208,7 +202,7 @@ int main(int argc, char **argv)
     symbolizer_parse_options(argc, argv, &tool.options);
     tool.context.line_count = tool.options.context_lines;
     int error = run(&tool);
-    source_context_deinit(&tool.context);
+    source_files_deinit(&tool.context.files);
     json_decref(tool.collected);
     close_modules(&tool.plain);
     close_modules(&tool.with_locals);

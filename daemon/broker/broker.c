@@ -1,8 +1,5 @@
 #include "daemon/broker/broker.h"
 
-#include <stdio.h>
-
-#include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/socket.h"
@@ -23,22 +20,15 @@ static void on_connection(struct ev_loop *loop, int connection)
         users_serve(broker, uid, connection);
 }
 
-static int publish_configuration(const struct buffer *text)
-{
-    static const char draft[] = BROKER_ACTIVE_CONFIG ".new";
-    int error = text->failed ? -ENOMEM : file_save(AT_FDCWD, draft, text->data, text->size);
-    if (error == 0 && (chmod(draft, 0644) < 0 || rename(draft, BROKER_ACTIVE_CONFIG) < 0))
-        error = negative_errno();
-    return error < 0 ? log_error(error, "cannot write " BROKER_ACTIVE_CONFIG) : 0;
-}
-
 static int configure(struct broker *broker)
 {
     const struct configuration *configuration = broker->configuration;
     struct settings settings;
     AUTO_BUFFER struct buffer text = {0};
     int error = settings_load(&settings, configuration->path, configuration->need, &text);
-    if (error == 0 && (error = publish_configuration(&text)) == 0)
+    if (error == 0 && text.failed)
+        error = log_error(-ENOMEM, "cannot read %s", configuration->path);
+    if (error == 0 && (error = file_publish(BROKER_ACTIVE_CONFIG, text.data, text.size)) == 0)
         broker->settings = settings;
     return error;
 }

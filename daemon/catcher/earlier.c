@@ -1,7 +1,5 @@
 #include "daemon/catcher/earlier.h"
 
-#include <stdio.h>
-
 #include "daemon/catcher/core_file.h"
 #include "lib/base/arena.h"
 #include "lib/base/cleanup.h"
@@ -17,9 +15,8 @@ enum {
 
 static const char *read_setting(struct arena *arena, const char *path)
 {
-    AUTO_BUFFER struct buffer text = {0};
-    file_load(AT_FDCWD, path, BUFSIZ, &text);
-    return arena_copy_text(arena, buffer_text(&text), strcspn(buffer_text(&text), "\n"));
+    const char *value;
+    return file_load_line(arena, path, &value) < 0 ? "" : value;
 }
 
 /* The kernel has made each value safe as a part of a path. Sets `has_pid` if there is a %p. */

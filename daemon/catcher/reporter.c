@@ -16,6 +16,7 @@
 #include "lib/base/paths.h"
 #include "lib/base/service_folders.h"
 #include "lib/config/settings.h"
+#include "lib/snapshot/mappings.h"
 #include "proto/catcher.h"
 
 enum {
@@ -35,19 +36,17 @@ static void open_code_files(struct caught *caught)
 {
     AUTO_BUFFER struct buffer maps = {0};
     file_load(caught->process, "maps", MAPS_SIZE_MAX, &maps);
-    struct span rest = buffer_span(&maps), line;
-    while (caught->file_count < CAUGHT_FILES_MAX && span_take_line(&rest, &line)) {
-        uint64_t start, end;
-        if (!span_take_hex_digits(&line, &start) || !span_skip(&line, "-") ||
-            !span_take_hex_digits(&line, &end) ||
-            !(span_starts(line, " r-x") || span_starts(line, " rwx") || span_starts(line, " --x")))
-            continue;
+    struct mappings mappings = {0};
+    mappings_parse(&mappings, buffer_span(&maps));
+    for (size_t i = 0; i < mappings.count && caught->file_count < CAUGHT_FILES_MAX; i++) {
+        const struct mapping *mapping = &mappings.items[i];
         char name[64];
-        snprintf(name, sizeof name, "map_files/%" PRIx64 "-%" PRIx64, start, end);
-        int fd = passed(file_open_regular(caught->process, name, 0));
+        snprintf(name, sizeof name, "map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
+        int fd = mapping->is_code ? passed(file_open_regular(caught->process, name, 0)) : -1;
         if (fd >= 0)
-            caught->files[caught->file_count++] = (struct caught_file){start, fd};
+            caught->files[caught->file_count++] = (struct caught_file){mapping->start, fd};
     }
+    arena_deinit(&mappings.arena);
 }
 
 static void describe(const struct crash *crash, struct caught *caught)

@@ -6,26 +6,16 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/hex.h"
 #include "lib/base/log.h"
-#include "lib/base/span.h"
 #include "lib/report/reproduce.h"
 #include "lib/store/reading.h"
 
-static const char *copy_field(struct report *report, const struct catalog_entry *entry,
-                              enum catalog_field field)
-{
-    return report_copy_text(report, entry->fields[field], strlen(entry->fields[field]));
-}
-
 static void copy_top(struct report *report, const struct catalog_entry *entry)
 {
-    struct span file;
-    uint32_t line = span_split_location(span_of(entry->fields[CATALOG_POSITION]), &file);
-    struct source_frame *top = arena_allocate(&report->arena, 1, sizeof *top);
-    if (!top || (!line && !*entry->fields[CATALOG_FUNCTION]))
-        return;
-    top->function = copy_field(report, entry, CATALOG_FUNCTION);
-    top->file = line ? report_copy_text(report, file.at, span_size(file)) : NULL;
-    top->line = line;
+    struct source_frame *top = report_make_source(report, entry->fields[CATALOG_POSITION]);
+    if (!top && *entry->fields[CATALOG_FUNCTION])
+        top = arena_allocate(&report->arena, 1, sizeof *top);
+    if (top)
+        top->function = entry->fields[CATALOG_FUNCTION];
     report->top.source = top;
 }
 
@@ -40,17 +30,19 @@ static int load_counted(struct store *store, const struct ledger_item *item, str
         return log_error(found, "cannot read report %s in the catalog", item->id);
     if (!found || entry.state != CATALOG_COUNTED || strcmp(entry.fields[CATALOG_ID], item->id) != 0)
         return STORE_REMOVED;
+    for (size_t i = 0; i < CATALOG_FIELD_COUNT; i++)
+        entry.fields[i] = arena_copy_string(&report->arena, entry.fields[i]);
     hex_decode(item->id, strlen(item->id), report->id);
     snprintf(report->signature, sizeof report->signature, "%s", entry.fields[CATALOG_SIGNATURE]);
     report->received = entry.received;
     report->truncated = true;
-    report->kind = copy_field(report, &entry, CATALOG_KIND);
-    report->tool = copy_field(report, &entry, CATALOG_TOOL);
-    report->run = copy_field(report, &entry, CATALOG_RUN);
-    report->test = copy_field(report, &entry, CATALOG_TEST);
-    report->release = copy_field(report, &entry, CATALOG_RELEASE);
-    report->host = copy_field(report, &entry, CATALOG_HOST);
-    report->process.program = copy_field(report, &entry, CATALOG_PROGRAM);
+    report->kind = entry.fields[CATALOG_KIND];
+    report->tool = entry.fields[CATALOG_TOOL];
+    report->run = entry.fields[CATALOG_RUN];
+    report->test = entry.fields[CATALOG_TEST];
+    report->release = entry.fields[CATALOG_RELEASE];
+    report->host = entry.fields[CATALOG_HOST];
+    report->process.program = entry.fields[CATALOG_PROGRAM];
     copy_top(report, &entry);
     return report_check(report);
 }

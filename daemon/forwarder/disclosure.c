@@ -11,23 +11,9 @@ static const char *const marks_of_checks[] = {"assert", "check failed", "panicke
 static const char *const own_notes[] = {SIGNAL_NOTE, CAUSE_NOTE, REGISTERS_NOTE, HANDLER_NOTE,
                                         "exception", "location", "part_of"};
 
-static json_t *cut_string(struct buffer *valid, size_t size)
-{
-    const char *text = buffer_text(valid);
-    if (valid->failed)
-        return NULL;
-    if (valid->size <= size)
-        return json_string_nocheck(text);
-    while (size && (text[size] & 0xc0) == 0x80)
-        size--;
-    return json_stringn_nocheck(text, size);
-}
-
 json_t *disclose_name(const char *name, size_t size)
 {
-    AUTO_BUFFER struct buffer valid = {0};
-    escape_bytes(&valid, ESCAPE_LINE, name, strnlen(name, size + sizeof(uint32_t)));
-    return cut_string(&valid, size);
+    return json_shortened(ESCAPE_LINE, name, size, "");
 }
 
 json_t *disclose_text(const char *text, size_t size)

@@ -20,13 +20,6 @@ enum {
     WHAT_STEPS_MAX = 16,
 };
 
-/* 0 if it cannot be read. */
-static uint64_t word_at(struct modules modules, uint64_t address)
-{
-    uint64_t word;
-    return files_read(modules, address, &word, sizeof word) ? word : 0;
-}
-
 /* The last byte of the mark is 1 in the header of an exception that was thrown again. */
 static uint64_t object_of(struct modules modules, uint64_t header)
 {
@@ -41,7 +34,7 @@ static uint64_t object_of(struct modules modules, uint64_t header)
         if (mark == layouts[i].mark)
             return header + layouts[i].mark_offset + UNWIND_HEADER_SIZE;
         if (mark == layouts[i].mark + 1)
-            return word_at(modules, header + layouts[i].original_offset);
+            return files_read_word(modules, header + layouts[i].original_offset);
     }
     return 0;
 }
@@ -72,15 +65,15 @@ static uint64_t thread_storage_size(const struct walked_module *module)
 static uint64_t find_object(struct modules modules, const struct walked_module *runtime)
 {
     const struct target *target = modules.target;
-    uint64_t vector = word_at(modules, target->thread_pointer +
-                                           (target->architecture->machine == EM_X86_64 ? WORD : 0));
+    uint64_t vector = files_read_word(
+        modules, target->thread_pointer + (target->architecture->machine == EM_X86_64 ? WORD : 0));
     uint64_t size = thread_storage_size(runtime), entries = 2, object = 0;
     for (size_t i = 0; i < modules.count; i++)
         entries += thread_storage_size(&modules.items[i]) ? 2 : 0;
     for (uint64_t i = 1; i < entries && size <= THREAD_STORAGE_MAX; i++) {
-        uint64_t storage = word_at(modules, vector + i * WORD);
+        uint64_t storage = files_read_word(modules, vector + i * WORD);
         for (uint64_t at = 0; storage && at < size && !object; at += WORD)
-            object = object_of(modules, word_at(modules, storage + at));
+            object = object_of(modules, files_read_word(modules, storage + at));
     }
     return object;
 }
@@ -88,7 +81,7 @@ static uint64_t find_object(struct modules modules, const struct walked_module *
 static bool has_in_name(struct modules modules, uint64_t type, const char *part)
 {
     char name[NAME_SIZE];
-    return files_read_text(modules, word_at(modules, type + WORD), name, sizeof name) &&
+    return files_read_text(modules, files_read_word(modules, type + WORD), name, sizeof name) &&
            span_ends(span_of(name), part);
 }
 
@@ -100,17 +93,18 @@ static uint64_t find_standard_base(struct modules modules, uint64_t type, uint64
         return 0;
     if (has_in_name(modules, type, "St9exception"))
         return object;
-    uint64_t sort = word_at(modules, word_at(modules, type) - WORD), found = 0;
-    uint64_t first = word_at(modules, type + 2 * (uint64_t)WORD);
+    uint64_t sort = files_read_word(modules, files_read_word(modules, type) - WORD), found = 0;
+    uint64_t first = files_read_word(modules, type + 2 * (uint64_t)WORD);
     if (has_in_name(modules, sort, "__si_class_type_infoE"))
         return find_standard_base(modules, first, object, searched);
     uint64_t count = has_in_name(modules, sort, "__vmi_class_type_infoE") ? first >> 32 : 0;
     for (uint64_t i = 0; i < count && !found && *searched < TYPES_SEARCHED; i++) {
-        uint64_t base = type + (3 + 2 * i) * WORD, flags = word_at(modules, base + WORD);
+        uint64_t base = type + (3 + 2 * i) * WORD, flags = files_read_word(modules, base + WORD);
         uint64_t offset = (uint64_t)((int64_t)flags >> BASE_OFFSET_SHIFT);
         if (flags & BASE_IS_VIRTUAL)
-            offset = word_at(modules, word_at(modules, object) + offset);
-        found = find_standard_base(modules, word_at(modules, base), object + offset, searched);
+            offset = files_read_word(modules, files_read_word(modules, object) + offset);
+        found =
+            find_standard_base(modules, files_read_word(modules, base), object + offset, searched);
     }
     return found;
 }
@@ -132,7 +126,7 @@ static uint64_t result_of_x86_what(struct modules modules, uint64_t pc, uint64_t
         if (opcode == 0xc3)
             return result;
         if (opcode == 0x8b && next.is_in_memory && next.other == 0 && next.base == RDI)
-            result = word_at(modules, object + (uint64_t)next.displacement);
+            result = files_read_word(modules, object + (uint64_t)next.displacement);
         else if (opcode == 0x8d && next.other == 0 && next.base == X86_RIP)
             result = pc + (uint64_t)next.displacement;
         else if (opcode == 0xb8 && next.base == 0)
@@ -157,7 +151,7 @@ static uint64_t result_of_aarch64_what(struct modules modules, uint64_t pc, uint
         if (code == 0xd65f03c0) /* ret */
             return result;
         if ((code & 0xffc003ff) == 0xf9400000) /* ldr x0, [x0, #N] */
-            result = word_at(modules, result + immediate * WORD);
+            result = files_read_word(modules, result + immediate * WORD);
         else if ((code & 0x9f00001f) == 0x90000000) /* adrp x0 */
             result = (pc & ~UINT64_C(0xfff)) + ((uint64_t)pages << 12);
         else if ((code & 0xffc003ff) == 0x91000000) /* add x0, x0, #N */
@@ -172,9 +166,10 @@ void exception_add(struct modules modules, struct report *report)
 {
     const struct walked_module *runtime = find_runtime(modules, report->stacks);
     uint64_t object = runtime ? find_object(modules, runtime) : 0;
-    uint64_t type = object ? word_at(modules, object - TYPE_BEFORE_OBJECT) : 0;
+    uint64_t type = object ? files_read_word(modules, object - TYPE_BEFORE_OBJECT) : 0;
     char text[LAST_WORDS_SIZE];
-    if (!type || !files_read_text(modules, word_at(modules, type + WORD), text, sizeof text))
+    if (!type ||
+        !files_read_text(modules, files_read_word(modules, type + WORD), text, sizeof text))
         return;
     const char *mangled = text + (*text == '*');
     AUTO_FREE char *name = cplus_demangle_v3(mangled, DMGL_PARAMS | DMGL_TYPES);
@@ -183,7 +178,8 @@ void exception_add(struct modules modules, struct report *report)
     uint64_t base = find_standard_base(modules, type, object, &searched);
     if (!base)
         return;
-    uint64_t what = word_at(modules, word_at(modules, base) + (uint64_t)WHAT_SLOT * WORD);
+    uint64_t what =
+        files_read_word(modules, files_read_word(modules, base) + (uint64_t)WHAT_SLOT * WORD);
     uint64_t result = modules.target->architecture->machine == EM_X86_64
                           ? result_of_x86_what(modules, what, base)
                           : result_of_aarch64_what(modules, what, base);

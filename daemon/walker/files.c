@@ -313,6 +313,12 @@ bool files_read(struct modules modules, uint64_t address, void *out, size_t size
     return module && read_from_file(module, address, out, size);
 }
 
+uint64_t files_read_word(struct modules modules, uint64_t address)
+{
+    uint64_t word;
+    return files_read(modules, address, &word, sizeof word) ? word : 0;
+}
+
 bool files_read_text(struct modules modules, uint64_t address, char *out, size_t size)
 {
     size_t length = 0;

@@ -12,6 +12,9 @@ Elf *files_open_debug(struct walked_module *module);
 /* As target_read. The code and the constants that a core leaves out come from their files. */
 bool files_read(struct modules modules, uint64_t address, void *out, size_t size);
 
+/* The same for eight bytes. 0 if they cannot be read. */
+uint64_t files_read_word(struct modules modules, uint64_t address);
+
 /* The same for a string, which is cut if need be. False if it is empty. */
 bool files_read_text(struct modules modules, uint64_t address, char *out, size_t size);
 

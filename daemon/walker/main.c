@@ -149,12 +149,9 @@ static void take_descriptors(void)
     target.memory = is_core ? -1 : STDIN_FILENO;
     target.has_root = fstat(WALKER_ROOT_FD, &root) == 0 && S_ISDIR(root.st_mode);
     struct span list = span_of(getenv(WALKER_ADDRESSES) ?: "");
-    for (uint64_t address; span_take_hex_digits(&list, &address); span_skip(&list, " ")) {
-        uint64_t *given =
-            arena_append(&target.arena, &target.given, &target.given_count, sizeof *given);
-        if (given)
-            *given = address;
-    }
+    for (uint64_t address; span_take_hex_digits(&list, &address); span_skip(&list, " "))
+        arena_append_copy(&target.arena, &target.given, &target.given_count, &address,
+                          sizeof address);
 }
 
 /* Any user can make a process die, and so choose what is parsed here. */

@@ -110,10 +110,7 @@ static void add_module(struct target *target, const struct mapping *first, struc
         if (fd < 0 || !read_segments(&module, read_from_file, &fd, 0) || !lay_out(&module))
             return;
     }
-    struct walked_module *item =
-        arena_append(&target->arena, &modules->items, &modules->count, sizeof module);
-    if (item)
-        *item = module;
+    arena_append_copy(&target->arena, &modules->items, &modules->count, &module, sizeof module);
 }
 
 /* Reading a mapping of data can block on its disk, or disturb its device. A module has several. */

@@ -127,12 +127,6 @@ static void change_pointers(struct path *path, const struct x86_instruction *nex
     }
 }
 
-static uint64_t read_table_entry(struct modules modules, uint64_t address)
-{
-    uint64_t entry;
-    return files_read(modules, address, &entry, sizeof entry) ? entry : 0;
-}
-
 static enum outcome execute(struct search *search, struct path *path)
 {
     uint8_t code[X86_SIZE_MAX];
@@ -151,7 +145,7 @@ static enum outcome execute(struct search *search, struct path *path)
         return add_path(search, *path, target, GOES_ON);
     if (opcode == 0xff && action == 4 && next.base == X86_RIP) /* as in the PLT */
         return add_path(search, *path,
-                        read_table_entry(search->modules, path->pc + (uint64_t)next.displacement),
+                        files_read_word(search->modules, path->pc + (uint64_t)next.displacement),
                         ENDS);
     if (opcode == 0xff && action == 4)
         return ENDS;
@@ -223,6 +217,6 @@ uint64_t x86_called_before(struct modules modules, uint64_t return_address)
         return 0;
     uint64_t target = return_address + (uint64_t)(int64_t)call.distance;
     if (call.before == 0xff && call.opcode == 0x15)
-        return read_table_entry(modules, target);
+        return files_read_word(modules, target);
     return call.opcode == 0xe8 ? target : 0;
 }

@@ -55,6 +55,15 @@ void buffer_add_hex(struct buffer *buffer, uint64_t value)
     add_digits(buffer, value, 16, 16 - (size_t)__builtin_clzll(value | 1) / 4);
 }
 
+void buffer_add_choices(struct buffer *buffer, const char *const *words)
+{
+    for (size_t i = 0; words[i]; i++) {
+        if (i)
+            buffer_add_text(buffer, words[i + 1] ? ", " : " or ");
+        buffer_add_text(buffer, words[i]);
+    }
+}
+
 void buffer_vprintf(struct buffer *buffer, const char *format, va_list arguments)
 {
     for (size_t needed = 1; buffer_reserve(buffer, needed);) {

@@ -62,6 +62,8 @@ static inline const char *plural(uint64_t count)
     return count == 1 ? "" : "s";
 }
 
+/* "a, b or c", for a list that ends with NULL. */
+void buffer_add_choices(struct buffer *buffer, const char *const *words);
 void buffer_add_decimal(struct buffer *buffer, uint64_t value);
 /* "0x" and lower-case digits. */
 void buffer_add_hex(struct buffer *buffer, uint64_t value);

@@ -8,6 +8,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/quantity.h"
+#include "lib/base/timestamp.h"
 
 enum {
     OPTIONS_MAX = 64,
@@ -48,18 +49,12 @@ void command_line_show_version(const struct option_row *option, const char *valu
 
 static unsigned read_choice(const char *option, const char *value, const char *const *choices)
 {
-    char listed[256] = "";
-    for (unsigned i = 0; choices[i]; i++) {
+    for (unsigned i = 0; choices[i]; i++)
         if (strcmp(choices[i], value) == 0)
             return i;
-        size_t length = strlen(listed);
-        snprintf(listed + length, sizeof listed - length, "%s%s",
-                 i == 0           ? ""
-                 : choices[i + 1] ? ", "
-                                  : " or ",
-                 choices[i]);
-    }
-    command_line_fail("--%s takes %s, not '%s'", option, listed, value);
+    static struct buffer listed;
+    buffer_add_choices(&listed, choices);
+    command_line_fail("--%s takes %s, not '%s'", option, buffer_text(&listed), value);
 }
 
 uint64_t command_line_number(const char *option, const char *value, uint64_t least, uint64_t most)
@@ -90,43 +85,6 @@ uint64_t command_line_seconds(const char *option, const char *value)
     return seconds;
 }
 
-/* These two return the rest of the text, or NULL. */
-
-static const char *read_fraction(const char *text, uint64_t *microseconds)
-{
-    if (!text || *text != '.')
-        return text;
-    for (uint64_t scale = MICROSECONDS_PER_SECOND; isdigit((unsigned char)*++text);)
-        *microseconds += (uint64_t)(*text - '0') * (scale /= 10);
-    return text;
-}
-
-static const char *read_time_of_day(const char *text, struct tm *parts, uint64_t *microseconds)
-{
-    if (!text || (*text != 'T' && *text != ' '))
-        return text;
-    text = strptime(text + 1, "%H:%M", parts);
-    return text && *text == ':' ? read_fraction(strptime(text, ":%S", parts), microseconds) : text;
-}
-
-/* Without a zone, the time is local. */
-static bool parse_date(const char *text, uint64_t *microseconds)
-{
-    struct tm parts = {0}, zone = {0};
-    const char *rest = read_time_of_day(strptime(text, "%Y-%m-%d", &parts), &parts, microseconds);
-    bool has_zone = rest && *rest;
-    if (has_zone)
-        rest = strptime(rest, "%z", &zone);
-    if (!rest || *rest)
-        return false;
-    int day = parts.tm_mday;
-    parts.tm_isdst = -1;
-    time_t seconds = has_zone ? timegm(&parts) - zone.tm_gmtoff : mktime(&parts);
-    *microseconds += seconds > 0 ? (uint64_t)seconds * MICROSECONDS_PER_SECOND : 0;
-    /* A day that its month lacks has become one of the next. */
-    return parts.tm_mday == day && parts.tm_year >= 0;
-}
-
 static uint64_t read_time(const char *option, const char *value)
 {
     uint64_t now = clock_real(), seconds, microseconds = 0;
@@ -136,7 +94,7 @@ static uint64_t read_time(const char *option, const char *value)
     if (*value == '@')
         return command_line_number(option, value + 1, 0, UINT64_MAX / MICROSECONDS_PER_SECOND) *
                MICROSECONDS_PER_SECOND;
-    if (!parse_date(value, &microseconds))
+    if (!timestamp_parse_typed(value, &microseconds))
         command_line_fail(
             "--%s takes a time such as 2h, 2026-01-31 or '2026-01-31 14:30', not '%s'", option,
             value);

@@ -109,6 +109,27 @@ void escape_bytes(struct buffer *out, enum escape_style style, const void *data,
     }
 }
 
+void escape_json_string(struct buffer *out, const void *data, size_t size)
+{
+    buffer_add_char(out, '"');
+    escape_bytes(out, ESCAPE_JSON, data, size);
+    buffer_add_char(out, '"');
+}
+
+void escape_shortened(struct buffer *out, enum escape_style style, const char *text, size_t limit,
+                      const char *mark)
+{
+    size_t end = out->size + limit;
+    /* Escaping never shortens, and a character has at most four bytes. */
+    escape_bytes(out, style, text, strnlen(text, limit + 4));
+    if (out->size <= end)
+        return;
+    while ((out->data[end] & 0xc0) == 0x80)
+        end--;
+    out->size = end;
+    buffer_add_text(out, mark);
+}
+
 void escape_format(struct buffer *out, const char *format, ...)
 {
     va_list texts;

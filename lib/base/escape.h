@@ -17,6 +17,14 @@ enum escape_style {
 
 void escape_bytes(struct buffer *out, enum escape_style style, const void *data, size_t size);
 
+/* The same in ESCAPE_JSON, with the quotes. */
+void escape_json_string(struct buffer *out, const void *data, size_t size);
+
+/* Appends at most `limit` bytes of the escaped text, up to the end of a character, and then `mark`
+ * if that is not all. */
+void escape_shortened(struct buffer *out, enum escape_style style, const char *text, size_t limit,
+                      const char *mark);
+
 /* Appends `format` as it is, with each %s replaced by a text in ESCAPE_LINE. It has no other
  * conversions. */
 void escape_format(struct buffer *out, const char *format, ...)

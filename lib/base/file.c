@@ -2,9 +2,13 @@
 
 #include <limits.h>
 #include <poll.h>
+#include <stdio.h>
 #include <sys/resource.h>
 
+#include "lib/base/arena.h"
 #include "lib/base/cleanup.h"
+#include "lib/base/log.h"
+#include "lib/raw/phrase.h"
 
 enum {
     READ_SIZE = 16 * 1024
@@ -42,6 +46,15 @@ int file_open_stamped(const char *path, struct file_stamp *stamp)
     return take_fd(&fd);
 }
 
+int file_open_argument(const char *path, const char **name)
+{
+    bool is_stdin = strcmp(path, "-") == 0;
+    *name = is_stdin ? "standard input" : path;
+    int fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                      : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    return fd < 0 ? log_error(negative_errno(), "cannot read %s", *name) : fd;
+}
+
 int file_read_all(int fd, size_t limit, struct buffer *out)
 {
     for (size_t start = out->size; out->size - start <= limit;) {
@@ -64,6 +77,22 @@ int file_load(int directory, const char *path, size_t limit, struct buffer *out)
     return fd < 0 ? fd : file_read_all(fd, limit, out);
 }
 
+int file_load_line(struct arena *arena, const char *path, const char **line)
+{
+    AUTO_BUFFER struct buffer text = {0};
+    int error = file_load(AT_FDCWD, path, BUFSIZ, &text);
+    *line = error < 0 ? NULL : arena_copy_span(arena, span_before(buffer_span(&text), "\n"));
+    return error;
+}
+
+const char *file_read_link(struct arena *arena, const char *path)
+{
+    char target[PATH_MAX];
+    ssize_t size = readlink(path, target, sizeof target);
+    return arena_copy_text(arena, target,
+                           size < 0 ? 0 : phrase_without_deleted(target, (size_t)size));
+}
+
 int file_write_all(int fd, const void *data, size_t size)
 {
     for (size_t done = 0; done < size;) {
@@ -83,6 +112,16 @@ int file_save(int directory, const char *path, const void *data, size_t size)
     AUTO_CLOSE int fd =
         openat(directory, path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0600);
     return fd < 0 ? negative_errno() : file_write_all(fd, data, size);
+}
+
+int file_publish(const char *path, const void *data, size_t size)
+{
+    char draft[PATH_MAX];
+    snprintf(draft, sizeof draft, "%s.new", path);
+    int error = file_save(AT_FDCWD, draft, data, size);
+    if (error == 0 && (chmod(draft, 0644) < 0 || rename(draft, path) < 0))
+        error = negative_errno();
+    return error < 0 ? log_error(error, "cannot write %s", path) : 0;
 }
 
 int file_make_directory(const char *path)

@@ -4,6 +4,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 
+#include "lib/base/arena.h"
 #include "lib/base/buffer.h"
 #include "proto/identity.h"
 
@@ -14,16 +15,29 @@ int file_open_regular(int directory, const char *path, int flags);
 /* The same from the working directory, with the stamp of the file that was opened. */
 int file_open_stamped(const char *path, struct file_stamp *stamp);
 
+/* Opens what a user has named as input, of any type, and sets `name` for messages. "-" is standard
+ * input. Logs its errors. */
+int file_open_argument(const char *path, const char **name);
+
 /* Appends the rest of `fd` to `out`. -EFBIG if that is more than `limit` bytes. */
 int file_read_all(int fd, size_t limit, struct buffer *out);
 
 /* Appends a whole regular file, not following a symbolic link at the end of `path`. */
 int file_load(int directory, const char *path, size_t limit, struct buffer *out);
 
+/* The first line of a small file, without its end, in the arena. `*line` is NULL after an error. */
+int file_load_line(struct arena *arena, const char *path, const char **line);
+
+/* Where a link of /proc leads, without the mark of a deleted file; or "". */
+const char *file_read_link(struct arena *arena, const char *path);
+
 int file_write_all(int fd, const void *data, size_t size);
 
 /* Creates or replaces a private file in place. */
 int file_save(int directory, const char *path, const void *data, size_t size);
+
+/* Replaces a file that everyone may read, in one step, by way of PATH.new. Logs its errors. */
+int file_publish(const char *path, const void *data, size_t size);
 
 /* Makes a private folder and any missing parents, and returns a descriptor for it. */
 int file_make_directory(const char *path);

@@ -8,8 +8,13 @@
 
 json_t *json_text(const char *text)
 {
+    return json_shortened(ESCAPE_UTF8, text, SIZE_MAX / 2, "");
+}
+
+json_t *json_shortened(enum escape_style style, const char *text, size_t limit, const char *mark)
+{
     AUTO_BUFFER struct buffer valid = {0};
-    escape_text(&valid, ESCAPE_UTF8, text);
+    escape_shortened(&valid, style, text, limit, mark);
     const char *terminated = buffer_text(&valid);
     return valid.failed ? NULL : json_string_nocheck(terminated);
 }

@@ -4,11 +4,15 @@
 #include <jansson.h>
 
 #include "lib/base/buffer.h"
+#include "lib/base/escape.h"
 
 #define AUTO_JSON __attribute__((cleanup(json_decrefp)))
 
 /* A JSON string from any bytes: jansson itself refuses what is not UTF-8. NULL without memory. */
 json_t *json_text(const char *text);
+
+/* The same from what escape_shortened gives. */
+json_t *json_shortened(enum escape_style style, const char *text, size_t limit, const char *mark);
 
 /* The string under a key, or NULL if there is none. */
 static inline const char *json_text_at(const json_t *object, const char *key)

@@ -39,9 +39,9 @@ bool span_starts_any(struct span span, const char *const *texts)
     return false;
 }
 
-bool span_has_any(struct span span, const char *const *texts)
+bool text_has_any(const char *text, const char *const *texts)
 {
-    while (*texts && !span_find(span, *texts))
+    while (*texts && !strstr(text, *texts))
         texts++;
     return *texts;
 }

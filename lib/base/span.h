@@ -99,7 +99,7 @@ bool span_take_part(struct span *span, const char *separator, struct span *part)
 /* These take a list of texts that ends with NULL. */
 bool span_is_any(struct span span, const char *const *texts);
 bool span_starts_any(struct span span, const char *const *texts);
-bool span_has_any(struct span span, const char *const *texts);
+bool text_has_any(const char *text, const char *const *texts);
 
 static inline bool text_starts(const char *text, const char *start)
 {

@@ -1,6 +1,8 @@
 #include "lib/base/timestamp.h"
 
+#include <fnmatch.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/span.h"
@@ -16,77 +18,61 @@ char *timestamp_format(uint64_t microseconds, char text[TIMESTAMP_SIZE])
     return text;
 }
 
-static bool take_one_of(struct span *text, const char *characters)
+/* These two return the rest of the text, or NULL. Digits past the sixth are dropped. */
+static const char *read_fraction(const char *text, int64_t *microseconds)
 {
-    bool is_there = !span_is_empty(*text) && strchr(characters, *text->at);
-    text->at += is_there;
-    return is_there;
+    if (!text || (*text != '.' && *text != ',') || !is_digit(text[1]))
+        return text;
+    for (int64_t unit = MICROSECONDS_PER_SECOND; is_digit(*++text);)
+        *microseconds += (*text - '0') * (unit /= 10);
+    return text;
 }
 
-static bool take_number(struct span *text, int digits, int most, int *number)
+static const char *read_time_of_day(const char *text, struct tm *parts, int64_t *microseconds)
 {
-    for (*number = 0; digits && !span_is_empty(*text) && is_digit(*text->at); digits--)
-        *number = *number * 10 + (*text->at++ - '0');
-    return !digits && *number <= most;
+    if (!text || !*text || !strchr("Tt _", *text))
+        return text;
+    text = strptime(text + 1, "%H:%M", parts);
+    return text && *text == ':' ? read_fraction(strptime(text, ":%S", parts), microseconds) : text;
 }
 
-/* Gives the day's start, in seconds. */
-static bool take_date(struct span *text, int64_t *seconds)
+/* A leap second counts as the one after it. */
+static bool read_moment(const char *text, bool needs_zone, int64_t *microseconds)
 {
-    int year, month, day;
-    if (!take_number(text, 4, 9999, &year) || !span_skip(text, "-") ||
-        !take_number(text, 2, 12, &month) || !span_skip(text, "-") ||
-        !take_number(text, 2, 31, &day))
-        return false;
-    struct tm parts = {.tm_year = year - 1900, .tm_mon = month - 1, .tm_mday = day};
-    *seconds = timegm(&parts);
+    struct tm parts = {.tm_isdst = -1}, zone = {0};
+    const char *rest = strptime(text, "%Y-%m-%d", &parts);
     /* timegm moves a day that does not exist into another month. */
-    return parts.tm_mon == month - 1;
-}
-
-/* A leap second counts as the one after it, and digits past the sixth are dropped. */
-static bool take_time_of_day(struct span *text, int64_t *microseconds)
-{
-    int hour, minute, second;
-    if (!take_number(text, 2, 23, &hour) || !span_skip(text, ":") ||
-        !take_number(text, 2, 59, &minute) || !span_skip(text, ":") ||
-        !take_number(text, 2, 60, &second))
+    struct tm day = parts;
+    timegm(&day);
+    *microseconds = 0;
+    rest = read_time_of_day(rest, &parts, microseconds);
+    bool has_zone = rest && *rest;
+    if (has_zone)
+        rest = *rest == 'z' ? rest + 1 : strptime(rest, "%z", &zone);
+    if (!rest || *rest || (needs_zone && !has_zone) || day.tm_mon != parts.tm_mon ||
+        parts.tm_year < 0 || parts.tm_sec > 60 || labs(zone.tm_gmtoff) >= 24L * 60 * 60)
         return false;
-    int64_t unit = MICROSECONDS_PER_SECOND;
-    *microseconds = ((hour * 60 + minute) * 60 + second) * unit;
-    if (!take_one_of(text, ".,"))
-        return true;
-    for (int digit; take_number(text, 1, 9, &digit);)
-        *microseconds += digit * (unit /= 10);
-    return unit < MICROSECONDS_PER_SECOND;
-}
-
-/* RFC 3339 has "+02:00". strftime writes "+0200", and PostgreSQL "+02". */
-static bool take_offset(struct span *text, int *seconds)
-{
-    int sign = span_starts(*text, "-") ? -1 : 1, hours, minutes = 0;
-    *seconds = 0;
-    if (take_one_of(text, "Zz"))
-        return true;
-    if (!take_one_of(text, "+-") || !take_number(text, 2, 23, &hours))
-        return false;
-    if ((span_skip(text, ":") || !span_is_empty(*text)) && !take_number(text, 2, 59, &minutes))
-        return false;
-    *seconds = sign * (hours * 60 + minutes) * 60;
+    int64_t seconds = has_zone ? timegm(&parts) - zone.tm_gmtoff : mktime(&parts);
+    *microseconds += seconds * MICROSECONDS_PER_SECOND;
     return true;
 }
 
 bool timestamp_parse(const char *text, uint64_t *microseconds)
 {
     const int64_t start_of_year_10000 = INT64_C(253402300800) * MICROSECONDS_PER_SECOND;
-    struct span rest = span_of(text);
-    int64_t day, time_of_day;
-    int offset;
-    if (!take_date(&rest, &day) || !take_one_of(&rest, "Tt _") ||
-        !take_time_of_day(&rest, &time_of_day) || !take_offset(&rest, &offset) ||
-        !span_is_empty(rest))
+    int64_t moment;
+    if (fnmatch("[0-9]??[0-9]-?[0-9]-?[0-9]?[0-9]?:??:??[.,Zz+-]*", text, 0) != 0 ||
+        !read_moment(text, true, &moment))
         return false;
-    int64_t moment = (day - offset) * (int64_t)MICROSECONDS_PER_SECOND + time_of_day;
     *microseconds = (uint64_t)moment;
     return moment >= 0 && moment < start_of_year_10000;
+}
+
+bool timestamp_parse_typed(const char *text, uint64_t *microseconds)
+{
+    int64_t moment;
+    if (!read_moment(text, false, &moment))
+        return false;
+    *microseconds = moment < 0 ? 0 : (uint64_t)moment;
+    return true;
 }

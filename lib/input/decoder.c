@@ -1,9 +1,11 @@
-#include "lib/input/decoder.h"
+/* UTF-16 and UTF-32. */
 
 #include <iconv.h>
 
 #include "lib/base/cleanup.h"
 #include "lib/base/log.h"
+#include "lib/input/input.h"
+#include "lib/raw/system_call.h"
 
 enum {
     WINDOW_SIZE = 16 * 1024
@@ -21,7 +23,7 @@ static const struct {
 };
 
 struct decoder {
-    struct input input, *encoded;
+    struct input input;
     bool has_started, at_end;
     const char *encoding; /* NULL if there is nothing to convert */
     iconv_t converter;
@@ -33,7 +35,8 @@ static int refill(struct decoder *decoder, int timeout)
 {
     size_t kept = span_size(decoder->unread);
     char *end = (char *)memmove(decoder->window, decoder->unread.at, kept) + kept;
-    ssize_t count = decoder->encoded->read(decoder->encoded, end, WINDOW_SIZE - kept, timeout);
+    struct input *encoded = decoder->input.source;
+    ssize_t count = encoded->read(encoded, end, WINDOW_SIZE - kept, timeout);
     decoder->unread = span_between(decoder->window, end + (count > 0 ? count : 0));
     decoder->at_end = !count;
     return count < 0 ? (int)count : 0;
@@ -42,6 +45,8 @@ static int refill(struct decoder *decoder, int timeout)
 /* Reads only as long as the bytes could still become a mark, so a prompt is not held. */
 static int start(struct decoder *decoder, int timeout)
 {
+    if (!decoder->unread.at)
+        decoder->unread = span_between(decoder->window, decoder->window);
     for (size_t i = 0; i < COUNT_OF(encodings);) {
         size_t size = span_size(decoder->unread), needed = encodings[i].size;
         if (memcmp(decoder->window, encodings[i].mark, size < needed ? size : needed) != 0 ||
@@ -91,7 +96,7 @@ static ssize_t read_decoded(struct input *input, char *data, size_t size, int ti
         return error;
     if (!decoder->encoding)
         return span_is_empty(decoder->unread) && !decoder->at_end
-                   ? decoder->encoded->read(decoder->encoded, data, size, timeout)
+                   ? input->source->read(input->source, data, size, timeout)
                    : input_hand_over(&decoder->unread, data, size);
     while (span_is_empty(decoder->ready) && !(decoder->at_end && span_is_empty(decoder->unread))) {
         error = convert(decoder, timeout);
@@ -101,21 +106,15 @@ static ssize_t read_decoded(struct input *input, char *data, size_t size, int ti
     return input_hand_over(&decoder->ready, data, size);
 }
 
-struct input *decoder_create(struct input *encoded)
+static void deinit(struct input *input)
 {
-    struct decoder *decoder = calloc(1, sizeof *decoder);
-    if (!decoder)
-        return NULL;
-    decoder->input = (struct input){encoded->name, read_decoded};
-    decoder->encoded = encoded;
-    decoder->unread = decoder->ready = span_between(decoder->window, decoder->window);
-    return &decoder->input;
+    struct decoder *decoder = (struct decoder *)input;
+    if (decoder->encoding)
+        iconv_close(decoder->converter);
 }
 
-void decoder_destroy(struct input **input)
+int input_decode(struct input **input)
 {
-    struct decoder *decoder = (struct decoder *)*input;
-    if (decoder && decoder->encoding)
-        iconv_close(decoder->converter);
-    free(decoder);
+    return input_add_reader(input, sizeof(struct decoder),
+                            (struct input){.read = read_decoded, .deinit = deinit});
 }

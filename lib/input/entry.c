@@ -9,14 +9,9 @@ enum {
     PROCESS_ID_SIZE_MAX = 10,
 };
 
-static const char *text_of(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key));
-}
-
 static bool has_value(const json_t *object, const char *key, const char *value)
 {
-    return strcmp(text_of(object, key) ?: "", value) == 0;
+    return strcmp(json_text_at(object, key) ?: "", value) == 0;
 }
 
 static void add_name(struct buffer *source, const char *name, size_t size_max)
@@ -51,14 +46,15 @@ static void add_field(struct buffer *message, const json_t *field)
  */
 static void describe_journal_source(const json_t *object, struct buffer *source)
 {
-    const char *host = text_of(object, "_HOSTNAME");
-    const char *name = text_of(object, "CONTAINER_NAME") ?: text_of(object, "SYSLOG_IDENTIFIER");
-    const char *process = text_of(object, "_PID") ?: text_of(object, "SYSLOG_PID");
+    const char *host = json_text_at(object, "_HOSTNAME");
+    const char *name =
+        json_text_at(object, "CONTAINER_NAME") ?: json_text_at(object, "SYSLOG_IDENTIFIER");
+    const char *process = json_text_at(object, "_PID") ?: json_text_at(object, "SYSLOG_PID");
     if (host) {
         add_name(source, host, NAME_SIZE_MAX);
         buffer_add_char(source, ' ');
     }
-    add_name(source, name ?: text_of(object, "_COMM") ?: "unknown", NAME_SIZE_MAX);
+    add_name(source, name ?: json_text_at(object, "_COMM") ?: "unknown", NAME_SIZE_MAX);
     if (process) {
         buffer_add_char(source, '[');
         add_name(source, process, PROCESS_ID_SIZE_MAX);
@@ -76,8 +72,8 @@ static bool take_line_ending(struct buffer *message)
 static bool read_journal_entry(const json_t *object, struct entry *entry)
 {
     const json_t *message = json_object_get(object, "MESSAGE");
-    const char *time = text_of(object, "__REALTIME_TIMESTAMP");
-    if (!time && !text_of(object, "__CURSOR") && !(message && text_of(object, "_PID")))
+    const char *time = json_text_at(object, "__REALTIME_TIMESTAMP");
+    if (!time && !json_text_at(object, "__CURSOR") && !(message && json_text_at(object, "_PID")))
         return false;
     struct span digits = span_of(time ?: "");
     uint64_t microseconds;
@@ -94,8 +90,8 @@ static bool read_journal_entry(const json_t *object, struct entry *entry)
 
 static bool read_docker_entry(const json_t *object, struct entry *entry)
 {
-    const char *stream = text_of(object, "stream"), *time = text_of(object, "time") ?: "";
-    if (!stream || !text_of(object, "log"))
+    const char *stream = json_text_at(object, "stream"), *time = json_text_at(object, "time") ?: "";
+    if (!stream || !json_text_at(object, "log"))
         return false;
     if (strlen(time) < sizeof entry->time && !time[strspn(time, "0123456789-+:.TZ")])
         memcpy(entry->time, time, strlen(time) + 1);

@@ -26,12 +26,32 @@ static ssize_t read_file(struct input *input, char *data, size_t size, int timeo
 
 struct file_input input_from_file(const char *name, int fd)
 {
-    return (struct file_input){{name, read_file}, fd};
+    return (struct file_input){{name, .read = read_file}, fd};
+}
+
+int input_add_reader(struct input **input, size_t size, struct input reader)
+{
+    struct input *added = calloc(1, size);
+    if (!added)
+        return log_error(-ENOMEM, "cannot read %s", (*input)->name);
+    *added = (struct input){(*input)->name, reader.read, *input, reader.deinit};
+    *input = added;
+    return 0;
+}
+
+void input_remove_readers(struct input **input)
+{
+    for (struct input *reader; (reader = *input)->source; free(reader)) {
+        *input = reader->source;
+        reader->deinit(reader);
+    }
 }
 
 ssize_t input_hand_over(struct span *held, char *data, size_t size)
 {
     size = size < span_size(*held) ? size : span_size(*held);
+    if (!size)
+        return 0;
     memcpy(data, held->at, size);
     held->at += size;
     return (ssize_t)size;

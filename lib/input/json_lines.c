@@ -1,10 +1,11 @@
-#include "lib/input/json_lines.h"
+/* Logs that have an entry of JSON on each line. */
 
 #include <inttypes.h>
 
 #include "lib/base/cleanup.h"
 #include "lib/base/log.h"
 #include "lib/input/entry.h"
+#include "lib/input/input.h"
 
 /* Blanks, the record separator of `-o json-seq`, and the bytes of a byte order mark. */
 #define BEFORE_ENTRY " \t\x1e\xef\xbb\xbf"
@@ -19,7 +20,7 @@ enum {
 };
 
 struct json_lines {
-    struct input input, *raw;
+    struct input input;
     struct buffer unfinished; /* the start of a line that may be an entry */
     struct buffer text;
     struct span ready; /* the part of `text` that has not been given */
@@ -154,7 +155,7 @@ static int fill(struct json_lines *lines, int timeout)
     if (!buffer_reserve(unfinished, READ_SIZE))
         return -ENOMEM;
     char *fresh = unfinished->data + unfinished->size;
-    ssize_t count = lines->raw->read(lines->raw, fresh, READ_SIZE, timeout);
+    ssize_t count = lines->input.source->read(lines->input.source, fresh, READ_SIZE, timeout);
     if (count == -ETIME)
         return -ETIME;
     lines->at_end = count <= 0;
@@ -176,7 +177,7 @@ static ssize_t read_text(struct input *input, char *data, size_t size, int timeo
         if (lines->at_end)
             return lines->error;
         if (is_plain(lines))
-            return lines->raw->read(lines->raw, data, size, timeout);
+            return input->source->read(input->source, data, size, timeout);
         int error = fill(lines, timeout);
         if (error < 0)
             return error == -ETIME ? error : log_error(error, "cannot read %s", input->name);
@@ -184,25 +185,18 @@ static ssize_t read_text(struct input *input, char *data, size_t size, int timeo
     return input_hand_over(&lines->ready, data, size);
 }
 
-struct input *json_lines_create(struct input *raw)
+static void deinit(struct input *input)
 {
-    struct json_lines *lines = calloc(1, sizeof *lines);
-    if (!lines)
-        return NULL;
-    lines->input = (struct input){raw->name, read_text};
-    lines->raw = raw;
-    return &lines->input;
-}
-
-void json_lines_destroy(struct input **input)
-{
-    struct json_lines *lines = (struct json_lines *)*input;
-    if (!lines)
-        return;
+    struct json_lines *lines = (struct json_lines *)input;
     for (size_t i = 0; i < lines->split_count; i++)
         entry_deinit(&lines->split[i]);
     entry_deinit(&lines->entry);
     buffer_deinit(&lines->unfinished);
     buffer_deinit(&lines->text);
-    free(lines);
+}
+
+int input_read_entries(struct input **input)
+{
+    return input_add_reader(input, sizeof(struct json_lines),
+                            (struct input){.read = read_text, .deinit = deinit});
 }

@@ -1,10 +1,11 @@
-#include "lib/input/unpacker.h"
+/* Compressed input. */
 
 #include <archive.h>
 #include <ctype.h>
 
 #include "lib/base/cleanup.h"
 #include "lib/base/log.h"
+#include "lib/input/input.h"
 
 enum {
     WINDOW_SIZE = 128 * 1024,
@@ -13,9 +14,9 @@ enum {
 };
 
 struct unpacker {
-    struct input input, *packed;
-    struct archive *archive;
-    bool is_open, is_plain, warned_of_stall;
+    struct input input;
+    struct archive *archive; /* NULL until the first read */
+    bool is_plain, warned_of_stall;
     bool at_end;       /* of the packed input */
     int error;         /* logged */
     struct span ready; /* what has not been given yet */
@@ -31,12 +32,12 @@ static ssize_t read_start(struct unpacker *unpacker, char *room, size_t size)
     bool is_text = unpacker->used && isprint((unsigned char)room[-1]);
     is_text |= memchr(unpacker->window, '\n', unpacker->used) != NULL;
     int timeout = is_text ? PROMPT_MILLISECONDS : INPUT_NO_TIMEOUT;
-    return unpacker->packed->read(unpacker->packed, room, size, timeout);
+    return unpacker->input.source->read(unpacker->input.source, room, size, timeout);
 }
 
 static ssize_t read_rest(struct unpacker *unpacker, char *room, size_t size)
 {
-    struct input *packed = unpacker->packed;
+    struct input *packed = unpacker->input.source;
     ssize_t count = packed->read(packed, room, size, STALL_MILLISECONDS);
     if (count != -ETIME)
         return count;
@@ -81,9 +82,20 @@ static void fail(struct unpacker *unpacker, const char *cause)
 
 static void open_archive(struct unpacker *unpacker)
 {
-    struct archive *archive = unpacker->archive;
+    struct archive *archive = unpacker->archive = archive_read_new();
+    if (!archive) {
+        unpacker->error = log_error(-ENOMEM, "cannot read %s", unpacker->input.name);
+        return;
+    }
+    /* They are named one by one, since libarchive starts other programs for some of the rest. */
+    archive_read_support_filter_gzip(archive);
+    archive_read_support_filter_zstd(archive);
+    archive_read_support_filter_xz(archive);
+    archive_read_support_filter_bzip2(archive);
+    archive_read_support_filter_lz4(archive);
+    archive_read_support_format_raw(archive);
+    archive_read_support_format_empty(archive);
     struct archive_entry *entry;
-    unpacker->is_open = true;
     if (archive_read_open(archive, unpacker, NULL, read_packed, NULL) != ARCHIVE_OK ||
         archive_read_next_header(archive, &entry) < ARCHIVE_OK) {
         fail(unpacker, archive_error_string(archive));
@@ -98,16 +110,16 @@ static void open_archive(struct unpacker *unpacker)
 static ssize_t read_unpacked(struct input *input, char *data, size_t size, int timeout)
 {
     struct unpacker *unpacker = (struct unpacker *)input;
-    struct archive *archive = unpacker->archive;
-    if (!unpacker->is_open)
+    if (!unpacker->archive)
         open_archive(unpacker);
     if (unpacker->error)
         return unpacker->error;
     if (!span_is_empty(unpacker->ready))
         return input_hand_over(&unpacker->ready, data, size);
     if (unpacker->is_plain)
-        return unpacker->at_end ? 0 : unpacker->packed->read(unpacker->packed, data, size, timeout);
+        return unpacker->at_end ? 0 : input->source->read(input->source, data, size, timeout);
 
+    struct archive *archive = unpacker->archive;
     const void *block;
     size_t block_size;
     la_int64_t offset;
@@ -125,33 +137,13 @@ static ssize_t read_unpacked(struct input *input, char *data, size_t size, int t
     return unpacker->error;
 }
 
-struct input *unpacker_create(struct input *packed)
+static void deinit(struct input *input)
 {
-    struct unpacker *unpacker = calloc(1, sizeof *unpacker);
-    struct archive *archive = unpacker ? archive_read_new() : NULL;
-    if (!archive) {
-        free(unpacker);
-        return NULL;
-    }
-    /* They are named one by one, since libarchive starts other programs for some of the rest. */
-    archive_read_support_filter_gzip(archive);
-    archive_read_support_filter_zstd(archive);
-    archive_read_support_filter_xz(archive);
-    archive_read_support_filter_bzip2(archive);
-    archive_read_support_filter_lz4(archive);
-    archive_read_support_format_raw(archive);
-    archive_read_support_format_empty(archive);
-    unpacker->input = (struct input){packed->name, read_unpacked};
-    unpacker->packed = packed;
-    unpacker->archive = archive;
-    return &unpacker->input;
+    archive_read_free(((struct unpacker *)input)->archive);
 }
 
-void unpacker_destroy(struct input **input)
+int input_unpack(struct input **input)
 {
-    struct unpacker *unpacker = (struct unpacker *)*input;
-    if (!unpacker)
-        return;
-    archive_read_free(unpacker->archive);
-    free(unpacker);
+    return input_add_reader(input, sizeof(struct unpacker),
+                            (struct input){.read = read_unpacked, .deinit = deinit});
 }

@@ -133,16 +133,15 @@ static bool get_flag(const struct node *object, const char *key)
     return json_is_true(node.value);
 }
 
-static unsigned get_kind(const struct node *object, const char *const *names, unsigned count)
+static unsigned get_kind(const struct node *object, const char *const *names)
 {
     struct node node = member(object, "kind");
     const char *text = json_string_value(node.value);
-    for (unsigned i = 0; text && i < count; i++)
+    for (unsigned i = 0; text && names[i]; i++)
         if (strcmp(text, names[i]) == 0)
             return i;
     AUTO_BUFFER struct buffer choices = {0};
-    for (unsigned i = 0; i < count; i++)
-        buffer_printf(&choices, "%s%s", i == 0 ? "" : i + 1 < count ? ", " : " or ", names[i]);
+    buffer_add_choices(&choices, names);
     expect(&node, false, buffer_text(&choices));
     return 0;
 }
@@ -271,7 +270,7 @@ static void read_frame(const struct node *item)
                       (get_flag(item, "named") || !member(item, "lookup_pc").value);
     bool has_address = !frame->is_named || member(item, "pc").value;
     frame->pc = has_address ? get_address(item, "pc") : 0;
-    frame->kind = has_address ? get_kind(item, frame_kind_names, FRAME_KIND_COUNT) : FRAME_EXACT;
+    frame->kind = has_address ? get_kind(item, frame_kind_names) : FRAME_EXACT;
     frame->module = get_module_number(item);
     frame->left_out = (uint32_t)get_number(item, "left_out", UINT32_MAX, 0);
     if (item->form == REPORT_FINISHED) {
@@ -297,7 +296,7 @@ static void read_stack(const struct node *item)
 static void read_location(const struct node *item)
 {
     struct report_location *location =
-        report_add_location(item->report, get_kind(item, location_kind_names, LOCATION_KIND_COUNT));
+        report_add_location(item->report, get_kind(item, location_kind_names));
     if (!location)
         return;
     bool has_address = location->kind != LOCATION_FD || member(item, "address").value;

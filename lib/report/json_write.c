@@ -20,17 +20,10 @@ static inline void put_key(struct buffer *out, const char *key)
     buffer_add_text(out, "\":");
 }
 
-static void put_quoted(struct buffer *out, const void *data, size_t size)
-{
-    buffer_add_char(out, '"');
-    escape_bytes(out, ESCAPE_JSON, data, size);
-    buffer_add_char(out, '"');
-}
-
 static inline void put_text(struct buffer *out, const char *key, const char *text)
 {
     put_key(out, key);
-    put_quoted(out, text, text ? strlen(text) : 0);
+    escape_json_string(out, text, text ? strlen(text) : 0);
 }
 
 static void put_text_if_any(struct buffer *out, const char *key, const char *text)
@@ -85,7 +78,7 @@ static void put_words(struct buffer *out, const char *key, const char *const *wo
     open_list(out, key);
     for (size_t i = 0; i < count; i++) {
         separate(out);
-        put_quoted(out, words[i], strlen(words[i]));
+        escape_json_string(out, words[i], strlen(words[i]));
     }
     buffer_add_char(out, ']');
 }
@@ -269,8 +262,7 @@ void report_to_json(const struct report *report, enum report_form form, struct b
     buffer_add_char(out, '{');
     put_number(out, "version", REPORT_JSON_VERSION);
     char id[REPORT_ID_TEXT_SIZE], received[TIMESTAMP_SIZE];
-    if (form == REPORT_FINISHED ||
-        memcmp(report->id, (uint8_t[WIRE_ID_SIZE]){0}, WIRE_ID_SIZE) != 0)
+    if (form == REPORT_FINISHED || report_has_id(report))
         put_text(out, "id", hex_encode(report->id, WIRE_ID_SIZE, id));
     if (form == REPORT_FINISHED) {
         put_text(out, "received", timestamp_format(report->received, received));
@@ -302,7 +294,7 @@ void report_to_json(const struct report *report, enum report_form form, struct b
     put_notes(out, report);
     if (report->log.size) {
         put_key(out, "log");
-        put_quoted(out, report->log.data, report->log.size);
+        escape_json_string(out, report->log.data, report->log.size);
     }
     buffer_add_text(out, "}\n");
 }

@@ -11,8 +11,7 @@ static void mask_text(struct report *report, const char **text, enum secret_synt
 {
     AUTO_BUFFER struct buffer masked = {0};
     if (secrets_mask(&masked, span_of(*text), syntax))
-        *text = arena_copy_text(&report->arena, masked.data, masked.size);
-    report->arena.failed |= masked.failed;
+        *text = arena_copy_buffer(&report->arena, &masked);
 }
 
 /* The words are searched together, since an option's value can be the next one. */
@@ -69,13 +68,6 @@ static void start_replacement(struct rewrite *rewrite, struct span value)
     rewrite->copied = value.end;
 }
 
-static void add_string(struct buffer *out, struct span text)
-{
-    buffer_add_char(out, '"');
-    escape_bytes(out, ESCAPE_JSON, text.at, span_size(text));
-    buffer_add_char(out, '"');
-}
-
 static void rewrite_text(struct rewrite *rewrite, struct span value, enum secret_syntax syntax)
 {
     buffer_clear(&rewrite->text);
@@ -83,7 +75,7 @@ static void rewrite_text(struct rewrite *rewrite, struct span value, enum secret
     json_add_decoded(&rewrite->text, value);
     if (secrets_mask(&rewrite->masked, buffer_span(&rewrite->text), syntax)) {
         start_replacement(rewrite, value);
-        add_string(&rewrite->out, buffer_span(&rewrite->masked));
+        escape_json_string(&rewrite->out, rewrite->masked.data, rewrite->masked.size);
     }
     rewrite->out.failed |= rewrite->text.failed || rewrite->masked.failed;
 }
@@ -103,7 +95,7 @@ static void rewrite_words(struct rewrite *rewrite, struct span list)
         const char *start = buffer_text(&rewrite->masked), *end = start + rewrite->masked.size;
         for (const char *word = start; word < end; word += strlen(word) + 1) {
             buffer_add_char(&rewrite->out, word == start ? '[' : ',');
-            add_string(&rewrite->out, span_of(word));
+            escape_json_string(&rewrite->out, word, strlen(word));
         }
         buffer_add_char(&rewrite->out, ']');
     }
@@ -119,7 +111,7 @@ static void rewrite_time(struct rewrite *rewrite, struct span value)
     const char *given = buffer_text(&rewrite->text);
     if (timestamp_parse(given, &moment) && strcmp(timestamp_format(moment, usual), given) != 0) {
         start_replacement(rewrite, value);
-        add_string(&rewrite->out, span_of(usual));
+        escape_json_string(&rewrite->out, usual, strlen(usual));
     }
 }
 

@@ -5,7 +5,6 @@
 #include <fnmatch.h>
 #include <stdio.h>
 
-#include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/span.h"
 #include "lib/report/threads.h"
@@ -51,6 +50,7 @@ static const char *const runtime_prefixes[] = {
     "_ck_assert_",
     "srunner_",
     "tcase_run_",
+    NULL,
 };
 
 /* What a sanitizer's runtime or a static C library puts into the program itself. These count only
@@ -68,11 +68,19 @@ static const char linked_in_names[] =
     " pthread_create pthread_join pthread_mutex_init pthread_mutex_lock pthread_mutex_unlock"
     " pthread_mutex_destroy rust_panic rust_begin_unwind ";
 
-static const char *const runtime_source_marks[] = {
-    "/include/c++/",   "-gnu/bits/",      "/usr/include/bits/", "/compiler-rt/",
-    "/libsanitizer/",  "/lib/clang/",     "/usr/lib/gcc/",      "/rustc/",
-    "/include/gtest/", "/include/gmock/", "/rustlib/src/",      "/usr/src/rustc-",
-};
+static const char *const runtime_source_marks[] = {"/include/c++/",
+                                                   "-gnu/bits/",
+                                                   "/usr/include/bits/",
+                                                   "/compiler-rt/",
+                                                   "/libsanitizer/",
+                                                   "/lib/clang/",
+                                                   "/usr/lib/gcc/",
+                                                   "/rustc/",
+                                                   "/include/gtest/",
+                                                   "/include/gmock/",
+                                                   "/rustlib/src/",
+                                                   "/usr/src/rustc-",
+                                                   NULL};
 
 /* The frames between a failed CHECK and abort(), in glog, Abseil and the projects that follow them.
  */
@@ -89,6 +97,7 @@ static const char *const logging_marks[] = {
     "google::logging_fail",
     "google::RawLog__",
     "google::NullStreamFatal::",
+    NULL,
 };
 
 /* What version 2 adds to the runtimes: allocators, the dependencies of languages' own libraries,
@@ -122,13 +131,13 @@ static const char *const later_prefixes[] = {
     "<core::",
     "<alloc::",
     "<std::",
+    NULL,
 };
 
 /* Names that a program may have too, so they count only without debug info or parameters. */
 static const char *const doubtful_prefixes[] = {
     "je_",           "tc_", "mi_", "_mi_", "core::", "alloc::", "hashbrown::", "panic_unwind::",
-    "panic_abort::",
-};
+    "panic_abort::", NULL};
 
 static const char *const later_source_marks[] = {
     "/rust/deps/",
@@ -148,6 +157,7 @@ static const char *const later_source_marks[] = {
     "/mimalloc/",
     "/gperftools/",
     "/scudo/",
+    NULL,
 };
 
 /* The first part of the path of a package in Go's standard library. */
@@ -157,7 +167,7 @@ static const char go_packages[] =
     " path plugin reflect regexp runtime slices sort strconv strings structs sync syscall testing"
     " text time unicode unique vendor weak ";
 
-static const char *const system_folders[] = {"/usr/lib/", "/usr/lib64/", "/lib/", "/lib64/"};
+static const char *const system_folders[] = {"/usr/lib/", "/usr/lib64/", "/lib/", "/lib64/", NULL};
 
 static bool is_listed(const char *list, const char *word, size_t length)
 {
@@ -169,31 +179,14 @@ static bool is_listed(const char *list, const char *word, size_t length)
     return strstr(list, pattern);
 }
 
-static bool starts_with_any(const char *text, const char *const *starts, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (*text == *starts[i] && strncmp(text, starts[i], strlen(starts[i])) == 0)
-            return true;
-    return false;
-}
-
-static bool has_any(const char *text, const char *const *parts, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (strstr(text, parts[i]))
-            return true;
-    return false;
-}
-
 static bool is_ignored(const struct stack_walk *walk)
 {
     char pattern[PLAIN_NAME_SIZE];
-    for (const char *list = walk->report->ignored_frames; *list && *walk->name;) {
-        size_t size = strcspn(list, ",");
-        snprintf(pattern, sizeof pattern, "%.*s", (int)size, list);
+    struct span rest = span_of(walk->report->ignored_frames);
+    for (struct span item; *walk->name && span_take_part(&rest, ",", &item);) {
+        snprintf(pattern, sizeof pattern, "%.*s", (int)span_size(item), item.at);
         if (fnmatch(pattern, walk->name, 0) == 0)
             return true;
-        list += size + (list[size] != '\0');
     }
     return false;
 }
@@ -202,7 +195,7 @@ static bool is_runtime_name(const char *name, bool is_described)
 {
     size_t scope = strcspn(name, ":");
     if ((name[scope] && is_listed(runtime_scopes, name, scope)) ||
-        starts_with_any(name, runtime_prefixes, COUNT_OF(runtime_prefixes)))
+        span_starts_any(span_of(name), runtime_prefixes))
         return true;
     /* gfortran names a module's procedure __MODULE_MOD_NAME. */
     bool is_reserved = name[0] == '_' && name[1] == '_' && !strstr(name, "_MOD_");
@@ -258,11 +251,10 @@ static bool is_later_runtime(const struct stack_walk *walk, const char *module, 
     size_t scope = strcspn(name, ":");
     return is_listed(later_modules, module, strcspn(module, ".-")) ||
            is_listed(name[scope] ? later_scopes : allocator_names, name, scope) ||
-           is_go_runtime(name, file) ||
-           starts_with_any(function, later_prefixes, COUNT_OF(later_prefixes)) ||
-           has_any(file, later_source_marks, COUNT_OF(later_source_marks)) ||
+           is_go_runtime(name, file) || span_starts_any(span_of(function), later_prefixes) ||
+           text_has_any(file, later_source_marks) ||
            (!has_debug_info(source) && !strchr(function, '(') &&
-            starts_with_any(name, doubtful_prefixes, COUNT_OF(doubtful_prefixes)));
+            span_starts_any(span_of(name), doubtful_prefixes));
 }
 
 static enum origin find_origin(const struct stack_walk *walk)
@@ -285,14 +277,12 @@ static enum origin find_origin(const struct stack_walk *walk)
     const struct source_frame *source = walk->place.source;
     const char *file = source && source->file ? source->file : "";
     bool is_described = has_debug_info(source);
-    if (is_runtime_module(path) || is_ignored(walk) ||
-        has_any(file, runtime_source_marks, COUNT_OF(runtime_source_marks)) ||
+    if (is_runtime_module(path) || is_ignored(walk) || text_has_any(file, runtime_source_marks) ||
         is_runtime_name(walk->name, is_described) ||
         (!is_described && is_interceptor(walk, module)) ||
         (!has_version_1(walk->report) && is_later_runtime(walk, module, file)))
         return ORIGIN_RUNTIME;
-    bool is_installed =
-        starts_with_any(path, system_folders, COUNT_OF(system_folders)) && strstr(module, ".so");
+    bool is_installed = span_starts_any(span_of(path), system_folders) && strstr(module, ".so");
     /* Boost.Test calls a test through other parts of Boost, wherever that is kept. */
     bool is_boost = span_starts(span_of(walk->name), "boost::");
     return is_installed || is_boost || strstr(file, "/usr/include/") ? ORIGIN_LIBRARY : ORIGIN_OWN;
@@ -313,7 +303,7 @@ bool stack_walk_next(struct stack_walk *walk)
     plain_name(source && source->function ? source->function : "", walk->name);
     walk->origin = find_origin(walk);
     walk->is_logging = walk->origin == ORIGIN_OWN && strchr(walk->name, ':') &&
-                       has_any(walk->name, logging_marks, COUNT_OF(logging_marks));
+                       text_has_any(walk->name, logging_marks);
     walk->below_top |= walk->origin < ORIGIN_RUNTIME;
     return true;
 }
@@ -344,17 +334,6 @@ bool report_is_of_leaks(const struct report *report)
 {
     return !has_version_1(report) && report->log.size && report->stack_count &&
            strstr(report->stacks->title, "irect leak of ");
-}
-
-static const struct source_frame *find_named_position(struct report *report)
-{
-    struct span file;
-    uint32_t line = span_split_location(span_of(report_find_note(report, "location") ?: ""), &file);
-    struct source_frame *source = line ? arena_allocate(&report->arena, 1, sizeof *source) : NULL;
-    if (source)
-        *source = (struct source_frame){
-            .file = arena_copy_text(&report->arena, file.at, span_size(file)), .line = line};
-    return source;
 }
 
 /* A trace in a log has an exact frame further down only if a handler printed it. */
@@ -406,5 +385,6 @@ void report_find_top(struct report *report)
             stack_top_place(report, &report->stacks[i], top) < ORIGIN_RUNTIME)
             return;
     if (!report->stack_count || stack_top_place(report, report->stacks, top) == ORIGIN_UNKNOWN)
-        *top = (struct report_place){.source = find_named_position(report)};
+        *top = (struct report_place){
+            .source = report_make_source(report, report_find_note(report, "location") ?: "")};
 }

@@ -2,13 +2,13 @@
 
 #include "lib/base/cleanup.h"
 
-const char *const frame_kind_names[FRAME_KIND_COUNT] = {
+const char *const frame_kind_names[FRAME_KIND_COUNT + 1] = {
     [FRAME_RETURN] = "return",
     [FRAME_EXACT] = "exact",
     [FRAME_ADJUSTED] = "adjusted",
 };
 
-const char *const location_kind_names[LOCATION_KIND_COUNT] = {
+const char *const location_kind_names[LOCATION_KIND_COUNT + 1] = {
     [LOCATION_PENDING] = "pending",
     [LOCATION_HEAP] = "heap",
     [LOCATION_STACK] = "stack",
@@ -90,6 +90,17 @@ const char *report_copy_text(struct report *report, const void *text, size_t siz
     return "";
 }
 
+struct source_frame *report_make_source(struct report *report, const char *position)
+{
+    struct span file;
+    uint32_t line = span_split_location(span_of(position), &file);
+    struct source_frame *source = line ? arena_allocate(&report->arena, 1, sizeof *source) : NULL;
+    if (source)
+        *source =
+            (struct source_frame){.file = arena_copy_span(&report->arena, file), .line = line};
+    return source;
+}
+
 static bool has_room(struct report *report, size_t count, size_t limit, const char *what)
 {
     if (count >= limit)
@@ -103,8 +114,7 @@ static void *append(struct report *report, void *items, size_t *count, size_t li
 {
     if (!has_room(report, *count, limit, what))
         return NULL;
-    void *added = arena_append(&report->arena, items, count, size);
-    return added ? memcpy(added, item, size) : NULL;
+    return arena_append_copy(&report->arena, items, count, item, size);
 }
 
 struct report_module *report_add_module(struct report *report)

@@ -169,6 +169,15 @@ int report_check(struct report *report);
 /* The same, after checking that each frame and location names a module that the report has. */
 int report_check_module_numbers(struct report *report);
 
+static inline bool report_has_id(const struct report *report)
+{
+    return memcmp(report->id, (uint8_t[WIRE_ID_SIZE]){0}, WIRE_ID_SIZE) != 0;
+}
+
+/* A frame in the arena that has only the file and the line of "FILE:LINE", or NULL for other text.
+ */
+struct source_frame *report_make_source(struct report *report, const char *position);
+
 /* A copy in the arena. More than WIRE_STRING_MAX bytes fail the report with -E2BIG. */
 const char *report_copy_text(struct report *report, const void *text, size_t size);
 
@@ -190,5 +199,6 @@ void report_add_variable(struct report *report, const void *text, size_t size);
 /* The value of the first note with this key, or NULL. */
 const char *report_find_note(const struct report *report, const char *key);
 
-extern const char *const frame_kind_names[FRAME_KIND_COUNT];
-extern const char *const location_kind_names[LOCATION_KIND_COUNT];
+/* These end with NULL. */
+extern const char *const frame_kind_names[FRAME_KIND_COUNT + 1];
+extern const char *const location_kind_names[LOCATION_KIND_COUNT + 1];

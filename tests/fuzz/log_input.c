@@ -2,9 +2,7 @@
  * which the bytes arrive or are asked for, nor on pauses between them. Only a pause among the
  * first bytes counts, since it shows a prompt. */
 #include "lib/base/cleanup.h"
-#include "lib/input/decoder.h"
-#include "lib/input/json_lines.h"
-#include "lib/input/unpacker.h"
+#include "lib/input/input.h"
 
 enum {
     TEXT_SIZE_MAX = 1 << 20 /* a few bytes can unpack to gigabytes */
@@ -29,10 +27,10 @@ static ssize_t read_piece(struct input *input, char *data, size_t size, int time
 /* Returns whether all of it could be read. */
 static bool read_in_pieces(struct span bytes, size_t size, struct buffer *text)
 {
-    struct pieces pieces = {{"the log", read_piece}, bytes, size, false};
-    AUTO_UNPACKER struct input *unpacked = unpacker_create(&pieces.input);
-    AUTO_DECODER struct input *decoded = decoder_create(unpacked);
-    AUTO_JSON_LINES struct input *lines = json_lines_create(decoded);
+    struct pieces pieces = {{"the log", .read = read_piece}, bytes, size, false};
+    AUTO_INPUT struct input *lines = &pieces.input;
+    if (input_unpack(&lines) < 0 || input_decode(&lines) < 0 || input_read_entries(&lines) < 0)
+        abort();
     ssize_t count;
     do {
         if (!buffer_reserve(text, size))

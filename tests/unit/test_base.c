@@ -138,7 +138,16 @@ START_TEST(a_time_reads_back)
                      "2001-09-09T01:46:40.000042Z");
     ck_assert(timestamp_parse(text, &moment));
     ck_assert_uint_eq(moment, UINT64_C(1000000000000042));
-    ck_assert(!timestamp_parse("2001-09-09T01:46:40.42", &moment));
+    ck_assert(timestamp_parse("2001-09-09t03:46:40,5+02:00", &moment));
+    ck_assert_uint_eq(moment, UINT64_C(1000000000500000));
+    ck_assert(timestamp_parse_typed("2001-9-9 1:46z", &moment));
+    ck_assert_uint_eq(moment, UINT64_C(999999960000000));
+    static const char *const refused[] = {"2001-09-09T01:46:40.42", "2001-09-09T01:46:40.Z",
+                                          "2001-02-30T01:46:40Z",   "2001-09-09T01:46Z",
+                                          "2001-09-09T01:46:61Z",   "2001-09-09T01:46:40+24:00",
+                                          "1969-12-31T23:59:59Z"};
+    for (size_t i = 0; i < sizeof refused / sizeof *refused; i++)
+        ck_assert_msg(!timestamp_parse(refused[i], &moment), "%s", refused[i]);
 }
 END_TEST
 

@@ -67,7 +67,6 @@ static int walk(const struct caught *caught, struct report *report)
 static void describe_without_stacks(const struct caught *caught, struct report *report)
 {
     report_deinit(report);
-    *report = report_empty();
     transport_make_id(report->id);
     report->tool = OWN_TOOL;
     report->kind = signal_kind(caught->signal) ?: "crash";

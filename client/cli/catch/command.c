@@ -59,19 +59,10 @@ static const char *saved_path(struct arena *arena, const char *start, const stru
     return arena_printf(arena, "%s%s", start, setting->name);
 }
 
-static int read_value(struct arena *arena, const char *path, const char **value)
-{
-    AUTO_BUFFER struct buffer text = {0};
-    int error = file_load(AT_FDCWD, path, BUFSIZ, &text);
-    if (error == 0)
-        *value = arena_copy_text(arena, buffer_text(&text), strcspn(buffer_text(&text), "\n"));
-    return error;
-}
-
 static int write_value(struct arena *arena, const char *path, const char *value)
 {
     const char *line = arena_printf(arena, "%s\n", value);
-    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
     int error = fd < 0 ? negative_errno() : file_write_all(fd, line, strlen(line));
     return error < 0 ? log_error(error, "cannot write %s", path) : 0;
 }
@@ -79,10 +70,8 @@ static int write_value(struct arena *arena, const char *path, const char *value)
 /* A catcher may be reading the file just then. */
 static int save_value(struct arena *arena, const char *path, const char *value)
 {
-    int error = write_value(arena, CATCH_DIR "/new", value);
-    if (error == 0 && rename(CATCH_DIR "/new", path) < 0)
-        return log_error(negative_errno(), "cannot write %s", path);
-    return error;
+    const char *line = arena_printf(arena, "%s\n", value);
+    return file_publish(path, line, strlen(line));
 }
 
 static int read_settings(struct kernel *kernel)
@@ -90,11 +79,11 @@ static int read_settings(struct kernel *kernel)
     struct arena *arena = &kernel->arena;
     for (size_t i = 0; i < SETTING_COUNT; i++) {
         struct setting *setting = &kernel->settings[i];
-        int error = read_value(arena, kernel_path(arena, setting), &setting->present);
+        int error = file_load_line(arena, kernel_path(arena, setting), &setting->present);
         if (error < 0)
             return log_error(error, "cannot read %s", kernel_path(arena, setting));
-        read_value(arena, saved_path(arena, CATCH_EARLIER, setting), &setting->earlier);
-        read_value(arena, saved_path(arena, CATCH_OWN, setting), &setting->own);
+        file_load_line(arena, saved_path(arena, CATCH_EARLIER, setting), &setting->earlier);
+        file_load_line(arena, saved_path(arena, CATCH_OWN, setting), &setting->own);
     }
     return 0;
 }
@@ -217,8 +206,7 @@ static int print_status(struct kernel *kernel)
     const struct setting *pattern = &kernel->settings[PATTERN];
     bool is_on = is_own_pattern(pattern->present);
     AUTO_BUFFER struct buffer taker = {0};
-    const char *earlier = value_without_symd(pattern);
-    escape_bytes(&taker, ESCAPE_LINE, earlier, strlen(earlier));
+    escape_text(&taker, ESCAPE_LINE, value_without_symd(pattern));
     printf("catching is %s\ncores go to %s\n", is_on ? "on" : "off", buffer_text(&taker));
     if (is_on && access(CATCHER_LINK, F_OK) < 0)
         return log_error(negative_errno(), "every crash and core is lost until `symctl catch on` "

@@ -44,19 +44,3 @@ int export_fit(const struct export_job *job, export_writer *write, void *context
     }
     return body->text.failed ? log_error(-ENOMEM, "cannot export the bugs") : error;
 }
-
-struct span export_cut(const char *text, size_t limit)
-{
-    size_t size = strnlen(text, limit);
-    for (int steps = 3; steps && size && (text[size] & 0xc0) == 0x80; steps--)
-        size--;
-    return span_between(text, text + size);
-}
-
-void export_add_shortened(struct buffer *out, const char *text, size_t limit)
-{
-    struct span start = export_cut(text, limit);
-    buffer_add_span(out, start);
-    if (*start.end)
-        buffer_add_text(out, "...");
-}

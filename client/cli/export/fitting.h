@@ -17,9 +17,3 @@ struct export_body {
  * the writer's last error, which does not end the work. */
 int export_fit(const struct export_job *job, export_writer *write, void *context,
                const char *separator, struct export_body *body);
-
-/* The longest start of the text that has at most `limit` bytes and ends between characters. */
-struct span export_cut(const char *text, size_t limit);
-
-/* Appends the text, or if it has over `limit` bytes that start of it and "...". */
-void export_add_shortened(struct buffer *out, const char *text, size_t limit);

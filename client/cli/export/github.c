@@ -4,7 +4,6 @@
  * log. Its runner cuts a message at 4,096 characters. */
 #include <inttypes.h>
 
-#include "client/cli/export/fitting.h"
 #include "client/cli/export/loaded_bug.h"
 #include "lib/base/escape.h"
 #include "lib/base/log.h"
@@ -35,11 +34,9 @@ static void add_encoded(struct buffer *out, const char *text, const char *specia
 /* A line that does not fit is left out. */
 static void add_line(struct buffer *message, const char *label, const char *text, size_t limit)
 {
-    AUTO_BUFFER struct buffer escaped = {0};
-    escape_text(&escaped, ESCAPE_LINE, text);
     size_t start = message->size;
     buffer_printf(message, "%s%s", start ? "\n" : "", label);
-    export_add_shortened(message, buffer_text(&escaped), limit);
+    escape_shortened(message, ESCAPE_LINE, text, limit, "...");
     if (message->size > MESSAGE_MAX)
         message->size = start;
 }
@@ -94,7 +91,7 @@ static int print_bug(const struct export_job *job, const struct group *group, si
         buffer_printf(&line, ",line=%" PRIu32 ",", bug.line);
     }
     group_add_headline(&headline, group);
-    export_add_shortened(&title, buffer_text(&headline), LINE_MAX_SIZE);
+    escape_shortened(&title, ESCAPE_LINE, buffer_text(&headline), LINE_MAX_SIZE, "...");
     buffer_add_text(&line, "title=");
     add_encoded(&line, title.size ? buffer_text(&title) : "Report", SPECIAL_IN_PROPERTY);
 

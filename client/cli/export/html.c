@@ -84,7 +84,7 @@ static json_t *describe_runs(const struct chosen_runs *runs)
         /* clang-format off */
         json_array_append_new(list, json_pack("{ss so ss ss sI sI sI}",
             "id", record->id,
-            "command", html_text(record->command, COMMAND_MAX),
+            "command", json_shortened(ESCAPE_LINE, record->command, COMMAND_MAX, "..."),
             "state", outcome_run_state(record, &state),
             "tone", tone_of_run(record),
             "started", (json_int_t)(record->started / MICROSECONDS_PER_SECOND),

@@ -1,12 +1,12 @@
 #include "client/cli/export/html_bug.h"
 
-#include "client/cli/export/fitting.h"
 #include "client/cli/present/present.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
 #include "lib/base/escape.h"
 #include "lib/base/json.h"
 #include "lib/base/secrets.h"
+#include "lib/input/source_files.h"
 
 enum {
     NAME_MAX_SIZE = 1024,
@@ -21,17 +21,9 @@ enum {
     CALLER_CONTEXT = 0,
 };
 
-json_t *html_text(const char *text, size_t limit)
-{
-    AUTO_BUFFER struct buffer shortened = {0}, escaped = {0};
-    export_add_shortened(&shortened, text, limit);
-    escape_text(&escaped, ESCAPE_LINE, buffer_text(&shortened));
-    return json_string(buffer_text(&escaped));
-}
-
 static json_t *name(const char *text)
 {
-    return html_text(text, NAME_MAX_SIZE);
+    return json_shortened(ESCAPE_LINE, text, NAME_MAX_SIZE, "...");
 }
 
 void html_bugs_init(struct html_bugs *bugs, const struct export_job *job)
@@ -41,7 +33,7 @@ void html_bugs_init(struct html_bugs *bugs, const struct export_job *job)
 
 void html_bugs_deinit(struct html_bugs *bugs)
 {
-    source_lines_deinit(&bugs->sources);
+    source_files_deinit(&bugs->sources);
     json_decref(bugs->shared);
     json_decref(bugs->positions);
 }
@@ -87,12 +79,11 @@ json_t *html_row(struct html_bugs *bugs, const struct group *group, const struct
 /* Tests often have a password written out in their source. */
 static json_t *source_line(struct span line)
 {
-    AUTO_BUFFER struct buffer masked = {0}, shortened = {0}, escaped = {0};
+    AUTO_BUFFER struct buffer masked = {0};
+    line = span_without_line_ending(line);
     span_skip(&line, BYTE_ORDER_MARK);
     secrets_add_masked(&masked, line, SECRETS_IN_PROSE);
-    export_add_shortened(&shortened, buffer_text(&masked), SOURCE_LINE_MAX);
-    escape_text(&escaped, ESCAPE_LINES, buffer_text(&shortened));
-    return json_string(buffer_text(&escaped));
+    return json_shortened(ESCAPE_LINES, buffer_text(&masked), SOURCE_LINE_MAX, "...");
 }
 
 struct quoting {
@@ -106,13 +97,15 @@ static json_t *excerpt(struct quoting *quoting, const struct source_frame *sourc
     if (!source || !source->file || !source->line)
         return NULL;
     const char *path = checkout_readable(quoting->bugs->job->checkout, source->file);
-    const struct source_text *text = path ? source_lines_get(&quoting->bugs->sources, path) : NULL;
-    if (!text || source->line > text->count)
+    struct source_files *sources = &quoting->bugs->sources;
+    if (!path || span_is_empty(source_files_from(sources, path, source->line)))
         return NULL;
     size_t first = source->line > context ? source->line - context : 1;
     json_t *lines = json_array();
-    for (size_t number = first; number <= source->line + context && number <= text->count; number++)
-        json_array_append_new(lines, source_line(source_text_line(text, number)));
+    struct span rest = source_files_from(sources, path, first), line;
+    for (size_t number = first; number <= source->line + context && span_take_line(&rest, &line);
+         number++)
+        json_array_append_new(lines, source_line(line));
     quoting->count++;
     return json_pack("{sI sI so}", "first", (json_int_t)first, "marked", (json_int_t)source->line,
                      "lines", lines);
@@ -179,7 +172,7 @@ json_t *html_details(struct html_bugs *bugs, const struct group *group,
 {
     const struct export_job *job = bugs->job;
     struct quoting quoting = {bugs, 0};
-    AUTO_BUFFER struct buffer command = {0}, text = {0}, shortened = {0};
+    AUTO_BUFFER struct buffer command = {0}, text = {0};
     json_t *notes = json_array(), *stacks = describe_stacks(&quoting, bug, notes);
     bug_add_command(group, job->store, &bug->report, &command);
     /* A part of a command would do something else, so a long one is left out whole. */
@@ -191,7 +184,7 @@ json_t *html_details(struct html_bugs *bugs, const struct group *group,
         present_stored(&text, job->store, group_field(group, CATALOG_ID), (struct presentation){0});
     if (!bug->has_report)
         json_array_append_new(notes, json_string("No report of this bug is stored any more."));
-    export_add_shortened(&shortened, buffer_text(&text), REPORT_MAX);
     return json_pack("{so so so so}", "command", json_text(buffer_text(&command)), "text",
-                     json_text(buffer_text(&shortened)), "stacks", stacks, "notes", notes);
+                     json_shortened(ESCAPE_UTF8, buffer_text(&text), REPORT_MAX, "..."), "stacks",
+                     stacks, "notes", notes);
 }

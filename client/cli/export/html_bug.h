@@ -4,16 +4,13 @@
 #include <jansson.h>
 
 #include "client/cli/export/loaded_bug.h"
-#include "client/cli/export/source_lines.h"
-
-/* A string that shows its control characters, and has at most about `limit` bytes of the text. */
-json_t *html_text(const char *text, size_t limit);
+#include "lib/input/source_files.h"
 
 /* What the bugs of one page have in common. Frames and tests recur, so each is written once, in
  * `shared`, and a bug has its position there. */
 struct html_bugs {
     const struct export_job *job;
-    struct source_lines sources;
+    struct source_files sources;
     json_t *shared, *positions; /* the second by a value's JSON */
     size_t shared_size;
 };

@@ -3,18 +3,6 @@
 #include <inttypes.h>
 
 #include "lib/base/file.h"
-#include "lib/base/span.h"
-
-static void take_position(struct report *report, const struct group *group)
-{
-    struct span file;
-    uint32_t line = span_split_location(span_of(group_position(group)), &file);
-    struct source_frame *source = line ? arena_allocate(&report->arena, 1, sizeof *source) : NULL;
-    if (source)
-        *source = (struct source_frame){
-            .file = arena_copy_text(&report->arena, file.at, span_size(file)), .line = line};
-    report->top.source = source;
-}
 
 /* A report's further leaks are other bugs. Its first stack, which has the top frame, stays put. */
 static void drop_other_leaks(struct report *report)
@@ -34,8 +22,7 @@ int loaded_bug_init(struct loaded_bug *bug, const struct export_job *job, const 
     bug->has_report = error == 0;
     if (!bug->has_report) {
         report_deinit(report);
-        *report = report_empty();
-        take_position(report, group);
+        report->top.source = report_make_source(report, group_position(group));
     }
     if (report_is_of_leaks(report))
         drop_other_leaks(report);

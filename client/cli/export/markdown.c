@@ -5,7 +5,6 @@
  * markup, link, mention or emoji. */
 #include <inttypes.h>
 
-#include "client/cli/export/fitting.h"
 #include "client/cli/export/loaded_bug.h"
 #include "client/cli/present/present.h"
 #include "client/cli/stored/listing.h"
@@ -54,9 +53,8 @@ static void add_fence(struct buffer *out, const char *text, size_t least)
 /* In a table a bar ends the cell even inside code, unless a backslash precedes it. */
 static void add_code(struct buffer *out, const char *text, size_t limit, bool is_in_table)
 {
-    AUTO_BUFFER struct buffer escaped = {0}, shortened = {0};
-    escape_text(&escaped, ESCAPE_LINE, text);
-    export_add_shortened(&shortened, buffer_text(&escaped), limit);
+    AUTO_BUFFER struct buffer shortened = {0};
+    escape_shortened(&shortened, ESCAPE_LINE, text, limit, "...");
     const char *code = buffer_text(&shortened);
     if (!*code)
         return;
@@ -168,7 +166,7 @@ static void add_details(struct document *document, const struct group *group)
     if (!bug.has_report ||
         present_stored(&text, store, group_field(group, CATALOG_ID), (struct presentation){0}) < 0)
         return;
-    export_add_shortened(&shortened, buffer_text(&text), REPORT_MAX);
+    escape_shortened(&shortened, ESCAPE_LINES, buffer_text(&text), REPORT_MAX, "...");
     buffer_add_text(out, "<details><summary>The latest report</summary>\n\n");
     add_block(out, "text", buffer_text(&shortened));
     buffer_add_text(out, "</details>\n");

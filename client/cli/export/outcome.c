@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "client/cli/export/fitting.h"
 #include "client/cli/stored/review.h"
+#include "lib/base/escape.h"
 #include "lib/base/log.h"
 
 enum {
@@ -21,11 +21,11 @@ static void add_run_doubt(struct outcome *outcome, const struct run_record *reco
 {
     AUTO_BUFFER struct buffer text = {0}, reasons = {0};
     buffer_printf(&text, "run %s (", record->id);
-    export_add_shortened(&text, record->command, COMMAND_MAX);
+    escape_shortened(&text, ESCAPE_UTF8, record->command, COMMAND_MAX, "...");
     buffer_printf(&text, ") is %s", record->status == RUN_UNFINISHED ? "unfinished" : "blind");
     for (size_t i = 0; i < record->blind_count; i++)
         buffer_printf(&reasons, "%s%s", i ? "; " : ": ", record->blind[i]);
-    export_add_shortened(&text, buffer_text(&reasons), REASONS_MAX);
+    escape_shortened(&text, ESCAPE_UTF8, buffer_text(&reasons), REASONS_MAX, "...");
     add_doubt(outcome, arena_copy_text(&outcome->arena, text.data, text.size));
 }
 

@@ -12,6 +12,7 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/json.h"
 #include "lib/base/log.h"
+#include "lib/input/source_files.h"
 #include "proto/places.h"
 
 #define SCHEMA                                                                                     \
@@ -184,6 +185,6 @@ int export_sarif(const struct export_job *job)
         return log_error(-ENOMEM, "cannot write SARIF");
     int error = print_document(&document);
     deflateEnd(&document.packer);
-    source_lines_deinit(&document.sarif.sources);
+    source_files_deinit(&document.sarif.sources);
     return error;
 }

@@ -4,11 +4,11 @@
 #include <ctype.h>
 #include <limits.h>
 
-#include "client/cli/export/fitting.h"
 #include "client/cli/stored/listing.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/escape.h"
 #include "lib/base/json.h"
+#include "lib/input/source_files.h"
 #include "lib/report/origin.h"
 
 #define UNKNOWN_PROGRAM "unknown-program"
@@ -40,28 +40,16 @@ static json_t *string_of(struct buffer *text)
     return text->failed ? NULL : json_string(terminated);
 }
 
-static void add_one_line(struct buffer *out, const char *text, size_t limit)
-{
-    struct span start = export_cut(text, limit + 1);
-    escape_bytes(out, ESCAPE_LINE, start.at, span_size(start));
-    if (out->size > limit || *start.end) {
-        out->size = span_size(export_cut(buffer_text(out), limit - strlen(CUT_MARK)));
-        buffer_add_text(out, CUT_MARK);
-    }
-}
-
 static json_t *one_line(const char *text)
 {
-    AUTO_BUFFER struct buffer line = {0};
-    add_one_line(&line, text, TEXT_MAX);
-    return string_of(&line);
+    return json_shortened(ESCAPE_LINE, text, TEXT_MAX - strlen(CUT_MARK), CUT_MARK);
 }
 
 /* Braces would be placeholders (3.11.5), and "[text](target)" a link (3.11.6). */
 static json_t *message(const char *text, size_t limit)
 {
     AUTO_BUFFER struct buffer line = {0}, literal = {0};
-    add_one_line(&line, text, limit);
+    escape_shortened(&line, ESCAPE_LINE, text, limit - strlen(CUT_MARK), CUT_MARK);
     bool has_link = strstr(buffer_text(&line), "](");
     for (const char *at = buffer_text(&line); *at; at++) {
         if (*at == '{' || *at == '}')
@@ -108,6 +96,31 @@ static const char *find_relative(struct sarif *sarif, const char *file, struct b
     return checkout_below(sarif->root, buffer_text(path));
 }
 
+/* Compilers count columns in bytes, and SARIF in characters. Only the source tells one from the
+ * other, so this gives 0 if that cannot be read, is not UTF-8 there, or lacks the column. */
+static uint32_t convert_column(struct source_files *sources, const char *path,
+                               const struct source_frame *source)
+{
+    if (source->column <= 1)
+        return source->column;
+    struct span rest = source_files_from(sources, path, source->line), line;
+    if (!span_take_line(&rest, &line))
+        return 0;
+    line = span_without_line_ending(line);
+    uint32_t characters = 0, high_bits = 0;
+    for (size_t i = 0; i < span_size(line); i++) {
+        characters += i < source->column && (line.at[i] & 0xc0) != 0x80;
+        high_bits |= line.at[i] & 0x80;
+    }
+    if (!high_bits)
+        return source->column;
+    AUTO_BUFFER struct buffer valid = {0};
+    escape_bytes(&valid, ESCAPE_UTF8, line.at, span_size(line));
+    /* clang counts a byte order mark among the first line's columns, and gcc does not. */
+    bool is_known = valid.size == span_size(line) && !span_starts(line, BYTE_ORDER_MARK);
+    return is_known && source->column <= span_size(line) ? characters : 0;
+}
+
 /* CI systems find a file only by its path within the checkout. */
 static json_t *physical_location(struct sarif *sarif, const struct source_frame *source)
 {
@@ -120,7 +133,7 @@ static json_t *physical_location(struct sarif *sarif, const struct source_frame 
     if (!source->line)
         return physical;
     json_t *region = json_pack("{sI}", "startLine", (json_int_t)source->line);
-    uint32_t column = columns_convert(&sarif->sources, path, source->line, source->column);
+    uint32_t column = convert_column(&sarif->sources, path, source);
     if (column)
         sarif_set(sarif, region, "startColumn", json_integer(column));
     sarif_set(sarif, physical, "region", region);

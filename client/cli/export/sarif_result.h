@@ -1,15 +1,15 @@
 /* One bug in SARIF 2.1.0. What is made here is NULL without memory. */
 #pragma once
 
-#include "client/cli/export/columns.h"
 #include "client/cli/export/export.h"
+#include "lib/input/source_files.h"
 
 #define SARIF_ROOT_ID "SRCROOT"
 
 struct sarif {
     const struct export_job *job;
     const char *root; /* the base of the URIs: absolute, and with no slash at its end */
-    struct source_lines sources;
+    struct source_files sources;
     bool has_left_out; /* something that a result's `leftOut` counts */
     bool failed;
 };

@@ -3,38 +3,27 @@
 #include <inttypes.h>
 
 #include "client/cli/present/colour.h"
-#include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
 #include "lib/base/escape.h"
-#include "lib/base/file.h"
 #include "lib/base/hash.h"
 #include "lib/finish/signature.h"
+#include "lib/input/source_files.h"
 #include "lib/log/dialect/reader.h"
 
 enum {
-    SOURCE_SIZE_MAX = 64 * 1024 * 1024,
     SHOWN_LINE_MAX = 400,
 };
 
-/* A relative path, as -ffile-prefix-map and UBSan leave it, is tried from where the program ran,
- * and then from here. */
-static int open_source(const struct report *report, const char *path)
+/* Empty if the file cannot be read. A relative path, as -ffile-prefix-map and UBSan leave it, is
+ * tried from where the program ran, and then from here. */
+static struct span read_source(const struct report *report, const char *path,
+                               struct buffer *content, struct stat *status)
 {
     AUTO_BUFFER struct buffer whole = {0};
     if (*path != '/' && *report->process.directory)
         buffer_printf(&whole, "%s/%s", report->process.directory, path);
-    int fd = file_open_regular(AT_FDCWD, buffer_text(&whole), 0);
-    return fd >= 0 ? fd : file_open_regular(AT_FDCWD, path, 0);
-}
-
-/* Empty if the file cannot be read. */
-static struct span read_source(const struct report *report, const char *path,
-                               struct buffer *content, struct stat *status)
-{
-    AUTO_CLOSE int fd = open_source(report, path);
-    /* The files of /proc claim to be empty, and some of them block. */
-    if (fd < 0 || fstat(fd, status) < 0 || !status->st_size || status->st_size > SOURCE_SIZE_MAX ||
-        file_read_all(fd, SOURCE_SIZE_MAX, content) < 0)
+    if (!source_file_read(access(buffer_text(&whole), R_OK) == 0 ? buffer_text(&whole) : path,
+                          content, status))
         return span_of("");
     struct span text = buffer_span(content);
     span_skip(&text, BYTE_ORDER_MARK);

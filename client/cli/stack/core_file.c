@@ -7,7 +7,7 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
-#include "lib/input/unpacker.h"
+#include "lib/input/input.h"
 
 #define COPY_SIZE_MAX (INT64_C(1) << 40)
 
@@ -111,12 +111,14 @@ static bool has_wrong_checksum(const struct watched_input *packed, int fd)
     return checksum != expected;
 }
 
-static int unpack(int source, const char *name, struct core_file *core)
+static int unpack(int source, struct core_file *core)
 {
-    struct watched_input packed = {{name, read_and_watch}, .file = input_from_file(name, source)};
-    AUTO_UNPACKER struct input *input = unpacker_create(&packed.input);
-    if (!input)
-        return log_error(-ENOMEM, "cannot read %s", name);
+    const char *name = core->name;
+    struct watched_input packed = {{name, .read = read_and_watch},
+                                   .file = input_from_file(name, source)};
+    AUTO_INPUT struct input *input = &packed.input;
+    if (input_unpack(&input) < 0)
+        return -ENOMEM;
     const char *folder = find_temporary_folder();
     AUTO_CLOSE int fd = create_nameless_file(folder);
     signal(SIGXFSZ, SIG_IGN);
@@ -137,25 +139,27 @@ static int unpack(int source, const char *name, struct core_file *core)
     return 0;
 }
 
-int core_file_open(const char *path, const char *name, struct core_file *core)
+int core_file_open(const char *path, struct core_file *core)
 {
-    AUTO_CLOSE int fd = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                               : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    const char *name;
+    AUTO_CLOSE int fd = file_open_argument(path, &name);
+    if (fd < 0)
+        return fd;
     struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0)
+    if (fstat(fd, &status) < 0)
         return log_error(negative_errno(), "cannot read %s", name);
     if (isatty(fd)) {
         log_message("%s is a terminal: name a core file, or pipe one in", name);
         return -EINVAL;
     }
-    *core = (struct core_file){.fd = -1, .owner = status.st_uid};
+    *core = (struct core_file){name, -1, .owner = status.st_uid};
     char start[SELFMAG];
     if (lseek(fd, 0, SEEK_CUR) == 0 && pread(fd, start, SELFMAG, 0) == SELFMAG &&
         memcmp(start, ELFMAG, SELFMAG) == 0) {
         core->fd = take_fd(&fd);
         return 0;
     }
-    int error = unpack(fd, name, core);
+    int error = unpack(fd, core);
     /* The walker trusts no file without a build-id that is newer than the core. */
     if (error == 0 && S_ISREG(status.st_mode))
         futimens(core->fd, (struct timespec[]){status.st_atim, status.st_mtim});

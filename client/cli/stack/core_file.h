@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 struct core_file {
+    const char *name; /* for messages */
     int fd;
     uid_t owner;
     bool is_damaged; /* it could not be unpacked to its end, which has been logged */
@@ -12,4 +13,4 @@ struct core_file {
 
 /* Opens the file, or standard input for "-". A core that is compressed, or comes through a pipe, is
  * copied to a temporary file that has no name. Logs its errors. */
-int core_file_open(const char *path, const char *name, struct core_file *core);
+int core_file_open(const char *path, struct core_file *core);

@@ -31,12 +31,10 @@ struct delivery {
 /* A core has only the start of the id that the crash handler gave its report. */
 static bool find_earlier(struct daemon_link *link, struct delivery *delivery)
 {
-    static const uint8_t none[WIRE_ID_SIZE];
-    const uint8_t *id = delivery->report->id;
-    if (memcmp(id, none, sizeof none) == 0)
+    if (!report_has_id(delivery->report))
         return false;
     char start[REPORT_ID_TEXT_SIZE];
-    hex_encode(id, sizeof((struct reported_mark){0}).id, start);
+    hex_encode(delivery->report->id, sizeof((struct reported_mark){0}).id, start);
     daemon_link_try_to_wait(link, WIRE_SELECT_ID, start);
     AUTO_DIRECTORY DIR *folder = NULL;
     file_list_directory(delivery->store.reports, ".", &folder);

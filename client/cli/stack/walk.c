@@ -93,15 +93,13 @@ int walk_core(const char *path, struct core_options options, struct report *repo
         options.sysroot ? open(options.sysroot, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
     if (options.sysroot && root < 0)
         return log_error(negative_errno(), "cannot use %s as the sysroot", options.sysroot);
-    bool is_input = strcmp(path, "-") == 0;
-    const char *name = is_input ? "standard input" : path;
     struct core_file core;
-    int error = core_file_open(path, name, &core);
+    int error = core_file_open(path, &core);
     if (error < 0)
         return error;
     AUTO_CLOSE int fd = core.fd;
-    AUTO_FREE char *place = realpath(is_input ? "/dev/stdin" : path, NULL);
-    struct walker_job job = {name,
+    AUTO_FREE char *place = realpath(strcmp(path, "-") == 0 ? "/dev/stdin" : path, NULL);
+    struct walker_job job = {core.name,
                              "--core",
                              -1,
                              fd,
@@ -117,7 +115,7 @@ int walk_core(const char *path, struct core_options options, struct report *repo
             "it could not be unpacked to its end, so its memory may be incomplete or wrong");
     for (size_t i = 0; i < report->note_count; i++)
         if (strcmp(report->notes[i].key, MISSING_NOTE) == 0)
-            log_message("%s: %s", name, report->notes[i].value);
+            log_message("%s: %s", core.name, report->notes[i].value);
     return 0;
 }
 

@@ -1,63 +1,53 @@
 #include "client/cli/stored/bug.h"
 
-#include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/span.h"
 #include "lib/report/json.h"
 #include "lib/report/reproduce.h"
 
 /* Parts of the kinds that damage the heap or use memory that is gone, whatever the access. */
-static const char *const corrupting_kinds[] = {"use-after-", "double-free", "double free",
-                                               "bad-free", "invalid-free"};
+static const char *const corrupting_kinds[] = {"use-after-", "double-free",  "double free",
+                                               "bad-free",   "invalid-free", NULL};
 
 /* Parts of the kinds that may be a read or a write. */
-static const char *const access_kinds[] = {"buffer-",      "container-",    "intra-object",
-                                           "tag-mismatch", "unknown-crash", "use-after-poison",
-                                           "wild-addr",    "SEGV",          "BUS"};
+static const char *const access_kinds[] = {
+    "buffer-",          "container-", "intra-object", "tag-mismatch", "unknown-crash",
+    "use-after-poison", "wild-addr",  "SEGV",         "BUS",          NULL};
 
 /* How the sanitizers say that an access was a write. */
-static const char *const write_marks[] = {"WRITE of size ", "caused by a WRITE memory access"};
-
-static bool has_any(struct span text, const char *const *parts, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (span_find(text, parts[i]))
-            return true;
-    return false;
-}
+static const char *const write_marks[] = {"WRITE of size ", "caused by a WRITE memory access",
+                                          NULL};
 
 /* Reads the file only once, and leaves `json` empty if it cannot. */
-static struct span read_json(const struct store *store, const char *id, struct buffer *json)
+static const char *read_json(const struct store *store, const char *id, struct buffer *json)
 {
     char path[REPORT_ID_TEXT_SIZE + sizeof STORE_JSON_NAME];
     if (!json->size && catalog_is_id(id) &&
         snprintf(path, sizeof path, "%s/" STORE_JSON_NAME, id) > 0 &&
         file_load(store->reports, path, REPORT_JSON_INPUT_MAX, json) < 0)
         buffer_clear(json);
-    return buffer_span(json);
+    return buffer_text(json);
 }
 
 static bool load(const struct store *store, const char *id, struct buffer *json,
                  struct report *report)
 {
-    return !span_is_empty(read_json(store, id, json)) &&
+    return *read_json(store, id, json) &&
            report_from_json(report, buffer_bytes(json), REPORT_FINISHED) == 0;
 }
 
 static enum gravity find_gravity(const struct group *group, const struct store *store,
                                  struct buffer *json)
 {
-    struct span kind = span_of(group_field(group, CATALOG_KIND));
-    if (span_find(kind, "leak"))
+    const char *kind = group_field(group, CATALOG_KIND);
+    if (strstr(kind, "leak"))
         return GRAVITY_LEAK;
     if (span_starts(span_of(group_field(group, CATALOG_TITLE)), "store to "))
         return GRAVITY_CORRUPTION;
-    bool corrupts;
-    if (has_any(kind, access_kinds, COUNT_OF(access_kinds)))
-        corrupts = has_any(read_json(store, group_field(group, CATALOG_ID), json), write_marks,
-                           COUNT_OF(write_marks));
-    else
-        corrupts = has_any(kind, corrupting_kinds, COUNT_OF(corrupting_kinds));
+    bool corrupts =
+        text_has_any(kind, access_kinds)
+            ? text_has_any(read_json(store, group_field(group, CATALOG_ID), json), write_marks)
+            : text_has_any(kind, corrupting_kinds);
     return corrupts ? GRAVITY_CORRUPTION : GRAVITY_OTHER;
 }
 

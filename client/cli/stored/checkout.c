@@ -8,7 +8,7 @@
 #include "lib/report/origin.h"
 
 /* Build systems download other people's code into these folders of a checkout. */
-static const char *const dependency_folders[] = {"/_deps/", "/vcpkg_installed/", "/.conan2/"};
+static const char *const dependency_folders[] = {"/_deps/", "/vcpkg_installed/", "/.conan2/", NULL};
 
 struct file {
     const char *path;
@@ -46,13 +46,11 @@ static const struct file *find_file(struct checkout *checkout, const char *folde
     checkout_add_clean_path(&clean, path);
     if (!clean.size || clean.size >= PATH_MAX)
         return &none;
-    struct file *file = table_get(&checkout->files, clean.data, clean.size);
-    if (file)
-        return file;
-    file = arena_allocate(&checkout->arena, 1, sizeof *file);
-    const char *key = arena_copy_text(&checkout->arena, clean.data, clean.size);
-    if (!file || !*key || table_put(&checkout->files, key, clean.size, file) < 0)
-        return &none;
+    const char *key = NULL;
+    struct file *file =
+        table_ensure(&checkout->files, &checkout->arena, buffer_span(&clean), sizeof *file, &key);
+    if (!key)
+        return file ?: &none;
     file->path = key;
     struct stat status;
     char real[PATH_MAX];
@@ -67,7 +65,7 @@ static const char *keep_clean(struct checkout *checkout, const char *path)
 {
     AUTO_BUFFER struct buffer clean = {0};
     checkout_add_clean_path(&clean, path);
-    return arena_printf(&checkout->arena, "%s", buffer_text(&clean));
+    return arena_copy_buffer(&checkout->arena, &clean);
 }
 
 static const char *find_work_tree(struct checkout *checkout, const char *folder)
@@ -149,10 +147,7 @@ const char *checkout_readable(struct checkout *checkout, const char *file)
 /* `relative` is the end of a longer path, so a slash precedes it. */
 static bool is_dependency(const char *relative)
 {
-    for (size_t i = 0; i < COUNT_OF(dependency_folders); i++)
-        if (strstr(relative - 1, dependency_folders[i]))
-            return true;
-    return false;
+    return text_has_any(relative - 1, dependency_folders);
 }
 
 bool checkout_holds(struct checkout *checkout, const char *path)
@@ -222,9 +217,8 @@ static bool find_in_stack(struct checkout *checkout, const struct report *report
 struct report_place checkout_locate(struct checkout *checkout, const struct report *report)
 {
     checkout->directory = report->process.directory;
-    if (!checkout->is_built_in_given) {
+    if (!checkout->is_built_in_given)
         checkout->built_in = find_built_in(checkout, report);
-    }
     /* A file that the checkout lacks was generated, unless it lacks them all. */
     struct report_place place = report->top;
     if (!place.stack || find_in_stack(checkout, report, place.stack, true, &place) ||
