@@ -55,6 +55,15 @@ bool call_site_ends_in_call(uint16_t machine, uint64_t code)
     return machine != EM_X86_64 || ends_in_x86_call(code);
 }
 
+bool call_site_is_signal_return(uint16_t machine, uint64_t code)
+{
+    if (machine == EM_AARCH64) /* mov x8, #139; svc #0 */
+        return code == UINT64_C(0xd4000001d2801168);
+    /* mov $15, %rax, or %eax; syscall */
+    return machine == EM_X86_64 &&
+           (code == UINT64_C(0x0f0000000fc0c748) || code << 8 == UINT64_C(0x050f0000000fb800));
+}
+
 uint16_t native_machine(void)
 {
     /* The linker puts this symbol on the ELF header of the module being linked. */

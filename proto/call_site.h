@@ -22,5 +22,9 @@ uint64_t call_site_unsigned(uint16_t machine, uint64_t address);
  * number. It is true on machines whose calls are not known. */
 bool call_site_ends_in_call(uint16_t machine, uint64_t code);
 
+/* Whether the eight bytes at an address, likewise, are the code that a signal handler returns to.
+ */
+bool call_site_is_signal_return(uint16_t machine, uint64_t code);
+
 /* The ELF e_machine that this code was compiled for. */
 uint16_t native_machine(void);

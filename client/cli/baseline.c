@@ -126,7 +126,7 @@ static void rewrite_lines(struct rewrite *rewrite)
             rewrite->dropped++;
         } else {
             buffer_add_span(&rewrite->out, text);
-            rewrite->left_old += span_starts(span_of(line->bug->signature), SIGNATURE_V1);
+            rewrite->left_old += text_starts(line->bug->signature, SIGNATURE_V1);
         }
     }
     for (size_t i = 0; rewrite->adds && i < bugs->count; i++) {
@@ -180,10 +180,8 @@ static int load(struct baseline *baseline, const char *path, bool adds, bool *ex
     *exists = stat(path, &status) == 0;
     if (!*exists && errno == ENOENT && adds)
         return 0;
-    if (*exists && !S_ISREG(status.st_mode)) {
-        log_message("%s is not a regular file, so it cannot be rewritten", path);
-        return -EINVAL;
-    }
+    if (*exists && !S_ISREG(status.st_mode))
+        return log_failure(-EINVAL, "%s is not a regular file, so it cannot be rewritten", path);
     return baseline_load(baseline, path);
 }
 
@@ -218,10 +216,9 @@ int command_baseline(int argc, char **argv)
         review_read(&review, &selection, true) < 0)
         return EXIT_FAILURE;
     const char *doubt = find_doubt(&review);
-    if (rewrite.drops_fixed && doubt) {
-        log_message("%s stays as it is, since nothing can be called fixed: %s", path, doubt);
-        return EXIT_FAILURE;
-    }
+    if (rewrite.drops_fixed && doubt)
+        return log_failure(EXIT_FAILURE, "%s stays as it is, since nothing can be called fixed: %s",
+                           path, doubt);
 
     chosen_runs_list_pruned(&review.runs, &review.bugs);
     rewrite.out.failed = review.bugs.arena.failed;
@@ -238,6 +235,6 @@ int command_baseline(int argc, char **argv)
     if (rewrite.left_old)
         log_message("%zu " SIGNATURE_V1 " signature%s stayed, for want of a new report: run the "
                     "tests and then this command, with --drop-fixed for bugs that are gone",
-                    rewrite.left_old, rewrite.left_old == 1 ? "" : "s");
+                    rewrite.left_old, plural(rewrite.left_old));
     return EXIT_SUCCESS;
 }

@@ -107,10 +107,8 @@ int command_explain(int argc, char **argv)
         local_module_open(&module, cache, (struct module_file){.path = path, .needs_whole = true}) <
             0)
         return EXIT_FAILURE;
-    if (local_module_error(&module)) {
-        log_message("cannot read %s: %s", path, local_module_error(&module));
-        return EXIT_FAILURE;
-    }
+    if (local_module_error(&module))
+        return log_failure(EXIT_FAILURE, "cannot read %s: %s", path, local_module_error(&module));
     struct index *index = symbols_index(module.symbols);
     AUTO_BUFFER struct buffer out = {0};
     add_summary(&out, path, index_info(index));

@@ -173,8 +173,9 @@ static int take_line(struct import *import, struct lines *lines, struct span lin
     ++*(error < 0 ? &lines->bad : &lines->good);
     if (lines->good || lines->bad < BAD_START_LINES)
         return import->error;
-    log_message("%s is not JSON Lines in UTF-8, as `symctl export` writes by default", lines->name);
-    return -EINVAL;
+    return log_failure(-EINVAL,
+                       "%s is not JSON Lines in UTF-8, as `symctl export` writes by default",
+                       lines->name);
 }
 
 static int import_lines(struct import *import, struct input *input)

@@ -70,11 +70,9 @@ static void add_entry(struct indexing *work, const FTSENT *entry)
     bool was_named = entry->fts_level == FTS_ROOTLEVEL && !S_ISDIR(entry->fts_statp->st_mode);
     if (!was_named && (entry->fts_info != FTS_F || !is_loadable(entry->fts_path)))
         return;
-    struct module *module =
-        arena_append(&work->arena, &work->modules, &work->count, sizeof *module);
-    if (module)
-        *module = (struct module){.path = arena_printf(&work->arena, "%s", entry->fts_path),
-                                  .size = (uint64_t)entry->fts_statp->st_size};
+    struct module module = {arena_copy_string(&work->arena, entry->fts_path),
+                            .size = (uint64_t)entry->fts_statp->st_size};
+    arena_append_copy(&work->arena, &work->modules, &work->count, &module, sizeof module);
 }
 
 /* The largest go first, so that no core is left with a long job at the end. */

@@ -168,10 +168,8 @@ static int print_json(const struct lookup *lookup, const struct finding *found)
 static int look_up_all(struct lookup *lookup)
 {
     const char *problem = symbols_problem(lookup->module.symbols);
-    if (local_module_error(&lookup->module)) {
-        log_message("cannot read %s: %s", lookup->path, problem);
-        return EXIT_FAILURE;
-    }
+    if (local_module_error(&lookup->module))
+        return log_failure(EXIT_FAILURE, "cannot read %s: %s", lookup->path, problem);
     uint16_t machine = index_info(symbols_index(lookup->module.symbols))->machine;
     struct finding found;
     for (char **text = lookup->addresses; *text; text++) {

@@ -8,6 +8,7 @@
 #include "client/cli/users.h"
 #include "lib/base/buffer.h"
 #include "lib/base/cleanup.h"
+#include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/secrets.h"
 #include "lib/config/settings.h"
@@ -80,15 +81,6 @@ static void describe(struct buffer *help)
                           "  symctl show --help");
 }
 
-/* A file of ours must not take the number of a closed standard stream. The stand-ins fail like
- * closed descriptors, and are closed again in any program that symctl runs. */
-static void reserve_standard_streams(void)
-{
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        if (fcntl(fd, F_GETFD) < 0 && open("/", O_PATH | O_CLOEXEC) != fd)
-            exit(EXIT_FAILURE);
-}
-
 static bool choose_command(int argc, char **argv, struct choice *choice)
 {
     AUTO_BUFFER struct buffer help = {0};
@@ -100,7 +92,9 @@ static bool choose_command(int argc, char **argv, struct choice *choice)
 
 int main(int argc, char **argv)
 {
-    reserve_standard_streams();
+    /* The stand-ins fail like closed descriptors, and are closed in any program that this runs. */
+    if (!file_reserve_standard_streams("/", O_PATH | O_CLOEXEC))
+        return EXIT_FAILURE;
     if (argc == 2 && strcmp(argv[1], CRASHED_OPTION) == 0)
         return crashed_add_threads();
     if (argc == 2 && strcmp(argv[1], CAUGHT_OPTION) == 0)

@@ -19,7 +19,7 @@ static const char help[] =
     "  SYMD_DEBUG_DIRS=/srv/debug symctl resolve --release 1.4";
 
 struct chosen {
-    char (*ids)[REPORT_ID_TEXT_SIZE];
+    const char **ids;
     size_t count;
     struct arena arena;
 };
@@ -27,11 +27,9 @@ struct chosen {
 static int choose(void *context, const struct catalog_entry *entry)
 {
     struct chosen *chosen = context;
-    char *id = arena_append(&chosen->arena, &chosen->ids, &chosen->count, sizeof *chosen->ids);
-    if (!id)
-        return -ENOMEM;
-    memcpy(id, entry->fields[CATALOG_ID], REPORT_ID_TEXT_SIZE);
-    return 0;
+    const char *id = arena_copy_string(&chosen->arena, entry->fields[CATALOG_ID]);
+    arena_append_text(&chosen->arena, &chosen->ids, &chosen->count, id);
+    return chosen->arena.failed ? -ENOMEM : 0;
 }
 
 static int resolve_each(struct resolver *resolver, const struct chosen *chosen)

@@ -139,8 +139,8 @@ static int copy_receipt(const struct store *store, const char *id, struct report
     AUTO_REPORT struct report stored = report_empty();
     int error = store_load(store, id, REPORT_FINISHED, &stored);
     report->received = stored.received;
-    report->run = arena_copy_text(&report->arena, stored.run, strlen(stored.run));
-    report->ignored_frames = arena_printf(&report->arena, "%s", stored.ignored_frames);
+    report->run = arena_copy_string(&report->arena, stored.run);
+    report->ignored_frames = arena_copy_string(&report->arena, stored.ignored_frames);
     return error;
 }
 

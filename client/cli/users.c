@@ -15,6 +15,7 @@
 #include "lib/base/json.h"
 #include "lib/base/log.h"
 #include "lib/base/paths.h"
+#include "lib/base/service_folders.h"
 #include "proto/places.h"
 
 enum {
@@ -197,30 +198,22 @@ static int run_for(const struct call *call, uid_t uid)
     return status < 0 ? EXIT_FAILURE : status;
 }
 
-static int is_uid(const struct dirent *entry)
-{
-    uid_t uid;
-    return paths_parse_uid(entry->d_name, &uid);
-}
-
 static int run_for_all(const struct call *call)
 {
-    AUTO_FREE struct dirent **entries = NULL;
-    int count = scandir(SYSTEM_STATE_DIR, &entries, is_uid, versionsort);
-    if (count < 0) {
-        log_error(negative_errno(), "cannot list the service's users in " SYSTEM_STATE_DIR);
+    AUTO_ARENA struct arena arena = {0};
+    uid_t *uids;
+    size_t count;
+    int error = service_folders_list(&arena, &uids, &count);
+    if (error < 0) {
+        log_error(error, "cannot list the service's users in " SYSTEM_STATE_DIR);
         return EXIT_FAILURE;
     }
     int failure = EXIT_SUCCESS;
     bool any_succeeded = false;
-    for (int i = 0; i < count; i++) {
-        uid_t uid;
-        if (failure != EXIT_USAGE && paths_parse_uid(entries[i]->d_name, &uid)) {
-            int status = run_for(call, uid);
-            any_succeeded |= status == EXIT_SUCCESS;
-            failure = status ?: failure;
-        }
-        free(entries[i]);
+    for (size_t i = 0; i < count && failure != EXIT_USAGE; i++) {
+        int status = run_for(call, uids[i]);
+        any_succeeded |= status == EXIT_SUCCESS;
+        failure = status ?: failure;
     }
     if (!(call->view->traits & SEARCHES))
         return failure;
@@ -251,8 +244,7 @@ static int run_for_named(const struct call *call)
     uid_t uid = account ? account->pw_uid : 0;
     if (account || paths_parse_uid(call->user, &uid))
         return run_for(call, uid);
-    log_message("there is no user '%s'", call->user);
-    return EXIT_USAGE;
+    return log_failure(EXIT_USAGE, "there is no user '%s'", call->user);
 }
 
 /* Leaves the other arguments for the command's own parser. */
@@ -268,7 +260,7 @@ static void take_options(struct call *call)
             call->all_users = true;
         else if (!ended && strcmp(word, "--user") == 0)
             call->user = i + 1 < call->argc ? call->argv[++i] : "";
-        else if (!ended && strncmp(word, joined, strlen(joined)) == 0)
+        else if (!ended && text_starts(word, joined))
             call->user = word + strlen(joined);
         else
             call->argv[kept++] = word;
@@ -286,14 +278,11 @@ int users_run(const char *name, int (*run)(int argc, char **argv), int argc, cha
         take_options(&call);
     if (!call.user && !call.all_users)
         return run(argc, argv);
-    if (call.user && call.all_users) {
-        log_message("give --user or --all-users, not both");
-        return EXIT_USAGE;
-    }
-    if (geteuid() != 0) {
-        log_message("only root can give %s", call.user ? "--user" : "--all-users");
-        return EXIT_FAILURE;
-    }
+    if (call.user && call.all_users)
+        return log_failure(EXIT_USAGE, "give --user or --all-users, not both");
+    if (geteuid() != 0)
+        return log_failure(EXIT_FAILURE, "only root can give %s",
+                           call.user ? "--user" : "--all-users");
     if (call.all_users && run == command_status && status_wants_prometheus(call.argc, call.argv))
         return print_metrics_of_all(call);
     return call.user ? run_for_named(&call) : run_for_all(&call);

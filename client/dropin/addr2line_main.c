@@ -180,16 +180,12 @@ static void reply(void *context, char *request, struct upcoming upcoming, struct
 
 static int run(struct addr2line *tool)
 {
-    if (local_module_error(&tool->module)) {
-        log_message("'%s': %s", tool->path, local_module_error(&tool->module));
-        return -ENOEXEC;
-    }
+    if (local_module_error(&tool->module))
+        return log_failure(-ENOEXEC, "'%s': %s", tool->path, local_module_error(&tool->module));
     tool->is_64_bit = index_info(symbols_index(tool->module.symbols))->is_64_bit;
     if (tool->section_name &&
-        !names_find_section(&tool->module, tool->section_name, &tool->section)) {
-        log_message("'%s' has no section %s", tool->path, tool->section_name);
-        return -ENOENT;
-    }
+        !names_find_section(&tool->module, tool->section_name, &tool->section))
+        return log_failure(-ENOENT, "'%s' has no section %s", tool->path, tool->section_name);
     return serve(tool->addresses, reply, tool);
 }
 

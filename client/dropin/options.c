@@ -21,16 +21,8 @@ static const char help[] =
 
 /* The values that need reading, as they were last given. */
 struct values {
-    const char *build_id, *names, *layout, *demangle, *inlines, *adjustment, *context_lines;
+    const char *build_id, *demangle, *inlines, *adjustment, *context_lines;
 };
-
-static unsigned choose(const char *value, const char *const names[3])
-{
-    for (unsigned i = 0; i < 3; i++)
-        if (strcmp(value, names[i]) == 0)
-            return i;
-    command_line_fail("'%s' is none of %s, %s and %s", value, names[0], names[1], names[2]);
-}
 
 static bool parse_boolean(const char *value)
 {
@@ -44,8 +36,6 @@ static bool parse_boolean(const char *value)
 static void read_values(const struct values *given, struct symbolizer_options *options)
 {
     struct style *style = &options->style;
-    style->names = choose(given->names ?: "linkage", (const char *[]){"linkage", "short", "none"});
-    style->layout = choose(given->layout, (const char *[]){"LLVM", "GNU", "JSON"});
     style->demangle = parse_boolean(given->demangle);
     style->inlines = parse_boolean(given->inlines);
     if (!query_parse_number(given->adjustment, &options->adjustment))
@@ -92,7 +82,7 @@ static const char *in_getopt_form(struct arena *arena, const struct option_row *
 static void add_words(struct arena *arena, char *const *words, const char ***all, size_t *count)
 {
     for (; words && *words; words++)
-        arena_append_text(arena, all, count, arena_printf(arena, "%s", *words));
+        arena_append_text(arena, all, count, arena_copy_string(arena, *words));
 }
 
 /* The program's name, the options from the environment, and the arguments with each @FILE read. */
@@ -118,8 +108,7 @@ void symbolizer_parse_options(int argc, char **argv, struct symbolizer_options *
     argp_err_exit_status = EXIT_FAILURE;
     *options = (struct symbolizer_options){.preset.module = ""};
     struct style *style = &options->style;
-    struct values given = {
-        .build_id = "", .layout = "LLVM", .adjustment = "0", .context_lines = "0"};
+    struct values given = {.build_id = "", .adjustment = "0", .context_lines = "0"};
     bool ignores_servers = false;
     const struct option_row rows[] = {
         {"obj", 'e', "MODULE", "The module of all requests, by path",
@@ -129,7 +118,8 @@ void symbolizer_parse_options(int argc, char **argv, struct symbolizer_options *
         {"addresses", 'a', NULL, "Print each address", .given = &style->addresses},
         {"print-address", .flags = OPTION_ALIAS},
         {"functions", 0, "KIND", "Names: linkage (the default), short or none", OPTION_ARG_OPTIONAL,
-         .text = &given.names},
+         .implied = "linkage", .choice = &style->names,
+         .choices = (const char *[]){"linkage", "short", "none", NULL}},
         {"no-demangle", 0, NULL, "Print names as they are stored", .text = &given.demangle,
          .implied = "false"},
         {"no-inlines", 0, NULL, "Print one frame for each address", .text = &given.inlines,
@@ -139,7 +129,8 @@ void symbolizer_parse_options(int argc, char **argv, struct symbolizer_options *
          .constant = FILES_BASE},
         {"relativenames", 0, NULL, "Leave out the compilation directory", .choice = &style->files,
          .constant = FILES_RELATIVE},
-        {"output-style", 0, "STYLE", "LLVM (the default), GNU or JSON", .text = &given.layout},
+        {"output-style", 0, "STYLE", "LLVM (the default), GNU or JSON", .choice = &style->layout,
+         .choices = (const char *[]){"LLVM", "GNU", "JSON", NULL}},
         {"verbose", 0, NULL, "Also print where each function starts", .given = &style->verbose},
         {"skip-line-zero", 0, NULL, "For code that has line 0, print the last line before it",
          .given = &style->skips_line_zero},
@@ -158,7 +149,7 @@ void symbolizer_parse_options(int argc, char **argv, struct symbolizer_options *
         {"inlines", 0, "BOOLEAN", .flags = OPTION_ARG_OPTIONAL, .text = &given.inlines},
         {"inlining", .flags = OPTION_ALIAS},
         {NULL, 'C', .text = &given.demangle},
-        {NULL, 'f', .text = &given.names},
+        {NULL, 'f', .choice = &style->names, .constant = NAMES_LINKAGE},
         {NULL, 'i', .text = &given.inlines},
         {NULL, 'h', .read = command_line_show_help},
         {NULL, 'v', .read = command_line_show_version},

@@ -49,7 +49,7 @@ static int answer(struct service *service, char *line, char *end, struct upcomin
     while (end > line && end[-1] == '\r')
         end--;
     *end = '\0';
-    if (*line == *BYTE_ORDER_MARK && strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+    if (*line == *BYTE_ORDER_MARK && text_starts(line, BYTE_ORDER_MARK))
         line += strlen(BYTE_ORDER_MARK);
     if (service->too_long)
         log_message("error: a request is longer than %d bytes", REQUEST_SIZE_MAX - 1);

@@ -101,7 +101,7 @@ static struct open_module *find_module(struct symbolizer *tool, const struct que
     struct module_set *set = query->kind == QUERY_FRAME ? &tool->with_locals : &tool->plain;
     struct open_module *open = set->latest;
     if (!open || strcmp(open->name, query->module) != 0)
-        open = table_get(&set->modules, query->module, strlen(query->module));
+        open = table_get_text(&set->modules, query->module);
     if (open && open->by_build_id == query->by_build_id)
         return set->latest = open;
     if (open || set->modules.count == OPEN_MODULES_MAX)

@@ -16,10 +16,8 @@ static const char help[] =
 
 static int serve(const struct configuration *configuration)
 {
-    if (geteuid() != 0) {
-        log_message("the service needs root. `symd` is the daemon for one user.");
-        return -EPERM;
-    }
+    if (geteuid() != 0)
+        return log_failure(-EPERM, "the service needs root. `symd` is the daemon for one user.");
     AUTO_CLOSE int claim = -1;
     int error = service_folders_make_shared();
     int listener = error < 0 ? error : supervisor_listen(SYSTEM_SOCKET, 0666, &claim);
@@ -32,9 +30,9 @@ static int serve(const struct configuration *configuration)
 int main(int argc, char **argv)
 {
     argp_program_version = "symd-broker (symd) " SYMD_VERSION;
-    argp_err_exit_status = 2;
+    argp_err_exit_status = EXIT_USAGE;
     struct configuration configuration = {.path = SYSTEM_CONFIG};
-    if (!file_reserve_standard_streams())
+    if (!file_reserve_standard_streams("/dev/null", O_RDWR))
         return EXIT_FAILURE;
     configuration_parse(&configuration, help, NULL, argc, argv);
     struct settings settings;

@@ -4,6 +4,7 @@
 
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
+#include "lib/snapshot/process_facts.h"
 #include "lib/snapshot/task_status.h"
 
 enum {
@@ -57,14 +58,7 @@ uint64_t crash_number(const struct crash *crash, char specifier)
 
 size_t crash_ids(const struct crash *crash, const char *key, unsigned *ids, size_t room)
 {
-    struct span rest = buffer_span(&crash->status);
-    size_t count = 0;
-    uint64_t id;
-    if (span_skip_past(&rest, key))
-        while (count < room && (span_skip(&rest, "\t") || span_skip(&rest, " ")) &&
-               span_take_decimal(&rest, &id))
-            ids[count++] = (unsigned)id;
-    return count;
+    return process_status_numbers(buffer_span(&crash->status), key, ids, room);
 }
 
 static bool has_only_id(const struct crash *crash, const char *key, uint64_t id)

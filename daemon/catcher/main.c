@@ -12,32 +12,18 @@
 #include "proto/places.h"
 
 enum {
-    EXIT_USAGE = 2,
     OWN_CRASH_SECONDS = 600,
 };
 
 static const char help[] = "Report a crash, and pass its core on. The kernel runs this by itself."
                            "\vExamples:\n  symctl catch on\n  symctl catch status";
 
-/* The kernel opens only standard input, and the earlier handler will find it so too. */
-static bool open_streams(void)
-{
-    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
-        if (fcntl(fd, F_GETFD) < 0 && open("/dev/kmsg", O_WRONLY | O_CLOEXEC) != fd &&
-            open("/", O_PATH | O_CLOEXEC) != fd)
-            return false;
-    return true;
-}
-
 /* These work on reports, so the report of their crash could make them crash again. */
 static bool is_of_own_program(const struct crash *crash)
 {
-    static const char *const names[] = {"symd",           "symd-broker",  "symd-fetch",
-                                        "symd-forwarder", "symd-indexer", "symd-walker"};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (strcmp(crash_text(crash, 'e'), names[i]) == 0)
-            return true;
-    return false;
+    static const char *const names[] = {
+        "symd", "symd-broker", "symd-fetch", "symd-forwarder", "symd-indexer", "symd-walker", NULL};
+    return span_is_any(span_of(crash_text(crash, 'e')), names);
 }
 
 /* Each user has such a report only once in a while, which ends any loop. */
@@ -53,7 +39,9 @@ static bool may_report_own_program(const struct crash *crash)
 
 int main(int argc, char **argv)
 {
-    if (!open_streams())
+    /* The kernel opens only standard input, and the earlier handler will find it so too. */
+    if (!file_reserve_standard_streams("/dev/kmsg", O_WRONLY | O_CLOEXEC) &&
+        !file_reserve_standard_streams("/", O_PATH | O_CLOEXEC))
         return EXIT_FAILURE;
     argp_program_version = "symd-catcher (symd) " SYMD_VERSION;
     argp_err_exit_status = EXIT_USAGE;

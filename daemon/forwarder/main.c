@@ -10,10 +10,6 @@
 #include "lib/config/settings.h"
 #include "proto/places.h"
 
-enum {
-    EXIT_USAGE = 2
-};
-
 static const char help[] =
     "Send each report that has not been sent yet to the Sentry in " ENV_SENTRY_DSN "."
     "\vThe status is 1 if a report was refused or is still to send.\n\n"
@@ -27,7 +23,7 @@ int main(int argc, char **argv)
     argp_program_version =
         is_symctl ? "symctl (symd) " SYMD_VERSION : "symd-forwarder (symd) " SYMD_VERSION;
     argp_err_exit_status = EXIT_USAGE;
-    if (!file_reserve_standard_streams())
+    if (!file_reserve_standard_streams("/dev/null", O_RDWR))
         return EXIT_FAILURE;
     bool follows = false, all_users = false;
     const struct option_row rows[] = {

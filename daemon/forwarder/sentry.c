@@ -47,8 +47,7 @@ static bool is_name(const char *text)
 
 static int refuse_dsn(const char *fault)
 {
-    log_message(ENV_SENTRY_DSN " %s. Its form is https://KEY@HOST/PROJECT", fault);
-    return -EINVAL;
+    return log_failure(-EINVAL, ENV_SENTRY_DSN " %s. Its form is https://KEY@HOST/PROJECT", fault);
 }
 
 /* Turns the DSN into the address for envelopes, which has no key in it. */
@@ -57,7 +56,7 @@ static int read_dsn(struct sentry *sentry, CURLU *url, const char *dsn)
     AUTO_PART char *path = NULL;
     if (strlen(dsn) > DSN_SIZE_MAX)
         return refuse_dsn("has more than 1,024 bytes");
-    if (!span_starts(span_of(dsn), "https://") && !span_starts(span_of(dsn), "http://"))
+    if (!text_starts(dsn, "https://") && !text_starts(dsn, "http://"))
         return refuse_dsn("starts with neither https:// nor http://");
     if (curl_url_set(url, CURLUPART_URL, dsn, 0) || curl_url_get(url, CURLUPART_PATH, &path, 0))
         return refuse_dsn("is no URL");

@@ -10,9 +10,9 @@
 #include "lib/base/account.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
-#include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/paths.h"
+#include "lib/base/service_folders.h"
 #include "lib/base/table.h"
 
 enum {
@@ -49,35 +49,25 @@ static _Noreturn void forward_as(const struct users *users, uid_t uid, pid_t par
     _exit(forward_store(users->sentry, users->follows));
 }
 
-static struct user *find_user(struct users *users, uid_t uid)
-{
-    struct user *user = table_get(&users->by_uid, &uid, sizeof uid);
-    if (user || !(user = arena_allocate(&users->arena, 1, sizeof *user)))
-        return user;
-    user->uid = uid;
-    return table_put(&users->by_uid, &user->uid, sizeof uid, user) == 0 ? user : NULL;
-}
-
 /* Before the service's first start there is no folder, and so no user. */
 static int list_users(struct users *users)
 {
     size_t position = 0;
     for (struct user *user; (user = table_next(&users->by_uid, &position));)
         user->has_folder = false;
-    AUTO_DIRECTORY DIR *folders = NULL;
-    int error = file_list_directory(AT_FDCWD, SYSTEM_STATE_DIR, &folders);
-    if (error < 0)
-        return error == -ENOENT ? 0 : error;
-    uid_t uid;
-    for (struct dirent *folder; (folder = readdir(folders));) {
-        if (!paths_parse_uid(folder->d_name, &uid))
-            continue;
-        struct user *user = find_user(users, uid);
+    AUTO_ARENA struct arena arena = {0};
+    uid_t *uids;
+    size_t count;
+    int error = service_folders_list(&arena, &uids, &count);
+    for (size_t i = 0; i < count; i++) {
+        struct span key = {(const char *)&uids[i], (const char *)&uids[i + 1]};
+        struct user *user = table_ensure(&users->by_uid, &users->arena, key, sizeof *user, NULL);
         if (!user)
             return -ENOMEM;
+        user->uid = uids[i];
         user->has_folder = true;
     }
-    return 0;
+    return error == -ENOENT ? 0 : error;
 }
 
 static void start(struct users *users, struct user *user)
@@ -142,10 +132,8 @@ static size_t tend_children(struct users *users, bool is_ending)
 
 int forward_all_users(struct sentry *sentry, bool follows)
 {
-    if (geteuid() != 0) {
-        log_message("only root can give --all-users");
-        return EXIT_FAILURE;
-    }
+    if (geteuid() != 0)
+        return log_failure(EXIT_FAILURE, "only root can give --all-users");
     signal(SIGCHLD, SIG_DFL);
     struct users users = {.sentry = sentry, .follows = follows};
     int error = match_folders(&users);

@@ -122,7 +122,7 @@ int main(int argc, char **argv)
 {
     argp_program_version = "symd " SYMD_VERSION;
     argp_err_exit_status = 2;
-    if (!file_reserve_standard_streams())
+    if (!file_reserve_standard_streams("/dev/null", O_RDWR))
         return EXIT_FAILURE;
     struct options options = {.role = ROLE_USER};
     bool is_service = false;

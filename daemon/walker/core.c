@@ -207,13 +207,9 @@ static uint64_t count_segments(struct target *target, const Elf64_Ehdr *header)
 
 static void add_segment(struct target *target, const Elf64_Phdr *header)
 {
-    if (!header->p_memsz)
-        return;
-    struct target_segment *segment =
-        arena_append(&target->arena, &target->segments, &target->segment_count, sizeof *segment);
-    if (segment)
-        *segment = (struct target_segment){header->p_vaddr, header->p_memsz, header->p_offset,
-                                           header->p_filesz, header->p_flags & PF_X};
+    struct mapping segment = {header->p_vaddr, header->p_vaddr + header->p_memsz, header->p_offset,
+                              .is_code = header->p_flags & PF_X, .stored_size = header->p_filesz};
+    mappings_add(&target->segments, segment, span_of(""));
 }
 
 /* Returns the size that the file should have. */
@@ -238,26 +234,18 @@ static uint64_t read_segments(struct reader *reader, const Elf64_Ehdr *header)
     return size;
 }
 
-static int compare_starts(const void *left, const void *right)
-{
-    const struct target_segment *a = left, *b = right;
-    return (a->start > b->start) - (a->start < b->start);
-}
-
 /* The kernel can write the segments, and the list of files, in order of size. That list lacks the
  * anonymous memory, and what the mappings permit. */
 static void complete_mappings(struct target *target)
 {
     struct mappings *mappings = &target->mappings;
-    if (target->segment_count)
-        qsort(target->segments, target->segment_count, sizeof *target->segments, compare_starts);
+    mappings_sort(&target->segments);
     mappings_sort(mappings);
-    for (size_t i = 0, file = 0, file_count = mappings->count; i < target->segment_count; i++) {
-        const struct target_segment *segment = &target->segments[i];
+    for (size_t i = 0, file = 0, file_count = mappings->count; i < target->segments.count; i++) {
+        const struct mapping *segment = &target->segments.items[i];
         while (file < file_count && mappings->items[file].end <= segment->start)
             file++;
-        struct mapping anonymous = {segment->start, segment->start + segment->size,
-                                    .is_code = segment->is_code};
+        struct mapping anonymous = {segment->start, segment->end, .is_code = segment->is_code};
         if (file < file_count && mappings->items[file].start < anonymous.end)
             mappings->items[file].is_code |= segment->is_code;
         else
@@ -335,9 +323,10 @@ int core_read(struct target *target, struct report *report)
                      target->thread_count);
     else if (is_truncated)
         note_missing(report, "%s, so some of its memory is missing", damage);
-    report->process.program = arena_printf(&report->arena, "%s", reader.name);
+    report->process.program = arena_copy_string(&report->arena, reader.name);
     arguments_read(target, reader.file_name, report);
     complete_threads(&reader);
-    report->arena.failed |= target->arena.failed || target->mappings.arena.failed;
+    report->arena.failed |=
+        target->arena.failed || target->mappings.arena.failed || target->segments.arena.failed;
     return report_check(report);
 }

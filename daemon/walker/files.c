@@ -138,7 +138,7 @@ static void try_files_of_process(struct walked_module *module)
         char path[64];
         snprintf(path, sizeof path, "/proc/%d/fd/%d", id, fd);
         if (file_stamp_at(path).inode == file->inode)
-            try_file(module, arena_printf(arena, "%s", path));
+            try_file(module, arena_copy_string(arena, path));
     }
 }
 

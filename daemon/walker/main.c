@@ -18,7 +18,6 @@
 #define MEMORY_LIMIT (UINT64_C(8) << 30)
 
 enum {
-    EXIT_USAGE = 2,
     NOBODY = 65534,
 };
 

@@ -121,8 +121,7 @@ static bool may_start_module(const struct mappings *mappings, size_t number)
     if (!*first->path)
         return first->is_code || (next && next->start == first->end && next->is_code);
     if (first->offset || *first->path != '/' ||
-        (span_starts(span_of(first->path), "/dev/") &&
-         !span_starts(span_of(first->path), "/dev/shm/")))
+        (text_starts(first->path, "/dev/") && !text_starts(first->path, "/dev/shm/")))
         return false;
     for (size_t i = number + 1; i < mappings->count && i <= number + NEIGHBOURS_SEARCHED; i++)
         if (strcmp(mappings->items[i].path, first->path) == 0)

@@ -24,14 +24,6 @@ enum {
     TRAP_PAGE_FAULT = 14,
 };
 
-bool signal_frame_is_return(const struct architecture *architecture, uint64_t code)
-{
-    if (architecture->machine == EM_AARCH64) /* mov x8, #139; svc #0 */
-        return code == UINT64_C(0xd4000001d2801168);
-    /* mov $15, %rax, or %eax; syscall */
-    return code == UINT64_C(0x0f0000000fc0c748) || code << 8 == UINT64_C(0x050f0000000fb800);
-}
-
 /* The kernel writes a siginfo only for a handler that asked for one, so it must fit the rest. */
 static struct fatal_signal fault_in_info(const uint64_t *info, uint64_t address, uint64_t pc)
 {

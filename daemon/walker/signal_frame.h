@@ -4,9 +4,6 @@
 #include "lib/raw/signal_words.h"
 #include "lib/snapshot/stopped_thread.h"
 
-/* Whether these eight bytes are the code that a handler returns to. */
-bool signal_frame_is_return(const struct architecture *architecture, uint64_t code);
-
 struct signal_frame {
     struct thread_state state; /* of the code that was interrupted */
     struct fatal_signal fault; /* its number is 0 unless the frame shows that the signal was one */

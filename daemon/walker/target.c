@@ -6,6 +6,7 @@
 void target_deinit(struct target *target)
 {
     arena_deinit(&target->mappings.arena);
+    arena_deinit(&target->segments.arena);
     arena_deinit(&target->arena);
 }
 
@@ -40,27 +41,13 @@ bool target_read_core(struct target *target, uint64_t offset, void *out, size_t 
     return read_pages(target, target->core, offset, out, size);
 }
 
-static int compare_with_address(const void *address, const void *item)
-{
-    const struct target_segment *segment = item;
-    uint64_t wanted = *(const uint64_t *)address;
-    return wanted < segment->start ? -1 : wanted - segment->start >= segment->size;
-}
-
-static const struct target_segment *find_segment(const struct target *target, uint64_t address)
-{
-    return target->segment_count ? bsearch(&address, target->segments, target->segment_count,
-                                           sizeof *target->segments, compare_with_address)
-                                 : NULL;
-}
-
 bool target_read(void *context, uint64_t address, void *out, size_t size)
 {
     struct target *target = context;
     if (target->memory >= 0)
         return read_pages(target, target->memory, address, out, size);
     for (size_t done = 0; done < size;) {
-        const struct target_segment *segment = find_segment(target, address + done);
+        const struct mapping *segment = mappings_find(&target->segments, address + done);
         uint64_t start = segment ? address + done - segment->start : 0;
         if (!segment || start >= segment->stored_size)
             return false;
@@ -79,7 +66,7 @@ bool target_has_code_at(const struct target *target, uint64_t address)
     const struct mapping *mapping = mappings_find(&target->mappings, address);
     if (target->live_id)
         return mapping && mapping->is_code;
-    const struct target_segment *segment = find_segment(target, address);
+    const struct mapping *segment = mappings_find(&target->segments, address);
     return segment ? segment->is_code : mapping != NULL;
 }
 

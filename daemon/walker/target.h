@@ -10,13 +10,6 @@ enum {
     TARGET_PAGES_KEPT = 16,
 };
 
-/* Memory that a core has. */
-struct target_segment {
-    uint64_t start, size; /* as it was mapped */
-    uint64_t offset, stored_size;
-    bool is_code;
-};
-
 struct target {
     int core;    /* -1 for a live process. Of a dying one it has only the notes */
     int memory;  /* /proc/PID/mem; -1 if the memory is in the core */
@@ -28,8 +21,7 @@ struct target {
     size_t thread_count;
     struct bytes stacks; /* of a snapshot */
 
-    struct target_segment *segments; /* sorted */
-    size_t segment_count;
+    struct mappings segments;   /* the memory that a core has */
     uint64_t written_ns;        /* when the core was */
     struct fatal_signal signal; /* its number is 0 unless the process died of it */
     bool has_signal_details;

@@ -115,9 +115,8 @@ static enum go_role find_go_role(const char *function)
 
 static bool is_signal_return(struct unwinder *unwinder, uint64_t pc)
 {
-    uint64_t code;
-    return files_read(unwinder->modules, pc, &code, sizeof code) &&
-           signal_frame_is_return(architecture_in(unwinder), code);
+    return call_site_is_signal_return(architecture_in(unwinder)->machine,
+                                      files_read_word(unwinder->modules, pc));
 }
 
 static struct code_place *find_place(struct unwinder *unwinder, uint64_t pc, bool is_interrupted)

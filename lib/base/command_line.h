@@ -5,6 +5,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+enum {
+    EXIT_USAGE = 2
+};
+
 /* A table ends with an empty row. A row that has only `help` is a heading. */
 struct option_row {
     const char *name;       /* NULL if it has only a letter */

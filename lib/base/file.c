@@ -194,10 +194,10 @@ bool file_has_suffix(const char *name, const char *suffix)
     return length > wanted && strcmp(name + length - wanted, suffix) == 0;
 }
 
-bool file_reserve_standard_streams(void)
+bool file_reserve_standard_streams(const char *path, int flags)
 {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd)
+        if (fcntl(fd, F_GETFD) < 0 && open(path, flags) != fd)
             return false;
     return true;
 }

@@ -60,9 +60,9 @@ const char *file_base_name(const char *path);
 
 bool file_has_suffix(const char *name, const char *suffix);
 
-/* Opens /dev/null in place of each closed one, so that no message is written into a file or a
+/* Opens a file in place of each closed one, so that no message is written into a file or a
  * socket that has taken its number. */
-bool file_reserve_standard_streams(void);
+bool file_reserve_standard_streams(const char *path, int flags);
 
 /* Raises the limit on descriptors towards `wanted`, and returns what it is then. */
 uint64_t file_raise_descriptor_limit(uint64_t wanted);

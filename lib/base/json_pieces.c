@@ -182,7 +182,7 @@ json_t *json_load_outline(struct span text, struct json_fault *fault)
 
 static bool find_unread(const json_t *value, struct json_pieces *items)
 {
-    const char *place = json_string_value(json_object_get(value, UNREAD_TEXT));
+    const char *place = json_text_at(value, UNREAD_TEXT);
     if (!place)
         return false;
     struct span list;

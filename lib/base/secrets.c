@@ -18,9 +18,8 @@ static void (*deferred_load)(void);
 static void set_list(struct buffer *list, const char *patterns)
 {
     buffer_clear(list);
-    for (size_t size; *(patterns += strspn(patterns, ",")); patterns += size) {
-        size = strcspn(patterns, ",");
-        buffer_add(list, patterns, size);
+    for (struct span rest = span_of(patterns), pattern; span_take_part(&rest, ",", &pattern);) {
+        buffer_add_span(list, pattern);
         buffer_add_char(list, '\0');
     }
 }

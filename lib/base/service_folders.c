@@ -80,28 +80,42 @@ static int make_spool(uid_t uid)
     return -EEXIST;
 }
 
+int service_folders_list(struct arena *arena, uid_t **uids, size_t *count)
+{
+    AUTO_FREE struct dirent **entries = NULL;
+    int entry_count = scandir(SYSTEM_STATE_DIR, &entries, NULL, versionsort);
+    *uids = NULL;
+    *count = 0;
+    for (int i = 0; i < entry_count; free(entries[i++])) {
+        uid_t uid;
+        if (paths_parse_uid(entries[i]->d_name, &uid))
+            arena_append_copy(arena, uids, count, &uid, sizeof uid);
+    }
+    if (entry_count < 0)
+        return negative_errno();
+    return arena->failed ? -ENOMEM : 0;
+}
+
 static bool has_room_for(uid_t uid, uint64_t users_max)
 {
     char path[PATH_SIZE];
     snprintf(path, sizeof path, SYSTEM_STATE_DIR "/%u", uid);
     if (uid == 0 || access(path, F_OK) == 0)
         return true;
-    AUTO_DIRECTORY DIR *folder = opendir(SYSTEM_STATE_DIR);
-    uint64_t count = 0;
-    uid_t other;
-    for (struct dirent *entry; folder && (entry = readdir(folder));)
-        count += paths_parse_uid(entry->d_name, &other);
+    AUTO_ARENA struct arena arena = {0};
+    uid_t *uids;
+    size_t count;
+    service_folders_list(&arena, &uids, &count);
     return count < users_max;
 }
 
 int service_folders_make_for(uid_t uid, uint64_t users_max)
 {
-    if (!has_room_for(uid, users_max)) {
-        log_message("uid %u gets no folder: " SYSTEM_STATE_DIR " has %" PRIu64
-                    " already. Remove some, or raise `users`.",
-                    uid, users_max);
-        return -EUSERS;
-    }
+    if (!has_room_for(uid, users_max))
+        return log_failure(-EUSERS,
+                           "uid %u gets no folder: " SYSTEM_STATE_DIR " has %" PRIu64
+                           " already. Remove some, or raise `users`.",
+                           uid, users_max);
     int error = make_own(SYSTEM_STATE_DIR, uid) ?: make_own(SYSTEM_CACHE_DIR, uid);
     if (error == 0 && (error = make_spool(uid)) < 0)
         log_error(error, "cannot make a spool for uid %u", uid);

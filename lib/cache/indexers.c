@@ -2,11 +2,11 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "lib/base/file.h"
+#include "lib/base/spawn.h"
 #include "lib/cache/internal.h"
 
 static const char **make_arguments(const struct cache *cache, const char *program,
@@ -47,41 +47,14 @@ static const char **make_environment(struct arena *arena)
     return words;
 }
 
-/* The child gets no end of its caller's pipes but standard error. Returns a positive errno. */
-static int plan_descriptors(posix_spawn_file_actions_t *actions, int channel)
-{
-    int error = posix_spawn_file_actions_adddup2(actions, channel, INDEXER_CHANNEL_FD);
-    error = error ?: posix_spawn_file_actions_addclosefrom_np(actions, INDEXER_CHANNEL_FD + 1);
-    error = error ?: posix_spawn_file_actions_addopen(actions, 0, "/dev/null", O_RDWR, 0);
-    error = error ?: posix_spawn_file_actions_adddup2(actions, 0, STDOUT_FILENO);
-    int flags = fcntl(STDERR_FILENO, F_GETFD);
-    if (flags < 0 || (flags & FD_CLOEXEC))
-        error = error ?: posix_spawn_file_actions_adddup2(actions, 0, STDERR_FILENO);
-    return error;
-}
-
+/* The child gets no end of its caller's pipes but standard error. In a group of its own, a key
+ * pressed at the terminal reaches only its caller. */
 static pid_t spawn(const char **arguments, const char **environment, int channel)
 {
-    sigset_t none, all;
-    sigemptyset(&none);
-    sigfillset(&all);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    /* In a group of its own, a key pressed at the terminal reaches only its caller. */
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
-                                              POSIX_SPAWN_SETPGROUP);
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    pid_t pid = -1;
-    int error = plan_descriptors(&actions, channel);
-    if (!error)
-        error = posix_spawn(&pid, arguments[0], &actions, &attributes, (char **)arguments,
-                            (char **)environment);
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-    return error ? -error : pid;
+    int errors = fcntl(STDERR_FILENO, F_GETFD) == 0 ? STDERR_FILENO : -1;
+    const int fds[] = {-1, -1, errors, [INDEXER_CHANNEL_FD] = channel};
+    return spawn_program(arguments, environment, fds, COUNT_OF(fds),
+                         POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETPGROUP);
 }
 
 static int start(const struct cache *cache, struct indexer *indexer)

@@ -280,7 +280,7 @@ static void read_line(struct reader *reader, char *line)
 static void read_lines(struct reader *reader, char *text, size_t length)
 {
     const char *end = text + length;
-    if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+    if (text_starts(text, BYTE_ORDER_MARK))
         text += strlen(BYTE_ORDER_MARK);
     for (reader->line = 1; text < end; reader->line++) {
         char *line = text, *line_end = text + strcspn(text, "\r\n");
@@ -303,10 +303,9 @@ int settings_load(struct settings *settings, const char *path, enum settings_nee
     if ((fd == -ENOENT || fd == -ENOTDIR) && need == SETTINGS_OPTIONAL)
         return 0;
     int error = fd < 0 ? fd : file_read_all(fd, SETTINGS_FILE_MAX, &content);
-    if (error == -ENODEV || error == -EFBIG) {
-        log_message("%s is not a regular file of at most %d bytes", path, SETTINGS_FILE_MAX);
-        return error;
-    }
+    if (error == -ENODEV || error == -EFBIG)
+        return log_failure(error, "%s is not a regular file of at most %d bytes", path,
+                           SETTINGS_FILE_MAX);
     if (error < 0)
         return log_error(error, "cannot read %s", path);
     if (text)

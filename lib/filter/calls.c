@@ -58,25 +58,25 @@ static bool has_callee(const struct callees *callees, uint64_t start)
 }
 
 /* No instructions are told apart, so any byte may start one. That finds too many, never too few. */
-static void add_callees(struct machine_code *code, uint64_t start, struct callees *callees)
+static void add_callees(struct found_module *module, uint64_t start, struct callees *callees)
 {
     uint8_t bytes[FUNCTION_SIZE_MAX + INSTRUCTION_SIZE_MAX];
     size_t size = 0;
-    while (size < FUNCTION_SIZE_MAX && find_start(code->module, start + size) == start)
+    while (size < FUNCTION_SIZE_MAX && find_start(module, start + size) == start)
         size += PROBE_STEP;
-    while (size && find_start(code->module, start + size - 1) != start)
+    while (size && find_start(module, start + size - 1) != start)
         size--;
     callees->has_unknown |= size == FUNCTION_SIZE_MAX;
-    callees->has_unknown |= !machine_code_read(code, start, bytes, size + INSTRUCTION_SIZE_MAX);
+    callees->has_unknown |= !machine_code_read(module, start, bytes, size + INSTRUCTION_SIZE_MAX);
     for (size_t i = 0; i < size; i++) {
-        struct branch branch = machine_code_branch(code, start + i, bytes + i);
+        struct branch branch = machine_code_branch(module, start + i, bytes + i);
         callees->has_unknown |= branch.is_indirect;
-        if (!machine_code_has(code, branch.target) || branch.target - start < size)
+        if (!machine_code_has(module, branch.target) || branch.target - start < size)
             continue;
         /* A function's cold part is entered anywhere. */
-        uint64_t target = find_start(code->module, branch.target);
+        uint64_t target = find_start(module, branch.target);
         if (!target || has_callee(callees, target) ||
-            (target != branch.target && !is_same_function(code->module, target, start)))
+            (target != branch.target && !is_same_function(module, target, start)))
             continue;
         if (callees->count == FUNCTIONS_MAX)
             callees->has_unknown = true;
@@ -85,26 +85,26 @@ static void add_callees(struct machine_code *code, uint64_t start, struct callee
     }
 }
 
-bool calls_directly(struct machine_code *code, uint64_t caller, uint64_t callee)
+bool calls_directly(struct found_module *module, uint64_t caller, uint64_t callee)
 {
     struct callees callees = {0};
-    uint64_t start = find_start(code->module, caller);
+    uint64_t start = find_start(module, caller);
     if (start)
-        add_callees(code, start, &callees);
-    return has_callee(&callees, find_start(code->module, callee));
+        add_callees(module, start, &callees);
+    return has_callee(&callees, find_start(module, callee));
 }
 
-bool calls_may_reach(struct machine_code *code, uint64_t return_address, uint64_t address)
+bool calls_may_reach(struct found_module *module, uint64_t return_address, uint64_t address)
 {
-    uint64_t called = machine_code_called(code, return_address);
-    uint64_t wanted = find_start(code->module, address);
-    if (!wanted || !machine_code_has(code, called) || find_start(code->module, called) != called)
+    uint64_t called = machine_code_called(module, return_address);
+    uint64_t wanted = find_start(module, address);
+    if (!wanted || !machine_code_has(module, called) || find_start(module, called) != called)
         return true;
     struct callees callees = {{called}, 1, false};
     for (size_t i = 0; i < callees.count; i++) {
         if (callees.has_unknown || has_callee(&callees, wanted))
             return true;
-        add_callees(code, callees.starts[i], &callees);
+        add_callees(module, callees.starts[i], &callees);
     }
     return callees.has_unknown;
 }

@@ -9,8 +9,8 @@
 bool calls_is_entry(struct found_module *module, uint64_t address);
 
 /* Whether the function at `caller` has a direct call or jump to the one at `callee`. */
-bool calls_directly(struct machine_code *code, uint64_t caller, uint64_t callee);
+bool calls_directly(struct found_module *module, uint64_t caller, uint64_t callee);
 
 /* False only if it is certain that the call before `return_address` never leads to `address`. A
  * tail call leaves no frame, and unwinders skip some, so any chain of functions counts. */
-bool calls_may_reach(struct machine_code *code, uint64_t return_address, uint64_t address);
+bool calls_may_reach(struct found_module *module, uint64_t return_address, uint64_t address);

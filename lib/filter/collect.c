@@ -74,10 +74,8 @@ static int submit(struct filter *filter, struct report *report, struct bytes log
         open_module(options->finder, &report->modules[i].file);
     if (options->strip_path_prefix)
         report_add_note(report, "strip_path_prefix", options->strip_path_prefix);
-    if (report_check(report) < 0) {
-        log_message("cannot store a report: %s", report->error);
-        return -EINVAL;
-    }
+    if (report_check(report) < 0)
+        return log_failure(-EINVAL, "cannot store a report: %s", report->error);
     return options->store(options->store_context, report);
 }
 

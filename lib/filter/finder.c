@@ -27,8 +27,33 @@ struct search {
     const char *problem; /* of the first file that would not do */
 };
 
+static void close_file(struct open_file *file)
+{
+    if (file->module)
+        close(file->fd);
+    file->module = NULL;
+}
+
+int finder_open_file(const struct found_module *module)
+{
+    struct finder *finder = module->finder;
+    for (size_t i = 0; i < OPEN_FILES_MAX; i++)
+        if (finder->open_files[i].module == module)
+            return finder->open_files[i].fd;
+    struct open_file *file = &finder->open_files[finder->open_count++ % OPEN_FILES_MAX];
+    close_file(file);
+    struct file_stamp stamp;
+    AUTO_CLOSE int fd = file_open_stamped(module->path, &stamp);
+    if (fd < 0 || !file_stamp_equal(&stamp, &module->local.file.stamp))
+        return -ESTALE;
+    *file = (struct open_file){module, take_fd(&fd)};
+    return file->fd;
+}
+
 void finder_forget(struct finder *finder)
 {
+    for (size_t i = 0; i < OPEN_FILES_MAX; i++)
+        close_file(&finder->open_files[i]);
     size_t position = 0;
     for (struct found_module *module; (module = table_next(&finder->modules, &position));) {
         local_module_close(&module->local);
@@ -65,7 +90,7 @@ static void note_problem(struct search *search, const char *path, const char *pr
         return;
     struct arena *arena = &search->finder->arena;
     search->problem = strcmp(path, search->module->name) == 0
-                          ? arena_printf(arena, "%s", problem)
+                          ? arena_copy_string(arena, problem)
                           : arena_printf(arena, "%s: %s", path, problem);
 }
 
@@ -105,7 +130,7 @@ static void try_file(struct search *search, const char *folder, const char *name
                                .path = buffer_text(&path),
                                .build_id = search->build_id};
     if (fd >= 0 && try_module(search, &file))
-        search->module->path = arena_printf(&search->finder->arena, "%s", file.path);
+        search->module->path = arena_copy_string(&search->finder->arena, file.path);
 }
 
 /* ThreadSanitizer prints no folder, so libraries are looked for where the loader would. */
@@ -142,7 +167,7 @@ static void add_folder_file(struct finder *finder, const FTSENT *entry)
         return;
     file->path = arena_copy_text(&finder->file_arena, entry->fts_path, entry->fts_pathlen);
     const char *name = file_base_name(file->path);
-    file->next = table_get(&finder->files, name, strlen(name));
+    file->next = table_get_text(&finder->files, name);
     table_put(&finder->files, name, strlen(name), file);
 }
 
@@ -183,8 +208,7 @@ static void try_subfolders(struct search *search)
         return;
     if (!finder->walked)
         walk_folders(finder);
-    const struct folder_file *files =
-        table_get(&finder->files, search->base_name, strlen(search->base_name));
+    const struct folder_file *files = table_get_text(&finder->files, search->base_name);
     if (files && !search->build_id.size && !are_one_file(files))
         search->problem = "the search folders have several files of that name, and the log has no "
                           "build-id; give the right one's folder with --search-dir";
@@ -230,11 +254,12 @@ static struct found_module *add_module(struct finder *finder, struct span key, s
 {
     if (finder->modules.count == MODULES_MAX)
         finder_forget(finder);
-    struct found_module *module = arena_allocate(&finder->arena, 1, sizeof *module);
-    const char *name = arena_copy_text(&finder->arena, key.at, span_size(key));
-    if (finder->arena.failed || table_put(&finder->modules, name, span_size(key), module) < 0)
+    const char *name = NULL;
+    struct found_module *module =
+        table_ensure(&finder->modules, &finder->arena, key, sizeof *module, &name);
+    if (!name)
         return NULL;
-    module->name = name;
+    *module = (struct found_module){name, .finder = finder};
     struct search search = {finder, module, file_base_name(name), .problem = NULL};
     hex_parse_build_id(build_id.at, span_size(build_id), &search.build_id);
     run_search(&search);
@@ -273,11 +298,11 @@ struct found_module *finder_get(struct finder *finder, struct span name, struct 
     return module;
 }
 
-bool finder_is_current(const struct finder *finder, struct found_module *module)
+bool finder_is_current(struct found_module *module)
 {
-    if (!module->path || module->checked_feed == finder->feed_count)
+    if (!module->path || module->checked_feed == module->finder->feed_count)
         return true;
-    module->checked_feed = finder->feed_count;
+    module->checked_feed = module->finder->feed_count;
     struct file_stamp stamp = file_stamp_at(module->path);
     return !stamp.inode || file_stamp_equal(&stamp, &module->local.file.stamp);
 }

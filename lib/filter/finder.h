@@ -7,7 +7,8 @@
 #include "lib/local/local_cache.h"
 
 enum {
-    EXAMINED_COUNT = 512
+    EXAMINED_COUNT = 512,
+    OPEN_FILES_MAX = 16,
 };
 
 struct found_module {
@@ -22,6 +23,7 @@ struct found_module {
         uint64_t address;
         int finding;
     } *examined; /* EXAMINED_COUNT of them, or NULL */
+    struct finder *finder;
     uint64_t checked_feed;
     const char *problem;   /* why it has no symbols, until that is logged */
     bool is_missing;       /* no file of its name was seen */
@@ -44,6 +46,13 @@ struct finder {
     uint64_t feed_count; /* grows with each piece of a log, before which a file may have changed */
     uint64_t generation; /* grows when the modules are forgotten */
     struct table modules;
+    /* The files that were opened last, to read their code. */
+    struct open_file {
+        const struct found_module *module; /* NULL in a free slot */
+        int fd;
+    } open_files[OPEN_FILES_MAX];
+    size_t open_count; /* of all that were ever opened */
+
     struct arena arena;
     bool walked;
     struct table files; /* of the search folders, by base name */
@@ -63,7 +72,10 @@ struct found_module *finder_get(struct finder *finder, struct span name, struct 
 struct found_module *finder_try(struct finder *finder, struct span name, struct span build_id);
 
 /* False if another file has taken the place of the module's. */
-bool finder_is_current(const struct finder *finder, struct found_module *module);
+bool finder_is_current(struct found_module *module);
+
+/* A descriptor of the module's file, which stays the finder's; negative if that has changed. */
+int finder_open_file(const struct found_module *module);
 
 /* Has all modules found again, as after a rebuild. */
 void finder_forget(struct finder *finder);

@@ -45,23 +45,16 @@ static bool needs_verdict(const struct log_line *line, const struct filter_optio
     return is_looked_up && span_is_empty(line->place.build_id);
 }
 
-static void close_files(struct fit *fit)
-{
-    for (size_t i = 0; i < fit->count; i++)
-        machine_code_close(&fit->verdicts[i].code);
-}
-
 /* NULL if the file has changed, as when a log is followed across a rebuild. */
-static struct verdict *open_verdict(struct fit *fit, const struct finder *finder,
-                                    struct found_module *module, uint64_t bias)
+static struct verdict *open_verdict(struct fit *fit, struct found_module *module, uint64_t bias)
 {
     struct verdict *verdict = fit->verdicts;
     for (; verdict < fit->verdicts + fit->count; verdict++)
         if (verdict->module == module && verdict->bias == bias)
             return verdict;
-    *verdict = (struct verdict){module, bias, .code.module = module};
+    *verdict = (struct verdict){module, bias, .refusal = NULL};
     fit->count++;
-    return finder_is_current(finder, module) ? verdict : NULL;
+    return finder_is_current(module) ? verdict : NULL;
 }
 
 static struct witness *add_witness(struct hearing *hearing, const struct log_line *line)
@@ -89,13 +82,11 @@ static struct witness *add_witness(struct hearing *hearing, const struct log_lin
 }
 
 /* The kernel's line has the size of the module's code. A process can split that mapping. */
-static void compare_mapping(const struct place *place, const struct finder *finder,
-                            struct verdict *verdict)
+static void compare_mapping(const struct place *place, struct verdict *verdict)
 {
     uint64_t size = offsets_code_size(verdict->module);
     if (place->base == BASE_FILE && verdict->module->info.code_end &&
-        (place->mapping_size > size ||
-         (place->mapping_size < size && verdict_is_newer(verdict, finder))))
+        (place->mapping_size > size || (place->mapping_size < size && verdict_is_newer(verdict))))
         verdict->refusal =
             "the mapping in the log is not the size of its code, so it is another build";
 }
@@ -119,7 +110,7 @@ static enum step hear_place(struct hearing *hearing, const struct log_line *line
         return STEP_GO_ON;
     /* A symbol that has moved hides the bias, so it speaks against each process of the trace. */
     uint64_t bias = place->has_address && is_found ? place->address - found.offset : 0;
-    struct verdict *verdict = witness->verdict = open_verdict(fit, finder, found.module, bias);
+    struct verdict *verdict = witness->verdict = open_verdict(fit, found.module, bias);
     if (!verdict) {
         finder_forget(finder);
         return STEP_START_OVER;
@@ -130,7 +121,7 @@ static enum step hear_place(struct hearing *hearing, const struct log_line *line
         witness->testimony = WITNESS_MISNAMED;
         return STEP_GO_ON;
     }
-    witness_hear(finder, &verdict->code, line, found.offset, witness);
+    witness_hear(found.module, line, found.offset, witness);
     bool is_top = line_is_sanitizers(line) && witness->starts_stack && hearing->may_lack_call;
     /* Seastar gives the program every address that is in no module. */
     bool is_elsewhere = place->is_in_program && found.offset > UINT32_MAX;
@@ -139,7 +130,7 @@ static enum step hear_place(struct hearing *hearing, const struct log_line *line
         witness->is_fault = is_top;
     }
     verdict->confirmations += witness->testimony == WITNESS_CONFIRMS;
-    compare_mapping(place, finder, verdict);
+    compare_mapping(place, verdict);
     return STEP_GO_ON;
 }
 
@@ -151,12 +142,12 @@ static enum step hear_kernel_code(struct fit *fit, struct span text)
     struct verdict *verdict = fault->verdict;
     uint8_t own[sizeof code.bytes];
     if (!verdict || !kernel_read_code(text, &code) ||
-        !machine_code_read(&verdict->code, fault->offset - code.fault, own, code.count))
+        !machine_code_read(verdict->module, fault->offset - code.fault, own, code.count))
         return STEP_END_BEFORE;
     size_t differences = 0;
     for (size_t i = 0; i < code.count; i++)
         differences += own[i] != code.bytes[i] &&
-                       machine_code_has(&verdict->code, fault->offset - code.fault + i);
+                       machine_code_has(verdict->module, fault->offset - code.fault + i);
     verdict->confirmations = differences <= PATCHED_BYTES_MAX;
     verdict->refusal = verdict->confirmations
                            ? NULL
@@ -286,7 +277,6 @@ bool fit_judge(struct filter *filter, const struct log_line *line, struct log_re
     *fit->program_build_id = '\0';
     enum step step = STEP_START_OVER;
     for (int attempt = 0; attempt < ATTEMPTS_MAX && step == STEP_START_OVER; attempt++) {
-        close_files(fit);
         fit->count = 0;
         fit->witness_count = fit->earlier;
         fit->finder_generation = finder->generation;
@@ -299,8 +289,7 @@ bool fit_judge(struct filter *filter, const struct log_line *line, struct log_re
     }
     bool waits = step == STEP_GO_ON && can_wait;
     if (!waits && step != STEP_START_OVER)
-        verdicts_reach(fit, finder);
-    close_files(fit);
+        verdicts_reach(fit);
     if (waits) {
         fit->count = 0;
         fit->witness_count = fit->earlier;

@@ -25,7 +25,6 @@ struct verdict {
     uint64_t doubted;     /* an offset that gets none though the others do, or 0 */
     uint64_t interrupted; /* an offset that has proved to be no return address, or 0 */
     /* While it is being reached. */
-    struct machine_code code;
     bool is_guessed;
     unsigned confirmations, strays;
 };

@@ -69,8 +69,8 @@ static bool locate_in_program(struct filter *filter, const struct place *place,
 {
     found->module = find_program(filter, span_of(""));
     return found->module && found->module->local.symbols &&
-           offsets_find_in_program(filter->options.finder, found->module, place,
-                                   filter->options.load_address, &found->offset);
+           offsets_find_in_program(found->module, place, filter->options.load_address,
+                                   &found->offset);
 }
 
 /* A module that an earlier frame has shown to be there comes first. */
@@ -98,14 +98,13 @@ bool locate_unjudged(struct filter *filter, const struct place *place, struct lo
     } else {
         *found = (struct located){locate_module(filter, place), place->offset, NULL};
         if (found->module && found->module->local.symbols)
-            found->problem =
-                offsets_find(filter->options.finder, found->module, place, &found->offset);
+            found->problem = offsets_find(found->module, place, &found->offset);
         if (!found->module || found->problem)
             return false;
     }
     if (found->module->local.symbols && place->has_address)
-        process_add_mapping(processes_current(&filter->processes), filter->options.finder,
-                            found->module, place->address - found->offset);
+        process_add_mapping(processes_current(&filter->processes), found->module,
+                            place->address - found->offset);
     return true;
 }
 

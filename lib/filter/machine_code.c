@@ -1,7 +1,5 @@
 #include "lib/filter/machine_code.h"
 
-#include "lib/base/cleanup.h"
-#include "lib/base/file.h"
 #include "proto/call_site.h"
 
 enum {
@@ -10,50 +8,11 @@ enum {
     AARCH64_SIZE = 4,
 };
 
-/* Each loads the number of rt_sigreturn, and makes the system call. */
-static const struct {
-    uint16_t machine;
-    size_t size;
-    const char *bytes;
-} signal_returns[] = {
-    {EM_X86_64, 9, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05"},
-    {EM_X86_64, 7, "\xb8\x0f\0\0\0\x0f\x05"},
-    {EM_AARCH64, 8, "\x68\x11\x80\xd2\x01\0\0\xd4"},
-};
-
-static int open_file(const struct found_module *module)
+bool machine_code_read(struct found_module *module, uint64_t address, uint8_t *bytes, size_t size)
 {
-    /* A file of debug info alone has the segment, but not its bytes. */
-    if (!module->path || !module->info.code_sample ||
-        module->info.code_end <= module->info.code_start)
-        return -ENOENT;
-    int fd = file_open_regular(AT_FDCWD, module->path, 0);
-    struct stat status;
-    if (fd < 0)
-        return fd;
-    struct file_stamp stamp =
-        fstat(fd, &status) == 0 ? file_stamp_of(&status) : (struct file_stamp){0};
-    if (file_stamp_equal(&stamp, &module->local.file.stamp))
-        return fd;
-    close(fd);
-    return -ESTALE;
-}
-
-void machine_code_close(struct machine_code *code)
-{
-    if (code->was_opened && code->fd >= 0)
-        close(code->fd);
-    code->was_opened = false;
-}
-
-bool machine_code_read(struct machine_code *code, uint64_t address, uint8_t *bytes, size_t size)
-{
-    const struct index_info *info = &code->module->info;
-    if (!code->was_opened)
-        code->fd = open_file(code->module);
-    code->was_opened = true;
+    const struct index_info *info = &module->info;
     memset(bytes, 0, size);
-    while (size && !machine_code_has(code, address)) {
+    while (size && !machine_code_has(module, address)) {
         address++;
         bytes++;
         size--;
@@ -61,7 +20,10 @@ bool machine_code_read(struct machine_code *code, uint64_t address, uint8_t *byt
     if (size > info->code_end - address)
         size = (size_t)(info->code_end - address);
     off_t offset = (off_t)(address - info->code_start + info->code_offset);
-    return code->fd >= 0 && (!size || pread(code->fd, bytes, size, offset) == (ssize_t)size);
+    /* A file of debug info alone has the segment, but not its bytes. */
+    bool has_code = module->path && info->code_sample && info->code_end > info->code_start;
+    int fd = has_code ? finder_open_file(module) : -1;
+    return fd >= 0 && (!size || pread(fd, bytes, size, offset) == (ssize_t)size);
 }
 
 static uint64_t little_endian(const uint8_t *bytes, size_t size)
@@ -78,33 +40,31 @@ static bool takes_own_address(uint16_t machine, uint64_t before)
     return machine == EM_X86_64 && (before >> 8 & ~UINT64_C(0x380004)) == 0x058d48;
 }
 
-static enum code_finding examine(struct machine_code *code, uint64_t address)
+static enum code_finding examine(struct found_module *module, uint64_t address)
 {
-    uint16_t machine = code->module->info.machine;
-    uint8_t bytes[3 * INSTRUCTION_SIZE_MAX];
+    uint16_t machine = module->info.machine;
+    uint8_t bytes[2 * INSTRUCTION_SIZE_MAX];
     if ((machine != EM_X86_64 && machine != EM_386 && machine != EM_AARCH64) ||
-        !machine_code_read(code, address - INSTRUCTION_SIZE_MAX, bytes, sizeof bytes))
+        !machine_code_read(module, address - INSTRUCTION_SIZE_MAX, bytes, sizeof bytes))
         return CODE_UNKNOWN;
-    if (!machine_code_has(code, address - 1))
+    if (!machine_code_has(module, address - 1))
         return CODE_OUTSIDE;
-    for (size_t i = 0; i < COUNT_OF(signal_returns); i++)
-        if (signal_returns[i].machine == machine &&
-            memcmp(bytes + INSTRUCTION_SIZE_MAX, signal_returns[i].bytes, signal_returns[i].size) ==
-                0)
-            return CODE_SIGNAL_RETURN;
+    if (call_site_is_signal_return(machine,
+                                   little_endian(bytes + INSTRUCTION_SIZE_MAX, sizeof address)))
+        return CODE_SIGNAL_RETURN;
     uint64_t before = little_endian(bytes, INSTRUCTION_SIZE_MAX);
     if (call_site_ends_in_call(machine == EM_386 ? EM_X86_64 : machine, before))
         return CODE_AFTER_CALL;
     return takes_own_address(machine, before) ? CODE_OWN_ADDRESS : CODE_OTHER;
 }
 
-enum code_finding machine_code_examine(struct machine_code *code, uint64_t address)
+enum code_finding machine_code_examine(struct found_module *module, uint64_t address)
 {
-    if (!code->module->examined)
-        return examine(code, address);
-    struct examined *known = &code->module->examined[address % EXAMINED_COUNT];
+    if (!module->examined)
+        return examine(module, address);
+    struct examined *known = &module->examined[address % EXAMINED_COUNT];
     if (known->address != address || known->finding == CODE_UNKNOWN)
-        *known = (struct examined){address, (int)examine(code, address)};
+        *known = (struct examined){address, (int)examine(module, address)};
     return (enum code_finding)known->finding;
 }
 
@@ -130,18 +90,18 @@ static struct branch aarch64_branch(uint64_t address, const uint8_t *bytes)
     return (struct branch){.is_indirect = (word & 0xfedf0000) == 0xd61f0000}; /* br and blr */
 }
 
-struct branch machine_code_branch(const struct machine_code *code, uint64_t address,
+struct branch machine_code_branch(const struct found_module *module, uint64_t address,
                                   const uint8_t bytes[INSTRUCTION_SIZE_MAX])
 {
-    return (code->module->info.machine == EM_AARCH64 ? aarch64_branch : x86_branch)(address, bytes);
+    return (module->info.machine == EM_AARCH64 ? aarch64_branch : x86_branch)(address, bytes);
 }
 
-uint64_t machine_code_called(struct machine_code *code, uint64_t return_address)
+uint64_t machine_code_called(struct found_module *module, uint64_t return_address)
 {
-    bool is_x86 = code->module->info.machine != EM_AARCH64;
+    bool is_x86 = module->info.machine != EM_AARCH64;
     uint64_t call = return_address - (is_x86 ? X86_CALL_SIZE : AARCH64_SIZE);
     uint8_t bytes[INSTRUCTION_SIZE_MAX];
-    if (!machine_code_read(code, call, bytes, sizeof bytes) || (is_x86 && *bytes != X86_CALL))
+    if (!machine_code_read(module, call, bytes, sizeof bytes) || (is_x86 && *bytes != X86_CALL))
         return 0;
-    return machine_code_branch(code, call, bytes).target;
+    return machine_code_branch(module, call, bytes).target;
 }

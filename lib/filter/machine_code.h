@@ -4,13 +4,6 @@
 
 #include "lib/filter/finder.h"
 
-/* Set `module`, and leave the rest zero. The file is opened when it is first needed. */
-struct machine_code {
-    struct found_module *module;
-    bool was_opened;
-    int fd;
-};
-
 enum code_finding {
     CODE_UNKNOWN, /* the file has no code, or the calls of its machine are not known */
     CODE_OUTSIDE,
@@ -29,22 +22,20 @@ struct branch {
     uint64_t target; /* of a direct one; otherwise 0 */
 };
 
-void machine_code_close(struct machine_code *code);
-
 /* What lies outside the code reads as zeros. False if the file has no code, or has changed. */
-bool machine_code_read(struct machine_code *code, uint64_t address, uint8_t *bytes, size_t size);
+bool machine_code_read(struct found_module *module, uint64_t address, uint8_t *bytes, size_t size);
 
-static inline bool machine_code_has(const struct machine_code *code, uint64_t address)
+static inline bool machine_code_has(const struct found_module *module, uint64_t address)
 {
-    return address >= code->module->info.code_start && address < code->module->info.code_end;
+    return address >= module->info.code_start && address < module->info.code_end;
 }
 
 /* What lies at a supposed return address. */
-enum code_finding machine_code_examine(struct machine_code *code, uint64_t address);
+enum code_finding machine_code_examine(struct found_module *module, uint64_t address);
 
 /* The call or jump that these bytes would be, if an instruction started with them at `address`. */
-struct branch machine_code_branch(const struct machine_code *code, uint64_t address,
+struct branch machine_code_branch(const struct found_module *module, uint64_t address,
                                   const uint8_t bytes[INSTRUCTION_SIZE_MAX]);
 
 /* Where the direct call before a return address goes, or 0. */
-uint64_t machine_code_called(struct machine_code *code, uint64_t return_address);
+uint64_t machine_code_called(struct found_module *module, uint64_t return_address);

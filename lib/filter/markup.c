@@ -16,11 +16,6 @@ struct range {
     size_t mapping;
 };
 
-struct module_entry {
-    uint64_t id;
-    size_t position;
-};
-
 static bool take_number(struct span *fields, uint64_t *value)
 {
     return span_skip(fields, ":") &&
@@ -135,24 +130,17 @@ void markup_contexts_deinit(struct markup_contexts *contexts)
         context_deinit(&contexts->slots[i]);
 }
 
-/* The process's newest context that was created before `limit`. */
-static struct markup_context *find_before(struct markup_contexts *contexts,
-                                          const struct prefix_key *key, uint64_t limit)
+struct markup_context *markup_current(struct markup_contexts *contexts,
+                                      const struct prefix_key *key)
 {
     struct markup_context *newest = NULL;
     for (size_t i = 0; i < MARKUP_CONTEXTS_MAX; i++) {
         struct markup_context *context = &contexts->slots[i];
-        if (context->created > (newest ? newest->created : 0) && context->created < limit &&
+        if (context->created > (newest ? newest->created : 0) &&
             prefix_key_equal(&context->key, key))
             newest = context;
     }
     return newest;
-}
-
-struct markup_context *markup_current(struct markup_contexts *contexts,
-                                      const struct prefix_key *key)
-{
-    return find_before(contexts, key, UINT64_MAX);
 }
 
 struct markup_context *markup_reset(struct markup_contexts *contexts, const struct prefix_key *key)
@@ -184,19 +172,17 @@ static const char *declare_module(struct markup_context *context, const struct e
         arena_append(arena, &context->modules, &context->module_count, sizeof *module);
     if (!module)
         return "out of memory";
-    *module = (struct markup_module){
-        element->number, arena_copy_text(arena, element->name.at, span_size(element->name)),
-        arena_copy_text(arena, element->build_id.at, span_size(element->build_id))};
+    *module = (struct markup_module){element->number, arena_copy_span(arena, element->name),
+                                     arena_copy_span(arena, element->build_id)};
     AUTO_BUFFER struct buffer key = {0};
     add_name_key(&key, span_base_name(element->name), element->build_id);
-    const char *name = arena_copy_text(arena, key.data, key.size);
-    struct module_entry *entry = arena_allocate(arena, 1, sizeof *entry);
+    struct span id = {(const char *)&element->number, (const char *)(&element->number + 1)};
+    size_t *by_id = table_ensure(&context->by_id, arena, id, sizeof *by_id, NULL);
+    size_t *by_name =
+        table_ensure(&context->by_name, arena, buffer_span(&key), sizeof *by_name, NULL);
     if (key.failed || arena->failed)
         return "out of memory";
-    *entry = (struct module_entry){element->number, context->module_count - 1};
-    if (table_put(&context->by_id, &entry->id, sizeof entry->id, entry) < 0 ||
-        table_put(&context->by_name, name, key.size, entry) < 0)
-        return "out of memory";
+    *by_id = *by_name = context->module_count - 1;
     return NULL;
 }
 
@@ -235,8 +221,7 @@ const char *markup_declare(struct markup_context *context, const struct element 
 {
     if (element->tag == ELEMENT_MODULE)
         return declare_module(context, element);
-    const struct module_entry *module =
-        table_get(&context->by_id, &element->number, sizeof element->number);
+    const size_t *module = table_get(&context->by_id, &element->number, sizeof element->number);
     if (!module)
         return "no module has its id";
     if (context->mapping_count == MAPPINGS_MAX)
@@ -245,8 +230,8 @@ const char *markup_declare(struct markup_context *context, const struct element 
         arena_append(&context->arena, &context->mappings, &context->mapping_count, sizeof *mapping);
     if (!mapping)
         return "out of memory";
-    *mapping = (struct markup_mapping){element->address, element->size, element->offset,
-                                       module->position, .mode = ""};
+    *mapping = (struct markup_mapping){element->address, element->size, element->offset, *module,
+                                       .mode = ""};
     for (size_t i = 0; i < span_size(element->mode); i++)
         mapping->mode[i] = (char)(element->mode.at[i] | 0x20);
     struct range range = {element->address, element->address + element->size - 1,
@@ -296,9 +281,9 @@ const struct markup_module *markup_find_module(struct markup_contexts *contexts,
         const struct markup_context *context = &contexts->slots[i];
         if (context->created <= created || !prefix_key_equal(&context->key, key))
             continue;
-        const struct module_entry *entry = table_get(&context->by_name, name.data, name.size);
+        const size_t *entry = table_get(&context->by_name, name.data, name.size);
         if (entry) {
-            module = &context->modules[entry->position];
+            module = &context->modules[*entry];
             created = context->created;
         }
     }

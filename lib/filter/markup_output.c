@@ -23,11 +23,6 @@ static void add_unanswered(const struct element *element, struct buffer *out)
     buffer_add_text(out, "]]]");
 }
 
-static const char *ending_of(const struct editor *editor)
-{
-    return span_ends(editor->original, "\r\n") ? "\r\n" : "\n";
-}
-
 /* A sanitizer's markup becomes its own report again. */
 static bool converts(struct filter *filter)
 {
@@ -81,7 +76,7 @@ static void extend_module_line(struct filter *filter, const struct markup_contex
     else if (line->module == number)
         return;
     end_module_line(line, first, editor->out);
-    *line = (struct module_line){context, number, first, line->start, ending_of(editor)};
+    *line = (struct module_line){context, number, first, line->start, editor_line_ending(editor)};
 
     const struct markup_module *module = &context->modules[number];
     buffer_clear(&line->start);
@@ -108,7 +103,7 @@ static void replace_reset(struct filter *filter, const struct element *element,
     markup_reset(&filter->contexts, &process->key);
     if (shown) {
         editor_keep(editor, element->text.at);
-        buffer_printf(editor->out, "[[[reset]]]%s", ending_of(editor));
+        buffer_printf(editor->out, "[[[reset]]]%s", editor_line_ending(editor));
     }
 }
 
@@ -224,7 +219,7 @@ static void add_frame(struct filter *filter, const struct element *element, stru
     names_find_code(&filter->rebuilder.names, &place, AS_INDEXED, &code);
     for (size_t depth = 0; !depth || depth < code.count; depth++) {
         if (depth) {
-            buffer_add_text(editor->out, ending_of(editor));
+            buffer_add_text(editor->out, editor_line_ending(editor));
             buffer_add_span(editor->out, prefix);
         }
         add_frame_line(element, &place, &code, depth, editor->out);

@@ -85,8 +85,8 @@ static struct candidates find_demangled(struct local_module *module, const struc
 }
 
 /* The search through all symbols is done once for each name and position in a page. */
-static struct candidates recall_demangled(struct finder *finder, struct found_module *module,
-                                          const struct place *place, const char *function)
+static struct candidates recall_demangled(struct found_module *module, const struct place *place,
+                                          const char *function)
 {
     AUTO_BUFFER struct buffer key = {0};
     uint64_t facts[] = {place->address % PAGE_SIZE_MIN, place->base, place->offset};
@@ -97,15 +97,13 @@ static struct candidates recall_demangled(struct finder *finder, struct found_mo
         return *known;
     struct candidates found = find_demangled(&module->local, place, function);
     if (module->functions.count < REMEMBERED_FUNCTIONS_MAX &&
-        (known = arena_allocate(&finder->arena, 1, sizeof *known + key.size))) {
+        (known = table_ensure(&module->functions, &module->finder->arena, buffer_span(&key),
+                              sizeof *known, NULL)))
         *known = found;
-        table_put(&module->functions, memcpy(known + 1, key.data, key.size), key.size, known);
-    }
     return found;
 }
 
-static struct candidates find_by_function(struct finder *finder, struct found_module *module,
-                                          const struct place *place)
+static struct candidates find_by_function(struct found_module *module, const struct place *place)
 {
     struct candidates found = {0};
     struct index *names =
@@ -115,18 +113,17 @@ static struct candidates find_by_function(struct finder *finder, struct found_mo
     AUTO_BUFFER struct buffer name = {0};
     buffer_add_span(&name, place->function);
     if (span_ends(place->function, ")") || span_find_char(place->function, '('))
-        return recall_demangled(finder, module, place, buffer_text(&name));
+        return recall_demangled(module, place, buffer_text(&name));
     struct index_symbol symbol;
     for (size_t i = 0; index_find_symbol(names, buffer_text(&name), i, &symbol) > 0; i++)
         add_candidate(&found, &symbol, place);
     return found;
 }
 
-bool offsets_has_symbol_at(struct finder *finder, struct found_module *module,
-                           const struct place *place, uint64_t address)
+bool offsets_has_symbol_at(struct found_module *module, const struct place *place, uint64_t address)
 {
     struct place linked = {.base = BASE_NONE, .address = address, .function = place->function};
-    struct candidates found = find_by_function(finder, module, &linked);
+    struct candidates found = find_by_function(module, &linked);
     return found.count > 1 || (found.count && found.address == address);
 }
 
@@ -156,8 +153,7 @@ static bool is_loaded(const struct index_info *info, uint64_t address)
     return address >= info->load_start && address <= info->load_end;
 }
 
-const char *offsets_find(struct finder *finder, struct found_module *module,
-                         const struct place *place, uint64_t *address)
+const char *offsets_find(struct found_module *module, const struct place *place, uint64_t *address)
 {
     const struct index_info *info = &module->info;
     struct candidates found;
@@ -166,11 +162,11 @@ const char *offsets_find(struct finder *finder, struct found_module *module,
         *address = place->offset;
         return NULL;
     case BASE_NONE:
-        if (!offsets_find_in_program(finder, module, place, 0, address) && offsets_can_move(module))
+        if (!offsets_find_in_program(module, place, 0, address) && offsets_can_move(module))
             return "the log does not show where it was loaded";
         break;
     case BASE_SYMBOL:
-        found = find_by_function(finder, module, place);
+        found = find_by_function(module, place);
         if (found.count > 1)
             return "several of its symbols fit the frame";
         /* A program that cannot move has the names of other modules' functions at its stubs. */
@@ -200,11 +196,11 @@ const char *offsets_find(struct finder *finder, struct found_module *module,
     return fits ? NULL : offsets_other_build;
 }
 
-bool offsets_find_in_program(struct finder *finder, struct found_module *program,
-                             const struct place *place, uint64_t load_address, uint64_t *address)
+bool offsets_find_in_program(struct found_module *program, const struct place *place,
+                             uint64_t load_address, uint64_t *address)
 {
     if (offsets_can_move(program) && !load_address) {
-        struct candidates found = find_by_function(finder, program, place);
+        struct candidates found = find_by_function(program, place);
         *address = found.address;
         return found.count == 1;
     }

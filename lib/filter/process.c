@@ -168,10 +168,10 @@ void process_add_build_id(struct process *process, const struct place *place)
         table_get(&process->build_ids, module.at, span_size(module)))
         return;
     struct arena *arena = &process->build_id_arena;
-    const char *name = arena_copy_text(arena, module.at, span_size(module));
-    const char *id = arena_copy_text(arena, place->build_id.at, span_size(place->build_id));
-    if (!arena->failed)
-        table_put(&process->build_ids, name, span_size(module), (char *)id);
+    char *id =
+        table_ensure(&process->build_ids, arena, module, span_size(place->build_id) + 1, NULL);
+    if (id && !span_is_empty(place->build_id))
+        memcpy(id, place->build_id.at, span_size(place->build_id));
 }
 
 struct span process_find_build_id(const struct process *process, struct span module)
@@ -181,12 +181,11 @@ struct span process_find_build_id(const struct process *process, struct span mod
     return span_of(table_get(&process->build_ids, module.at, span_size(module)) ?: "");
 }
 
-void process_add_mapping(struct process *process, const struct finder *finder,
-                         struct found_module *module, uint64_t bias)
+void process_add_mapping(struct process *process, struct found_module *module, uint64_t bias)
 {
-    if (process->finder_generation != finder->generation)
+    if (process->finder_generation != module->finder->generation)
         process->mapping_count = 0;
-    process->finder_generation = finder->generation;
+    process->finder_generation = module->finder->generation;
     struct process_mapping *mappings = process->mappings;
     for (size_t i = 0; i < process->mapping_count; i++)
         if (mappings[i].module == module && mappings[i].bias == bias)

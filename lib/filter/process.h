@@ -107,7 +107,6 @@ void process_add_build_id(struct process *process, const struct place *place);
 /* Empty if none was declared. */
 struct span process_find_build_id(const struct process *process, struct span module);
 
-void process_add_mapping(struct process *process, const struct finder *finder,
-                         struct found_module *module, uint64_t bias);
+void process_add_mapping(struct process *process, struct found_module *module, uint64_t bias);
 const struct process_mapping *process_find_mapping(const struct process *process,
                                                    const struct finder *finder, uint64_t address);

@@ -9,11 +9,6 @@ enum {
     PREFIX_MAX = 1024 /* each line repeats it */
 };
 
-static const char *ending_of(const struct editor *editor)
-{
-    return span_ends(editor->original, "\r\n") ? "\r\n" : "\n";
-}
-
 /* Undoes the escapes for a tab, a carriage return and the start of a colour. */
 static void add_unescaped(struct buffer *out, struct span text)
 {
@@ -33,20 +28,11 @@ static void add_unescaped(struct buffer *out, struct span text)
     }
 }
 
-static bool take_part(struct span *message, struct span *part)
-{
-    *part = span_before(*message, SYSLOG_NEWLINE);
-    bool has_more = !span_is_empty(*message);
-    message->at = part->end;
-    span_skip(message, SYSLOG_NEWLINE);
-    return has_more;
-}
-
 static bool has_frames(struct span message)
 {
     AUTO_BUFFER struct buffer text = {0}, plain = {0};
     struct log_reader reader = {0};
-    for (struct span part; take_part(&message, &part);) {
+    for (struct span part; span_take_part(&message, SYSLOG_NEWLINE, &part);) {
         struct log_line line;
         buffer_clear(&text);
         add_unescaped(&text, part);
@@ -75,10 +61,10 @@ static void unfold_message(struct editor *editor)
 {
     struct span message = editor->text, prefix = find_syslog_prefix(message);
     message.at = prefix.end;
-    for (struct span part; take_part(&message, &part);) {
+    for (struct span part; span_take_part(&message, SYSLOG_NEWLINE, &part);) {
         buffer_add_span(editor->out, prefix);
         add_unescaped(editor->out, part);
-        buffer_add_text(editor->out, ending_of(editor));
+        buffer_add_text(editor->out, editor_line_ending(editor));
     }
 }
 
@@ -87,7 +73,7 @@ static void add_part(const struct editor *editor, struct span prefix, struct spa
     buffer_add_span(editor->out, prefix);
     buffer_add_text(editor->out, "  ");
     buffer_add_span(editor->out, part);
-    buffer_add_text(editor->out, ending_of(editor));
+    buffer_add_text(editor->out, editor_line_ending(editor));
 }
 
 /* As Seastar does where it has the room. What follows the frames gets a last line. */

@@ -67,7 +67,7 @@ static bool calls(const struct witness *caller, const struct witness *callee)
     if (!caller || !callee || caller->verdict != callee->verdict)
         return false;
     /* A call can be the last instruction of its function, and a fault the first. */
-    return calls_directly(&caller->verdict->code, caller->address - 1,
+    return calls_directly(caller->verdict->module, caller->address - 1,
                           callee->address - (callee->testimony == WITNESS_CONFIRMS));
 }
 
@@ -78,7 +78,7 @@ static void weigh_fault(const struct fit *fit, const struct witness *witness)
     struct verdict *verdict = witness->verdict;
     const struct witness *below = neighbour(fit, witness, 1);
     if (below && below->verdict == verdict && below->testimony == WITNESS_CONFIRMS &&
-        !calls_may_reach(&verdict->code, below->address, witness->offset))
+        !calls_may_reach(verdict->module, below->address, witness->offset))
         verdict->refusal = "the log's fault is in none of the functions that its caller reaches, "
                            "so it is another build";
 }
@@ -86,16 +86,16 @@ static void weigh_fault(const struct fit *fit, const struct witness *witness)
 /* A handler can start its trace at the faulting instruction, and someone may have written all the
  * addresses in a way of their own. The functions there must then call each other. Only a file that
  * is known to be older than the log gets the benefit of the doubt. */
-static void weigh_missing_call(const struct fit *fit, const struct witness *witness,
-                               const struct finder *finder)
+static void weigh_missing_call(const struct fit *fit, const struct witness *witness)
 {
     struct verdict *verdict = witness->verdict;
     const struct witness *above = neighbour(fit, witness, -1), *below = neighbour(fit, witness, 1);
-    bool is_suspect = verdict->is_guessed || verdict_is_newer(verdict, finder);
+    bool is_suspect = verdict->is_guessed || verdict_is_newer(verdict);
     bool is_linked = calls(witness, above) || calls(below, witness);
     bool may_be_fault =
         !above &&
-        (!below || is_linked || (finder->log_modified_ns && below->testimony == WITNESS_CONFIRMS));
+        (!below || is_linked ||
+         (verdict->module->finder->log_modified_ns && below->testimony == WITNESS_CONFIRMS));
     weigh_fault(fit, witness);
     if (!is_suspect && may_be_fault)
         verdict->interrupted = witness->offset;
@@ -117,7 +117,7 @@ static bool is_above_true_frame(const struct fit *fit, const struct witness *wit
     return false;
 }
 
-static void weigh(const struct fit *fit, const struct witness *witness, const struct finder *finder)
+static void weigh(const struct fit *fit, const struct witness *witness)
 {
     struct verdict *verdict = witness->verdict;
     bool lacks_call = witness->testimony == WITNESS_LACKS_CALL;
@@ -131,11 +131,11 @@ static void weigh(const struct fit *fit, const struct witness *witness, const st
         verdict->interrupted = verdict->interrupted ?: witness->offset;
         weigh_fault(fit, witness);
     } else if (lacks_call) {
-        weigh_missing_call(fit, witness, finder);
+        weigh_missing_call(fit, witness);
     }
 }
 
-static void conclude(struct verdict *verdict, const struct finder *finder)
+static void conclude(struct verdict *verdict)
 {
     struct found_module *module = verdict->module;
     if (!verdict->refusal && verdict->strays && verdict->strays >= verdict->confirmations)
@@ -148,7 +148,7 @@ static void conclude(struct verdict *verdict, const struct finder *finder)
         verdict->refusal = "it did not fit the frames before";
     } else if (verdict->is_guessed) {
         verdict->refusal = "nothing shows that it is the program of the log";
-    } else if (verdict_is_newer(verdict, finder) && !module->needs_no_warning) {
+    } else if (verdict_is_newer(verdict) && !module->needs_no_warning) {
         log_message("%s is newer than the log, which has no build-id, symbol or return address by "
                     "which to check it; if it was rebuilt, its names are wrong",
                     module->path);
@@ -156,15 +156,15 @@ static void conclude(struct verdict *verdict, const struct finder *finder)
     }
 }
 
-void verdicts_reach(struct fit *fit, const struct finder *finder)
+void verdicts_reach(struct fit *fit)
 {
     const struct witness *end = fit->witnesses + fit->witness_count;
     for (const struct witness *witness = fit->witnesses + fit->earlier; witness < end; witness++) {
         const struct verdict *verdict = witness->verdict;
         if (verdict && !verdict->module->build_id.size && !verdict->refusal)
-            weigh(fit, witness, finder);
+            weigh(fit, witness);
     }
     for (size_t i = 0; i < fit->count; i++)
         if (!fit->verdicts[i].module->build_id.size)
-            conclude(&fit->verdicts[i], finder);
+            conclude(&fit->verdicts[i]);
 }

@@ -32,8 +32,7 @@ static bool is_called(struct symbols *symbols, const struct source_frame *frame,
 }
 
 /* Without lines, the file may have lost the very symbol that the log names, and kept an alias. */
-static bool is_misnamed(struct finder *finder, struct found_module *module,
-                        const struct place *place, uint64_t address)
+static bool is_misnamed(struct found_module *module, const struct place *place, uint64_t address)
 {
     char memory[PLAIN_NAME_SIZE];
     const char *word = find_identifier(place->function, memory);
@@ -49,30 +48,29 @@ static bool is_misnamed(struct finder *finder, struct found_module *module,
     bool has_function = frames->function, has_line = frames->line;
     struct index *names = has_function ? local_module_names(&module->local) : NULL;
     return names && (has_line || index_find_symbol(names, word, 0, &symbol) > 0) &&
-           !offsets_has_symbol_at(finder, module, place, address);
+           !offsets_has_symbol_at(module, place, address);
 }
 
-void witness_hear(struct finder *finder, struct machine_code *code, const struct log_line *line,
-                  uint64_t offset, struct witness *witness)
+void witness_hear(struct found_module *module, const struct log_line *line, uint64_t offset,
+                  struct witness *witness)
 {
     static const enum testimony testimonies[] = {
         [CODE_UNKNOWN] = WITNESS_SILENT,      [CODE_OUTSIDE] = WITNESS_STRAYS,
         [CODE_AFTER_CALL] = WITNESS_CONFIRMS, [CODE_SIGNAL_RETURN] = WITNESS_SIGNAL_RETURN,
         [CODE_OWN_ADDRESS] = WITNESS_SILENT,  [CODE_OTHER] = WITNESS_LACKS_CALL,
     };
-    struct found_module *module = code->module;
     const struct place *place = &line->place;
     witness->is_fault = place->is_exact && line->kind == LINE_FRAME && !line->frame.is_fault;
     witness->address = witness->offset = offset;
     if (!place->is_return && !place->is_exact)
         witness->address = (module->info.machine == EM_AARCH64 ? offset | 3 : offset) + 1;
     if (!span_is_empty(place->function) && place->base != BASE_SYMBOL && !module->build_id.size &&
-        is_misnamed(finder, module, place, offset))
+        is_misnamed(module, place, offset))
         witness->testimony = WITNESS_MISNAMED;
     else if (line->kind == LINE_FRAME && !place->is_exact && !line->frame.is_signal_return)
-        witness->testimony = testimonies[machine_code_examine(code, witness->address)];
+        witness->testimony = testimonies[machine_code_examine(module, witness->address)];
     /* Android does not move a signal handler's return back. */
     if (witness->testimony == WITNESS_LACKS_CALL && witness->address != offset &&
-        machine_code_examine(code, offset) == CODE_SIGNAL_RETURN)
+        machine_code_examine(module, offset) == CODE_SIGNAL_RETURN)
         witness->testimony = WITNESS_SIGNAL_RETURN;
 }

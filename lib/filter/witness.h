@@ -26,5 +26,5 @@ struct witness {
 };
 
 /* Sets the address and the testimony of a frame at `offset` in a module that has symbols. */
-void witness_hear(struct finder *finder, struct machine_code *code, const struct log_line *line,
-                  uint64_t offset, struct witness *witness);
+void witness_hear(struct found_module *module, const struct log_line *line, uint64_t offset,
+                  struct witness *witness);

@@ -80,11 +80,10 @@ static int convert(struct decoder *decoder, int timeout)
     decoder->ready = span_between(decoder->text, to);
     if (!span_is_empty(decoder->ready))
         return 0;
-    if (is_invalid || (left && decoder->at_end)) {
-        log_message("the rest of %s is not valid %s; convert it with iconv -c -f %s -t UTF-8",
-                    decoder->input.name, decoder->encoding, decoder->encoding);
-        return -EILSEQ;
-    }
+    if (is_invalid || (left && decoder->at_end))
+        return log_failure(
+            -EILSEQ, "the rest of %s is not valid %s; convert it with iconv -c -f %s -t UTF-8",
+            decoder->input.name, decoder->encoding, decoder->encoding);
     return decoder->at_end ? 0 : refill(decoder, timeout);
 }
 

@@ -15,6 +15,11 @@ struct editor {
 void editor_init(struct editor *editor, struct span line, struct buffer *scratch,
                  struct buffer *out);
 
+static inline const char *editor_line_ending(const struct editor *editor)
+{
+    return span_ends(editor->original, "\r\n") ? "\r\n" : "\n";
+}
+
 /* Copies the text up to `position`. */
 void editor_keep(struct editor *editor, const char *position);
 

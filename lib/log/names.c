@@ -15,15 +15,8 @@ void names_deinit(struct names *names)
     names->frames = NULL;
 }
 
-static bool is_gcc_runtime(struct span name)
-{
-    static const char *const names[] = {"libasan.so", "libhwasan.so", "liblsan.so", "libtsan.so",
-                                        "libubsan.so"};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (span_starts(name, names[i]))
-            return true;
-    return false;
-}
+static const char *const gcc_runtimes[] = {"libasan.so", "libhwasan.so", "liblsan.so",
+                                           "libtsan.so", "libubsan.so",  NULL};
 
 /* A runtime is gcc's if it is one of gcc's libraries, or lies in a program that clang had no part
  * in. Other libraries say nothing, so the latest module that did counts for them. Only older
@@ -41,7 +34,7 @@ static enum runtime_maker find_maker(struct names *names, const struct place *pl
     struct span name = span_base_name(span_of(module->path ?: ""));
     if (info->clang_version)
         names->seen_maker = MAKER_CLANG;
-    else if (is_gcc_runtime(name) || !span_find(name, ".so"))
+    else if (span_starts_any(name, gcc_runtimes) || !span_find(name, ".so"))
         names->seen_maker = info->gcc_version >= FIRST_NEWER_GCC ? MAKER_NEWER_GCC : MAKER_GCC;
     return names->seen_maker ?: MAKER_CLANG;
 }
@@ -103,7 +96,7 @@ const char *names_without_interceptor(const char *function)
     static const char *const prefixes[] = {"___interceptor_", "__interceptor_trampoline_",
                                            "__interceptor_"};
     for (size_t i = 0; function[0] == '_' && i < COUNT_OF(prefixes); i++)
-        if (strncmp(function, prefixes[i], strlen(prefixes[i])) == 0)
+        if (text_starts(function, prefixes[i]))
             return function + strlen(prefixes[i]);
     return function;
 }

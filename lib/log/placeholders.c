@@ -54,17 +54,6 @@ void placeholders_fill(struct names *names, struct editor *editor)
     }
 }
 
-/* Takes the next of the names that "--" joins. */
-static bool take_token_part(struct span *token, struct span *part)
-{
-    if (span_is_empty(*token))
-        return false;
-    *part = span_before(*token, "--");
-    token->at = part->end;
-    span_skip(token, "--");
-    return true;
-}
-
 static void start_token_part(size_t *count, struct buffer *out)
 {
     if ((*count)++)
@@ -79,12 +68,12 @@ void placeholders_fill_token(struct names *names, struct span token, size_t *len
     if (!sanitizer_find_placeholder(token, &found))
         return;
     size_t count = 0;
-    for (struct span rest = token; take_token_part(&rest, &part);)
+    for (struct span rest = token; span_take_part(&rest, "--", &part);)
         count++;
     *length = count > *length ? count : *length;
 
     editor_cut(editor, token);
-    for (count = 0; count < *length && take_token_part(&token, &part);) {
+    for (count = 0; count < *length && span_take_part(&token, "--", &part);) {
         if (!sanitizer_find_placeholder(part, &found)) {
             start_token_part(&count, editor->out);
             escape_bytes(editor->out, ESCAPE_LINE, part.at, span_size(part));

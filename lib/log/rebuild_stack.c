@@ -1,6 +1,5 @@
 #include "lib/log/rebuild_stack.h"
 
-#include "lib/base/cleanup.h"
 #include "lib/base/escape.h"
 #include "lib/log/placeholders.h"
 
@@ -18,7 +17,7 @@ static const char *const skipped_files[SUMMARY_RULE_COUNT][4] = {
 
 /* ThreadSanitizer drops the last frame of a stack if it is one of these, or main's caller. */
 static const char *const start_functions[] = {"__tsan_thread_start_func", "__do_global_ctors_aux",
-                                              "__libc_csu_init", "__libc_start_main"};
+                                              "__libc_csu_init", "__libc_start_main", NULL};
 
 static const struct source_frame unknown_frame;
 
@@ -35,10 +34,8 @@ static size_t line_count(const struct code *code)
 static bool is_skipped(enum summary_rule rule, const struct place *place,
                        const struct source_frame *frame)
 {
-    for (const char *const *part = skipped_files[rule]; frame->file && *part; part++)
-        if (strstr(frame->file, *part))
-            return true;
-    return rule == SUMMARY_PAST_LIBRARY && span_find(place->module, "libclang_rt.");
+    return text_has_any(frame->file ?: "", skipped_files[rule]) ||
+           (rule == SUMMARY_PAST_LIBRARY && span_find(place->module, "libclang_rt."));
 }
 
 /* The first of the code's frames that the rule does not skip; line_count() if there is none. */
@@ -163,10 +160,8 @@ static void add_names(const struct names *names, const struct log_line *line,
 
 static bool may_be_dropped(const struct open_stack *stack, const char *function)
 {
-    for (size_t i = 0; function && stack->next_written && i < COUNT_OF(start_functions); i++)
-        if (strcmp(function, start_functions[i]) == 0)
-            return true;
-    return stack->after_main;
+    return stack->after_main ||
+           (function && stack->next_written && span_is_any(span_of(function), start_functions));
 }
 
 static void renumber(struct open_stack *stack, const struct log_line *line, struct editor *editor)

@@ -338,14 +338,23 @@ static void read_note(const struct node *item)
     report_add_note(item->report, key, get_text(item, "value"));
 }
 
+/* False if there is no id of a report. In a raw one, a producer may use the key for something else.
+ */
+static bool read_id(const struct node *top)
+{
+    const char *digits = json_text_at(top->value, "id") ?: "";
+    uint8_t id[WIRE_ID_SIZE];
+    if (strlen(digits) != 2 * WIRE_ID_SIZE || !hex_decode(digits, 2 * WIRE_ID_SIZE, id))
+        return false;
+    memcpy(top->report->id, id, sizeof id);
+    return true;
+}
+
 static void read_receipt(const struct node *top)
 {
     struct report *report = top->report;
     struct node id = member(top, "id"), received = member(top, "received");
-    const char *digits = text_of(&id);
-    expect(&id,
-           strlen(digits) == 2 * WIRE_ID_SIZE && hex_decode(digits, 2 * WIRE_ID_SIZE, report->id),
-           "32 hex digits");
+    expect(&id, read_id(top), "32 hex digits");
     expect(&received, timestamp_parse(text_of(&received), &report->received),
            "a time since 1970, as in RFC 3339");
     snprintf(report->signature, sizeof report->signature, "%s", get_text(top, "signature"));
@@ -357,15 +366,6 @@ static void read_receipt(const struct node *top)
     report->ignored_frames = get_text(top, "ignore_frames");
 }
 
-/* A producer may use the key for something else, which is then no id of a report. */
-static void read_raw_id(const struct node *top)
-{
-    const char *digits = json_string_value(member(top, "id").value);
-    uint8_t id[WIRE_ID_SIZE];
-    if (digits && strlen(digits) == 2 * WIRE_ID_SIZE && hex_decode(digits, 2 * WIRE_ID_SIZE, id))
-        memcpy(top->report->id, id, sizeof id);
-}
-
 static void read_report(const struct node *top)
 {
     struct report *report = top->report;
@@ -375,7 +375,7 @@ static void read_report(const struct node *top)
     if (top->form == REPORT_FINISHED)
         read_receipt(top);
     else
-        read_raw_id(top);
+        read_id(top);
     report->title = get_text(top, "title");
     report->kind = get_text(top, "kind");
     report->tool = get_text(top, "tool");

@@ -231,7 +231,7 @@ static bool is_interceptor(const struct stack_walk *walk, const char *module)
 /* A stored report keeps the top frame that it was signed with. */
 static bool has_version_1(const struct report *report)
 {
-    return span_starts(span_of(report->signature), SIGNATURE_V1);
+    return text_starts(report->signature, SIGNATURE_V1);
 }
 
 /* Go's names are like "sync.fatal" and "net/http.serve". Some of its assembly has bare ones. */
@@ -284,7 +284,7 @@ static enum origin find_origin(const struct stack_walk *walk)
         return ORIGIN_RUNTIME;
     bool is_installed = span_starts_any(span_of(path), system_folders) && strstr(module, ".so");
     /* Boost.Test calls a test through other parts of Boost, wherever that is kept. */
-    bool is_boost = span_starts(span_of(walk->name), "boost::");
+    bool is_boost = text_starts(walk->name, "boost::");
     return is_installed || is_boost || strstr(file, "/usr/include/") ? ORIGIN_LIBRARY : ORIGIN_OWN;
 }
 

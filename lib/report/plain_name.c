@@ -1,6 +1,7 @@
 #include "lib/report/plain_name.h"
 
 #include "lib/base/cleanup.h"
+#include "lib/base/span.h"
 
 #define DIGITS "0123456789"
 
@@ -17,11 +18,6 @@ static void add(struct name *name, const char *text, size_t size)
     name->size += size;
 }
 
-static bool starts(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 static size_t word_length(const char *text)
 {
     const uint8_t *at = (const uint8_t *)text;
@@ -33,7 +29,7 @@ static size_t word_length(const char *text)
 
 static bool is_word(const char *text, const char *word)
 {
-    return starts(text, word) && word_length(text) == strlen(word);
+    return text_starts(text, word) && word_length(text) == strlen(word);
 }
 
 /* Within parentheses, < and > may be operators, so they are not counted there. */
@@ -56,16 +52,16 @@ static const char *skip_group(const char *at)
 static const char *add_operator(struct name *name, const char *at)
 {
     const char *symbol = at + strlen("operator");
-    size_t length = starts(symbol, "()") || starts(symbol, "[]") ? 2
-                    : *symbol == ' '                             ? strcspn(symbol, "(<")
-                                                                 : strspn(symbol, "+-*/%^&|~!=<>,");
+    size_t length = text_starts(symbol, "()") || text_starts(symbol, "[]") ? 2
+                    : *symbol == ' '                                       ? strcspn(symbol, "(<")
+                                     : strspn(symbol, "+-*/%^&|~!=<>,");
     add(name, at, (size_t)(symbol - at) + length);
     return symbol + length;
 }
 
 static bool is_made_up(const char *word, size_t length)
 {
-    bool is_clang_lambda = starts(word, "$_");
+    bool is_clang_lambda = text_starts(word, "$_");
     bool is_rust_hash = length == 17 && *word == 'h' && !word[length] &&
                         strspn(word + 1, DIGITS "abcdef") == length - 1;
     return is_clang_lambda || is_rust_hash;
@@ -123,7 +119,7 @@ static bool ends_in_scope(const struct name *name)
 static const char *add_mangled(struct name *name, const char *at)
 {
     at += strspn(at, "NKL");
-    if (starts(at, "St")) {
+    if (text_starts(at, "St")) {
         add(name, "std::", 5);
         at += 2;
     }
@@ -132,7 +128,7 @@ static const char *add_mangled(struct name *name, const char *at)
         size_t length = strtoul(at, &word, 10);
         if (strnlen(word, length) < length)
             break;
-        if (!starts(word, "_GLOBAL__N")) {
+        if (!text_starts(word, "_GLOBAL__N")) {
             add(name, word, length);
             add(name, "::", 2);
         }
@@ -144,7 +140,7 @@ static const char *add_mangled(struct name *name, const char *at)
 char *plain_name(const char *function, char plain[PLAIN_NAME_SIZE])
 {
     struct name name = {plain, 0};
-    const char *at = starts(function, "_Z") ? add_mangled(&name, function + 2) : function;
+    const char *at = text_starts(function, "_Z") ? add_mangled(&name, function + 2) : function;
     while (*at && *at != '@' && !is_clone_suffix(at)) {
         if (word_length(at)) {
             at = add_word(&name, at);
@@ -152,7 +148,7 @@ char *plain_name(const char *function, char plain[PLAIN_NAME_SIZE])
             at = skip_group(at);
         } else if (*at == ' ') {
             at = pass_space(&name, at);
-        } else if (starts(at, "::")) {
+        } else if (text_starts(at, "::")) {
             if (name.size && !ends_in_scope(&name))
                 add(&name, at, 2);
             at += 2;

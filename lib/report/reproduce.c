@@ -22,7 +22,7 @@ static const char *const pytest_phases[] = {" (setup)", " (call)", " (teardown)"
 static const char *find_value(const char *const *words, size_t count, const char *prefix)
 {
     while (count--)
-        if (strncmp(words[count], prefix, strlen(prefix)) == 0)
+        if (text_starts(words[count], prefix))
             return words[count] + strlen(prefix);
     return NULL;
 }
@@ -191,8 +191,7 @@ void report_name_test(struct report *report)
     if (!add_filter(report, &name) && !add_google_test(report, &name) &&
         !add_catch_test(report, &name) && !add_runners_test(report, &name))
         add_command_line(report, &name);
-    report->test = arena_copy_text(&report->arena, name.data, name.size);
-    report->arena.failed |= name.failed;
+    report->test = arena_copy_buffer(&report->arena, &name);
 }
 
 /* symd's own library is left out, since the command need not run under symd. */
@@ -243,7 +242,7 @@ void report_add_command(const struct report *report, struct buffer *out)
     bool takes_file = was_fuzzing(report);
     for (size_t i = 1; i < process->argument_count; i++) {
         const char *word = process->arguments[i];
-        if (!takes_file || span_starts(span_of(word), "-timeout=") || strstr(word, "_limit_mb=")) {
+        if (!takes_file || text_starts(word, "-timeout=") || strstr(word, "_limit_mb=")) {
             buffer_add_char(out, ' ');
             report_add_quoted(out, word);
         }

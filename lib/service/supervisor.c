@@ -30,8 +30,8 @@ int supervisor_listen(const char *path, mode_t mode, int *claim)
         return log_error(count, "cannot take the socket from systemd");
     if (count == 1 && sd_is_socket(SD_LISTEN_FDS_START, AF_UNIX, SOCK_SEQPACKET, 1) > 0)
         return SD_LISTEN_FDS_START;
-    log_message("the socket unit must have one ListenSequentialPacket= and nothing else");
-    return -EPROTOTYPE;
+    return log_failure(-EPROTOTYPE,
+                       "the socket unit must have one ListenSequentialPacket= and nothing else");
 }
 
 static void feed_watchdog(struct ev_loop *loop, ev_timer *timer, int events)

@@ -7,11 +7,9 @@ void mappings_add(struct mappings *mappings, struct mapping mapping, struct span
     if (mapping.start >= mapping.end)
         return;
     path.end -= span_ends(path, " (deleted)") ? strlen(" (deleted)") : 0;
-    mapping.path = arena_copy_text(&mappings->arena, path.at, span_size(path));
-    struct mapping *item =
-        arena_append(&mappings->arena, &mappings->items, &mappings->count, sizeof mapping);
-    if (item)
-        *item = mapping;
+    mapping.path = arena_copy_span(&mappings->arena, path);
+    arena_append_copy(&mappings->arena, &mappings->items, &mappings->count, &mapping,
+                      sizeof mapping);
 }
 
 static int compare_starts(const void *left, const void *right)

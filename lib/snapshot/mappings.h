@@ -6,9 +6,10 @@
 
 struct mapping {
     uint64_t start, end, offset;
-    uint64_t inode;   /* 0 if unknown */
-    const char *path; /* "" for none, and without the kernel's mark on a deleted file */
-    bool is_code;     /* false if unknown */
+    uint64_t inode;       /* 0 if unknown */
+    const char *path;     /* "" for none, and without the kernel's mark on a deleted file */
+    bool is_code;         /* false if unknown */
+    uint64_t stored_size; /* of a segment of a core, which has so many bytes at `offset` */
 };
 
 /* In the order of their addresses. All zero is an empty list. */

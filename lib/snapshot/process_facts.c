@@ -1,6 +1,5 @@
 #include "lib/snapshot/process_facts.h"
 
-#include <stdio.h>
 #include <sys/utsname.h>
 
 #include "lib/base/cleanup.h"
@@ -15,6 +14,7 @@
 enum {
     FILE_SIZE_MAX = 1 << 30,
     VARIABLE_SIZE_MAX = 8192,
+    NAMESPACE_LEVELS_MAX = 33,
 };
 
 int process_read_file(int id, const char *name, struct buffer *out)
@@ -23,15 +23,22 @@ int process_read_file(int id, const char *name, struct buffer *out)
     return fd < 0 ? fd : file_read_all(fd, FILE_SIZE_MAX, out);
 }
 
-/* The numbers on a line of `status`, up to the `wanted` one. Returns how many it read. */
-static unsigned find_number(struct span status, const char *key, unsigned wanted, int *number)
+size_t process_status_numbers(struct span status, const char *key, unsigned *numbers, size_t room)
 {
-    unsigned count = 0;
-    uint64_t value;
+    size_t count = 0;
+    uint64_t number;
     if (span_skip_past(&status, key))
-        for (; count < wanted && span_skip(&status, "\t") && span_take_decimal(&status, &value);
-             count++)
-            *number = (int)value;
+        while (count < room && (span_skip(&status, "\t") || span_skip(&status, " ")) &&
+               span_take_decimal(&status, &number))
+            numbers[count++] = (unsigned)number;
+    return count;
+}
+
+size_t process_status_inner_id(struct span status, int *id)
+{
+    unsigned ids[NAMESPACE_LEVELS_MAX];
+    size_t count = process_status_numbers(status, "\nNSpid:", ids, COUNT_OF(ids));
+    *id = count ? (int)ids[count - 1] : *id;
     return count;
 }
 
@@ -42,21 +49,12 @@ bool process_facts_read(int id, struct process_facts *facts)
     if (process_read_file(id, "status", &text) < 0)
         return false;
     struct span status = buffer_span(&text);
-    int uid = 0;
-    find_number(status, "\nUid:", 2, &uid);
-    facts->uid = (uid_t)uid;
-    find_number(status, "\nTracerPid:", 1, &facts->tracer);
-    facts->is_in_namespace = find_number(status, "\nNSpid:", UINT_MAX, &facts->inner_id) > 1;
-    return find_number(status, "\nTgid:", 1, &facts->pid);
-}
-
-static const char *read_link(int id, const char *name, struct report *report)
-{
-    char path[PATH_MAX];
-    ssize_t size =
-        readlink(arena_printf(&report->arena, "/proc/%d/%s", id, name), path, sizeof path);
-    return report_copy_text(report, path,
-                            size < 0 ? 0 : phrase_without_deleted(path, (size_t)size));
+    unsigned uids[2] = {0}; /* the real one, and the effective one */
+    process_status_numbers(status, "\nUid:", uids, COUNT_OF(uids));
+    facts->uid = uids[1];
+    process_status_numbers(status, "\nTracerPid:", (unsigned *)&facts->tracer, 1);
+    facts->is_in_namespace = process_status_inner_id(status, &facts->inner_id) > 1;
+    return process_status_numbers(status, "\nTgid:", (unsigned *)&facts->pid, 1);
 }
 
 /* The strings of a list, as far as a report can hold them. */
@@ -85,8 +83,9 @@ void process_take_variable(const char *variable, struct report *report)
 
 void process_describe(int id, struct report *report)
 {
-    report->process.program = read_link(id, "exe", report);
-    report->process.directory = read_link(id, "cwd", report);
+    struct arena *arena = &report->arena;
+    report->process.program = file_read_link(arena, arena_printf(arena, "/proc/%d/exe", id));
+    report->process.directory = file_read_link(arena, arena_printf(arena, "/proc/%d/cwd", id));
     AUTO_BUFFER struct buffer arguments = {0}, variables = {0};
     for (struct cursor rest = strings_of(id, "cmdline", WIRE_STRING_MAX, &arguments);
          cursor_left(&rest);) {
@@ -98,20 +97,16 @@ void process_describe(int id, struct report *report)
         process_take_variable(cursor_string(&rest), report);
     struct utsname system;
     if (uname(&system) == 0)
-        report->host = arena_printf(&report->arena, "%s", system.nodename);
-}
-
-static bool has_yama(void)
-{
-    AUTO_BUFFER struct buffer scope = {0};
-    return file_load(AT_FDCWD, "/proc/sys/kernel/yama/ptrace_scope", BUFSIZ, &scope) == 0 &&
-           *buffer_text(&scope) != '0';
+        report->host = arena_copy_string(&report->arena, system.nodename);
 }
 
 void process_explain_refusal(int pid, int error)
 {
     struct process_facts facts;
     process_facts_read(pid, &facts);
+    AUTO_ARENA struct arena arena = {0};
+    const char *yama_scope;
+    file_load_line(&arena, "/proc/sys/kernel/yama/ptrace_scope", &yama_scope);
     if (error == -ENOEXEC)
         log_message(
             "process %d is not a 64-bit x86 or Arm program, as symd's walker needs: use gdb", pid);
@@ -124,7 +119,7 @@ void process_explain_refusal(int pid, int error)
     else if (facts.uid != geteuid())
         log_message("process %d belongs to user %u: run symctl as that user, or with sudo", pid,
                     facts.uid);
-    else if (has_yama())
+    else if (yama_scope && *yama_scope != '0')
         log_message("kernel.yama.ptrace_scope does not let you trace process %d: use sudo, or "
                     "start it under `symctl run --hang-after`",
                     pid);

@@ -10,6 +10,7 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
+#include "lib/base/table.h"
 #include "lib/snapshot/mappings.h"
 #include "lib/snapshot/process_facts.h"
 
@@ -53,7 +54,7 @@ static size_t read_some(int id, uint64_t address, void *out, size_t size)
     return count < 0 ? 0 : (size_t)count;
 }
 
-static bool read_all(void *id, uint64_t address, void *out, size_t size)
+bool snapshot_read_memory(void *id, uint64_t address, void *out, size_t size)
 {
     return read_some(*(int *)id, address, out, size) == size;
 }
@@ -62,8 +63,8 @@ static void copy_thread(struct capture *capture, struct snapshot_thread *thread,
 {
     const struct architecture *architecture = architecture_of(native_machine());
     struct frozen_thread *frozen = &thread->frozen;
-    thread->mutex = thread_state_find_mutex(architecture, &frozen->state, read_all, &frozen->id,
-                                            &thread->holder);
+    thread->mutex = thread_state_find_mutex(architecture, &frozen->state, snapshot_read_memory,
+                                            &frozen->id, &thread->holder);
     uint64_t pointer = frozen->state.registers[architecture->stack_pointer];
     const struct mapping *mapping = mappings_find(&capture->mappings, pointer);
     uint64_t start = pointer - (mapping && pointer - mapping->start < RED_ZONE ? 0 : RED_ZONE);
@@ -123,34 +124,21 @@ static int run_tracer(struct capture *capture)
     return error ?: capture->error;
 }
 
-struct thread_ids {
-    uint32_t inner, outer;
-};
-
-static int compare_inner_ids(const void *left, const void *right)
-{
-    const struct thread_ids *a = left, *b = right;
-    return (a->inner > b->inner) - (a->inner < b->inner);
-}
-
 /* A mutex has the id by which its holder is known inside the container. */
 static void translate_holders(struct capture *capture)
 {
     size_t count = capture->header.thread_count;
-    AUTO_FREE struct thread_ids *ids = calloc(count + 1, sizeof *ids);
-    for (size_t i = 0; ids && i < count; i++) {
-        struct process_facts facts;
-        process_facts_read(capture->threads[i].frozen.id, &facts);
-        ids[i] =
-            (struct thread_ids){(uint32_t)facts.inner_id, (uint32_t)capture->threads[i].frozen.id};
+    AUTO_FREE struct process_facts *facts = calloc(count + 1, sizeof *facts);
+    AUTO_TABLE struct table outer_ids = {0};
+    for (size_t i = 0; facts && i < count; i++) {
+        int *id = &capture->threads[i].frozen.id;
+        process_facts_read(*id, &facts[i]);
+        table_put(&outer_ids, &facts[i].inner_id, sizeof *id, id);
     }
-    if (ids)
-        qsort(ids, count, sizeof *ids, compare_inner_ids);
     for (size_t i = 0; i < count; i++) {
-        struct thread_ids wanted = {.inner = capture->threads[i].holder};
-        const struct thread_ids *found =
-            ids ? bsearch(&wanted, ids, count, sizeof *ids, compare_inner_ids) : NULL;
-        capture->threads[i].holder = found ? found->outer : 0;
+        uint32_t *holder = &capture->threads[i].holder;
+        const uint32_t *outer = table_get(&outer_ids, holder, sizeof *holder);
+        *holder = outer ? *outer : 0;
     }
 }
 
@@ -160,13 +148,15 @@ static int save(const struct capture *capture)
     if (fd < 0)
         return negative_errno();
     const struct snapshot_header *header = &capture->header;
-    int error = file_write_all(fd, header, sizeof *header);
-    error = error
-                ?: file_write_all(fd, capture->threads,
-                                  header->thread_count * sizeof *capture->threads);
-    error = error ?: file_write_all(fd, capture->maps.data, capture->maps.size);
-    error = error ?: file_write_all(fd, capture->stacks.data, capture->stacks.size);
-    return error ?: take_fd(&fd);
+    const struct bytes parts[] = {
+        {(const uint8_t *)header, sizeof *header},
+        {(const uint8_t *)capture->threads, header->thread_count * sizeof *capture->threads},
+        buffer_bytes(&capture->maps),
+        buffer_bytes(&capture->stacks)};
+    int error = 0;
+    for (size_t i = 0; i < COUNT_OF(parts) && error == 0; i++)
+        error = file_write_all(fd, parts[i].data, parts[i].size);
+    return error < 0 ? error : take_fd(&fd);
 }
 
 static uint64_t find_entry(int id)

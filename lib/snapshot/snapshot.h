@@ -39,3 +39,6 @@ int snapshot_take(struct snapshot *snapshot, int pid, struct report *report);
 /* The same without the thread `spared`. -ESRCH if there is no other. */
 int snapshot_take_others(struct snapshot *snapshot, int pid, int spared, struct report *report);
 void snapshot_deinit(struct snapshot *snapshot);
+
+/* A memory_reader for a live process. Its context is the id of a thread, as an int. */
+bool snapshot_read_memory(void *id, uint64_t address, void *out, size_t size);

@@ -192,9 +192,9 @@ int store_remove_folder(const struct store *store, const char *id)
 static bool is_left_over(const struct store *store, const char *name)
 {
     struct stat status;
-    if (span_starts(span_of(name), OUTGOING_PREFIX))
+    if (text_starts(name, OUTGOING_PREFIX))
         return catalog_is_id(name + strlen(OUTGOING_PREFIX));
-    return span_starts(span_of(name), BYPASSING_PREFIX) &&
+    return text_starts(name, BYPASSING_PREFIX) &&
            fstatat(store->directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
            time(NULL) - status.st_mtime > ABANDONED_SECONDS;
 }

@@ -102,7 +102,7 @@ static bool is_wanted(const void *criteria, const struct catalog_entry *entry)
         table_get(&follower->seen, entry->fields[CATALOG_ID], ID_LENGTH))
         return false;
     if (follower->run)
-        return strncmp(entry->fields[CATALOG_RUN], follower->run, strlen(follower->run)) == 0;
+        return text_starts(entry->fields[CATALOG_RUN], follower->run);
     return entry->state == CATALOG_STORED || entry->received >= poll->after_time;
 }
 

@@ -50,7 +50,7 @@ void replacements_init(struct replacements *batch, struct store *store)
     AUTO_DIRECTORY DIR *files = NULL;
     file_list_directory(store->directory, ".", &files);
     for (struct dirent *file; files && (file = readdir(files));) {
-        if (!span_starts(span_of(file->d_name), PREFIX))
+        if (!text_starts(file->d_name, PREFIX))
             continue;
         AUTO_CLOSE int folder = openat(store->directory, file->d_name, DIRECTORY_FLAGS);
         /* Its process may have been killed before it had synced an exchange. */
@@ -244,7 +244,7 @@ int replacements_add(struct replacements *batch, struct store_item *item, uint64
     added.entry.bytes = item->text.size + item->json.size;
     for (size_t i = 0; i < CATALOG_FIELD_COUNT; i++) {
         const char *field = added.entry.fields[i];
-        added.entry.fields[i] = arena_copy_text(&batch->arena, field, strlen(field));
+        added.entry.fields[i] = arena_copy_string(&batch->arena, field);
     }
     if (batch->arena.failed ||
         !arena_append(&batch->arena, &batch->items, &batch->count, sizeof added))

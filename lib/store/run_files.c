@@ -41,7 +41,7 @@ int run_list_find_last(struct run_list *list, const char ***ids, size_t *count)
         /* A record that was damaged has lost its origin. */
         const char *origin = *record->origin ? record->origin : record->id;
         if (record->imported <= (own ? own->started : 0) || run_is_inside_any(record->id, &by_id) ||
-            table_get(&by_origin, origin, strlen(origin)))
+            table_get_text(&by_origin, origin))
             continue;
         error |= table_put(&by_origin, origin, strlen(origin), record);
         arena_append_text(&list->arena, ids, count, record->id);
@@ -152,7 +152,7 @@ int run_files_read(int folder, const char *id, struct arena *arena, struct run_r
         return error;
     struct stat status = {0};
     fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW);
-    *record = (struct run_record){.id = arena_printf(arena, "%s", id),
+    *record = (struct run_record){.id = arena_copy_string(arena, id),
                                   .command = "",
                                   .origin = "",
                                   .started = file_stamp_of(&status).modified_ns / 1000,

@@ -126,7 +126,7 @@ static bool read_status(json_t *object, int *status)
 
 static const char *text_at(json_t *object, const char *key)
 {
-    return json_string_value(json_object_get(object, key)) ?: "";
+    return json_text_at(object, key) ?: "";
 }
 
 static bool read_bug(json_t *object, struct arena *arena, struct run_bug *bug)
@@ -138,7 +138,7 @@ static bool read_bug(json_t *object, struct arena *arena, struct run_bug *bug)
     AUTO_BUFFER struct buffer kept = {0};
     arena->failed |= catalog_entry_keep(entry, &kept) < 0;
     for (size_t i = 0; i < CATALOG_FIELD_COUNT; i++)
-        entry->fields[i] = arena_copy_text(arena, entry->fields[i], strlen(entry->fields[i]));
+        entry->fields[i] = arena_copy_string(arena, entry->fields[i]);
     return *entry->fields[CATALOG_SIGNATURE] && read_count(object, "count", &bug->count) &&
            read_time(object, "received", &entry->received);
 }
@@ -176,7 +176,7 @@ int run_record_parse(struct span line, struct arena *arena, struct run_record *r
     if (version > RECORD_VERSION)
         return -EPROTONOSUPPORT;
     *record = (struct run_record){
-        .id = arena_printf(arena, "%s", text_at(object, "id")),
+        .id = arena_copy_string(arena, text_at(object, "id")),
         .command = copy_masked(arena, text_at(object, "command"), SECRETS_IN_COMMAND),
         .origin = arena_printf(arena, "%.*s", RUN_ID_TEXT_SIZE, text_at(object, "origin"))};
     bool is_valid =

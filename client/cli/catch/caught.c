@@ -51,10 +51,8 @@ static void mark_store(void)
 
 static int walk(const struct caught *caught, struct report *report)
 {
-    if (caught->head < 0 || caught->memory < 0) {
-        log_message("process %d was gone before it could be read", caught->pid);
-        return -ESRCH;
-    }
+    if (caught->head < 0 || caught->memory < 0)
+        return log_failure(-ESRCH, "process %d was gone before it could be read", caught->pid);
     static struct mapped_file files[CAUGHT_FILES_MAX];
     for (size_t i = 0; i < caught->file_count; i++)
         files[i] = (struct mapped_file){caught->files[i].address, caught->files[i].fd};
@@ -74,7 +72,7 @@ static void describe_without_stacks(const struct caught *caught, struct report *
     report->process.pid = (uint32_t)caught->inner_pid;
     report->process.program = caught->name;
     report_add_note(report, SIGNAL_NOTE, signal_name(caught->signal) ?: "");
-    report_add_note(report, MISSING_NOTE, arena_printf(&report->arena, "%s", last_message));
+    report_add_note(report, MISSING_NOTE, arena_copy_string(&report->arena, last_message));
 }
 
 /* Reading an address that is not mapped is an error, and the end of the file means that none is. */

@@ -90,7 +90,7 @@ static int read_settings(struct kernel *kernel)
 
 static bool is_own_pattern(const char *value)
 {
-    return span_starts(span_of(value), OWN_PATTERN_START);
+    return text_starts(value, OWN_PATTERN_START);
 }
 
 static bool is_as_left(const struct setting *setting)
@@ -187,12 +187,12 @@ static int turn_on(struct kernel *kernel)
         limit = arena_printf(arena, "%d", PIPE_LIMIT_MIN);
     const char *values[] = {
         [PIPE_LIMIT] = limit, [PATTERN] = make_pattern(arena, pattern), [SUID_DUMPABLE] = "2"};
-    if (*pattern == '@' || strlen(values[PATTERN]) > PATTERN_SIZE_MAX) {
-        log_message("symd cannot pass cores on to '%s': make kernel.core_pattern a file or a "
-                    "program first",
-                    pattern);
-        return -EINVAL;
-    }
+    if (*pattern == '@' || strlen(values[PATTERN]) > PATTERN_SIZE_MAX)
+        return log_failure(
+            -EINVAL,
+            "symd cannot pass cores on to '%s': make kernel.core_pattern a file or a "
+            "program first",
+            pattern);
     int error = link_catcher(arena);
     for (size_t i = 0; i < SETTING_COUNT && error == 0; i++)
         error = change(arena, &kernel->settings[i], values[i]);
@@ -223,10 +223,8 @@ static int print_status(struct kernel *kernel)
 /* Returns a descriptor that keeps other commands out. No user can open the file to hold it. */
 static int lock_settings(void)
 {
-    if (geteuid() != 0) {
-        log_message("only root can change where the kernel sends crashes: use sudo");
-        return -EPERM;
-    }
+    if (geteuid() != 0)
+        return log_failure(-EPERM, "only root can change where the kernel sends crashes: use sudo");
     umask(022);
     if (mkdir(CATCH_DIR, 0755) < 0 && errno != EEXIST)
         return log_error(negative_errno(), "cannot make " CATCH_DIR);

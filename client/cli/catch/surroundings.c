@@ -5,43 +5,26 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/span.h"
-#include "lib/raw/phrase.h"
+#include "lib/snapshot/process_facts.h"
 
 enum {
     PROC_FILE_SIZE_MAX = 1 << 20,
     CONTAINER_ID_SIZE = 64,
 };
 
-static const char *copy(struct report *report, struct span text)
-{
-    return report_copy_text(report, text.at, span_size(text));
-}
-
-static void add_directory(const struct caught *caught, struct report *report)
-{
-    char path[PATH_MAX];
-    ssize_t size = readlink(arena_printf(&report->arena, "/proc/self/fd/%d", caught->directory),
-                            path, sizeof path);
-    if (size > 0)
-        report->process.directory =
-            report_copy_text(report, path, phrase_without_deleted(path, (size_t)size));
-}
-
-/* A core has the id that a thread has in its own pid namespace, which is the last on this line. */
+/* A core has the id that a thread has in its own pid namespace. */
 static void name_thread(int tasks, const char *id, struct report *report)
 {
     AUTO_BUFFER struct buffer status = {0}, name = {0};
     file_load(tasks, arena_printf(&report->arena, "%s/status", id), PROC_FILE_SIZE_MAX, &status);
-    struct span rest = buffer_span(&status);
-    uint64_t inner_id = 0;
-    if (!span_skip_past(&rest, "\nNSpid:"))
+    int inner_id = 0;
+    if (!process_status_inner_id(buffer_span(&status), &inner_id))
         return;
-    while (span_skip(&rest, "\t") && span_take_decimal(&rest, &inner_id))
-        continue;
     file_load(tasks, arena_printf(&report->arena, "%s/comm", id), PROC_FILE_SIZE_MAX, &name);
     for (size_t i = 0; i < report->thread_count; i++)
-        if (report->threads[i].id == inner_id)
-            report->threads[i].name = copy(report, span_without_line_ending(buffer_span(&name)));
+        if (report->threads[i].id == (uint64_t)inner_id)
+            report->threads[i].name =
+                arena_copy_span(&report->arena, span_without_line_ending(buffer_span(&name)));
 }
 
 static void name_threads(const struct caught *caught, struct report *report)
@@ -87,9 +70,9 @@ static void add_unit_and_container(const struct caught *caught, struct report *r
     if (span_is_empty(container) && caught_is_contained(caught))
         container = span_of(caught->host);
     if (!span_is_empty(unit))
-        report_add_note(report, "unit", copy(report, unit));
+        report_add_note(report, "unit", arena_copy_span(&report->arena, unit));
     if (!span_is_empty(container))
-        report_add_note(report, "container", copy(report, container));
+        report_add_note(report, "container", arena_copy_span(&report->arena, container));
     if (caught_is_contained(caught))
         report_add_note(report, "host_pid", arena_printf(&report->arena, "%d", caught->pid));
 }
@@ -98,8 +81,10 @@ void surroundings_add(const struct caught *caught, struct report *report)
 {
     struct utsname system;
     if (uname(&system) == 0)
-        report->host = copy(report, span_of(system.nodename));
-    add_directory(caught, report);
+        report->host = arena_copy_span(&report->arena, span_of(system.nodename));
+    const char *link = arena_printf(&report->arena, "/proc/self/fd/%d", caught->directory);
+    if (caught->directory >= 0)
+        report->process.directory = file_read_link(&report->arena, link);
     name_threads(caught, report);
     add_unit_and_container(caught, report);
 }

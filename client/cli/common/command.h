@@ -3,8 +3,9 @@
 
 #include <argp.h>
 
-enum exit_status {
-    EXIT_USAGE = 2,
+#include "lib/base/command_line.h"
+
+enum {
     EXIT_NO_DAEMON = 3,
 };
 

@@ -1,7 +1,6 @@
 #include "client/cli/common/daemon_link.h"
 
 #include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <sys/wait.h>
 
@@ -10,6 +9,7 @@
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/socket.h"
+#include "lib/base/spawn.h"
 #include "lib/raw/transport.h"
 #include "lib/report/message.h"
 #include "lib/store/journal.h"
@@ -30,26 +30,15 @@ static bool has_service_folders(const struct paths *paths)
 /* In a session of its own, the daemon outlives a Ctrl-C for long enough to store its reports. */
 static int spawn_daemon(struct daemon_link *link, const char *program, int lifeline, int listener)
 {
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, lifeline, PRIVATE_LIFELINE_FD);
-    posix_spawn_file_actions_adddup2(&actions, listener, PRIVATE_LISTENER_FD);
-    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-    posix_spawn_file_actions_addclosefrom_np(&actions, PRIVATE_LISTENER_FD + 1);
-    sigset_t none;
-    sigemptyset(&none);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
-    char *arguments[] = {(char *)program, "--" PRIVATE_OPTION,
-                         has_service_folders(&link->paths) ? "--" PRIVATE_SERVICE_OPTION : NULL,
-                         NULL};
-    int error =
-        -posix_spawn(&link->private_pid, program, &actions, &attributes, arguments, environ);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    return error;
+    const int fds[] = {
+        [PRIVATE_LIFELINE_FD] = lifeline, -1, STDERR_FILENO, [PRIVATE_LISTENER_FD] = listener};
+    const char *arguments[] = {
+        program, "--" PRIVATE_OPTION,
+        has_service_folders(&link->paths) ? "--" PRIVATE_SERVICE_OPTION : NULL, NULL};
+    pid_t pid = spawn_program(arguments, (const char **)environ, fds, COUNT_OF(fds),
+                              POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
+    link->private_pid = pid < 0 ? 0 : pid;
+    return pid < 0 ? pid : 0;
 }
 
 static int start_private_daemon(struct daemon_link *link)
@@ -90,10 +79,9 @@ static int use_listening_daemon(struct daemon_link *link)
     if (error < 0 && !nobody_listens(error))
         log_message("the daemon on %s does not serve (%s), so a private one is used",
                     link->paths.socket, strerror(-error));
-    const char *state =
-        json_string_value(json_object_get(json_object_get(status, "store"), "directory"));
+    const char *state = json_text_at(json_object_get(status, "store"), "directory");
     if (state)
-        link->paths.state = arena_copy_text(&link->paths.arena, state, strlen(state));
+        link->paths.state = arena_copy_string(&link->paths.arena, state);
     return error;
 }
 
@@ -190,7 +178,7 @@ static const char *note_failure(struct daemon_link *link, int result, struct buf
 {
     const char *why = result < 0 ? strerror(-result) : buffer_text(words);
     if (!link->last_failure || strcmp(link->last_failure, why) != 0)
-        link->last_failure = arena_copy_text(&link->paths.arena, why, strlen(why));
+        link->last_failure = arena_copy_string(&link->paths.arena, why);
     return link->last_failure;
 }
 
@@ -211,17 +199,15 @@ static void ask_for_prompt_reply(struct buffer *message)
 
 int daemon_link_submit(struct daemon_link *link, struct report *report)
 {
-    if (memcmp(report->id, (uint8_t[WIRE_ID_SIZE]){0}, WIRE_ID_SIZE) == 0)
+    if (!report_has_id(report))
         transport_make_id(report->id);
     if (!*report->test)
         report->test = getenv(ENV_TEST) ?: "";
     AUTO_BUFFER struct buffer message = {0}, words = {0};
     int fds[WIRE_DESCRIPTORS_MAX];
     int fd_count = report_to_message(report, &message, fds);
-    if (fd_count < 0) {
-        log_message("%s", report->error);
-        return fd_count;
-    }
+    if (fd_count < 0)
+        return log_failure(fd_count, "%s", report->error);
     if (link->submits_many)
         ask_for_prompt_reply(&message);
     struct bytes bytes = buffer_bytes(&message);
@@ -234,10 +220,8 @@ int daemon_link_submit(struct daemon_link *link, struct report *report)
     if (result == WIRE_OK)
         return 0;
     const char *why = note_failure(link, result, &words);
-    if (result == WIRE_MALFORMED || result == WIRE_TOO_LARGE) {
-        log_message("the daemon refused the report: %s", why);
-        return -EINVAL;
-    }
+    if (result == WIRE_MALFORMED || result == WIRE_TOO_LARGE)
+        return log_failure(-EINVAL, "the daemon refused the report: %s", why);
     int error = transport_spool(&(struct outgoing){.pieces = &bytes, .piece_count = 1});
     if (error < 0)
         return log_error(error, "the daemon did not take the report (%s), and it cannot be spooled",

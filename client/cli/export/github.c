@@ -97,7 +97,7 @@ static int print_bug(const struct export_job *job, const struct group *group, si
 
     add_line(&message, "", group_field(group, CATALOG_TITLE), LINE_MAX_SIZE);
     buffer_printf(&facts, "%s, %" PRIu64 " report%s", group->signature, group->seen,
-                  group->seen == 1 ? "" : "s");
+                  plural(group->seen));
     add_line(&message, "New bug ", buffer_text(&facts), LINE_MAX_SIZE);
     if (number == ERRORS_SHOWN && last_number > number)
         buffer_printf(&message,

@@ -61,7 +61,7 @@ static bool has_room(const struct document *document, size_t size, bool for_deta
 /* Returns the rule's number. */
 static json_t *add_rule(struct document *document, json_t *rule)
 {
-    const char *id = json_string_value(json_object_get(rule, "id"));
+    const char *id = json_text_at(rule, "id");
     if (!json_object_get(document->rule_numbers, id)) {
         json_t *number = json_integer((json_int_t)json_array_size(document->rules));
         sarif_set(&document->sarif, document->rule_numbers, id, number);

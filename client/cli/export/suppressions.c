@@ -253,12 +253,12 @@ int export_suppressions(const struct export_job *job)
     for (size_t i = 0; i < grouping->count && takes_any; i++) {
         const struct rule *rule =
             is_chosen(job, grouping->groups[i]) ? find_rule(grouping->groups[i]) : NULL;
-        if (rule && only != RUNTIME_NONE && rule->runtime != only) {
-            log_message("each sanitizer needs a file of its own: choose with --sanitizer %s or "
-                        "--sanitizer %s",
-                        suppression_runtimes[only], suppression_runtimes[rule->runtime]);
-            return -ENOTUNIQ;
-        }
+        if (rule && only != RUNTIME_NONE && rule->runtime != only)
+            return log_failure(
+                -ENOTUNIQ,
+                "each sanitizer needs a file of its own: choose with --sanitizer %s or "
+                "--sanitizer %s",
+                suppression_runtimes[only], suppression_runtimes[rule->runtime]);
         only = rule ? rule->runtime : only;
     }
     struct file file = {0};

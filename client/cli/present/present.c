@@ -90,7 +90,7 @@ static bool deserves_excerpt(const struct presenter *presenter)
 {
     return presenter->how.with_source && presenter->excerpts < EXCERPTS_MAX &&
            presenter->walk.place.source &&
-           !(presenter->excerpts && span_starts(span_of(presenter->walk.stack->title), "Thread "));
+           !(presenter->excerpts && text_starts(presenter->walk.stack->title, "Thread "));
 }
 
 static void add_frame(struct presenter *presenter, struct buffer *out, struct span line)

@@ -123,11 +123,10 @@ static int unpack(int source, struct core_file *core)
     AUTO_CLOSE int fd = create_nameless_file(folder);
     signal(SIGXFSZ, SIG_IGN);
     int read_error = 0, error = fd < 0 ? fd : copy(input, fd, &read_error);
-    if (error < 0) {
-        log_message("cannot copy %s to %s: %s; set TMPDIR to a folder with room for the whole core",
-                    name, folder, strerror(-error));
-        return error;
-    }
+    if (error < 0)
+        return log_failure(
+            error, "cannot copy %s to %s: %s; set TMPDIR to a folder with room for the whole core",
+            name, folder, strerror(-error));
     if (read_error < 0 && lseek(fd, 0, SEEK_END) <= 0)
         return read_error;
     if (read_error == 0 && has_wrong_checksum(&packed, fd)) {
@@ -148,10 +147,8 @@ int core_file_open(const char *path, struct core_file *core)
     struct stat status;
     if (fstat(fd, &status) < 0)
         return log_error(negative_errno(), "cannot read %s", name);
-    if (isatty(fd)) {
-        log_message("%s is a terminal: name a core file, or pipe one in", name);
-        return -EINVAL;
-    }
+    if (isatty(fd))
+        return log_failure(-EINVAL, "%s is a terminal: name a core file, or pipe one in", name);
     *core = (struct core_file){name, -1, .owner = status.st_uid};
     char start[SELFMAG];
     if (lseek(fd, 0, SEEK_CUR) == 0 && pread(fd, start, SELFMAG, 0) == SELFMAG &&

@@ -74,20 +74,15 @@ static void adopt_threads(struct report *report, const struct report *others)
     report->truncated |= others->truncated;
 }
 
-static bool read_memory(void *id, uint64_t address, void *out, size_t size)
-{
-    struct iovec here = {out, size}, there = {(void *)(uintptr_t)address, size};
-    return process_vm_readv(*(int *)id, &here, 1, &there, 1, 0) == (ssize_t)size;
-}
-
 /* The signalled thread itself may have been waiting for one. */
 static void find_own_mutex(struct report *report, struct crashed *crashed)
 {
     const struct architecture *architecture = architecture_of(native_machine());
     uint32_t holder = 0;
-    uint64_t mutex = architecture ? thread_state_find_mutex(architecture, &crashed->state,
-                                                            read_memory, &crashed->thread, &holder)
-                                  : 0;
+    uint64_t mutex = architecture
+                         ? thread_state_find_mutex(architecture, &crashed->state,
+                                                   snapshot_read_memory, &crashed->thread, &holder)
+                         : 0;
     if (!mutex || !report->thread_count)
         return;
     report->threads->mutex = mutex;

@@ -39,8 +39,7 @@ static bool find_earlier(struct daemon_link *link, struct delivery *delivery)
     AUTO_DIRECTORY DIR *folder = NULL;
     file_list_directory(delivery->store.reports, ".", &folder);
     for (struct dirent *entry; folder && (entry = readdir(folder));) {
-        if (span_starts(span_of(entry->d_name), start) &&
-            strlen(entry->d_name) == REPORT_ID_TEXT_SIZE - 1) {
+        if (text_starts(entry->d_name, start) && strlen(entry->d_name) == REPORT_ID_TEXT_SIZE - 1) {
             memcpy(delivery->id, entry->d_name, REPORT_ID_TEXT_SIZE);
             return true;
         }

@@ -45,9 +45,8 @@ static void give_title(struct report *report, const char *kind, const char *when
         deadlocked += report->threads[i].is_deadlocked;
     size_t count = deadlocked ?: report->thread_count;
     report->kind = deadlocked && strcmp(kind, "hang") != 0 ? "deadlock" : kind;
-    report->title =
-        arena_printf(&report->arena, "%s%zu thread%s %s", deadlocked ? "deadlock of " : "", count,
-                     count == 1 ? "" : "s", when);
+    report->title = arena_printf(&report->arena, "%s%zu thread%s %s",
+                                 deadlocked ? "deadlock of " : "", count, plural(count), when);
 }
 
 int walk_snapshot(const struct snapshot *snapshot, uint64_t hung_seconds, struct report *report)

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
@@ -11,6 +10,7 @@
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/span.h"
+#include "lib/base/spawn.h"
 #include "lib/cache/debug_files.h"
 #include "lib/local/local_cache.h"
 #include "lib/report/message.h"
@@ -23,55 +23,6 @@ enum {
     PLACES_MAX = WALKER_FIRST_FILE_FD + WALKER_FILES_MAX,
 };
 
-struct arguments {
-    const char **items;
-    size_t count;
-    struct arena arena;
-};
-
-#define ADD(arguments, ...)                                                                        \
-    arena_append_text(&(arguments)->arena, &(arguments)->items, &(arguments)->count,               \
-                      arena_printf(&(arguments)->arena, __VA_ARGS__))
-
-static void list_arguments(const struct walker_job *job, const struct cache *cache,
-                           struct arguments *arguments)
-{
-    ADD(arguments, "%s", job->mode);
-    if (job->trusts_files)
-        ADD(arguments, "--trust-files");
-    if (job->folder)
-        ADD(arguments, "--folder=%s", job->folder);
-    for (size_t i = 0; cache_debug_root(cache, i); i++)
-        ADD(arguments, "--debug-root=%s", cache_debug_root(cache, i));
-    arena_append_text(&arguments->arena, &arguments->items, &arguments->count, NULL);
-}
-
-/* Gives the child each of `fds` under the number of its place, and /dev/null for -1. They go by way
- * of higher numbers, so that putting one in its place closes no other. */
-static pid_t spawn(const char *const *arguments, const char *variable, int *fds, int count)
-{
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    file_raise_descriptor_limit(4 * (uint64_t)PLACES_MAX);
-    int error = 0;
-    for (int i = 0; i < count; i++) {
-        if (fds[i] >= 0 && (fds[i] = fcntl(fds[i], F_DUPFD_CLOEXEC, count)) < 0)
-            error = negative_errno();
-        else if (fds[i] >= 0)
-            posix_spawn_file_actions_adddup2(&actions, fds[i], i);
-        else if (i != STDERR_FILENO)
-            posix_spawn_file_actions_addopen(&actions, i, "/dev/null", O_RDWR, 0);
-    }
-    pid_t pid = -1;
-    if (error == 0)
-        error = -posix_spawn(&pid, *arguments, &actions, NULL, (char **)arguments,
-                             (char *[]){(char *)variable, NULL});
-    posix_spawn_file_actions_destroy(&actions);
-    for (int i = 0; i < count; i++)
-        cleanup_close(&fds[i]);
-    return error < 0 ? error : pid;
-}
-
 static pid_t start_walker(const struct walker_job *job, const struct cache *cache, int output)
 {
     AUTO_BUFFER struct buffer program = {0};
@@ -82,7 +33,7 @@ static pid_t start_walker(const struct walker_job *job, const struct cache *cach
         return -EMFILE;
     int fds[PLACES_MAX] = {job->memory,
                            -1,
-                           -1,
+                           STDERR_FILENO,
                            [WALKER_OUTPUT_FD] = output,
                            [WALKER_THREADS_FD] = job->threads,
                            [WALKER_ROOT_FD] = job->root};
@@ -92,14 +43,24 @@ static pid_t start_walker(const struct walker_job *job, const struct cache *cach
         fds[WALKER_FIRST_FILE_FD + i] = job->files[i].fd;
         buffer_printf(&variable, "%" PRIx64 " ", job->files[i].address);
     }
-    struct arguments arguments = {0};
-    ADD(&arguments, "%s", buffer_text(&program));
-    list_arguments(job, cache, &arguments);
-    pid_t pid = arguments.arena.failed ? -ENOMEM
-                                       : spawn(arguments.items, buffer_text(&variable), fds,
-                                               WALKER_FIRST_FILE_FD + (int)job->file_count);
-    arena_deinit(&arguments.arena);
-    return pid;
+    AUTO_ARENA struct arena arena = {0};
+    const char **words = NULL;
+    size_t count = 0;
+    arena_append_text(&arena, &words, &count, buffer_text(&program));
+    arena_append_text(&arena, &words, &count, job->mode);
+    if (job->trusts_files)
+        arena_append_text(&arena, &words, &count, "--trust-files");
+    if (job->folder)
+        arena_append_text(&arena, &words, &count, arena_printf(&arena, "--folder=%s", job->folder));
+    for (size_t i = 0; cache_debug_root(cache, i); i++)
+        arena_append_text(&arena, &words, &count,
+                          arena_printf(&arena, "--debug-root=%s", cache_debug_root(cache, i)));
+    arena_append_text(&arena, &words, &count, NULL);
+    if (arena.failed)
+        return -ENOMEM;
+    file_raise_descriptor_limit(4 * (uint64_t)PLACES_MAX);
+    return spawn_program(words, (const char *[]){buffer_text(&variable), NULL}, fds,
+                         WALKER_FIRST_FILE_FD + (int)job->file_count, 0);
 }
 
 /* The walker writes only when it is done. */

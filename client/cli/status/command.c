@@ -35,7 +35,7 @@ static double mebibytes(const json_t *object)
 
 static const char *text(const json_t *object, const char *key)
 {
-    return json_string_value(json_object_get(object, key)) ?: "?";
+    return json_text_at(object, key) ?: "?";
 }
 
 static void add_header(struct buffer *out, const json_t *status, const char *socket)

@@ -60,8 +60,7 @@ static void add_label(struct buffer *labels, const char *name, const char *value
 
 static const char *text_at(const json_t *object, const char *key)
 {
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
+    return json_text_at(object, key) ?: "";
 }
 
 static double number_at(const json_t *object, const char *key)

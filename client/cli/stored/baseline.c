@@ -102,8 +102,8 @@ static int read_lines(struct baseline *baseline, struct span text)
             continue;
         if (!read_line(line, signature))
             return refuse_line(baseline, number, line);
-        has_other_version |= !span_starts(span_of(signature), SIGNATURE_VERSION) &&
-                             !span_starts(span_of(signature), SIGNATURE_V1);
+        has_other_version |=
+            !text_starts(signature, SIGNATURE_VERSION) && !text_starts(signature, SIGNATURE_V1);
         if (!(kept->bug = add_bug(baseline, signature)))
             return log_error(-ENOMEM, "cannot read the baseline %s", baseline->path);
     }

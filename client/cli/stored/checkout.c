@@ -55,7 +55,7 @@ static const struct file *find_file(struct checkout *checkout, const char *folde
     struct stat status;
     char real[PATH_MAX];
     if (stat(key, &status) == 0 && S_ISREG(status.st_mode) && realpath(key, real)) {
-        file->real = arena_copy_text(&checkout->arena, real, strlen(real));
+        file->real = arena_copy_string(&checkout->arena, real);
         file->size = status.st_size;
     }
     return file;

@@ -63,7 +63,7 @@ static void count_recorded(struct recount *recount, const struct run_bug *bug)
         count_entry(recount, &bug->latest);
     bool is_split = successors_find(recount->successors, recorded) &&
                     grouping_find_seen(&recount->bugs, recorded);
-    struct group *group = table_get(&recount->bugs.by_signature, present, strlen(present));
+    struct group *group = table_get_text(&recount->bugs.by_signature, present);
     if (group && !is_split && group->seen < bug->count)
         group->seen = bug->count;
 }
@@ -92,7 +92,7 @@ static int update_bugs(struct run_record *record, const struct successors *succe
         *bug = (struct run_bug){recount.bugs.groups[i]->latest, recount.bugs.groups[i]->seen};
         bug->latest.state = CATALOG_PRUNED;
         for (size_t j = 0; j < CATALOG_FIELD_COUNT; j++)
-            bug->latest.fields[j] = arena_printf(arena, "%s", bug->latest.fields[j]);
+            bug->latest.fields[j] = arena_copy_string(arena, bug->latest.fields[j]);
     }
     if (error == 0 && (arena->failed || recount.bugs.arena.failed))
         error = -ENOMEM;

@@ -56,9 +56,9 @@ static void note_input(struct grouping *grouping, struct group *group, const cha
 {
     if (*input && (!*group->input || size < group->input_size ||
                    (size == group->input_size && strcmp(input, group->input) < 0))) {
-        group->input = arena_copy_text(&grouping->arena, input, strlen(input));
+        group->input = arena_copy_string(&grouping->arena, input);
         group->input_size = size;
-        group->input_program = arena_copy_text(&grouping->arena, program, strlen(program));
+        group->input_program = arena_copy_string(&grouping->arena, program);
     }
 }
 
@@ -306,7 +306,7 @@ int grouping_merge_by_frame(struct grouping *grouping)
     for (size_t i = 0; i < grouping->count; i++) {
         struct group *group = grouping->groups[i];
         const char *key = frame_key(grouping, group);
-        struct group *into = table_get(&by_frame, key, strlen(key));
+        struct group *into = table_get_text(&by_frame, key);
         if (into) {
             merge(grouping, into, group);
         } else {

@@ -40,7 +40,7 @@ void name_set_add(struct name_set *set, const char *name, size_t limit, struct a
     if (low == limit)
         return;
     memmove(set->names + low + 1, set->names + low, (set->count - low - 1) * sizeof *set->names);
-    set->names[low] = arena_copy_text(arena, name, strlen(name));
+    set->names[low] = arena_copy_string(arena, name);
 }
 
 json_t *name_set_json(const struct name_set *set)

@@ -60,10 +60,8 @@ static void name_lacking(struct resolver *resolver, const struct report *report)
     const char *key = file->build_id.size
                           ? hex_encode(file->build_id.bytes, file->build_id.size, digits)
                           : file->path;
-    if (table_get(&resolver->lacking, key, strlen(key)))
+    if (!table_add_text(&resolver->lacking, &resolver->arena, key))
         return;
-    key = arena_printf(&resolver->arena, "%s", key);
-    table_put(&resolver->lacking, key, strlen(key), resolver);
     struct indexer_problem download;
     if (!file->build_id.size)
         log_message("no debug info for %s, which has no build-id to find it by", file->path);

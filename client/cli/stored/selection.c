@@ -141,10 +141,9 @@ static int complete(struct catalog *catalog, const struct run_list *runs, enum c
     int error = completion.is_exact ? 0 : search_reports(catalog, &completion);
     if (error < 0)
         return error;
-    if (completion.is_ambiguous && !completion.is_exact) {
-        log_message("several %ss start with %s: give more digits", catalog_field_names[field], key);
-        return -ENOTUNIQ;
-    }
+    if (completion.is_ambiguous && !completion.is_exact)
+        return log_failure(-ENOTUNIQ, "several %ss start with %s: give more digits",
+                           catalog_field_names[field], key);
     if (*completion.found)
         memcpy(key, completion.found, sizeof completion.found);
     return 0;

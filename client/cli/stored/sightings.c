@@ -28,7 +28,7 @@ void sightings_add(struct sightings *list, const char *name, uint64_t time, stru
         return;
     if (place == list->count && !arena_append(arena, &list->items, &list->count, sizeof seen))
         return;
-    seen.name = is_listed ? list->items[place].name : arena_copy_text(arena, name, strlen(name));
+    seen.name = is_listed ? list->items[place].name : arena_copy_string(arena, name);
     for (; place && comes_before(seen, list->items[place - 1]); place--)
         list->items[place] = list->items[place - 1];
     list->items[place] = seen;

@@ -42,7 +42,7 @@ void successors_deinit(struct successors *successors)
 
 const struct succession *successors_find(const struct successors *successors, const char *former)
 {
-    return table_get(&successors->by_former, former, strlen(former));
+    return table_get_text(&successors->by_former, former);
 }
 
 const char *successors_follow(const struct successors *successors, const char *signature)

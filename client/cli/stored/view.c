@@ -44,10 +44,8 @@ int view_wait(const struct view *view, enum wire_selector_kind kind, const char 
 {
     AUTO_BUFFER struct buffer words = {0};
     int result = request_wait(view->paths.socket, kind, value, &words);
-    if (result > 0) {
-        log_message("a report is not stored yet: %s", buffer_text(&words));
-        return -EAGAIN;
-    }
+    if (result > 0)
+        return log_failure(-EAGAIN, "a report is not stored yet: %s", buffer_text(&words));
     if (result == 0)
         return 0;
     int error = daemon_link_count_waiting(&view->paths) ? take_in(kind, value) : 0;

@@ -42,13 +42,12 @@ static int take_entry(void *context, const struct catalog_entry *entry)
 {
     struct triage *triage = context;
     const char *input = entry->fields[CATALOG_INPUT];
-    const char *pair =
-        arena_printf(&triage->grouping.arena, "%s\n%s", input, entry->fields[CATALOG_SIGNATURE]);
-    if (!*pair || table_get(&triage->reported, pair, strlen(pair)))
-        return *pair ? 0 : -ENOMEM;
-    grouping_add(&triage->grouping, entry);
-    return table_put(&triage->reported, pair, strlen(pair), triage)
-               ?: table_put(&triage->reported, pair, strlen(input), triage);
+    struct arena *arena = &triage->grouping.arena;
+    const char *pair = arena_printf(arena, "%s\n%s", input, entry->fields[CATALOG_SIGNATURE]);
+    if (table_add_text(&triage->reported, arena, pair))
+        grouping_add(&triage->grouping, entry);
+    table_add_text(&triage->reported, arena, input);
+    return arena->failed ? -ENOMEM : 0;
 }
 
 enum outcome {
@@ -70,10 +69,10 @@ static enum outcome outcome_of(const struct triage *triage, size_t input)
 {
     const char *path = triage->pool.inputs.paths[input];
     const struct pool_result *result = &triage->pool.results[input];
-    return result->has_hung                                   ? OUTCOME_HUNG
-           : table_get(&triage->reported, path, strlen(path)) ? OUTCOME_REPORTED
-           : result->wait_status                              ? OUTCOME_FAILED
-                                                              : OUTCOME_PASSED;
+    return result->has_hung                          ? OUTCOME_HUNG
+           : table_get_text(&triage->reported, path) ? OUTCOME_REPORTED
+           : result->wait_status                     ? OUTCOME_FAILED
+                                                     : OUTCOME_PASSED;
 }
 
 static void add_cause(struct buffer *out, const struct pool_result *result)
@@ -121,8 +120,7 @@ static int print_bug(struct group *group, bool json)
     group_add_headline(&line, group);
     if (*group->input) {
         escape_format(&line, "  on %s", group->input);
-        buffer_printf(&line, " (%" PRIu64 " byte%s)", group->input_size,
-                      group->input_size == 1 ? "" : "s");
+        buffer_printf(&line, " (%" PRIu64 " byte%s)", group->input_size, plural(group->input_size));
     }
     puts(buffer_text(&line));
     return line.failed ? -ENOMEM : 0;
@@ -144,9 +142,8 @@ static int sum_up(struct triage *triage, const char *run)
     log_message(
         "%zu bug%s in run %s; of %zu inputs, %zu hung, %zu failed without a report, and %zu "
         "did not fail",
-        triage->grouping.count, triage->grouping.count == 1 ? "" : "s", run,
-        triage->pool.inputs.count, counts[OUTCOME_HUNG], counts[OUTCOME_FAILED],
-        counts[OUTCOME_PASSED]);
+        triage->grouping.count, plural(triage->grouping.count), run, triage->pool.inputs.count,
+        counts[OUTCOME_HUNG], counts[OUTCOME_FAILED], counts[OUTCOME_PASSED]);
     for (size_t i = 0; i < triage->grouping.count && error == 0; i++)
         error = print_bug(triage->grouping.groups[i], triage->json);
     for (enum outcome outcome = 0; outcome < OUTCOME_REPORTED && error == 0; outcome++)

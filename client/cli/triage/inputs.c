@@ -17,13 +17,9 @@ static bool is_of_afl(struct inputs *inputs, const char *folder)
 
 static int add_file(struct inputs *inputs, const char *path)
 {
-    if (inputs->count == INPUTS_MAX) {
-        log_message("there are more than %d inputs", INPUTS_MAX);
-        return -E2BIG;
-    }
-    const char **slot = arena_append(&inputs->arena, &inputs->paths, &inputs->count, sizeof *slot);
-    if (slot)
-        *slot = path;
+    if (inputs->count == INPUTS_MAX)
+        return log_failure(-E2BIG, "there are more than %d inputs", INPUTS_MAX);
+    arena_append_text(&inputs->arena, &inputs->paths, &inputs->count, path);
     return 0;
 }
 

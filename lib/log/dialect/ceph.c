@@ -42,22 +42,10 @@ static bool include_number(struct log_line *line)
     return line->follows_header || span_is(indentation, " ") || span_ends(indentation, "  ");
 }
 
-/* Finds the parenthesis that the last one closes. A name such as operator() holds pairs. */
-static const char *find_opening(struct span text)
-{
-    size_t depth = 0;
-    for (const char *at = text.end; at != text.at;) {
-        depth += *--at == ')';
-        if (*at == '(' && !--depth)
-            return at;
-    }
-    return NULL;
-}
-
 static bool read_named(struct log_line *line, struct span text)
 {
     struct place *place = &line->place;
-    const char *open = span_ends(text, ")") ? find_opening(text) : NULL;
+    const char *open = dialect_last_parentheses(text);
     const char *plus = span_find_last(text, "+0");
     if (!open || !plus || plus <= open + 1 ||
         dialect_last_word(span_between(text.at, open)) != open)

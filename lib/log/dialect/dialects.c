@@ -48,6 +48,18 @@ const char *dialect_last_word(struct span text)
     return text.at;
 }
 
+const char *dialect_open_parenthesis(struct span text)
+{
+    size_t depth = 0;
+    for (const char *at = text.end; at != text.at;) {
+        if (*--at == ')')
+            depth++;
+        else if (*at == '(' && !depth--)
+            return at;
+    }
+    return NULL;
+}
+
 static bool is_rooted(struct span word)
 {
     return span_starts(word, "/") || span_starts(word, "./") || span_starts(word, "../");

@@ -48,6 +48,16 @@ struct span dialect_before_names(struct span text);
 /* Where the word starts that ends `text`. */
 const char *dialect_last_word(struct span text);
 
+/* The parenthesis that is open at the end of `text`, which may hold pairs of them; or NULL. */
+const char *dialect_open_parenthesis(struct span text);
+
+/* The one that is closed by the last character, if that is a parenthesis; or NULL. */
+static inline const char *dialect_last_parentheses(struct span text)
+{
+    return span_ends(text, ")") ? dialect_open_parenthesis(span_between(text.at, text.end - 1))
+                                : NULL;
+}
+
 /* Whether `text` ends with a word of a sentence, and so not with the prefix of a line. */
 bool dialect_ends_with_prose(struct span text);
 

@@ -54,23 +54,11 @@ bool sanitizer_take_module(struct span *text, struct place *place)
     return false;
 }
 
-/* The parenthesis that is open at the end of `text`. A path may hold pairs of them. */
-static const char *find_open_parenthesis(struct span text)
-{
-    size_t depth = 0;
-    for (const char *at = text.end; at != text.at;) {
-        if (*--at == ')')
-            depth++;
-        else if (*at == '(' && !depth--)
-            return at;
-    }
-    return span_find_last(text, "(/");
-}
-
 bool sanitizer_find_module(struct span text, struct place *place, struct span *found)
 {
     const char *plus = span_find_last(text, "+0x");
-    const char *open = plus ? find_open_parenthesis(span_between(text.at, plus)) : NULL;
+    struct span before = {text.at, plus ?: text.at};
+    const char *open = dialect_open_parenthesis(before) ?: span_find_last(before, "(/");
     if (!open || !take_module_at(open, plus, &text, place))
         return false;
     *found = span_between(open, text.at);

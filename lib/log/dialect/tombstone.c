@@ -47,15 +47,8 @@ static const char *find_notes(struct span text)
     const char *offset = span_find(text, " (offset 0x");
     if (offset)
         return offset;
-    if (!span_ends(text, ")"))
-        return end;
-    size_t depth = 0;
-    for (const char *at = end; at != text.at;) {
-        depth += *--at == ')';
-        if (*at == '(' && !--depth)
-            return span_ends(span_between(text.at, at), " ") ? at - 1 : end;
-    }
-    return end;
+    const char *open = dialect_last_parentheses(text);
+    return open && span_ends(span_between(text.at, open), " ") ? open - 1 : end;
 }
 
 /* The NAME of " (NAME+12)", among the notes. */
