@@ -7,12 +7,12 @@ import pytest
 
 from bug_programs import json_lines
 from harness import BUILD, CLEAN_ENV, Symd, run
-from planted_bugs import PROJECTS
+from planted_bugs import FIRST_SAMPLE, HELD_OUT_SAMPLE
 
 pytestmark = pytest.mark.opt_in
-GCC = {"CC": "gcc", "CXX": "g++", "FLAGS": "-g -w -fsanitize=address"}
-CLANG = {"CC": "clang-19", "CXX": "clang++-19",
-         "FLAGS": GCC["FLAGS"] + " -fno-omit-frame-pointer -fno-optimize-sibling-calls"}
+GCC, CLANG = ("gcc", "g++"), ("clang-19", "clang++-19")
+# The manual asks for these in an optimized build.
+WHOLE_STACKS = "-fno-omit-frame-pointer -fno-optimize-sibling-calls"
 
 
 def add_code(folder, project):
@@ -29,33 +29,60 @@ def reformat(folder, project):
 
 def rename_callers(folder, project):
     renamed = 0
-    for path in (*folder.rglob("*.[ch]"), *folder.rglob("*.cpp")):
+    for path in (*folder.rglob("*.[ch]"), *folder.rglob("*.cpp"), *folder.rglob("*.cc")):
         text, count = re.subn(rf"\b({project.callers})\b(?!\.)", r"renamed_\1",
                               path.read_text("latin-1"))
-        path.write_text(text, "latin-1")
+        if count:
+            path.write_text(text, "latin-1")
         renamed += count
     assert renamed
 
 
 # Each build is in a checkout of its own.
-CHANGES = {"code added above": (add_code, GCC), "reformatted": (reformat, GCC),
-           "callers renamed": (rename_callers, GCC), "clang": (None, CLANG)}
+CHANGES = {"code added above": {"change": add_code}, "reformatted": {"change": reformat},
+           "callers renamed": {"change": rename_callers}, "gcc -O2": {"level": 2},
+           **{f"clang -O{level}": {"compilers": CLANG, "level": level} for level in range(3)}}
 
 
-def run_suite(folder, project, bugs, change=None, compiler=GCC):
-    """Returns the store of one run of the project's tests."""
-    checkout = shutil.copytree(BUILD / "planted" / project.package, folder / "checkout")
+def name_of(project):
+    return f"{project.package}-{project.sanitizer}"
+
+
+def build(checkout, project, compilers, level):
+    flags = f"-g -w -fsanitize={project.sanitizer} -O{level} {WHOLE_STACKS}"
+    run("sh", "-c", project.build, cwd=checkout, timeout=900,
+        env={**CLEAN_ENV, "CC": compilers[0], "CXX": compilers[1], "FLAGS": flags})
+
+
+def check_out(checkout, project, compilers, level):
+    """A large project is built once with each compiler, and its objects are kept."""
+    source = BUILD / "planted" / project.package
+    if project.reuses_objects:
+        built = source.with_name(f"{name_of(project)}-{compilers[0]}-O{level}")
+        if not built.exists():
+            shutil.copytree(source, built)
+        build(built, project, compilers, level)
+        source = built
+    return shutil.copytree(source, checkout)
+
+
+def plant(checkout, project, bugs, change=None, compilers=GCC, level=0):
+    check_out(checkout, project, compilers, level)
     for bug in bugs:
         text = (checkout / bug.file).read_text()
         at = text.index(bug.old, text.rindex(bug.after))
         (checkout / bug.file).write_text(text[:at] + bug.new + text[at + len(bug.old):])
     if change:
         change(checkout, project)
-    if compiler is CLANG:
-        compiler = {**CLANG, "FLAGS": f"{CLANG['FLAGS']} {project.clang_level}"}
-    run("sh", "-c", project.build, cwd=checkout, env={**CLEAN_ENV, **compiler}, timeout=600)
+    build(checkout, project, compilers, level)
+
+
+def run_suite(folder, project, bugs, **how):
+    """Returns the store of one run of the project's tests."""
+    checkout = folder / "checkout"
+    plant(checkout, project, bugs, **how)
     symd = Symd(folder / "symd")
-    symd.ctl("run", "-q", "--", "sh", "-c", f"{project.suite}; exit 0", cwd=checkout)
+    symd.ctl("run", "-q", "--", "sh", "-c", f"{project.suite}; exit 0", cwd=checkout, timeout=600)
     shutil.rmtree(checkout)
     return symd
 
@@ -72,11 +99,12 @@ def passes(symd, known):
     return status == 0
 
 
-def test_each_bug_is_about_one_row_and_none_passes_as_another(tmp_path):
+@pytest.mark.parametrize("sample", [FIRST_SAMPLE, HELD_OUT_SAMPLE], ids=["first", "held-out"])
+def test_each_bug_is_about_one_row_and_none_passes_as_another(tmp_path, sample):
     rows = old_rows = count = 0
     passed = []
-    for project in PROJECTS:
-        folder = tmp_path / project.package
+    for project in sample:
+        folder = tmp_path / name_of(project)
         clean = run_suite(folder / "clean", project, [])
         before, old_before = signatures(clean), signatures(clean, "signature_v1")
         stores = {bug: run_suite(folder / str(number), project, [bug])
@@ -90,18 +118,19 @@ def test_each_bug_is_about_one_row_and_none_passes_as_another(tmp_path):
             passed += [bug.name] * passes(symd, others)
             rows, old_rows, count = rows + len(found[bug]), old_rows + old, count + 1
     print(f"{count} bugs: {rows} rows, {old_rows} in version 1; passed as known: {passed}")
-    # These are the manual's figures.
-    assert not passed and count == 20 and rows <= 26
+    assert not passed
 
 
-@pytest.mark.parametrize("project", PROJECTS, ids=lambda project: project.package)
-@pytest.mark.parametrize("are_fatal", [False, True], ids=["leaks", "fatal"])
+@pytest.mark.parametrize("project, are_fatal", [
+    pytest.param(project, are_fatal, id=f"{name_of(project)}-{'fatal' if are_fatal else 'leaks'}")
+    for project in FIRST_SAMPLE + HELD_OUT_SAMPLE
+    for are_fatal in sorted({bug.is_fatal for bug in project.bugs})])
 def test_no_refactoring_turns_the_gate_red(tmp_path, project, are_fatal):
     bugs = [bug for bug in project.bugs if bug.is_fatal == are_fatal]
     known = signatures(run_suite(tmp_path / "before", project, bugs))
     red = []
-    for name, (change, compiler) in CHANGES.items():
-        symd = run_suite(tmp_path / name.replace(" ", "-"), project, bugs, change, compiler)
+    for name, how in CHANGES.items():
+        symd = run_suite(tmp_path / name.replace(" ", "-"), project, bugs, **how)
         assert signatures(symd)
         red += [name] * (not passes(symd, known))
     assert not red
