@@ -20,12 +20,15 @@ enum {
 struct leak {
     struct facts facts;
     bool is_direct;
+    bool is_text;         /* it is an indirect leak of the characters of strings */
     const char *function; /* its owner's, with the file; "" if it has no owner */
     uint32_t line;
     struct statement statement;
     struct leak *next_holder; /* the next direct leak whose owner is in the same function */
     struct leak *bug;         /* the first leak of the same bug */
-    size_t number;            /* of its bug; set in that first leak */
+    /* Of its bug, and set in that first leak. */
+    size_t number;
+    bool has_more_than_text;
 };
 
 struct sorting {
@@ -34,6 +37,23 @@ struct sorting {
     struct table by_facts, holders, cycles;
     struct arena arena;
 };
+
+static bool is_indirect(const struct report_stack *stack)
+{
+    return strstr(stack->title, "Indirect leak of ");
+}
+
+bool leaks_are_indirect(const struct report *report)
+{
+    return report_is_of_leaks(report) && is_indirect(report->stacks);
+}
+
+static bool allocates_text(const struct report *report, const struct report_stack *stack)
+{
+    return site_is_reached_through(report, stack, "::basic_string::") ||
+           site_is_reached_through(report, stack, "strdup") ||
+           site_is_reached_through(report, stack, "strndup");
+}
 
 static const char *function_of(struct sorting *sorting, const struct site *site)
 {
@@ -61,7 +81,8 @@ static void read_leak(struct sorting *sorting, const struct report_stack *stack,
 {
     struct site owner;
     site_add_stack(sorting->report, stack, SITE_LEAK, &leak->facts, &owner);
-    leak->is_direct = !strstr(stack->title, "Indirect leak of ");
+    leak->is_direct = !is_indirect(stack);
+    leak->is_text = !leak->is_direct && allocates_text(sorting->report, stack);
     leak->function = owner.position.line ? function_of(sorting, &owner) : "";
     leak->line = owner.position.line;
     leak->statement = owner.statement;
@@ -122,21 +143,48 @@ static struct leak *find_bug_of_indirect(struct sorting *sorting, const struct r
     return *leak->function ? first_with(sorting, &sorting->cycles, leak->function, leak) : leak;
 }
 
-static void sort_leaks(struct sorting *sorting, struct report *report)
+/* Strings point to nothing, so they make no cycle, and another bug holds them. If the report has
+ * that one, they are no bug of their own. They keep the number of the first, since LeakSanitizer
+ * does not say which it is. */
+static const struct leak *number_bugs(struct report *report, struct leak *leaks, bool has_holder)
 {
-    struct leak *leaks = sorting->leaks;
-    for (size_t i = 0; i < report->stack_count; i++)
-        read_leak(sorting, &report->stacks[i], &leaks[i]);
-    for (size_t i = 0; i < report->stack_count; i++)
-        if (!leaks[i].is_direct)
-            leaks[i].bug = find_bug_of_indirect(sorting, &report->stacks[i], &leaks[i]);
-    leaks->bug->number = 0;
-    report->leak_count = 1;
-    for (size_t i = 0; i < report->stack_count; i++)
-        if (leaks[i].bug == &leaks[i] && leaks[i].bug != leaks->bug)
-            leaks[i].number = report->leak_count++;
+    const struct leak *first = leaks;
+    report->leak_count = 0;
+    for (struct leak *leak = leaks; leak < leaks + report->stack_count; leak++) {
+        if (leak->bug != leak || (has_holder && !leak->has_more_than_text))
+            continue;
+        if (!report->leak_count)
+            first = leak;
+        leak->number = report->leak_count++;
+    }
     for (size_t i = 0; i < report->stack_count; i++)
         report->stacks[i].leak = leaks[i].bug->number;
+    return first;
+}
+
+/* Returns the first leak of the report's first bug. */
+static const struct leak *sort_leaks(struct sorting *sorting, struct report *report)
+{
+    struct leak *leaks = sorting->leaks;
+    bool has_holder = false;
+    for (size_t i = 0; i < report->stack_count; i++)
+        read_leak(sorting, &report->stacks[i], &leaks[i]);
+    for (size_t i = 0; i < report->stack_count; i++) {
+        if (!leaks[i].is_direct)
+            leaks[i].bug = find_bug_of_indirect(sorting, &report->stacks[i], &leaks[i]);
+        leaks[i].bug->has_more_than_text |= !leaks[i].is_text;
+        has_holder |= !leaks[i].is_text;
+    }
+    return number_bugs(report, leaks, has_holder && !report->truncated);
+}
+
+/* A direct leak is signed without what it holds, and a cycle with its members. Its strings are left
+ * out, since their stacks depend on which parts of the C++ library the compiler has inlined. */
+static bool is_signed(const struct report *report, const struct leak *leak)
+{
+    if (leak->bug->is_direct)
+        return leak == leak->bug;
+    return report->uses_earlier_rules || !leak->is_text || !leak->bug->has_more_than_text;
 }
 
 void leaks_add_facts(struct report *report, struct facts *facts)
@@ -147,11 +195,13 @@ void leaks_add_facts(struct report *report, struct facts *facts)
     size_t count = 0;
     if (leaks && members) {
         sorting.leaks = leaks;
-        sort_leaks(&sorting, report);
-        /* A direct leak is signed without what it holds, and a cycle with all of its members. */
+        const struct leak *bug = sort_leaks(&sorting, report);
+        /* It may only be held by another leak, so knowing it must not excuse a direct one. */
+        if (!bug->is_direct && !report->uses_earlier_rules)
+            buffer_add_text(&facts->stem, "indirect\n");
         for (struct leak *leak = leaks; leak < leaks + report->stack_count; leak++) {
             sorting.arena.failed |= leak->facts.stem.failed || leak->facts.names.failed;
-            if (leak->bug == leaks->bug && (leak == leak->bug || !leak->bug->is_direct))
+            if (leak->bug == bug && is_signed(report, leak))
                 members[count++] = leak->facts;
             else
                 facts_deinit(&leak->facts);

@@ -11,6 +11,9 @@
 /* It has this one too, with the whole report's signature of version 1. */
 #define WHOLE_SIGNATURE_NOTE "whole_signature"
 
+/* Whether its first bug is an indirect leak. LeakSanitizer lists the direct ones first. */
+bool leaks_are_indirect(const struct report *report);
+
 /* Appends the facts of the report's first bug, and sets `leak_count` and each stack's `leak`. */
 void leaks_add_facts(struct report *report, struct facts *facts);
 

@@ -204,6 +204,7 @@ static void end_statement(struct reader *reader)
                                       .last_line = reader->last_line};
         if (reader->outline->count == reader->function.first)
             entry.name_line = reader->function.name_line;
+        entry.statement.is_head = entry.name_line;
         hash_statement(reader, &entry.statement);
         read_variables(reader, &entry);
         entry.jumps = is(reader, 0, " return goto break continue throw ");

@@ -22,6 +22,7 @@ struct statement {
     bool is_unique;                      /* the file has no other statement of this shape */
     uint32_t variable;                   /* the one that it assigns to or through, or 0 */
     uint32_t names[STATEMENT_NAMES_MAX]; /* the first variables that it names; 0 after the last */
+    bool is_head;                        /* of its function */
     bool is_return;
     bool is_macro;      /* it starts with a name in capitals */
     bool is_assignment; /* to `variable` itself, and not to a member or through a pointer */

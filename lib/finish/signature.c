@@ -49,17 +49,6 @@ static enum site_role role_of_fault(const struct report *report)
     return is_bad_call ? SITE_BAD_CALL : SITE_ACCESS;
 }
 
-/* Whether one of the stack's frames above the user's code has the word in its name. */
-static bool comes_through(const struct report *report, const struct report_stack *stack,
-                          const char *word)
-{
-    struct stack_walk walk = stack_walk_start(report, stack);
-    while (stack_walk_next(&walk) && walk.origin != ORIGIN_OWN)
-        if (strstr(walk.name, word))
-            return true;
-    return false;
-}
-
 /* A macro can hold several checks. Their text has the blanks of the source, which do not count.
  * Returns whether the report has one. */
 static bool add_failed_check(const struct report *report, struct buffer *out)
@@ -83,7 +72,8 @@ static void add_exception(const struct report *report, struct buffer *out)
     if (!type)
         return;
     buffer_printf(out, "exception %s\n", type);
-    if (words && report->top.stack && !comes_through(report, report->top.stack, "__cxa_throw")) {
+    if (words && report->top.stack &&
+        !site_is_reached_through(report, report->top.stack, "__cxa_throw")) {
         signature_add_masked(words, true, out);
         buffer_add_char(out, '\n');
     }
@@ -196,8 +186,8 @@ static bool add_peers(const struct report *report,
 static bool races_with_free(const struct report *report)
 {
     for (size_t i = 0; i < 2; i++)
-        if (comes_through(report, &report->stacks[i], "free") ||
-            comes_through(report, &report->stacks[i], "operator delete"))
+        if (site_is_reached_through(report, &report->stacks[i], "free") ||
+            site_is_reached_through(report, &report->stacks[i], "operator delete"))
             return true;
     return false;
 }
@@ -262,6 +252,33 @@ static int sign_v1(struct report *report)
     return facts.failed ? -ENOMEM : 0;
 }
 
+static int sign_v2(struct report *report, char signature[REPORT_SIGNATURE_SIZE])
+{
+    AUTO_FACTS struct facts facts = {0};
+    add_facts(report, &facts);
+    uint64_t stem = hash_bytes(facts.stem.data, facts.stem.size);
+    uint64_t names = facts.names.size ? hash_bytes(facts.names.data, facts.names.size) : 0;
+    snprintf(signature, REPORT_SIGNATURE_SIZE, SIGNATURE_VERSION "%016" PRIx64,
+             stem ^ (names >> (64 - NAME_BITS)));
+    report->is_known_by_stem = facts.names.size && !facts.needs_names;
+    return facts.stem.failed || facts.names.failed ? -ENOMEM : 0;
+}
+
+/* A quick test that spares most reports a second signing. */
+static bool earlier_rules_may_differ(const struct report *report)
+{
+    for (size_t i = 0; i < report->stack_count; i++) {
+        const struct report_stack *stack = &report->stacks[i];
+        for (const struct report_frame *frame = stack->frames;
+             frame < stack->frames + stack->frame_count; frame++)
+            for (size_t j = 0; j < frame->source_count; j++)
+                if (frame->source[j].line &&
+                    frame->source[j].line == frame->source[j].function_line)
+                    return true;
+    }
+    return leaks_are_indirect(report);
+}
+
 int report_sign(struct report *report)
 {
     int error = sign_v1(report);
@@ -269,12 +286,13 @@ int report_sign(struct report *report)
         return error;
     strcpy(report->signature, SIGNATURE_VERSION);
     report_find_top(report);
-    AUTO_FACTS struct facts facts = {0};
-    add_facts(report, &facts);
-    uint64_t stem = hash_bytes(facts.stem.data, facts.stem.size);
-    uint64_t names = facts.names.size ? hash_bytes(facts.names.data, facts.names.size) : 0;
-    snprintf(report->signature, sizeof report->signature, SIGNATURE_VERSION "%016" PRIx64,
-             stem ^ (names >> (64 - NAME_BITS)));
-    report->is_known_by_stem = facts.names.size && !facts.needs_names;
-    return facts.stem.failed || facts.names.failed ? -ENOMEM : 0;
+    char earlier[REPORT_SIGNATURE_SIZE] = "";
+    report->uses_earlier_rules = earlier_rules_may_differ(report);
+    if (report->uses_earlier_rules)
+        error = sign_v2(report, earlier);
+    report->uses_earlier_rules = false;
+    if (error == 0)
+        error = sign_v2(report, report->signature);
+    strcpy(report->earlier_signature, strcmp(earlier, report->signature) != 0 ? earlier : "");
+    return error;
 }

@@ -4,9 +4,8 @@
 #include "lib/report/origin.h"
 
 /* Users keep signatures in baselines. A change to the facts, in this folder, in origin.c or in
- * plain_name.c, may only split a signature that different bugs share. Any other takes a new
- * version.
- */
+ * plain_name.c, must leave the signatures that `uses_earlier_rules` gives as they are, or else it
+ * takes a new version. */
 #define SIGNATURE_VERSION "v2-"
 
 enum {

@@ -75,12 +75,34 @@ bool site_find_top(const struct report *report, const struct report_stack *stack
     return true;
 }
 
+bool site_is_reached_through(const struct report *report, const struct report_stack *stack,
+                             const char *word)
+{
+    struct stack_walk walk = stack_walk_start(report, stack);
+    while (stack_walk_next(&walk) && walk.origin != ORIGIN_OWN)
+        if (strstr(walk.name, word))
+            return true;
+    return false;
+}
+
+/* gcc can split a function in two, and then has the function's head call the rest. */
+static bool is_split_from(const struct site *caller, const struct site *site)
+{
+    const char *function = site->position.function, *outer = caller->position.function;
+    return caller->statement.is_head && function && outer && strcmp(function, outer) == 0 &&
+           !site->walk.report->uses_earlier_rules;
+}
+
 bool site_move_to_caller(struct site *site)
 {
     struct stack_walk walk = site->walk;
     while (stack_walk_next(&walk) && walk.origin != ORIGIN_UNKNOWN) {
-        if (walk.origin == site->walk.origin && !walk.is_logging && has_line(&walk)) {
-            stand_at(site, &walk);
+        if (walk.origin != site->walk.origin || walk.is_logging || !has_line(&walk))
+            continue;
+        struct site caller;
+        stand_at(&caller, &walk);
+        if (!is_split_from(&caller, site)) {
+            *site = caller;
             return true;
         }
     }

@@ -40,6 +40,10 @@ enum site_role {
 bool site_find_top(const struct report *report, const struct report_stack *stack,
                    struct site *site);
 
+/* Whether one of the stack's frames above the user's code has the word in its name. */
+bool site_is_reached_through(const struct report *report, const struct report_stack *stack,
+                             const char *word);
+
 /* Moves to the next caller in the same sort of code that has a line. False, and stays, if there
  * is none. */
 bool site_move_to_caller(struct site *site);

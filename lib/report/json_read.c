@@ -360,6 +360,8 @@ static void read_receipt(const struct node *top)
     snprintf(report->signature, sizeof report->signature, "%s", get_text(top, "signature"));
     snprintf(report->signature_v1, sizeof report->signature_v1, "%s",
              get_text(top, "signature_v1"));
+    snprintf(report->earlier_signature, sizeof report->earlier_signature, "%s",
+             get_text(top, "earlier_signature"));
     report->is_known_by_stem = get_flag(top, "known_by_stem");
     report->formerly = get_text(top, "formerly");
     report->run = get_text(top, "run");

@@ -268,6 +268,7 @@ void report_to_json(const struct report *report, enum report_form form, struct b
         put_text(out, "received", timestamp_format(report->received, received));
         put_text(out, "signature", report->signature);
         put_text_if_any(out, "signature_v1", report->signature_v1);
+        put_text_if_any(out, "earlier_signature", report->earlier_signature);
         put_flag(out, "known_by_stem", report->is_known_by_stem);
         put_text_if_any(out, "formerly", report->formerly);
         put_text_if_any(out, "run", report->run);

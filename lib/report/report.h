@@ -123,9 +123,12 @@ struct report {
      * by the stem of its own if no other site in the source could have that. */
     char signature_v1[REPORT_SIGNATURE_SIZE];
     bool is_known_by_stem;
-    const char *formerly;  /* its signatures from before it gained names, with spaces between */
-    size_t leak_count;     /* set by report_sign: how many bugs a report of leaks has */
-    bool has_derived_test; /* its process did not name the test */
+    /* It also knows it by what the first rules of this version sign it as, if that is not "". */
+    char earlier_signature[REPORT_SIGNATURE_SIZE];
+    bool uses_earlier_rules; /* only while that is worked out */
+    const char *formerly;    /* its signatures from before it gained names, with spaces between */
+    size_t leak_count;       /* set by report_sign: how many bugs a report of leaks has */
+    bool has_derived_test;   /* its process did not name the test */
     const char *host, *release;
     bool truncated;
     bool has_linked_threads, has_deadlock;

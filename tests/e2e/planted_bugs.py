@@ -124,7 +124,7 @@ HELD_OUT_SAMPLE = [
         f""" && make -j2 CFLAGS="$FLAGS -Ilib $(printf ' -D%s' {EXPAT_CONFIG})" $objects &&"""
         " $CC $FLAGS $objects -lm -o runtests",
         "expat/runtests",
-        r"doProlog|prologProcessor|contentProcessor|storeAtts|test_set_bad_reparse_option",
+        r"prologProcessor|contentProcessor|storeAtts|test_set_bad_reparse_option",
         [Bug("attribute ids are not freed", False, "expat/lib/xmlparse.c", "\ndtdDestroy(",
              "hashTableDestroy(&(p->attributeIds));"),
          Bug("a pool is not freed", False, "expat/lib/xmlparse.c", "\nXML_ParserFree(",

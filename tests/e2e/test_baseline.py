@@ -43,6 +43,21 @@ def test_released_baselines_match_in_every_command(symd, suite, version):
     symd.ctl("gate", "--baseline", known)
 
 
+@pytest.mark.parametrize("name, level, functions", [
+    ("rings", "-O0", ["extend", "lose_named_ring", "lose_ring", "start"]),
+    ("split", "-O2", ["make"])])
+def test_lines_from_earlier_rules_match_and_are_upgraded(symd, compiled, tmp_path, name, level,
+                                                         functions):
+    program = build(compiled, "gcc", ASAN, level, source=SAMPLES / f"{name}.c")
+    known = tmp_path / "known"
+    known.write_text((SAMPLES / f"{name}.txt").read_text())
+    symd.ctl("run", "-q", "--baseline", known, *script([[program]]), env=EXACT_LEAKS)
+    symd.ctl("baseline", known, "--drop-fixed")
+    bugs = groups(symd)
+    assert sorted(bug["function"] for bug in bugs) == functions
+    assert set(re.findall(r"v2-\w+", known.read_text())) == {bug["signature"] for bug in bugs}
+
+
 def test_a_line_of_version_1_does_not_cover_another_bug(suite, tmp_path):
     (tmp_path / "known").write_text(sample_line("divide"))
     assert [suite(test, "--baseline", tmp_path / "known").returncode for test in "dr"] == [0, 1]

@@ -6,7 +6,7 @@ from collections import defaultdict
 
 import pytest
 
-from bug_programs import ASAN, configure, groups, json_lines, script
+from bug_programs import ASAN, UNMERGED_CALLS, configure, groups, json_lines, script
 from fleet import split
 from harness import PRELOAD, run
 
@@ -239,6 +239,46 @@ void early(void) { for (;;) { struct node it; prepare(&it); if (it.name) break; 
     assert bugs_of(checkout.sign()) == [0, 0, 1, 2]
 
 
+HELD = LEAKS + """
+struct node *shelf;
+void start(void) { shelf = calloc(1, sizeof *shelf); }
+void extend(void) { shelf->next = calloc(1, sizeof *shelf); }
+void label(void) { shelf->name = strdup("name"); }
+void tie(void) { shelf->next->next = shelf; }
+"""
+
+
+def test_a_block_that_a_known_leak_holds_is_new_when_it_is_lost_by_itself(checkout):
+    cases = ["start(), extend(), shelf = 0", "start(), extend(), free(shelf), shelf = 0"]
+    checkout.build(HELD, cases, ASAN).accept([0])
+    assert (checkout.gate(0), checkout.gate(1)) == (0, 1)
+
+
+def test_a_string_that_a_leak_holds_is_no_bug_and_hides_none(checkout):
+    lose, lose_labelled = "start(), shelf = 0", "start(), label(), shelf = 0"
+    cases = [lose, lose_labelled, f"{lose_labelled}, start(), label(), free(shelf), shelf = 0",
+             f"{lose_labelled}, start(), label(), extend(), tie(), shelf = 0",
+             f"{lose_labelled}, lose_cycle()"]
+    checkout.build(HELD, cases, ASAN).accept([1])
+    assert [checkout.gate(case) for case in range(5)] == [0, 0, 1, 1, 1]
+    assert [len(signatures) for signatures in checkout.sign()] == [1, 1, 2, 2, 2]
+
+
+def test_a_cycle_is_known_whatever_strings_it_holds(checkout):
+    text = """#include <string>
+struct peer { peer *other; std::string name; };
+void pair(size_t size) {
+    peer *one = new peer, *two = new peer;
+    one->other = two, two->other = one, kept = one;
+    one->name = std::string(size, 'a');
+    two->name.append(size, 'b');
+}"""
+    found = [checkout.build(text, ["pair(0)", "pair(200)"], ASAN, *flags, compiler=compiler,
+                            name="a.cc").sign()
+             for compiler, *flags in (["g++"], ["clang++-19", "-O1", "-fno-omit-frame-pointer"])]
+    assert bugs_of(found[0] + found[1]) == [0] * 4
+
+
 def test_leaks_are_apart_without_a_run_and_when_only_counted(symd, checkout):
     checkout.build(LEAKS, [", ".join(LOSSES)], ASAN, compiler="clang-19")
     configure(symd, "store_reports_per_bug = 1")
@@ -246,6 +286,48 @@ def test_leaks_are_apart_without_a_run_and_when_only_counted(symd, checkout):
     for _ in range(3):
         symd.run(checkout.folder / "a", 0, env={**OPTIONS, "LD_PRELOAD": str(PRELOAD)}, check=False)
     assert [(bug["count"], bug["total"]) for bug in groups(symd, "--wait")] == [(1, 3)] * 6
+
+
+def test_a_function_that_gcc_has_split_is_still_one_helper(symd, checkout):
+    text = """static char *make(int size) {
+    if (__builtin_expect(size < 0, 1))
+        return 0;
+    char *block = malloc(size);
+    for (int i = 0; i < size; i++)
+        printf("%d %p", i, block), fflush(stdout), puts("a"), puts("b");
+    return block;
+}
+void one(int size) { kept = make(size); }
+void two(int size) { kept = make(size + 1); }"""
+    cases = ["one(count)", "two(count)"]
+    whole = checkout.build(text, cases, ASAN).sign()
+    assert bugs_of(whole) == [0, 1]
+    assert checkout.build(text, cases, ASAN, "-O2", "-fno-omit-frame-pointer").sign() == whole
+    assert symd.text().count(" in make ") == 2, "gcc has not split it"
+
+
+def test_calls_that_clang_has_merged_are_new_until_it_is_told_not_to(checkout):
+    text = """struct token { int type; void *name, *value; };
+__attribute__((noinline)) void drop(struct token *token) {
+    switch (token->type) {
+    case 0: free(token->name); break;
+    case 1: free(token->value); break;
+    }
+    token->type = 2;
+}
+void twice(int type) {
+    struct token token = {type};
+    kept = token.name = token.value = malloc(4);
+    free(kept);
+    drop(&token);
+}"""
+    cases = ["twice(count - 2)", "twice(count - 1)"]
+    checkout.build(text, cases, ASAN).accept([0])
+    optimized = [ASAN, "-O1", "-fno-omit-frame-pointer"]
+    checkout.build(text, cases, *optimized, compiler="clang-19")
+    assert checkout.gate(1) == 1
+    checkout.build(text, cases, *optimized, *UNMERGED_CALLS.split(), compiler="clang-19")
+    assert (checkout.gate(0), checkout.gate(1)) == (0, 1)
 
 
 def test_races_go_by_the_global_and_its_field(checkout):

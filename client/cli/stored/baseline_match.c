@@ -54,7 +54,7 @@ static int choose_report(void *context, const struct catalog_entry *entry)
         own->is_current = true;
     if (kin && !kin->is_current)
         kin->is_outrun = true;
-    if ((matching->has_version_1 || kin) && !is_repeat(matching, entry))
+    if ((matching->has_version_1 || !own) && !is_repeat(matching, entry))
         arena_append_text(&matching->arena, &matching->ids, &matching->id_count,
                           arena_copy_text(&matching->arena, id, strlen(id)));
     return 0;
@@ -72,6 +72,14 @@ static void add_successor(struct baseline *baseline, struct baseline_bug *bug,
         arena_append_text(&baseline->arena, &bug->successors, &bug->successor_count, kept);
 }
 
+/* The line that has one of the report's signatures, or its stem if that is enough. */
+static struct baseline_bug *find_kin(const struct matching *matching, const struct report *report,
+                                     const char *signature)
+{
+    struct baseline_bug *bug = table_get_text(&matching->baseline->bugs, signature);
+    return !bug && report->is_known_by_stem ? find_stem(matching, signature) : bug;
+}
+
 /* A report that cannot be read matches nothing, so its bug counts as new. */
 static void match_report(struct matching *matching, const struct store *store, const char *id)
 {
@@ -80,8 +88,9 @@ static void match_report(struct matching *matching, const struct store *store, c
     if (store_load(store, id, REPORT_FINISHED, &report) < 0)
         return;
     struct baseline_bug *old = table_get_text(&baseline->bugs, report.signature_v1);
-    struct baseline_bug *kin =
-        report.is_known_by_stem ? find_stem(matching, report.signature) : NULL;
+    struct baseline_bug *kin = find_kin(matching, &report, report.signature);
+    if (!kin && *report.earlier_signature)
+        kin = find_kin(matching, &report, report.earlier_signature);
     if (old)
         add_successor(baseline, old, report.signature);
     if (kin && !table_get_text(&baseline->bugs, report.signature))
