@@ -3,14 +3,13 @@
 #include <fts.h>
 #include <poll.h>
 #include <stdio.h>
-#include <sys/ioctl.h>
 
 #include "client/cli/common/command.h"
+#include "client/cli/common/progress_bar.h"
 #include "lib/base/arena.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/command_line.h"
 #include "lib/base/cores.h"
-#include "lib/base/escape.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/local/local_cache.h"
@@ -18,8 +17,6 @@
 enum {
     JOBS_MAX = 64,
     DEFAULT_JOBS_MAX = 8,
-    BAR_WIDTH = 30,
-    DEFAULT_COLUMNS = 80,
 };
 
 struct module {
@@ -33,7 +30,6 @@ struct module {
 struct indexing {
     char **paths;
     uint64_t jobs;
-    bool show_progress;
     struct cache *cache;
     struct module *modules;
     size_t count;
@@ -95,28 +91,10 @@ static int collect_modules(struct indexing *work)
     return work->arena.failed ? -ENOMEM : 0;
 }
 
-static void erase_progress(void *context, const char *message)
+static void erase_bar(void *bar, const char *message)
 {
     (void)message;
-    if (((const struct indexing *)context)->show_progress)
-        fputs("\r\033[K", stderr);
-}
-
-static void draw_progress(const struct indexing *work)
-{
-    struct winsize window;
-    if (!work->show_progress || ioctl(STDERR_FILENO, TIOCGWINSZ, &window) < 0)
-        return;
-    char bar[BAR_WIDTH + 1] = {0};
-    for (size_t i = 0; i < BAR_WIDTH; i++)
-        bar[i] = i * work->count < work->done * BAR_WIDTH ? '#' : '.';
-    AUTO_BUFFER struct buffer line = {0};
-    buffer_printf(&line, "%zu/%zu [%s] ", work->done, work->count, bar);
-    if (work->running_count)
-        escape_text(&line, ESCAPE_LINE, file_base_name(work->running[0]->path));
-    /* A line that wrapped could not be drawn over. */
-    int width = (window.ws_col ?: DEFAULT_COLUMNS) - 1;
-    fprintf(stderr, "\r%.*s\033[K", width, buffer_text(&line));
+    progress_bar_erase(bar);
 }
 
 static void count_result(struct indexing *work, const struct module *module,
@@ -171,15 +149,18 @@ static void finish_one(struct indexing *work)
 
 static void index_all(struct indexing *work)
 {
-    log_observe(erase_progress, work);
+    struct progress_bar bar = {0};
+    log_observe(erase_bar, &bar);
     for (size_t next = 0; work->done < work->count;) {
         if (next < work->count && work->running_count < work->jobs)
             advance(work, &work->modules[next++]);
         else
             finish_one(work);
-        draw_progress(work);
+        const struct module *shown =
+            work->running_count ? *work->running : &work->modules[next - 1];
+        progress_bar_draw(&bar, work->done, work->count, file_base_name(shown->path));
     }
-    erase_progress(work, "");
+    progress_bar_erase(&bar);
     log_observe(NULL, NULL);
     printf("%zu indexed, %zu in the cache already, %zu failed; %zu without line numbers\n",
            work->built, work->cached, work->failed, work->without_lines);
@@ -187,9 +168,7 @@ static void index_all(struct indexing *work)
 
 int command_index(int argc, char **argv)
 {
-    struct indexing work = {.jobs = cores_count(DEFAULT_JOBS_MAX),
-                            .show_progress =
-                                isatty(STDERR_FILENO) && strcmp(getenv("TERM") ?: "", "dumb") != 0};
+    struct indexing work = {.jobs = cores_count(DEFAULT_JOBS_MAX)};
     const struct option_row rows[] = {{"jobs", 'j', "N",
                                        "Index N modules at once (default: one a core, at most 8)",
                                        .number = &work.jobs, .least = 1, .most = JOBS_MAX},

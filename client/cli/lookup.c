@@ -3,7 +3,6 @@
 #include <stdio.h>
 
 #include "client/cli/common/command.h"
-#include "lib/base/cleanup.h"
 #include "lib/base/command_line.h"
 #include "lib/base/hex.h"
 #include "lib/base/json.h"

@@ -16,36 +16,32 @@
 #include "proto/catcher.h"
 #include "proto/places.h"
 
-struct command {
-    const char *name;
-    int (*run)(int argc, char **argv);
-    const char *summary;
-};
-
 static const struct command commands[] = {
-    {"run", command_run, "run a command under symd, and print its reports"},
-    {"stack", command_stack, "show every thread of a live process"},
-    {"core", command_core, "show every thread in a core file"},
-    {"catch", command_catch, "have the kernel hand every crash to symd"},
-    {"status", command_status, "show the daemon's health, queue, cache and counters"},
-    {"list", command_list, "list the reports, oldest first"},
-    {"show", command_show, "show one report"},
-    {"groups", command_groups, "list the bugs: one row for all reports of each"},
-    {"runs", command_runs, "list the runs, clean ones too"},
-    {"gate", command_gate, "give one verdict on the runs and their bugs"},
-    {"baseline", command_baseline, "bring a file of known bugs up to date"},
-    {"watch", command_watch, "follow new reports"},
-    {"export", command_export, "write bugs as annotations, Markdown, HTML, SARIF or JUnit XML"},
-    {"import", command_import, "take in the reports of other stores, or of exports"},
-    {"resolve", command_resolve, "give names to stored reports that lack them"},
-    {"forward", command_forward, "send the reports to Sentry"},
-    {"triage", command_triage, "run a command on a folder of inputs, and sum up by bug"},
-    {"prune", command_prune, "remove reports and cached indexes"},
-    {"submit", command_submit, "push a raw report in JSON"},
-    {"filter", command_filter, "symbolize a raw sanitizer log or symbolizer markup"},
-    {"lookup", command_lookup, "symbolize addresses in a module by hand"},
-    {"explain", command_explain, "say where debug info for a module was looked for"},
-    {"index", command_index, "put modules in the cache ahead of need"},
+    {"run", command_run, USERS_NONE, "run a command under symd, and print its reports"},
+    {"stack", command_stack, USERS_NONE, "show every thread of a live process"},
+    {"core", command_core, USERS_NONE, "show every thread in a core file"},
+    {"catch", command_catch, USERS_NONE, "have the kernel hand every crash to symd"},
+    {"status", command_status, USERS_ALL, "show the daemon's health, queue, cache and counters"},
+    {"list", command_list, USERS_ALL, "list the reports, oldest first"},
+    {"show", command_show, USERS_ANY, "show one report"},
+    {"groups", command_groups, USERS_ALL, "list the bugs: one row for all reports of each"},
+    {"runs", command_runs, USERS_ALL, "list the runs, clean ones too"},
+    {"gate", command_gate, USERS_ONE, "give one verdict on the runs and their bugs"},
+    {"baseline", command_baseline, USERS_NONE, "bring a file of known bugs up to date"},
+    {"watch", command_watch, USERS_ONE, "follow new reports"},
+    {"export", command_export, USERS_ONE,
+     "write bugs as annotations, Markdown, HTML, SARIF or JUnit XML"},
+    {"import", command_import, USERS_NONE, "take in the reports of other stores, or of exports"},
+    {"resolve", command_resolve, USERS_ONE, "give names to stored reports that lack them"},
+    {"forward", command_forward, USERS_NONE, "send the reports to Sentry"},
+    {"triage", command_triage, USERS_NONE,
+     "run a command on a folder of inputs, and sum up by bug"},
+    {"prune", command_prune, USERS_ONE, "remove reports and cached indexes"},
+    {"submit", command_submit, USERS_NONE, "push a raw report in JSON"},
+    {"filter", command_filter, USERS_NONE, "symbolize a raw sanitizer log or symbolizer markup"},
+    {"lookup", command_lookup, USERS_NONE, "symbolize addresses in a module by hand"},
+    {"explain", command_explain, USERS_NONE, "say where debug info for a module was looked for"},
+    {"index", command_index, USERS_NONE, "put modules in the cache ahead of need"},
 };
 
 struct choice {
@@ -109,8 +105,7 @@ int main(int argc, char **argv)
     char name[32];
     snprintf(name, sizeof name, "symctl %s", choice.command->name);
     argv[choice.position] = name;
-    int status = users_run(choice.command->name, choice.command->run, argc - choice.position,
-                           argv + choice.position);
+    int status = users_run(choice.command, argc - choice.position, argv + choice.position);
     if (fflush(stdout) == EOF || ferror(stdout)) {
         log_error(negative_errno(), "cannot write to standard output");
         return status ? status : EXIT_FAILURE;

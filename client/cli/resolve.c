@@ -5,7 +5,6 @@
 #include "client/cli/common/progress_bar.h"
 #include "client/cli/stored/listing.h"
 #include "client/cli/stored/resolver.h"
-#include "lib/base/log.h"
 
 enum {
     PASSES_MAX = 3
@@ -38,7 +37,7 @@ static int resolve_each(struct resolver *resolver, const struct chosen *chosen)
     int error = 0;
     resolver->failed = resolver->batch.overtaken = 0;
     for (size_t i = 0; error == 0 && i < chosen->count; i++) {
-        progress_bar_draw(&bar, i, chosen->count);
+        progress_bar_draw(&bar, i, chosen->count, "");
         error = resolver_resolve(resolver, chosen->ids[i]);
     }
     if (error == 0)

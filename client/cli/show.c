@@ -3,7 +3,6 @@
 #include "client/cli/present/present.h"
 #include "client/cli/stored/bug.h"
 #include "client/cli/stored/view.h"
-#include "lib/base/cleanup.h"
 #include "lib/base/escape.h"
 #include "lib/base/log.h"
 #include "lib/finish/finish.h"
@@ -69,6 +68,7 @@ static void read_command_line(struct options *options, int argc, char **argv)
     command_line_parse(&line, argc, argv);
     how->style = (struct excerpt_style){(unsigned)context, colours[when]};
     how->with_source &= context > 0;
+    how->as_json = options->format == FORMAT_JSON;
     if (name)
         choose_report(options, name);
 }
@@ -176,10 +176,13 @@ static int add_raw(struct buffer *out, const struct store *store, const char *id
 static int print(const struct store *store, const char *id, const struct options *options)
 {
     AUTO_BUFFER struct buffer out = {0};
-    int error = options->format == FORMAT_RAW    ? add_raw(&out, store, id)
-                : options->resolve               ? add_resolved(&out, store, id, options)
-                : options->format == FORMAT_JSON ? present_stored_json(&out, store, id)
-                                                 : present_stored(&out, store, id, options->how);
+    int error;
+    if (options->format == FORMAT_RAW)
+        error = add_raw(&out, store, id);
+    else if (options->resolve)
+        error = add_resolved(&out, store, id, options);
+    else
+        error = present_stored(&out, store, id, options->how);
     if (error == 0 && out.failed)
         return log_error(-ENOMEM, "cannot show report %s", id);
     fputs(buffer_text(&out), stdout);

@@ -25,24 +25,8 @@ enum {
     NAME_SIZE = 64,
 };
 
-enum trait {
-    FOR_ALL = 1,  /* takes --all-users */
-    SEARCHES = 2, /* it is enough that it succeeds for one user */
-    PATIENT = 4,  /* may be silent for long */
-};
-
-static const struct view {
-    const char *name;
-    unsigned traits;
-} views[] = {
-    {"list", FOR_ALL},   {"groups", FOR_ALL},  {"status", FOR_ALL}, {"show", FOR_ALL | SEARCHES},
-    {"export", PATIENT}, {"watch", PATIENT},   {"prune", PATIENT},  {"runs", FOR_ALL},
-    {"gate", PATIENT},   {"resolve", PATIENT},
-};
-
 struct call {
-    const struct view *view;
-    int (*run)(int argc, char **argv);
+    const struct command *command;
     int argc;
     char **argv;
     const char *user;
@@ -113,7 +97,7 @@ static int relay_all(const struct call *call, struct relay relays[2], int output
 {
     struct pollfd streams[] = {{.fd = output, .events = POLLIN}, {.fd = errors, .events = POLLIN}};
     while (streams[0].fd >= 0 || streams[1].fd >= 0) {
-        int ready = poll(streams, 2, call->view->traits & PATIENT ? -1 : SILENCE_MILLISECONDS);
+        int ready = poll(streams, 2, call->command->scope == USERS_ONE ? -1 : SILENCE_MILLISECONDS);
         if (ready <= 0)
             return ready < 0 ? negative_errno() : -ETIMEDOUT;
         for (size_t i = 0; i < 2; i++) {
@@ -139,7 +123,7 @@ static _Noreturn void run_as(const struct call *call, uid_t uid, int output, int
         prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
         _exit(EXIT_FAILURE);
     paths_insist_on_service();
-    int status = call->run(call->argc, call->argv);
+    int status = call->command->run(call->argc, call->argv);
     _exit(fflush(stdout) == EOF ? EXIT_FAILURE : status);
 }
 
@@ -182,7 +166,7 @@ static int run_for(const struct call *call, uid_t uid)
     else
         snprintf(name, sizeof name, "%u", uid);
     const char *label = call->all_users ? name : NULL;
-    bool misses_are_normal = call->all_users && call->view->traits & SEARCHES;
+    bool misses_are_normal = call->all_users && call->command->scope == USERS_ANY;
     json_t *kept = call->gathered ? json_pack("{sb}", "running", false) : NULL;
     struct relay relays[] = {{.to = stdout, .label = label, .uid = uid, .kept = kept},
                              {.to = misses_are_normal ? NULL : stderr, .label = label}};
@@ -194,7 +178,7 @@ static int run_for(const struct call *call, uid_t uid)
     buffer_deinit(&relays[0].pending);
     buffer_deinit(&relays[1].pending);
     if (status < 0)
-        log_error(status, "%s did not finish for user %s", call->view->name, name);
+        log_error(status, "%s did not finish for user %s", call->command->name, name);
     return status < 0 ? EXIT_FAILURE : status;
 }
 
@@ -215,7 +199,7 @@ static int run_for_all(const struct call *call)
         any_succeeded |= status == EXIT_SUCCESS;
         failure = status ?: failure;
     }
-    if (!(call->view->traits & SEARCHES))
+    if (call->command->scope != USERS_ANY)
         return failure;
     if (!any_succeeded)
         log_message("%s", failure == EXIT_USAGE ? "bad arguments: see `symctl show --help`"
@@ -256,7 +240,7 @@ static void take_options(struct call *call)
     for (int i = 1; i < call->argc; i++) {
         char *word = call->argv[i];
         ended |= strcmp(word, "--") == 0;
-        if (!ended && call->view->traits & FOR_ALL && strcmp(word, "--all-users") == 0)
+        if (!ended && call->command->scope >= USERS_ALL && strcmp(word, "--all-users") == 0)
             call->all_users = true;
         else if (!ended && strcmp(word, "--user") == 0)
             call->user = i + 1 < call->argc ? call->argv[++i] : "";
@@ -268,22 +252,20 @@ static void take_options(struct call *call)
     call->argv[call->argc = kept] = NULL;
 }
 
-int users_run(const char *name, int (*run)(int argc, char **argv), int argc, char **argv)
+int users_run(const struct command *command, int argc, char **argv)
 {
-    struct call call = {.run = run, .argc = argc, .argv = argv};
-    for (size_t i = 0; i < COUNT_OF(views); i++)
-        if (strcmp(views[i].name, name) == 0)
-            call.view = &views[i];
-    if (call.view)
+    struct call call = {command, argc, .argv = argv};
+    if (command->scope != USERS_NONE)
         take_options(&call);
     if (!call.user && !call.all_users)
-        return run(argc, argv);
+        return command->run(argc, argv);
     if (call.user && call.all_users)
         return log_failure(EXIT_USAGE, "give --user or --all-users, not both");
     if (geteuid() != 0)
         return log_failure(EXIT_FAILURE, "only root can give %s",
                            call.user ? "--user" : "--all-users");
-    if (call.all_users && run == command_status && status_wants_prometheus(call.argc, call.argv))
+    if (call.all_users && command->run == command_status &&
+        status_wants_prometheus(call.argc, call.argv))
         return print_metrics_of_all(call);
     return call.user ? run_for_named(&call) : run_for_all(&call);
 }

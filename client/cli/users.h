@@ -10,6 +10,19 @@
     "on "                                                                                          \
     "everyone's."
 
-/* Runs the command `name`, as other users if its arguments ask for that. Returns its exit status.
- */
-int users_run(const char *name, int (*run)(int argc, char **argv), int argc, char **argv);
+enum users_scope {
+    USERS_NONE, /* it takes neither option */
+    USERS_ONE,  /* it takes --user, and may be silent for long */
+    USERS_ALL,  /* it takes --all-users too */
+    USERS_ANY,  /* the same, and it is enough that it succeeds for one user */
+};
+
+struct command {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    enum users_scope scope;
+    const char *summary;
+};
+
+/* Runs the command, as other users if its arguments ask for that. Returns its exit status. */
+int users_run(const struct command *command, int argc, char **argv);

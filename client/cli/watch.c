@@ -4,7 +4,6 @@
 #include "client/cli/common/command.h"
 #include "client/cli/present/present.h"
 #include "client/cli/stored/listing.h"
-#include "lib/base/cleanup.h"
 #include "lib/base/log.h"
 #include "lib/store/follower.h"
 
@@ -30,10 +29,9 @@ static const char help[] = "Print each new report, also one that is only counted
 static int print_whole(const struct watch *watch, const char *id)
 {
     AUTO_BUFFER struct buffer text = {0};
-    const struct store *store = &watch->follower.store;
-    int error = watch->options.json
-                    ? present_stored_json(&text, store, id)
-                    : present_stored(&text, store, id, present_default(STDOUT_FILENO));
+    struct presentation how = present_default(STDOUT_FILENO);
+    how.as_json = watch->options.json;
+    int error = present_stored(&text, &watch->follower.store, id, how);
     fputs(buffer_text(&text), stdout);
     return error;
 }

@@ -1,7 +1,5 @@
 #include "daemon/catcher/crash.h"
 
-#include <stdio.h>
-
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/snapshot/process_facts.h"

@@ -8,7 +8,6 @@
 
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
-#include "lib/base/file.h"
 
 enum {
     HEAD_SIZE_MAX = 256 << 20,

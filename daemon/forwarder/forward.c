@@ -3,7 +3,6 @@
 #include "daemon/forwarder/forward.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <sys/file.h>
 
 #include "daemon/forwarder/delivery.h"

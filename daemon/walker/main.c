@@ -5,7 +5,6 @@
 
 #include "daemon/walker/core.h"
 #include "daemon/walker/crash.h"
-#include "daemon/walker/files.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/command_line.h"
 #include "lib/base/file.h"

@@ -5,6 +5,7 @@
 
 #include "lib/base/cleanup.h"
 #include "lib/base/escape.h"
+#include "lib/base/timestamp.h"
 
 json_t *json_text(const char *text)
 {
@@ -22,6 +23,12 @@ json_t *json_shortened(enum escape_style style, const char *text, size_t limit, 
 json_t *json_address(uint64_t address)
 {
     return json_sprintf("0x%" PRIx64, address);
+}
+
+json_t *json_time(uint64_t microseconds)
+{
+    char text[TIMESTAMP_SIZE];
+    return microseconds ? json_string(timestamp_format(microseconds, text)) : json_null();
 }
 
 void json_add_dumped(struct buffer *out, const json_t *value, size_t flags)

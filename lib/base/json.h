@@ -23,6 +23,9 @@ static inline const char *json_text_at(const json_t *object, const char *key)
 /* "0x" and hex digits. */
 json_t *json_address(uint64_t address);
 
+/* A moment as timestamp_format spells it, or null for 0. */
+json_t *json_time(uint64_t microseconds);
+
 /* Appends `value` in the form that jansson's `flags` ask for. NULL fails the buffer. */
 void json_add_dumped(struct buffer *out, const json_t *value, size_t flags);
 

@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 
-#include "lib/base/cleanup.h"
 #include "lib/base/escape.h"
 
 /* These keys are not UTF-8, so no JSON can have them. */

@@ -1,6 +1,5 @@
 #include "lib/filter/offsets.h"
 
-#include "lib/base/cleanup.h"
 #include "lib/base/hash.h"
 #include "lib/report/plain_name.h"
 #include "lib/symbols/demangle.h"

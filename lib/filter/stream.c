@@ -25,15 +25,19 @@ struct stream {
     struct buffer out;
 };
 
+static int write_out(const struct stream *stream, const char *data, size_t size)
+{
+    int error = stream->out.failed ? -ENOMEM : file_write_all(stream->output_fd, data, size);
+    return error < 0 ? log_error(error, "cannot write the symbolized %s", stream->input->name) : 0;
+}
+
 static int flush(struct stream *stream, size_t skipped)
 {
-    struct buffer *out = &stream->out;
-    int error = out->failed ? -ENOMEM
-                : out->size > skipped
-                    ? file_write_all(stream->output_fd, out->data + skipped, out->size - skipped)
-                    : 0;
-    buffer_clear(out);
-    return error < 0 ? log_error(error, "cannot write the symbolized %s", stream->input->name) : 0;
+    struct span text = buffer_span(&stream->out);
+    text.at += skipped < span_size(text) ? skipped : span_size(text);
+    int error = write_out(stream, text.at, span_size(text));
+    buffer_clear(&stream->out);
+    return error;
 }
 
 /* Writes the output for the next `taken` bytes, without what a pause has shown of it. */
@@ -49,9 +53,8 @@ static int advance(struct stream *stream, size_t taken)
         span_equal(shown, span_between(output.at, output.at + span_size(shown))))
         return flush(stream, span_size(shown));
     /* The line was left out, or put off. */
-    int error = file_write_all(stream->output_fd, "\n", 1);
-    return error < 0 ? log_error(error, "cannot write the symbolized %s", stream->input->name)
-                     : flush(stream, 0);
+    int error = write_out(stream, "\n", 1);
+    return error < 0 ? error : flush(stream, 0);
 }
 
 /* Shows a prompt or a row of dots, as far as no edit can change it. */

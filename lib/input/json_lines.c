@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "lib/base/cleanup.h"
 #include "lib/base/log.h"
 #include "lib/input/entry.h"
 #include "lib/input/input.h"

@@ -3,7 +3,6 @@
 #include <archive.h>
 #include <ctype.h>
 
-#include "lib/base/cleanup.h"
 #include "lib/base/log.h"
 #include "lib/input/input.h"
 

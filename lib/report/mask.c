@@ -1,6 +1,5 @@
 #include "lib/report/mask.h"
 
-#include "lib/base/cleanup.h"
 #include "lib/base/escape.h"
 #include "lib/base/json_pieces.h"
 #include "lib/base/secrets.h"

@@ -9,7 +9,6 @@
 
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
-#include "lib/base/log.h"
 #include "lib/base/table.h"
 #include "lib/snapshot/mappings.h"
 #include "lib/snapshot/process_facts.h"

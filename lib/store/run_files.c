@@ -26,7 +26,7 @@ void run_list_deinit(struct run_list *list)
 
 int run_list_find_last(struct run_list *list, const char ***ids, size_t *count)
 {
-    struct table by_id = {0}, by_origin = {0};
+    AUTO_TABLE struct table by_id = {0}, by_origin = {0};
     struct run_record *own = NULL;
     int error = 0;
     for (size_t i = 0; i < list->count; i++)
@@ -48,8 +48,6 @@ int run_list_find_last(struct run_list *list, const char ***ids, size_t *count)
     }
     if (own && !*count)
         arena_append_text(&list->arena, ids, count, own->id);
-    table_deinit(&by_id);
-    table_deinit(&by_origin);
     return error || list->arena.failed ? -ENOMEM : 0;
 }
 
@@ -104,11 +102,10 @@ int run_files_add(int folder, const struct run_record *record)
     if (file < 0)
         return negative_errno();
     AUTO_JSON json_t *object = run_record_to_json(record);
-    AUTO_FREE char *json = json_dumps(object, JSON_ENSURE_ASCII);
-    if (!json)
-        return -ENOMEM;
     AUTO_BUFFER struct buffer line = {0};
-    buffer_printf(&line, "%s%s\n", ends_inside_line(file) ? "\n" : "", json);
+    buffer_add_text(&line, ends_inside_line(file) ? "\n" : "");
+    json_add_dumped(&line, object, JSON_ENSURE_ASCII);
+    buffer_add_char(&line, '\n');
     return line.failed ? -ENOMEM : file_write_all(file, line.data, line.size);
 }
 
@@ -263,11 +260,10 @@ int run_import_add(struct run_import *import, const char *path, const struct run
     if (folder < 0)
         return folder;
     buffer_add(&import->unsynced, record->id, strlen(record->id) + 1);
-    struct arena arena = {0};
+    AUTO_ARENA struct arena arena = {0};
     struct run_record copy;
     bool is_known = run_files_read(folder, record->id, &arena, &copy) == 0 &&
                     completeness(&copy) >= completeness(record);
-    arena_deinit(&arena);
     if (is_known) {
         import->known++;
         return 0;

@@ -50,16 +50,10 @@ void run_record_add_blind(struct run_record *record, struct arena *arena, const 
                       copy_masked(arena, reason, SECRETS_IN_PROSE));
 }
 
-static json_t *time_to_json(uint64_t microseconds)
-{
-    char text[TIMESTAMP_SIZE];
-    return microseconds ? json_string(timestamp_format(microseconds, text)) : json_null();
-}
-
 static json_t *bug_to_json(const struct run_bug *bug)
 {
     json_t *object = json_pack("{sI so}", "count", (json_int_t)bug->count, "received",
-                               time_to_json(bug->latest.received));
+                               json_time(bug->latest.received));
     int error = 0;
     for (size_t i = 0; i < CATALOG_FIELD_COUNT; i++)
         error |=
@@ -85,15 +79,15 @@ json_t *run_record_to_json(const struct run_record *record)
         "record", RECORD_TYPE,
         "version", RECORD_VERSION,
         "id", record->id,
-        "started", time_to_json(record->started),
-        "ended", time_to_json(record->ended),
+        "started", json_time(record->started),
+        "ended", json_time(record->ended),
         "command", json_text(record->command),
         "status", record->status == RUN_UNFINISHED ? json_null() : json_integer(record->status),
         "watched", (json_int_t)record->watched,
         "reports", (json_int_t)record->reports,
         "blind", blind,
         "origin", json_text(record->origin),
-        "imported", time_to_json(record->imported),
+        "imported", json_time(record->imported),
         "bugs", bugs);
     /* clang-format on */
 }

@@ -257,4 +257,4 @@ def test_a_terminal_gets_a_progress_bar(symd, release, bare):
         while piece := os.read(ours, 4096):
             drawn += piece
     os.close(ours)
-    assert re.match(rb"\r\[ +\] 0/3", drawn) and drawn.endswith(b"\r\x1b[K")
+    assert re.match(rb"\r0/3 \[\.+\]", drawn) and drawn.endswith(b"\r\x1b[K")

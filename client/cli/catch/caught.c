@@ -53,12 +53,14 @@ static int walk(const struct caught *caught, struct report *report)
 {
     if (caught->head < 0 || caught->memory < 0)
         return log_failure(-ESRCH, "process %d was gone before it could be read", caught->pid);
-    static struct mapped_file files[CAUGHT_FILES_MAX];
-    for (size_t i = 0; i < caught->file_count; i++)
-        files[i] = (struct mapped_file){caught->files[i].address, caught->files[i].fd};
-    return walk_dying(&(struct dying_process){caught->head, caught->memory, caught->root, files,
-                                              caught->file_count},
-                      report);
+    struct walker_job job = {"a dying process",
+                             "--dying",
+                             caught->memory,
+                             caught->head,
+                             caught->root,
+                             caught->files,
+                             .file_count = caught->file_count};
+    return walk_notes(&job, geteuid(), report);
 }
 
 /* A crash whose stacks cannot be read is still a crash. */

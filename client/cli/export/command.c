@@ -3,7 +3,6 @@
 #include "client/cli/export/export.h"
 #include "client/cli/present/present.h"
 #include "client/cli/stored/review.h"
-#include "lib/base/cleanup.h"
 #include "lib/base/command_line.h"
 #include "lib/base/json.h"
 #include "lib/base/log.h"
@@ -35,20 +34,14 @@ static const char help[] =
     "  symctl export --format suppressions --sanitizer thread > tsan.supp\n"
     "  symctl export --since 1h | gzip > reports.jsonl.gz";
 
-struct lines {
-    const struct export_job *job;
-    int error; /* one report that cannot be read does not hold up the others */
-};
-
 static int print_line(void *context, const struct catalog_entry *entry)
 {
-    struct lines *lines = context;
+    const struct export_job *job = context;
     AUTO_BUFFER struct buffer json = {0};
-    if (baseline_has(lines->job->baseline, entry->fields[CATALOG_SIGNATURE]))
+    if (baseline_has(job->baseline, entry->fields[CATALOG_SIGNATURE]))
         return 0;
-    int error = present_stored_json(&json, lines->job->store, entry->fields[CATALOG_ID]);
-    if (error < 0 && error != STORE_REMOVED)
-        lines->error = error;
+    struct presentation how = {.as_json = true};
+    export_note_result(job, present_stored(&json, job->store, entry->fields[CATALOG_ID], how));
     return fputs(buffer_text(&json), stdout) == EOF ? -EIO : 0;
 }
 
@@ -64,28 +57,21 @@ static int print_runs(const struct view *view)
     return 0;
 }
 
-static int print_reports(struct view *view, const struct export_job *job, bool with_runs)
-{
-    struct lines lines = {job, 0};
-    int error = view_visit(view, UINT64_MAX, print_line, &lines);
-    if (error == 0 && with_runs)
-        error = print_runs(view);
-    return error < 0 ? error : lines.error;
-}
-
 static int print(struct review *review, const struct outcome *outcome,
-                 const struct options *options)
+                 const struct options *options, bool *has_failed)
 {
     struct view *view = &review->view;
     AUTO_CHECKOUT struct checkout checkout = {0};
-    struct export_job job = {&view->store,         &view->selection,  &review->bugs,
-                             &review->baseline,    &checkout,         outcome,
-                             options->source_root, options->sanitizer};
+    struct export_job job = {&view->store,         &view->selection,   &review->bugs,
+                             &review->baseline,    &checkout,          outcome,
+                             options->source_root, options->sanitizer, has_failed};
     int error = checkout_init(&checkout, options->source_root);
     if (error < 0)
         return error;
-    if (!bug_printers[options->format])
-        return print_reports(view, &job, options->with_runs);
+    if (!bug_printers[options->format]) {
+        error = view_visit(view, UINT64_MAX, print_line, &job);
+        return error == 0 && options->with_runs ? print_runs(view) : error;
+    }
     /* A suppression is made from a report's stack, which a pruned bug no longer has. */
     if (bug_printers[options->format] != export_suppressions)
         chosen_runs_list_pruned(&review->runs, &review->bugs);
@@ -127,9 +113,10 @@ int command_export(int argc, char **argv)
         review_read(&review, &options.selection, is_of_bugs) < 0)
         return EXIT_FAILURE;
     struct outcome outcome = {0};
+    bool has_failed = review.has_pending;
     int error = outcome_read(&outcome, &review, options.runs);
     if (error == 0)
-        error = print(&review, &outcome, &options);
+        error = print(&review, &outcome, &options, &has_failed);
     arena_deinit(&outcome.arena);
-    return error < 0 || review.has_pending || review.view.met_damage ? EXIT_FAILURE : EXIT_SUCCESS;
+    return error < 0 || has_failed || review.view.met_damage ? EXIT_FAILURE : EXIT_SUCCESS;
 }

@@ -17,7 +17,14 @@ struct export_job {
     const struct outcome *outcome;
     const char *source_root; /* as it was given, or NULL */
     unsigned runtime;        /* a position in `suppression_runtimes`, or EXPORT_ANY_RUNTIME */
+    bool *has_failed;        /* on one report, which does not hold up the others */
 };
+
+/* Takes the result of reading a report, whose errors have been logged. */
+static inline void export_note_result(const struct export_job *job, int error)
+{
+    *job->has_failed |= error < 0 && error != STORE_REMOVED;
+}
 
 static inline bool export_is_known(const struct export_job *job, const struct group *group)
 {

@@ -8,22 +8,18 @@ static bool is_known(const struct export_job *job, size_t position)
     return export_is_known(job, job->grouping->groups[position]);
 }
 
-static int write_items(const struct export_job *job, export_writer *write, void *context,
-                       struct buffer *items)
+static void write_items(const struct export_job *job, export_writer *write, void *context,
+                        struct buffer *items)
 {
-    int last_error = 0;
     for (int known = false; known <= true; known++) {
         for (size_t i = 0; i < job->grouping->count; i++) {
             if (is_known(job, i) != known)
                 continue;
-            int error = write(context, job->grouping->groups[i], &items[i]);
-            if (error < 0)
-                last_error = error;
+            write(context, job->grouping->groups[i], &items[i]);
             if (!items[i].size)
-                return last_error;
+                return;
         }
     }
-    return last_error;
 }
 
 int export_fit(const struct export_job *job, export_writer *write, void *context,
@@ -32,7 +28,7 @@ int export_fit(const struct export_job *job, export_writer *write, void *context
     AUTO_FREE struct buffer *items = calloc(job->grouping->count + 1, sizeof *items);
     if (!items)
         return log_error(-ENOMEM, "cannot export the bugs");
-    int error = write_items(job, write, context, items);
+    write_items(job, write, context, items);
     for (size_t i = 0; i < job->grouping->count; i++) {
         if (!items[i].size)
             ++*(is_known(job, i) ? &body->known_left_out : &body->new_left_out);
@@ -42,5 +38,5 @@ int export_fit(const struct export_job *job, export_writer *write, void *context
         body->text.failed |= items[i].failed;
         buffer_deinit(&items[i]);
     }
-    return body->text.failed ? log_error(-ENOMEM, "cannot export the bugs") : error;
+    return body->text.failed ? log_error(-ENOMEM, "cannot export the bugs") : 0;
 }

@@ -5,7 +5,7 @@
 #include "lib/base/span.h"
 
 /* Writes one bug's item to an empty buffer, or leaves that empty if the document is full. */
-typedef int export_writer(void *context, const struct group *group, struct buffer *item);
+typedef void export_writer(void *context, const struct group *group, struct buffer *item);
 
 struct export_body {
     struct buffer text;
@@ -13,7 +13,7 @@ struct export_body {
 };
 
 /* Offers the writer the new bugs and then the known ones, in the grouping's order, until it is
- * full. The body has its items in the order of the grouping, with `separator` between them. Returns
- * the writer's last error, which does not end the work. */
+ * full. The body has its items in the order of the grouping, with `separator` between them. Logs
+ * a lack of memory. */
 int export_fit(const struct export_job *job, export_writer *write, void *context,
                const char *separator, struct export_body *body);

@@ -83,7 +83,7 @@ static int print_bug(const struct export_job *job, const struct group *group, si
 {
     AUTO_LOADED_BUG struct loaded_bug bug;
     AUTO_BUFFER struct buffer line = {0}, headline = {0}, title = {0}, message = {0}, facts = {0};
-    int error = loaded_bug_init(&bug, job, group);
+    loaded_bug_init(&bug, job, group);
     buffer_add_text(&line, "::error ");
     if (bug.file) {
         buffer_add_text(&line, "file=");
@@ -104,8 +104,7 @@ static int print_bug(const struct export_job *job, const struct group *group, si
                       "\nGitHub shows no further errors: %zu more are in this step's log.",
                       last_number - number);
     add_details(&message, job, group, &bug.report);
-    int print_error = print_command(&line, &message);
-    return error < 0 ? error : print_error;
+    return print_command(&line, &message);
 }
 
 /* They are one error, so that they leave room for the bugs. */
@@ -124,12 +123,9 @@ int export_github(const struct export_job *job)
     if (outcome->is_empty)
         puts("::warning title=Bugs may be missing::symd's store has no runs and no reports");
     size_t number = outcome->doubt_count > 0, last_number = number + outcome->verdict.new_count;
-    int last_error = number ? print_doubts(outcome) : 0;
-    for (size_t i = 0; i < job->grouping->count; i++) {
-        const struct group *group = job->grouping->groups[i];
-        int error = export_is_known(job, group) ? 0 : print_bug(job, group, ++number, last_number);
-        if (error < 0)
-            last_error = error;
-    }
-    return last_error;
+    int error = number ? print_doubts(outcome) : 0;
+    for (size_t i = 0; i < job->grouping->count && error == 0; i++)
+        if (!export_is_known(job, job->grouping->groups[i]))
+            error = print_bug(job, job->grouping->groups[i], ++number, last_number);
+    return error;
 }

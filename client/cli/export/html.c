@@ -47,15 +47,15 @@ static void add_json(struct buffer *out, json_t *value)
     buffer_add_replaced(out, buffer_span(&text), "<", "\\u003c");
 }
 
-static int write_bug(void *context, const struct group *group, struct buffer *item)
+static void write_bug(void *context, const struct group *group, struct buffer *item)
 {
     struct document *document = context;
     struct html_bugs *bugs = &document->bugs;
     size_t size = document->size + bugs->shared_size;
     if (size > BUGS_SIZE_MAX)
-        return 0;
+        return;
     AUTO_LOADED_BUG struct loaded_bug bug;
-    int error = loaded_bug_init(&bug, bugs->job, group);
+    loaded_bug_init(&bug, bugs->job, group);
     json_t *row = html_row(bugs, group, &bug);
     json_t *details =
         size < DETAILED_SIZE_MAX
@@ -64,7 +64,6 @@ static int write_bug(void *context, const struct group *group, struct buffer *it
     item->failed |= json_object_set_new(row, "details", details) < 0;
     add_json(item, row);
     document->size += item->size;
-    return error;
 }
 
 static const char *tone_of_run(const struct run_record *record)

@@ -46,15 +46,15 @@ static void add_name(struct buffer *out, const struct group *group)
 }
 
 /* Readers link to the file, and some annotate the line. */
-static int add_location(struct buffer *out, const struct export_job *job, const struct group *group)
+static void add_location(struct buffer *out, const struct export_job *job,
+                         const struct group *group)
 {
     AUTO_LOADED_BUG struct loaded_bug bug;
-    int error = loaded_bug_init(&bug, job, group);
+    loaded_bug_init(&bug, job, group);
     if (!bug.file)
-        return error;
+        return;
     add_attribute(out, "file", bug.file);
     buffer_printf(out, " line=\"%" PRIu32 "\"", bug.line);
-    return error;
 }
 
 /* Escaped lines lose their middle, since a report ends with its summary and its command. */
@@ -77,7 +77,7 @@ static void add_lines(struct document *document, struct buffer *out, const struc
     document->has_cut = true;
 }
 
-static int add_failure(struct document *document, struct buffer *out, const struct group *group)
+static void add_failure(struct document *document, struct buffer *out, const struct group *group)
 {
     AUTO_BUFFER struct buffer text = {0}, tests = {0}, lines = {0};
     AUTO_REPORT struct report cause = report_empty();
@@ -85,6 +85,7 @@ static int add_failure(struct document *document, struct buffer *out, const stru
     if (bug_load_cause(group, document->job->store, &cause))
         how.cause = &cause;
     int error = present_stored(&text, document->job->store, group_field(group, CATALOG_ID), how);
+    export_note_result(document->job, error);
     for (size_t i = 0; i < group->tests.count; i++) {
         buffer_add_text(&tests, "Test: ");
         escape_text(&tests, ESCAPE_XML, group->tests.names[i]);
@@ -109,30 +110,27 @@ static int add_failure(struct document *document, struct buffer *out, const stru
     add_lines(document, out, &lines,
               document->text_limit - (tests.size < tests_limit ? tests.size : tests_limit));
     buffer_add_text(out, "</failure>\n");
-    return error == STORE_REMOVED ? 0 : error;
 }
 
-static int write_case(void *context, const struct group *group, struct buffer *out)
+static void write_case(void *context, const struct group *group, struct buffer *out)
 {
     struct document *document = context;
     const char *program = file_base_name(group_field(group, CATALOG_PROGRAM));
-    int error = 0, failure_error = 0;
     buffer_add_text(out, "    <testcase");
     add_attribute(out, "classname", *program ? program : "symd");
     add_name(out, group);
     bool is_known = export_is_known(document->job, group);
     if (!is_known)
-        error = add_location(out, document->job, group);
+        add_location(out, document->job, group);
     buffer_add_text(out, " time=\"0\">\n");
     if (is_known)
         buffer_add_text(out, "      <skipped message=\"in the baseline\"/>\n");
     else
-        failure_error = add_failure(document, out, group);
+        add_failure(document, out, group);
     buffer_add_text(out, "    </testcase>\n");
     document->size += out->size;
     if (document->size > CASES_SIZE_MAX)
         buffer_deinit(out);
-    return error < 0 ? error : failure_error;
 }
 
 /* One case stands for all the bugs of a sort that are left out. */

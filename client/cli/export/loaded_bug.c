@@ -14,11 +14,13 @@ static void drop_other_leaks(struct report *report)
     report->stack_count = kept;
 }
 
-int loaded_bug_init(struct loaded_bug *bug, const struct export_job *job, const struct group *group)
+void loaded_bug_init(struct loaded_bug *bug, const struct export_job *job,
+                     const struct group *group)
 {
     *bug = (struct loaded_bug){.report = report_empty(), .place = group_position(group)};
     struct report *report = &bug->report;
     int error = store_load(job->store, group_field(group, CATALOG_ID), REPORT_FINISHED, report);
+    export_note_result(job, error);
     bug->has_report = error == 0;
     if (!bug->has_report) {
         report_deinit(report);
@@ -33,7 +35,6 @@ int loaded_bug_init(struct loaded_bug *bug, const struct export_job *job, const 
         bug->line = source->line;
         bug->place = arena_printf(&report->arena, "%s:%" PRIu32, bug->file, bug->line);
     }
-    return error == STORE_REMOVED ? 0 : error;
 }
 
 void loaded_bug_deinit(struct loaded_bug *bug)

@@ -15,10 +15,10 @@ struct loaded_bug {
 
 #define AUTO_LOADED_BUG __attribute__((cleanup(loaded_bug_deinit)))
 
-/* The bug is usable even after an error, which is logged. The job's checkout answers for this
+/* The bug is usable even after an error, which the job notes. The job's checkout answers for this
  * report until the next is loaded. */
-int loaded_bug_init(struct loaded_bug *bug, const struct export_job *job,
-                    const struct group *group);
+void loaded_bug_init(struct loaded_bug *bug, const struct export_job *job,
+                     const struct group *group);
 void loaded_bug_deinit(struct loaded_bug *bug);
 
 /* The name of the function where the walk is, without a C++ function's parameters, or "??". */

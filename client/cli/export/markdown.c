@@ -34,7 +34,6 @@ enum {
 struct document {
     const struct export_job *job;
     struct buffer text;
-    int error;
 };
 
 /* Appends more backticks than the text has in a row, and at least `least`. */
@@ -93,18 +92,11 @@ static void add_left_out(struct buffer *out, size_t count, const char *what, con
                       command);
 }
 
-static void load(struct document *document, const struct group *group, struct loaded_bug *bug)
-{
-    int error = loaded_bug_init(bug, document->job, group);
-    if (error < 0)
-        document->error = error;
-}
-
 static void add_row(struct document *document, const struct group *group)
 {
     struct buffer *out = &document->text;
     AUTO_LOADED_BUG struct loaded_bug bug;
-    load(document, group, &bug);
+    loaded_bug_init(&bug, document->job, group);
     buffer_add_text(out, "| ");
     add_name(out, group, true);
     buffer_add_text(out, " | ");
@@ -153,7 +145,7 @@ static void add_details(struct document *document, const struct group *group)
     const struct store *store = document->job->store;
     AUTO_LOADED_BUG struct loaded_bug bug;
     AUTO_BUFFER struct buffer command = {0}, text = {0}, shortened = {0};
-    load(document, group, &bug);
+    loaded_bug_init(&bug, document->job, group);
     buffer_add_text(out, "\n#### ");
     add_name(out, group, false);
     buffer_add_text(out, *bug.place ? " at " : "");
@@ -240,7 +232,7 @@ int export_markdown(const struct export_job *job)
     add_fixed(out, outcome);
     add_runs(out, outcome->runs);
     fputs(buffer_text(out), stdout);
-    int error = out->failed ? log_error(-ENOMEM, "cannot write Markdown") : document.error;
+    int error = out->failed ? log_error(-ENOMEM, "cannot write Markdown") : 0;
     buffer_deinit(out);
     return error;
 }

@@ -92,20 +92,19 @@ static void try_result(struct document *document, const struct group *group,
 }
 
 /* A bug whose report cannot be read is still a result, without its stacks. */
-static int write_result(void *context, const struct group *group, struct buffer *item)
+static void write_result(void *context, const struct group *group, struct buffer *item)
 {
     struct document *document = context;
     if (!has_room(document, 0, false))
-        return 0;
+        return;
     AUTO_LOADED_BUG struct loaded_bug bug;
-    int error = loaded_bug_init(&bug, document->job, group);
+    loaded_bug_init(&bug, document->job, group);
     if (has_room(document, 0, true))
         try_result(document, group, &bug.report, true, item);
     if (!item->size)
         try_result(document, group, &bug.report, false, item);
     measure(&document->packer, item);
     document->count++;
-    return error;
 }
 
 static void notify(struct sarif *sarif, json_t *notices, const char *level, const char *text)

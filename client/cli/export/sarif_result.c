@@ -4,8 +4,6 @@
 #include <ctype.h>
 #include <limits.h>
 
-#include "client/cli/stored/listing.h"
-#include "lib/base/cleanup.h"
 #include "lib/base/escape.h"
 #include "lib/base/json.h"
 #include "lib/input/source_files.h"
@@ -268,8 +266,8 @@ static json_t *describe_bug(const struct group *group)
         "occurrenceCount", (json_int_t)group->seen,
         "partialFingerprints", "symdSignature/v1", one_line(group->signature),
         "provenance",
-            "firstDetectionTimeUtc", listing_json_time(group->first_seen),
-            "lastDetectionTimeUtc", listing_json_time(group->last_seen),
+            "firstDetectionTimeUtc", json_time(group->first_seen),
+            "lastDetectionTimeUtc", json_time(group->last_seen),
         "properties",
             "program", one_line(group_field(group, CATALOG_PROGRAM)),
             "tool", one_line(group_field(group, CATALOG_TOOL)),

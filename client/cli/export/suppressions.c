@@ -214,13 +214,13 @@ struct file {
     size_t size, bugs_left_out;
 };
 
-static int print_bug(struct file *file, const struct store *store, const struct group *group)
+static void print_bug(struct file *file, const struct export_job *job, const struct group *group)
 {
     struct writer writer = {0};
     AUTO_BUFFER struct buffer headline = {0}, out = {0};
     escape_format(&headline, "%s  ", group->signature);
     group_add_headline(&headline, group);
-    int error = add_bug(&writer, store, group);
+    int error = add_bug(&writer, job->store, group);
     if (writer.lines.count) {
         buffer_printf(&out, "# %s\n", buffer_text(&headline));
         for (size_t i = 0; i < writer.lines.count; i++)
@@ -237,7 +237,7 @@ static int print_bug(struct file *file, const struct store *store, const struct 
         fputs(buffer_text(&out), stdout);
     }
     arena_deinit(&writer.arena);
-    return error == STORE_REMOVED ? 0 : error;
+    export_note_result(job, error);
 }
 
 static bool is_chosen(const struct export_job *job, const struct group *group)
@@ -262,16 +262,15 @@ int export_suppressions(const struct export_job *job)
         only = rule ? rule->runtime : only;
     }
     struct file file = {0};
-    int error = 0;
     for (size_t i = 0; i < grouping->count; i++) {
         const struct group *group = grouping->groups[i];
         if (is_chosen(job, group) && (takes_any || runtime_of(group) == job->runtime))
-            error = print_bug(&file, job->store, group) ?: error;
+            print_bug(&file, job, group);
     }
     if (file.bugs_left_out) {
         printf("# %zu more bugs are left out\n", file.bugs_left_out);
         log_message("a sanitizer reads only 64 MiB of suppressions, so %zu bugs are left out",
                     file.bugs_left_out);
     }
-    return error;
+    return 0;
 }

@@ -1,7 +1,6 @@
 #include "client/cli/present/present.h"
 
 #include "client/cli/present/colour.h"
-#include "lib/base/cleanup.h"
 #include "lib/base/escape.h"
 #include "lib/base/log.h"
 #include "lib/base/secrets.h"
@@ -179,9 +178,22 @@ void present_report(struct buffer *out, const struct report *report, struct byte
         present_cause(out, report, how);
 }
 
+static int present_json(struct buffer *out, const struct store *store, const char *id)
+{
+    AUTO_BUFFER struct buffer json = {0};
+    int error = store_read(store, id, STORE_JSON_NAME, &json);
+    if (error < 0)
+        return error;
+    report_mask_json(&json);
+    escape_bytes(out, ESCAPE_LINES, json.data, json.size);
+    return out->failed || json.failed ? log_error(-ENOMEM, "cannot show report %s", id) : 0;
+}
+
 int present_stored(struct buffer *out, const struct store *store, const char *id,
                    struct presentation how)
 {
+    if (how.as_json)
+        return present_json(out, store, id);
     AUTO_BUFFER struct buffer text = {0};
     AUTO_REPORT struct report report = report_empty();
     int error = store_read(store, id, STORE_TEXT_NAME, &text);
@@ -201,15 +213,4 @@ int present_stored(struct buffer *out, const struct store *store, const char *id
             present_cause(out, &report, how);
     }
     return out->failed || text.failed ? log_error(-ENOMEM, "cannot show report %s", id) : 0;
-}
-
-int present_stored_json(struct buffer *out, const struct store *store, const char *id)
-{
-    AUTO_BUFFER struct buffer json = {0};
-    int error = store_read(store, id, STORE_JSON_NAME, &json);
-    if (error < 0)
-        return error;
-    report_mask_json(&json);
-    escape_bytes(out, ESCAPE_LINES, json.data, json.size);
-    return out->failed || json.failed ? log_error(-ENOMEM, "cannot show report %s", id) : 0;
 }

@@ -6,6 +6,7 @@
 
 struct presentation {
     struct excerpt_style style;
+    bool as_json; /* only for a stored report: its one line of JSON, in place of all else */
     bool with_source;
     bool with_cause;            /* the test, the input and the command follow the text */
     const struct report *cause; /* whose those are, if not the report's own */
@@ -22,6 +23,3 @@ void present_report(struct buffer *out, const struct report *report, struct byte
 /* As present_report, for a stored report. Logs its errors. */
 int present_stored(struct buffer *out, const struct store *store, const char *id,
                    struct presentation how);
-
-/* Appends a stored report's JSON, which is one line. Logs its errors. */
-int present_stored_json(struct buffer *out, const struct store *store, const char *id);

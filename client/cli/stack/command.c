@@ -2,12 +2,12 @@
 #include "client/cli/common/command.h"
 
 #include <signal.h>
+#include <stdlib.h>
 
 #include "client/cli/common/daemon_link.h"
 #include "client/cli/stack/delivery.h"
 #include "client/cli/stack/walk.h"
 #include "client/cli/stored/listing.h"
-#include "lib/base/cleanup.h"
 #include "lib/base/log.h"
 
 struct options {

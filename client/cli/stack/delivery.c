@@ -21,7 +21,6 @@
 
 struct delivery {
     struct report *report;
-    bool as_json;
     struct presentation how;
     struct store store;
     char id[REPORT_ID_TEXT_SIZE];
@@ -49,8 +48,6 @@ static bool find_earlier(struct daemon_link *link, struct delivery *delivery)
 
 static int show_stored(struct delivery *delivery)
 {
-    if (delivery->as_json)
-        return present_stored_json(&delivery->out, &delivery->store, delivery->id);
     return present_stored(&delivery->out, &delivery->store, delivery->id, delivery->how);
 }
 
@@ -121,7 +118,7 @@ static int show_best(struct delivery *delivery, const struct report *earlier)
         return show_stored(delivery);
     if (earlier && (error = replace(delivery, earlier, &item)) < 0)
         log_error(error, "cannot replace report %s with this better one", delivery->id);
-    if (delivery->as_json) {
+    if (delivery->how.as_json) {
         report_mask_json(&item.json);
         escape_bytes(&delivery->out, ESCAPE_LINES, item.json.data, item.json.size);
     } else {
@@ -154,7 +151,8 @@ static int deliver(struct daemon_link *link, struct delivery *delivery)
 
 int delivery_store_and_print(struct daemon_link *link, struct report *report, bool as_json)
 {
-    struct delivery delivery = {report, as_json, .how = present_default(STDOUT_FILENO)};
+    struct delivery delivery = {report, .how = present_default(STDOUT_FILENO)};
+    delivery.how.as_json = as_json;
     /* Nothing here is a test to run again, and finding that out would read all the JSON. */
     delivery.how.with_cause = false;
     int result = store_init(&delivery.store, link->paths.state, false);

@@ -74,7 +74,7 @@ int walk_snapshot(const struct snapshot *snapshot, uint64_t hung_seconds, struct
     return 0;
 }
 
-static int walk_notes(const struct walker_job *job, uid_t owner, struct report *report)
+int walk_notes(const struct walker_job *job, uid_t owner, struct report *report)
 {
     int error = walker_run(job, report);
     if (error < 0)
@@ -116,16 +116,4 @@ int walk_core(const char *path, struct core_options options, struct report *repo
         if (strcmp(report->notes[i].key, MISSING_NOTE) == 0)
             log_message("%s: %s", core.name, report->notes[i].value);
     return 0;
-}
-
-int walk_dying(const struct dying_process *process, struct report *report)
-{
-    struct walker_job job = {"a dying process",
-                             "--dying",
-                             process->memory,
-                             process->head,
-                             process->root,
-                             process->files,
-                             .file_count = process->file_count};
-    return walk_notes(&job, geteuid(), report);
 }

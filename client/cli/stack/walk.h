@@ -17,17 +17,8 @@ struct core_options {
 /* The path "-" is standard input. The report's id is the same whenever this crash is read. */
 int walk_core(const char *path, struct core_options options, struct report *report);
 
-/* A process that the kernel holds while it dumps its core. */
-struct dying_process {
-    int head;   /* a regular file with the core up to the end of its notes */
-    int memory; /* /proc/PID/mem */
-    int root;   /* /proc/PID/root */
-    const struct mapped_file *files;
-    size_t file_count; /* at most WALKER_FILES_MAX */
-};
-
-/* As walk_core. Afterwards the report has descriptors of all the files that it needs. */
-int walk_dying(const struct dying_process *process, struct report *report);
+/* The same for any job on the notes of a core, whose process was `owner`'s. */
+int walk_notes(const struct walker_job *job, uid_t owner, struct report *report);
 
 /* Names the frames that lie in no module, if the owner's perf map has them. */
 void walk_name_jit_frames(struct report *report, const struct perf_owner *owner);

@@ -2,18 +2,14 @@
 #pragma once
 
 #include "lib/report/report.h"
-
-struct mapped_file {
-    uint64_t address; /* in one of its mappings */
-    int fd;           /* open for reading */
-};
+#include "proto/catcher.h"
 
 struct walker_job {
     const char *subject;       /* for messages */
     const char *mode;          /* "--live", "--core" or "--dying" */
     int memory, threads, root; /* each can be -1 */
-    const struct mapped_file *files;
-    size_t file_count;
+    const struct caught_file *files;
+    size_t file_count;  /* at most WALKER_FILES_MAX */
     const char *folder; /* of the core, or NULL */
     bool trusts_files;
     bool may_download; /* from debuginfod, which can take minutes */

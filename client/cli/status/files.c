@@ -1,9 +1,9 @@
 #include "client/cli/status/files.h"
 
-#include "client/cli/stored/listing.h"
 #include "lib/cache/evict.h"
 #include "lib/cache/failure.h"
 #include "lib/store/catalog_files.h"
+#include "lib/store/store.h"
 
 static void add_tally(void *programs, const struct catalog_tally *tally)
 {
@@ -46,7 +46,7 @@ static void add_cache(json_t *status, const char *path)
     json_t *servers = json_pack("{sb}", "failing", false);
     if (failure_of_server(path, &failure))
         json_object_update_new(servers, json_pack("{sb so so so}", "failing", true, "time",
-                                                  listing_json_time(failure.time), "build_id",
+                                                  json_time(failure.time), "build_id",
                                                   json_text(failure.build_id), "message",
                                                   json_text(failure.problem.text)));
     json_object_set_new(status, "debuginfod", servers);

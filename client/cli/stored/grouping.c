@@ -1,8 +1,6 @@
 #include "client/cli/stored/grouping.h"
 
-#include "client/cli/stored/listing.h"
 #include "client/cli/stored/successors.h"
-#include "lib/base/cleanup.h"
 #include "lib/base/escape.h"
 #include "lib/base/file.h"
 #include "lib/base/json.h"
@@ -357,12 +355,6 @@ void group_add_spread(struct buffer *out, const struct group *group)
                       hosts->count - ROW_HOSTS_MAX);
 }
 
-static json_t *time_or_null(uint64_t microseconds)
-{
-    return microseconds && microseconds != UINT64_MAX ? listing_json_time(microseconds)
-                                                      : json_null();
-}
-
 json_t *group_json(const struct group *group)
 {
     /* clang-format off */
@@ -370,8 +362,8 @@ json_t *group_json(const struct group *group)
         "signature", json_text(group->signature),
         "count", (json_int_t)group->count,
         "total", (json_int_t)group->total,
-        "first_seen", time_or_null(group->first_seen),
-        "last_seen", time_or_null(group->last_seen),
+        "first_seen", json_time(group->first_seen == UINT64_MAX ? 0 : group->first_seen),
+        "last_seen", json_time(group->last_seen),
         "program", json_text(group_field(group, CATALOG_PROGRAM)),
         "program_count", (json_int_t)group->programs.count,
         "kind", json_text(group_field(group, CATALOG_KIND)),

@@ -50,12 +50,6 @@ void listing_add_time(struct buffer *out, uint64_t microseconds)
     buffer_add_char(out, 'Z');
 }
 
-json_t *listing_json_time(uint64_t microseconds)
-{
-    char text[TIMESTAMP_SIZE];
-    return json_string(timestamp_format(microseconds, text));
-}
-
 void listing_add_program(struct buffer *out, const char *program)
 {
     escape_text(out, ESCAPE_LINE, *file_base_name(program) ? file_base_name(program) : "-");
@@ -66,7 +60,7 @@ static int print_json(const struct catalog_entry *entry)
     json_t *object = json_object();
     for (size_t i = 0; i < CATALOG_FIELD_COUNT; i++)
         json_object_set_new(object, catalog_field_names[i], json_text(entry->fields[i]));
-    json_object_set_new(object, "received", listing_json_time(entry->received));
+    json_object_set_new(object, "received", json_time(entry->received));
     return json_print_line(object);
 }
 

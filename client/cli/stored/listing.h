@@ -20,7 +20,6 @@ int listing_open(struct view *view, const struct listing_options *options);
 
 /* Appends "2026-01-31T23:59:59Z". */
 void listing_add_time(struct buffer *out, uint64_t microseconds);
-json_t *listing_json_time(uint64_t microseconds);
 
 /* Appends the base name of a program, or "-". */
 void listing_add_program(struct buffer *out, const char *program);

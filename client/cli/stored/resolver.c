@@ -1,6 +1,5 @@
 #include "client/cli/stored/resolver.h"
 
-#include "lib/base/cleanup.h"
 #include "lib/base/hex.h"
 #include "lib/base/log.h"
 #include "lib/finish/again.h"

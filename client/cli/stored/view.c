@@ -2,7 +2,6 @@
 
 #include "client/cli/common/daemon_link.h"
 #include "client/cli/common/request.h"
-#include "lib/base/cleanup.h"
 #include "lib/base/log.h"
 #include "lib/store/journal.h"
 

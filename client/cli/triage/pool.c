@@ -1,7 +1,6 @@
 #include "client/cli/triage/pool.h"
 
 #include <signal.h>
-#include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -9,7 +8,6 @@
 #include "client/cli/common/progress_bar.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
-#include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "proto/places.h"
 
@@ -125,7 +123,7 @@ int pool_execute(const struct environment *environment, void *context)
             error = tend(&driver, &driver.jobs[i]);
         if (error < 0 || driver.ended == driver.pool->inputs.count)
             break;
-        progress_bar_draw(&bar, driver.ended, driver.pool->inputs.count);
+        progress_bar_draw(&bar, driver.ended, driver.pool->inputs.count, "");
         int number = sigtimedwait(&awaited, NULL, &(struct timespec){0, TICK_MICROSECONDS * 1000});
         ending = number > 0 && number != SIGCHLD ? number : 0;
     }
