@@ -6,6 +6,7 @@
 #include "client/cli/stored/bug.h"
 #include "client/cli/stored/chosen_runs.h"
 #include "client/cli/stored/listing.h"
+#include "lib/base/cleanup.h"
 #include "lib/base/escape.h"
 #include "lib/base/json.h"
 #include "lib/base/log.h"

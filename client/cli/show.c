@@ -3,6 +3,7 @@
 #include "client/cli/present/present.h"
 #include "client/cli/stored/bug.h"
 #include "client/cli/stored/view.h"
+#include "lib/base/cleanup.h"
 #include "lib/base/escape.h"
 #include "lib/base/log.h"
 #include "lib/finish/finish.h"

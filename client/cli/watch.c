@@ -4,6 +4,7 @@
 #include "client/cli/common/command.h"
 #include "client/cli/present/present.h"
 #include "client/cli/stored/listing.h"
+#include "lib/base/cleanup.h"
 #include "lib/base/log.h"
 #include "lib/store/follower.h"
 

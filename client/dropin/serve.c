@@ -1,5 +1,6 @@
 #include "client/dropin/serve.h"
 
+#include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/input/input.h"

@@ -3,10 +3,9 @@
 #include <inttypes.h>
 
 #include "lib/base/span.h"
-#include "lib/input/source_files.h"
 
 enum {
-    KEPT_SIZE_MAX = 64 << 20 /* past it, the files that were read are forgotten */
+    KEPT_SIZE_MAX = 64 << 20 /* past it, one more file has the others forgotten */
 };
 
 /* As in llvm-symbolizer, the column is too narrow for a last number that is a power of ten. */
@@ -21,7 +20,8 @@ void source_context_add(struct source_context *context, const struct source_fram
     int width = 0;
     for (uint64_t power = 1; power < last; power *= 10)
         width++;
-    if (context->files.size > KEPT_SIZE_MAX)
+    if (context->files.size > KEPT_SIZE_MAX &&
+        !table_get_text(&context->files.by_path, frame->file))
         source_files_deinit(&context->files);
     struct span rest = source_files_from(&context->files, frame->file, first), line;
     for (uint64_t number = first; number <= last && span_take_line(&rest, &line); number++) {

@@ -3,6 +3,7 @@
 #include "client/dropin/options.h"
 #include "client/dropin/reply.h"
 #include "client/dropin/serve.h"
+#include "lib/base/cleanup.h"
 #include "lib/base/hex.h"
 #include "lib/base/json.h"
 #include "lib/base/log.h"

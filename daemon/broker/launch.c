@@ -3,6 +3,7 @@
 #include "daemon/broker/broker.h"
 #include "lib/base/account.h"
 #include "lib/base/cleanup.h"
+#include "lib/base/file.h"
 #include "lib/base/log.h"
 #include "lib/base/service_folders.h"
 #include "proto/brokered.h"

@@ -4,6 +4,7 @@
 
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
+#include "lib/base/file.h"
 
 #define MICROSECONDS_PER_HOUR (UINT64_C(3600) * MICROSECONDS_PER_SECOND)
 

@@ -9,7 +9,7 @@
 
 json_t *json_text(const char *text)
 {
-    return json_shortened(ESCAPE_UTF8, text, SIZE_MAX / 2, "");
+    return json_shortened(ESCAPE_UTF8, text, SIZE_MAX / 4, "");
 }
 
 json_t *json_shortened(enum escape_style style, const char *text, size_t limit, const char *mark)

@@ -6,7 +6,6 @@
 #include <stdint.h>
 
 #include "lib/base/arena.h"
-#include "lib/raw/system_call.h"
 
 struct table {
     struct table_slot *slots;

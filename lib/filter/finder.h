@@ -22,8 +22,8 @@ struct found_module {
     struct examined {
         uint64_t address;
         int finding;
-    } *examined; /* EXAMINED_COUNT of them, or NULL */
-    struct finder *finder;
+    } *examined;           /* EXAMINED_COUNT of them, or NULL */
+    struct finder *finder; /* that has it */
     uint64_t checked_feed;
     const char *problem;   /* why it has no symbols, until that is logged */
     bool is_missing;       /* no file of its name was seen */

@@ -1,5 +1,7 @@
 #include "lib/filter/machine_code.h"
 
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
 #include "proto/call_site.h"
 
 enum {

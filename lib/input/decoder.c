@@ -5,7 +5,6 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/log.h"
 #include "lib/input/input.h"
-#include "lib/raw/system_call.h"
 
 enum {
     WINDOW_SIZE = 16 * 1024

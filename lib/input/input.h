@@ -4,7 +4,6 @@
 #include <sys/types.h>
 
 #include "lib/base/span.h"
-#include "lib/raw/system_call.h"
 
 enum {
     INPUT_NO_TIMEOUT = -1
@@ -44,7 +43,7 @@ int input_read_entries(struct input **input);
 
 void input_remove_readers(struct input **input);
 
-/* For readers: puts one of `size` zeroed bytes in front. It starts with a copy of `reader`. */
+/* For readers: puts one of `size` zeroed bytes in front, with the functions of `reader`. */
 int input_add_reader(struct input **input, size_t size, struct input reader);
 
 /* For readers: moves the start of `held` to `data`, and returns how much that was. */

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "lib/base/cleanup.h"
 #include "lib/base/log.h"
 #include "lib/input/entry.h"
 #include "lib/input/input.h"

@@ -3,6 +3,7 @@
 #include <archive.h>
 #include <ctype.h>
 
+#include "lib/base/cleanup.h"
 #include "lib/base/log.h"
 #include "lib/input/input.h"
 

@@ -338,8 +338,7 @@ static void read_note(const struct node *item)
     report_add_note(item->report, key, get_text(item, "value"));
 }
 
-/* False if there is no id of a report. In a raw one, a producer may use the key for something else.
- */
+/* False if it has no id of a report. A producer may use the key for something else. */
 static bool read_id(const struct node *top)
 {
     const char *digits = json_text_at(top->value, "id") ?: "";

@@ -177,8 +177,7 @@ static inline bool report_has_id(const struct report *report)
     return memcmp(report->id, (uint8_t[WIRE_ID_SIZE]){0}, WIRE_ID_SIZE) != 0;
 }
 
-/* A frame in the arena that has only the file and the line of "FILE:LINE", or NULL for other text.
- */
+/* A frame in the arena with only the file and the line of "FILE:LINE"; NULL for other text. */
 struct source_frame *report_make_source(struct report *report, const char *position);
 
 /* A copy in the arena. More than WIRE_STRING_MAX bytes fail the report with -E2BIG. */

@@ -62,7 +62,7 @@ static const char *saved_path(struct arena *arena, const char *start, const stru
 static int write_value(struct arena *arena, const char *path, const char *value)
 {
     const char *line = arena_printf(arena, "%s\n", value);
-    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_TRUNC | O_CLOEXEC);
     int error = fd < 0 ? negative_errno() : file_write_all(fd, line, strlen(line));
     return error < 0 ? log_error(error, "cannot write %s", path) : 0;
 }

@@ -6,7 +6,6 @@
 #include "client/cli/export/fitting.h"
 #include "client/cli/export/html_bug.h"
 #include "client/cli/export/html_chart.h"
-#include "client/cli/stored/review.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
 #include "lib/base/escape.h"

@@ -6,7 +6,6 @@
 #include "lib/base/escape.h"
 #include "lib/base/json.h"
 #include "lib/base/secrets.h"
-#include "lib/input/source_files.h"
 
 enum {
     NAME_MAX_SIZE = 1024,

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "client/cli/stored/review.h"
 #include "lib/base/escape.h"
 #include "lib/base/log.h"
 

@@ -12,7 +12,6 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/json.h"
 #include "lib/base/log.h"
-#include "lib/input/source_files.h"
 #include "proto/places.h"
 
 #define SCHEMA                                                                                     \

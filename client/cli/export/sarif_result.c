@@ -6,7 +6,6 @@
 
 #include "lib/base/escape.h"
 #include "lib/base/json.h"
-#include "lib/input/source_files.h"
 #include "lib/report/origin.h"
 
 #define UNKNOWN_PROGRAM "unknown-program"

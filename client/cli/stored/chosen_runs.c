@@ -110,8 +110,8 @@ static int update_records(struct view *view)
     return error;
 }
 
-/* Such bytes may have been a finding. The folders beside them are reports that a run has counted.
- */
+/* Bytes that were set aside may have been a finding. The folders beside them are damaged reports,
+ * which a run has counted. */
 static bool has_unread_report(const struct view *view, const struct chosen_runs *runs)
 {
     uint64_t since = runs->count ? runs->records[0]->started : view->selection.since;
