@@ -362,8 +362,9 @@ static void pass_allocators(const struct report *report, struct report_place *to
     for (bool is_allocator = true; is_allocator && stack_walk_next(&walk);) {
         if (walk.origin == ORIGIN_OWN) {
             *top = walk.place;
-            is_allocator =
-                span_ends(span_of(walk.name), "alloc") || span_ends(span_of(walk.name), "strdup");
+            struct span name = span_of(walk.name);
+            is_allocator = span_ends(name, "alloc") || span_ends(name, "allocator") ||
+                           span_ends(name, "strdup");
         }
     }
 }

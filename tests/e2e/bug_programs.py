@@ -10,8 +10,10 @@ from harness import FIXTURES, run
 SOURCES = FIXTURES / "triage"
 BUGS = SOURCES / "bugs.c"
 ASAN = "-fsanitize=address"
-# docs/triage.md gives these for clang.
-UNMERGED_CALLS = "-mllvm -simplifycfg-sink-common=false -mllvm -enable-tail-merge=false"
+# docs/triage.md gives these flags.
+UNMERGED_CALLS = {
+    "gcc": "-fno-crossjumping -fno-tree-tail-merge",
+    "clang-19": "-mllvm -simplifycfg-sink-common=false -mllvm -enable-tail-merge=false"}
 
 
 def build(compiled, compiler, *flags, source=BUGS):

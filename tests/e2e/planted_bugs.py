@@ -20,7 +20,6 @@ class Project(NamedTuple):
     suite: str
     callers: str  # a pattern for functions that call faulty ones
     bugs: list[Bug]
-    clang_level: str = "-O1"
     sanitizer: str = "address"
     reuses_objects: bool = False  # `build` compiles only the files that have changed
 
@@ -75,9 +74,7 @@ FIRST_SAMPLE = [
          Bug("one byte too many is cleared", True, "src/api.c", "\nyaml_string_extend(",
              "0, *end - *start);", "0, *end - *start + 1);"),
          Bug("an anchor is freed twice", True, "src/api.c", "\nyaml_token_delete(",
-             "yaml_free(token->data.anchor.value);", "yaml_free(token->data.anchor.value);" * 2)],
-        # At -O1 clang merges the calls of yaml_free, and gives them no line.
-        clang_level="-O0"),
+             "yaml_free(token->data.anchor.value);", "yaml_free(token->data.anchor.value);" * 2)]),
     Project(
         "tinyxml2", "tinyxml2.cpp tinyxml2.h xmltest.cpp",
         "printf '%s\\n' tinyxml2.cpp xmltest.cpp | xargs -P2 -n1 $CXX $FLAGS -c &&"
@@ -103,7 +100,7 @@ EXPAT_CONFIG = "BYTEORDER=1234 HAVE_GETRANDOM XML_CONTEXT_BYTES=1024 XML_DTD XML
 LEVELDB_FLAGS = "-I. -Iinclude -DLEVELDB_PLATFORM_POSIX -DHAVE_FDATASYNC -DHAVE_O_CLOEXEC -DNDEBUG"
 LEVELDB_TESTS = "db/c_test db/recovery_test table/table_test util/cache_test"
 LEVELDB_FILES = "db/c.cc db/db_impl.cc db/repair.cc util/arena.cc util/cache.cc util/env_posix.cc"
-LEVELDB_CALLERS = r"BackgroundCompaction|ConvertLogFilesToTables|AllocateFallback|FinishErase"
+LEVELDB_CALLERS = r"BackgroundCompaction|WriteLevel0Table|ConvertLogFilesToTables|FinishErase"
 
 
 def build_leveldb(tests):

@@ -1,11 +1,11 @@
 """Signatures, measured on real projects from Debian's source packages. `make check-planted` runs
-this, and docs/triage.md has the method and the figures."""
+this, and lib/finish/README.md has the method and the figures."""
 import re
 import shutil
 
 import pytest
 
-from bug_programs import json_lines
+from bug_programs import UNMERGED_CALLS, json_lines
 from harness import BUILD, CLEAN_ENV, Symd, run
 from planted_bugs import FIRST_SAMPLE, HELD_OUT_SAMPLE
 
@@ -40,41 +40,45 @@ def rename_callers(folder, project):
 
 # Each build is in a checkout of its own.
 CHANGES = {"code added above": {"change": add_code}, "reformatted": {"change": reformat},
-           "callers renamed": {"change": rename_callers}, "gcc -O2": {"level": 2},
-           **{f"clang -O{level}": {"compilers": CLANG, "level": level} for level in range(3)}}
+           "callers renamed": {"change": rename_callers}, "gcc -O2": {"flags": "-O2"},
+           **{f"clang -O{level}": {"compilers": CLANG, "flags": f"-O{level}"}
+              for level in range(3)}}
+# The changes that do turn the gate red. lib/finish/README.md says why.
+MERGING = ["gcc -O2", "clang -O1", "clang -O2"]
+RED = {"libyaml-address-fatal": MERGING, "expat-address-leaks": ["callers renamed"]}
 
 
 def name_of(project):
     return f"{project.package}-{project.sanitizer}"
 
 
-def build(checkout, project, compilers, level):
-    flags = f"-g -w -fsanitize={project.sanitizer} -O{level} {WHOLE_STACKS}"
+def build(checkout, project, compilers, flags):
+    flags = f"-g -w -fsanitize={project.sanitizer} {flags} {WHOLE_STACKS}"
     run("sh", "-c", project.build, cwd=checkout, timeout=900,
         env={**CLEAN_ENV, "CC": compilers[0], "CXX": compilers[1], "FLAGS": flags})
 
 
-def check_out(checkout, project, compilers, level):
+def check_out(checkout, project, compilers, flags):
     """A large project is built once with each compiler, and its objects are kept."""
     source = BUILD / "planted" / project.package
     if project.reuses_objects:
-        built = source.with_name(f"{name_of(project)}-{compilers[0]}-O{level}")
+        built = source.with_name(f"{name_of(project)}-{compilers[0]}{flags}")
         if not built.exists():
             shutil.copytree(source, built)
-        build(built, project, compilers, level)
+        build(built, project, compilers, flags)
         source = built
     return shutil.copytree(source, checkout)
 
 
-def plant(checkout, project, bugs, change=None, compilers=GCC, level=0):
-    check_out(checkout, project, compilers, level)
+def plant(checkout, project, bugs, change=None, compilers=GCC, flags="-O0"):
+    check_out(checkout, project, compilers, flags)
     for bug in bugs:
         text = (checkout / bug.file).read_text()
         at = text.index(bug.old, text.rindex(bug.after))
         (checkout / bug.file).write_text(text[:at] + bug.new + text[at + len(bug.old):])
     if change:
         change(checkout, project)
-    build(checkout, project, compilers, level)
+    build(checkout, project, compilers, flags)
 
 
 def run_suite(folder, project, bugs, **how):
@@ -99,8 +103,9 @@ def passes(symd, known):
     return status == 0
 
 
-@pytest.mark.parametrize("sample", [FIRST_SAMPLE, HELD_OUT_SAMPLE], ids=["first", "held-out"])
-def test_each_bug_is_about_one_row_and_none_passes_as_another(tmp_path, sample):
+@pytest.mark.parametrize("sample, most_rows", [(FIRST_SAMPLE, 26), (HELD_OUT_SAMPLE, 39)],
+                         ids=["first", "held-out"])
+def test_no_bug_passes_as_another_or_gains_rows(tmp_path, sample, most_rows):
     rows = old_rows = count = 0
     passed = []
     for project in sample:
@@ -118,14 +123,14 @@ def test_each_bug_is_about_one_row_and_none_passes_as_another(tmp_path, sample):
             passed += [bug.name] * passes(symd, others)
             rows, old_rows, count = rows + len(found[bug]), old_rows + old, count + 1
     print(f"{count} bugs: {rows} rows, {old_rows} in version 1; passed as known: {passed}")
-    assert not passed
+    assert not passed and rows <= most_rows
 
 
 @pytest.mark.parametrize("project, are_fatal", [
     pytest.param(project, are_fatal, id=f"{name_of(project)}-{'fatal' if are_fatal else 'leaks'}")
     for project in FIRST_SAMPLE + HELD_OUT_SAMPLE
     for are_fatal in sorted({bug.is_fatal for bug in project.bugs})])
-def test_no_refactoring_turns_the_gate_red(tmp_path, project, are_fatal):
+def test_refactorings_leave_the_gate_green(request, tmp_path, project, are_fatal):
     bugs = [bug for bug in project.bugs if bug.is_fatal == are_fatal]
     known = signatures(run_suite(tmp_path / "before", project, bugs))
     red = []
@@ -133,4 +138,15 @@ def test_no_refactoring_turns_the_gate_red(tmp_path, project, are_fatal):
         symd = run_suite(tmp_path / name.replace(" ", "-"), project, bugs, **how)
         assert signatures(symd)
         red += [name] * (not passes(symd, known))
-    assert not red
+    assert red == RED.get(request.node.callspec.id, [])
+
+
+def test_the_manuals_flags_keep_calls_apart(tmp_path):
+    [project] = [project for project in FIRST_SAMPLE if project.package == "libyaml"]
+    bugs = [bug for bug in project.bugs if bug.is_fatal]
+    known = signatures(run_suite(tmp_path / "before", project, bugs))
+    for number, name in enumerate(MERGING):
+        compilers = CHANGES[name].get("compilers", GCC)
+        flags = f"{CHANGES[name]['flags']} {UNMERGED_CALLS[compilers[0]]}"
+        symd = run_suite(tmp_path / str(number), project, bugs, compilers=compilers, flags=flags)
+        assert signatures(symd) == known

@@ -239,6 +239,13 @@ void early(void) { for (;;) { struct node it; prepare(&it); if (it.name) break; 
     assert bugs_of(checkout.sign()) == [0, 0, 1, 2]
 
 
+def test_a_leak_is_shown_in_the_caller_of_an_allocator(symd, checkout):
+    text = """void *test_allocator(size_t size) { return malloc(size); }
+void lose(void) { kept = test_allocator(4); }"""
+    checkout.build(text, ["lose()"], ASAN).run()
+    assert [bug["function"] for bug in groups(symd)] == ["lose"]
+
+
 HELD = LEAKS + """
 struct node *shelf;
 void start(void) { shelf = calloc(1, sizeof *shelf); }
@@ -326,7 +333,7 @@ void twice(int type) {
     optimized = [ASAN, "-O1", "-fno-omit-frame-pointer"]
     checkout.build(text, cases, *optimized, compiler="clang-19")
     assert checkout.gate(1) == 1
-    checkout.build(text, cases, *optimized, *UNMERGED_CALLS.split(), compiler="clang-19")
+    checkout.build(text, cases, *optimized, *UNMERGED_CALLS["clang-19"].split(), compiler="clang-19")
     assert (checkout.gate(0), checkout.gate(1)) == (0, 1)
 
 
