@@ -28,7 +28,7 @@ json_t *json_address(uint64_t address)
 json_t *json_time(uint64_t microseconds)
 {
     char text[TIMESTAMP_SIZE];
-    return microseconds ? json_string(timestamp_format(microseconds, text)) : json_null();
+    return json_string(timestamp_format(microseconds, text));
 }
 
 void json_add_dumped(struct buffer *out, const json_t *value, size_t flags)

@@ -23,8 +23,13 @@ static inline const char *json_text_at(const json_t *object, const char *key)
 /* "0x" and hex digits. */
 json_t *json_address(uint64_t address);
 
-/* A moment as timestamp_format spells it, or null for 0. */
+/* A moment as timestamp_format spells it. */
 json_t *json_time(uint64_t microseconds);
+
+static inline json_t *json_time_or_null(uint64_t microseconds)
+{
+    return microseconds ? json_time(microseconds) : json_null();
+}
 
 /* Appends `value` in the form that jansson's `flags` ask for. NULL fails the buffer. */
 void json_add_dumped(struct buffer *out, const json_t *value, size_t flags);

@@ -53,7 +53,7 @@ void run_record_add_blind(struct run_record *record, struct arena *arena, const 
 static json_t *bug_to_json(const struct run_bug *bug)
 {
     json_t *object = json_pack("{sI so}", "count", (json_int_t)bug->count, "received",
-                               json_time(bug->latest.received));
+                               json_time_or_null(bug->latest.received));
     int error = 0;
     for (size_t i = 0; i < CATALOG_FIELD_COUNT; i++)
         error |=
@@ -79,15 +79,15 @@ json_t *run_record_to_json(const struct run_record *record)
         "record", RECORD_TYPE,
         "version", RECORD_VERSION,
         "id", record->id,
-        "started", json_time(record->started),
-        "ended", json_time(record->ended),
+        "started", json_time_or_null(record->started),
+        "ended", json_time_or_null(record->ended),
         "command", json_text(record->command),
         "status", record->status == RUN_UNFINISHED ? json_null() : json_integer(record->status),
         "watched", (json_int_t)record->watched,
         "reports", (json_int_t)record->reports,
         "blind", blind,
         "origin", json_text(record->origin),
-        "imported", json_time(record->imported),
+        "imported", json_time_or_null(record->imported),
         "bugs", bugs);
     /* clang-format on */
 }

@@ -169,7 +169,7 @@ def test_triage_as_text_with_a_bar_and_a_limit_for_each_bug(symd, parser, tmp_pa
     folder = write_inputs(tmp_path / "in", a="f..", b="f.", c="f", d=".")
     ours, theirs = pty.openpty()
     rows = symd.ctl("triage", "-j1", folder, "--", parser, "@@", stderr=theirs).stdout.splitlines()
-    assert re.match(rb"\r\[ +\] 0/4.*1 bug in run", os.read(ours, 4096))
+    assert re.match(rb"\r0/4 \[\.+\].*1 bug in run", os.read(ours, 4096))
     os.close(ours), os.close(theirs)
     assert re.fullmatch(rf"v2-\w+ +3  heap-use-after-free in read_freed .* "
                         rf"on {folder}/c \(1 byte\)",
