@@ -309,7 +309,7 @@ static void settle_signature(struct report *report, const struct signing *old)
     }
     memcpy(report->signature, old->signature, sizeof report->signature);
     memcpy(report->signature_v1, old->signature_v1, sizeof report->signature_v1);
-    strcpy(report->earlier_signature, old->earlier_signature);
+    memcpy(report->earlier_signature, old->earlier_signature, sizeof report->earlier_signature);
     report->is_known_by_stem = old->is_known_by_stem;
     report_find_top(report);
 }
@@ -346,7 +346,7 @@ static int sign_here(struct report *stored, const struct report *report, struct 
                             .here = stored->signature};
     memcpy(old->signature, stored->signature, sizeof old->signature);
     memcpy(old->signature_v1, stored->signature_v1, sizeof old->signature_v1);
-    strcpy(old->earlier_signature, stored->earlier_signature);
+    memcpy(old->earlier_signature, stored->earlier_signature, sizeof old->earlier_signature);
     for (size_t i = 0; i < stored->module_count; i++)
         stored->modules[i].file.stamp = report->modules[i].file.stamp;
     return report_sign(stored);

@@ -286,13 +286,14 @@ int report_sign(struct report *report)
         return error;
     strcpy(report->signature, SIGNATURE_VERSION);
     report_find_top(report);
-    char earlier[REPORT_SIGNATURE_SIZE] = "";
+    *report->earlier_signature = '\0';
     report->uses_earlier_rules = earlier_rules_may_differ(report);
     if (report->uses_earlier_rules)
-        error = sign_v2(report, earlier);
+        error = sign_v2(report, report->earlier_signature);
     report->uses_earlier_rules = false;
     if (error == 0)
         error = sign_v2(report, report->signature);
-    strcpy(report->earlier_signature, strcmp(earlier, report->signature) != 0 ? earlier : "");
+    if (strcmp(report->earlier_signature, report->signature) == 0)
+        *report->earlier_signature = '\0';
     return error;
 }

@@ -333,7 +333,8 @@ void twice(int type) {
     optimized = [ASAN, "-O1", "-fno-omit-frame-pointer"]
     checkout.build(text, cases, *optimized, compiler="clang-19")
     assert checkout.gate(1) == 1
-    checkout.build(text, cases, *optimized, *UNMERGED_CALLS["clang-19"].split(), compiler="clang-19")
+    optimized += UNMERGED_CALLS["clang-19"].split()
+    checkout.build(text, cases, *optimized, compiler="clang-19")
     assert (checkout.gate(0), checkout.gate(1)) == (0, 1)
 
 
