@@ -219,8 +219,12 @@ int store_stand_in(struct store *store)
  * has surveyed the folders, and unless they have been changed behind its back. */
 static int read_beside_turn(struct store *store)
 {
+    bool is_surveying = lock_within(store->reports, LOCK_SH, 0) < 0;
     int error = lock_within(store->reports, LOCK_SH, store_patience_ms(store));
     flock(store->reports, LOCK_UN);
+    /* That survey began before this command did, and may have missed folders that came between. */
+    if (error == 0 && is_surveying && begin_turn(store, store_patience_ms(store)) == 0)
+        return end_turn(store);
     if (error == 0)
         error = catalog_files_open(store);
     store->is_held_up = is_held_by_another(error);

@@ -2,6 +2,7 @@
 import json
 import os
 import select
+import shutil
 import signal
 import threading
 from contextlib import ExitStack
@@ -10,7 +11,7 @@ import pytest
 
 import wire
 from bug_programs import configure, groups
-from harness import SYMCTL, places, wait_until
+from harness import SYMCTL, Symd, places, wait_until
 from raw_reports import wait_until_idle
 from stores import CRASH, empty_files, export_of, fill, listed, preload
 from test_durability import spool
@@ -187,6 +188,22 @@ def test_an_import_that_cannot_sync_fails(symd, disk):
     disk.broken.write_text("report.json")
     result = symd.ctl("import", "-", input=export_of([1]), env=disk.env, check=False)
     assert result.returncode == 1 and "Input/output error" in result.stderr
+
+
+def test_a_reader_sees_what_was_unpacked_during_another_commands_survey(symd, disk, tmp_path):
+    shards = [Symd(tmp_path / name) for name in ("own", "early", "late")]
+    for number, shard in enumerate(shards):
+        fill(shard, [number])
+    for shard in shards[:2]:
+        shutil.copytree(shard.directory, symd.directory, dirs_exist_ok=True)
+    disk.slow.write_text(".db-wal")  # which is synced when the two catalogs have been merged
+    surveyor = threading.Thread(target=symd.ctl, args=["list"], kwargs={"env": disk.env})
+    surveyor.start()
+    wait_until(lambda: disk.syncs(".db-wal"), "the survey")
+    shutil.copytree(shards[2].directory / "reports", symd.directory / "reports", dirs_exist_ok=True)
+    threading.Timer(0.5, disk.slow.unlink).start()
+    assert len(listed(symd)) == 3
+    surveyor.join()
 
 
 def test_a_reader_outwaits_a_daemon_that_is_slow_to_take_in_what_was_left(symd, disk):
