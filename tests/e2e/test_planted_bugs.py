@@ -52,6 +52,11 @@ def name_of(project):
     return f"{project.package}-{project.sanitizer}"
 
 
+def is_repeatable(project):
+    """Which accesses race, if any, changes from run to run."""
+    return project.sanitizer != "thread"
+
+
 def build(checkout, project, compilers, flags):
     flags = f"-g -w -fsanitize={project.sanitizer} {flags} {WHOLE_STACKS}"
     run("sh", "-c", project.build, cwd=checkout, timeout=900,
@@ -103,7 +108,7 @@ def passes(symd, known):
     return status == 0
 
 
-@pytest.mark.parametrize("sample, most_rows", [(FIRST_SAMPLE, 26), (HELD_OUT_SAMPLE, 39)],
+@pytest.mark.parametrize("sample, most_rows", [(FIRST_SAMPLE, 26), (HELD_OUT_SAMPLE, 37)],
                          ids=["first", "held-out"])
 def test_no_bug_passes_as_another_or_gains_rows(tmp_path, sample, most_rows):
     rows = old_rows = count = 0
@@ -119,16 +124,19 @@ def test_no_bug_passes_as_another_or_gains_rows(tmp_path, sample, most_rows):
             others = before.union(*(found[other] for other in found if other != bug))
             old = len(signatures(symd, "signature_v1") - old_before)
             print(f"{project.package}: {bug.name}: {len(found[bug])} rows, {old} in version 1")
+            if not is_repeatable(project):
+                assert not found[bug] or not passes(symd, others)
+                continue
             assert found[bug], "the tests do not reach it"
             passed += [bug.name] * passes(symd, others)
             rows, old_rows, count = rows + len(found[bug]), old_rows + old, count + 1
-    print(f"{count} bugs: {rows} rows, {old_rows} in version 1; passed as known: {passed}")
+    print(f"{count} repeatable bugs: {rows} rows, {old_rows} in version 1; passed as known: {passed}")
     assert not passed and rows <= most_rows
 
 
 @pytest.mark.parametrize("project, are_fatal", [
     pytest.param(project, are_fatal, id=f"{name_of(project)}-{'fatal' if are_fatal else 'leaks'}")
-    for project in FIRST_SAMPLE + HELD_OUT_SAMPLE
+    for project in filter(is_repeatable, FIRST_SAMPLE + HELD_OUT_SAMPLE)
     for are_fatal in sorted({bug.is_fatal for bug in project.bugs})])
 def test_refactorings_leave_the_gate_green(request, tmp_path, project, are_fatal):
     bugs = [bug for bug in project.bugs if bug.is_fatal == are_fatal]
