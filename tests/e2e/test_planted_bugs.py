@@ -130,7 +130,7 @@ def test_no_bug_passes_as_another_or_gains_rows(tmp_path, sample, most_rows):
             assert found[bug], "the tests do not reach it"
             passed += [bug.name] * passes(symd, others)
             rows, old_rows, count = rows + len(found[bug]), old_rows + old, count + 1
-    print(f"{count} repeatable bugs: {rows} rows, {old_rows} in version 1; passed as known: {passed}")
+    print(f"{count} repeatable: {rows} rows, {old_rows} in version 1; passed as known: {passed}")
     assert not passed and rows <= most_rows
 
 
