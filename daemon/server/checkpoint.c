@@ -41,7 +41,6 @@ static void begin(struct server *server)
     ev_timer_stop(server->loop, &checkpoint->tick);
     checkpoint->syncing = checkpoint->gathering;
     checkpoint->gathering = (struct checkpoint_group){0};
-    checkpoint->has_begun = true;
     checkpoint->ticks_waited = 0;
     errand_start(&checkpoint->errand);
 }
@@ -71,10 +70,7 @@ void checkpoint_add(struct server *server, const struct task *task)
     checkpoint->has_grown = ev_is_active(&checkpoint->tick);
     if (task->outcome != STORE_COUNTED)
         sync_group_add(&group->reports, task->item.entry.fields[CATALOG_ID]);
-    /* A private daemon's first report is often its last, and its command will wait for the disk. */
-    if (server->is_private && !checkpoint->has_begun)
-        begin(server);
-    else if (!ev_is_active(&checkpoint->tick))
+    if (!ev_is_active(&checkpoint->tick))
         ev_timer_again(server->loop, &checkpoint->tick);
 }
 

@@ -19,7 +19,6 @@ struct checkpoint {
     struct errand errand;
     struct checkpoint_group gathering, syncing;
     ev_timer tick;
-    bool has_begun; /* ever */
     unsigned ticks_waited;
     bool has_grown; /* since the last tick */
 };

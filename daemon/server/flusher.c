@@ -7,8 +7,6 @@
 #include "lib/base/log.h"
 #include "lib/store/journal.h"
 
-static const double delay_seconds = 0.1;
-
 /* A reply that waits for a flush. */
 struct receipt {
     TAILQ_ENTRY(receipt) link;
@@ -94,23 +92,10 @@ static void on_done(void *context, int error)
 uint64_t flusher_request(struct server *server)
 {
     struct flusher *flusher = server->flusher;
-    ev_timer_stop(server->loop, &flusher->delay);
     flusher->wanted = flusher->ended + (flusher_is_busy(server) ? 2 : 1);
     if (!flusher_is_busy(server))
         begin(server);
     return flusher->wanted;
-}
-
-static void on_delay_over(struct ev_loop *loop, ev_timer *timer, int events)
-{
-    (void)timer, (void)events;
-    flusher_request(ev_userdata(loop));
-}
-
-void flusher_request_soon(struct server *server)
-{
-    if (!ev_is_active(&server->flusher->delay))
-        ev_timer_again(server->loop, &server->flusher->delay);
 }
 
 bool flusher_is_busy(const struct server *server)
@@ -123,19 +108,10 @@ void flusher_init(struct server *server, void (*on_flushed)(struct server *, uin
     struct flusher *flusher = server->flusher;
     flusher->on_flushed = on_flushed;
     TAILQ_INIT(&flusher->receipts);
-    ev_timer_init(&flusher->delay, on_delay_over, 0, delay_seconds);
     errand_init(&flusher->errand, server->loop, flush, on_done);
-}
-
-void flusher_wait(struct server *server)
-{
-    errand_finish(&server->flusher->errand);
 }
 
 void flusher_deinit(struct server *server)
 {
-    if (ev_is_active(&server->flusher->delay) && server->journaled_count)
-        flusher_request(server);
-    ev_timer_stop(server->loop, &server->flusher->delay);
-    flusher_wait(server);
+    errand_finish(&server->flusher->errand);
 }

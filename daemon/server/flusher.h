@@ -8,7 +8,6 @@
 struct flusher {
     struct errand errand;
     void (*on_flushed)(struct server *server, uint64_t flush, int error);
-    ev_timer delay; /* runs while entries wait for which no flush has been asked */
     uint64_t wanted, ended;
     uint64_t last_failed;
     int error; /* of that one */
@@ -17,16 +16,10 @@ struct flusher {
 
 void flusher_init(struct server *server, void (*on_flushed)(struct server *, uint64_t, int));
 /* Waits for the flushes that are wanted, and answers their clients. */
-void flusher_wait(struct server *server);
-/* The same, but it also flushes the entries that were to follow soon, if they have not ended. */
 void flusher_deinit(struct server *server);
 
 /* Returns the number of a flush that covers all that the journal has now. */
 uint64_t flusher_request(struct server *server);
-
-/* The same for entries that nobody waits for, after a tenth of a second. A private daemon has most
- * often stored them by then, and synced the store in its place. */
-void flusher_request_soon(struct server *server);
 
 /* Replies to a SUBMIT, which came at `started`, once that flush has ended; at once for 0. */
 void flusher_acknowledge(struct server *server, struct connection *connection, uint64_t flush,

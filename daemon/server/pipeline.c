@@ -443,10 +443,8 @@ void pipeline_submit(struct server *server, const struct request *request)
     server->statistics.received++;
     task->started = request->started;
     task->unanswered = request->connection;
-    if (wants_prompt_reply(task, request))
-        flusher_request_soon(server);
-    else
-        task->flush = flusher_request(server);
+    uint64_t flush = flusher_request(server);
+    task->flush = wants_prompt_reply(task, request) ? 0 : flush;
     if (server->publisher->backlog <= PUBLISHER_BACKLOG_MAX) {
         acknowledge(server, task);
     } else {

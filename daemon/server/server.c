@@ -288,10 +288,9 @@ void server_deinit(struct server *server)
         cache_dismiss_indexers(server->cache);
         listener_stop(server->loop, &server->listener);
         recovery_deinit(server);
-        flusher_wait(server);
+        flusher_deinit(server);
         publisher_deinit(server);
         checkpoint_deinit(server);
-        flusher_deinit(server);
         publisher_trim_store(server);
         journald_flush(server);
         connections_close_all(server);
