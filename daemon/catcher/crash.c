@@ -2,7 +2,6 @@
 
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
-#include "lib/snapshot/process_facts.h"
 #include "lib/snapshot/task_status.h"
 
 enum {
@@ -56,7 +55,7 @@ uint64_t crash_number(const struct crash *crash, char specifier)
 
 size_t crash_ids(const struct crash *crash, const char *key, unsigned *ids, size_t room)
 {
-    return process_status_numbers(buffer_span(&crash->status), key, ids, room);
+    return task_status_numbers(buffer_span(&crash->status), key, ids, room);
 }
 
 static bool has_only_id(const struct crash *crash, const char *key, uint64_t id)

@@ -14,32 +14,12 @@
 enum {
     FILE_SIZE_MAX = 1 << 30,
     VARIABLE_SIZE_MAX = 8192,
-    NAMESPACE_LEVELS_MAX = 33,
 };
 
 int process_read_file(int id, const char *name, struct buffer *out)
 {
     AUTO_CLOSE int fd = task_open(id, name, O_RDONLY);
     return fd < 0 ? fd : file_read_all(fd, FILE_SIZE_MAX, out);
-}
-
-size_t process_status_numbers(struct span status, const char *key, unsigned *numbers, size_t room)
-{
-    size_t count = 0;
-    uint64_t number;
-    if (span_skip_past(&status, key))
-        while (count < room && (span_skip(&status, "\t") || span_skip(&status, " ")) &&
-               span_take_decimal(&status, &number))
-            numbers[count++] = (unsigned)number;
-    return count;
-}
-
-size_t process_status_inner_id(struct span status, int *id)
-{
-    unsigned ids[NAMESPACE_LEVELS_MAX];
-    size_t count = process_status_numbers(status, "\nNSpid:", ids, COUNT_OF(ids));
-    *id = count ? (int)ids[count - 1] : *id;
-    return count;
 }
 
 bool process_facts_read(int id, struct process_facts *facts)
@@ -50,11 +30,11 @@ bool process_facts_read(int id, struct process_facts *facts)
         return false;
     struct span status = buffer_span(&text);
     unsigned uids[2] = {0}; /* the real one, and the effective one */
-    process_status_numbers(status, "\nUid:", uids, COUNT_OF(uids));
+    task_status_numbers(status, "\nUid:", uids, COUNT_OF(uids));
     facts->uid = uids[1];
-    process_status_numbers(status, "\nTracerPid:", (unsigned *)&facts->tracer, 1);
-    facts->is_in_namespace = process_status_inner_id(status, &facts->inner_id) > 1;
-    return process_status_numbers(status, "\nTgid:", (unsigned *)&facts->pid, 1);
+    task_status_numbers(status, "\nTracerPid:", (unsigned *)&facts->tracer, 1);
+    facts->is_in_namespace = task_status_inner_id(status, &facts->inner_id) > 1;
+    return task_status_numbers(status, "\nTgid:", (unsigned *)&facts->pid, 1);
 }
 
 /* The strings of a list, as far as a report can hold them. */

@@ -12,13 +12,6 @@ struct process_facts {
 /* Appends /proc/ID/NAME. */
 int process_read_file(int id, const char *name, struct buffer *out);
 
-/* Reads at most `room` numbers from the line of /proc/ID/status with this key, such as "\nUid:",
- * and returns how many. */
-size_t process_status_numbers(struct span status, const char *key, unsigned *numbers, size_t room);
-
-/* The same for the thread's id in its own pid namespace, which is the last of several. */
-size_t process_status_inner_id(struct span status, int *id);
-
 /* `id` is that of any thread. False if there is none. */
 bool process_facts_read(int id, struct process_facts *facts);
 

@@ -12,6 +12,7 @@ enum {
     FIELD_START = 19,
     FIELD_MAPPED = 20,
     MILLISECONDS_PER_TICK = 10,
+    NAMESPACE_LEVELS_MAX = 33,
 };
 
 int task_open(int id, const char *name, int flags)
@@ -65,6 +66,25 @@ bool task_status_read(int id, struct task_status *status)
                 status->start_ms * 10 + (uint64_t)(*at - '0') * MILLISECONDS_PER_TICK;
     }
     return true;
+}
+
+size_t task_status_numbers(struct span status, const char *key, unsigned *numbers, size_t room)
+{
+    size_t count = 0;
+    uint64_t number;
+    if (span_skip_past(&status, key))
+        while (count < room && (span_skip(&status, "\t") || span_skip(&status, " ")) &&
+               span_take_decimal(&status, &number))
+            numbers[count++] = (unsigned)number;
+    return count;
+}
+
+size_t task_status_inner_id(struct span status, int *id)
+{
+    unsigned ids[NAMESPACE_LEVELS_MAX];
+    size_t count = task_status_numbers(status, "\nNSpid:", ids, COUNT_OF(ids));
+    *id = count ? (int)ids[count - 1] : *id;
+    return count;
 }
 
 int task_next_id(DIR *folder)

@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "lib/base/span.h"
+
 struct task_status {
     char name[16];
     char state; /* a letter, as ps shows it */
@@ -19,6 +21,13 @@ int task_open(int id, const char *name, int flags);
 
 /* False if there is no such task. It makes only raw calls, so a thread may be cancelled in it. */
 bool task_status_read(int id, struct task_status *status);
+
+/* Reads at most `room` numbers from the line of /proc/ID/status with this key, such as "\nUid:",
+ * and returns how many. */
+size_t task_status_numbers(struct span status, const char *key, unsigned *numbers, size_t room);
+
+/* The same for the thread's id in its own pid namespace, which is the last of several. */
+size_t task_status_inner_id(struct span status, int *id);
 
 /* Whether it has reserved terabytes of addresses, as ASan, LSan, MSan and TSan do. Anyone may read
  * that, also of a process that is not dumpable. */

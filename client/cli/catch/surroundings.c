@@ -5,7 +5,7 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/span.h"
-#include "lib/snapshot/process_facts.h"
+#include "lib/snapshot/task_status.h"
 
 enum {
     PROC_FILE_SIZE_MAX = 1 << 20,
@@ -18,7 +18,7 @@ static void name_thread(int tasks, const char *id, struct report *report)
     AUTO_BUFFER struct buffer status = {0}, name = {0};
     file_load(tasks, arena_printf(&report->arena, "%s/status", id), PROC_FILE_SIZE_MAX, &status);
     int inner_id = 0;
-    if (!process_status_inner_id(buffer_span(&status), &inner_id))
+    if (!task_status_inner_id(buffer_span(&status), &inner_id))
         return;
     file_load(tasks, arena_printf(&report->arena, "%s/comm", id), PROC_FILE_SIZE_MAX, &name);
     for (size_t i = 0; i < report->thread_count; i++)
