@@ -264,17 +264,22 @@ static int sign_v2(struct report *report, char signature[REPORT_SIGNATURE_SIZE])
     return facts.stem.failed || facts.names.failed ? -ENOMEM : 0;
 }
 
+static bool is_at_head_of_function(const struct report_frame *frame)
+{
+    for (size_t i = 0; i < frame->source_count; i++)
+        if (frame->source[i].line && frame->source[i].line == frame->source[i].function_line)
+            return true;
+    return false;
+}
+
 /* A quick test that spares most reports a second signing. */
 static bool earlier_rules_may_differ(const struct report *report)
 {
     for (size_t i = 0; i < report->stack_count; i++) {
         const struct report_stack *stack = &report->stacks[i];
-        for (const struct report_frame *frame = stack->frames;
-             frame < stack->frames + stack->frame_count; frame++)
-            for (size_t j = 0; j < frame->source_count; j++)
-                if (frame->source[j].line &&
-                    frame->source[j].line == frame->source[j].function_line)
-                    return true;
+        for (size_t j = 0; j < stack->frame_count; j++)
+            if (is_at_head_of_function(&stack->frames[j]))
+                return true;
     }
     return leaks_are_indirect(report);
 }
