@@ -34,6 +34,12 @@ int log_error(int error, const char *format, ...)
     return error;
 }
 
+int log_failure(int result, const char *format, ...)
+{
+    (void)format;
+    return result;
+}
+
 static int encode(void *context, struct report *report)
 {
     (void)context;
