@@ -152,7 +152,7 @@ def test_functions_that_overlap_in_part(symd, tmp_path):
 
 @pytest.mark.sanitized
 def test_large_units_whose_first_dies_are_short_and_long(symd, tmp_path):
-    """Only the start of a large unit is copied to read its claims, and a DIE may not fit in that."""
+    """Only the start of a large unit is copied to read its claims, and a DIE may not fit in it."""
     lengths = [1, 234, 235, 236, 5000]
     (tmp_path / "large.s").write_text("""
         code: .zero 64
