@@ -1,5 +1,6 @@
 """`symctl forward` sends each report once, whatever the server and the store do."""
 import email.utils
+import os
 import shutil
 import sqlite3
 import ssl
@@ -300,11 +301,10 @@ def test_tls_is_verified(symd, tmp_path, capfd, address, authority, is_trusted):
     tls.load_cert_chain(tmp_path / "server.pem", tmp_path / "server.key")
     if authority:
         symd.env["SSL_CERT_FILE"] = str(tmp_path / f"{authority}.pem")
-    said = []
 
     def has_objected():
-        said.append(capfd.readouterr().err)
-        return "certificate" in "".join(said)
+        """Standard error is capfd's file. readouterr would empty it, and could lose a line."""
+        return b"certificate" in os.pread(2, 1 << 20, 0)
     with Sentry(tls=tls) as sentry, sentry.forwarding(symd, "--follow"):
         wait_until(lambda: sentry.events or has_objected(), "a verdict")
     assert len(sentry.requests) == is_trusted
