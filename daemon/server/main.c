@@ -121,7 +121,7 @@ static int configure(const struct options *options, struct settings *settings)
 int main(int argc, char **argv)
 {
     argp_program_version = "symd " SYMD_VERSION;
-    argp_err_exit_status = 2;
+    argp_err_exit_status = EXIT_USAGE;
     if (!file_reserve_standard_streams("/dev/null", O_RDWR))
         return EXIT_FAILURE;
     struct options options = {.role = ROLE_USER};

@@ -371,11 +371,12 @@ int index_find_start(struct index *index, uint64_t address, uint64_t *start)
 {
     uint64_t at = placed(index, address, true);
     int found = find_start(index, at, start);
+    if (found <= 0)
+        return found;
     /* In a damaged object file, a function can start before the section that `address` is in. */
-    if (found > 0 && *start < at - address)
+    if (*start < at - address)
         return 0;
-    if (found > 0)
-        *start -= at - address;
+    *start -= at - address;
     return found;
 }
 

@@ -81,7 +81,7 @@ void surroundings_add(const struct caught *caught, struct report *report)
 {
     struct utsname system;
     if (uname(&system) == 0)
-        report->host = arena_copy_span(&report->arena, span_of(system.nodename));
+        report->host = arena_copy_string(&report->arena, system.nodename);
     const char *link = arena_printf(&report->arena, "/proc/self/fd/%d", caught->directory);
     if (caught->directory >= 0)
         report->process.directory = file_read_link(&report->arena, link);

@@ -178,5 +178,5 @@ void baseline_advise(const struct baseline *baseline)
         log_message(
             "%zu line%s of the baseline matched by an older signature; to upgrade the file, "
             "run: symctl baseline %s",
-            outdated, outdated == 1 ? "" : "s", baseline->path);
+            outdated, plural(outdated), baseline->path);
 }

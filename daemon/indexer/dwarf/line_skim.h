@@ -2,7 +2,7 @@
  *
  * A part needs the rows of a few sequences, and only the addresses of all others. Which opcode
  * comes next is hard to predict, so running a program costs a wrong guess for every few bytes. Here
- * a state machine takes the same steps for each byte, which is several times as fast. */
+ * a state machine takes the same steps for each byte, which is up to twice as fast. */
 #pragma once
 
 #include "proto/cursor.h"
