@@ -27,7 +27,7 @@ struct rewrite {
     size_t upgraded, added, dropped, left_old;
 };
 
-static const struct group *find_seen(const struct rewrite *rewrite, const char *signature)
+static struct group *find_seen(const struct rewrite *rewrite, const char *signature)
 {
     return chosen_runs_find_bug(&rewrite->review->runs, &rewrite->review->bugs, signature);
 }
@@ -47,22 +47,32 @@ static bool claim_line(struct rewrite *rewrite, const char *signature)
     return is_new;
 }
 
+/* NULL unless the bug was seen, and is a leak that has some. */
+static const char *allocations_of(const struct rewrite *rewrite, const char *signature)
+{
+    struct group *group = find_seen(rewrite, signature);
+    return group && group->allocations.size ? buffer_text(&group->allocations) : NULL;
+}
+
 /* A row has nothing that changes from run to run, such as a count or a time. */
 static void add_row(struct rewrite *rewrite, const char *signature)
 {
     struct buffer *out = &rewrite->out;
     const struct group *group = find_seen(rewrite, signature);
+    const char *allocations = allocations_of(rewrite, signature);
     AUTO_BUFFER struct buffer headline = {0};
     if (group)
         group_add_headline(&headline, group);
     if (out->size && !span_ends(buffer_span(out), "\n"))
         buffer_add_text(out, rewrite->line_ending);
     if (rewrite->is_json) {
-        AUTO_JSON json_t *row =
-            json_pack("{ss ss}", "signature", signature, "bug", buffer_text(&headline));
+        AUTO_JSON json_t *row = json_pack("{ss ss ss*}", "signature", signature, "bug",
+                                          buffer_text(&headline), "allocations", allocations);
         json_add_dumped(out, row, JSON_COMPACT);
     } else {
         buffer_printf(out, "%s%s%s", signature, group ? "  " : "", buffer_text(&headline));
+        if (allocations)
+            buffer_printf(out, " " BASELINE_ALLOCATIONS "%s", allocations);
     }
     buffer_add_text(out, rewrite->line_ending);
 }
@@ -84,25 +94,43 @@ static bool add_with_signature(struct buffer *out, struct span line, const char 
     return false;
 }
 
+/* What takes the place of a line's older signature. A leak's line that lists no allocations gains
+ * them here, where they move no comment. In JSON they come before the signature's closing quote. */
+static const char *spell_successor(struct rewrite *rewrite, const struct baseline_line *line,
+                                   const char *signature)
+{
+    const char *allocations =
+        line->bug->lists_allocations ? NULL : allocations_of(rewrite, signature);
+    if (!allocations)
+        return signature;
+    return arena_printf(&rewrite->review->baseline.arena, "%s%s%s", signature,
+                        rewrite->is_json ? "\",\"allocations\":\"" : " " BASELINE_ALLOCATIONS,
+                        allocations);
+}
+
 /* One line can become several, and several one. The comment of a line that is no longer needed
  * stays, as a line of its own. */
-static void upgrade_line(struct rewrite *rewrite, struct span line, const struct baseline_bug *bug)
+static void upgrade_line(struct rewrite *rewrite, const struct baseline_line *line,
+                         struct span text)
 {
+    const struct baseline_bug *bug = line->bug;
     bool is_used = false, is_open = false;
     for (size_t i = 0; i < bug->successor_count; i++) {
         const char *signature = bug->successors[i];
         if (is_fixed(rewrite, signature))
             continue;
         is_open = true;
-        if (!claim_line(rewrite, signature))
+        /* A leak can have several lines, and needs the allocations of each. */
+        if (!claim_line(rewrite, signature) && (is_used || !line->lists_allocations))
             continue;
-        if (is_used || !add_with_signature(&rewrite->out, line, bug->signature, signature))
+        if (is_used || !add_with_signature(&rewrite->out, text, bug->signature,
+                                           spell_successor(rewrite, line, signature)))
             add_row(rewrite, signature);
         is_used = true;
     }
-    const char *comment = rewrite->is_json ? NULL : span_find_char(line, '#');
+    const char *comment = rewrite->is_json ? NULL : span_find_char(text, '#');
     if (is_open && !is_used && comment)
-        buffer_add_span(&rewrite->out, span_between(comment, line.end));
+        buffer_add_span(&rewrite->out, span_between(comment, text.end));
     rewrite->upgraded += is_open;
     rewrite->dropped += !is_open;
 }
@@ -121,7 +149,7 @@ static void rewrite_lines(struct rewrite *rewrite)
         if (!line->bug) {
             buffer_add_span(&rewrite->out, text);
         } else if (line->bug->successor_count) {
-            upgrade_line(rewrite, text, line->bug);
+            upgrade_line(rewrite, line, text);
         } else if (is_fixed(rewrite, line->bug->signature)) {
             rewrite->dropped++;
         } else {
@@ -130,7 +158,7 @@ static void rewrite_lines(struct rewrite *rewrite)
         }
     }
     for (size_t i = 0; rewrite->adds && i < bugs->count; i++) {
-        if (!baseline_has(baseline, bugs->groups[i]->signature)) {
+        if (!baseline_knows(baseline, bugs->groups[i])) {
             add_row(rewrite, bugs->groups[i]->signature);
             rewrite->added++;
         }

@@ -21,7 +21,7 @@ static void add_new_bugs(struct buffer *out, const struct grouping *grouping,
 {
     for (size_t i = 0; i < grouping->count; i++) {
         const struct group *group = grouping->groups[i];
-        if (baseline_has(baseline, group->signature))
+        if (baseline_knows(baseline, group))
             continue;
         escape_text(out, ESCAPE_LINE, group->signature);
         buffer_printf(out, "  new  %6" PRIu64 "  ", group->seen);
@@ -92,6 +92,7 @@ int command_gate(int argc, char **argv)
     chosen_runs_list_pruned(&review.runs, &review.bugs);
     if (bugs_examine(&review.bugs, &review.view.store, NULL) < 0)
         return GATE_IN_DOUBT;
+    baseline_explain_growth(&review.baseline, &review.bugs, &review.view.store);
     AUTO_BUFFER struct buffer out = {0};
     add_new_bugs(&out, &review.bugs, &review.baseline);
     add_doubts(&out, &review.runs);

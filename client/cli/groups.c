@@ -30,14 +30,16 @@ static const char help[] =
 
 static const char *state_of(const struct group *group, const struct baseline *baseline)
 {
-    return !group->seen ? "fixed" : baseline_has(baseline, group->signature) ? "known" : "new";
+    return !group->seen ? "fixed" : baseline_knows(baseline, group) ? "known" : "new";
 }
 
-static int print_json(const struct group *group, const struct baseline *baseline)
+static int print_json(struct group *group, const struct baseline *baseline)
 {
     json_t *object = group_json(group);
     if (baseline->path)
         json_object_set_new(object, "state", json_string(state_of(group, baseline)));
+    if (group->allocations.size)
+        json_object_set_new(object, "allocations", json_text(buffer_text(&group->allocations)));
     if (group->merged.count)
         json_object_set_new(object, "signatures", name_set_json(&group->merged));
     return json_print_line(object);
@@ -72,7 +74,8 @@ static void add_time(struct buffer *line, uint64_t microseconds)
         buffer_printf(line, "%-*s", TIME_WIDTH, "-");
 }
 
-static int print_row(const struct group *group, const struct baseline *baseline, int width)
+static int print_row(struct group *group, const struct baseline *baseline, int width,
+                     bool is_for_file)
 {
     AUTO_BUFFER struct buffer line = {0}, programs = {0};
     escape_text(&line, ESCAPE_LINE, group->signature);
@@ -88,6 +91,8 @@ static int print_row(const struct group *group, const struct baseline *baseline,
         buffer_printf(&line, "  [%zu signatures]", group->merged.count);
     if (group->total != group->count)
         buffer_printf(&line, "  [%" PRIu64 " in all]", group->total);
+    if (is_for_file && group->allocations.size)
+        buffer_printf(&line, " " BASELINE_ALLOCATIONS "%s", buffer_text(&group->allocations));
     group_add_spread(&line, group);
     group_add_causes(&line, group);
     puts(buffer_text(&line));
@@ -99,13 +104,14 @@ static int print(const struct grouping *grouping, const struct baseline *baselin
 {
     size_t count = grouping->count < options->limit ? grouping->count : (size_t)options->limit;
     int width = program_width(grouping, count), error = grouping->arena.failed ? -ENOMEM : 0;
-    if (count && !options->json && isatty(STDOUT_FILENO))
+    bool is_terminal = isatty(STDOUT_FILENO);
+    if (count && !options->json && is_terminal)
         printf("%-19s  %s%6s  %-*s  %-*s  %-*s  BUG\n", "SIGNATURE",
                baseline->path ? "STATE  " : "", "COUNT", TIME_WIDTH, "FIRST SEEN", TIME_WIDTH,
                "LAST SEEN", width, "PROGRAM");
     for (size_t i = 0; i < count && error == 0; i++)
         error = options->json ? print_json(grouping->groups[i], baseline)
-                              : print_row(grouping->groups[i], baseline, width);
+                              : print_row(grouping->groups[i], baseline, width, !is_terminal);
     return error < 0 ? log_error(error, "cannot list the bugs") : 0;
 }
 

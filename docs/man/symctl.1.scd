@@ -262,7 +262,8 @@ present one. Comments and the order of lines stay. Older signatures are looked f
 in the newest 50 stored reports of each bug and test.
 
 *--add*
-	Also append the bugs that _file_ does not have. Make it if there is none.
+	Also append the bugs that _file_ does not have, and another line for a known
+	leak that has new allocations. Make the file if there is none.
 
 *--drop-fixed*
 	Also remove the bugs that were not seen. If a run was blind or did not finish,
@@ -539,7 +540,7 @@ and of a run. The others are these.
 
 *list*, *watch*
 	id, received, signature, run, kind, tool, program, title, function, position,
-	test, input, release, host, started_as and formerly. function and position are
+	test, input, release, host, started_as, formerly and allocations. function and position are
 	those of the top frame of your own code. started_as is a script's path, or the
 	first word of the command line unless that is the program's path.
 
@@ -550,7 +551,8 @@ and of a run. The others are these.
 	that are stored, and total of all that the bug ever had. first_seen, tests and
 	input also cover chosen reports that were only counted or have been pruned.
 	releases and hosts are those of all its reports, chosen or not: up to 100 of each,
-	in the order first seen. *--baseline* adds state, and *--by frame* adds signatures.
+	in the order first seen. A leak has allocations, as in a baseline.
+	*--baseline* adds state, and *--by frame* adds signatures.
 
 *triage*
 	A line of *groups* for each bug. Then, for each other input: input, outcome

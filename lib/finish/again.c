@@ -268,6 +268,7 @@ struct signing {
     char signature[REPORT_SIGNATURE_SIZE], signature_v1[REPORT_SIGNATURE_SIZE];
     char earlier_signature[REPORT_SIGNATURE_SIZE];
     bool is_known_by_stem;
+    uint32_t *allocations; /* of its stacks */
     const char *formerly, *here;
 };
 
@@ -311,6 +312,8 @@ static void settle_signature(struct report *report, const struct signing *old)
     memcpy(report->signature_v1, old->signature_v1, sizeof report->signature_v1);
     memcpy(report->earlier_signature, old->earlier_signature, sizeof report->earlier_signature);
     report->is_known_by_stem = old->is_known_by_stem;
+    for (size_t i = 0; i < report->stack_count; i++)
+        report->stacks[i].allocation = old->allocations[i];
     report_find_top(report);
 }
 
@@ -347,6 +350,11 @@ static int sign_here(struct report *stored, const struct report *report, struct 
     memcpy(old->signature, stored->signature, sizeof old->signature);
     memcpy(old->signature_v1, stored->signature_v1, sizeof old->signature_v1);
     memcpy(old->earlier_signature, stored->earlier_signature, sizeof old->earlier_signature);
+    old->allocations = arena_allocate(&stored->arena, stored->stack_count, sizeof(uint32_t));
+    if (stored->arena.failed)
+        return -ENOMEM;
+    for (size_t i = 0; i < stored->stack_count; i++)
+        old->allocations[i] = stored->stacks[i].allocation;
     for (size_t i = 0; i < stored->module_count; i++)
         stored->modules[i].file.stamp = report->modules[i].file.stamp;
     return report_sign(stored);

@@ -187,6 +187,18 @@ static bool is_signed(const struct report *report, const struct leak *leak)
     return report->uses_earlier_rules || !leak->is_text || !leak->bug->has_more_than_text;
 }
 
+/* Strings make no cycle, and a leak without an owner is given no blocks to hold, so those need no
+ * allocation. Without the source, a site's shape is not known. */
+static uint32_t hash_allocation(const struct leak *leak)
+{
+    if (!leak->bug->is_direct || !*leak->bug->function || leak->is_text)
+        return 0;
+    const struct facts *facts = &leak->facts;
+    uint64_t hash =
+        leak->statement.shape ? facts->shapes : hash_bytes(facts->stem.data, facts->stem.size);
+    return (uint32_t)hash ? (uint32_t)hash : 1;
+}
+
 void leaks_add_facts(struct report *report, struct facts *facts)
 {
     struct sorting sorting = {.report = report};
@@ -201,6 +213,7 @@ void leaks_add_facts(struct report *report, struct facts *facts)
             buffer_add_text(&facts->stem, "indirect\n");
         for (struct leak *leak = leaks; leak < leaks + report->stack_count; leak++) {
             sorting.arena.failed |= leak->facts.stem.failed || leak->facts.names.failed;
+            report->stacks[leak - leaks].allocation = hash_allocation(leak);
             if (leak->bug == bug && is_signed(report, leak))
                 members[count++] = leak->facts;
             else

@@ -14,7 +14,8 @@
 /* Whether its first bug is an indirect leak. LeakSanitizer lists the direct ones first. */
 bool leaks_are_indirect(const struct report *report);
 
-/* Appends the facts of the report's first bug, and sets `leak_count` and each stack's `leak`. */
+/* Appends the facts of the report's first bug, and sets `leak_count`, and each stack's `leak` and
+ * `allocation`. */
 void leaks_add_facts(struct report *report, struct facts *facts);
 
 /* Calls `take` with a SUBMIT message for each part of a signed report, until it gives an error. A

@@ -5,6 +5,7 @@
 
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
+#include "lib/base/hash.h"
 #include "lib/finish/signature.h"
 #include "lib/finish/signature_v1.h"
 
@@ -152,7 +153,10 @@ static void add_exactly(const struct site *site, struct buffer *out)
  * source gives one. */
 static void add_site(const struct site *site, bool may_be_caller, struct facts *facts)
 {
-    buffer_printf(&facts->stem, "file %s\n", file_base_name(site->position.file));
+    const char *file = file_base_name(site->position.file);
+    uint64_t shapes[] = {facts->shapes, hash_bytes(file, strlen(file)), site->statement.shape};
+    facts->shapes = hash_bytes(shapes, sizeof shapes);
+    buffer_printf(&facts->stem, "file %s\n", file);
     if (may_be_caller && site->source == SOURCE_FOUND) {
         buffer_printf(&facts->stem, "shape %016" PRIx64 "\n", site->statement.shape);
         add_exactly(site, &facts->names);

@@ -9,6 +9,7 @@ struct facts {
     struct buffer stem;
     struct buffer names; /* the facts that change when a caller is renamed */
     bool needs_names;    /* another bug could have the same stem */
+    uint64_t shapes;     /* a hash of its sites' files and statements, which no rename changes */
 };
 
 #define AUTO_FACTS __attribute__((cleanup(facts_deinit)))

@@ -290,6 +290,7 @@ static void read_stack(const struct node *item)
     stack->thread = get_thread_id(item, "thread");
     stack->truncated = get_flag(item, "truncated");
     stack->leak = get_number(item, "leak", WIRE_STACKS_MAX, 0);
+    stack->allocation = (uint32_t)get_number(item, "allocation", UINT32_MAX, 0);
     read_list(item, "frames", JSON_OBJECT, read_frame);
 }
 

@@ -177,6 +177,8 @@ static void put_stack(struct buffer *out, const struct report *report,
     put_flag(out, "truncated", stack->truncated);
     if (form == REPORT_FINISHED && stack->leak)
         put_number(out, "leak", stack->leak);
+    if (form == REPORT_FINISHED && stack->allocation)
+        put_number(out, "allocation", stack->allocation);
     open_list(out, "frames");
     for (size_t i = 0; i < stack->frame_count; i++)
         put_frame(out, report, &stack->frames[i], form);

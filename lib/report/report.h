@@ -52,7 +52,8 @@ struct report_stack {
     bool is_folded;                        /* an earlier stack has the same frames */
     /* Set by report_find_top: so many frames at its start are those of a handler of the fault. */
     size_t handler_frames;
-    size_t leak; /* set by report_sign: which of a report's leaks it belongs to, from 0 */
+    size_t leak;         /* set by report_sign: which of a report's leaks it belongs to, from 0 */
+    uint32_t allocation; /* set by report_sign, or 0: see allocations.h */
 };
 
 /* One source frame, and where in the report it is. Each is NULL if there is none. */

@@ -10,7 +10,7 @@ static const char schema[] =
     "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN;"
     "CREATE TABLE reports(sequence INTEGER PRIMARY KEY, state, received, bytes, input_size,"
     " id, signature, run, kind, tool, program, title, function, position, test, input,"
-    " release, host, started_as, formerly);"
+    " release, host, started_as, formerly, allocations);"
     "CREATE INDEX stored ON reports(received) WHERE state = 0;"
     "CREATE UNIQUE INDEX unstored ON reports(received, id) WHERE state != 0;"
     "CREATE INDEX runs ON reports(run) WHERE run != '';"
@@ -112,8 +112,10 @@ int catalog_scan(struct catalog *catalog, const struct catalog_query *query, cat
                  void *context)
 {
     struct catalog_query narrowed = *query;
-    if (catalog->is_version_2)
-        narrowed.fields = (query->fields ?: ~0u) & (CATALOG_FIELD(RELEASE) - 1);
+    unsigned first_missing =
+        catalog->older_version == 2 ? CATALOG_FIELD(RELEASE) : CATALOG_FIELD(ALLOCATIONS);
+    if (catalog->older_version)
+        narrowed.fields = (query->fields ?: ~0u) & (first_missing - 1);
     AUTO_BUFFER struct buffer sql = {0};
     buffer_add_text(&sql, "SELECT sequence, state, received, bytes, input_size");
     for (size_t i = 0; i < CATALOG_FIELD_COUNT; i++)
@@ -202,7 +204,7 @@ int catalog_scan_history(struct catalog *catalog,
                          void (*visit)(void *context, const struct catalog_history *history),
                          void *context)
 {
-    const char *sql = catalog->is_version_2
+    const char *sql = catalog->older_version == 2
                           ? "SELECT signature, origin, count, first_seen, '' FROM history"
                           : "SELECT signature, origin, count, first_seen, release FROM history";
     AUTO_ROWS struct database_rows rows = database_start(&catalog->database, sql, false, NULL, 0);
@@ -338,7 +340,7 @@ static void add_to_tally(struct database *database, const struct catalog_entry *
 }
 
 static const char insertion[] =
-    "INSERT INTO reports VALUES(?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)"
+    "INSERT INTO reports VALUES(?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)"
     " ON CONFLICT(received, id) WHERE state != 0 DO NOTHING";
 
 static void list_values(const struct catalog_entry *entry, uint64_t sequence,

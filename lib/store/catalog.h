@@ -26,7 +26,7 @@ struct catalog_totals {
 struct catalog {
     struct database database;
     char name[CATALOG_NAME_SIZE]; /* its file's, which no other catalog has; "" if it has none */
-    bool is_version_2;            /* then it can only be scanned, and has fewer fields */
+    unsigned older_version;       /* if not 0, it can only be scanned, and has fewer fields */
     struct catalog_totals totals; /* as they were last read, and with this writer's changes */
     /* The ids of the latest entries, from when a writer first adds one that is not stored. */
     struct catalog_recent {

@@ -12,13 +12,13 @@
 #include "lib/store/sync.h"
 
 /* A later version takes another prefix, and so leaves these files to this one. */
-#define PREFIX "catalog3-"
-#define VERSION_2_PREFIX "catalog2-"
+#define STEM "catalog"
+#define PREFIX STEM "4-"
 #define SUFFIX ".db"
 /* Patterns for next_name. */
 #define PRESENT PREFIX "*" SUFFIX
-#define OF_VERSION_2 VERSION_2_PREFIX "*" SUFFIX
-#define READABLE "catalog[23]-*" SUFFIX
+#define OLDER STEM "[23]-*" SUFFIX
+#define READABLE STEM "[234]-*" SUFFIX
 #define LOG_SUFFIX "-wal"
 #define FIRST_RELEASE_NAME "catalog"
 #define AFTER_ALL_TIMES "z"
@@ -115,13 +115,14 @@ int catalog_files_open(struct store *store)
         catalog_close(catalog);
     char older[CATALOG_NAME_SIZE] = "";
     store->needs_survey |=
-        next_name(store, PRESENT, name) > 0 || next_name(store, OF_VERSION_2, older) > 0;
+        next_name(store, PRESENT, name) > 0 || next_name(store, OLDER, older) > 0;
     return error;
 }
 
-static bool is_version_2(const char *name)
+/* 0 for the present version. */
+static unsigned older_version_of(const char *name)
 {
-    return fnmatch(OF_VERSION_2, name, 0) == 0;
+    return fnmatch(OLDER, name, 0) == 0 ? (unsigned)(name[strlen(STEM)] - '0') : 0;
 }
 
 /* A name starts with the time, so that the oldest comes first. */
@@ -195,7 +196,7 @@ static int64_t merge_file(struct store *store, const char *name, const char *fil
     struct merge merge = {.store = store};
     struct catalog other = {0};
     int error = open_file(store, file, &other);
-    other.is_version_2 = is_version_2(name);
+    other.older_version = older_version_of(name);
     error = error
                 ?: catalog_scan(&other, &(struct catalog_query){.range = CATALOG_UNSTORED},
                                 merge_entry, &merge);
@@ -225,7 +226,7 @@ int catalog_files_merge(struct store *store, struct buffer *merged)
 bool catalog_files_read_older(struct store *store)
 {
     bool has_all = true;
-    for (char name[CATALOG_NAME_SIZE] = ""; next_name(store, OF_VERSION_2, name) > 0;)
+    for (char name[CATALOG_NAME_SIZE] = ""; next_name(store, OLDER, name) > 0;)
         has_all &= merge_file(store, name, name) >= 0;
     return has_all;
 }
@@ -283,10 +284,10 @@ static int64_t merge_copy(struct store *store, const struct store *source, const
 static int leave_copy(const struct store *store, const struct store *source, const char *name)
 {
     char copy[CATALOG_NAME_SIZE], partial[NAME_SIZE];
-    int error = make_name(
-        is_version_2(name) ? VERSION_2_PREFIX AFTER_ALL_TIMES : PREFIX AFTER_ALL_TIMES, copy);
+    int error = make_name(PREFIX AFTER_ALL_TIMES, copy);
     if (error < 0)
         return error;
+    memcpy(copy, name, sizeof PREFIX - 1); /* it keeps its version */
     snprintf(partial, sizeof partial, "%s.new", copy);
     error = copy_catalog(source, name, store, partial, copy);
     if (error == 0)

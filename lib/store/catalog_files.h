@@ -2,7 +2,7 @@
  *
  * Each catalog has a name that no other has. So stores that are unpacked over each other keep all
  * of theirs, to be merged, and no catalog ever meets the write-ahead log of another. A catalog of
- * version 2 is migrated by the same merge. */
+ * version 2 or 3 is migrated by the same merge. */
 #pragma once
 
 #include "lib/store/folder.h"
@@ -11,8 +11,8 @@
  * there is none. A damaged one is set aside, and counts as none. */
 int catalog_files_open(struct store *store);
 
-/* For a catalog that stands in: takes in those of version 2, and leaves their files. False if one
- * cannot be read. */
+/* For a catalog that stands in: takes in those of older versions, and leaves their files. False if
+ * one cannot be read. */
 bool catalog_files_read_older(struct store *store);
 
 /* These need the writers' lock. */

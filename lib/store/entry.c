@@ -6,6 +6,7 @@
 #include "lib/base/file.h"
 #include "lib/base/hex.h"
 #include "lib/base/secrets.h"
+#include "lib/report/allocations.h"
 #include "lib/report/plain_name.h"
 
 enum {
@@ -14,8 +15,8 @@ enum {
 };
 
 const char *const catalog_field_names[CATALOG_FIELD_COUNT] = {
-    "id",       "signature", "run",   "kind",    "tool", "program",    "title",   "function",
-    "position", "test",      "input", "release", "host", "started_as", "formerly"};
+    "id",       "signature", "run",   "kind",    "tool", "program",    "title",    "function",
+    "position", "test",      "input", "release", "host", "started_as", "formerly", "allocations"};
 
 /* An entry may come from a catalog of an earlier release, which has secrets. */
 static void add_field(struct buffer *out, size_t field, const char *text)
@@ -91,8 +92,9 @@ int catalog_entry_describe(struct catalog_entry *entry, const struct report *rep
 {
     const char *function = report->top.source ? report->top.source->function ?: "" : "";
     char plain[PLAIN_NAME_SIZE], id[REPORT_ID_TEXT_SIZE];
-    AUTO_BUFFER struct buffer position = {0};
+    AUTO_BUFFER struct buffer position = {0}, allocations = {0};
     describe_position(&position, report);
+    allocations_of_report(report, &allocations);
     *entry = (struct catalog_entry){
         .received = report->received,
         .input_size = report->input_size,
@@ -112,8 +114,9 @@ int catalog_entry_describe(struct catalog_entry *entry, const struct report *rep
         .fields[CATALOG_HOST] = report->host,
         .fields[CATALOG_STARTED_AS] = started_as(report),
         .fields[CATALOG_FORMERLY] = report->formerly,
+        .fields[CATALOG_ALLOCATIONS] = buffer_text(&allocations),
     };
-    return catalog_entry_keep(entry, memory) ?: position.failed ? -ENOMEM : 0;
+    return catalog_entry_keep(entry, memory) ?: position.failed || allocations.failed ? -ENOMEM : 0;
 }
 
 bool catalog_is_id(const char *text)

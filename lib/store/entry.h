@@ -20,6 +20,8 @@ enum catalog_field {
     CATALOG_HOST,
     CATALOG_STARTED_AS, /* a script, or the command's first word unless that is the program */
     CATALOG_FORMERLY,
+    /* One of version 3 has only those above. */
+    CATALOG_ALLOCATIONS,
     CATALOG_FIELD_COUNT,
 };
 

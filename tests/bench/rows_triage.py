@@ -76,7 +76,7 @@ def write_varied(reports: Path) -> Path:
 
 def multiply_entries(bench: Bench) -> None:
     """The copies are stored reports of 1,000 bugs and 100 tests, though they have no files."""
-    [path] = bench.symd_dir.glob("catalog3-*.db")
+    [path] = bench.symd_dir.glob("catalog4-*.db")
     with closing(sqlite3.connect(path)) as catalog, catalog:
         for _ in range(COPIES - 1):
             catalog.execute(
@@ -84,7 +84,7 @@ def multiply_entries(bench: Bench) -> None:
                 " lower(hex(randomblob(16))), printf('v1-%016x', sequence % 1000), run, kind, tool,"
                 " program, title, function, position,"
                 " 'Suite.Test' || (sequence / 1000 % 100), input, release, host, started_as,"
-                " formerly"
+                " formerly, allocations"
                 " FROM reports WHERE sequence <= ?", [FLOOD + 2])
 
 

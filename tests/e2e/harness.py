@@ -129,7 +129,7 @@ class Symd:
         return self.ctl("show", *report_id).stdout.partition("\nTest:   ")[0]
 
     def catalog(self):
-        [path] = self.directory.glob("catalog3-*.db")
+        [path] = self.directory.glob("catalog4-*.db")
         return path
 
     def query(self, sql, *values):

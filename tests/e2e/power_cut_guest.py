@@ -34,7 +34,7 @@ def describe(symd):
     first_look = symd.ctl("list", "--format", "json")
     export = symd.ctl("export")
     verdicts, known = [], []
-    for path in symd.directory.glob("catalog3-*.db"):
+    for path in symd.directory.glob("catalog4-*.db"):
         with closing(sqlite3.connect(path)) as catalog:
             verdicts += catalog.execute("PRAGMA integrity_check").fetchone()
             known += [row[0] for row in catalog.execute("SELECT id FROM reports")]

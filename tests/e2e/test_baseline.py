@@ -58,6 +58,14 @@ def test_lines_from_earlier_rules_match_and_are_upgraded(symd, compiled, tmp_pat
     assert set(re.findall(r"v2-\w+", known.read_text())) == {bug["signature"] for bug in bugs}
 
 
+@pytest.mark.parametrize("flag, status", [("-DAS_IT_WAS", 0), ("-DWITH_CYCLE", 1)])
+def test_a_stored_list_of_allocations_keeps_its_meaning(symd, compiled, flag, status):
+    program = build(compiled, "gcc", ASAN, flag, source=SAMPLES / "held.c")
+    result = symd.ctl("run", "-q", "--baseline", SAMPLES / "held.txt", *script([[program]]),
+                      env=EXACT_LEAKS, check=False)
+    assert result.returncode == status and "1 report of 1 bug" in result.stderr
+
+
 def test_a_line_of_version_1_does_not_cover_another_bug(suite, tmp_path):
     (tmp_path / "known").write_text(sample_line("divide"))
     assert [suite(test, "--baseline", tmp_path / "known").returncode for test in "dr"] == [0, 1]
@@ -76,9 +84,11 @@ def test_an_upgrade_keeps_comments_order_and_line_endings(symd, suite, tmp_path)
     assert "4 upgraded, 0 added, 0 dropped" in symd.ctl("baseline", link).stderr
     divide, cell, table, name = (signature_of(symd, function) for function in
                                  ("divide", "read_cell", "lose_table", "lose_name"))
+    held = {bug["function"]: f"  allocations={bug.get('allocations')}" for bug in groups(symd)}
     assert known.read_bytes().decode().split("\r\n") == [
-        "\ufeff# Ours", f"  {divide} ask Ann", "", f"{cell} # one", "# two", gone, table,
-        f"{name}  memory leak in lose_name (ledger.c:8)", ""]
+        "\ufeff# Ours", f"  {divide} ask Ann", "", f"{cell} # one", "# two", gone,
+        table + held["lose_table"],
+        f"{name}  memory leak in lose_name (ledger.c:8){held['lose_name']}", ""]
     assert link.is_symlink() and known.stat().st_mode & 0o777 == 0o640
     result = suite("rcld", "--baseline", known)
     assert result.returncode == 0 and "symctl baseline" not in result.stderr

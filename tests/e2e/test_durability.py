@@ -267,7 +267,7 @@ def submit_with_one_failure(folder, library, failing, nth, warm):
     symd.start(env={"LD_PRELOAD": failing, "FAIL_SWITCH": str(switch), "FAIL_NTH": str(nth)})
     try:
         message = wire.message(library.records())
-        wait_until(lambda: list(symd.directory.glob("catalog3-*.db-wal")), "the catalog")
+        wait_until(lambda: list(symd.directory.glob("catalog4-*.db-wal")), "the catalog")
         if not warm:  # SQLite's many allocations for its first statements fail in the other case
             ids.append(symd.submit({"title": "prepares the statements"}))
             wait_until_idle(symd)

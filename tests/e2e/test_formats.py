@@ -158,6 +158,15 @@ def test_the_third_catalog_keeps_releases_and_hosts(symd):
     assert group["hosts"][-1] == "web1"
 
 
+def test_the_fourth_catalog_keeps_allocations(symd):
+    """It is the third, migrated, with a leak whose second report was only counted. That one has
+    all four allocations of baselines/held.c."""
+    shutil.copytree(FIXTURES / "catalog-4", symd.directory)
+    other, leak = map(json.loads, symd.ctl("groups", "-fjson").stdout.splitlines())
+    assert (other["total"], leak["count"], leak["total"]) == (6, 1, 2)
+    assert len(leak["allocations"].split(",")) == 4
+
+
 def test_a_report_of_a_later_version_is_not_misread(symd):
     shutil.copytree(VERSIONS[-1] / "store", symd.directory)
     report_id = min(os.listdir(symd.directory / "reports"))

@@ -154,6 +154,6 @@ def test_damaged_folders_and_links_are_named_and_skipped(symd, shards, tmp_path)
     shutil.copytree(FIXTURES / "formats" / "1" / "spool", shards[0].directory / "spool")
     result = symd.ctl("import", shards[0].directory, check=False)
     assert result.returncode == 1
-    assert all(name in result.stderr for name in (cut, linked, renamed, elsewhere, "catalog3-",
+    assert all(name in result.stderr for name in (cut, linked, renamed, elsewhere, "catalog4-",
                                                   "wait in its spool"))
     assert os.listdir(symd.directory / "reports") == [whole]

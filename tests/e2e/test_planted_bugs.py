@@ -100,9 +100,15 @@ def signatures(symd, key="signature"):
     return {report[key] for report in json_lines(symd.ctl("export"))}
 
 
+def accept(symd):
+    """The text of a baseline that has all of the store's bugs."""
+    symd.ctl("baseline", symd.directory / "own", "--add")
+    return (symd.directory / "own").read_text()
+
+
 def passes(symd, known):
     baseline = symd.directory / "known"
-    baseline.write_text("".join(f"{signature}\n" for signature in known))
+    baseline.write_text(known)
     status = symd.ctl("gate", "--baseline", baseline, check=False).returncode
     assert status in (0, 1)
     return status == 0
@@ -120,8 +126,9 @@ def test_no_bug_passes_as_another_or_gains_rows(tmp_path, sample, most_rows):
         stores = {bug: run_suite(folder / str(number), project, [bug])
                   for number, bug in enumerate(project.bugs)}
         found = {bug: signatures(symd) - before for bug, symd in stores.items()}
+        lines = {bug: accept(symd) for bug, symd in stores.items()}
         for bug, symd in stores.items():
-            others = before.union(*(found[other] for other in found if other != bug))
+            others = accept(clean) + "".join(lines[other] for other in lines if other != bug)
             old = len(signatures(symd, "signature_v1") - old_before)
             print(f"{project.package}: {bug.name}: {len(found[bug])} rows, {old} in version 1")
             if not is_repeatable(project):
@@ -140,7 +147,7 @@ def test_no_bug_passes_as_another_or_gains_rows(tmp_path, sample, most_rows):
     for are_fatal in sorted({bug.is_fatal for bug in project.bugs})])
 def test_refactorings_leave_the_gate_green(request, tmp_path, project, are_fatal):
     bugs = [bug for bug in project.bugs if bug.is_fatal == are_fatal]
-    known = signatures(run_suite(tmp_path / "before", project, bugs))
+    known = accept(run_suite(tmp_path / "before", project, bugs))
     red = []
     for name, how in CHANGES.items():
         symd = run_suite(tmp_path / name.replace(" ", "-"), project, bugs, **how)

@@ -143,7 +143,7 @@ def test_the_journal_keeps_a_report_until_the_store_is_on_the_disk(symd, disk, o
     assert symd.ctl("list").stderr == ""
     symd.stop(signal.SIGKILL)
     if fault == "slow":
-        for file in symd.directory.glob("catalog3-*"):
+        for file in symd.directory.glob("catalog4-*"):
             file.unlink()
     empty_files(symd, ids[0])
     symd.ctl("list", "--wait")

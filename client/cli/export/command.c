@@ -38,7 +38,8 @@ static int print_line(void *context, const struct catalog_entry *entry)
 {
     const struct export_job *job = context;
     AUTO_BUFFER struct buffer json = {0};
-    if (baseline_has(job->baseline, entry->fields[CATALOG_SIGNATURE]))
+    if (baseline_accepts(job->baseline, entry->fields[CATALOG_SIGNATURE],
+                         span_of(entry->fields[CATALOG_ALLOCATIONS])))
         return 0;
     struct presentation how = {.as_json = true};
     export_note_result(job, present_stored(&json, job->store, entry->fields[CATALOG_ID], how));

@@ -28,7 +28,7 @@ static inline void export_note_result(const struct export_job *job, int error)
 
 static inline bool export_is_known(const struct export_job *job, const struct group *group)
 {
-    return baseline_has(job->baseline, group->signature);
+    return baseline_knows(job->baseline, group);
 }
 
 int export_sarif(const struct export_job *job);

@@ -242,7 +242,7 @@ static void print_bug(struct file *file, const struct export_job *job, const str
 
 static bool is_chosen(const struct export_job *job, const struct group *group)
 {
-    return !job->baseline->path || baseline_has(job->baseline, group->signature);
+    return !job->baseline->path || export_is_known(job, group);
 }
 
 int export_suppressions(const struct export_job *job)

@@ -73,8 +73,11 @@ void recording_finish(struct recording *recording, const char *path, const struc
     for (size_t i = 0; i < bugs->count && i < RUN_BUGS_MAX; i++) {
         struct run_bug *bug =
             arena_append(&recording->arena, &record->bugs, &record->bug_count, sizeof *bug);
-        if (bug)
-            *bug = (struct run_bug){bugs->groups[i]->latest, bugs->groups[i]->seen};
+        if (!bug)
+            continue;
+        struct group *group = bugs->groups[i];
+        *bug = (struct run_bug){group->latest, group->seen};
+        bug->latest.fields[CATALOG_ALLOCATIONS] = buffer_text(&group->allocations);
     }
     if (bugs->count > RUN_BUGS_MAX)
         recording_add_blind(recording, "it saw more than %d bugs", RUN_BUGS_MAX);

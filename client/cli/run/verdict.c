@@ -41,7 +41,7 @@ static void add_rows(struct buffer *out, const struct verdict *verdict, bool kno
 {
     for (size_t i = 0; i < verdict->grouping.count; i++) {
         const struct group *group = verdict->grouping.groups[i];
-        if (baseline_has(&verdict->baseline, group->signature) != known)
+        if (baseline_knows(&verdict->baseline, group) != known)
             continue;
         escape_format(out, "  %s", group->signature);
         if (verdict->baseline.path)
@@ -77,9 +77,10 @@ int verdict_finish(struct verdict *verdict, struct store *store, const char *run
     if (error == 0 && grouping->count)
         error = baseline_match(&verdict->baseline, store);
     baseline_advise(&verdict->baseline);
+    baseline_explain_growth(&verdict->baseline, grouping, store);
     size_t new_count = 0;
     for (size_t i = 0; error == 0 && i < grouping->count; i++)
-        new_count += !baseline_has(&verdict->baseline, grouping->groups[i]->signature);
+        new_count += !baseline_knows(&verdict->baseline, grouping->groups[i]);
     if (error == 0 && grouping->count && !verdict->options.no_summary)
         print_summary(verdict, run_id, new_count);
     if (new_count || !verdict->options.error_status)

@@ -8,6 +8,7 @@
 #include "lib/base/log.h"
 #include "lib/base/span.h"
 #include "lib/finish/signature.h"
+#include "lib/report/allocations.h"
 
 enum {
     BASELINE_SIZE_MAX = 256 * 1024 * 1024,
@@ -32,13 +33,29 @@ static bool read_signature(struct span text, char signature[REPORT_SIGNATURE_SIZ
            strspn(rest.at, "0123456789abcdef") == SIGNATURE_DIGITS && !rest.at[SIGNATURE_DIGITS];
 }
 
-static bool read_line(struct span line, char signature[REPORT_SIGNATURE_SIZE])
+/* Returns whether the list has any. */
+static bool read_allocations(struct baseline *baseline, struct span list)
 {
-    if (!span_starts(line, "{"))
+    const char *start = list.at;
+    for (struct span allocation; allocations_take(&list, &allocation);)
+        table_ensure(&baseline->allocations, &baseline->arena, allocation, 0, NULL);
+    return list.at != start;
+}
+
+static bool read_line(struct baseline *baseline, struct span line,
+                      char signature[REPORT_SIGNATURE_SIZE], bool *lists_allocations)
+{
+    if (!span_starts(line, "{")) {
+        struct span list = line;
+        *lists_allocations =
+            span_skip_past(&list, BASELINE_ALLOCATIONS) && read_allocations(baseline, list);
         return read_signature(line, signature);
+    }
     struct json_fault fault;
     AUTO_JSON json_t *object = json_load_outline(line, &fault);
     const char *value = json_text_at(object, "signature");
+    const char *list = json_text_at(object, "allocations");
+    *lists_allocations = list && read_allocations(baseline, span_of(list));
     return value && read_signature(span_of(value), signature);
 }
 
@@ -100,12 +117,13 @@ static int read_lines(struct baseline *baseline, struct span text)
             return refuse_line(baseline, number, line);
         if (is_comment(line))
             continue;
-        if (!read_line(line, signature))
+        if (!read_line(baseline, line, signature, &kept->lists_allocations))
             return refuse_line(baseline, number, line);
         has_other_version |=
             !text_starts(signature, SIGNATURE_VERSION) && !text_starts(signature, SIGNATURE_V1);
         if (!(kept->bug = add_bug(baseline, signature)))
             return log_error(-ENOMEM, "cannot read the baseline %s", baseline->path);
+        kept->bug->lists_allocations |= kept->lists_allocations;
     }
     if (has_other_version)
         log_message("%s has signatures that do not start with " SIGNATURE_V1
@@ -132,6 +150,8 @@ void baseline_deinit(struct baseline *baseline)
     buffer_deinit(&baseline->text);
     table_deinit(&baseline->bugs);
     table_deinit(&baseline->known);
+    table_deinit(&baseline->unlisted);
+    table_deinit(&baseline->allocations);
     arena_deinit(&baseline->arena);
 }
 
@@ -139,4 +159,23 @@ bool baseline_has(const struct baseline *baseline, const char *signature)
 {
     return table_get_text(&baseline->bugs, signature) ||
            table_get_text(&baseline->known, signature);
+}
+
+bool baseline_find_new_allocation(const struct baseline *baseline, const char *signature,
+                                  struct span list, struct span *allocation)
+{
+    const struct baseline_bug *bug = table_get_text(&baseline->bugs, signature);
+    if ((bug && !bug->lists_allocations) || table_get_text(&baseline->unlisted, signature))
+        return false;
+    while (allocations_take(&list, allocation))
+        if (!table_get(&baseline->allocations, allocation->at, ALLOCATION_DIGITS))
+            return true;
+    return false;
+}
+
+bool baseline_accepts(const struct baseline *baseline, const char *signature, struct span list)
+{
+    struct span allocation;
+    return baseline_has(baseline, signature) &&
+           !baseline_find_new_allocation(baseline, signature, list, &allocation);
 }

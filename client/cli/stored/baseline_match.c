@@ -65,6 +65,8 @@ static void add_successor(struct baseline *baseline, struct baseline_bug *bug,
 {
     const char *kept =
         table_ensure(&baseline->known, &baseline->arena, span_of(signature), 0, NULL);
+    if (!bug->lists_allocations)
+        table_add_text(&baseline->unlisted, &baseline->arena, signature);
     bool is_listed = !kept || bug->is_current;
     for (size_t i = 0; i < bug->successor_count && !is_listed; i++)
         is_listed = bug->successors[i] == kept;

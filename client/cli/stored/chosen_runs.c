@@ -5,6 +5,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
+#include "lib/report/allocations.h"
 
 void chosen_runs_deinit(struct chosen_runs *runs)
 {
@@ -20,8 +21,15 @@ static void add_pruned(struct chosen_runs *runs, const struct run_record *record
     for (size_t i = 0; i < record->bug_count; i++) {
         const struct run_bug *bug = &record->bugs[i];
         const char *signature = bug->latest.fields[CATALOG_SIGNATURE];
-        if (grouping_find_seen(stored, signature) || !selection_matches(&selection, &bug->latest))
+        if (!selection_matches(&selection, &bug->latest))
             continue;
+        struct group *seen = grouping_find_seen(stored, signature);
+        if (seen) {
+            /* The report that had a new allocation may be the one that was pruned. */
+            allocations_merge(&seen->allocations, span_of(bug->latest.fields[CATALOG_ALLOCATIONS]));
+            runs->pruned.arena.failed |= seen->allocations.failed;
+            continue;
+        }
         grouping_add(&runs->pruned, &bug->latest);
         struct group *group = grouping_get(&runs->pruned, signature);
         if (group && bug->count > 1) {
@@ -168,8 +176,8 @@ int chosen_runs_read(struct chosen_runs *runs, struct view *view, const struct g
     return grouping_finish(&runs->pruned);
 }
 
-const struct group *chosen_runs_find_bug(const struct chosen_runs *runs,
-                                         const struct grouping *stored, const char *signature)
+struct group *chosen_runs_find_bug(const struct chosen_runs *runs, const struct grouping *stored,
+                                   const char *signature)
 {
     return grouping_find_seen(stored, signature) ?: grouping_find_seen(&runs->pruned, signature);
 }

@@ -6,6 +6,7 @@
 #include "lib/base/json.h"
 #include "lib/base/log.h"
 #include "lib/base/secrets.h"
+#include "lib/report/allocations.h"
 #include "lib/report/plain_name.h"
 
 enum {
@@ -17,8 +18,10 @@ enum {
 void grouping_deinit(struct grouping *grouping)
 {
     size_t position = 0;
-    for (struct group *group; (group = table_next(&grouping->by_signature, &position));)
+    for (struct group *group; (group = table_next(&grouping->by_signature, &position));) {
         buffer_deinit(&group->latest_fields);
+        buffer_deinit(&group->allocations);
+    }
     table_deinit(&grouping->by_signature);
     arena_deinit(&grouping->arena);
 }
@@ -113,6 +116,8 @@ static bool note(struct grouping *grouping, struct group *group, const struct ca
         group->last_seen = entry->received > group->last_seen ? entry->received : group->last_seen;
         name_set_add(&group->programs, file_base_name(entry->fields[CATALOG_PROGRAM]),
                      GROUP_PROGRAMS_MAX, &grouping->arena);
+        allocations_merge(&group->allocations, span_of(entry->fields[CATALOG_ALLOCATIONS]));
+        grouping->arena.failed |= group->allocations.failed;
     }
     int rank = 2 * (entry->state == CATALOG_STORED) + is_chosen;
     if (rank == group->latest_rank ? entry->received < group->latest.received
@@ -208,7 +213,7 @@ static int read_catalog(struct grouping *grouping, struct view *view)
                                 .fields = selection_fields(&view->selection) |
                                           CATALOG_FIELD(PROGRAM) | CATALOG_FIELD(TEST) |
                                           CATALOG_FIELD(INPUT) | CATALOG_FIELD(RELEASE) |
-                                          CATALOG_FIELD(HOST)};
+                                          CATALOG_FIELD(HOST) | CATALOG_FIELD(ALLOCATIONS)};
     result = catalog_scan(catalog, &all, read_entry, &reading)
                  ?: catalog_scan_history(catalog, read_history, &reading);
     size_t position = 0;

@@ -24,7 +24,8 @@ struct group {
     struct sightings releases, hosts;
     /* Of the chosen reports that have not been pruned. */
     uint64_t seen, count /* the stored ones among those */, last_seen;
-    struct name_set programs; /* by base name */
+    struct name_set programs;  /* by base name */
+    struct buffer allocations; /* of a leak, as a list of allocations.h */
     /* Of all the chosen reports. */
     uint64_t first_seen;
     struct name_set tests;

@@ -29,7 +29,7 @@ static size_t count_known(const struct grouping *bugs, const struct baseline *ba
 {
     size_t count = 0;
     for (size_t i = 0; i < bugs->count; i++)
-        count += baseline_has(baseline, bugs->groups[i]->signature);
+        count += baseline_knows(baseline, bugs->groups[i]);
     return count;
 }
 
