@@ -394,8 +394,9 @@ int index_find_starts(struct index *index, uint64_t address, struct source_start
             start->file = path_at(index, column(record, START_FILE), &start->directory_length);
             struct view named = view_record(index, TABLE_SCOPES, scope);
             start->line = (uint32_t)column(named, SCOPE_FUNCTION_LINE);
-            start->has_address = column(record, START_ADDRESS);
-            start->address = column(record, START_ADDRESS) - (at - address);
+            uint64_t placed_start = column(record, START_ADDRESS);
+            start->has_address = placed_start && placed_start >= at - address;
+            start->address = placed_start - (at - address);
             scope -= column(named, SCOPE_PARENT_DISTANCE);
         }
     }
