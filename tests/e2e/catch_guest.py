@@ -227,9 +227,8 @@ class TestAlone:
         ("trap", signal.SIGTRAP, 2), ("sys", signal.SIGSYS, 2), ("crowd", signal.SIGSEGV, 301),
         ("orphan", signal.SIGSEGV, 2), ("deleted", signal.SIGSEGV, 2)])
     def test_other_ways_to_die(self, way, number, threads, folder):
-        # On the machine's root, which is an overlay, a deleted program gets no names.
-        program = shutil.copy(STATIC, "/dev/shm")
-        os.chown(program, BOB, BOB)
+        # The folder is on an overlay, as a container's are.
+        program = shutil.copy(STATIC, folder)
         [report] = reports_of(crash(program, way, uid=BOB, status=-number, cwd=folder), BOB)
         assert notes(report)["signal"] == number.name and len(report["stacks"]) == threads
         assert {"bystand", "outlive" if way == "orphan" else "main"} <= functions(report)

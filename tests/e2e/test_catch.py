@@ -15,12 +15,16 @@ PATTERN, PIPE_LIMIT, SUID_DUMPABLE = SETTINGS = [
                                      "fs/suid_dumpable")]
 
 
-@pytest.fixture
-def machine(tmp_path):
-    machine = Machine(tmp_path, {**built_programs(), f"usr/local/{CATCHER}": BUILD / CATCHER})
+def fake_settings(machine):
     machine.run(ROOT_UID, "mount", "-t", "tmpfs", "-o", "mode=755", "settings", "/proc/sys")
     for path, value in zip(SETTINGS, ("core.%t", "0", "0")):
         machine.write(path, f"{value}\n")
+
+
+@pytest.fixture
+def machine(tmp_path):
+    machine = Machine(tmp_path, {**built_programs(), f"usr/local/{CATCHER}": BUILD / CATCHER})
+    fake_settings(machine)
     yield machine
     machine.close()
 

@@ -5,6 +5,7 @@ import pytest
 
 from harness import BUILD, SYMCTL, places, run
 from machine import ALICE, ROOT_UID, SOCKET
+from test_catch import fake_settings, settings
 from test_systemd import SYSTEMD, boot, cgroup  # noqa: F401
 
 pytestmark = pytest.mark.opt_in
@@ -58,3 +59,13 @@ def test_install_upgrade_and_purge(booted):
 
     dpkg("--purge", "symd")
     assert booted.shell(ROOT_UID, "find /etc /var /run /layer/upper -name '*symd*'") == ""
+
+
+def test_removal_turns_catching_off(booted):
+    fake_settings(booted)
+    before = settings(booted)
+    booted.run(ROOT_UID, "dpkg", "--force-depends", "--install", "/symd.deb")
+    booted.run(ROOT_UID, "symctl", "catch", "on")
+    assert settings(booted)[0].startswith("|/")
+    booted.run(ROOT_UID, "dpkg", "--remove", "symd")
+    assert settings(booted) == before
