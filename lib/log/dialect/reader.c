@@ -26,12 +26,11 @@ static struct {
     } rules[RULES_MAX];
     uint64_t unmarked;
     struct mark {
-        uint32_t start;
-        unsigned rule;
         const char *text;
-    } marks[RULES_MAX * RULE_MARKS_MAX];
-    size_t mark_count;
-    bool is_start[1 << START_HASH_BITS];
+        unsigned rule;
+        uint16_t next; /* the next mark whose start has the same hash, or 0 */
+    } marks[1 + RULES_MAX * RULE_MARKS_MAX];
+    uint16_t first_mark[1 << START_HASH_BITS];
 } table;
 
 static uint32_t start_of(const char *text)
@@ -48,6 +47,7 @@ static uint32_t hash_of(uint32_t start)
 static void make_table(void)
 {
     unsigned number = 0;
+    uint16_t mark_count = 0;
     for (size_t i = 0; i < COUNT_OF(dialects); i++) {
         for (const struct line_rule *rule = dialects[i]->rules; rule->read; rule++, number++) {
             if (number == RULES_MAX)
@@ -55,9 +55,9 @@ static void make_table(void)
             table.rules[number] = (struct numbered_rule){dialects[i], rule};
             table.unmarked |= (uint64_t)!*rule->marks << number;
             for (size_t j = 0; j < RULE_MARKS_MAX && rule->marks[j]; j++) {
-                struct mark mark = {start_of(rule->marks[j]), number, rule->marks[j]};
-                table.marks[table.mark_count++] = mark;
-                table.is_start[hash_of(mark.start)] = true;
+                uint16_t *first = &table.first_mark[hash_of(start_of(rule->marks[j]))];
+                table.marks[++mark_count] = (struct mark){rule->marks[j], number, *first};
+                *first = mark_count;
             }
         }
     }
@@ -72,12 +72,13 @@ static uint64_t find_marks(struct span text)
     uint32_t start = start_of(text.at) >> 8;
     for (const char *last = text.at + MARK_START_SIZE - 1; last != text.end; last++) {
         start = start << 8 | (uint8_t)*last;
-        if (__builtin_expect(!table.is_start[hash_of(start)], true))
+        uint16_t first = table.first_mark[hash_of(start)];
+        if (__builtin_expect(!first, true))
             continue;
         struct span rest = {last + 1 - MARK_START_SIZE, text.end};
-        for (const struct mark *mark = table.marks; mark < table.marks + table.mark_count; mark++)
-            if (mark->start == (start & 0xffffff) && span_starts(rest, mark->text))
-                rules |= UINT64_C(1) << mark->rule;
+        for (uint16_t i = first; i; i = table.marks[i].next)
+            if (span_starts(rest, table.marks[i].text))
+                rules |= UINT64_C(1) << table.marks[i].rule;
     }
     return rules;
 }
