@@ -72,7 +72,7 @@ static void add_row(struct rewrite *rewrite, const char *signature)
     } else {
         buffer_printf(out, "%s%s%s", signature, group ? "  " : "", buffer_text(&headline));
         if (allocations)
-            buffer_printf(out, " " BASELINE_ALLOCATIONS "%s", allocations);
+            buffer_printf(out, "  " BASELINE_ALLOCATIONS "%s", allocations);
     }
     buffer_add_text(out, rewrite->line_ending);
 }
@@ -94,18 +94,17 @@ static bool add_with_signature(struct buffer *out, struct span line, const char 
     return false;
 }
 
-/* What takes the place of a line's older signature. A leak's line that lists no allocations gains
- * them here, where they move no comment. In JSON they come before the signature's closing quote. */
-static const char *spell_successor(struct rewrite *rewrite, const struct baseline_line *line,
-                                   const char *signature)
+/* Appends the line with a successor's signature, and returns whether that is all it needs. A leak
+ * whose lines list no allocations gains them: in text before any comment, and in JSON as a row. */
+static bool add_upgraded(struct rewrite *rewrite, const struct baseline_bug *bug, struct span text,
+                         const char *signature)
 {
-    const char *allocations =
-        line->bug->lists_allocations ? NULL : allocations_of(rewrite, signature);
-    if (!allocations)
-        return signature;
-    return arena_printf(&rewrite->review->baseline.arena, "%s%s%s", signature,
-                        rewrite->is_json ? "\",\"allocations\":\"" : " " BASELINE_ALLOCATIONS,
-                        allocations);
+    const char *allocations = bug->lists_allocations ? NULL : allocations_of(rewrite, signature);
+    if (!allocations || rewrite->is_json)
+        return add_with_signature(&rewrite->out, text, bug->signature, signature) && !allocations;
+    const char *both = arena_printf(&rewrite->review->baseline.arena,
+                                    "%s  " BASELINE_ALLOCATIONS "%s", signature, allocations);
+    return add_with_signature(&rewrite->out, text, bug->signature, both);
 }
 
 /* One line can become several, and several one. The comment of a line that is no longer needed
@@ -123,8 +122,7 @@ static void upgrade_line(struct rewrite *rewrite, const struct baseline_line *li
         /* A leak can have several lines, and needs the allocations of each. */
         if (!claim_line(rewrite, signature) && (is_used || !line->lists_allocations))
             continue;
-        if (is_used || !add_with_signature(&rewrite->out, text, bug->signature,
-                                           spell_successor(rewrite, line, signature)))
+        if (is_used || !add_upgraded(rewrite, bug, text, signature))
             add_row(rewrite, signature);
         is_used = true;
     }

@@ -92,7 +92,7 @@ static int print_row(struct group *group, const struct baseline *baseline, int w
     if (group->total != group->count)
         buffer_printf(&line, "  [%" PRIu64 " in all]", group->total);
     if (is_for_file && group->allocations.size)
-        buffer_printf(&line, " " BASELINE_ALLOCATIONS "%s", buffer_text(&group->allocations));
+        buffer_printf(&line, "  " BASELINE_ALLOCATIONS "%s", buffer_text(&group->allocations));
     group_add_spread(&line, group);
     group_add_causes(&line, group);
     puts(buffer_text(&line));

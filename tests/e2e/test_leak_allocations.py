@@ -87,7 +87,7 @@ def test_every_command_calls_it_new_until_it_is_added(symd, server):
               f"open_session (a.c:{server.line_of(text)})" for text in ("*one = ", "*two = ")]
     for said in result.stderr, symd.ctl("gate", "--baseline", known, check=False).stderr:
         assert any(place in said for place in places)
-        assert f"symctl show {report['id']}" in said
+        assert f"symctl show {report['id']}" in said and f"symctl baseline {known} --add" in said
 
     def states():
         return (symd.ctl("gate", "--baseline", known, check=False).returncode,
@@ -132,14 +132,15 @@ def test_renames_and_another_compiler_keep_the_list_through_an_upgrade(symd, ser
     assert gates(server) == [0, 0, 0, 1, 0]
 
 
-@pytest.mark.parametrize("line", ["{}  # see the tracker\n", '{{"signature": "{}", "id": 7}}\n'])
-def test_a_line_of_version_1_gains_the_list_when_it_is_upgraded(symd, server, line):
+@pytest.mark.parametrize("start, end", [("", "  # see the tracker\n"),
+                                        ('{"signature": "', '", "allocations": ""}\n')])
+def test_a_line_of_version_1_gains_the_list_when_it_is_upgraded(symd, server, start, end):
     known = server.folder / "known"
     server.run(cases=[ONE_JOB])
-    known.write_text(line.format(json_lines(symd.ctl("export"))[0]["signature_v1"]))
+    known.write_text(start + json_lines(symd.ctl("export"))[0]["signature_v1"] + end)
     assert server.gate(ONE_JOB) == 0
     symd.ctl("baseline", known)
-    assert known.read_text().endswith(line.split("{}")[1].replace("}}", "}"))
+    assert end in known.read_text() and "v1-" not in known.read_text()
     assert gates(server) == [0, 0, 0, 1, 1]
 
 

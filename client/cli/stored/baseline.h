@@ -11,7 +11,7 @@
 #include "lib/store/store.h"
 
 /* The list follows this in a line of text. */
-#define BASELINE_ALLOCATIONS " allocations="
+#define BASELINE_ALLOCATIONS "allocations="
 
 struct baseline_bug {
     const char *signature;

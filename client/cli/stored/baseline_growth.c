@@ -71,7 +71,7 @@ void baseline_explain_growth(const struct baseline *baseline, const struct group
         AUTO_BUFFER struct buffer place = {0};
         add_place(&place, store, &search);
         log_message("the known leak %s counts as new, since it also loses blocks from a new "
-                    "allocation%s",
-                    group->signature, buffer_text(&place));
+                    "allocation%s. If that is expected, run: symctl baseline %s --add",
+                    group->signature, buffer_text(&place), baseline->path);
     }
 }
