@@ -194,3 +194,10 @@ def test_a_prefix_with_a_space_and_a_relative_folder(symd, tmp_path):
                       env={"SYMD_DIR": "symd"}, cwd=tmp_path, check=False)
     assert result.returncode == -signal.SIGSEGV and "ERROR: symd: SEGV" in result.stderr
     assert len(symd.list()) == 1
+
+
+def test_a_late_collector_is_out_of_the_commands_group_when_that_starts(symd):
+    script = "ps -o pgid= -p $$; ps -o pgid= -p $(pgrep -P $PPID -x symd-collector)"
+    result = symd.run("strace", "-f", "-o/dev/null", "-e", "trace=setsid", "-e",
+                      "inject=setsid:delay_enter=500000", SYMCTL, "run", "--", "sh", "-c", script)
+    assert len(set(result.stdout.split())) == 2

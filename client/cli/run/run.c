@@ -68,10 +68,12 @@ static void tear_down(struct collection *collection, bool is_owner)
     recording_deinit(&collection->recording);
 }
 
-static _Noreturn void become_collector(struct run *run, int lifeline)
+/* Closing `detached` says that the collector has left the command's process group. */
+static _Noreturn void become_collector(struct run *run, int lifeline, int detached)
 {
     setsid();
     prctl(PR_SET_NAME, "symd-collector");
+    close(detached);
     cleanup_close(&run->child.probe.channel);
     int status = collector_run(&run->collection, lifeline);
     tear_down(&run->collection, true);
@@ -95,15 +97,26 @@ static void tell_status(const struct child *child, int lifeline)
         file_write_all(lifeline, &status, sizeof status);
 }
 
+/* A command that at once signals its own process group must not reach the collector. */
+static void wait_until_closed(const int ends[2])
+{
+    char byte;
+    close(ends[1]);
+    TEMP_FAILURE_RETRY(read(ends[0], &byte, sizeof byte));
+    close(ends[0]);
+}
+
 /* Returns the wait status that symctl is to end with, or a negative errno. */
 static int supervise(struct run *run)
 {
-    int lifeline[2];
+    int lifeline[2], detached[2] = {-1, -1};
     pid_t daemon = run->collection.link.private_pid;
-    pid_t collector = pipe2(lifeline, O_CLOEXEC) < 0 ? -1 : fork();
+    bool has_pipes = pipe2(lifeline, O_CLOEXEC) == 0 && pipe2(detached, O_CLOEXEC) == 0;
+    pid_t collector = has_pipes ? fork() : -1;
     if (collector == 0) {
         close(lifeline[1]);
-        become_collector(run, lifeline[0]);
+        close(detached[0]);
+        become_collector(run, lifeline[0], detached[1]);
     }
     int error = collector < 0 ? log_error(negative_errno(), "cannot start the collector") : 0;
     struct hang_watch *hangs = &run->options.hangs;
@@ -111,6 +124,7 @@ static int supervise(struct run *run)
     tear_down(&run->collection, error < 0);
     if (error < 0)
         return error;
+    wait_until_closed(detached);
     if ((error = child_start(&run->child, execute, run)) == 0) {
         hangs->processes =
             (struct run_processes){run->child.pid, {daemon, collector, run->child.probe.pid}};
