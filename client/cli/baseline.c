@@ -27,7 +27,7 @@ struct rewrite {
     size_t upgraded, added, dropped, left_old;
 };
 
-static struct group *find_seen(const struct rewrite *rewrite, const char *signature)
+static const struct group *find_seen(const struct rewrite *rewrite, const char *signature)
 {
     return chosen_runs_find_bug(&rewrite->review->runs, &rewrite->review->bugs, signature);
 }
@@ -47,32 +47,26 @@ static bool claim_line(struct rewrite *rewrite, const char *signature)
     return is_new;
 }
 
-/* NULL unless the bug was seen, and is a leak that has some. */
-static const char *allocations_of(const struct rewrite *rewrite, const char *signature)
-{
-    struct group *group = find_seen(rewrite, signature);
-    return group && group->allocations.size ? buffer_text(&group->allocations) : NULL;
-}
-
 /* A row has nothing that changes from run to run, such as a count or a time. */
 static void add_row(struct rewrite *rewrite, const char *signature)
 {
     struct buffer *out = &rewrite->out;
     const struct group *group = find_seen(rewrite, signature);
-    const char *allocations = allocations_of(rewrite, signature);
     AUTO_BUFFER struct buffer headline = {0};
     if (group)
         group_add_headline(&headline, group);
     if (out->size && !span_ends(buffer_span(out), "\n"))
         buffer_add_text(out, rewrite->line_ending);
     if (rewrite->is_json) {
+        const char *allocations =
+            group && *group_allocations(group) ? group_allocations(group) : NULL;
         AUTO_JSON json_t *row = json_pack("{ss ss ss*}", "signature", signature, "bug",
                                           buffer_text(&headline), "allocations", allocations);
         json_add_dumped(out, row, JSON_COMPACT);
     } else {
         buffer_printf(out, "%s%s%s", signature, group ? "  " : "", buffer_text(&headline));
-        if (allocations)
-            buffer_printf(out, "  " BASELINE_ALLOCATIONS "%s", allocations);
+        if (group)
+            group_add_allocations(out, group);
     }
     buffer_add_text(out, rewrite->line_ending);
 }
@@ -99,12 +93,15 @@ static bool add_with_signature(struct buffer *out, struct span line, const char 
 static bool add_upgraded(struct rewrite *rewrite, const struct baseline_bug *bug, struct span text,
                          const char *signature)
 {
-    const char *allocations = bug->lists_allocations ? NULL : allocations_of(rewrite, signature);
-    if (!allocations || rewrite->is_json)
-        return add_with_signature(&rewrite->out, text, bug->signature, signature) && !allocations;
-    const char *both = arena_printf(&rewrite->review->baseline.arena,
-                                    "%s  " BASELINE_ALLOCATIONS "%s", signature, allocations);
-    return add_with_signature(&rewrite->out, text, bug->signature, both);
+    const struct group *group = find_seen(rewrite, signature);
+    bool gains_list = !bug->lists_allocations && group && *group_allocations(group);
+    AUTO_BUFFER struct buffer start = {0};
+    buffer_add_text(&start, signature);
+    if (gains_list && !rewrite->is_json)
+        group_add_allocations(&start, group);
+    bool is_added = add_with_signature(&rewrite->out, text, bug->signature, buffer_text(&start));
+    rewrite->out.failed |= start.failed;
+    return is_added && !(gains_list && rewrite->is_json);
 }
 
 /* One line can become several, and several one. The comment of a line that is no longer needed

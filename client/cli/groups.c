@@ -33,13 +33,13 @@ static const char *state_of(const struct group *group, const struct baseline *ba
     return !group->seen ? "fixed" : baseline_knows(baseline, group) ? "known" : "new";
 }
 
-static int print_json(struct group *group, const struct baseline *baseline)
+static int print_json(const struct group *group, const struct baseline *baseline)
 {
     json_t *object = group_json(group);
     if (baseline->path)
         json_object_set_new(object, "state", json_string(state_of(group, baseline)));
-    if (group->allocations.size)
-        json_object_set_new(object, "allocations", json_text(buffer_text(&group->allocations)));
+    if (*group_allocations(group))
+        json_object_set_new(object, "allocations", json_text(group_allocations(group)));
     if (group->merged.count)
         json_object_set_new(object, "signatures", name_set_json(&group->merged));
     return json_print_line(object);
@@ -74,7 +74,7 @@ static void add_time(struct buffer *line, uint64_t microseconds)
         buffer_printf(line, "%-*s", TIME_WIDTH, "-");
 }
 
-static int print_row(struct group *group, const struct baseline *baseline, int width,
+static int print_row(const struct group *group, const struct baseline *baseline, int width,
                      bool is_for_file)
 {
     AUTO_BUFFER struct buffer line = {0}, programs = {0};
@@ -91,8 +91,8 @@ static int print_row(struct group *group, const struct baseline *baseline, int w
         buffer_printf(&line, "  [%zu signatures]", group->merged.count);
     if (group->total != group->count)
         buffer_printf(&line, "  [%" PRIu64 " in all]", group->total);
-    if (is_for_file && group->allocations.size)
-        buffer_printf(&line, "  " BASELINE_ALLOCATIONS "%s", buffer_text(&group->allocations));
+    if (is_for_file)
+        group_add_allocations(&line, group);
     group_add_spread(&line, group);
     group_add_causes(&line, group);
     puts(buffer_text(&line));

@@ -41,6 +41,7 @@ static void insert(struct buffer *list, const char *allocation)
     for (; item > list->data && compare_items(item - ITEM_SIZE, allocation) > 0; item -= ITEM_SIZE)
         memcpy(item, item - ITEM_SIZE, ALLOCATION_DIGITS);
     memcpy(item, allocation, ALLOCATION_DIGITS);
+    buffer_text(list);
 }
 
 void allocations_merge(struct buffer *list, struct span more)

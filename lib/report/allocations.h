@@ -19,7 +19,7 @@ enum {
 /* Takes the next allocation from a list. False at its end, or at text that is none. */
 bool allocations_take(struct span *list, struct span *allocation);
 
-/* Adds to `list` those of `more` that it lacks. */
+/* Adds to `list` those of `more` that it lacks. A list that has any ends with a NUL. */
 void allocations_merge(struct buffer *list, struct span more);
 
 /* Fills an empty list with the allocations of the report's own bug. */

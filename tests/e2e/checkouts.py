@@ -45,7 +45,3 @@ class Checkout:
 
     def gate(self, *cases):
         return self.run("--baseline", self.folder / "known", cases=cases).returncode
-
-    def line_of(self, text):
-        source = self.source.read_text()
-        return source.count("\n", 0, source.index(text)) + 1

@@ -5,14 +5,14 @@ import pytest
 
 from bug_programs import ASAN, configure, groups, json_lines
 from checkouts import Checkout
-from harness import Symd
+from harness import Symd, marked_line
 
 pytestmark = pytest.mark.sanitized
 # The server is lost, and all the work is done under statements that name it.
 SERVER = """
 struct node { struct node *next; };
 struct server { struct node *queue, *cache; char *name; };
-struct node *make_node(void) { return calloc(1, sizeof(struct node)); }
+struct node *make_node(void) { return calloc(1, sizeof(struct node)); } /* MARK: make */
 struct server *start(int how) {
     struct server *server = calloc(1, sizeof *server);
     if (how == 4) { struct node *left = make_node(), *right = make_node(); TIE(left, right); }
@@ -23,8 +23,8 @@ void enqueue(struct server *server) {
     job->next = server->queue, server->queue = job;
 }
 void open_session(void) {
-    struct node *one = make_node();
-    struct node *two = make_node();
+    struct node *one = make_node(); /* MARK: one */
+    struct node *two = make_node(); /* MARK: two */
     TIE(one, two);
 }
 void serve(struct server *server, int how) {
@@ -83,8 +83,8 @@ def test_every_command_calls_it_new_until_it_is_added(symd, server):
     result = server.run("--baseline", known, cases=[CYCLE_IN_WORK, ONE_JOB])
     [report] = [report for report in json_lines(symd.ctl("export"))
                 if report["process"]["argv"][1] == str(CYCLE_IN_WORK)]
-    places = [f"new allocation in make_node (a.c:{server.line_of('*make_node')}), called by "
-              f"open_session (a.c:{server.line_of(text)})" for text in ("*one = ", "*two = ")]
+    places = [f"new allocation in make_node (a.c:{marked_line(server.source, 'make')}), called by "
+              f"open_session (a.c:{marked_line(server.source, mark)})" for mark in ("one", "two")]
     for said in result.stderr, symd.ctl("gate", "--baseline", known, check=False).stderr:
         assert any(place in said for place in places)
         assert f"symctl show {report['id']}" in said and f"symctl baseline {known} --add" in said

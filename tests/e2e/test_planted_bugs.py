@@ -126,9 +126,9 @@ def test_no_bug_passes_as_another_or_gains_rows(tmp_path, sample, most_rows):
         stores = {bug: run_suite(folder / str(number), project, [bug])
                   for number, bug in enumerate(project.bugs)}
         found = {bug: signatures(symd) - before for bug, symd in stores.items()}
-        lines = {bug: accept(symd) for bug, symd in stores.items()}
+        clean_lines, lines = accept(clean), {bug: accept(symd) for bug, symd in stores.items()}
         for bug, symd in stores.items():
-            others = accept(clean) + "".join(lines[other] for other in lines if other != bug)
+            others = clean_lines + "".join(lines[other] for other in lines if other != bug)
             old = len(signatures(symd, "signature_v1") - old_before)
             print(f"{project.package}: {bug.name}: {len(found[bug])} rows, {old} in version 1")
             if not is_repeatable(project):

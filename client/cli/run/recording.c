@@ -75,9 +75,9 @@ void recording_finish(struct recording *recording, const char *path, const struc
             arena_append(&recording->arena, &record->bugs, &record->bug_count, sizeof *bug);
         if (!bug)
             continue;
-        struct group *group = bugs->groups[i];
+        const struct group *group = bugs->groups[i];
         *bug = (struct run_bug){group->latest, group->seen};
-        bug->latest.fields[CATALOG_ALLOCATIONS] = buffer_text(&group->allocations);
+        bug->latest.fields[CATALOG_ALLOCATIONS] = group_allocations(group);
     }
     if (bugs->count > RUN_BUGS_MAX)
         recording_add_blind(recording, "it saw more than %d bugs", RUN_BUGS_MAX);

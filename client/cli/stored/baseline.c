@@ -48,7 +48,7 @@ static bool read_line(struct baseline *baseline, struct span line,
     if (!span_starts(line, "{")) {
         struct span list = line;
         *lists_allocations =
-            span_skip_past(&list, BASELINE_ALLOCATIONS) && read_allocations(baseline, list);
+            span_skip_past(&list, GROUP_ALLOCATIONS_KEY) && read_allocations(baseline, list);
         return read_signature(line, signature);
     }
     struct json_fault fault;

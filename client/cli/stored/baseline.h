@@ -10,9 +10,6 @@
 #include "lib/base/table.h"
 #include "lib/store/store.h"
 
-/* The list follows this in a line of text. */
-#define BASELINE_ALLOCATIONS "allocations="
-
 struct baseline_bug {
     const char *signature;
     /* The signatures that the store's reports of it have now, if not its own. */

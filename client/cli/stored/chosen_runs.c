@@ -5,7 +5,6 @@
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/log.h"
-#include "lib/report/allocations.h"
 
 void chosen_runs_deinit(struct chosen_runs *runs)
 {
@@ -26,8 +25,7 @@ static void add_pruned(struct chosen_runs *runs, const struct run_record *record
         struct group *seen = grouping_find_seen(stored, signature);
         if (seen) {
             /* The report that had a new allocation may be the one that was pruned. */
-            allocations_merge(&seen->allocations, span_of(bug->latest.fields[CATALOG_ALLOCATIONS]));
-            runs->pruned.arena.failed |= seen->allocations.failed;
+            grouping_note_allocations(&runs->pruned, seen, &bug->latest);
             continue;
         }
         grouping_add(&runs->pruned, &bug->latest);
@@ -176,8 +174,8 @@ int chosen_runs_read(struct chosen_runs *runs, struct view *view, const struct g
     return grouping_finish(&runs->pruned);
 }
 
-struct group *chosen_runs_find_bug(const struct chosen_runs *runs, const struct grouping *stored,
-                                   const char *signature)
+const struct group *chosen_runs_find_bug(const struct chosen_runs *runs,
+                                         const struct grouping *stored, const char *signature)
 {
     return grouping_find_seen(stored, signature) ?: grouping_find_seen(&runs->pruned, signature);
 }

@@ -33,8 +33,8 @@ static inline bool chosen_runs_are_whole(const struct chosen_runs *runs)
 }
 
 /* The bug with this signature among the stored or the pruned ones, or NULL if it was not seen. */
-struct group *chosen_runs_find_bug(const struct chosen_runs *runs, const struct grouping *stored,
-                                   const char *signature);
+const struct group *chosen_runs_find_bug(const struct chosen_runs *runs,
+                                         const struct grouping *stored, const char *signature);
 
 /* Lists the pruned bugs after the stored ones. */
 void chosen_runs_list_pruned(const struct chosen_runs *runs, struct grouping *stored);

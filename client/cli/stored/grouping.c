@@ -88,6 +88,13 @@ static void note_test(struct grouping *grouping, struct group *group, const char
     grouping->arena.failed |= masked.failed;
 }
 
+void grouping_note_allocations(struct grouping *grouping, struct group *group,
+                               const struct catalog_entry *entry)
+{
+    allocations_merge(&group->allocations, span_of(entry->fields[CATALOG_ALLOCATIONS]));
+    grouping->arena.failed |= group->allocations.failed;
+}
+
 static void note_first(struct group *group, uint64_t received)
 {
     group->first_seen = received < group->first_seen ? received : group->first_seen;
@@ -116,8 +123,7 @@ static bool note(struct grouping *grouping, struct group *group, const struct ca
         group->last_seen = entry->received > group->last_seen ? entry->received : group->last_seen;
         name_set_add(&group->programs, file_base_name(entry->fields[CATALOG_PROGRAM]),
                      GROUP_PROGRAMS_MAX, &grouping->arena);
-        allocations_merge(&group->allocations, span_of(entry->fields[CATALOG_ALLOCATIONS]));
-        grouping->arena.failed |= group->allocations.failed;
+        grouping_note_allocations(grouping, group, entry);
     }
     int rank = 2 * (entry->state == CATALOG_STORED) + is_chosen;
     if (rank == group->latest_rank ? entry->received < group->latest.received
@@ -358,6 +364,12 @@ void group_add_spread(struct buffer *out, const struct group *group)
     if (hosts->count > ROW_HOSTS_MAX)
         buffer_printf(out, " and %s%zu more", hosts->has_more ? "over " : "",
                       hosts->count - ROW_HOSTS_MAX);
+}
+
+void group_add_allocations(struct buffer *out, const struct group *group)
+{
+    if (*group_allocations(group))
+        buffer_printf(out, "  " GROUP_ALLOCATIONS_KEY "%s", group_allocations(group));
 }
 
 json_t *group_json(const struct group *group)

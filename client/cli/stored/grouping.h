@@ -6,6 +6,9 @@
 #include "client/cli/stored/view.h"
 #include "lib/base/table.h"
 
+/* In a row, a leak's allocations follow this. */
+#define GROUP_ALLOCATIONS_KEY "allocations="
+
 enum {
     GROUP_TESTS_MAX = 100,
     GROUP_PROGRAMS_MAX = 10000,
@@ -63,6 +66,10 @@ void grouping_deinit(struct grouping *grouping);
 /* Counts a whole entry as seen, whatever has become of its report. */
 void grouping_add(struct grouping *grouping, const struct catalog_entry *entry);
 
+/* Adds the entry's allocations to a group, which may belong to another grouping. */
+void grouping_note_allocations(struct grouping *grouping, struct group *group,
+                               const struct catalog_entry *entry);
+
 /* Sorts the groups by gravity, and then the largest first. Returns 0, or a logged -ENOMEM if a
  * report was left out. */
 int grouping_finish(struct grouping *grouping);
@@ -99,6 +106,12 @@ static inline const char *group_position(const struct group *group)
     return group->position ? group->position : group_field(group, CATALOG_POSITION);
 }
 
+/* "" unless it is a leak that has some. */
+static inline const char *group_allocations(const struct group *group)
+{
+    return group->allocations.size && !group->allocations.failed ? group->allocations.data : "";
+}
+
 /* Appends "heap-use-after-free in parse (lexer.c:12)", escaped as one line. */
 void group_add_headline(struct buffer *out, const struct group *group);
 
@@ -107,6 +120,9 @@ void group_add_causes(struct buffer *out, const struct group *group);
 
 /* Appends "  since 1.3  at web1, web2" to such a line, if it has a release or several hosts. */
 void group_add_spread(struct buffer *out, const struct group *group);
+
+/* Appends a leak's allocations to such a line, as a baseline reads them. */
+void group_add_allocations(struct buffer *out, const struct group *group);
 
 /* The object of `groups --format json`, or NULL without memory. */
 json_t *group_json(const struct group *group);
