@@ -38,8 +38,6 @@ static int print_json(const struct group *group, const struct baseline *baseline
     json_t *object = group_json(group);
     if (baseline->path)
         json_object_set_new(object, "state", json_string(state_of(group, baseline)));
-    if (*group_allocations(group))
-        json_object_set_new(object, "allocations", json_text(group_allocations(group)));
     if (group->merged.count)
         json_object_set_new(object, "signatures", name_set_json(&group->merged));
     return json_print_line(object);

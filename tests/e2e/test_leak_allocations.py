@@ -4,7 +4,7 @@ import json
 import pytest
 
 from bug_programs import ASAN, configure, groups, json_lines
-from checkouts import Checkout
+from checkouts import OPTIONS, Checkout
 from harness import Symd, marked_line
 
 pytestmark = pytest.mark.sanitized
@@ -67,6 +67,15 @@ def test_a_leak_that_held_nothing_hides_nothing(server):
 def test_listings_make_such_a_baseline_too(server, command):
     server.run(cases=[IDLE, ONE_JOB])
     (server.folder / "known").write_text(server.symd.ctl(*command).stdout)
+    assert gates(server) == [0, 0, 0, 1, 1]
+
+
+def test_so_does_the_json_of_triage(symd, server, tmp_path):
+    (inputs := tmp_path / "inputs").mkdir()
+    (inputs / "one").write_text("x")
+    result = symd.ctl("triage", "--format", "json", inputs, "--", server.folder / "a", ONE_JOB,
+                      env=OPTIONS)
+    (server.folder / "known").write_text(result.stdout)
     assert gates(server) == [0, 0, 0, 1, 1]
 
 

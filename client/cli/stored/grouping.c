@@ -375,7 +375,7 @@ void group_add_allocations(struct buffer *out, const struct group *group)
 json_t *group_json(const struct group *group)
 {
     /* clang-format off */
-    return json_pack("{so sI sI so so so sI so so so so so ss so so so so}",
+    return json_pack("{so sI sI so so so sI so so so so so ss so so so so ss*}",
         "signature", json_text(group->signature),
         "count", (json_int_t)group->count,
         "total", (json_int_t)group->total,
@@ -392,6 +392,7 @@ json_t *group_json(const struct group *group)
         "tests", name_set_json(&group->tests),
         "input", json_text(group->input),
         "releases", sightings_json(&group->releases),
-        "hosts", sightings_json(&group->hosts));
+        "hosts", sightings_json(&group->hosts),
+        "allocations", *group_allocations(group) ? group_allocations(group) : NULL);
     /* clang-format on */
 }
