@@ -50,24 +50,25 @@ void allocations_merge(struct buffer *list, struct span more)
         insert(list, allocation.at);
 }
 
-static void insert_hash(struct buffer *list, uint32_t hash)
-{
-    char digits[ITEM_SIZE];
-    snprintf(digits, sizeof digits, "%08" PRIx32, hash);
-    insert(list, digits);
-}
-
+/* They are sorted first, so that each is inserted at the list's end. */
 void allocations_of_report(const struct report *report, struct buffer *list)
 {
+    AUTO_BUFFER struct buffer found = {0};
     for (size_t i = 0; i < report->stack_count; i++)
         if (report->stacks[i].allocation && !report->stacks[i].leak)
-            insert_hash(list, report->stacks[i].allocation);
+            buffer_printf(&found, "%08" PRIx32 ",", report->stacks[i].allocation);
+    if (found.size)
+        qsort(found.data, found.size / ITEM_SIZE, ITEM_SIZE, compare_items);
+    allocations_merge(list, buffer_span(&found));
+    list->failed |= found.failed;
     size_t kept = (size_t)(REPORT_ALLOCATIONS_MAX - 1) * ITEM_SIZE;
     if (list->size < kept + ITEM_SIZE)
         return;
-    uint32_t rest = (uint32_t)hash_bytes(list->data + kept, list->size - kept);
+    char rest[ITEM_SIZE];
+    snprintf(rest, sizeof rest, "%08" PRIx32,
+             (uint32_t)hash_bytes(list->data + kept, list->size - kept));
     list->size = kept - 1;
-    insert_hash(list, rest);
+    insert(list, rest);
 }
 
 const struct report_stack *allocations_find_stack(const struct report *report,
