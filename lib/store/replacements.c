@@ -1,7 +1,6 @@
 #include "lib/store/replacements.h"
 
 #include <inttypes.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/file.h>
 
@@ -13,11 +12,8 @@
 #define PREFIX "replacing-"
 
 enum {
-    /* A batch waits for the disk twice, and is what an interruption loses. The last one must be
-     * removed, so it stays small beside the work that has been done. */
-    BATCH_LEAST = 256,
+    /* A batch waits for the disk twice, and is what an interruption loses. */
     BATCH_MOST = 8192,
-    BATCHES_DONE_LEAST = 16,
     BATCH_MICROSECONDS = 5 * MICROSECONDS_PER_SECOND,
     SLOT_NAME_SIZE = 24,
     TURN_REPORTS = 512,
@@ -94,61 +90,12 @@ static const char *name_slot(size_t number, char name[SLOT_NAME_SIZE])
     return name;
 }
 
-/* Opens an old copy's file if nobody else can see it: it has no other name, and the kernel grants a
- * lease only on a file that is open nowhere else. One who opens it meanwhile causes a signal, and
- * SIGURG is ignored. */
-static int open_unshared(int folder, const char *name)
-{
-    AUTO_CLOSE int fd =
-        openat(folder, name, O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY);
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0 || status.st_nlink != 1)
-        return -1;
-    if (fcntl(fd, F_SETSIG, SIGURG) < 0 || fcntl(fd, F_SETLEASE, F_WRLCK) < 0)
-        return -1;
-    return take_fd(&fd);
-}
-
-static int write_over(int folder, const char *name, const struct buffer *content)
-{
-    AUTO_CLOSE int fd = open_unshared(folder, name);
-    if (fd < 0) {
-        if (unlinkat(folder, name, 0) < 0 && errno != ENOENT)
-            return negative_errno();
-        return file_save(folder, name, content->data, content->size);
-    }
-    int error = file_write_all(fd, content->data, content->size);
-    if (error == 0 && ftruncate(fd, (off_t)content->size) < 0)
-        error = negative_errno();
-    return error;
-}
-
-/* What a user has put beside an old copy must not pass to another report. */
-static int remove_other_files(int folder)
-{
-    AUTO_DIRECTORY DIR *files = NULL;
-    int error = file_list_directory(folder, ".", &files);
-    for (struct dirent *file; error == 0 && (file = readdir(files));)
-        if (strcmp(file->d_name, STORE_TEXT_NAME) != 0 &&
-            strcmp(file->d_name, STORE_JSON_NAME) != 0 && file->d_type != DT_DIR)
-            unlinkat(folder, file->d_name, 0);
-    return error;
-}
-
 static int write_copy(const struct replacements *batch, const char *slot,
                       const struct store_item *item)
 {
-    if (mkdirat(batch->reports, slot, 0700) == 0)
-        return store_item_save(item, batch->reports, slot);
-    if (errno != EEXIST)
+    if (mkdirat(batch->reports, slot, 0700) < 0)
         return negative_errno();
-    AUTO_CLOSE int folder = openat(batch->reports, slot, DIRECTORY_FLAGS);
-    int error = folder < 0 ? negative_errno() : remove_other_files(folder);
-    if (error == 0)
-        error = write_over(folder, STORE_TEXT_NAME, &item->text);
-    if (error == 0)
-        error = write_over(folder, STORE_JSON_NAME, &item->json);
-    return error;
+    return store_item_save(item, batch->reports, slot);
 }
 
 struct turn {
@@ -192,10 +139,31 @@ static int exchange_some(struct store *store, void *context)
     return error;
 }
 
-static void close_batch(struct replacements *batch)
+static void *remove_old_copies(void *context)
 {
-    cleanup_close(&batch->reports);
-    cleanup_close(&batch->folder);
+    struct replacements *batch = context;
+    remove_batch(batch->store, batch->removal.name, batch->removal.folder);
+    close(batch->removal.folder);
+    return NULL;
+}
+
+static void wait_for_removal(struct replacements *batch)
+{
+    if (batch->removal.is_running)
+        pthread_join(batch->removal.thread, NULL);
+    batch->removal.is_running = false;
+}
+
+/* Freeing blocks mostly waits for the disk, so it goes on beside the next batch. */
+static void start_removal(struct replacements *batch)
+{
+    wait_for_removal(batch);
+    memcpy(batch->removal.name, batch->name, sizeof batch->name);
+    batch->removal.folder = take_fd(&batch->folder);
+    batch->removal.is_running =
+        pthread_create(&batch->removal.thread, NULL, remove_old_copies, batch) == 0;
+    if (!batch->removal.is_running)
+        remove_old_copies(batch);
 }
 
 /* Old copies that may still be in use on the disk are left alone, for a later command to remove. */
@@ -208,8 +176,10 @@ static int carry_out(struct replacements *batch)
     int unsynced = sync_group_finish(&(struct sync_group){0}, store->directory);
     if (unsynced == 0)
         unsynced = sync_descriptor(batch->reports);
-    if (unsynced < 0)
-        close_batch(batch);
+    if (unsynced == 0)
+        start_removal(batch);
+    cleanup_close(&batch->reports);
+    cleanup_close(&batch->folder);
     arena_deinit(&batch->arena);
     batch->arena = (struct arena){0};
     batch->items = NULL;
@@ -219,9 +189,7 @@ static int carry_out(struct replacements *batch)
 
 static bool is_due(const struct replacements *batch)
 {
-    if (batch->count == BATCH_MOST || clock_monotonic() - batch->started > BATCH_MICROSECONDS)
-        return true;
-    return batch->count >= BATCH_LEAST && batch->count >= batch->replaced / BATCHES_DONE_LEAST;
+    return batch->count == BATCH_MOST || clock_monotonic() - batch->started > BATCH_MICROSECONDS;
 }
 
 int replacements_add(struct replacements *batch, struct store_item *item, uint64_t old_size)
@@ -256,9 +224,7 @@ int replacements_add(struct replacements *batch, struct store_item *item, uint64
 
 int replacements_finish(struct replacements *batch)
 {
-    int error = batch->count ? carry_out(batch) : 0;
-    if (batch->folder >= 0)
-        remove_batch(batch->store, batch->name, batch->folder);
-    close_batch(batch);
+    int error = batch->folder >= 0 ? carry_out(batch) : 0;
+    wait_for_removal(batch);
     return error;
 }

@@ -2,18 +2,23 @@
  *
  * The copies are written into a folder "replacing-NAME" of the store, and synced. Only then does
  * one rename exchange each with the stored folder, so a reader or a power cut finds the old report
- * or the new one, and never neither. Once the exchange is on the disk, the next batch is written
- * over the old copies. Removing them would take ten times as long on a disk that discards freed
- * blocks. */
+ * or the new one, and never neither. Once the exchange is on the disk, the old copies are removed.
+ * They are never used again, since a reader such as tar may still be inside one. */
 #pragma once
+
+#include <pthread.h>
 
 #include "lib/store/store.h"
 #include "lib/store/sync.h"
 
+enum {
+    REPLACEMENTS_NAME_SIZE = 48
+};
+
 struct replacements {
     struct store *store;
     int folder, reports; /* the batch's, or -1 before its first copy. The first is locked */
-    char name[48];
+    char name[REPLACEMENTS_NAME_SIZE];
     struct replacement *items;
     size_t count;
     uint64_t started; /* when the first of those was added */
@@ -21,6 +26,12 @@ struct replacements {
     struct arena arena;
     uint64_t replaced;
     uint64_t overtaken; /* another process had replaced or removed them first */
+    struct {
+        pthread_t thread;
+        bool is_running;
+        int folder;
+        char name[REPLACEMENTS_NAME_SIZE];
+    } removal; /* of the last batch's old copies */
 };
 
 /* Also removes the batches of processes that were killed. */

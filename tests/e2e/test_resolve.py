@@ -217,18 +217,23 @@ def test_a_reader_and_a_prune_in_the_middle(symd, compiled, release, bare):
 
 
 @pytest.mark.ci
-def test_old_copies_that_someone_holds_are_not_written_over(symd, release, bare, tmp_path):
-    """There is more than one batch, and each is written over the old copies of the one before."""
-    store_copies(symd, bare, 300)
-    first, second, third = (symd.directory / "reports" / id_of(number) for number in range(3))
-    before = [(folder / "report.json").read_text() for folder in (first, second)]
-    os.link(first / "report.json", tmp_path / "backup")
-    (third / "remark").touch()
-    with (second / "report.json").open() as held:
+def test_a_backup_that_is_under_way_never_gets_another_report(symd, release, bare, tmp_path):
+    """tar opens a folder and then each file in it, and rsync links files. 8,200 reports make more
+    than one batch."""
+    store_copies(symd, bare, 8200)
+    folders = [symd.directory / "reports" / id_of(number) for number in (0, 1, 2, 8199)]
+    before = [(folder / "report.json").read_text() for folder in folders[:2]]
+    os.link(folders[0] / "report.json", tmp_path / "backup")
+    (folders[2] / "remark").touch()
+    entered = [os.open(folder, os.O_RDONLY) for folder in folders]
+    with (folders[1] / "report.json").open() as held:
         symd.ctl("resolve", env=roots(release))
         assert [(tmp_path / "backup").read_text(), held.read()] == before
-    assert_whole(symd, 300)
-    assert totals(symd) == {"book": 300} and not list(symd.directory.glob("reports/*/remark"))
+    for folder in entered:
+        assert os.listdir(folder) == []
+        os.close(folder)
+    assert_whole(symd, 8200)
+    assert totals(symd) == {"book": 8200} and not list(symd.directory.glob("reports/*/remark"))
 
 
 def test_the_new_copy_is_synced_before_the_old_one_goes(symd, compiled, release, bare, tmp_path):
