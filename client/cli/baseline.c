@@ -58,8 +58,7 @@ static void add_row(struct rewrite *rewrite, const char *signature)
     if (out->size && !span_ends(buffer_span(out), "\n"))
         buffer_add_text(out, rewrite->line_ending);
     if (rewrite->is_json) {
-        const char *allocations =
-            group && *group_allocations(group) ? group_allocations(group) : NULL;
+        const char *allocations = group ? group_allocations(group) : NULL;
         AUTO_JSON json_t *row = json_pack("{ss ss ss*}", "signature", signature, "bug",
                                           buffer_text(&headline), "allocations", allocations);
         json_add_dumped(out, row, JSON_COMPACT);
@@ -94,7 +93,7 @@ static bool add_upgraded(struct rewrite *rewrite, const struct baseline_bug *bug
                          const char *signature)
 {
     const struct group *group = find_seen(rewrite, signature);
-    bool gains_list = !bug->lists_allocations && group && *group_allocations(group);
+    bool gains_list = !bug->lists_allocations && group && group_allocations(group);
     AUTO_BUFFER struct buffer start = {0};
     buffer_add_text(&start, signature);
     if (gains_list && !rewrite->is_json)

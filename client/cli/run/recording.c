@@ -77,7 +77,7 @@ void recording_finish(struct recording *recording, const char *path, const struc
             continue;
         const struct group *group = bugs->groups[i];
         *bug = (struct run_bug){group->latest, group->seen};
-        bug->latest.fields[CATALOG_ALLOCATIONS] = group_allocations(group);
+        bug->latest.fields[CATALOG_ALLOCATIONS] = group_allocations(group) ?: "";
     }
     if (bugs->count > RUN_BUGS_MAX)
         recording_add_blind(recording, "it saw more than %d bugs", RUN_BUGS_MAX);

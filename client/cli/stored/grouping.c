@@ -368,7 +368,7 @@ void group_add_spread(struct buffer *out, const struct group *group)
 
 void group_add_allocations(struct buffer *out, const struct group *group)
 {
-    if (*group_allocations(group))
+    if (group_allocations(group))
         buffer_printf(out, "  " GROUP_ALLOCATIONS_KEY "%s", group_allocations(group));
 }
 
@@ -393,6 +393,6 @@ json_t *group_json(const struct group *group)
         "input", json_text(group->input),
         "releases", sightings_json(&group->releases),
         "hosts", sightings_json(&group->hosts),
-        "allocations", *group_allocations(group) ? group_allocations(group) : NULL);
+        "allocations", group_allocations(group));
     /* clang-format on */
 }

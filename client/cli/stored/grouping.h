@@ -106,10 +106,10 @@ static inline const char *group_position(const struct group *group)
     return group->position ? group->position : group_field(group, CATALOG_POSITION);
 }
 
-/* "" unless it is a leak that has some. */
+/* NULL unless it is a leak that has some. */
 static inline const char *group_allocations(const struct group *group)
 {
-    return group->allocations.size && !group->allocations.failed ? group->allocations.data : "";
+    return group->allocations.size && !group->allocations.failed ? group->allocations.data : NULL;
 }
 
 /* Appends "heap-use-after-free in parse (lexer.c:12)", escaped as one line. */
