@@ -74,6 +74,7 @@ static int try_to_start(struct replacements *batch)
     if (batch->reports < 0)
         return negative_errno();
     batch->folder = take_fd(&folder);
+    batch->started = clock_monotonic();
     return 0;
 }
 
@@ -206,8 +207,6 @@ int replacements_add(struct replacements *batch, struct store_item *item, uint64
             item->json.failed ? -ENOMEM : write_copy(batch, name_slot(batch->count, slot), item);
     if (error < 0)
         return error;
-    if (!batch->count)
-        batch->started = clock_monotonic();
     struct replacement added = {item->entry, old_size};
     added.entry.bytes = item->text.size + item->json.size;
     for (size_t i = 0; i < CATALOG_FIELD_COUNT; i++) {

@@ -21,7 +21,7 @@ struct replacements {
     char name[REPLACEMENTS_NAME_SIZE];
     struct replacement *items;
     size_t count;
-    uint64_t started; /* when the first of those was added */
+    uint64_t started; /* when its folder was made */
     struct sync_group unsynced;
     struct arena arena;
     uint64_t replaced;
